@@ -1,0 +1,9 @@
+"""Import from other people's research repos, all in one process.
+
+with vendorbox.use("detectron"):
+    import utils.vis
+"""
+
+from vendorbox.runtime.api import Box, BoxError, box, load, provenance, use
+
+__all__ = ["Box", "BoxError", "box", "load", "provenance", "use"]

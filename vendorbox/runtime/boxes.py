@@ -1,0 +1,73 @@
+"""A box, as a lab's code sees it."""
+
+from __future__ import annotations
+
+import os
+
+from vendorbox.runtime.errors import BoxError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
+
+
+class Box:
+    """One pinned repo, release or folder. `vendorbox.box(name)` gives it."""
+
+    def __init__(self, name: str, folder: str, record: dict[str, Any]) -> None:
+        self.name = name
+        self.folder = os.path.realpath(folder)
+        self.kind: str = record["kind"]
+        self.source: str = record["source"]
+        self.commit: str | None = record.get("commit")
+        self.sha256: str | None = record.get("sha256")
+        self.cures: tuple[str, ...] = ()
+        self.relative_roots: list[str] = record["roots"]
+        self._files_seen = False
+
+    def __repr__(self) -> str:
+        return f"<vendorbox.Box {self.name!r} at {self.folder}>"
+
+    @property
+    def path(self) -> Path:
+        """The folder that holds the box's files."""
+        from pathlib import Path
+
+        return Path(self.folder)
+
+    @property
+    def roots(self) -> tuple[Path, ...]:
+        """The folders that the box's authors had on `sys.path`."""
+        return tuple(self.path / root for root in self.relative_roots)
+
+    def root_folders(self) -> list[str]:
+        return [os.path.normpath(os.path.join(self.folder, root)) for root in self.relative_roots]
+
+    def require_files(self) -> None:
+        """Raises unless the box's files are in place. It looks once, since `use` may stand in a loop."""
+        if self._files_seen:
+            return
+        if self.kind == "path" and not os.path.isdir(self.folder):
+            raise BoxError(
+                f"the folder of box `{self.name}` does not exist: {self.folder}",
+                hint=f"correct boxes.{self.name}.path in vendorbox.toml",
+            )
+        # git leaves an empty folder for a submodule that was never checked out.
+        if not os.path.isdir(self.folder) or (self.kind == "git" and not os.listdir(self.folder)):
+            raise BoxError(f"box `{self.name}` is missing from {self.folder}", hint="run `vendorbox sync`")
+        for root in self.root_folders():
+            if not os.path.isdir(root):
+                raise BoxError(
+                    f"a root of box `{self.name}` does not exist: {root}",
+                    hint=f"correct boxes.{self.name}.roots in vendorbox.toml",
+                )
+        self._files_seen = True
+
+
+def identifier(box_name: str) -> str:
+    """A box's name as part of a module's. TorchScript and torch.fx paste those into source code."""
+    import keyword
+
+    name = box_name.replace("-", "_").replace(".", "_")
+    return "_" + name if name[:1].isdigit() or keyword.iskeyword(name) else name

@@ -1,0 +1,1 @@
+"""Runs one smoke check, in a process that the tool starts and watches."""

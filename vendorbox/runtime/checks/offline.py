@@ -1,0 +1,51 @@
+"""A check must pass on a node with no network, so Python's sockets reach only this machine."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+from typing import Any, Callable
+
+
+class NetworkRefused(OSError):
+    """An OSError, since code that can do without the network catches those."""
+
+
+def refuse_network(on_attempt: Callable[[str], None]) -> None:
+    def check(host: object) -> None:
+        name = host.decode() if isinstance(host, bytes) else str(host or "localhost")
+        if not _is_this_machine(name):
+            on_attempt(name)
+            raise NetworkRefused(f"smoke checks may not use the network (tried {name})")
+
+    def guard(owner: Any, name: str, host_of: Callable[..., object]) -> None:
+        original = getattr(owner, name)
+
+        def guarded(*arguments: Any, **options: Any) -> Any:
+            check(host_of(*arguments, **options))
+            return original(*arguments, **options)
+
+        setattr(owner, name, guarded)
+
+    for name in ("getaddrinfo", "gethostbyname"):
+        guard(socket, name, lambda host, *_, **__: host)
+    for name in ("connect", "connect_ex"):
+        guard(socket.socket, name, lambda _, address: address[0] if isinstance(address, tuple) else None)
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host in ("localhost", socket.gethostname())
+    return address.is_loopback or address.is_unspecified
+
+
+def was_refused(error: BaseException) -> bool:
+    """Download libraries wrap the refusal in errors of their own."""
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in seen:
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+    return any(isinstance(each, NetworkRefused) for each in seen)

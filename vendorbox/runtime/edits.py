@@ -1,0 +1,56 @@
+"""How an unpacked release differs from what was unpacked. For a checkout, git knows."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+
+from vendorbox.runtime.state import read_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+def inventory_path(folder: str) -> str:
+    return os.path.join(os.path.dirname(folder), "." + os.path.basename(folder) + ".json")
+
+
+def is_bytecode(path: str) -> bool:
+    """Python leaves these wherever it runs. They are nobody's work."""
+    parts = path.rstrip("/").split("/")
+    return parts[-1] == "__pycache__" or (parts[-2:-1] == ["__pycache__"] and path.endswith(".pyc"))
+
+
+def content_hash(path: str) -> str:
+    if os.path.islink(path):
+        return hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        for chunk in iter(lambda: file.read(1 << 20), b""):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def files_in(folder: str) -> Iterator[str]:
+    """Files and links, as relative paths with forward slashes."""
+    for parent, folders, files in os.walk(folder):
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        prefix = "" if parent == folder else os.path.relpath(parent, folder).replace(os.sep, "/") + "/"
+        yield from (prefix + name for name in files + links if not is_bytecode(prefix + name))
+
+
+def stamp(path: str) -> list[int]:
+    status = os.lstat(path)
+    return [status.st_size, status.st_mtime_ns]
+
+
+def changed_files(folder: str) -> list[str]:
+    """Files that were edited, added or deleted. With no inventory, every file may be the user's."""
+    unpacked = dict((read_json(inventory_path(folder)) or {}).get("files", {}))
+    changed = []
+    for name in files_in(folder):
+        path, before = os.path.join(folder, name), unpacked.pop(name, None)
+        if before is None or (stamp(path) != before["stamp"] and content_hash(path) != before["sha256"]):
+            changed.append(name)
+    return sorted([*changed, *unpacked])

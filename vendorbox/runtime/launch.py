@@ -1,0 +1,76 @@
+"""Choosing the lab's interpreter and starting programs under it. `run` loads little else."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.errors import VendorboxError, nearest
+
+
+def _usage_error(message: str, hint: str) -> VendorboxError:
+    error = VendorboxError(message, hint=hint)
+    error.exit_status = 2
+    return error
+
+
+def existing_interpreter(flag: str | None) -> str | None:
+    """From --env or VENDORBOX_ENV: a command, a path, or an environment's folder."""
+    given = flag or os.environ.get("VENDORBOX_ENV")
+    if not given:
+        return None
+    import shutil
+
+    path = os.path.expanduser(given)
+    found = shutil.which(path) or shutil.which(layout.interpreter_in(path))
+    if found is None:
+        raise _usage_error(f"there is no interpreter {given}", "give --env the `python` of an environment")
+    return os.path.abspath(found)  # not its real path, which would leave a virtual environment
+
+
+def choose_target(names: list[str], flag: str | None) -> str:
+    name = flag or os.environ.get("VENDORBOX_TARGET") or names[0]
+    if name not in names:
+        raise _usage_error(f"there is no target `{name}`", nearest(name, names, f"use {', '.join(names)}"))
+    return name
+
+
+def variables(python: str, *, with_shim: bool) -> dict[str, str | None]:
+    """What activating the interpreter's environment changes. None stands for a variable that goes."""
+    scripts = os.path.dirname(python)
+    prefix = os.path.dirname(scripts)
+    changes: dict[str, str | None] = {
+        "PATH": _in_front(scripts, "PATH"),
+        "VIRTUAL_ENV": prefix if os.path.exists(os.path.join(prefix, "pyvenv.cfg")) else None,
+    }
+    if with_shim:
+        changes["PYTHONPATH"] = _in_front(layout.SHIM, "PYTHONPATH")
+    return changes
+
+
+def _in_front(folder: str, variable: str) -> str:
+    # A check runs in another folder, so relative entries are fixed now.
+    others = [os.path.abspath(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+    return os.pathsep.join([folder, *(entry for entry in others if entry != folder)])
+
+
+def replace_process(command: list[str], changes: dict[str, str | None]) -> None:
+    """The command takes this process's place, so that signals and the exit status are its own."""
+    merged = {**os.environ, **changes}
+    env = {name: value for name, value in merged.items() if value is not None}
+    try:
+        if sys.platform == "win32":  # where exec only starts a child and returns
+            import subprocess
+
+            os.environ["PATH"] = env["PATH"]
+            sys.exit(subprocess.call(command, env=env))
+        import _signal  # type: ignore[import-not-found]
+
+        _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)  # Python ignores it, and exec would pass that on
+        os.execvpe(command[0], command, env)
+    except OSError as error:
+        raise VendorboxError(
+            f"could not start {command[0]}: {error.strerror}",
+            hint="check its name; `vendorbox add --package NAME` installs a package and its commands",
+        ) from error

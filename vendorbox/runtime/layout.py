@@ -1,0 +1,102 @@
+"""Where a project keeps things. The tool and the runtime both go by this module."""
+
+from __future__ import annotations
+
+import os
+import sys
+import zlib
+
+from vendorbox.runtime.errors import BoxError
+
+MANIFEST = "vendorbox.toml"
+LOCK = "vendorbox.lock"
+STATE = "state.json"
+ENVIRONMENT_RECORD = "vendorbox.json"
+
+RUNTIME = os.path.dirname(os.path.abspath(__file__))
+SHIM = os.path.join(RUNTIME, "shim")
+
+# Git's hooks export these, and they outrank the working directory.
+GIT_REPOSITORY_VARIABLES = frozenset(
+    {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
+)
+
+
+def find_project(*starts: str) -> str | None:
+    """The folder of the manifest: VENDORBOX_PROJECT, or the nearest above one of `starts`."""
+    chosen = os.environ.get("VENDORBOX_PROJECT")
+    if chosen:
+        root = os.path.realpath(os.path.expanduser(chosen))
+        return root if os.path.isfile(os.path.join(root, MANIFEST)) else None
+    for start in starts:
+        folder, below = os.path.realpath(start), None
+        while folder != below:
+            if os.path.isfile(os.path.join(folder, MANIFEST)):
+                return folder
+            folder, below = os.path.dirname(folder), folder
+    return None
+
+
+def require_project(*starts: str) -> str:
+    root = find_project(*starts)
+    if root is not None:
+        return root
+    chosen = os.environ.get("VENDORBOX_PROJECT")
+    error = BoxError(
+        f"VENDORBOX_PROJECT is {chosen}, which holds no {MANIFEST}"
+        if chosen
+        else f"no {MANIFEST} in {starts[0]} or above it",
+        hint="run `vendorbox init` to start a project, or set VENDORBOX_PROJECT to the folder of one",
+    )
+    error.exit_status = 2
+    raise error
+
+
+def state_name(root: str) -> str:
+    """VENDORBOX_STATE_DIR is set once per machine, so each project gets a folder of its own in it."""
+    return f"{os.path.basename(root)}-{zlib.crc32(os.fsencode(root)):08x}"
+
+
+def state_folder(root: str) -> str:
+    """What git ignores: environments, unpacked releases, reports, the runtime's copy."""
+    name = state_name(root)
+    elsewhere = os.environ.get("VENDORBOX_STATE_DIR")
+    if elsewhere:
+        return os.path.join(os.path.abspath(os.path.expanduser(elsewhere)), name)
+    # An editor starts the environment without that variable. Its place still tells.
+    beside_environment = os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))
+    if os.path.basename(beside_environment) == name:
+        return beside_environment
+    return os.path.join(root, ".vendorbox")
+
+
+def make_state_folder(folder: str) -> None:
+    ignore = os.path.join(folder, ".gitignore")
+    if not os.path.exists(ignore):
+        os.makedirs(folder, exist_ok=True)
+        with open(ignore, "w") as file:
+            file.write("*\n")
+
+
+def environment_folder(state: str, target: str) -> str:
+    return os.path.join(state, "envs", target)
+
+
+def interpreter_in(environment: str) -> str:
+    if sys.platform == "win32":
+        return os.path.join(environment, "Scripts", "python.exe")
+    return os.path.join(environment, "bin", "python")
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def fingerprint(path: str) -> str | None:
+    """Tells that a file changed. Not hashlib, whose import costs more than all of `use`."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except FileNotFoundError:
+        return None
+    return f"{len(data)}-{zlib.crc32(data):08x}"

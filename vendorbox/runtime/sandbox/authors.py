@@ -1,0 +1,86 @@
+"""Who wrote an import."""
+
+from __future__ import annotations
+
+from vendorbox.runtime.sandbox import blocks, places
+from vendorbox.runtime.sandbox.loader import BoxLoader
+from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of
+from vendorbox.runtime.sandbox.places import LAB, LIBRARY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+GENERATED = "generated"  # code with no file, as from `exec`: it speaks for whoever runs it
+
+# Their names come from a `__module__`, or are read in another process, where no block is open.
+_GO_BY_REAL_NAMES = ("multiprocessing.", "torch._dynamo.", "torch._inductor.", "torch.distributed.")
+
+by_file: dict[object, Namespace | str] = {}
+
+
+class Asker:
+    """A box that an import is routed to. Code in a block still sees the lab's modules; a box's does not."""
+
+    __slots__ = ("namespace", "sees_lab")
+
+    def __init__(self, namespace: Namespace, *, sees_lab: bool) -> None:
+        self.namespace, self.sees_lab = namespace, sees_lab
+
+
+def author_of(scope: dict[str, Any]) -> Namespace | str:
+    """The author of the code that has these globals."""
+    loader = scope.get("__loader__")
+    if type(loader) is BoxLoader:
+        return loader.namespace
+    file = scope.get("__file__")
+    if not isinstance(file, str):
+        if scope.get("__name__") == "__main__":
+            return LAB
+        return LIBRARY if scope.get("__spec__") else GENERATED
+    author = by_file.get(file)
+    if author is None:
+        owner = places.owner_of_file(file)
+        author = by_file[file] = owner if isinstance(owner, str) else namespace_of(owner)
+    return author
+
+
+def writer(frame: FrameType) -> Asker | None:
+    """For an import that the frame's own code spells out."""
+    block = blocks.block_around(frame)
+    author = author_of(frame.f_globals)
+    if block is not None:
+        return Asker(block, sees_lab=True)
+    if isinstance(author, Namespace):
+        return Asker(author, sees_lab=False)
+    return nearest(frame) if author is GENERATED else None
+
+
+def nearest(frame: FrameType | None, top: str = "") -> Asker | None:
+    """For a name that a library looks up on someone's behalf: the nearest box or block on the stack."""
+    through_lab = False
+    while frame is not None:
+        block = blocks.block_held_by(frame)
+        if block is not None:
+            return Asker(block, sees_lab=True)
+        author = author_of(frame.f_globals)
+        if isinstance(author, Namespace):
+            # Past a function of the lab's, the box is only calling back.
+            return None if through_lab else Asker(author, sees_lab=False)
+        if author is not GENERATED:
+            module = f"{frame.f_globals.get('__name__')}."
+            if blocks.is_top_level(frame) or module.startswith(_GO_BY_REAL_NAMES):
+                return None
+            if author is LIBRARY and module.startswith(top + "."):
+                return None  # a library that looks up a part of itself
+            through_lab = through_lab or author is LAB
+        frame = frame.f_back
+    return None
+
+
+def caller(frame: FrameType, name: str) -> Asker | None:
+    """For a call such as `import_module(name)` in this frame."""
+    if author_of(frame.f_globals) is LIBRARY:
+        return nearest(frame, name.partition(".")[0])
+    return writer(frame)

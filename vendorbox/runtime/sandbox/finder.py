@@ -1,0 +1,116 @@
+"""Finds modules under their homes: `vendorbox.boxes.BOX.…` and the plain names that boxes hold."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+
+from vendorbox.runtime.boxes import identifier
+from vendorbox.runtime.sandbox.loader import BoxLoader
+from vendorbox.runtime.sandbox.namespace import (
+    PACKAGE,
+    Namespace,
+    find_in,
+    find_outside_boxes,
+    namespace_of,
+    plain_names,
+)
+from vendorbox.runtime.state import current_lab, find_box
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from types import ModuleType
+    from typing import Any
+
+
+class Finder:
+    serves_boxes = True
+
+    def __init__(self) -> None:
+        self._by_identifier: dict[str, Namespace] = {}
+        self._awaited: dict[str, Callable[[Any], None]] = {}
+
+    def install(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def when_imported(self, name: str, adapt: Callable[[Any], None]) -> None:
+        """Calls `adapt` with a library's module: now, or once something else imports it."""
+        if name in sys.modules:
+            adapt(sys.modules[name])
+        else:
+            self._awaited[name] = adapt
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        top = name.partition(".")[0]
+        if top in plain_names:
+            return _find(plain_names[top], name, name, path)
+        if top == "vendorbox" and (name + ".").startswith(PACKAGE + "."):
+            return self._find_unique(name, path)
+        if name in self._awaited:
+            spec = find_outside_boxes(name, path)
+            if spec is not None and spec.loader is not None:
+                spec.loader = _Adapting(spec.loader, self._awaited[name])  # type: ignore[assignment]
+            return spec
+        return None
+
+    def _find_unique(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        box, _, plain = name[len(PACKAGE) + 1 :].partition(".")
+        namespace = self._namespace(box) if box else None
+        if namespace is None or not plain:
+            return ModuleSpec(name, None, is_package=True)
+        top = plain.partition(".")[0]
+        if namespace.homes.get(top) == top:
+            return ModuleSpec(name, _Alias(plain))  # type: ignore[arg-type]
+        spec = _find(namespace, name, plain, path)
+        if spec is not None:
+            namespace.claim(top, unique=True)
+        return spec
+
+    def _namespace(self, wanted: str) -> Namespace:
+        if wanted not in self._by_identifier:
+            lab = current_lab()
+            name = next((name for name in [*lab.boxes, *lab.unready] if identifier(name) == wanted), wanted)
+            self._by_identifier[wanted] = namespace_of(find_box(name))
+        return self._by_identifier[wanted]
+
+
+def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    if "." in plain:
+        spec = find_in(name, list(path or ()))
+    else:
+        spec = namespace.find_top_level(plain, name) or namespace.find_shadowed(plain, name)
+    if spec is not None and type(spec.loader) is SourceFileLoader:
+        spec.loader = BoxLoader(name, spec.loader.path, namespace)
+    return spec
+
+
+class _Alias:
+    """Answers to a module's unique name, as in an old pickle, although it lives under its plain one."""
+
+    def __init__(self, plain: str) -> None:
+        self.plain = plain
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(self.plain)
+
+
+class _Adapting:
+    """Stands in for a library's loader until the module has run."""
+
+    def __init__(self, loader: Any, adapt: Callable[[Any], None]) -> None:
+        self._loader, self._adapt = loader, adapt
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._adapt(module)

@@ -1,0 +1,194 @@
+"""The hooks behind the import statement, `__import__` and `importlib.import_module`.
+
+Every frame that is on the stack while a module runs belongs in this file. `warnings` skips the frames
+of a file with "importlib" and "_bootstrap" in its name, so `stacklevel=2` still blames the importer.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import sys
+
+from vendorbox.runtime.sandbox import authors, missing, places, views
+from vendorbox.runtime.sandbox.authors import Asker, by_file
+from vendorbox.runtime.sandbox.blocks import open_blocks
+from vendorbox.runtime.sandbox.loader import BoxLoader
+from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names
+from vendorbox.runtime.sandbox.places import LAB
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import FrameType
+    from typing import Any
+
+_bootstrap: Any = sys.modules["_frozen_importlib"]
+_next_import: Any = builtins.__import__
+_import_by_name = _bootstrap._gcd_import
+_IMPORT_MODULE = importlib.import_module.__code__
+
+
+def install() -> None:
+    builtins.__import__ = _import  # type: ignore[assignment]
+    # Below `import_module`, so that `from importlib import import_module` is routed whenever it ran.
+    _bootstrap._gcd_import = _gcd_import
+
+
+def import_module(namespace: Namespace, name: str) -> Any:
+    """`importlib.import_module`, as if the box's own code had called it."""
+    if not name or name.startswith("."):
+        raise ValueError(f"{name!r} is not an absolute module name")
+    return _import_for(Asker(namespace, sees_lab=False), name, None, whole=True)
+
+
+def _import(
+    name: str,
+    globals: dict[str, Any] | None = None,
+    locals: object = None,
+    fromlist: Sequence[str] | None = (),
+    level: int = 0,
+) -> Any:
+    # A statement passes its globals, and None or a tuple that is not empty.
+    is_statement = fromlist is None or (type(fromlist) is tuple and fromlist != ())
+    if type(globals) is not dict or not (is_statement or level):
+        if level or not isinstance(name, str):
+            return _next_import(name, globals, locals, fromlist, level)
+        return _import_by_call(sys._getframe().f_back, name, globals, locals, fromlist)
+
+    loader = globals.get("__loader__")
+    if level:
+        if type(loader) is BoxLoader:
+            _refuse_leaving_box(loader.namespace, globals.get("__package__"), level)
+        return _next_import(name, globals, locals, fromlist, level)
+    if id(globals) in open_blocks:
+        asker = authors.writer(_frame_with(globals))
+    else:
+        author = loader.namespace if type(loader) is BoxLoader else by_file.get(globals.get("__file__"))
+        author = author or authors.author_of(globals)
+        if isinstance(author, Namespace):
+            asker = Asker(author, sees_lab=False)
+        elif author is authors.GENERATED:
+            return _import_by_call(sys._getframe().f_back, name, globals, locals, fromlist)
+        else:
+            asker = None
+    if asker is not None:
+        return _import_for(asker, name, fromlist)
+    if plain_names:
+        hide_boxes(name)
+    try:
+        return _next_import(name, globals, locals, fromlist, 0)
+    except ModuleNotFoundError as error:
+        if error.name == name.partition(".")[0] and authors.author_of(globals) is LAB:
+            missing.explain(error, None)
+        raise
+
+
+def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: object, fromlist: Any) -> Any:
+    """`__import__(name)`: in Python code, or by C code such as pickle's, which passes an empty list."""
+    if frame is None:
+        return _next_import(name, scope, locals, fromlist, 0)
+    if type(fromlist) is list and not fromlist and scope is locals is frame.f_globals and _is_c_call(frame):
+        # C code drops the result and reads sys.modules, so only a name that is its own home can be served.
+        asker = authors.nearest(frame, name.partition(".")[0])
+        if asker is not None:
+            asker.namespace.real_name(name)
+        return _next_import(name, scope, locals, fromlist, 0)
+    asker = _asker_of_call(frame, name)
+    if asker is None or frame.f_code.co_name == "save_global":  # a pickler in Python checks a real name
+        return _next_import(name, scope, locals, fromlist, 0)
+    if asker.namespace.real_name(name) not in (None, name):
+        views.route_sys_modules(frame.f_globals)
+    return _import_for(asker, name, fromlist)
+
+
+def _is_c_call(frame: FrameType) -> bool:
+    return "__import__" not in frame.f_code.co_names
+
+
+def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
+    frame = sys._getframe(1)
+    if frame.f_code is not _IMPORT_MODULE or frame.f_back is None or not isinstance(name, str):
+        return _import_by_name(name, package, level)
+    if level:
+        _bootstrap._sanity_check(name, package, level)
+        name = _bootstrap._resolve_name(name, package, level)
+    asker = _asker_of_call(frame.f_back, name)
+    return _import_by_name(name) if asker is None else _import_for(asker, name, None, whole=True)
+
+
+def _asker_of_call(frame: FrameType, name: str) -> Asker | None:
+    asker = authors.caller(frame, name)
+    # A library may be following a `__module__`, as torch.compile does, so it still finds what is loaded.
+    if asker is None and plain_names and authors.author_of(frame.f_globals) is LAB:
+        hide_boxes(name)
+    return asker
+
+
+def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whole: bool = False) -> Any:
+    """Returns what `__import__` would, or with `whole` the module that the name ends in."""
+    namespace, top = asker.namespace, name.partition(".")[0]
+    if name == "sys" and not asker.sees_lab:
+        return views.sys_for(namespace)
+    real = resolve(asker, name)
+    try:
+        if fromlist:
+            module = _next_import(real, None, None, fromlist, 0)
+        else:
+            _next_import(real, None, None, None, 0)
+            module = sys.modules[real if whole else namespace.homes.get(top, top)]
+    except ModuleNotFoundError as error:
+        if (namespace.plain_name(error.name or "") + ".").startswith(top + "."):
+            missing.explain(error, namespace)
+        raise
+    if not asker.sees_lab and top not in namespace.homes:
+        namespace.shared.add(top)
+    return module
+
+
+def resolve(asker: Asker, name: str) -> str:
+    """The name in `sys.modules` that the asker means. Raises if it is somebody else's."""
+    namespace, top = asker.namespace, name.partition(".")[0]
+    real = namespace.real_name(name)
+    if real is not None or top in namespace.shared:
+        return real or name
+    if asker.sees_lab:
+        hide_boxes(name)
+        return name
+    if top in sys.modules or top in plain_names:
+        visible = views.is_shared(top)
+    else:
+        visible = places.is_installed(find_outside_boxes(top)) if top else True
+    if visible:
+        return name
+    if namespace.find_shadowed(top) is None:
+        raise missing.not_found(top, namespace)
+    return namespace.claim(top, unique=True) + name[len(top) :]
+
+
+def hide_boxes(name: str) -> None:
+    """Outside the boxes, a name that one of them holds in `sys.modules` does not exist."""
+    top = name.partition(".")[0]
+    holder = plain_names.get(top)
+    if holder is not None:
+        if find_outside_boxes(top) is None:
+            raise missing.not_found(top, None)
+        holder.give_up(top)
+
+
+def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> None:
+    """A unique name gives a top-level module parents that it does not have alone."""
+    if isinstance(package, str) and package.startswith(PACKAGE):
+        if package == namespace.package:
+            raise ImportError("attempted relative import with no known parent package")
+        if level > namespace.plain_name(package).count(".") + 1:
+            raise ImportError("attempted relative import beyond top-level package")
+
+
+def _frame_with(scope: dict[str, Any]) -> FrameType:
+    """The statement's frame. A debugger's own import hook may lie between it and ours."""
+    start = sys._getframe(1)
+    frame: FrameType | None = start
+    while frame is not None and frame.f_globals is not scope:
+        frame = frame.f_back
+    return frame or start

@@ -1,0 +1,174 @@
+"""A box's own path list and module names.
+
+The modules themselves live in `sys.modules`, each under its *home*: `vendorbox.boxes.BOX.utils`, or the
+plain name where that is distinctive and nobody else has it. So importlib's locks, circular imports and
+`reload` work as they always do, and pickle, `inspect` and torch find a module by its `__name__`.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+from importlib.machinery import PathFinder
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.boxes import Box, identifier
+from vendorbox.runtime.sandbox import places
+from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
+from vendorbox.runtime.state import current_lab
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+PACKAGE = "vendorbox.boxes"
+
+# Python has these before it looks at a script's folder, so a repo's file of such a name never counted.
+_NEVER_SHADOWED = frozenset(sys.builtin_module_names).union(
+    "__main__ __mp_main__ abc codecs encodings genericpath io ntpath os posixpath site stat vendorbox".split()  # noqa: SIM905
+)
+
+namespaces: dict[str, Namespace] = {}
+plain_names: dict[str, Namespace] = {}  # top-level names that a box holds in sys.modules as they are
+_claiming = _thread.RLock()
+
+
+def namespace_of(box: Box) -> Namespace:
+    return namespaces.get(box.name) or namespaces.setdefault(box.name, Namespace(box))
+
+
+class Namespace:
+    def __init__(self, box: Box) -> None:
+        self.box = box
+        self.package = f"{PACKAGE}.{identifier(box.name)}"
+        self._installed = places.installed_path()
+        self.path = [*box.root_folders(), *self._installed]  # the box's `sys.path`
+        self.homes: dict[str, str] = {}  # by top-level name
+        self.shared: set[str] = set()  # top-level names that the box has imported from a library
+        self.sys_view: ModuleType | None = None
+
+    def real_name(self, name: str) -> str | None:
+        """The name in `sys.modules` for one of the box's own modules. None if it has no such top level."""
+        top, dot, rest = name.partition(".")
+        home = self.homes.get(top)
+        if home is None:
+            if top in self.shared or self.find_top_level(top) is None:
+                return None
+            home = self.claim(top)
+        return home + dot + rest
+
+    def plain_name(self, name: str) -> str:
+        return name[len(self.package) + 1 :] if name.startswith(self.package + ".") else name
+
+    def claim(self, top: str, *, unique: bool = False) -> str:
+        """Settles the home of a top-level name."""
+        contested = unique or _is_contested(top, self.box)  # outside the lock: other finders may import
+        with _claiming:
+            if top not in self.homes:
+                if contested or top in plain_names:
+                    self.homes[top] = f"{self.package}.{top}"
+                else:
+                    self.homes[top], plain_names[top] = top, self
+                self.shared.discard(top)
+            return self.homes[top]
+
+    def give_up(self, top: str) -> None:
+        """Moves a name to its unique home, since the lab has come to have a module of that name too."""
+        with _claiming:
+            if plain_names.pop(top, None) is None:
+                return
+            self.homes[top] = f"{self.package}.{top}"
+            for name in [name for name in sys.modules if name.partition(".")[0] == top]:
+                module = sys.modules[f"{self.package}.{name}"] = sys.modules.pop(name)
+                _rename(module, name, f"{self.package}.{name}")
+
+    def own_folders(self) -> tuple[list[str], list[str]]:
+        """The box's entries on its path: those ahead of the installed packages, and those behind."""
+        ahead: list[str] = []
+        behind: list[str] = []
+        side = ahead
+        for entry in self.path:
+            if entry in self._installed:
+                side = behind
+            elif isinstance(entry, (str, os.PathLike)):
+                side.append(self._as_if_alone(os.fspath(entry)))
+        return ahead, behind
+
+    def _as_if_alone(self, entry: str) -> str:
+        """The authors started Python in the repo, so the working directory means the box's folder."""
+        folder = self.box.folder
+        entry = os.path.normpath(os.path.join(folder, entry))
+        if not layout.is_inside(entry, folder) and layout.is_inside(entry, os.getcwd()):
+            in_box = os.path.normpath(os.path.join(folder, os.path.relpath(entry)))
+            if os.path.isdir(in_box):
+                return in_box
+        return entry
+
+    def find_top_level(self, top: str, home: str | None = None) -> ModuleSpec | None:
+        """The box's module of that name, by Python's own order of precedence. `home` names the result."""
+        if not top or top in _NEVER_SHADOWED:
+            return None
+        ahead, behind = self.own_folders()
+        first = find_in(home or top, ahead)
+        if first and first.loader:
+            return first
+        own = find_in(home or top, ahead + behind) if behind else first
+        if own is None:
+            return None
+        installed = PathFinder.find_spec(top, self._installed)
+        return None if installed and installed.origin not in (None, "namespace") else own
+
+    def find_shadowed(self, top: str, home: str | None = None) -> ModuleSpec | None:
+        """An installed module that the lab's own hides. The box loads it for itself."""
+        return find_in(home or top, self._installed)
+
+
+def find_in(name: str, folders: list[str]) -> ModuleSpec | None:
+    """Like PathFinder, but a folder with no `__init__.py` gets a fixed path that never merges with others."""
+    found = PathFinder._get_spec(name, folders)  # type: ignore[attr-defined]
+    spec: ModuleSpec | None = found if found and (found.loader or found.submodule_search_locations) else None
+    return spec
+
+
+def find_outside_boxes(name: str, path: Sequence[str] | None = None) -> ModuleSpec | None:
+    """What `import name` would load if no box existed."""
+    for finder in sys.meta_path:
+        if hasattr(finder, "find_spec") and not hasattr(finder, "serves_boxes"):
+            spec = finder.find_spec(name, path)
+            if spec is not None:
+                return spec
+    return None
+
+
+_listings: dict[str, frozenset[str]] = {}
+
+
+def boxes_with(top: str) -> list[Box]:
+    """The boxes that have something of that name in a root."""
+    boxes = list(current_lab().boxes.values())
+    for box in boxes:
+        if box.name not in _listings:
+            roots = filter(os.path.isdir, box.root_folders())
+            _listings[box.name] = frozenset(name.partition(".")[0] for root in roots for name in os.listdir(root))
+    return [box for box in boxes if top in _listings[box.name]]
+
+
+def _is_contested(top: str, box: Box) -> bool:
+    if top in GENERIC_NAMES or top in sys.modules:
+        return True
+    return any(other is not box for other in boxes_with(top)) or find_outside_boxes(top) is not None
+
+
+def _rename(module: ModuleType, old: str, new: str) -> None:
+    if getattr(module, "__name__", None) != old:
+        return
+    module.__name__ = new
+    if module.__spec__ is not None:
+        module.__spec__.name = new
+        module.__package__ = module.__spec__.parent
+    for value in list(vars(module).values()):
+        if isinstance(value, (type, type(_rename))) and value.__module__ == old:
+            value.__module__ = new

@@ -1,0 +1,83 @@
+"""Whose a file is: a box's, the lab's, or an installed library's."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.boxes import Box
+from vendorbox.runtime.state import current_lab
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+
+LAB = "lab"
+LIBRARY = "library"
+
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_owners: dict[str, Box | str] = {}
+
+
+def owner_of_file(path: str) -> Box | str:
+    return owner_of_folder(os.path.dirname(path))
+
+
+def owner_of_folder(folder: str) -> Box | str:
+    if not os.path.isabs(folder):
+        folder = os.path.abspath(folder)
+    owner = _owners.get(folder)
+    if owner is None:
+        owner = _owners[folder] = _nearest_owner(os.path.realpath(folder))
+    return owner
+
+
+def _nearest_owner(folder: str) -> Box | str:
+    """Walks up, since they nest: an environment or a box in the project, a project in a library's folder."""
+    landmarks = _landmarks()
+    below = None
+    while folder != below:
+        if folder in landmarks:
+            return landmarks[folder]
+        if os.path.basename(folder) in _INSTALL_FOLDERS:
+            break
+        folder, below = os.path.dirname(folder), folder
+    return LIBRARY
+
+
+_known_landmarks: dict[int, dict[str, Box | str]] = {}
+
+
+def _landmarks() -> dict[str, Box | str]:
+    lab = current_lab()
+    if len(lab.boxes) not in _known_landmarks:  # boxes are only ever added
+        landmarks: dict[str, Box | str] = {}
+        main = sys.modules.get("__main__")
+        if getattr(main, "__file__", None) and getattr(main, "__spec__", None) is None:
+            landmarks[os.path.dirname(os.path.realpath(str(getattr(main, "__file__", ""))))] = LAB
+        installed = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+        for folder in map(os.path.realpath, installed):
+            if not layout.is_inside(folder, lab.root):
+                landmarks.setdefault(folder, LIBRARY)
+        for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder):
+            landmarks[os.path.realpath(folder)] = LIBRARY
+        landmarks.update((box.folder, box) for box in lab.boxes.values())
+        landmarks[lab.root] = LAB
+        _known_landmarks[len(lab.boxes)] = landmarks
+    return _known_landmarks[len(lab.boxes)]
+
+
+def is_installed(spec: ModuleSpec | None) -> bool:
+    """Whether a module is a library's. One that has no file, such as a stub, counts as that."""
+    if spec is None:
+        return True
+    if spec.has_location and spec.origin:
+        return owner_of_file(spec.origin) is LIBRARY
+    folders = list(spec.submodule_search_locations or ())
+    return not folders or any(owner_of_folder(folder) is LIBRARY for folder in folders)
+
+
+def installed_path() -> list[str]:
+    """`sys.path` without the lab's folders."""
+    return [entry for entry in sys.path if isinstance(entry, str) and owner_of_folder(entry) is LIBRARY]

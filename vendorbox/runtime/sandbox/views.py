@@ -1,0 +1,123 @@
+"""The `sys` that a box's code gets: the real one, but for `path` and `modules`."""
+
+from __future__ import annotations
+
+import sys
+from _collections_abc import MutableMapping
+from types import ModuleType
+
+from vendorbox.runtime.sandbox import authors, places
+from vendorbox.runtime.sandbox.namespace import Namespace, plain_names
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    _Mapping = MutableMapping[str, Any]
+else:
+    _Mapping = MutableMapping
+
+
+def is_shared(top: str) -> bool:
+    """Whether the loaded module of that name is there for every box: not the lab's, not another box's."""
+    if top in ("__main__", "__mp_main__"):
+        return True
+    return top not in plain_names and places.is_installed(getattr(sys.modules.get(top), "__spec__", None))
+
+
+class Modules(_Mapping):
+    """`sys.modules` with a box's modules under their plain names."""
+
+    def __init__(self, namespace: Namespace, *, sees_lab: bool) -> None:
+        self._namespace, self._sees_lab = namespace, sees_lab
+
+    def _real(self, name: str) -> str:
+        if not isinstance(name, str):
+            raise KeyError(name)
+        real = self._namespace.real_name(name)
+        if real is None and not (self._sees_lab or is_shared(name.partition(".")[0])):
+            raise KeyError(name)
+        return real or name
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return sys.modules[self._real(name)]
+        except KeyError:
+            raise KeyError(name) from None
+
+    def __setitem__(self, name: str, module: Any) -> None:
+        top, dot, _ = name.partition(".")
+        # A library looks for its own submodules in the real table.
+        in_library = top == "__main__" or (dot and top in sys.modules and is_shared(top))
+        if not (self._sees_lab or in_library):
+            self._namespace.claim(top)
+        sys.modules[self._real(name)] = module
+
+    def __delitem__(self, name: str) -> None:
+        del sys.modules[self._real(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        names = dict.fromkeys(map(self._namespace.plain_name, list(sys.modules)))
+        return (name for name in names if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
+
+
+class _Sys(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(sys, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(sys, name)
+
+    def __dir__(self) -> list[str]:
+        return dir(sys)
+
+
+class _BoxSys(_Sys):
+    def __init__(self, namespace: Namespace) -> None:
+        super().__init__("sys", sys.__doc__)
+        modules = Modules(namespace, sees_lab=False)
+        vars(self).update(_namespace=namespace, modules=modules, __spec__=sys.__spec__)
+
+    @property
+    def path(self) -> list[str]:
+        return self._namespace.path  # type: ignore[no-any-return]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "path":
+            self._namespace.path = value
+        else:
+            super().__setattr__(name, value)
+
+
+def sys_for(namespace: Namespace) -> ModuleType:
+    if namespace.sys_view is None:
+        namespace.sys_view = _BoxSys(namespace)
+    return namespace.sys_view
+
+
+class _RoutedSys(_Sys):
+    """For a library that imports a name for its caller and then reads it from `sys.modules`."""
+
+    @property
+    def modules(self) -> MutableMapping[str, Any]:
+        asker = authors.nearest(sys._getframe(1))
+        return sys.modules if asker is None else Modules(asker.namespace, sees_lab=True)
+
+
+_routed_sys = _RoutedSys("sys")
+
+
+def route_sys_modules(scope: dict[str, Any]) -> None:
+    """From now on, `sys.modules` in the code with these globals follows the nearest box or block."""
+    if scope.get("sys") is sys:
+        scope["sys"] = _routed_sys

@@ -1,0 +1,143 @@
+"""Which boxes a project has: from the state that `sync` wrote, and the manifest if that is newer."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.boxes import Box
+from vendorbox.runtime.errors import BoxError, nearest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+STATE_VERSION = 1
+
+# Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
+_TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke"}
+_SYNC = "run `vendorbox sync`"
+
+
+def read_json(path: str) -> dict[str, Any] | None:
+    """One of the records that `sync` writes. None if it is absent or unusable: `sync` then writes it anew."""
+    try:
+        with open(path, "rb") as file:
+            record = json.loads(file.read())
+    except (OSError, ValueError):
+        return None
+    return record if isinstance(record, dict) and record.get("version") == STATE_VERSION else None
+
+
+def import_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """The part of a box's table in the manifest that decides what is imported."""
+    return {key: value for key, value in table.items() if key not in _TOOL_KEYS}
+
+
+class Lab:
+    """A project's boxes. One that cannot be used keeps its reason until someone asks for it."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.state_folder = layout.state_folder(root)
+        self.boxes: dict[str, Box] = {}
+        self.unready: dict[str, BoxError] = {}
+        self._manifest_unread = False
+
+        state = read_json(os.path.join(self.state_folder, layout.STATE)) or {}
+        records = state.get("boxes", {})
+        lock_matches = state.get("lock") == layout.fingerprint(os.path.join(root, layout.LOCK))
+        if lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST)):
+            tables = None
+        else:
+            tables = self._read_manifest()
+        if tables is None:
+            tables = {name: record["table"] for name, record in records.items()}
+        for name, table in tables.items():
+            try:
+                self.boxes[name] = self._make_box(name, import_keys(table), records.get(name), lock_matches)
+            except BoxError as error:
+                self.unready[name] = error
+
+    def box(self, name: str) -> Box:
+        if name in self.boxes:
+            self.boxes[name].require_files()
+            return self.boxes[name]
+        if name in self.unready:
+            raise BoxError(self.unready[name].message, hint=self.unready[name].hint)
+        if self._manifest_unread:
+            raise BoxError(
+                f"box `{name}` has not been synced, and this Python cannot read {layout.MANIFEST} by itself",
+                hint=f"{_SYNC}, or install tomli",
+            )
+        known = sorted([*self.boxes, *self.unready])
+        listing = f"its boxes are {', '.join(known)}; " if known else ""
+        raise BoxError(
+            f"there is no box `{name}` in {self.root}",
+            hint=nearest(str(name), known, f"{listing}add one with `vendorbox add SOURCE`"),
+        )
+
+    def _make_box(self, name: str, table: dict[str, Any], record: dict[str, Any] | None, lock_matches: bool) -> Box:
+        if "path" in table and table.keys() <= {"path", "roots"}:
+            record = _plain_folder(name, table)
+        elif record is None:
+            raise BoxError(f"box `{name}` has not been synced", hint=_SYNC)
+        elif not lock_matches:
+            raise BoxError(f"{layout.LOCK} has changed since box `{name}` was synced", hint=_SYNC)
+        elif table != record["table"]:
+            raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
+        base = self.root if record["kind"] in ("git", "path") else self.state_folder
+        return Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record)
+
+    def _read_manifest(self) -> dict[str, dict[str, Any]] | None:
+        if sys.version_info >= (3, 11):
+            import tomllib
+        else:
+            try:
+                import tomli as tomllib
+            except ImportError:
+                self._manifest_unread = True
+                return None
+        path = os.path.join(self.root, layout.MANIFEST)
+        try:
+            with open(path, encoding="utf-8-sig") as file:
+                tables = tomllib.loads(file.read()).get("boxes", {})
+            return {name: {**table} for name, table in tables.items()}
+        except (ValueError, TypeError, AttributeError) as error:
+            raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
+
+
+def _plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    path, roots = table["path"], table.get("roots", ["."])
+    if not (isinstance(roots, list) and all(isinstance(text, str) for text in [path, *roots])):
+        raise BoxError(
+            f"boxes.{name} in {layout.MANIFEST} is not valid",
+            hint='`path` is a string and `roots` a list of them: roots = ["lib"]',
+        )
+    return {"kind": "path", "source": path, "folder": path, "roots": roots}
+
+
+_current: list[Lab] = []
+
+
+def current_lab() -> Lab:
+    """The project of this process. It is found once, so that a later `chdir` changes nothing."""
+    if not _current:
+        script = getattr(sys.modules.get("__main__"), "__file__", None)
+        starts = [os.getcwd(), *([os.path.dirname(os.path.abspath(script))] if script else [])]
+        if os.path.basename(os.path.dirname(os.path.dirname(layout.RUNTIME))) == "runtime":
+            starts.append(layout.RUNTIME)  # a copy that `sync` made lies in its project
+        _current.append(Lab(layout.require_project(*starts)))
+    return _current[0]
+
+
+def find_box(name: str) -> Box:
+    """A box that is ready. A notebook outlives `vendorbox add`, so a miss reads the project again."""
+    lab = current_lab()
+    if name not in lab.boxes:
+        fresh = Lab(lab.root)
+        lab.boxes[name] = fresh.box(name)
+        lab.unready.pop(name, None)
+    return lab.box(name)
