@@ -1,0 +1,143 @@
+"""The one way to start a child: no shell, no prompt, and nothing left running."""
+
+import contextlib
+import logging
+import os
+import shlex
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from vendorbox.errors import VendorboxError
+from vendorbox.runtime.layout import GIT_REPOSITORY_VARIABLES
+
+log = logging.getLogger(__name__)
+
+_HEARTBEAT_SECONDS = 15
+_GRACE_SECONDS = 3
+
+Variables = Mapping[str, str | None]  # None takes an inherited variable away
+
+_running: set["subprocess.Popen[str]"] = set()
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Variables | None = None,
+    timeout: float | None = None,
+    activity: str | None = None,
+    on_stderr: Callable[[str], None] | None = None,
+    own_group: bool = False,
+) -> Finished:
+    """Runs a command to its end.
+
+    `activity` is reported while it takes long. With `own_group`, whatever the command started is ended with
+    it. Without, it keeps the terminal, where ssh may ask for a passphrase.
+    """
+    command = [str(part) for part in argv]
+    log.debug("$ %s", shlex.join(command))
+    variables = {**os.environ, **dict.fromkeys(GIT_REPOSITORY_VARIABLES), **(env or {})}
+    try:
+        child = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={name: value for name, value in variables.items() if value is not None},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="surrogateescape",
+            start_new_session=own_group,
+        )
+    except OSError as error:
+        raise VendorboxError(
+            f"could not start {command[0]}: {error.strerror}",
+            hint=f"check that {Path(command[0]).name} is installed and on PATH",
+        ) from error
+    _running.add(child)
+    stdout, stderr = _Reader(child.stdout, None), _Reader(child.stderr, on_stderr)
+    try:
+        in_time = _wait(child, timeout, activity)
+    finally:
+        _end(child, own_group)
+        _running.discard(child)
+    return Finished(child.returncode, stdout.text(), stderr.text(), not in_time)
+
+
+def end_all() -> None:
+    """For Ctrl-C, which reaches neither other threads nor children in a group of their own."""
+    for child in list(_running):
+        _end(child, own_group=False)
+
+
+def _wait(child: "subprocess.Popen[str]", timeout: float | None, activity: str | None) -> bool:
+    # Popen.wait(timeout) polls, which adds milliseconds to every short command.
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    started = time.monotonic()
+    while True:
+        left = _HEARTBEAT_SECONDS if timeout is None else started + timeout - time.monotonic()
+        waiter.join(max(0, min(left, _HEARTBEAT_SECONDS)))
+        if not waiter.is_alive():
+            return True
+        if timeout is not None and left <= _HEARTBEAT_SECONDS:
+            return False
+        if activity:
+            log.info("  still %s (%d s)", activity, time.monotonic() - started)
+
+
+def _end(child: "subprocess.Popen[str]", own_group: bool) -> None:
+    if child.returncode is None:
+        import psutil
+
+        with contextlib.suppress(psutil.NoSuchProcess):
+            descendants = psutil.Process(child.pid).children(recursive=True)
+            child.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_SECONDS)
+            for descendant in descendants:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    descendant.kill()
+        child.kill()
+        child.wait()
+    if own_group and hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, 9)
+
+
+class _Reader(threading.Thread):
+    def __init__(self, stream: IO[str] | None, on_line: Callable[[str], None] | None) -> None:
+        super().__init__(daemon=True)
+        assert stream is not None
+        self._stream, self._on_line = stream, on_line
+        self._lines: list[str] = []
+        self.start()
+
+    def run(self) -> None:
+        with self._stream:
+            for line in self._stream:
+                self._lines.append(line)
+                if self._on_line:
+                    self._on_line(line.rstrip())
+
+    def text(self) -> str:
+        self.join(_GRACE_SECONDS)  # a daemon that the child left, such as ssh's, may hold the pipe for good
+        return "".join(self._lines)

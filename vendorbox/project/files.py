@@ -1,0 +1,51 @@
+"""Reading what people save, and writing so that a crash leaves the old file or the new."""
+
+import json
+import os
+import shutil
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from vendorbox.errors import ManifestError, VendorboxError
+from vendorbox.runtime.state import STATE_VERSION
+
+
+def read_text(path: Path) -> str:
+    text: str = webencodings.decode(path.read_bytes(), "utf-8")[0]
+    return text
+
+
+def parse_toml(text: str, name: str, error_type: type[VendorboxError] = ManifestError) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        merging = "\n<<<<<<< " in "\n" + text
+        hint = "resolve the merge conflict in it" if merging else "correct that line"
+        raise error_type(f"{name} is not valid TOML: {error}", hint=hint) from error
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Leaves an equal file untouched."""
+    path = path.resolve()  # a manifest that is a link stays one
+    if path.is_file() and path.read_bytes() == data:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with staged.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, staged)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def write_record(path: Path, fields: dict[str, Any]) -> None:
+    """The counterpart of the runtime's `read_json`."""
+    write_atomically(path, json.dumps({"version": STATE_VERSION, **fields}, indent=1, default=str).encode())

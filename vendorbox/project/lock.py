@@ -1,0 +1,250 @@
+"""vendorbox.lock: exactly what the lab gets. docs/lock.md describes the format."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project import origins
+from vendorbox.project.boxes import is_valid_name
+from vendorbox.project.files import parse_toml, read_text
+from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.tables import Table
+from vendorbox.project.targets import Target
+from vendorbox.project.urls import without_credentials
+from vendorbox.runtime.layout import LOCK
+
+LOCK_VERSION = 1
+
+_REPAIR = f"restore it with `git checkout -- {LOCK}`, or delete it and run `vendorbox lock`"
+
+
+@dataclass(frozen=True)
+class Submodule:
+    path: str  # from the box's top, at any depth
+    url: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Pin:
+    """What a box's origin came to."""
+
+    origin: Origin
+    commit: str | None = None
+    submodules: tuple[Submodule, ...] = ()
+    version: str | None = None
+    file: File | None = None
+
+    def __str__(self) -> str:
+        return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
+
+    def answers(self, origin: Origin) -> bool:
+        return origin_keys(self.origin) == origin_keys(origin)
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str | None  # a package from git may not state one
+    index: str | None = "pypi"  # a role, never an address
+    url: str | None = None  # for `NAME @ URL`, in place of an index
+    files: tuple[File, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a resolve depends on. A package set is stale when this has changed."""
+
+    target: Target
+    python: str
+    torch_index: str
+    requires: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PackageSet:
+    request: Request
+    packages: tuple[Package, ...]
+    torch: str | None  # release and build: 2.14.1+cu130
+    kind: str = "main"
+    box: str | None = None  # for every kind but main
+    as_of: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.request.target.name, self.kind, self.box or ""
+
+
+@dataclass(frozen=True)
+class Lock:
+    boxes: Mapping[str, Pin] = field(default_factory=dict)
+    sets: tuple[PackageSet, ...] = ()
+
+    def main_set(self, target: str) -> PackageSet | None:
+        return next((each for each in self.sets if each.key == (target, "main", "")), None)
+
+
+def origin_keys(origin: Origin) -> dict[str, str | None]:
+    match origin:
+        case Git(url, rev):
+            return {"git": without_credentials(url), "rev": rev}
+        case Pypi(requirement):
+            return {"pypi": str(requirement)}
+        case Archive(location, sha256):
+            return {"archive": without_credentials(location), "sha256": sha256}
+        case Folder(path):
+            return {"path": path}
+
+
+def format_lock(lock: Lock) -> str:
+    blocks = [f"# Written by vendorbox. Commit it; do not edit it.\nversion = {LOCK_VERSION}\n"]
+    for name, pin in sorted(lock.boxes.items()):
+        keys: dict[str, Any] = {**origin_keys(pin.origin), "commit": pin.commit, "release": pin.version}
+        if pin.file:
+            keys |= {"file": pin.file.name, "sha256": pin.file.sha256}
+        keys["submodules"] = [vars(submodule) for submodule in pin.submodules]
+        blocks.append(_block(f"[boxes.{_value(name) if '.' in name else name}]", keys))
+    for each in sorted(lock.sets, key=lambda each: each.key):
+        request, target = each.request, each.request.target
+        keys = {"target": target.name, "kind": each.kind, "box": each.box, "python": request.python}
+        keys |= {"torch": each.torch, "as-of": each.as_of}
+        blocks.append(_block("[[sets]]", keys))
+        keys = {"platform": target.platform, "glibc": target.glibc, "macos": target.macos}
+        keys |= {"torch-index": request.torch_index, "requires": request.requires, "exclude": request.exclude}
+        keys |= {"constraints": request.constraints, "build-constraints": request.build_constraints}
+        blocks.append(_block("[sets.request]", keys))
+        for package in each.packages:
+            files = [vars(file) for file in package.files]
+            blocks.append(_block("[[sets.packages]]", {**vars(package), "files": files}))
+    return "\n".join(blocks)
+
+
+def _block(header: str, keys: Mapping[str, Any]) -> str:
+    return "".join([header + "\n", *(f"{key} = {_value(value)}\n" for key, value in keys.items() if value)])
+
+
+def _value(value: Any) -> str:
+    """One entry a line, for the sake of diffs. A JSON string is a TOML string too."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "[\n" + "".join(f"    {_value(item)},\n" for item in value) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def read_lock(path: Path) -> Lock | None:
+    return parse_lock(read_text(path)) if path.exists() else None
+
+
+def parse_lock(text: str) -> Lock:
+    try:
+        document = _LockTable(parse_toml(text, LOCK), LOCK)
+    except VendorboxError as error:
+        raise VendorboxError(error.message, hint=_REPAIR) from error
+    version = document.need("version", int)
+    if version > LOCK_VERSION:
+        raise VendorboxError(
+            f"{LOCK} has format version {version}, from a newer vendorbox; this one reads up to {LOCK_VERSION}",
+            hint="upgrade vendorbox",
+        )
+    document.allow(["version", "boxes", "sets"])
+    boxes = document.table("boxes")
+    for name in boxes.values:
+        if not is_valid_name(name):
+            raise boxes.error(name, "is not a valid name", "")
+    return Lock(
+        {name: _parse_pin(boxes.table(name)) for name in boxes.values},
+        tuple(_parse_set(table) for table in document.tables("sets")),
+    )
+
+
+class _LockTable(Table):
+    def error(self, key: str, problem: str, hint: str) -> VendorboxError:
+        return VendorboxError(super().error(key, problem, hint).message, hint=_REPAIR)
+
+    def allow(self, known: Any, *, planned: Any = ()) -> None:
+        for key in self.values.keys() - known:
+            raise VendorboxError(
+                f"{LOCK} holds {self.name_of(key)}, which this release of vendorbox does not know",
+                hint="upgrade vendorbox: a newer one wrote this lock",
+            )
+
+
+def _matching(table: Table, key: str, pattern: str) -> str:
+    """These values reach git's and uv's command lines, so they are held to their form."""
+    value = table.need(key, str)
+    if not re.fullmatch(pattern, value):
+        raise table.error(key, f"is not valid: {value!r}", "")
+    return value
+
+
+def _commit(table: Table) -> str:
+    return _matching(table, "commit", "[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def _file(table: Table, key: str) -> File:
+    return File(_matching(table, key, r"[^/\\]+"), origins.parse_sha256(table))
+
+
+def _parse_pin(table: Table) -> Pin:
+    table.allow([*origins.KEYS, "commit", "submodules", "release", "file"])
+    stated = {key: value for key, value in table.values.items() if key != "sha256" or "archive" in table}
+    origin = origins.parse_origin(type(table)(stated, table.file, table.path))
+    if isinstance(origin, Git):
+        return Pin(origin, _commit(table), tuple(map(_parse_submodule, table.tables("submodules"))))
+    if isinstance(origin, Folder):
+        return Pin(origin)
+    version = _matching(table, "release", r"[\w.+!-]+") if isinstance(origin, Pypi) else None
+    return Pin(origin, version=version, file=_file(table, "file"))
+
+
+def _parse_submodule(table: Table) -> Submodule:
+    table.allow(["path", "url", "commit"])
+    path = PureWindowsPath(table.need("path", str))
+    if path.anchor or ".." in path.parts:
+        raise table.error("path", "leaves the box", "")
+    return Submodule(table.need("path", str), table.need("url", str), _commit(table))
+
+
+def _parse_set(table: Table) -> PackageSet:
+    table.allow(["target", "kind", "box", "python", "torch", "as-of", "request", "packages"])
+    asked = table.table("request")
+    lists = ["requires", "exclude", "constraints", "build-constraints"]
+    asked.allow(["platform", "glibc", "macos", "torch-index", *lists])
+    target = Target(
+        table.need("target", str), asked.need("platform", str), asked.get("glibc", str), asked.get("macos", str)
+    )
+    python = _matching(table, "python", r"3[.\d]+")
+    return PackageSet(
+        Request(target, python, asked.need("torch-index", str), *(asked.strings(key) for key in lists)),
+        tuple(_parse_package(package) for package in table.tables("packages")),
+        torch=table.get("torch", str),
+        kind=_matching(table, "kind", "main|private|isolated|build"),
+        box=table.get("box", str),
+        as_of=table.get("as-of", str),
+    )
+
+
+def _parse_package(table: Table) -> Package:
+    table.allow(["name", "version", "index", "url", "files"])
+    url = _matching(table, "url", r"[a-z+]+://\S+") if "url" in table else None
+    return Package(
+        _matching(table, "name", r"[a-z0-9][a-z0-9-]*"),
+        _matching(table, "version", r"[\w.+!-]+") if "version" in table or not url else None,
+        index=None if url else table.need("index", str),
+        url=url,
+        files=tuple(_file(file, "name") for file in table.tables("files")),
+    )

@@ -1,0 +1,103 @@
+"""vendorbox.toml: what the lab wants."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from vendorbox.errors import UsageError, nearest
+from vendorbox.project import boxes
+from vendorbox.project.boxes import BoxSpec, Wishes
+from vendorbox.project.files import parse_toml
+from vendorbox.project.pyproject import Pyproject, read_pyproject
+from vendorbox.project.recipes import Recipe, find_recipe
+from vendorbox.project.tables import Table
+from vendorbox.project.targets import Target, parse_targets
+from vendorbox.runtime.boxes import identifier
+from vendorbox.runtime.layout import MANIFEST
+
+
+@dataclass(frozen=True)
+class Manifest:
+    text: str
+    python: str | None
+    torch: SpecifierSet
+    torch_index: str | None
+    wishes: Wishes
+    targets: tuple[Target, ...]
+    boxes: Mapping[str, BoxSpec]
+    recipes: Mapping[str, Recipe]  # those in use
+    pyproject: Pyproject | None
+
+    def box(self, name: str) -> BoxSpec:
+        if name not in self.boxes:
+            hint = nearest(name, list(self.boxes), "`vendorbox status` lists the boxes")
+            raise UsageError(f"there is no box `{name}` in {MANIFEST}", hint=hint)
+        return self.boxes[name]
+
+
+def folded(name: str) -> str:
+    """Two boxes whose names fold alike would share a module name, or a folder on macOS."""
+    return identifier(name.lower())
+
+
+def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None = None) -> Manifest:
+    """`recipes` stand in for the project's copies of the same names."""
+    document = Table(parse_toml(text, MANIFEST), MANIFEST)
+    document.allow(["project", "targets", "boxes"])
+    project = document.table("project")
+    project.allow(["python", "torch", "torch-index", *boxes.WISH_KEYS])
+    in_use: dict[str, Recipe] = {}
+
+    def recipe_named(name: str) -> Recipe:
+        recipe = find_recipe(name, root)
+        return in_use.setdefault(recipe.name, (recipes or {}).get(recipe.name, recipe))
+
+    return Manifest(
+        text=text,
+        python=_python(project),
+        torch=project.specifier("torch"),
+        torch_index=_torch_index(project),
+        wishes=boxes.parse_wishes(project),
+        targets=parse_targets(document.table("targets")),
+        boxes=_boxes(document.table("boxes"), root, recipe_named),
+        recipes=in_use,
+        pyproject=read_pyproject(root),
+    )
+
+
+def _python(project: Table) -> str | None:
+    python = project.get("python", str)
+    if python is not None and not re.fullmatch(r"3\.([7-9]|[1-9]\d)(\.\d+)?", python):
+        raise project.error("python", f"must be a version from 3.7 on, not {python!r}", 'write python = "3.11"')
+    return python
+
+
+def _torch_index(project: Table) -> str | None:
+    index = project.get("torch-index", str)
+    if index == "pytorch":
+        raise project.error(
+            "torch-index", '= "pytorch" is not supported yet by this release of vendorbox', 'write torch-index = "pypi"'
+        )
+    if index not in (None, "pypi"):
+        raise project.error("torch-index", f"is not a known index: {index!r}", 'write torch-index = "pypi"')
+    return index
+
+
+def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> dict[str, BoxSpec]:
+    specs, taken = {}, dict[str, str]()
+    for name in tables.values:
+        if not boxes.is_valid_name(name):
+            raise tables.error(name, "is not a valid name", boxes.NAME_RULE)
+        if taken.setdefault(folded(name), name) != name:
+            raise tables.error(name, f"is too like `{taken[folded(name)]}`", "rename one of the two")
+        table = tables.table(name)
+        table.allow([*boxes.KEYS, "recipe"], planned=boxes.PLANNED_KEYS)
+        recipe = table.get("recipe", str)
+        if recipe is None:
+            specs[name] = boxes.parse_box(name, table, root)
+        else:
+            specs[name] = boxes.override(recipe_named(recipe).box, name, table, root)
+    return specs

@@ -1,0 +1,115 @@
+"""The four places that a box can come from, as the manifest states them."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from vendorbox.project.tables import Table
+from vendorbox.project.urls import is_scp_address, is_url, without_credentials
+
+KINDS = ("git", "pypi", "archive", "path")
+KEYS = (*KINDS, "rev", "sha256")
+
+_GIT_SCHEMES = ("https://", "http://", "ssh://", "git://", "file://")
+
+
+@dataclass(frozen=True)
+class Git:
+    url: str
+    rev: str | None
+
+    kind = "git"
+
+    def __str__(self) -> str:
+        return without_credentials(self.url)
+
+
+@dataclass(frozen=True)
+class Pypi:
+    requirement: Requirement
+
+    kind = "pypi"
+
+    def __str__(self) -> str:
+        return f"pypi:{self.requirement}"
+
+
+@dataclass(frozen=True)
+class Archive:
+    location: str  # a URL, or a path from the project's folder
+    sha256: str
+
+    kind = "archive"
+
+    def __str__(self) -> str:
+        return without_credentials(self.location)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+
+    kind = "path"
+
+    def __str__(self) -> str:
+        return self.path
+
+
+Origin = Git | Pypi | Archive | Folder
+
+
+def parse_origin(table: Table) -> Origin:
+    kinds = [kind for kind in KINDS if kind in table]
+    if len(kinds) != 1:
+        problem = f"has more than one source: {' and '.join(kinds)}" if kinds else "has no source"
+        raise table.error("", problem, "give exactly one of git, pypi, archive and path")
+    kind = kinds[0]
+    for key, owner in (("rev", "git"), ("sha256", "archive")):
+        if key in table and kind != owner:
+            raise table.error(key, f"applies only to a box from `{owner}`", f"remove {key}")
+    text = table.need(kind, str)
+    if not text or re.search(r"[\x00-\x1f]", text):
+        raise table.error(kind, f"is not usable: {text!r}", "give it on one line")
+    if kind == "git":
+        return Git(_git_url(table, text), _rev(table))
+    if kind == "pypi":
+        requirement = table.requirement(kind, text)
+        if requirement.url or requirement.extras or requirement.marker:
+            raise table.error(kind, "takes only a name and a version", 'write pypi = "NAME==VERSION"')
+        return Pypi(requirement)
+    if kind == "archive":
+        if is_url(text) and not text.startswith(("https://", "http://", "file://")):
+            raise table.error(kind, "must be an http, https or file URL, or a path", "correct the address")
+        return Archive(text, parse_sha256(table))
+    return Folder(text)
+
+
+def is_safe_git_url(url: str) -> bool:
+    """False for what git would take as an option, or as a command to run (`ext::`)."""
+    if url.startswith("-") or re.match(r"[^/]*://([^/@]*@)?-", url):
+        return False
+    return url.startswith(_GIT_SCHEMES) or is_scp_address(url) or os.path.isabs(url)
+
+
+def _git_url(table: Table, url: str) -> str:
+    if not is_safe_git_url(url):
+        hint = "give an https, ssh or file URL; for a plain folder use `path`"
+        raise table.error("git", f"is not a git URL: {url!r}", hint)
+    return url
+
+
+def _rev(table: Table) -> str | None:
+    rev = table.get("rev", str)
+    if rev is not None and not re.fullmatch(r"[^-+\s:*?\[\\][^\s:*?\[\\]*", rev):
+        raise table.error("rev", f"is not a revision: {rev!r}", "give a branch, a tag or a commit")
+    return rev
+
+
+def parse_sha256(table: Table) -> str:
+    digest = (table.get("sha256", str) or "").lower()
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        hint = "`sha256sum FILE` prints it, and `vendorbox add URL` writes it for you"
+        raise table.error("sha256", "must be the file's SHA-256, as 64 hex digits", hint)
+    return digest

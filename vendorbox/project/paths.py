@@ -1,0 +1,63 @@
+"""A project's folders on this machine."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from vendorbox.project.files import read_text
+from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.runtime import layout
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Project":
+        return cls(Path(layout.require_project(os.getcwd())))
+
+    @classmethod
+    def begin(cls) -> "Project":
+        """The folder where a new manifest would go."""
+        return cls(Path(os.environ.get("VENDORBOX_PROJECT") or ".").expanduser().resolve())
+
+    @classmethod
+    def find_or_begin(cls) -> "Project":
+        root = layout.find_project(os.getcwd())
+        return cls(Path(root)) if root else cls.begin()
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.root / layout.MANIFEST
+
+    @property
+    def lock_path(self) -> Path:
+        return self.root / layout.LOCK
+
+    @cached_property
+    def state_folder(self) -> Path:
+        return Path(layout.state_folder(str(self.root)))
+
+    def environment(self, target: str) -> Path:
+        return Path(layout.environment_folder(str(self.state_folder), target))
+
+    def box_folder(self, name: str, kind: str, path: str = "") -> Path:
+        if kind == "git":
+            return self.root / "external" / name
+        if kind == "path":
+            return self.root / os.path.expanduser(path)
+        return self.state_folder / "sources" / name
+
+    def read_manifest(self) -> Manifest:
+        return parse_manifest(read_text(self.manifest_path), self.root)
+
+
+def cache_folder() -> Path:
+    """Downloads, shared between projects. Anything in it can be deleted."""
+    if chosen := os.environ.get("VENDORBOX_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("vendorbox")

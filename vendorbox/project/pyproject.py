@@ -1,0 +1,69 @@
+"""What a lab's own pyproject.toml adds to its environment."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from vendorbox.project.files import parse_toml, read_text
+from vendorbox.project.tables import Table
+
+PYPROJECT = "pyproject.toml"
+
+# `torch-index` decides where the first three come from, and `sync` provides the last.
+_PROVIDED = ("torch", "torchvision", "torchaudio", "vendorbox")
+
+
+@dataclass(frozen=True)
+class Pyproject:
+    name: str
+    requires: tuple[Requirement, ...]
+    python: SpecifierSet
+    installable: bool
+
+
+def read_pyproject(root: Path) -> Pyproject | None:
+    """None if there is no such file, or if it only holds the settings of tools."""
+    if not (root / PYPROJECT).is_file():
+        return None
+    document = Table(parse_toml(read_text(root / PYPROJECT), PYPROJECT), PYPROJECT)
+    if "project" not in document:
+        return None
+    project, tool = document.table("project"), document.table("tool")
+    requires = project.requirements("dependencies")
+    if "dependencies" in project.strings("dynamic"):
+        requires = _dynamic_dependencies(root, project, tool)
+    _refuse_uv_sources(tool.table("uv").table("sources"), requires)
+    package = tool.table("uv").get("package", bool)
+    return Pyproject(
+        canonicalize_name(project.need("name", str)),
+        requires,
+        project.specifier("requires-python"),
+        installable="build-system" in document if package is None else package,  # uv's own rule
+    )
+
+
+def _dynamic_dependencies(root: Path, project: Table, tool: Table) -> tuple[Requirement, ...]:
+    dynamic = tool.table("setuptools").table("dynamic").table("dependencies")
+    file = dynamic.values.get("file")
+    if file is None:
+        hint = "list them under project.dependencies"
+        raise project.error("dynamic", "leaves the dependencies to code, which `lock` does not run", hint)
+    requires = []
+    for name in [file] if isinstance(file, str) else dynamic.strings("file"):
+        if not (root / name).is_file():
+            raise dynamic.error("file", f"names {name}, which does not exist", "correct the path")
+        lines = (line.partition(" #")[0].strip() for line in read_text(root / name).splitlines())
+        requires += [dynamic.requirement("file", line) for line in lines if line and not line.startswith("#")]
+    return tuple(requires)
+
+
+def _refuse_uv_sources(sources: Table, requires: tuple[Requirement, ...]) -> None:
+    """Passing over one would install a stranger's package of the same name from PyPI."""
+    names = {canonicalize_name(requirement.name) for requirement in requires}.difference(_PROVIDED)
+    for name in sources.values:
+        if canonicalize_name(name) in names:
+            hint = f'write the dependency as "{name} @ URL", or make it a box with `vendorbox add`'
+            raise sources.error(name, "is not read by vendorbox", hint)

@@ -1,0 +1,107 @@
+"""Recipes: the catalogue that ships with vendorbox, and those in a project's recipes/ folder."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vendorbox.errors import UsageError, nearest
+from vendorbox.project import boxes
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.files import parse_toml, read_text
+from vendorbox.project.tables import Table
+from vendorbox.runtime.edits import files_in
+
+RECIPE = "recipe.toml"
+SHIPPED_MARK = ".shipped"  # in a project's copy: the digest it had when it was copied
+
+_PACKAGE = Path(__file__).parents[1]
+# The wheel carries the repository's recipes/ inside the package.
+CATALOGUE = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent / "recipes"
+
+
+@dataclass(frozen=True)
+class Verification:
+    """A run of the recipe's checks against the real source."""
+
+    torch: str
+    device: str
+    date: str
+
+
+@dataclass(frozen=True)
+class Recipe:
+    folder: Path
+    box: BoxSpec
+    description: str
+    aliases: tuple[str, ...]
+    verified: tuple[Verification, ...]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def shipped(self) -> bool:
+        return self.folder.parent == CATALOGUE
+
+
+def read_recipe(folder: Path) -> Recipe:
+    file = f"recipes/{folder.name}/{RECIPE}"
+    table = Table(parse_toml(read_text(folder / RECIPE), file), file)
+    about = ("description", "licence", "aliases", "torch-range", "verified")
+    table.allow([*boxes.KEYS, *about], planned=boxes.PLANNED_KEYS)
+    box = replace(
+        boxes.parse_box(folder.name, table, folder),
+        recipe=folder.name,
+        licence=table.get("licence", str),
+        torch_range=table.specifier("torch-range") or None,
+    )
+    verified = tuple(_parse_verification(run) for run in table.tables("verified"))
+    return Recipe(folder, box, table.get("description", str) or "", table.strings("aliases"), verified)
+
+
+def _parse_verification(table: Table) -> Verification:
+    table.allow(["torch", "device", "date"])
+    return Verification(table.need("torch", str), table.need("device", str), str(table.values.get("date", "")))
+
+
+def _folders(root: Path | None) -> dict[str, Path]:
+    places = [CATALOGUE, root / "recipes"] if root else [CATALOGUE]
+    return {file.parent.name: file.parent for place in places for file in sorted(place.glob(f"*/{RECIPE}"))}
+
+
+def all_recipes(root: Path | None) -> list[Recipe]:
+    """A project's recipe hides the shipped one of the same name."""
+    return [read_recipe(folder) for _, folder in sorted(_folders(root).items())]
+
+
+def find_recipe(name: str, root: Path | None) -> Recipe:
+    folders = _folders(root)
+    if name in folders:
+        return read_recipe(folders[name])
+    known = {label: recipe for recipe in all_recipes(root) for label in (*recipe.aliases, recipe.name)}
+    for label, recipe in known.items():
+        if _normal(label) == _normal(name):
+            return recipe
+    otherwise = f"`vendorbox recipes` lists them; for a release on PyPI write pypi:{name}"
+    raise UsageError(f"there is no recipe `{name}`", hint=nearest(name, list(known), otherwise))
+
+
+def _normal(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")
+
+
+def recipe_files(folder: Path) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in sorted(files_in(str(folder))) if name != SHIPPED_MARK}
+
+
+def digest(files: dict[str, bytes]) -> str:
+    """The same whichever line ends git checked the files out with."""
+    normal = [(name, data.replace(b"\r\n", b"\n")) for name, data in files.items()]
+    return hashlib.sha256(repr(normal).encode()).hexdigest()
+
+
+def is_untouched_copy(folder: Path) -> bool:
+    """Only such a folder is vendorbox's to refresh or remove."""
+    mark = folder / SHIPPED_MARK
+    return mark.is_file() and read_text(mark).strip() == digest(recipe_files(folder))

@@ -1,0 +1,61 @@
+"""The state that `sync` leaves for the runtime, for `run`, and for the next `sync`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.files import write_record
+from vendorbox.project.lock import Lock, Pin
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.runtime.state import import_keys, read_json
+
+
+@dataclass(frozen=True)
+class State:
+    lock: str | None  # the fingerprint of the lock that was synced
+    boxes: Mapping[str, Mapping[str, Any]]
+    env: str | None  # the interpreter, if it was given with --env
+
+    def is_current(self, project: Project, manifest: Manifest, lock: Lock) -> bool:
+        """Comments and checks may have changed since: they do not bear on what is imported."""
+        same_lock = self.lock == layout.fingerprint(str(project.lock_path))
+        return same_lock and self.boxes == _box_records(manifest, lock)
+
+
+def read_state(project: Project) -> State | None:
+    record = read_json(str(project.state_folder / layout.STATE))
+    return State(record["lock"], record["boxes"], record["env"]) if record else None
+
+
+def write_state(project: Project, manifest: Manifest, lock: Lock, env: str | None) -> None:
+    write_record(
+        project.state_folder / layout.STATE,
+        {
+            "lock": layout.fingerprint(str(project.lock_path)),
+            "manifest": layout.fingerprint(str(project.manifest_path)),
+            "targets": [target.name for target in manifest.targets],
+            "env": env,
+            "boxes": _box_records(manifest, lock),
+        },
+    )
+
+
+def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:
+    return {name: _box_record(box, lock.boxes[name]) for name, box in manifest.boxes.items()}
+
+
+def _box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
+    # Folders are relative, to the project or to the state's folder, so that a project can be moved.
+    folders = {"git": f"external/{box.name}", "path": str(box.origin)}
+    return {
+        "kind": box.origin.kind,
+        "source": str(box.origin),
+        "folder": folders.get(box.origin.kind, f"sources/{box.name}"),
+        "roots": list(box.roots),
+        "commit": pin.commit,
+        "sha256": pin.file.sha256 if pin.file else None,
+        "table": import_keys(dict(box.written)),
+    }

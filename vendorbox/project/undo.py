@@ -1,0 +1,65 @@
+"""All or nothing: each change to a project says how to take it back."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+
+class Undo:
+    """On an exception, Ctrl-C included, runs the steps in reverse. Otherwise it runs the clean-ups."""
+
+    def __init__(self) -> None:
+        self._on_failure: list[Callable[[], object]] = []
+        self._on_success: list[Callable[[], object]] = []
+
+    def on_failure(self, step: Callable[[], object]) -> None:
+        self._on_failure.append(step)
+
+    def on_success(self, step: Callable[[], object]) -> None:
+        """For what cannot be taken back, such as deleting."""
+        self._on_success.append(step)
+
+    def keep(self, path: Path) -> None:
+        """Call before a file is changed, made or deleted."""
+        if path.is_file():
+            before = path.read_bytes()
+            self.on_failure(lambda: write_atomically(path, before))
+        else:
+            self.on_failure(lambda: path.unlink(missing_ok=True))
+
+    def write(self, path: Path, data: bytes) -> None:
+        self.make_folder(path.parent)
+        self.keep(path)
+        write_atomically(path, data)
+
+    def make_folder(self, folder: Path) -> None:
+        if not folder.exists():
+            self.make_folder(folder.parent)
+            folder.mkdir(exist_ok=True)
+            self.on_failure(lambda: remove_if_empty(folder))
+
+    def __enter__(self) -> "Undo":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None:
+            for step in self._on_success:
+                step()
+            return
+        for step in reversed(self._on_failure):
+            try:
+                step()
+            except (OSError, VendorboxError) as problem:
+                log.warning("a change could not be taken back: %s", problem)
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
