@@ -1,0 +1,1 @@
+"""Interpreters and packages: what to ask uv for, and making an environment match the answer."""

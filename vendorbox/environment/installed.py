@@ -1,0 +1,37 @@
+"""What an environment holds, read from its metadata without running it."""
+
+import csv
+import itertools
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+
+class Installed:
+    def __init__(self, folders: Iterable[str | Path]) -> None:
+        import importlib_metadata  # a sync with nothing to do never gets here
+
+        self._distributions: dict[str, Any] = {}
+        self.versions: dict[str, str] = {}
+        for distribution in importlib_metadata.distributions(path=[str(folder) for folder in folders]):
+            # A killed installer can leave a folder with no metadata in it.
+            if distribution.read_text("METADATA") or distribution.read_text("PKG-INFO"):
+                name = canonicalize_name(distribution.name)
+                self._distributions.setdefault(name, distribution)
+                self.versions.setdefault(name, distribution.version)
+
+    def others_than(self, names: Container[str]) -> list[str]:
+        return [f"{name}=={version}" for name, version in sorted(self.versions.items()) if name not in names]
+
+    def overlaps(self) -> list[tuple[str, str]]:
+        """Pairs that own the same files, such as OpenCV and its headless twin. uv does not tell."""
+        owners = defaultdict(list)
+        for name, distribution in sorted(self._distributions.items()):
+            for path, _, size in filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines())):
+                # Old-style namespace packages all ship the same empty __init__.py.
+                if size not in ("", "0") and path.endswith((".py", ".so", ".pyd")):
+                    owners[path].append(name)
+        return sorted({pair for names in owners.values() for pair in itertools.combinations(names, 2)})

@@ -1,0 +1,53 @@
+"""Installs locked packages with uv: hashes checked, nothing resolved, bytecode compiled."""
+
+import logging
+import tempfile
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.environment import uv
+from vendorbox.project.lock import Package, PackageSet
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Installer:
+    python: Path
+    root: Path
+    locked: PackageSet
+    editable: str | None  # the name of the lab's own package
+    offline: bool
+
+    def install(self, names: set[str], present: Container[str]) -> None:
+        """Those that are `present` are installed afresh, since uv would not check them again."""
+        again = [f"--reinstall-package={name}" for name in sorted(names) if name in present]
+        if names:
+            log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
+        packages = [package for package in self.locked.packages if package.name in names]
+        if hashed := [_line(package) for package in packages if package.files]:
+            self._install(["--require-hashes", *again], hashed)
+        if from_git := [_line(package) for package in packages if not package.files]:
+            self._install(again, from_git)  # the commit pins them, and uv takes no hash for one
+        if self.editable in names:
+            self._install(["--editable", ".", *again], [])
+
+    def uninstall(self, names: set[str]) -> None:
+        if names:
+            log.info("Removing %s", ", ".join(sorted(names)))
+            self._pip(["uninstall", *sorted(names)], "removing packages")
+
+    def _install(self, options: list[str], lines: list[str]) -> None:
+        with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+            lists = {"requirements": lines, "build-constraints": self.locked.request.build_constraints}
+            options = [*options, *uv.list_options(Path(scratch), lists)]
+            self._pip(["install", "--no-deps", "--compile-bytecode", *options], "installing packages")
+
+    def _pip(self, arguments: list[str], doing: str) -> None:
+        uv.run(["pip", *arguments, "--python", self.python], cwd=self.root, doing=doing, offline=self.offline)
+
+
+def _line(package: Package) -> str:
+    source = f" @ {package.url}" if package.url else f"=={package.version}"
+    return " ".join([package.name + source, *(f"--hash=sha256:{file.sha256}" for file in package.files)])

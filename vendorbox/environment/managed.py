@@ -1,0 +1,169 @@
+"""The environment that vendorbox makes for a target, and keeps equal to the lock."""
+
+import hashlib
+import logging
+import os
+import shutil
+import sys
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from vendorbox.environment import interpreters, uv
+from vendorbox.environment.installed import Installed
+from vendorbox.environment.installer import Installer
+from vendorbox.environment.runtime_copy import PTH, link_runtime
+from vendorbox.project.files import write_record
+from vendorbox.project.lock import PackageSet
+from vendorbox.project.paths import Project
+from vendorbox.project.pyproject import PYPROJECT, Pyproject
+from vendorbox.runtime import layout
+from vendorbox.runtime.state import read_json
+
+log = logging.getLogger(__name__)
+
+_INTERRUPTED = ""  # in place of a fingerprint, while a package is being installed
+
+
+@dataclass(frozen=True)
+class Record:
+    """Kept inside the environment. With it, a sync that has nothing to do lists one folder."""
+
+    target: str
+    python: str
+    lock: str | None = None  # None until the first sync is complete
+    packages: dict[str, str] = field(default_factory=dict)  # those that vendorbox installed, with fingerprints
+    listing: list[str] = field(default_factory=list)
+    by_hand: list[str] = field(default_factory=list)
+    overlaps: list[list[str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Changes:
+    installed: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    by_hand: tuple[str, ...] = ()
+
+
+class ManagedEnvironment:
+    def __init__(self, project: Project, packages: PackageSet, pyproject: Pyproject | None) -> None:
+        self._project, self._set, self._request = project, packages, packages.request
+        self._editable = pyproject.name if pyproject and pyproject.installable else None
+        self.target = self._request.target
+        self.folder = project.environment(self.target.name)
+        self.python = Path(layout.interpreter_in(str(self.folder)))
+        version = ".".join(self._request.python.split(".")[:2])
+        library = "Lib" if sys.platform == "win32" else f"lib/python{version}"
+        self._site_packages = self.folder / library / "site-packages"
+
+    def matches_lock(self) -> bool:
+        record = self._usable_record()
+        if record is None or record.packages != self._fingerprints() or not (self._site_packages / PTH).exists():
+            return False
+        return record.listing == self._listing() or not self._outdated(
+            record, Installed([self._site_packages]).versions
+        )
+
+    def sync(self, *, exact: bool, offline: bool) -> Changes:
+        record = self._usable_record()
+        if record is None:
+            record, changes = self._create(offline)
+        elif (record.packages, record.listing) != (self._fingerprints(), self._listing()) or (exact and record.by_hand):
+            record, changes = self._update(record, exact, offline)
+        else:
+            changes = Changes()
+        link_runtime(self._project.state_folder, self._site_packages, relative=True)
+        self._write(replace(record, lock=layout.fingerprint(str(self._project.lock_path))))
+        if record.by_hand:
+            log.warning("installed by hand, and kept until `sync --exact`: %s", ", ".join(record.by_hand))
+        for first, second in record.overlaps:
+            log.warning("%s and %s own the same files; keep one, and list the other in `exclude`", first, second)
+        return replace(changes, by_hand=tuple(record.by_hand))
+
+    def _create(self, offline: bool) -> tuple[Record, Changes]:
+        base = interpreters.provide(self._request.python, self._project.root, offline)
+        log.info("Creating an environment with Python %s", self._request.python)
+        previous = self.folder.with_name(f".{self.folder.name}.previous")
+        if self.folder.exists():
+            shutil.rmtree(previous, ignore_errors=True)
+            self.folder.rename(previous)
+        try:
+            options = ["--python", str(base), "--no-project", "--relocatable", f"--prompt={self._project.root.name}"]
+            uv.run(["venv", *options, self.folder], cwd=self._project.root, doing="creating the environment")
+            made = self._update(Record(self.target.name, self._request.python), False, offline)
+        except BaseException:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            if previous.exists():
+                previous.rename(self.folder)
+            raise
+        if lost := _installed_by_hand(previous):
+            log.warning("the environment was made anew, without what was installed by hand: %s", ", ".join(lost))
+        shutil.rmtree(previous, ignore_errors=True)
+        return made
+
+    def _update(self, record: Record, exact: bool, offline: bool) -> tuple[Record, Changes]:
+        before, wanted = Installed([self._site_packages]), self._fingerprints()
+        extra = before.versions.keys() - wanted.keys()
+        remove = extra if exact else extra & record.packages.keys()
+        install = self._outdated(record, before.versions)
+        # Uninstalling one of two twins takes the files of both.
+        pairs = [pair for pair in (before.overlaps() if remove else ()) if remove.intersection(pair)]
+        damaged = {name for pair in pairs for name in pair if name in wanted}
+
+        installer = Installer(self.python, self._project.root, self._set, self._editable, offline)
+        listing = self._listing()
+        self._write(replace(record, packages=record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)))
+        try:
+            installer.install(install, present=before.versions)
+            installer.uninstall(remove)
+            installer.install(damaged, present=damaged)
+        except uv.UvError:
+            if self._listing() == listing:  # uv fetches and builds everything before it changes anything
+                self._write(record)
+            raise
+
+        after = Installed([self._site_packages])
+        overlaps = [list(pair) for pair in after.overlaps()]
+        by_hand = after.others_than(wanted)
+        record = replace(record, packages=wanted, listing=self._listing(), by_hand=by_hand, overlaps=overlaps)
+        return record, Changes(tuple(sorted(install)), tuple(sorted(remove)))
+
+    def _outdated(self, record: Record, versions: dict[str, str]) -> set[str]:
+        locked = {package.name: package.version for package in self._set.packages}
+        return {
+            name
+            for name, fingerprint in self._fingerprints().items()
+            if name not in versions
+            or record.packages.get(name) != fingerprint
+            or Version(versions[name]) != Version(locked.get(name) or versions[name])
+        }
+
+    def _fingerprints(self) -> dict[str, str]:
+        described = {package.name: repr(package) for package in self._set.packages}
+        if self._editable:
+            root = self._project.root
+            described[self._editable] = f"{root} {layout.fingerprint(str(root / PYPROJECT))}"
+        return {name: hashlib.sha256(os.fsencode(text)).hexdigest()[:16] for name, text in described.items()}
+
+    def _listing(self) -> list[str]:
+        return sorted(name for name in os.listdir(self._site_packages) if name.endswith((".dist-info", ".egg-info")))
+
+    def _usable_record(self) -> Record | None:
+        record = _read_record(self.folder)
+        usable = record and record.python == self._request.python and self.python.exists()
+        return record if usable and self._site_packages.is_dir() else None
+
+    def _write(self, record: Record) -> None:
+        write_record(self.folder / layout.ENVIRONMENT_RECORD, asdict(record))
+
+
+def _read_record(folder: Path) -> Record | None:
+    saved = read_json(str(folder / layout.ENVIRONMENT_RECORD))
+    return Record(**{each.name: saved[each.name] for each in fields(Record)}) if saved else None
+
+
+def _installed_by_hand(folder: Path) -> list[str]:
+    record = _read_record(folder)
+    places = [*folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages"]
+    return Installed(places).others_than(record.packages) if record else []

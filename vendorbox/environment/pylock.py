@@ -1,0 +1,74 @@
+"""`uv pip compile`, by way of the pylock.toml that it writes."""
+
+import tempfile
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from vendorbox import process
+from vendorbox.environment import uv
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import File, Package
+from vendorbox.project.urls import without_credentials
+
+
+@dataclass(frozen=True)
+class Resolved:
+    package: Package
+    addresses: Mapping[str, str]  # by file name; they never reach the lock
+
+
+def compile_requirements(
+    requirements: Iterable[str],
+    options: Sequence[str | Path],
+    *,
+    cwd: Path,
+    doing: str,
+    offline: bool,
+    lists: Mapping[str, Iterable[str]] | None = None,
+    prefer: Iterable[Package] = (),
+    env: process.Variables | None = None,
+) -> dict[str, Resolved]:
+    with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
+        scratch = Path(folder)
+        source, output = scratch / "requirements.in", scratch / "pylock.toml"
+        source.write_text("".join(f"{line}\n" for line in requirements), "utf-8")
+        # uv keeps the versions that it finds in its output file, where it can.
+        if kept := [f'[[packages]]\nname="{p.name}"\nversion="{p.version}"\n' for p in prefer if p.index]:
+            output.write_text('lock-version = "1.0"\ncreated-by = "vendorbox"\n' + "".join(kept), "utf-8")
+        arguments = ["pip", "compile", source, "--output-file", output, "--generate-hashes", *options]
+        uv.run([*arguments, *uv.list_options(scratch, lists or {})], cwd=cwd, doing=doing, offline=offline, env=env)
+        entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
+        return {entry["name"]: _read_entry(entry, scratch) for entry in entries}
+
+
+def _read_entry(entry: dict[str, Any], base: Path) -> Resolved:
+    name, version = entry["name"], entry.get("version")
+    if "directory" in entry:
+        raise VendorboxError(
+            f"the package {name} comes from a folder, which no lock can pin",
+            hint="make that folder a box instead: `vendorbox add FOLDER`",
+        )
+    if vcs := entry.get("vcs"):
+        url = f"git+{without_credentials(vcs['url'])}@{vcs['commit-id']}{_subdirectory(vcs)}"
+        return Resolved(Package(name, version, index=None, url=url), {})
+    files, addresses = [], {}
+    for file in [*entry.get("wheels", ()), *(entry[key] for key in ("sdist", "archive") if key in entry)]:
+        address = file.get("url") or (base / file["path"]).resolve().as_uri()
+        file_name = file.get("name") or unquote(urlsplit(address).path.rpartition("/")[2])
+        if "sha256" not in file.get("hashes", {}):
+            raise VendorboxError(f"the index gives no SHA-256 for {file_name}", hint="use an index that does")
+        files.append(File(file_name, file["hashes"]["sha256"]))
+        addresses[file_name] = address
+    files.sort(key=lambda file: file.name)
+    if "archive" in entry:
+        url = without_credentials(addresses[files[0].name]) + _subdirectory(entry["archive"])
+        return Resolved(Package(name, version, index=None, url=url, files=tuple(files)), addresses)
+    return Resolved(Package(name, version, files=tuple(files)), addresses)
+
+
+def _subdirectory(source: dict[str, Any]) -> str:
+    return f"#subdirectory={source['subdirectory']}" if source.get("subdirectory") else ""

@@ -1,0 +1,76 @@
+"""Runs uv. Its own settings, and never ours, name the indexes and mirrors."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from vendorbox import process
+from vendorbox.errors import VendorboxError
+
+log = logging.getLogger(__name__)
+
+# Each of these would have uv install something other than the lock says, or somewhere else.
+_OVERRULED = (
+    *("UV_TORCH_BACKEND", "UV_NO_VERIFY_HASHES", "UV_REQUIRE_HASHES", "UV_SYSTEM_PYTHON", "UV_PYTHON"),
+    *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_PROJECT", "UV_WORKING_DIR", "VIRTUAL_ENV"),
+)
+_PROGRESS = ("Downloading ", "Downloaded ", "Building ", "Built ", "Prepared ", "Installed ", "Bytecode ")
+
+
+class UvError(VendorboxError):
+    def __init__(self, doing: str, output: str, hint: str) -> None:
+        _, found, reason = output.partition("error: ")
+        self.reason = (reason if found else output).partition("\nhint: ")[0].strip()
+        lines = [line.strip() for line in self.reason.splitlines() if line.strip()]
+        super().__init__("\n  ".join([f"uv failed while {doing}:", *lines]), hint=hint)
+
+    @property
+    def is_conflict(self) -> bool:
+        return "No solution found" in self.reason
+
+
+def run(
+    arguments: Sequence[str | Path],
+    *,
+    cwd: Path,
+    doing: str,
+    offline: bool = False,
+    env: process.Variables | None = None,
+) -> str:
+    from uv import find_uv_bin
+
+    finished = process.run(
+        [find_uv_bin(), "--color=never", *(["--offline"] if offline else []), *arguments],
+        cwd=cwd,
+        env={**dict.fromkeys(_OVERRULED), **(env or {})},
+        activity=doing,
+        on_stderr=_relay,
+    )
+    if not finished.ok:
+        raise UvError(doing, finished.stderr, _hint(finished.stderr, offline))
+    return finished.stdout
+
+
+def list_options(scratch: Path, lists: Mapping[str, Iterable[str]]) -> list[str]:
+    """uv takes its lists as files. Gives the options that name those which are not empty."""
+    options = []
+    for option, lines in lists.items():
+        if text := "".join(f"{line}\n" for line in lines):
+            file = scratch / f"{option}.txt"
+            file.write_text(text, "utf-8")
+            options += [f"--{option}", file.as_uri()]  # uv splits some of these options at spaces
+    return options
+
+
+def _relay(line: str) -> None:
+    log.log(logging.INFO if line.lstrip().startswith(_PROGRESS) else logging.DEBUG, "  %s", line.strip())
+
+
+def _hint(output: str, offline: bool) -> str:
+    if "Hash mismatch" in output:
+        return "the index serves other bytes than were locked; check your mirror before you lock anew"
+    if offline:
+        return "run it once without --offline, to fill the cache"
+    if "Failed to build" in output:
+        return "limit its build tools with `build-constraints`, or leave it out with `exclude`"
+    return "check the network and uv's index settings, such as UV_DEFAULT_INDEX; -v shows all of uv's output"

@@ -1,0 +1,1 @@
+"""This machine, and what is known of torch's releases."""
