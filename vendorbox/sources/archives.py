@@ -1,0 +1,113 @@
+"""Unpacks an archive or a wheel, and refuses one that would reach outside its folder."""
+
+import lzma
+import os
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from vendorbox.errors import VendorboxError
+
+SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar", ".zip", ".whl")
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A folder, unless it has content or a link."""
+
+    name: str
+    content: IO[bytes] | None = None
+    link: str | None = None
+    executable: bool = False
+
+
+def unpack(archive: Path, name: str, scratch: Path) -> Path:
+    """Gives the folder in `scratch` that is the box's top. `name` is the archive's own."""
+    tree = scratch / "tree"
+    tree.mkdir()
+    try:
+        links = _write(
+            _tar_members(archive, name) if tarfile.is_tarfile(archive) else _zip_members(archive), tree, name
+        )
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, zlib.error, lzma.LZMAError) as error:
+        raise VendorboxError(
+            f"{name} is not a whole tar or zip archive",
+            hint="check that the address gives the file itself, and not a page about it",
+        ) from error
+    if name.endswith(".whl"):
+        for library in tree.glob("*.data/p*lib"):  # purelib and platlib, which an installer merges in
+            shutil.copytree(library, tree, dirs_exist_ok=True)
+    top = tree if name.endswith(".whl") else _without_wrapper(tree)
+    # Links come last, so that nothing is ever written through one.
+    for path, target in links.items():
+        path.symlink_to(target)
+    for path in links:
+        if not Path(os.path.realpath(path)).is_relative_to(top.resolve()):
+            raise _escapes(name, path.relative_to(tree).as_posix())
+    return top
+
+
+def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]:
+    links = {}
+    for member in members:
+        parts = PureWindowsPath(member.name)  # splits on both kinds of slash
+        if parts.anchor or ".." in parts.parts:
+            raise _escapes(name, member.name)
+        path = tree.joinpath(*parts.parts)
+        is_folder = member.content is None and member.link is None
+        (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
+        if member.link is not None:
+            links[path] = member.link
+        elif member.content is not None:
+            with member.content, path.open("wb") as file:
+                shutil.copyfileobj(member.content, file)
+            if member.executable:
+                path.chmod(path.stat().st_mode | 0o111)
+    for path in links:
+        if path.exists():  # other members lie behind this link
+            raise _escapes(name, path.relative_to(tree).as_posix())
+    return links
+
+
+def _tar_members(archive: Path, name: str) -> Iterator[_Member]:
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isdev() or (member.islnk() and member.linkname not in tar.getnames()):
+                raise _escapes(name, member.name)
+            if member.issym():
+                yield _Member(member.name, link=member.linkname)
+            else:
+                yield _Member(member.name, tar.extractfile(member), executable=bool(member.mode & stat.S_IXUSR))
+
+
+def _zip_members(archive: Path) -> Iterator[_Member]:
+    with zipfile.ZipFile(archive) as zip_file:
+        for member in zip_file.infolist():
+            mode = member.external_attr >> 16
+            if stat.S_ISLNK(mode):
+                yield _Member(member.filename, link=os.fsdecode(zip_file.read(member)))
+            else:
+                content = None if member.is_dir() else zip_file.open(member)
+                yield _Member(member.filename, content, executable=bool(mode & stat.S_IXUSR))
+
+
+def _escapes(name: str, member: str) -> VendorboxError:
+    return VendorboxError(
+        f"{name} has a member that would escape its folder: {member!r}",
+        hint="do not trust this archive; get the code from its repository",
+    )
+
+
+def _without_wrapper(tree: Path) -> Path:
+    """Releases wrap their files in one folder, `name-1.0/`. A lone package is not such a wrapper."""
+    entries = [path for path in tree.iterdir() if path.name != "__MACOSX" and not path.name.startswith("._")]
+    if len(entries) != 1 or not entries[0].is_dir():
+        return tree
+    is_package = entries[0].name.isidentifier() and (entries[0] / "__init__.py").exists()
+    return tree if is_package else entries[0]

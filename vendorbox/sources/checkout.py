@@ -1,0 +1,140 @@
+"""A git box: a submodule under external/, with its own submodules."""
+
+import shutil
+import tempfile
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import Pin, Submodule
+from vendorbox.project.origins import Git as GitOrigin
+from vendorbox.project.undo import Undo, remove_if_empty
+from vendorbox.project.urls import without_credentials
+from vendorbox.sources.condition import Condition
+from vendorbox.sources.git import Git
+from vendorbox.sources.mirror import Mirror, fetchable
+from vendorbox.sources.repository import Repository, submodule_name
+from vendorbox.sources.worktree import Worktree, unpushed
+
+
+def pin_git(origin: GitOrigin, *, offline: bool) -> Pin:
+    mirror = Mirror(origin.url, trusted=True, offline=offline)
+    commit = mirror.resolve(origin.rev)
+    return Pin(origin, commit, tuple(mirror.submodules(commit)))
+
+
+class Checkout:
+    """`known` are commits from earlier locks, which are upstream's even if no branch has them any more."""
+
+    def __init__(self, folder: Path, repository: Repository | None, known: Collection[str] = ()) -> None:
+        self.folder, self._repository, self._known = folder, repository, known
+        self._top = Worktree(folder)
+
+    def condition(self, pin: Pin) -> Condition:
+        missing, moved, edits, at = False, False, list[str](), None
+        for part in _parts(pin):
+            tree = Worktree(self.folder / part.path)
+            if not tree.exists():
+                missing = True
+                continue
+            status = tree.status()
+            at = at or status.head
+            moved = moved or status.head != part.commit
+            edits += [f"{part.path}/{name}".lstrip("/") for name in status.edits]
+        return Condition(missing, moved, tuple(edits), at)
+
+    def is_recorded(self, pin: Pin) -> bool:
+        """Whether the lab's own git agrees with the lock."""
+        top = _parts(pin)[0]
+        url = without_credentials(top.url)
+        return self._repository is not None and self._repository.is_registered(self.folder, url, top.commit)
+
+    def holdings(self) -> list[str]:
+        found = []
+        if self._top.exists():
+            for tree in [self._top, *self._top.inner()]:
+                where = "" if tree is self._top else f"in {tree.folder.relative_to(self.folder).as_posix()}, "
+                found += [where + holding for holding in tree.holdings(self._known)]
+        elif self.folder.is_dir() and any(self.folder.iterdir()):
+            found.append("files in a folder that is not a git checkout")
+        elif self._repository and ((store := self._repository.store_of(self.folder)) / "HEAD").exists():
+            found += unpushed(Git(store.parent, store=store), self._known)
+        return found
+
+    def fetch(self, pin: Pin, *, offline: bool) -> None:
+        for part in _parts(pin):
+            if not Worktree(self.folder / part.path).has(part.commit):
+                _mirror(part, offline).provide(part.commit)
+
+    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
+        """After `fetch`."""
+        assert self._repository is not None
+        parts = _parts(pin)
+        wanted = {self.folder / part.path for part in parts}
+        if self._top.exists() and self._top.git.commit_of("HEAD") != pin.commit:
+            for tree in reversed(self._top.inner()):
+                if tree.folder not in wanted:  # git would leave it behind, as untracked files
+                    _set_aside(tree.folder, self._repository.git.git_path("vendorbox-removed"), undo)
+        for part in parts:
+            tree = Worktree(self.folder / part.path)
+            if not tree.exists():
+                tree.create(self._store(part, parts), _mirror(part, offline=True), part.commit, undo)
+            elif force or tree.git.commit_of("HEAD") != part.commit:
+                tree.move(_mirror(part, offline=True), part.commit, undo, force=force)
+        if self.condition(pin).state in ("missing", "moved"):
+            raise VendorboxError(f"git did not bring {self.folder} to {pin}", hint="look at `git status` there")
+
+    def record(self, pin: Pin, undo: Undo) -> None:
+        assert self._repository is not None
+        top = _parts(pin)[0]
+        url = without_credentials(top.url)
+        self._repository.register(self.folder, url, top.commit, undo)
+        undo.keep(self._top.git.git_path("config"))
+        self._top.git("config", "remote.origin.url", url)
+
+    def remove(self, undo: Undo) -> None:
+        folders = [self.folder]
+        if self._repository:
+            folders.append(self._repository.store_of(self.folder))
+            self._repository.unregister(self.folder, undo)
+        for folder in folders:
+            undo.on_success(partial(_delete, folder))
+
+    def _store(self, part: Submodule, parts: list[Submodule]) -> Path:
+        assert self._repository is not None
+        if not part.path:
+            return self._repository.store_of(self.folder)
+        above = max((p.path for p in parts if not p.path or part.path.startswith(p.path + "/")), key=len)
+        parent = Git(self.folder / above)
+        path = part.path.removeprefix(above).lstrip("/")
+        name = submodule_name(parent.submodules("--file", ".gitmodules"), path)
+        parent("config", f"submodule.{name}.url", part.url)
+        parent("config", f"submodule.{name}.active", "true")
+        return parent.git_path("modules") / name
+
+
+def _parts(pin: Pin) -> list[Submodule]:
+    """The box itself, with the path "", and then its submodules."""
+    assert isinstance(pin.origin, GitOrigin)
+    return [Submodule("", fetchable(pin.origin.url), str(pin.commit)), *pin.submodules]
+
+
+def _mirror(part: Submodule, offline: bool) -> Mirror:
+    return Mirror(part.url, trusted=not part.path, offline=offline)
+
+
+def _set_aside(folder: Path, parking: Path, undo: Undo) -> None:
+    undo.make_folder(parking)
+    parked = Path(tempfile.mkdtemp(dir=parking)) / "tree"
+    shutil.move(folder, parked)
+    undo.on_failure(lambda: shutil.move(parked, folder))
+    undo.on_success(lambda: _delete(parked.parent))
+
+
+def _delete(folder: Path) -> None:
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        shutil.rmtree(folder)
+    remove_if_empty(folder.parent)

@@ -1,0 +1,31 @@
+"""A `path` box: a folder of the user's, which vendorbox only reads."""
+
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import Pin
+from vendorbox.project.undo import Undo
+from vendorbox.sources.condition import Condition
+
+
+class OwnFolder:
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder, self._name = folder, name
+
+    def condition(self, pin: Pin) -> Condition:
+        return Condition(missing=not self.folder.is_dir())
+
+    def holdings(self) -> list[str]:
+        return []  # nothing in it is ever at risk
+
+    def fetch(self, pin: Pin, *, offline: bool) -> None:
+        raise VendorboxError(
+            f"the folder of box `{self._name}` does not exist: {self.folder}",
+            hint=f"put it there, or correct boxes.{self._name}.path",
+        )
+
+    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
+        pass
+
+    def remove(self, undo: Undo) -> None:
+        pass

@@ -1,0 +1,145 @@
+"""A remote's copy in the cache. Pins are resolved in it, and checkouts are made from it.
+
+So `lock` and a failing `add` never touch the project's git, and a second project needs no network.
+"""
+
+import hashlib
+import logging
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vendorbox.errors import VendorboxError, nearest
+from vendorbox.project.lock import Submodule
+from vendorbox.project.origins import is_safe_git_url
+from vendorbox.project.urls import without_credentials
+from vendorbox.sources.cache import cache_path, exclusively
+from vendorbox.sources.git import Git, GitError
+
+log = logging.getLogger(__name__)
+
+PINS = "refs/vendorbox/pins"  # keeps a pinned commit when its branch moves away
+_DEFAULT_BRANCH = "refs/vendorbox/default"
+_MAX_DEPTH = 20
+
+
+def fetchable(url: str) -> str:
+    """GitHub no longer serves git://."""
+    return re.sub("^git://", "https://", url)
+
+
+class Mirror:
+    """A URL is `trusted` if the user gave it. One from a box's .gitmodules may not name local files."""
+
+    def __init__(self, url: str, *, trusted: bool, offline: bool) -> None:
+        self._url, self._trusted, self._offline = fetchable(url), trusted, offline
+        self.url = without_credentials(self._url)
+        if not is_safe_git_url(self._url):
+            raise VendorboxError(f"{self.url!r} is not a git URL", hint="correct it in that repo's .gitmodules")
+        # Apart by trust, or a box could reach a local repo through the copy that another project made.
+        key = hashlib.sha256(f"{self.url} {trusted}".encode(errors="surrogateescape")).hexdigest()[:20]
+        self.folder = cache_path("git-v1", key)
+        self._git = Git(self.folder, store=self.folder)
+
+    def resolve(self, rev: str | None) -> str:
+        """The commit that `rev`, or else the default branch, names on the remote now."""
+        rev = None if rev == "HEAD" else rev
+        with self._opened():
+            self._fetch_branches(*([] if rev else [f"+HEAD:{_DEFAULT_BRANCH}"]))
+            commit = self._git.commit_of(rev or _DEFAULT_BRANCH) or self._fetch_one(rev or "HEAD")
+            if commit is None:
+                names = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", "refs/tags")
+                otherwise = f"`git ls-remote {self.url}` lists its branches and tags"
+                raise VendorboxError(
+                    f"{self.url} has no revision `{rev}`", hint=nearest(str(rev), names.split(), otherwise)
+                )
+            self._git("update-ref", f"{PINS}/{commit}", commit)
+        return commit
+
+    def provide(self, commit: str) -> None:
+        """Uses the network only if the commit is not here yet."""
+        with self._opened():
+            if self._git.commit_of(f"{PINS}/{commit}"):
+                return
+            self._fetch_branches()
+            if not (self._git.commit_of(commit) or self._fetch_one(commit)):
+                raise VendorboxError(
+                    f"{self.url} does not have the commit {commit}",
+                    hint="its history was rewritten, or the commit was never pushed; "
+                    "`vendorbox update BOX` takes another, and with --git a fork",
+                )
+            self._git("update-ref", f"{PINS}/{commit}", commit)
+
+    def submodules(self, commit: str, depth: int = 0) -> Iterator[Submodule]:
+        """At every depth, parents first."""
+        declared = self._git.submodules("--blob", f"{commit}:.gitmodules")
+        if declared and depth >= _MAX_DEPTH:
+            raise VendorboxError(f"the submodules of {self.url} nest without end", hint="pin another revision")
+        for entry in self._git.entries("ls-tree", "-r", "-z", commit) if declared else ():
+            facts, _, path = entry.partition("\t")
+            # A link that .gitmodules does not list was committed by accident, and has no address.
+            if facts.startswith("160000") and "url" in declared.get(path, {}):
+                url, inner_commit = _beside(self._url, declared[path]["url"]), facts.split()[2]
+                inner = Mirror(url, trusted=False, offline=self._offline)
+                inner.provide(inner_commit)
+                yield Submodule(path, inner.url, inner_commit)
+                for deeper in inner.submodules(inner_commit, depth + 1):
+                    yield Submodule(f"{path}/{deeper.path}", deeper.url, deeper.commit)
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        with exclusively(self.folder.with_suffix(".lock"), self.url):
+            if not self.folder.exists():
+                staged = self.folder.with_suffix(".new")
+                shutil.rmtree(staged, ignore_errors=True)
+                staged.mkdir()
+                Git(staged)("init", "--quiet", "--bare", "--template=")
+                staged.rename(self.folder)
+            yield
+
+    def _fetch_branches(self, *also: str) -> None:
+        if self._offline:
+            raise VendorboxError(f"{self.url} must be fetched", hint="run it once without --offline")
+        log.info("Fetching %s", self.url)
+        try:
+            self._fetch("--prune", "--", self._url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *also)
+        except GitError as error:
+            raise VendorboxError(f"could not fetch {self.url}:\n  {error.reason}", hint=_hint(error)) from error
+
+    def _fetch_one(self, rev: str) -> str | None:
+        """For what is on no branch: a pull request's ref, or a bare commit."""
+        try:
+            self._fetch("--", self._url, f"+{rev}:refs/vendorbox/asked")
+        except GitError:
+            return None
+        return self._git.commit_of("refs/vendorbox/asked")
+
+    def _fetch(self, *arguments: str) -> None:
+        allow = ["-c", "protocol.file.allow=always"] if self._trusted else []
+        self._git(
+            *[*allow, "fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", *arguments],
+            env={} if self._trusted else {"GIT_PROTOCOL_FROM_USER": "0"},  # as `git submodule` sets it
+            activity=f"fetching {self.url}",
+        )
+
+
+def _hint(error: GitError) -> str:
+    if "transport 'file' not allowed" in error.reason:
+        return "a box's submodule names a local path; if you trust it, set protocol.file.allow=always in git"
+    if "couldn't find remote ref HEAD" in error.reason:
+        return "the repo is empty or has no default branch; name a branch with --rev"
+    return "check the address and the network; a private repo needs an ssh key or a git credential helper"
+
+
+def _beside(parent: str, url: str) -> str:
+    """Git's rule for a submodule's relative URL."""
+    if not url.startswith(("./", "../")):
+        return url
+    base, separator = parent.rstrip("/"), "/"
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        if step == "..":
+            separator = "/" if "/" in base else ":"
+            base = base.rpartition(separator)[0]
+    return base + separator + url

@@ -1,0 +1,137 @@
+"""A box from PyPI or from an archive: one file, taken by its hash and unpacked. None of its code is run."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.files import write_record
+from vendorbox.project.lock import File, Pin
+from vendorbox.project.origins import Archive, Pypi
+from vendorbox.project.undo import Undo
+from vendorbox.project.urls import is_url
+from vendorbox.runtime import edits
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.condition import Condition, some
+
+# A sync with nothing to do loads this module, so what fetches and unpacks is imported where it is used.
+
+
+def pin_pypi(origin: Pypi, root: Path, *, offline: bool) -> Pin:
+    from vendorbox.sources.download import cached, download
+
+    version, files, addresses = _look_up(str(origin.requirement), root, offline)
+    pure = [file for file in files if file.name.endswith("-none-any.whl")]
+    usable = pure[::-1] + [file for file in files if not file.name.endswith(".whl")]  # py3 sorts after py2
+    if not usable:
+        raise VendorboxError(
+            f"{origin.requirement.name} {version} has only compiled wheels, and no source",
+            hint=f"install it as a plain dependency: `vendorbox add --package {origin.requirement.name}`",
+        )
+    file = usable[0]
+    if not cached(file.sha256):
+        download(addresses[file.name], file.sha256, offline=offline)
+    return Pin(origin, version=version, file=file)
+
+
+def pin_archive(origin: Archive, root: Path, *, offline: bool) -> Pin:
+    from vendorbox.sources.download import file_name
+
+    pin = Pin(origin, file=File(file_name(address_of(origin.location, root)) or "archive", origin.sha256))
+    _provide(pin, root, offline)
+    return pin
+
+
+def address_of(location: str, root: Path) -> str:
+    return location if is_url(location) else (root / Path(location).expanduser()).resolve().as_uri()
+
+
+def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[File, ...], dict[str, str]]:
+    """Through uv, which knows the user's indexes. With --no-deps it builds nothing."""
+    from vendorbox.environment.pylock import compile_requirements
+    from vendorbox.environment.uv import UvError
+
+    options = ["--no-deps", "--universal", "--python", sys.executable]
+    try:
+        found = compile_requirements(
+            [requirement], options, cwd=root, doing=f"looking up {requirement}", offline=offline
+        )
+    except UvError as error:
+        if error.is_conflict and not offline:
+            error.message = f"the package index has no release that matches {requirement}"
+            error.hint = "check the name and the version"
+        raise
+    (release,) = found.values()
+    return str(release.package.version), release.package.files, dict(release.addresses)
+
+
+def _provide(pin: Pin, root: Path, offline: bool) -> Path:
+    from vendorbox.sources.download import cached, download
+
+    assert pin.file is not None
+    if found := cached(pin.file.sha256):
+        return found
+    if isinstance(pin.origin, Archive):
+        return download(address_of(pin.origin.location, root), pin.file.sha256, offline=offline)
+    assert isinstance(pin.origin, Pypi)
+    addresses = _look_up(f"{pin.origin.requirement.name}=={pin.version}", root, offline)[2]
+    if pin.file.name not in addresses:
+        raise VendorboxError(
+            f"the package index does not have {pin.file.name}",
+            hint="check your mirror, or pin another file with `vendorbox update BOX`",
+        )
+    return download(addresses[pin.file.name], pin.file.sha256, offline=offline)
+
+
+class Release:
+    def __init__(self, folder: Path, root: Path) -> None:
+        self.folder, self._root = folder, root
+        self._inventory = Path(edits.inventory_path(str(folder)))
+
+    def condition(self, pin: Pin) -> Condition:
+        if not self.folder.is_dir():
+            return Condition(missing=True)
+        unpacked = (read_json(str(self._inventory)) or {}).get("sha256")
+        moved = pin.file is None or unpacked != pin.file.sha256
+        return Condition(moved=moved, edits=tuple(edits.changed_files(str(self.folder))))
+
+    def holdings(self) -> list[str]:
+        changed = edits.changed_files(str(self.folder)) if self.folder.is_dir() else []
+        return [f"edited or new files: {some(changed)}"] if changed else []
+
+    def fetch(self, pin: Pin, *, offline: bool) -> None:
+        _provide(pin, self._root, offline)
+
+    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
+        """After `fetch`. What was there goes as a whole, so the caller has looked at `holdings`."""
+        from vendorbox.sources.archives import unpack
+
+        assert pin.file is not None
+        scratch = self._scratch(undo)
+        tree = unpack(_provide(pin, self._root, offline=True), pin.file.name, scratch)
+        files = {
+            name: {"stamp": edits.stamp(str(tree / name)), "sha256": edits.content_hash(str(tree / name))}
+            for name in edits.files_in(str(tree))
+        }
+        self._set_aside(scratch, undo)
+        write_record(self._inventory, {"sha256": pin.file.sha256, "files": files})
+        tree.rename(self.folder)
+        undo.on_failure(lambda: shutil.rmtree(self.folder))
+
+    def remove(self, undo: Undo) -> None:
+        self._set_aside(self._scratch(undo), undo)
+
+    def _scratch(self, undo: Undo) -> Path:
+        undo.make_folder(self.folder.parent)
+        scratch = Path(tempfile.mkdtemp(prefix=".unpacking-", dir=self.folder.parent))
+        undo.on_failure(lambda: shutil.rmtree(scratch))
+        undo.on_success(lambda: shutil.rmtree(scratch))
+        return scratch
+
+    def _set_aside(self, scratch: Path, undo: Undo) -> None:
+        if self.folder.exists():
+            self.folder.rename(scratch / "previous")
+            undo.on_failure(lambda: (scratch / "previous").rename(self.folder))
+        undo.keep(self._inventory)
+        self._inventory.unlink(missing_ok=True)

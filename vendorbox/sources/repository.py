@@ -1,0 +1,128 @@
+"""The lab's own git repository: its .gitmodules, its index and its ignore rules."""
+
+import logging
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from vendorbox.project.undo import Undo
+from vendorbox.sources.git import Git, GitError
+
+log = logging.getLogger(__name__)
+
+_GITLINK = "160000"
+
+
+class Repository:
+    """A project may lie anywhere in it."""
+
+    def __init__(self, top: Path) -> None:
+        self.top, self.git = top, Git(top)
+
+    @classmethod
+    def around(cls, root: Path) -> "Repository | None":
+        try:
+            return cls(Path(Git(root, exact=False)("rev-parse", "--show-toplevel")))
+        except GitError as error:
+            if "not a git repository" in error.reason:
+                return None
+            raise
+
+    @classmethod
+    def around_or_new(cls, root: Path, undo: Undo) -> "Repository":
+        if found := cls.around(root):
+            return found
+        Git(root)("init", "--quiet")
+        undo.on_failure(lambda: shutil.rmtree(root / ".git"))
+        log.info("Started a git repository in %s", root)
+        return cls(root)
+
+    def store_of(self, folder: Path) -> Path:
+        """Where git keeps the history of the submodule in that folder."""
+        return self.git.git_path("modules") / self._name(folder)
+
+    def is_registered(self, folder: Path, url: str, commit: str) -> bool:
+        path = self._path(folder)
+        return self._sections.get(path, {}).get("url") == url and self._links.get(path) == commit
+
+    def knows(self, folder: Path) -> bool:
+        return self._path(folder) in self._sections or self._path(folder) in self._links
+
+    def register(self, folder: Path, url: str, commit: str, undo: Undo) -> None:
+        """Leaves what `git submodule add` would: the section and the link staged, and the submodule active."""
+        path, section = self._path(folder), f"submodule.{self._name(folder)}"
+        self._keep(path, undo)
+        if self._sections.get(path, {}).get("url") != url:
+            self.git("config", "--file", ".gitmodules", f"{section}.path", path)
+            self.git("config", "--file", ".gitmodules", f"{section}.url", url)
+            self.git("update-index", "--add", "--", ".gitmodules")
+        self.git("update-index", "--add", "--cacheinfo", _GITLINK, commit, path)
+        self.git("config", f"{section}.url", url)
+        self.git("config", f"{section}.active", "true")
+        self._forget()
+
+    def unregister(self, folder: Path, undo: Undo) -> None:
+        path, section = self._path(folder), f"submodule.{self._name(folder)}"
+        self._keep(path, undo)
+        if path in self._links:
+            self.git("update-index", "--force-remove", "--", path)
+        if path in self._sections:
+            self.git("config", "--file", ".gitmodules", "--remove-section", section)
+            if not (self.top / ".gitmodules").read_bytes().strip():
+                (self.top / ".gitmodules").unlink()
+            self.git("update-index", "--add", "--remove", "--", ".gitmodules")
+        self.git.ask("config", "--remove-section", section)
+        self._forget()
+
+    def ignore(self, path: Path) -> None:
+        """In info/exclude, so that a sync changes no tracked file."""
+        if self.git.ask("check-ignore", "--quiet", "--", self._path(path)) is None:
+            pattern = "".join(f"\\{letter}" if letter in "*?[\\" else letter for letter in self._path(path))
+            append_line(self.git.git_path("info/exclude"), f"/{pattern}")
+
+    def _keep(self, path: str, undo: Undo) -> None:
+        """Entry by entry: the user may stage other work while a long install runs."""
+        undo.keep(self.top / ".gitmodules")
+        undo.keep(self.git.git_path("config"))
+        staged = self.git.entries("--literal-pathspecs", "ls-files", "--stage", "-z", "--", ".gitmodules", path)
+
+        def restore() -> None:
+            self.git("update-index", "--force-remove", "--", ".gitmodules", path)
+            for entry in staged:
+                facts, _, name = entry.partition("\t")
+                self.git("update-index", "--add", "--cacheinfo", *facts.split()[:2], name)
+
+        undo.on_failure(restore)
+
+    def _path(self, folder: Path) -> str:
+        return (folder.parent.resolve() / folder.name).relative_to(self.top).as_posix()
+
+    def _name(self, folder: Path) -> str:
+        return submodule_name(self._sections, self._path(folder))
+
+    @cached_property
+    def _sections(self) -> dict[str, dict[str, str]]:
+        return self.git.submodules("--file", ".gitmodules")
+
+    @cached_property
+    def _links(self) -> dict[str, str]:
+        entries = self.git.entries("ls-files", "--stage", "-z", "--", ":(glob)**/external/*")
+        return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith(_GITLINK)}
+
+    def _forget(self) -> None:
+        vars(self).pop("_sections", None)
+        vars(self).pop("_links", None)
+
+
+def submodule_name(sections: dict[str, dict[str, str]], path: str) -> str:
+    """The name becomes a folder under .git/modules, so one that would leave it is not taken."""
+    name = sections.get(path, {}).get("name", path)
+    return path if ".." in name.replace("\\", "/").split("/") or Path(name).anchor else name
+
+
+def append_line(file: Path, line: str) -> None:
+    before = file.read_bytes() if file.exists() else b""
+    if line.encode() not in before.splitlines():
+        file.parent.mkdir(exist_ok=True)
+        with file.open("ab") as stream:
+            stream.write((b"" if before.endswith(b"\n") or not before else b"\n") + line.encode() + b"\n")

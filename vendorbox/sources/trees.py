@@ -1,0 +1,54 @@
+"""The four sources behind one interface."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Protocol
+
+from vendorbox.project.lock import Pin
+from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo
+from vendorbox.sources.checkout import Checkout, pin_git
+from vendorbox.sources.condition import Condition
+from vendorbox.sources.folder import OwnFolder
+from vendorbox.sources.release import Release, pin_archive, pin_pypi
+from vendorbox.sources.repository import Repository
+
+
+class Tree(Protocol):
+    """A box's files on this machine."""
+
+    folder: Path
+
+    def condition(self, pin: Pin) -> Condition: ...
+
+    def holdings(self) -> list[str]:
+        """What is the user's in it, in words. Replacing or removing the tree could lose these."""
+
+    def fetch(self, pin: Pin, *, offline: bool) -> None:
+        """Fills the cache, and changes nothing in the project."""
+
+    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None: ...
+
+    def remove(self, undo: Undo) -> None: ...
+
+
+def pin_origin(origin: Origin, root: Path, *, offline: bool) -> Pin:
+    match origin:
+        case Git():
+            return pin_git(origin, offline=offline)
+        case Pypi():
+            return pin_pypi(origin, root, offline=offline)
+        case Archive():
+            return pin_archive(origin, root, offline=offline)
+        case Folder():
+            return Pin(origin)
+
+
+def tree_of(
+    project: Project, name: str, kind: str, path: str, repository: Repository | None, known: Collection[str] = ()
+) -> Tree:
+    folder = project.box_folder(name, kind, path)
+    if kind == "git":
+        return Checkout(folder, repository, known)
+    return OwnFolder(folder, name) if kind == "path" else Release(folder, project.root)
