@@ -1,0 +1,3 @@
+from vendorbox.cli import main
+
+main()

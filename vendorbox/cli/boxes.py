@@ -1,0 +1,139 @@
+"""Commands that change what a project holds."""
+
+import os
+from pathlib import Path
+
+import click
+
+from vendorbox.cli import options, output, reports
+from vendorbox.errors import UsageError
+from vendorbox.runtime import layout
+
+
+@click.command()
+@options.as_json
+def init(as_json: bool) -> None:
+    """Write a manifest for this machine, here."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.init import init
+
+    project = Project.begin()
+    init(project)
+    if as_json:
+        output.show_json({"manifest": project.manifest_path})
+    else:
+        output.say(f"Wrote {project.manifest_path}. Next: `vendorbox add SOURCE`")
+
+
+@click.command()
+@click.argument("source", required=False)
+@click.option("--package", "packages", metavar="SPEC", multiple=True, help="Add an ordinary dependency instead.")
+@click.option("--name", metavar="NAME", help="The box's name.")
+@click.option("--rev", metavar="REV", help="A branch, tag or commit.")
+@click.option("--root", "roots", metavar="DIR", multiple=True, help="A folder that its authors had on sys.path.")
+@click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
+@options.no_sync
+@options.env
+@options.offline
+@options.as_json
+def add(
+    source: str | None,
+    packages: tuple[str, ...],
+    name: str | None,
+    rev: str | None,
+    roots: tuple[str, ...],
+    sha256: str | None,
+    no_sync: bool,
+    env: Path | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Pin a box, then lock and sync.
+
+    SOURCE is a recipe's name, a git URL, pypi:NAME==VERSION, an archive or a folder.
+    """
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.add import NewBox, add_box, add_packages
+    from vendorbox.workflows.session import Options
+
+    if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
+        raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
+    project, chosen = Project.find_or_begin(), Options(env=env, offline=offline, sync=not no_sync)
+    if source is None:
+        synced = add_packages(project, packages, chosen)
+        reports.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
+        return
+    name, synced = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
+    box, pin = synced.locked.manifest.boxes[name], synced.locked.lock.boxes[name]
+    line = f"Added {name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
+    reports.show_synced(synced, [line + (f" (licence: {box.licence})" if box.licence else "")], as_json, added=[name])
+
+
+@click.command()
+@click.argument("names", metavar="BOX...", nargs=-1, shell_complete=options.complete_box)
+@click.option("--package", "packages", metavar="NAME", multiple=True, help="Remove an ordinary dependency instead.")
+@options.force
+@options.no_sync
+@options.env
+@options.offline
+@options.as_json
+def remove(
+    names: tuple[str, ...],
+    packages: tuple[str, ...],
+    force: bool,
+    no_sync: bool,
+    env: Path | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Take a box out, then lock and sync."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.remove import remove_boxes, remove_packages
+    from vendorbox.workflows.session import Options, usual_env
+
+    if bool(names) == bool(packages):
+        raise UsageError("give either a BOX or --package", hint="see `vendorbox remove --help`")
+    project, forced = Project.find(), frozenset(names if force else ())
+    chosen = Options(env=env or usual_env(project), offline=offline, sync=not no_sync, force=forced)
+    synced = remove_boxes(project, names, chosen) if names else remove_packages(project, packages, chosen)
+    reports.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)
+
+
+@click.command()
+@click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
+@click.option("--git", metavar="URL", help="Take the box from this fork from now on.")
+@click.option("--rev", metavar="REV", help="Follow this branch, tag or commit from now on.")
+@options.force
+@options.no_sync
+@options.env
+@options.as_json
+def update(
+    names: tuple[str, ...],
+    git: str | None,
+    rev: str | None,
+    force: bool,
+    no_sync: bool,
+    env: Path | None,
+    as_json: bool,
+) -> None:
+    """Move the pins of boxes, and show what moved."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import Options, usual_env
+    from vendorbox.workflows.update import update
+
+    project = Project.find()
+    forced = frozenset((names or project.read_manifest().boxes) if force else ())
+    synced = update(project, names, git, rev, Options(env=env or usual_env(project), sync=not no_sync, force=forced))
+    moved = reports.describe_lock(synced.locked)["moved"]
+    lines = [f"{move['name']}: {str(move['from'])[:12]} -> {str(move['to'])[:12]}" for move in moved]
+    reports.show_synced(synced, lines or ["Nothing moved"], as_json)
+
+
+@click.command()
+@options.as_json
+def recipes(as_json: bool) -> None:
+    """List the recipes: the shipped ones, and this project's."""
+    from vendorbox.project.recipes import all_recipes
+
+    root = layout.find_project(os.getcwd())
+    reports.show_recipes(all_recipes(Path(root) if root else None), as_json)

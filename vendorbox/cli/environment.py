@@ -1,0 +1,99 @@
+"""Commands about the lock and the environment."""
+
+from pathlib import Path
+
+import click
+
+from vendorbox.cli import options, output, reports
+from vendorbox.errors import UsageError
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Change nothing, and fail if the lock is stale.")
+@click.option("--upgrade", is_flag=True, help="Move every package to its newest allowed version.")
+@click.option("--upgrade-package", "freed", metavar="NAME", multiple=True, help="Move this package.")
+@options.env
+@options.offline
+@options.as_json
+def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, offline: bool, as_json: bool) -> None:
+    """Resolve the manifest into vendorbox.lock."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.locking import Moves, lock
+    from vendorbox.workflows.session import Options
+
+    if (upgrade or freed) and (check or env):
+        raise UsageError("an upgrade goes with neither --check nor --env", hint="leave one of them out")
+    chosen = Options(env=env, offline=offline, locked=check)
+    described = reports.describe_lock(lock(Project.find(), chosen, Moves(packages=freed, all_packages=upgrade)))
+    if as_json:
+        output.show_json(described)
+        return
+    boxes = reports.count(len(described["boxes"]), "box", "boxes")
+    targets = [
+        f"{each['packages']} packages for {each['name']}, torch {each['torch']}" for each in described["targets"]
+    ]
+    rest = ["no packages, since the environment is your own"] if env else targets
+    output.say(f"{'The lock is current:' if check else 'Locked'} {'; '.join([boxes, *rest])}")
+
+
+@click.command()
+@click.option("--locked", is_flag=True, help="Fail if the lock is stale, rather than update it.")
+@click.option("--exact", is_flag=True, help="Also remove packages that were installed by hand.")
+@options.force
+@options.env
+@click.option("--link", is_flag=True, help="With --env: let its plain `python` import vendorbox.")
+@options.target
+@options.offline
+@options.as_json
+def sync(
+    locked: bool,
+    exact: bool,
+    force: bool,
+    env: Path | None,
+    link: bool,
+    target: str | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Make the boxes and the environment match the lock."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import Options
+    from vendorbox.workflows.sync import sync
+
+    if link and env is None:
+        raise UsageError("--link needs --env", hint="the environment that vendorbox makes is linked already")
+    if exact and env is not None:
+        raise UsageError("--exact cannot go with --env", hint="vendorbox never changes an environment of yours")
+    project = Project.find()
+    forced = frozenset(project.read_manifest().boxes if force else ())
+    chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
+    reports.show_synced(sync(project, chosen), [], as_json)
+
+
+@click.command()
+@options.env
+@options.target
+@options.as_json
+def status(env: Path | None, target: str | None, as_json: bool) -> None:
+    """Show each box's pin and state, and whether a sync is due."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import usual_env
+    from vendorbox.workflows.status import status
+
+    project = Project.find()
+    reports.show_status(status(project, project.read_manifest(), env or usual_env(project), target), as_json)
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@options.env
+@options.target
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def run(env: Path | None, target: str | None, command: tuple[str, ...]) -> None:
+    """Run a command, a .py file or `-m MODULE` in the environment.
+
+    It never syncs, writes or uses the network.
+    """
+    from vendorbox.cli.run import run
+
+    flags = [f"--{name}={value}" for name, value in (("env", env), ("target", target)) if value]
+    run([*flags, *command])

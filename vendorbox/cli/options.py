@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from vendorbox.errors import VendorboxError
+from vendorbox.runtime import launch
+
+
+def _be_verbose(context: click.Context, parameter: click.Parameter, value: bool) -> None:
+    if value:
+        logging.getLogger("vendorbox").setLevel(logging.DEBUG)
+
+
+def _find_interpreter(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
+    found = None if context.resilient_parsing else launch.existing_interpreter(value)
+    return Path(found) if found else None
+
+
+def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from vendorbox.project.paths import Project
+
+    try:
+        return [name for name in Project.find().read_manifest().boxes if name.startswith(typed)]
+    except VendorboxError:
+        return []
+
+
+verbose = click.option(
+    "-v", "--verbose", is_flag=True, expose_value=False, callback=_be_verbose, help="Show commands and tracebacks."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+env = click.option(
+    "--env",
+    metavar="PYTHON",
+    callback=_find_interpreter,
+    help="Use this existing environment, and install nothing into it.",
+)
+target = click.option("--target", metavar="NAME", help="The target to use.")
+offline = click.option("--offline", is_flag=True, help="Use only what is cached.")
+no_sync = click.option("--no-sync", is_flag=True, help="Leave the environment as it is.")
+force = click.option("--force", is_flag=True, help="Go on even if that discards your work in a box.")
+gpu = click.option("--gpu", is_flag=True, help="Run on CUDA, and fail if there is no GPU.")

@@ -1,0 +1,84 @@
+"""All printing. Results go to stdout and the rest to stderr, with no credentials and no control codes."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.urls import without_credentials
+
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_STYLES = {
+    **dict.fromkeys(("passed", "ok"), "green"),
+    **dict.fromkeys(("failed", "missing", "moved"), "red"),
+    **dict.fromkeys(("skipped", "edited"), "yellow"),
+}
+
+_warnings: list[str] = []
+
+
+def clean(text: str) -> str:
+    """Text from a repo stays text: it cannot drive the terminal."""
+    plain = _COLOUR_CODES.sub("", text).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], without_credentials(plain))
+
+
+def say(text: str = "") -> None:
+    print(clean(text), flush=True)
+
+
+def remark(text: str) -> None:
+    print(clean(text), file=sys.stderr, flush=True)
+
+
+def show_json(document: Mapping[str, Any]) -> None:
+    print(json.dumps(_without_credentials({**document, "warnings": _warnings}), indent=2))
+
+
+def _without_credentials(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_credentials(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_credentials(item) for item in value]
+    return value if isinstance(value, int | float | None) else without_credentials(str(value))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(clean(cell), style=_STYLES.get(cell, "")) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as rendered:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in rendered.get().splitlines()), flush=True)
+
+
+def show_error(error: VendorboxError, *, as_json: bool) -> None:
+    remark(f"error: {error.message}" + (f"\n\nhint: {error.hint}" if error.hint else ""))
+    if as_json:
+        fields = {"message": error.message, "hint": error.hint, "cause": error.cause}
+        print(json.dumps({"error": _without_credentials(fields)}, indent=2))
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            _warnings.append(record.getMessage())
+        remark(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def start_logging() -> logging.Logger:
+    logger = logging.getLogger("vendorbox")
+    logger.handlers = [_Progress()]
+    logger.setLevel(logging.INFO)
+    return logger

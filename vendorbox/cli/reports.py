@@ -1,0 +1,142 @@
+"""What the commands have to say, for people and as JSON."""
+
+import textwrap
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from vendorbox.cli import output
+
+if TYPE_CHECKING:
+    from vendorbox.project.lock import Pin
+    from vendorbox.project.recipes import Recipe
+    from vendorbox.smoke.results import Result
+    from vendorbox.workflows.locking import Locked
+    from vendorbox.workflows.status import Status
+    from vendorbox.workflows.sync import Synced
+
+_OUTPUT_LINES = 25
+
+
+def describe_lock(locked: "Locked") -> dict[str, Any]:
+    before, after = locked.previous.boxes, locked.lock.boxes
+    return {
+        "boxes": [
+            {"name": name, "source": str(pin.origin), "commit": pin.commit, "pin": str(pin)}
+            for name, pin in after.items()
+        ],
+        "moved": [
+            {"name": name, "from": _exact(before[name]), "to": _exact(pin)}
+            for name, pin in after.items()
+            if name in before and _exact(before[name]) != _exact(pin)
+        ],
+        "targets": [
+            {"name": each.key[0], "python": each.request.python, "torch": each.torch, "packages": len(each.packages)}
+            for each in locked.lock.sets
+        ],
+    }
+
+
+def _exact(pin: "Pin") -> str | None:
+    return pin.commit or pin.version or (pin.file.sha256 if pin.file else None)
+
+
+def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: object) -> None:
+    """`lines` and `fields` are what the command itself did, for people and for programs."""
+    changes = synced.changes
+    if as_json:
+        output.show_json(
+            {
+                **fields,
+                **describe_lock(synced.locked),
+                "synced": synced.python is not None,
+                "target": synced.target,
+                "python": synced.python,
+                "packages": {**vars(changes), "missing": synced.missing},
+            }
+        )
+        return
+    for line in lines:
+        output.say(line)
+    boxes = count(len(synced.locked.lock.boxes), "box", "boxes")
+    if synced.python is None:
+        output.say("The environment is as it was; `vendorbox sync` brings it up to date")
+    elif synced.target is None:
+        output.say(f"Synced {boxes} for {synced.python}")
+    else:
+        packages = synced.locked.lock.main_set(synced.target)
+        torch = f", torch {packages.torch}" if packages and packages.torch else ""
+        done = f"{len(changes.installed)} installed, {len(changes.removed)} removed"
+        detail = done if changes.installed or changes.removed else "unchanged"
+        output.say(f"Synced {boxes} for target {synced.target}{torch}; packages: {detail}")
+
+
+def show_status(status: "Status", as_json: bool) -> None:
+    if as_json:
+        boxes = [asdict(box) for box in status.boxes]
+        output.show_json({"synced": not status.problems, "boxes": boxes, "problems": status.problems})
+        return
+    rows = [
+        (
+            box.name,
+            box.pin,
+            box.state,
+            "{status} on {device}".format(**box.smoke) if box.smoke else "not run",
+            box.licence or "",
+            box.source,
+        )
+        for box in status.boxes
+    ]
+    if rows:
+        output.show_table(["Box", "Pin", "State", "Smoke", "Licence", "Source"], rows)
+        output.say()
+    if status.problems:
+        output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))
+    else:
+        output.say("Synced")
+
+
+def show_recipes(recipes: "list[Recipe]", as_json: bool) -> None:
+    if as_json:
+        output.show_json({"recipes": [_describe_recipe(recipe) for recipe in recipes]})
+        return
+    rows = []
+    for recipe in recipes:
+        verified = ", ".join(f"{run.torch} ({run.device})" for run in recipe.verified) or "never"
+        rows.append((recipe.name, str(recipe.box.origin), recipe.box.licence or "", verified, recipe.description))
+    output.show_table(["Recipe", "Source", "Licence", "Verified on torch", "Description"], rows)
+
+
+def _describe_recipe(recipe: "Recipe") -> dict[str, Any]:
+    return {
+        "name": recipe.name,
+        "description": recipe.description,
+        "source": str(recipe.box.origin),
+        "licence": recipe.box.licence,
+        "aliases": recipe.aliases,
+        "shipped": recipe.shipped,
+        "verified": [asdict(run) for run in recipe.verified],
+    }
+
+
+def show_results(results: "list[Result]") -> None:
+    for result in results:
+        if result.status == "failed":
+            step = next(step.name for step in result.steps if step.status == "failed")
+            output.say(f"{result.box}: {result.check} failed in step `{step}`")
+            printed = result.output.splitlines()[-_OUTPUT_LINES:]
+            parts = [*(f"| {line}" for line in printed), result.traceback, result.message]
+            output.say(textwrap.indent("\n".join(filter(None, parts)), "  ") + "\n")
+    rows = [(each.box, each.check, each.status, each.device, f"{each.seconds:.1f} s", _note(each)) for each in results]
+    if rows:
+        output.show_table(["Box", "Check", "Result", "Device", "Time", "Note"], rows)
+    totals = Counter(result.status for result in results)
+    output.say("\n" + (", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"))
+
+
+def _note(result: "Result") -> str:
+    return "; ".join(filter(None, [result.cause or result.message.partition("\n")[0], *result.warnings]))
+
+
+def count(number: int, one: str, several: str) -> str:
+    return f"{number} {one if number == 1 else several}"

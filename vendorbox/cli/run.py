@@ -1,0 +1,72 @@
+"""`vendorbox run`. It never syncs, writes or uses the network, and loads only the runtime."""
+
+import os
+import sys
+
+from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.runtime import launch, layout
+from vendorbox.runtime.state import read_json
+
+_OPTIONS = ("--env", "--target")
+_USAGE = "write `vendorbox run [--env PYTHON] COMMAND…`, as in `vendorbox run python train.py`"
+
+
+def run_quickly(arguments: list[str]) -> None:
+    try:
+        run(arguments)
+    except VendorboxError as error:
+        from vendorbox.cli.output import show_error
+
+        show_error(error, as_json=False)
+        sys.exit(error.exit_status)
+
+
+def run(arguments: list[str]) -> None:
+    options, command = _split(arguments)
+    script = [os.path.dirname(os.path.abspath(word)) for word in command[:2] if word.endswith(".py")]
+    root = layout.require_project(os.getcwd(), *script)
+    existing = launch.existing_interpreter(options.get("--env"))
+    python = existing or _managed_interpreter(root, options.get("--target"))
+    if command[0] in ("python", "python3"):
+        command = [python, *command[1:]]
+    elif command[0] == "-m" or (command[0].endswith(".py") and os.path.isfile(command[0])):
+        command = [python, *command]
+    changes = launch.variables(python, with_shim=existing is not None)
+    if os.environ.get("VENDORBOX_PROJECT"):
+        changes["VENDORBOX_PROJECT"] = root  # a relative one would not survive a `cd`
+    if existing:
+        changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
+    launch.replace_process(command, changes)
+
+
+def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
+    options, rest = {}, list(arguments)
+    while rest and rest[0].startswith("-") and rest[0] != "-m":
+        word = rest.pop(0)
+        if word == "--":
+            break
+        option, equals, value = word.partition("=")
+        if option not in _OPTIONS:
+            raise UsageError(f"`run` has no option {option}", hint=_USAGE)
+        if not equals and not rest:
+            raise UsageError(f"{option} needs a value", hint=_USAGE)
+        options[option] = value if equals else rest.pop(0)
+    if not rest:
+        raise UsageError("`run` needs a command", hint=_USAGE)
+    return options, rest
+
+
+def _managed_interpreter(root: str, flag: str | None) -> str:
+    folder = layout.state_folder(root)
+    state = read_json(os.path.join(folder, layout.STATE)) or {}
+    environment = layout.environment_folder(folder, launch.choose_target(state.get("targets") or ["default"], flag))
+    python, record = (
+        layout.interpreter_in(environment),
+        read_json(os.path.join(environment, layout.ENVIRONMENT_RECORD)),
+    )
+    if not (record and record["lock"] and os.path.exists(python)):
+        otherwise = f", or give --env {state['env']} as you did before" if state.get("env") else ""
+        raise VendorboxError("this project has no environment yet", hint=f"run `vendorbox sync`{otherwise}")
+    if record["lock"] != layout.fingerprint(os.path.join(root, layout.LOCK)):
+        print(f"warning: {layout.LOCK} has changed since the last `vendorbox sync`", file=sys.stderr)
+    return python

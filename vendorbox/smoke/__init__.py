@@ -1,0 +1,1 @@
+"""Starts smoke checks, watches them, and keeps their results."""

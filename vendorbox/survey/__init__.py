@@ -1,0 +1,1 @@
+"""Reads a checkout. It runs none of its code."""

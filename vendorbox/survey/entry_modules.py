@@ -1,0 +1,65 @@
+"""Which of a box's modules the default check may import. Importing every file could start a training run."""
+
+import ast
+import re
+import tokenize
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+_NOT_LIBRARY = re.compile(
+    r"(setup|conftest|noxfile|hubconf|docs?|examples?|notebooks?|scripts?|tools|tests?|test_.*|.*_test|demos?"
+    r"|benchmarks?|experiments?|build|dist|third_party|external|venv|env)"
+)
+_SCRIPT_NAME = re.compile(r"(main|train|eval|evaluate|run|demo|infer|inference|predict|download|prepare)(_.*)?")
+# At a file's top level, calls such as these do work, where a library only defines things.
+_WORK = re.compile(r"parse_args|parse_known_args|main|run|train|fit|mkdir|makedirs|system|download.*|input|exit")
+
+
+def entry_modules(roots: Iterable[Path]) -> list[str]:
+    """Packages, and the plain modules at the top or in a folder with no `__init__.py`, but for scripts."""
+    found: dict[str, None] = {}
+    for root in roots:
+        for path in sorted(root.iterdir()):
+            name = path.name.removesuffix(".py")
+            if not name.isidentifier() or name.startswith("_") or _NOT_LIBRARY.fullmatch(name):
+                continue
+            if (path / "__init__.py").is_file() or _is_library(path):
+                found[name] = None
+            elif path.is_dir():
+                found |= {f"{name}.{file.stem}": None for file in sorted(path.glob("*.py")) if _is_library(file)}
+    return list(found)
+
+
+def _is_library(file: Path) -> bool:
+    if file.suffix != ".py" or not file.is_file() or not file.stem.isidentifier():
+        return False
+    if _NOT_LIBRARY.fullmatch(file.stem):
+        return False
+    looks_like_script = _SCRIPT_NAME.fullmatch(file.stem) is not None
+    try:
+        with tokenize.open(file) as source, warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(source.read()).body
+    except (SyntaxError, ValueError):
+        return not looks_like_script  # the check will show the fault
+    guards = [statement for statement in statements if _is_main_guard(statement)]
+    if looks_like_script and not guards:
+        return False
+    return not any(_does_work(statement) for statement in statements if statement not in guards)
+
+
+def _is_main_guard(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
+
+
+def _does_work(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return False
+    if isinstance(statement, ast.For | ast.While) and re.search(r"\.(backward|step)\(", ast.unparse(statement)):
+        return True
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Attribute) and node.attr == "argv":
+            return True
+        if isinstance(node, ast.Call) and _WORK.fullmatch(ast.unparse(node.func).rpartition(".")[2]):
+            return True
+    return False

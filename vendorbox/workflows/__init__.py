@@ -1,0 +1,1 @@
+"""What each command does, as a few named steps. Nothing here prints."""

@@ -1,0 +1,122 @@
+"""Adds a box or a package: all of it, or nothing."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from vendorbox.environment.request import excluded
+from vendorbox.errors import UsageError
+from vendorbox.project.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.editing import ManifestText
+from vendorbox.project.manifest import Manifest, folded, parse_manifest
+from vendorbox.project.origins import Pypi
+from vendorbox.project.paths import Project
+from vendorbox.project.urls import without_credentials
+from vendorbox.sources.download import download
+from vendorbox.sources.release import address_of
+from vendorbox.sources.repository import Repository
+from vendorbox.sources.trees import pin_origin
+from vendorbox.workflows.init import open_or_begin
+from vendorbox.workflows.locking import Moves, lock_project
+from vendorbox.workflows.session import Options, changing
+from vendorbox.workflows.source_argument import Source, parse_source
+from vendorbox.workflows.sync import Synced, sync_to
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class NewBox:
+    source: str
+    name: str | None = None
+    rev: str | None = None
+    roots: Sequence[str] = ()
+    sha256: str | None = None
+
+
+def add_box(project: Project, new: NewBox, options: Options) -> tuple[str, Synced]:
+    source = parse_source(new.source, project.root)
+    name = source.name if new.name is None else new.name
+    with changing(project) as undo:
+        manifest = open_or_begin(project, options, undo)
+        _require_free_name(name, manifest)
+        keys = _keys(source, new, project, options)
+        # The login in a URL serves this one fetch, and is written nowhere.
+        origin = _with_box(manifest, name, keys, project).boxes[name].origin
+        if origin.kind == "git":
+            _require_free_folder(name, project)
+        pin = pin_origin(origin, project.root, offline=options.offline)
+        keys[source.key] = without_login(source.value)
+        if source.key == "pypi" and isinstance(origin, Pypi) and not origin.requirement.specifier:
+            keys["pypi"] = f"{origin.requirement.name}=={pin.version}"
+        manifest = _with_box(manifest, name, keys, project)
+        moves = Moves({name: replace(pin, origin=manifest.boxes[name].origin)})
+        return name, sync_to(project, lock_project(project, manifest, options, undo, moves), options, undo)
+
+
+def add_packages(project: Project, specs: Sequence[str], options: Options) -> Synced:
+    requirements = [_requirement(spec) for spec in specs]
+    with changing(project) as undo:
+        manifest = open_or_begin(project, options, undo)
+        text = ManifestText(manifest.text)
+        for requirement in requirements:
+            if canonicalize_name(requirement.name) in excluded(manifest):
+                raise UsageError(f"{requirement.name} is excluded", hint="take it out of `exclude` first")
+            text.add_requirement(requirement)
+        manifest = parse_manifest(str(text), project.root)
+        return sync_to(project, lock_project(project, manifest, options, undo), options, undo)
+
+
+def without_login(url: str) -> str:
+    bare = without_credentials(url)
+    if bare != url:
+        log.warning("the login in that URL is not saved; other machines need a credential helper or an ssh key")
+    return bare
+
+
+def _requirement(spec: str) -> Requirement:
+    try:
+        return Requirement(without_login(spec))
+    except InvalidRequirement as error:
+        hint = 'write a name and versions, as in "scipy>=1.10", or "NAME @ URL"'
+        raise UsageError(f"{spec!r} is not a requirement", hint=hint) from error
+
+
+def _require_free_name(name: str, manifest: Manifest) -> None:
+    if not is_valid_name(name):
+        raise UsageError(f"{name!r} cannot be the name of a box", hint=f"choose one with --name; {NAME_RULE}")
+    for other in manifest.boxes:
+        if folded(other) == folded(name):
+            hint = f"choose another with --name, or move that box with `vendorbox update {other}`"
+            raise UsageError(f"the name `{other}` is taken by another box", hint=hint)
+
+
+def _require_free_folder(name: str, project: Project) -> None:
+    folder, repository = project.box_folder(name, "git"), Repository.around(project.root)
+    is_empty = not folder.is_symlink() and (not folder.exists() or (folder.is_dir() and not any(folder.iterdir())))
+    if not is_empty or (repository and repository.knows(folder)):
+        raise UsageError(
+            f"the name `{name}` is taken: external/{name} exists already",
+            hint=f"choose another with --name, or use that folder as it is with `vendorbox add external/{name}`",
+        )
+
+
+def _keys(source: Source, new: NewBox, project: Project, options: Options) -> dict[str, object]:
+    if new.rev is not None and source.key not in ("git", "recipe"):
+        raise UsageError("--rev applies only to a git source", hint="for a repo on this machine, give its file:// URL")
+    if new.sha256 is not None and source.key != "archive":
+        raise UsageError("--sha256 applies only to an archive", hint="leave it out")
+    keys: dict[str, object] = {source.key: source.value, "rev": new.rev, "roots": list(new.roots) or None}
+    if source.key == "archive":
+        address = address_of(source.value, project.root)
+        keys["sha256"] = new.sha256 or source.sha256 or download(address, None, offline=options.offline).name
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _with_box(manifest: Manifest, name: str, keys: dict[str, object], project: Project) -> Manifest:
+    text = ManifestText(manifest.text)
+    text.add_box(name, keys)
+    return parse_manifest(str(text), project.root)

@@ -1,0 +1,79 @@
+"""Builds a small real lab project, trains one step through all of its boxes, and checks them."""
+
+import json
+import logging
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from vendorbox import process
+from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.project.paths import Project
+from vendorbox.runtime import launch
+from vendorbox.smoke.results import Result
+from vendorbox.sources.git import Git
+from vendorbox.workflows.session import Options
+from vendorbox.workflows.smoke import smoke
+from vendorbox.workflows.sync import sync
+
+log = logging.getLogger(__name__)
+
+_FILES = Path(__file__).with_name("demo_files")
+_UPSTREAM = ".upstream"  # stands in for a git host
+_REPOS = ("denoiser", "sharpener")
+_NO_BYTECODE = shutil.ignore_patterns("__pycache__")
+
+
+@dataclass(frozen=True)
+class Demo:
+    project: Project
+    training: str
+    results: list[Result]
+
+
+def demo(folder: Path, torch: str | None, options: Options, *, gpu: bool) -> Demo:
+    """A folder that holds the demo already is run again as it is."""
+    project = Project(folder.resolve())
+    if not (project.root / _UPSTREAM).is_dir() or not project.manifest_path.is_file():
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UsageError(f"{folder} is not an empty folder", hint="name a new one")
+        _lay_out(project, torch)
+    python = sync(project, options).python
+    assert python is not None
+    return Demo(project, _train(project, python, options, gpu), smoke(project, (), options, gpu=gpu))
+
+
+def _lay_out(project: Project, torch: str | None) -> None:
+    log.info("Writing a lab project and two repos to %s", project.root)
+    shutil.copytree(_FILES / "lab", project.root, ignore=_NO_BYTECODE, dirs_exist_ok=True)
+    (project.root / ".gitignore").write_text(f"/{_UPSTREAM}/\n__pycache__/\n", "utf-8")
+    Git(project.root)("init", "--quiet")
+    values = {"torch": torch or ">=2.4"}
+    for name in _REPOS:
+        repo = shutil.copytree(_FILES / name, project.root / _UPSTREAM / name, ignore=_NO_BYTECODE)
+        git, values[name] = Git(repo), repo.as_uri()
+        git("init", "--quiet")
+        git("add", ".")
+        author = ["-c", "user.name=vendorbox demo", "-c", "user.email=demo@example.invalid"]
+        git(*author, "commit", "--quiet", "--no-gpg-sign", "--no-verify", "--message", "Add the model")
+    template = Template((_FILES / "manifest.template").read_text("utf-8"))
+    quoted = {key: json.dumps(value) for key, value in values.items()}
+    project.manifest_path.write_text(template.substitute(quoted), "utf-8")
+
+
+def _train(project: Project, python: Path, options: Options, gpu: bool) -> str:
+    log.info("Running train.py")
+    variables = launch.variables(str(python), with_shim=options.env is not None)
+    finished = process.run(
+        [python, "train.py", "cuda" if gpu else "cpu"],
+        cwd=project.root,
+        env={**variables, "VENDORBOX_PROJECT": str(project.root)},
+        activity="training",
+    )
+    if not finished.ok:
+        raise VendorboxError(
+            f"the demo's train.py failed:\n{finished.stderr.strip()}",
+            hint=f"`vendorbox smoke` in {project.root} shows which box is at fault",
+        )
+    return finished.stdout.rstrip()

@@ -1,0 +1,54 @@
+"""Starts a project."""
+
+import logging
+
+from packaging.specifiers import SpecifierSet
+
+from vendorbox.environment.interpreters import default_version
+from vendorbox.errors import UsageError
+from vendorbox.hardware.machine import this_machine
+from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.paths import Project
+from vendorbox.project.pyproject import read_pyproject
+from vendorbox.project.undo import Undo
+from vendorbox.sources.repository import Repository
+from vendorbox.workflows.session import Options, changing
+
+log = logging.getLogger(__name__)
+
+_HEADER = "# What this project wants. `vendorbox lock` turns it into vendorbox.lock; commit both.\n"
+
+
+def init(project: Project) -> None:
+    if project.manifest_path.exists():
+        raise UsageError(f"{project.manifest_path} exists already", hint="add to it with `vendorbox add SOURCE`")
+    with changing(project) as undo:
+        undo.write(project.manifest_path, open_or_begin(project, Options(), undo).text.encode())
+
+
+def open_or_begin(project: Project, options: Options, undo: Undo) -> Manifest:
+    """A new manifest is not written yet."""
+    if project.manifest_path.exists():
+        return project.read_manifest()
+    Repository.around_or_new(project.root, undo)
+    if options.env:
+        return parse_manifest(_HEADER, project.root)
+    pyproject = read_pyproject(project.root)
+    python = default_version(pyproject.python if pyproject else SpecifierSet())
+    text = f'{_HEADER}\n[project]\npython = "{python}"\n'
+    return with_machine_defaults(parse_manifest(text, project.root), project)
+
+
+def with_machine_defaults(manifest: Manifest, project: Project) -> Manifest:
+    """What depends on the machine that locks first is written down, so that it never changes in silence."""
+    if manifest.torch_index and manifest.targets:
+        return manifest
+    from vendorbox.project.editing import ManifestText
+
+    text = ManifestText(manifest.text)
+    if not manifest.torch_index:
+        text.set_project_key("torch-index", "pypi")
+        log.info('Taking torch from PyPI (torch-index = "pypi")')
+    if not manifest.targets:
+        text.add_target(this_machine())
+    return parse_manifest(str(text), project.root, manifest.recipes)

@@ -1,0 +1,146 @@
+"""From a manifest to a lock. Whatever still answers the manifest is kept, without asking the network."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from packaging.utils import canonicalize_name
+
+from vendorbox.environment.request import asks, request_for
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware.machine import this_machine
+from vendorbox.project import recipes
+from vendorbox.project.files import read_text
+from vendorbox.project.lock import Lock, PackageSet, Pin, format_lock, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.project.targets import Target
+from vendorbox.project.undo import Undo
+from vendorbox.runtime.layout import LOCK
+from vendorbox.sources.trees import pin_origin
+from vendorbox.workflows.init import with_machine_defaults
+from vendorbox.workflows.session import Options, changing
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What is to move although the manifest does not force it to."""
+
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+    packages: Collection[str] = ()
+    all_packages: bool = False
+
+
+@dataclass(frozen=True)
+class Locked:
+    manifest: Manifest
+    lock: Lock
+    previous: Lock
+
+
+def lock(project: Project, options: Options, moves: Moves) -> Locked:
+    if options.locked:  # a check writes nothing, and so waits for nobody
+        return lock_project(project, project.read_manifest(), options, Undo())
+    with changing(project) as undo:
+        return lock_project(project, project.read_manifest(), options, undo, moves)
+
+
+def lock_project(
+    project: Project, manifest: Manifest, options: Options, undo: Undo, moves: Moves | None = None
+) -> Locked:
+    """Writes the manifest, its recipes and the lock. With `options.locked` it only checks them."""
+    previous = read_lock(project.lock_path)
+    if options.locked:
+        require_current(manifest, previous, sources_only=options.env is not None)
+        assert previous is not None
+        return Locked(manifest, replace(previous, boxes=_pins(project, manifest, previous, options, Moves())), previous)
+    previous, moves = previous or Lock(), moves or Moves()
+    pins = _pins(project, manifest, previous, options, moves)
+    sets = previous.sets
+    if options.env is None:
+        manifest = with_machine_defaults(manifest, project)
+        sets = tuple(_packages(project, manifest, target, previous, options, moves) for target in manifest.targets)
+    lock = Lock(pins, sets)
+    _copy_recipes(project, manifest, undo)
+    for path, text in ((project.manifest_path, manifest.text), (project.lock_path, format_lock(lock))):
+        # Saved with other line ends, a file still says the same.
+        if not path.exists() or read_text(path).splitlines() != text.splitlines():
+            undo.write(path, text.encode())
+    return Locked(manifest, lock, previous)
+
+
+def targets_of(manifest: Manifest) -> tuple[Target, ...]:
+    return manifest.targets or (this_machine(),)
+
+
+def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> list[str]:
+    if lock is None:
+        return [f"there is no {LOCK}"]
+    reasons = [f"box `{name}` is no longer in the manifest" for name in lock.boxes if name not in manifest.boxes]
+    for name, box in manifest.boxes.items():
+        if name not in lock.boxes:
+            reasons.append(f"box `{name}` is not locked")
+        elif not lock.boxes[name].answers(box.origin):
+            reasons.append(f"the source of box `{name}` has changed")
+    for target in () if sources_only else targets_of(manifest):
+        locked = lock.main_set(target.name)
+        if locked is None:
+            reasons.append(f"no packages are locked for target `{target.name}`")
+            continue
+        request = vars(request_for(manifest, target, locked))
+        changed = [key.replace("_", "-") for key, value in request.items() if value != vars(locked.request)[key]]
+        if changed:
+            reasons.append(f"what target `{target.name}` needs has changed: {', '.join(changed)}")
+    return reasons
+
+
+def require_current(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> None:
+    if reasons := stale_reasons(manifest, lock, sources_only=sources_only):
+        raise VendorboxError(
+            "\n  ".join([f"{LOCK} is stale:", *reasons]), hint="run `vendorbox lock`, and commit the result"
+        )
+
+
+def _pins(project: Project, manifest: Manifest, previous: Lock, options: Options, moves: Moves) -> dict[str, Pin]:
+    pins = {}
+    for name, box in manifest.boxes.items():
+        if name in moves.pins:
+            pins[name] = moves.pins[name]
+        elif name in previous.boxes and previous.boxes[name].answers(box.origin):
+            pins[name] = replace(previous.boxes[name], origin=box.origin)  # its URL may hold a login
+        else:
+            pins[name] = pin_origin(box.origin, project.root, offline=options.offline)
+    return pins
+
+
+def _packages(
+    project: Project, manifest: Manifest, target: Target, previous: Lock, options: Options, moves: Moves
+) -> PackageSet:
+    locked = previous.main_set(target.name)
+    request = request_for(manifest, target, locked)
+    if locked and locked.request == request and not (moves.packages or moves.all_packages):
+        return locked
+    from vendorbox.environment.resolve import Resolver
+
+    # A target that was renamed keeps its versions too.
+    known = locked or next((each for each in previous.sets if each.kind == "main"), None)
+    freed = set(map(canonicalize_name, moves.packages))
+    keep = [package for package in known.packages if package.name not in freed] if known else []
+    return Resolver(
+        request, asks(manifest), [] if moves.all_packages else keep, project.root, options.offline
+    ).resolve()
+
+
+def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:
+    """So that a colleague with another release of vendorbox builds the same thing."""
+    for recipe in manifest.recipes.values():
+        copy = project.root / "recipes" / recipe.name
+        if not recipe.shipped or recipe.folder == copy:
+            continue
+        files = recipes.recipe_files(recipe.folder)
+        if copy.exists() and any(copy.iterdir()) and not recipes.is_untouched_copy(copy):
+            raise VendorboxError(f"{copy} is in the way of the recipe's copy", hint="move that folder elsewhere")
+        for name in recipes.recipe_files(copy).keys() - files.keys():
+            undo.keep(copy / name)
+            (copy / name).unlink()
+        for name, data in {**files, recipes.SHIPPED_MARK: f"{recipes.digest(files)}\n".encode()}.items():
+            undo.write(copy / name, data)

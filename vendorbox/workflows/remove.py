@@ -1,0 +1,65 @@
+"""The reverse of `add`."""
+
+import shutil
+from collections.abc import Sequence
+from functools import partial
+
+from packaging.utils import canonicalize_name
+
+from vendorbox.environment.request import asks
+from vendorbox.errors import UsageError, nearest
+from vendorbox.project import recipes
+from vendorbox.project.editing import ManifestText
+from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo, remove_if_empty
+from vendorbox.smoke.results import forget_results
+from vendorbox.sources.repository import Repository
+from vendorbox.workflows.boxes import look_at_boxes, require_nothing_held
+from vendorbox.workflows.locking import lock_project
+from vendorbox.workflows.session import Options, changing
+from vendorbox.workflows.sync import Synced, sync_to
+
+
+def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Synced:
+    with changing(project) as undo:
+        before = project.read_manifest()
+        text = ManifestText(before.text)
+        for name in dict.fromkeys(names):
+            text.remove_box(before.box(name).name)
+            undo.on_success(partial(forget_results, project, name))
+        pins = (read_lock(project.lock_path) or Lock()).boxes
+        at_risk = Lock({name: pins[name] for name in names if name in pins and name not in options.force})
+        for box in look_at_boxes(project, at_risk, Repository.around(project.root)):
+            require_nothing_held(box.name, box.tree, "removed")
+        manifest = parse_manifest(str(text), project.root)
+        _drop_recipe_copies(before, manifest, undo)
+        return sync_to(project, lock_project(project, manifest, options, undo), options, undo)
+
+
+def remove_packages(project: Project, names: Sequence[str], options: Options) -> Synced:
+    with changing(project) as undo:
+        manifest = project.read_manifest()
+        text = ManifestText(manifest.text)
+        for name in names:
+            _require_own_package(name, manifest)
+            text.remove_requirement(name)
+        manifest = parse_manifest(str(text), project.root)
+        return sync_to(project, lock_project(project, manifest, options, undo), options, undo)
+
+
+def _require_own_package(name: str, manifest: Manifest) -> None:
+    own: list[str] = [canonicalize_name(requirement.name) for requirement in manifest.wishes.requires]
+    if canonicalize_name(name) not in own:
+        others = [str(ask) for ask in asks(manifest) if ask.package == canonicalize_name(name)]
+        otherwise = "to keep out a package that another one needs, list it in `exclude`"
+        hint = f"{'; '.join(others)}; {otherwise}" if others else nearest(name, own, otherwise)
+        raise UsageError(f"{name} is not in project.requires", hint=hint)
+
+
+def _drop_recipe_copies(before: Manifest, after: Manifest, undo: Undo) -> None:
+    for name, recipe in before.recipes.items():
+        if name not in after.recipes and recipes.is_untouched_copy(recipe.folder):
+            undo.on_success(partial(shutil.rmtree, recipe.folder))
+            undo.on_success(partial(remove_if_empty, recipe.folder.parent))

@@ -1,0 +1,46 @@
+"""One change to a project: alone, and all or nothing."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vendorbox.project.paths import Project
+from vendorbox.project.state import read_state
+from vendorbox.project.undo import Undo
+from vendorbox.runtime import layout
+from vendorbox.sources.cache import exclusively
+
+
+@dataclass(frozen=True)
+class Options:
+    env: Path | None = None  # an existing environment's interpreter, in place of one that vendorbox makes
+    target: str | None = None
+    offline: bool = False
+    locked: bool = False
+    sync: bool = True  # False leaves the environment and the state as they are
+    exact: bool = False
+    link: bool = False
+    force: frozenset[str] = field(default_factory=frozenset)  # boxes in which the user's work may be discarded
+    reset: bool = False  # discard it even in those of them that are at their pin
+
+
+@contextmanager
+def changing(project: Project) -> Iterator[Undo]:
+    is_first = not project.state_folder.exists()
+    layout.make_state_folder(str(project.state_folder))
+    try:
+        with exclusively(project.state_folder / "busy", "this project"), Undo() as undo:
+            yield undo
+    except BaseException:
+        if is_first and not project.manifest_path.exists():
+            shutil.rmtree(project.state_folder, ignore_errors=True)
+        raise
+
+
+def usual_env(project: Project) -> Path | None:
+    """The interpreter of the last `sync --env`, in a project that has no environment of its own."""
+    state = read_state(project)
+    has_own = any((project.state_folder / "envs").glob(f"*/{layout.ENVIRONMENT_RECORD}"))
+    return Path(state.env) if state and state.env and not has_own and Path(state.env).exists() else None

@@ -1,0 +1,82 @@
+"""Reads the SOURCE of `vendorbox add`."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from vendorbox.errors import UsageError
+from vendorbox.project.recipes import find_recipe
+from vendorbox.project.urls import is_scp_address, is_url
+from vendorbox.sources.archives import SUFFIXES
+
+
+@dataclass(frozen=True)
+class Source:
+    key: str  # in the box's table: git, pypi, archive, path or recipe
+    value: str
+    name: str
+    sha256: str | None = None
+
+
+def parse_source(text: str, root: Path) -> Source:
+    if not text or text.startswith("-") or "::" in text.partition("/")[0]:
+        raise UsageError(
+            f"{text!r} is not a source", hint="give a recipe, a git URL, pypi:NAME, an archive or a folder"
+        )
+    if text.startswith("pypi:"):
+        return _release(text.removeprefix("pypi:"))
+    address, _, sha256 = text.partition("#sha256=")
+    plain, path = address.partition("?")[0] if is_url(address) else address, Path(address).expanduser()
+    if plain.lower().endswith(SUFFIXES) and not path.is_dir():
+        if not is_url(address) and not path.is_file():
+            raise UsageError(f"there is no file {address}", hint="check the path")
+        location = address if is_url(address) else _from_project(path, root)
+        return Source("archive", location, _archive_name(plain), sha256 or None)
+    if is_url(text) or (is_scp_address(text) and not path.exists()):
+        return Source("git", text.removeprefix("git+"), _name(re.split("[/:]", text.rstrip("/"))[-1]))
+    if path.is_dir():
+        name = _name(Path(os.path.abspath(path)).name)
+        if (path / "HEAD").is_file() and (path / "objects").is_dir():  # a bare repo has no files to import
+            return Source("git", path.resolve().as_uri(), name)
+        if root.is_relative_to(path.resolve()):
+            raise UsageError(f"{text} holds the project itself", hint="give the folder of the borrowed code")
+        return Source("path", _from_project(path, root), name)
+    if re.search(r"[/\\]|^\.", text):
+        raise UsageError(f"there is no folder {text}", hint="check the path; a git URL starts with https:// or git@")
+    recipe = find_recipe(text, root)
+    return Source("recipe", recipe.name, recipe.name)
+
+
+def _release(text: str) -> Source:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement as error:
+        raise UsageError(f"pypi:{text} is not a release", hint="write pypi:NAME==VERSION") from error
+    return Source("pypi", str(requirement), canonicalize_name(requirement.name))
+
+
+def _from_project(path: Path, root: Path) -> str:
+    """Relative where it can be, so that the manifest serves other machines."""
+    absolute = Path(os.path.abspath(path))
+    absolute = absolute.parent.resolve() / absolute.name
+    if path.is_absolute() and not absolute.is_relative_to(root):
+        return absolute.as_posix()
+    return Path(os.path.relpath(absolute, root)).as_posix()
+
+
+def _archive_name(address: str) -> str:
+    # Forges name the file after the revision: REPO/archive/v1.0.tar.gz.
+    if is_url(address) and (repo := re.search(r"://[^/]+/.+/([^/-][^/]*)/(-/)?archive/", address)):
+        return _name(repo[1])
+    stem = re.split(r"[/\\]", address)[-1].lower()
+    stem = next(stem.removesuffix(suffix) for suffix in SUFFIXES if stem.endswith(suffix))
+    return _name(re.sub(r"(?<=.)[-_]v?\d+([.-].*)?$", "", stem))
+
+
+def _name(last_part: str) -> str:
+    name = re.sub(r"(?<=.)[-_]v?\d+(\.\d+)+$", "", last_part.lower().removesuffix(".git"))
+    return re.sub("[^a-z0-9]+", "-", name).strip("-")

@@ -1,0 +1,85 @@
+"""How a project stands. It changes nothing and needs no network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.project.state import read_state
+from vendorbox.smoke.results import last_outcome
+from vendorbox.sources.condition import Condition
+from vendorbox.workflows.boxes import look_at_boxes
+from vendorbox.workflows.locking import stale_reasons
+from vendorbox.workflows.sync import managed_environment
+
+
+@dataclass(frozen=True)
+class BoxStatus:
+    """Its fields are those of `status --json`."""
+
+    name: str
+    source: str
+    commit: str | None
+    state: str
+    pin: str
+    checked_out: str | None
+    edits: tuple[str, ...]
+    path: Path
+    cures: tuple[str, ...]
+    licence: str | None
+    smoke: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Status:
+    boxes: tuple[BoxStatus, ...]
+    outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
+
+    @property
+    def problems(self) -> list[str]:
+        displaced = [f"box `{box.name}` is {box.state}" for box in self.boxes if box.state in ("missing", "moved")]
+        return [*self.outdated, *displaced]
+
+
+def status(project: Project, manifest: Manifest, env: Path | None, target: str | None = None) -> Status:
+    lock = read_lock(project.lock_path)
+    placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
+    boxes = []
+    for name, box in manifest.boxes.items():
+        folder, found = project.box_folder(name, box.origin.kind, str(box.origin)), placed.get(name)
+        condition = found.condition if found else Condition(missing=box.origin.kind != "path" or not folder.is_dir())
+        pin = str(found.pin) if found else ""
+        boxes.append(
+            BoxStatus(
+                name=name,
+                source=str(box.origin),
+                commit=found.pin.commit if found else None,
+                state=condition.state,
+                pin=pin,
+                checked_out=condition.at,
+                edits=condition.edits,
+                path=folder,
+                cures=(),
+                licence=box.licence,
+                smoke=last_outcome(project, name, pin),
+            )
+        )
+    return Status(tuple(boxes), tuple(_outdated(project, manifest, lock, env, target)))
+
+
+def _outdated(
+    project: Project, manifest: Manifest, lock: Lock | None, env: Path | None, target: str | None
+) -> list[str]:
+    if reasons := stale_reasons(manifest, lock, sources_only=env is not None):
+        return reasons
+    assert lock is not None
+    state = read_state(project)
+    if state is None:
+        return ["it has never been synced on this machine"]
+    if not state.is_current(project, manifest, lock):
+        return ["the lock or a box has changed since the last sync"]
+    if env is None and not managed_environment(project, manifest, lock, target).matches_lock():
+        return ["the environment does not match the lock"]
+    return []
