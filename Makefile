@@ -1,0 +1,71 @@
+# Every target sets itself up under .dev/, from python3, git and a package index.
+
+PYTHON ?= python3
+TORCH_VERSION := 2.14.1
+TORCHVISION_VERSION := 0.29.1
+DEMO ?= demo-lab
+
+UV := .dev/uv/bin/uv
+BIN := .dev/env/bin
+TOOLS := .dev/env/.ready
+PINNED_TORCH := .dev/torch-$(TORCH_VERSION)
+NEWEST_TORCH := .dev/torch-newest
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
+
+.PHONY: demo test test-all test-gpu lint format bench pins clean other-pythons
+
+demo: $(TOOLS)
+	$(BIN)/vendorbox demo $(DEMO)
+
+test: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons
+	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(PYTEST) -m "not slow"
+
+# The slow tests, and then the real-torch tests again on the release that a new user gets.
+test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons
+	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(PYTEST)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(NEWEST_TORCH)
+	$(UV) pip install --upgrade --compile-bytecode --python $(NEWEST_TORCH) torch torchvision -r tests/beside-torch.txt
+	VENDORBOX_TEST_TORCH=$(NEWEST_TORCH) $(PYTEST) -m torch
+
+# Installs nothing. PYTHON must have torch, pytest and vendorbox's dependencies.
+test-gpu:
+	VENDORBOX_TEST_REQUIRE_GPU=1 $(PYTHON) -m pytest -m gpu
+
+lint: $(TOOLS)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: $(TOOLS)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: $(TOOLS) $(PINNED_TORCH)/.ready
+	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(BIN)/python -m tests.benchmarks
+
+pins: $(UV)
+	$(UV) pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header \
+		--no-annotate --group dev pyproject.toml -o requirements-dev.txt
+
+clean:
+	rm -rf .dev
+
+other-pythons: $(TOOLS)
+	$(BIN)/python -m tests.support.prepare_pythons
+
+$(UV):
+	$(PYTHON) -m venv .dev/uv
+	.dev/uv/bin/python -m pip install --quiet --disable-pip-version-check "uv>=0.13"
+
+$(TOOLS): pyproject.toml requirements-dev.txt | $(UV)
+	$(UV) venv --quiet --clear --no-project --python ">=3.11" .dev/env
+	$(UV) pip install --quiet --compile-bytecode --python .dev/env --require-hashes -r requirements-dev.txt
+	$(UV) pip install --quiet --python .dev/env --no-deps --editable .
+	touch $@
+
+$(PINNED_TORCH)/.ready: tests/beside-torch.txt | $(TOOLS)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(PINNED_TORCH)
+	$(UV) pip install --compile-bytecode --python $(PINNED_TORCH) \
+		torch==$(TORCH_VERSION) torchvision==$(TORCHVISION_VERSION) -r tests/beside-torch.txt
+	touch $@

@@ -1,0 +1,91 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import pythons
+from tests.support.files import Upstream
+from tests.support.index import Index, Server
+from tests.support.lab import Lab
+
+_GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path, monkeypatch):
+    """No setting of this machine's reaches a test, unless the test is about the real index."""
+    prefixes = (
+        ("VENDORBOX_", "GIT_CONFIG") if request.node.get_closest_marker("index") else ("VENDORBOX_", "GIT_", "UV_")
+    )
+    for name in list(os.environ):
+        if name.startswith(prefixes) and not name.startswith("VENDORBOX_TEST"):
+            monkeypatch.delenv(name)
+    for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "gitconfig").write_text(_GIT_CONFIG)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    monkeypatch.setenv("VENDORBOX_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    if request.node.get_closest_marker("gpu") and not pythons.has_gpu():
+        (pytest.fail if os.environ.get("VENDORBOX_TEST_REQUIRE_GPU") else pytest.skip)("there is no CUDA device")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    served = Index(tmp_path / "index")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", served.url)
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv-cache"))
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    yield served
+    served.stop()
+
+
+@pytest.fixture
+def server(tmp_path):
+    served = Server(tmp_path / "served")
+    yield served
+    served.stop()
+
+
+@pytest.fixture
+def lab(tmp_path, index):
+    """The space and the accent are there to be tripped over."""
+    return Lab(tmp_path / "my läb")
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    def make(name="flow", files=None):
+        return Upstream(
+            tmp_path / "upstream" / name, files or {"utils.py": f"WHO = {name!r}\n", ".gitignore": "*.pth\n"}
+        )
+
+    return make
+
+
+@pytest.fixture
+def flow(lab, upstream):
+    """The upstream of a git box that `lab` has added."""
+    repo = upstream()
+    lab("add", repo.url)
+    return repo
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    """An environment of the user's own, with nothing in it."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "conda"], check=True)
+    return tmp_path / "conda/bin/python"
+
+
+@pytest.fixture(params=["current", *pythons.OTHER_VERSIONS])
+def runtime_python(request):
+    if request.param == "current":
+        return sys.executable
+    prepared = pythons.prepared_python(request.param)
+    return prepared if prepared.exists() else pythons.missing(f"there is no Python {request.param}")

@@ -1,0 +1,61 @@
+import subprocess
+
+from tests.support.lab import TOOL
+
+WHO = "import vendorbox; print(vendorbox.load('flow', 'utils:WHO'))"
+
+
+def listing(python):
+    return sorted(python.parents[1].rglob("*"))
+
+
+def test_nothing_is_installed_and_no_index_is_asked(lab, upstream, index, bare_python):
+    before = listing(bare_python)
+    said = lab("add", upstream().url, "--env", bare_python).stderr
+    assert f"{bare_python} -m pip install torch" in said
+    assert lab.python(WHO, VENDORBOX_ENV=str(bare_python)) == "flow"
+    assert lab.json("smoke", "--env", bare_python.parents[1])["results"][0]["status"] == "passed"
+    lab("sync", "--locked", "--env", bare_python)
+    assert lab.json("status")["synced"]
+    lab("update")
+    lab("remove", "flow")
+    assert (listing(bare_python), index.requests) == (before, [])
+    assert "sets" not in lab.lock
+    assert not (lab.root / ".venv").exists()
+
+
+def test_package_sets_are_kept_and_not_enforced(lab, flow, bare_python):
+    sets = lab.lock["sets"]
+    assert lab.json("add", "--package", "scipy", "--env", bare_python)["packages"]["missing"] == ["scipy", "torch"]
+    assert lab.lock["sets"] == sets
+    assert "requires" in lab.refuses("sync", "--locked")
+
+
+def test_link_writes_one_file(lab, flow, bare_python):
+    before = listing(bare_python)
+    lab("sync", "--env", bare_python, "--link")
+    assert [path.suffix for path in listing(bare_python) if path not in before] == [".pth"]
+    assert subprocess.check_output([bare_python, "-c", WHO], cwd=lab.root) == b"flow\n"
+
+
+def test_smoke_prepares_the_sources_of_a_fresh_clone(lab, flow, bare_python, tmp_path):
+    lab.commit()
+    clone = lab.clone(tmp_path / "clone")
+    assert clone.json("smoke", "--env", bare_python)["results"][0]["status"] == "passed"
+
+
+def test_run_needs_no_sync_for_a_path_box_and_writes_nothing(lab, bare_python):
+    lab.write({"vendorbox.toml": '[boxes.flow]\npath = "flow"', "flow/utils.py": "WHO = 'flow'"})
+    before = sorted(lab.root.rglob("*"))
+    assert lab("run", "--env", bare_python, "python", "-B", "-c", WHO).stdout == "flow\n"
+    assert sorted(lab.root.rglob("*")) == before
+
+
+def test_nested_command_finds_the_tool(lab, flow, bare_python):
+    assert "flow" in lab("run", "--env", bare_python, TOOL[0], "-m", "vendorbox", "status").stdout
+
+
+def test_what_is_no_interpreter(lab, flow):
+    assert "no interpreter" in lab.refuses("sync", "--env", "/no/such/python", status=2)
+    assert "does not run as a Python" in lab.refuses("sync", "--env", "true", status=2)
+    assert "--link needs --env" in lab.refuses("sync", "--link", status=2)

@@ -1,0 +1,72 @@
+import tomllib
+
+import pytest
+from packaging.requirements import Requirement
+
+from vendorbox.project.editing import ManifestText
+
+TEXT = """\
+# The lab.
+[project]
+requires = [
+    "scipy",  # for the filters
+]
+
+[boxes.a]
+path = "a"  # ours
+
+[[boxes.a.smoke]]
+script = "a.py"
+
+# About b.
+[boxes.b]
+path = "b"
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_adding_and_removing_gives_the_same_bytes(newline):
+    text = ManifestText(TEXT.replace("\n", newline))
+    text.add_box("c.d", {"git": 'https://example.org/"c"', "roots": ["lib"]})
+    text.add_requirement(Requirement("tqdm"))
+    assert tomllib.loads(str(text))["boxes"]["c.d"] == {"git": 'https://example.org/"c"', "roots": ["lib"]}
+    text.remove_box("c.d")
+    text.remove_requirement("TQDM")
+    assert str(text) == TEXT.replace("\n", newline)
+
+
+def test_removing_a_box_keeps_the_comment_of_the_next():
+    text = ManifestText(TEXT)
+    text.remove_box("a")
+    assert str(text) == TEXT[: TEXT.index("[boxes.a]")] + TEXT[TEXT.index("# About b.") :]
+
+
+def test_a_new_key_stays_with_its_table():
+    text = ManifestText('[project]\ntorch = ">=2"\n\n# About a.\n[boxes.a]\npath = "a"\n')
+    text.set_project_key("python", "3.11")
+    assert str(text) == '[project]\ntorch = ">=2"\npython = "3.11"\n\n# About a.\n[boxes.a]\npath = "a"\n'
+
+
+def test_a_requirement_replaces_its_namesake():
+    text = ManifestText(TEXT)
+    text.add_requirement(Requirement("SciPy>=1.10"))
+    assert str(text) == TEXT.replace('"scipy"', '"SciPy>=1.10"')
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        'boxes = { a = { path = "a" } }',
+        'boxes.a.path = "a"',
+        '[boxes]\na = { path = "a" }',
+        '[boxes.a]\npath = "a"\n[project]\n[[boxes.a.smoke]]\nscript = "s"',
+    ],
+)
+def test_every_toml_spelling_can_be_edited(start):
+    text = ManifestText(start)
+    text.add_box("b", {"path": "b"})
+    text.set_project_key("torch-index", "pypi")
+    text.set_box_keys("a", {"rev": "v1"})
+    assert tomllib.loads(str(text))["boxes"]["a"]["rev"] == "v1"
+    text.remove_box("a")
+    assert tomllib.loads(str(text)) == {"boxes": {"b": {"path": "b"}}, "project": {"torch-index": "pypi"}}

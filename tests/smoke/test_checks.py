@@ -1,0 +1,109 @@
+"""Checks that need no torch."""
+
+import sys
+
+import psutil
+import pytest
+
+from tests.support.lab import Lab
+
+
+@pytest.fixture
+def script(tmp_path, runtime_python):
+    """Runs a script check in a box, and gives the lab and the result."""
+
+    def run(body, keys="", status=1, files=None):
+        lab = Lab(tmp_path / "lab")
+        manifest = f'[boxes.flow]\npath = "flow"\n[[boxes.flow.smoke]]\nscript = "check.py"\n{keys}'
+        lab.write({"vendorbox.toml": manifest, "check.py": body, "flow/utils.py": "WHO = 'flow'", **(files or {})})
+        return lab, lab.json("smoke", "--env", runtime_python, status=status)["results"][0]
+
+    return run
+
+
+def test_script_runs_inside_the_box_and_leaves_no_trace(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "lab"))
+    body = """
+        import argparse, os, threading, time
+        argparse.ArgumentParser().parse_args()
+
+        def check(device):
+            import utils
+            assert (utils.WHO, str(device), open("utils.py").read()) == ("flow", "cpu", "WHO = 'flow'")
+            for path in ("utils.py", os.path.dirname(utils.__file__) + "/out.log", os.path.expanduser("~/out.log")):
+                open(path, "w").close()
+            print("noise on stdout")
+            threading.Thread(target=time.sleep, args=(600,)).start()
+    """
+    lab, result = script(body, status=0, files={"utils.py": "WHO = 'lab'"})
+    assert result["steps"] == [{"name": "import", "status": "passed"}, {"name": "script", "status": "passed"}]
+    assert lab.read("flow/utils.py") == "WHO = 'flow'"
+    assert not list(lab.root.rglob("out.log"))
+    assert lab.json("status")["boxes"][0]["smoke"] == {"status": "passed", "device": "cpu"}
+
+
+@pytest.mark.parametrize(
+    ("body", "cause", "said"),
+    [
+        ("def check(device): raise ValueError('too large')", None, "ValueError: too large"),
+        ("def check(device): raise SystemExit(0)", None, "SystemExit"),
+        ("def other(): pass", None, "defines no function `check(device)`"),
+        ("import not_installed", "missing-package", "No module named 'not_installed'"),
+        ("import os\ndef check(device): os._exit(0)", "crash", "exited with status 0"),
+        ("import os\ndef check(device): os.abort()", "crash", "SIGABRT"),
+        (
+            "from urllib.request import *\ndef check(device): urlopen('http://example.invalid')",
+            "network-access",
+            "tried",
+        ),
+    ],
+)
+def test_failure_names_its_cause(script, body, cause, said):
+    _, result = script(body)
+    assert (result["status"], result["cause"]) == ("failed", cause)
+    assert said in result["message"]
+
+
+def test_download_that_the_code_can_do_without_is_a_warning(script):
+    body = """
+        import socket
+        def check(device):
+            try:
+                socket.create_connection(("example.invalid", 80))
+            except OSError:
+                pass
+    """
+    assert script(body, status=0)[1]["warnings"] == ["tried to reach example.invalid, which was refused"]
+
+
+def test_hang_shows_its_stack_and_leaves_no_process(script, tmp_path):
+    body = f"""
+        import subprocess, time
+        def check(device):
+            child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+            open({str(tmp_path / "pid")!r}, "w").write(str(child.pid))
+            time.sleep(600)
+    """
+    _, result = script(body, "timeout = 3")
+    assert result["cause"] == "timeout"
+    assert "line 6 in check" in result["output"]
+    pid = int((tmp_path / "pid").read_text())
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_default_checks_and_the_table(tmp_path):
+    lab = Lab(tmp_path / "lab")
+    manifest = "".join(f'[boxes.{name}]\npath = "{name}"\n' for name in ("good", "bad", "scripts"))
+    hostile = r"raise ValueError('[bold]\x1b[2J\x07')"
+    lab.write({"vendorbox.toml": manifest, "good/net.py": "", "bad/net.py": hostile, "scripts/train.py": "1 / 0"})
+    shown = lab("smoke", "-j", "2", "--env", sys.executable, status=1).stdout
+    assert f'File "{lab.root / "bad/net.py"}", line 1' in shown
+    assert "ValueError: [bold]\\x07" in shown
+    assert shown.endswith("1 passed, 1 failed, 1 skipped\n")
+    assert [result["box"] for result in lab.json("smoke", "good", "--env", sys.executable)["results"]] == ["good"]
+    assert "did you mean `good`?" in lab.refuses("smoke", "god", "--env", sys.executable, status=2)
+
+
+def test_smoke_never_installs(lab, upstream):
+    lab("add", upstream().url, "--no-sync")
+    assert "run `vendorbox sync`" in lab.refuses("smoke")

@@ -1,0 +1,102 @@
+"""A lab's project, driven from outside as a user drives it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import tomllib
+from pathlib import Path
+
+from tests.support.files import git, write_tree
+
+REPOSITORY = Path(__file__).parents[2]
+TOOL = [sys.executable, "-c", f"import sys; sys.path[0] = {str(REPOSITORY)!r}; from vendorbox.cli import main; main()"]
+
+
+class Lab:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+
+    def __call__(self, *arguments, status=0, cwd=None, **variables):
+        done = subprocess.run(
+            [*TOOL, *map(str, arguments)],
+            cwd=cwd or self.root,
+            env={**os.environ, **variables},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def refuses(self, *arguments, status=1, **options):
+        """Gives the error, having checked its form and that the project is as it was."""
+        before = self.snapshot()
+        done = self(*arguments, status=status, **options)
+        assert self.snapshot() == before
+        assert done.stdout == ""
+        assert "Traceback" not in done.stderr
+        assert "unexpected" not in done.stderr
+        assert done.stderr.count("\nhint: ") == 1
+        return done.stderr[done.stderr.index("error: ") :]
+
+    def python(self, code, **options):
+        return self("run", "python", "-c", textwrap.dedent(code), **options).stdout.strip()
+
+    def write(self, files):
+        write_tree(self.root, files)
+
+    def append(self, text):
+        with (self.root / "vendorbox.toml").open("a") as manifest:
+            manifest.write("\n" + textwrap.dedent(text))
+
+    def edit(self, name, old, new):
+        text = self.read(name)
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def git(self, *arguments):
+        return git(self.root, *arguments)
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", "work")
+
+    def clone(self, folder):
+        git(self.root, "clone", "--quiet", ".", folder)
+        return Lab(folder)
+
+    @property
+    def lock(self):
+        return tomllib.loads(self.read("vendorbox.lock"))
+
+    @property
+    def locked_versions(self):
+        return {package["name"]: package["version"] for package in self.lock["sets"][0]["packages"]}
+
+    @property
+    def installed(self):
+        infos = (self.root / ".venv").glob("lib/*/site-packages/*.dist-info")
+        return dict(info.name.removesuffix(".dist-info").split("-") for info in infos)
+
+    @property
+    def states(self):
+        return {box["name"]: box["state"] for box in self.json("status")["boxes"]}
+
+    def snapshot(self):
+        files = {}
+        for path in self.root.rglob("*"):
+            parts = path.relative_to(self.root).parts
+            if parts[0] not in (".git", ".vendorbox"):
+                files[parts] = path.read_bytes() if path.is_file() else None
+        if not (self.root / ".git").is_dir():
+            return files
+        stores = sorted(path.name for path in (self.root / ".git/modules").glob("*/*"))
+        return files, stores, self.git("ls-files", "--stage"), self.read(".git/config")

@@ -1,0 +1,31 @@
+"""Real torch and real releases, through the index that this machine's uv uses."""
+
+import subprocess
+
+import pytest
+
+from tests.support import pythons
+from tests.support.lab import Lab
+
+pytestmark = [pytest.mark.torch, pytest.mark.index]
+
+
+def test_demo_and_a_clone_of_it(tmp_path):
+    version = subprocess.check_output(
+        [pythons.torch_python(), "-c", "import torch; print(torch.__version__)"], text=True
+    )
+    release = version.strip().partition("+")[0]
+    lab = Lab(tmp_path / "demo")
+    demo = lab.json("demo", ".", "--torch", f"=={release}")
+    assert f"torch {version.strip()}" in demo["training"]
+    assert "efficientnet 0.4.0" in demo["training"]
+    assert "efficientnet 0.7.1" in demo["training"]
+    assert [result["status"] for result in demo["results"]] == ["passed"] * 5
+    # A torchvision of another build imports, and fails only in its operators.
+    code = "import torch, torchvision; print(torchvision.ops.nms(torch.ones(1, 4), torch.ones(1), 0.5).tolist())"
+    assert lab.python(code) == "[0]"
+
+    lab.commit()
+    clone = lab.clone(tmp_path / "clone")
+    clone("sync", "--locked", "--env", pythons.torch_python(), VENDORBOX_CACHE_DIR=str(tmp_path / "cold"))
+    assert clone("run", "--env", pythons.torch_python(), "train.py").stdout.strip() == demo["training"]
