@@ -4,6 +4,6 @@ with vendorbox.use("detectron"):
     import utils.vis
 """
 
-from vendorbox.runtime.api import Box, BoxError, box, load, provenance, use
+from vendorbox.runtime.api import Box, BoxError, SideEffectWarning, box, load, provenance, use
 
-__all__ = ["Box", "BoxError", "box", "load", "provenance", "use"]
+__all__ = ["Box", "BoxError", "SideEffectWarning", "box", "load", "provenance", "use"]

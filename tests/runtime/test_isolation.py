@@ -26,7 +26,6 @@ OWNERS = {"each": ["alpha", "beta"], "all": ["alpha", "beta", "host"]}
 LIMITS = {
     "dunder-names": "a contested module's __name__ is its unique name",
     "warnings": "a contested module's __name__ is its unique name",
-    "subprocess-from-repo": "a new interpreter does not get the box's roots",
 }
 
 

@@ -87,13 +87,15 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @options.env
 @options.target
+@click.option("--box", metavar="BOX", shell_complete=options.complete_box, help="Run it as this box's own code.")
+@click.option("--cwd", metavar="DIR", help="The folder to run in. With --box, the default is the box's.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
-def run(env: Path | None, target: str | None, command: tuple[str, ...]) -> None:
+def run(command: tuple[str, ...], **given: object) -> None:
     """Run a command, a .py file or `-m MODULE` in the environment.
 
     It never syncs, writes or uses the network.
     """
     from vendorbox.cli.run import run
 
-    flags = [f"--{name}={value}" for name, value in (("env", env), ("target", target)) if value]
+    flags = [f"--{name}={value}" for name, value in given.items() if value]
     run([*flags, *command])

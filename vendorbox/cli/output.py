@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vendorbox.errors import VendorboxError
@@ -47,16 +47,17 @@ def _without_credentials(value: Any) -> Any:
     return value if isinstance(value, int | float | None) else without_credentials(str(value))
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
+    filled = [column for column in range(len(headings)) if any(row[column] for row in rows)]
+    for column in filled:
+        table.add_column(headings[column], overflow="fold")
     for row in rows:
-        table.add_row(*(Text(clean(cell), style=_STYLES.get(cell, "")) for cell in row))
+        table.add_row(*(Text(clean(row[column]), style=_STYLES.get(row[column], "")) for column in filled))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as rendered:
         console.print(table)

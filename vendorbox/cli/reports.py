@@ -33,6 +33,7 @@ def describe_lock(locked: "Locked") -> dict[str, Any]:
         "targets": [
             {"name": each.key[0], "python": each.request.python, "torch": each.torch, "packages": len(each.packages)}
             for each in locked.lock.sets
+            if each.kind == "main"
         ],
     }
 
@@ -82,13 +83,14 @@ def show_status(status: "Status", as_json: bool) -> None:
             box.pin,
             box.state,
             "{status} on {device}".format(**box.smoke) if box.smoke else "not run",
+            ", ".join(box.cures),
             box.licence or "",
             box.source,
         )
         for box in status.boxes
     ]
     if rows:
-        output.show_table(["Box", "Pin", "State", "Smoke", "Licence", "Source"], rows)
+        output.show_table(["Box", "Pin", "State", "Smoke", "Cures", "Licence", "Source"], rows)
         output.say()
     if status.problems:
         output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))
@@ -135,7 +137,8 @@ def show_results(results: "list[Result]") -> None:
 
 
 def _note(result: "Result") -> str:
-    return "; ".join(filter(None, [result.cause or result.message.partition("\n")[0], *result.warnings]))
+    cures = f"with {', '.join(result.cures)}" if result.cures else ""
+    return "; ".join(filter(None, [result.cause or result.message.partition("\n")[0], cures, *result.warnings]))
 
 
 def count(number: int, one: str, several: str) -> str:

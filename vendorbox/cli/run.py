@@ -3,12 +3,12 @@
 import os
 import sys
 
-from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.runtime import launch, layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.state import Lab, read_json
 
-_OPTIONS = ("--env", "--target")
-_USAGE = "write `vendorbox run [--env PYTHON] COMMAND…`, as in `vendorbox run python train.py`"
+_OPTIONS = ("--env", "--target", "--box", "--cwd")
+_USAGE = "write `vendorbox run [--box BOX] [--cwd DIR] COMMAND…`, as in `vendorbox run python train.py`"
 
 
 def run_quickly(arguments: list[str]) -> None:
@@ -27,16 +27,54 @@ def run(arguments: list[str]) -> None:
     root = layout.require_project(os.getcwd(), *script)
     existing = launch.existing_interpreter(options.get("--env"))
     python = existing or _managed_interpreter(root, options.get("--target"))
-    if command[0] in ("python", "python3"):
-        command = [python, *command[1:]]
-    elif command[0] == "-m" or (command[0].endswith(".py") and os.path.isfile(command[0])):
-        command = [python, *command]
     changes = launch.variables(python, with_shim=existing is not None)
-    if os.environ.get("VENDORBOX_PROJECT"):
+    if os.environ.get("VENDORBOX_PROJECT") or "--cwd" in options:
         changes["VENDORBOX_PROJECT"] = root  # a relative one would not survive a `cd`
     if existing:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
-    launch.replace_process(command, changes)
+    folders = [os.getcwd()]
+    if "--box" in options:
+        folders.insert(0, _box_folder(root, options["--box"]))
+        changes.update(launch.box_variables(root, options["--box"], {"PYTHONPATH": launch.pythonpath_with_shim()}))
+    if "--box" in options or "--cwd" in options:
+        command = _move_to(options.get("--cwd", folders[0]), command, folders)
+        changes["PWD"] = os.getcwd()
+    launch.replace_process(_with_interpreter(command, python), changes)
+
+
+def _box_folder(root: str, name: str) -> str:
+    lab = Lab(root)
+    if name not in lab.boxes and name not in lab.unready:
+        raise UsageError(f"there is no box `{name}`", hint=nearest(name, list(lab.boxes), "see `vendorbox status`"))
+    return lab.box(name, any_environment=True).folder
+
+
+def _move_to(folder: str, command: list[str], script_folders: list[str]) -> list[str]:
+    """Changes the working directory. The command's script is looked for in the box, then where the user stands."""
+    if not os.path.isdir(folder):
+        raise UsageError(f"there is no folder {folder}", hint="give --cwd a folder that exists")
+    os.chdir(folder)
+    place = next((place for place, word in enumerate(command) if word.endswith(".py")), None)
+    if place is None or "-m" in command[:place]:
+        return command
+    candidates = (os.path.join(each, command[place]) for each in script_folders)
+    script = next(filter(os.path.isfile, candidates), None)
+    if script is None or os.path.realpath(script) == os.path.realpath(command[place]):
+        return command
+    return [*command[:place], script, *command[place + 1 :]]
+
+
+def _with_interpreter(command: list[str], python: str) -> list[str]:
+    if command[0] in ("python", "python3"):
+        return [python, *command[1:]]
+    if command[0] == "-m" or (command[0].endswith(".py") and os.path.isfile(command[0])):
+        return [python, *command]
+    if command[0].endswith(".py"):
+        import shutil
+
+        if not shutil.which(command[0], path=os.path.dirname(python)):
+            raise UsageError(f"there is no script {command[0]} in {os.getcwd()}", hint="check its path")
+    return command
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:

@@ -6,18 +6,24 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from vendorbox import process
 from vendorbox.environment.installed import Installed
-from vendorbox.environment.request import asks
+from vendorbox.environment.pylock import compile_requirements
+from vendorbox.environment.request import asks, build_constraints, excluded
+from vendorbox.environment.resolve import refuse_compiled_twins
 from vendorbox.environment.runtime_copy import link_runtime
 from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec
+from vendorbox.project.lock import Lock, Package
 from vendorbox.project.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 _PROBE = """
 import json, platform, sys, sysconfig
-print("\\n" + json.dumps([platform.python_version(), sys.path[1:], sysconfig.get_path("purelib")]))
+print("\\n" + json.dumps([platform.python_version(), sys.path[1:], sysconfig.get_path("purelib"), sys.prefix]))
 """
 
 
@@ -27,12 +33,13 @@ class ExistingEnvironment:
     version: str
     path: list[str]
     site_packages: Path
+    prefix: Path
 
     @classmethod
     def probe(cls, python: Path) -> "ExistingEnvironment":
         finished = process.run([python, "-B", "-c", _PROBE], cwd=python.parent, timeout=120)
         try:
-            version, path, site_packages = json.loads(finished.stdout.splitlines()[-1])
+            version, path, site_packages, prefix = json.loads(finished.stdout.splitlines()[-1])
         except (ValueError, IndexError) as error:
             raise UsageError(
                 f"{python} does not run as a Python interpreter\n{finished.stderr}".strip(),
@@ -40,7 +47,7 @@ class ExistingEnvironment:
             ) from error
         if tuple(map(int, version.split(".")[:2])) < (3, 7):
             raise UsageError(f"{python} is Python {version}", hint="use an environment with Python 3.7 or later")
-        return cls(python, version, path, Path(site_packages))
+        return cls(python, version, path, Path(site_packages), Path(prefix))
 
     def report_missing(self, manifest: Manifest) -> list[str]:
         """Versions are not enforced here: the environment is its owner's."""
@@ -56,6 +63,26 @@ class ExistingEnvironment:
             line = shlex.join([str(self.python), "-m", "pip", "install", *sorted(missing)])
             log.warning("the environment lacks %s. To install:\n  %s", ", ".join(sorted(missing)), line)
         return sorted(missing)
+
+    def resolve_private(self, box: BoxSpec, manifest: Manifest, lock: Lock, root: Path, offline: bool) -> list[Package]:
+        """All else that this environment has is taken as it is. Versions are the lock's, where it has any."""
+        present = Installed(self.path).versions
+        asked = {canonicalize_name(requirement.name) for requirement in box.private}
+        resolved = compile_requirements(
+            map(str, box.private),
+            ["--python", self.python],
+            lists={
+                "excludes": sorted({*present, *ALWAYS_SHARED, *excluded(manifest)} - asked),
+                "build-constraints": build_constraints(manifest),
+            },
+            prefer=[package for each in lock.sets if each.box == box.name for package in each.packages],
+            cwd=root,
+            doing=f"resolving the private packages of {box.name}",
+            offline=offline,
+        )
+        packages = [each.package for each in resolved.values()]
+        refuse_compiled_twins(box.name, packages, present)
+        return packages
 
     def link(self, state_folder: Path) -> None:
         try:

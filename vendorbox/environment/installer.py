@@ -2,12 +2,12 @@
 
 import logging
 import tempfile
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.environment import uv
-from vendorbox.project.lock import Package, PackageSet
+from vendorbox.project.lock import Package
 
 log = logging.getLogger(__name__)
 
@@ -16,16 +16,18 @@ log = logging.getLogger(__name__)
 class Installer:
     python: Path
     root: Path
-    locked: PackageSet
-    editable: str | None  # the name of the lab's own package
+    packages: Sequence[Package]
+    build_constraints: Sequence[str]
     offline: bool
+    editable: str | None = None  # the name of the lab's own package
+    folder: Path | None = None  # in place of the environment; the box's loader then keeps the bytecode
 
     def install(self, names: set[str], present: Container[str]) -> None:
         """Those that are `present` are installed afresh, since uv would not check them again."""
         again = [f"--reinstall-package={name}" for name in sorted(names) if name in present]
         if names:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
-        packages = [package for package in self.locked.packages if package.name in names]
+        packages = [package for package in self.packages if package.name in names]
         if hashed := [_line(package) for package in packages if package.files]:
             self._install(["--require-hashes", *again], hashed)
         if from_git := [_line(package) for package in packages if not package.files]:
@@ -40,9 +42,10 @@ class Installer:
 
     def _install(self, options: list[str], lines: list[str]) -> None:
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
-            lists = {"requirements": lines, "build-constraints": self.locked.request.build_constraints}
+            lists = {"requirements": lines, "build-constraints": self.build_constraints}
             options = [*options, *uv.list_options(Path(scratch), lists)]
-            self._pip(["install", "--no-deps", "--compile-bytecode", *options], "installing packages")
+            place = ["--target", str(self.folder)] if self.folder else ["--compile-bytecode"]
+            self._pip(["install", "--no-deps", *place, *options], "installing packages")
 
     def _pip(self, arguments: list[str], doing: str) -> None:
         uv.run(["pip", *arguments, "--python", self.python], cwd=self.root, doing=doing, offline=self.offline)

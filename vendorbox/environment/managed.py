@@ -51,11 +51,11 @@ class ManagedEnvironment:
         self._project, self._set, self._request = project, packages, packages.request
         self._editable = pyproject.name if pyproject and pyproject.installable else None
         self.target = self._request.target
-        self.folder = project.environment(self.target.name)
-        self.python = Path(layout.interpreter_in(str(self.folder)))
-        version = ".".join(self._request.python.split(".")[:2])
-        library = "Lib" if sys.platform == "win32" else f"lib/python{version}"
-        self._site_packages = self.folder / library / "site-packages"
+        self.prefix = project.environment(self.target.name)
+        self.python = Path(layout.interpreter_in(str(self.prefix)))
+        self.version = ".".join(self._request.python.split(".")[:2])
+        library = "Lib" if sys.platform == "win32" else f"lib/python{self.version}"
+        self._site_packages = self.prefix / library / "site-packages"
 
     def matches_lock(self) -> bool:
         record = self._usable_record()
@@ -84,18 +84,18 @@ class ManagedEnvironment:
     def _create(self, offline: bool) -> tuple[Record, Changes]:
         base = interpreters.provide(self._request.python, self._project.root, offline)
         log.info("Creating an environment with Python %s", self._request.python)
-        previous = self.folder.with_name(f".{self.folder.name}.previous")
-        if self.folder.exists():
+        previous = self.prefix.with_name(f".{self.prefix.name}.previous")
+        if self.prefix.exists():
             shutil.rmtree(previous, ignore_errors=True)
-            self.folder.rename(previous)
+            self.prefix.rename(previous)
         try:
             options = ["--python", str(base), "--no-project", "--relocatable", f"--prompt={self._project.root.name}"]
-            uv.run(["venv", *options, self.folder], cwd=self._project.root, doing="creating the environment")
+            uv.run(["venv", *options, self.prefix], cwd=self._project.root, doing="creating the environment")
             made = self._update(Record(self.target.name, self._request.python), False, offline)
         except BaseException:
-            shutil.rmtree(self.folder, ignore_errors=True)
+            shutil.rmtree(self.prefix, ignore_errors=True)
             if previous.exists():
-                previous.rename(self.folder)
+                previous.rename(self.prefix)
             raise
         if lost := _installed_by_hand(previous):
             log.warning("the environment was made anew, without what was installed by hand: %s", ", ".join(lost))
@@ -111,7 +111,14 @@ class ManagedEnvironment:
         pairs = [pair for pair in (before.overlaps() if remove else ()) if remove.intersection(pair)]
         damaged = {name for pair in pairs for name in pair if name in wanted}
 
-        installer = Installer(self.python, self._project.root, self._set, self._editable, offline)
+        installer = Installer(
+            self.python,
+            self._project.root,
+            self._set.packages,
+            self._request.build_constraints,
+            offline,
+            self._editable,
+        )
         listing = self._listing()
         self._write(replace(record, packages=record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)))
         try:
@@ -150,12 +157,12 @@ class ManagedEnvironment:
         return sorted(name for name in os.listdir(self._site_packages) if name.endswith((".dist-info", ".egg-info")))
 
     def _usable_record(self) -> Record | None:
-        record = _read_record(self.folder)
+        record = _read_record(self.prefix)
         usable = record and record.python == self._request.python and self.python.exists()
         return record if usable and self._site_packages.is_dir() else None
 
     def _write(self, record: Record) -> None:
-        write_record(self.folder / layout.ENVIRONMENT_RECORD, asdict(record))
+        write_record(self.prefix / layout.ENVIRONMENT_RECORD, asdict(record))
 
 
 def _read_record(folder: Path) -> Record | None:

@@ -1,13 +1,14 @@
 """Gathers what the lab and its boxes ask of the environment."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.environment.interpreters import default_version
-from vendorbox.project.boxes import Wishes
+from vendorbox.project.boxes import BoxSpec, Wishes
 from vendorbox.project.lock import PackageSet, Request
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.targets import Target
@@ -39,6 +40,10 @@ def excluded(manifest: Manifest) -> set[str]:
     return {name for wishes in _wishes(manifest).values() for name in wishes.exclude}
 
 
+def build_constraints(manifest: Manifest) -> tuple[str, ...]:
+    return _lines([each for wishes in _wishes(manifest).values() for each in wishes.build_constraints])
+
+
 def asks(manifest: Manifest) -> list[Ask]:
     """Without what is excluded, and what `sync` provides by itself."""
     found = [Ask("the project", Requirement(f"torch{manifest.torch}"))]
@@ -60,7 +65,6 @@ def python_for(manifest: Manifest, locked: PackageSet | None) -> str:
 
 def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -> Request:
     asked = asks(manifest)
-    for_builds = [each for wishes in _wishes(manifest).values() for each in wishes.build_constraints]
     return Request(
         target,
         python_for(manifest, locked),
@@ -68,8 +72,19 @@ def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -
         requires=_lines([ask.requirement for ask in asked if not ask.is_constraint]),
         exclude=tuple(sorted(excluded(manifest))),
         constraints=_lines([ask.requirement for ask in asked if ask.is_constraint]),
-        build_constraints=_lines(for_builds),
+        build_constraints=build_constraints(manifest),
     )
+
+
+def private_asks(box: BoxSpec) -> list[Ask]:
+    return [Ask(f"box `{box.name}`, privately,", requirement) for requirement in box.private]
+
+
+def private_request(box: BoxSpec, main: PackageSet) -> Request:
+    """The project's `constraints` bound what is shared, so they do not apply."""
+    versions = " ".join(f"{package.name}=={package.version}" for package in main.packages)
+    against = hashlib.sha256(versions.encode()).hexdigest()[:16]
+    return replace(main.request, requires=_lines(list(box.private)), constraints=(), against=against)
 
 
 def _lines(requirements: list[Requirement]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from vendorbox.environment.request import Ask
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
+from vendorbox.project.boxes import ALWAYS_SHARED
 from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.targets import Target
 
@@ -43,10 +44,25 @@ class Resolver:
     def resolve(self) -> PackageSet:
         log.info("Resolving packages for %s", self.request.target.name)
         packages = self._with_torchvision()
-        if sources := [p.name for p in packages.values() if not any(f.name.endswith(".whl") for f in p.files)]:
-            log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(sources))
+        _name_builds(packages.values())
         torch = _describe_torch(packages["torch"], self.request.target) if "torch" in packages else None
         return PackageSet(self.request, tuple(packages[name] for name in sorted(packages)), torch)
+
+    def resolve_private(self, box: str, main: PackageSet) -> PackageSet:
+        """Against main's torch and NumPy. It holds what was asked for, and whatever differs from main."""
+        log.info("Resolving the private packages of %s", box)
+        shared = {package.name: package for package in main.packages}
+        fixed = [Requirement(f"{name}=={shared[name].version}") for name in ALWAYS_SHARED if name in shared]
+        packages = self._compile([], [Ask("the environment", each, is_constraint=True) for each in fixed])
+        asked = {ask.package for ask in self.asks}
+        own = [
+            package
+            for name, package in sorted(packages.items())
+            if name in asked or name not in shared or package.version != shared[name].version
+        ]
+        refuse_compiled_twins(box, own, {name: str(package.version) for name, package in shared.items()})
+        _name_builds(own)
+        return PackageSet(self.request, tuple(own), main.torch, kind="private", box=box)
 
     def _with_torchvision(self) -> Packages:
         """Most research code imports torchvision and few repos say so. It is added wherever it fits."""
@@ -103,6 +119,23 @@ class Resolver:
     def _python(self) -> Path:
         """Any Python can resolve for another. The right one is better at building a package's metadata."""
         return interpreters.find_installed(self.request.python, self.root) or Path(sys.executable)
+
+
+def refuse_compiled_twins(box: str, private: Iterable[Package], shared: Mapping[str, str]) -> None:
+    """Compiled code imports by real names, past the router, and so would get the other copy's modules."""
+    for package in private:
+        wheels = [file.name for file in package.files if file.name.endswith(".whl")]
+        if package.name in shared and any(not wheel.endswith("-none-any.whl") for wheel in wheels):
+            raise VendorboxError(
+                f"box `{box}` needs a private {package.name} {package.version}, which has compiled parts "
+                f"and cannot share a process with the environment's {shared[package.name]}",
+                hint=f"settle on one version of {package.name}, by bounding it in the box's `requires`",
+            )
+
+
+def _name_builds(packages: Iterable[Package]) -> None:
+    if names := [each.name for each in packages if not any(file.name.endswith(".whl") for file in each.files)]:
+        log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(names))
 
 
 def _version(packages: Packages, name: str) -> Version:

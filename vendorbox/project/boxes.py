@@ -8,18 +8,21 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
+from vendorbox.errors import VendorboxError
 from vendorbox.project import origins
 from vendorbox.project.checks import Check, parse_checks
 from vendorbox.project.origins import Origin, parse_origin
 from vendorbox.project.tables import Table
+from vendorbox.runtime.boxes import cure_ids, require_known_cures
 
 WISH_KEYS = ("requires", "exclude", "constraints", "build-constraints")
-KEYS = (*origins.KEYS, *WISH_KEYS, "roots", "smoke")
-PLANNED_KEYS = (
-    *("private", "needs", "targets", "cures", "stubs", "patches", "build", "files"),
-    *("isolation", "python", "torch", "device"),
-)
+KEYS = (*origins.KEYS, *WISH_KEYS, "roots", "smoke", "private", "needs", "cures", "stubs", "side-effects")
+PLANNED_KEYS = ("targets", "patches", "build", "files", "isolation", "python", "torch", "device")
+
+# One process holds one of each, and tensors and arrays must pass between boxes.
+ALWAYS_SHARED = ("torch", "torchvision", "torchaudio", "numpy")
 
 NAME_RULE = "a name has letters and digits, with `-`, `_` or `.` between them"
 
@@ -49,14 +52,33 @@ class BoxSpec:
     wishes: Wishes
     checks: tuple[Check, ...]
     written: Mapping[str, Any]  # the box's own table, for the runtime to notice a change
+    private: tuple[Requirement, ...]
+    needs: tuple[str, ...]
+    cures: tuple[str, ...]
+    stubs: tuple[str, ...]
+    side_effects: str
     recipe: str | None = None
     licence: str | None = None
     torch_range: SpecifierSet | None = None
 
+    @property
+    def cure_ids(self) -> tuple[str, ...]:
+        return cure_ids(self.cures, self.stubs)
+
 
 def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
     return BoxSpec(
-        name, parse_origin(table), _roots(table), parse_wishes(table), parse_checks(table, folder), table.values
+        name=name,
+        origin=parse_origin(table),
+        roots=_roots(table),
+        wishes=parse_wishes(table),
+        checks=parse_checks(table, folder),
+        written=table.values,
+        private=_private(table),
+        needs=table.strings("needs"),
+        cures=_cures(table),
+        stubs=_stubs(table),
+        side_effects=_side_effects(table),
     )
 
 
@@ -94,3 +116,34 @@ def _roots(table: Table) -> tuple[str, ...]:
         if path.anchor or ".." in path.parts:
             raise table.error("roots", f"leaves the box: {root!r}", 'name a folder in it, as in roots = ["lib"]')
     return roots
+
+
+def _private(table: Table) -> tuple[Requirement, ...]:
+    private = table.requirements("private")
+    for name in {canonicalize_name(requirement.name) for requirement in private}.intersection(ALWAYS_SHARED):
+        raise table.error("private", f"holds {name}, which a process can have only once", "bound it in `requires`")
+    return private
+
+
+def _cures(table: Table) -> tuple[str, ...]:
+    cures = tuple(dict.fromkeys(table.strings("cures")))
+    try:
+        require_known_cures(cures)
+    except VendorboxError as error:
+        raise table.error("cures", f"is not valid: {error.message}", error.hint) from None
+    return cures
+
+
+def _stubs(table: Table) -> tuple[str, ...]:
+    for stub in table.strings("stubs"):
+        if not all(part.isidentifier() for part in stub.split(".")):
+            hint = 'give the name that the code imports, as in stubs = ["cv2"]'
+            raise table.error("stubs", f"holds {stub!r}, which is not a module's name", hint)
+    return tuple(dict.fromkeys(table.strings("stubs")))
+
+
+def _side_effects(table: Table) -> str:
+    rule = table.get("side-effects", str) or "restore"
+    if rule not in ("restore", "keep"):
+        raise table.error("side-effects", f"is not a known rule: {rule!r}", 'write "restore" or "keep"')
+    return rule

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -44,6 +44,7 @@ class Pin:
     submodules: tuple[Submodule, ...] = ()
     version: str | None = None
     file: File | None = None
+    cures: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
@@ -72,6 +73,7 @@ class Request:
     exclude: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
+    against: str | None = None  # for a private set: a digest of the main set that it is the difference from
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,9 @@ class Lock:
     def main_set(self, target: str) -> PackageSet | None:
         return next((each for each in self.sets if each.key == (target, "main", "")), None)
 
+    def private_set(self, target: str, box: str) -> PackageSet | None:
+        return next((each for each in self.sets if each.key == (target, "private", box)), None)
+
 
 def origin_keys(origin: Origin) -> dict[str, str | None]:
     match origin:
@@ -115,6 +120,7 @@ def format_lock(lock: Lock) -> str:
         keys: dict[str, Any] = {**origin_keys(pin.origin), "commit": pin.commit, "release": pin.version}
         if pin.file:
             keys |= {"file": pin.file.name, "sha256": pin.file.sha256}
+        keys["cures"] = pin.cures
         keys["submodules"] = [vars(submodule) for submodule in pin.submodules]
         blocks.append(_block(f"[boxes.{_value(name) if '.' in name else name}]", keys))
     for each in sorted(lock.sets, key=lambda each: each.key):
@@ -125,7 +131,7 @@ def format_lock(lock: Lock) -> str:
         keys = {"platform": target.platform, "glibc": target.glibc, "macos": target.macos}
         keys |= {"torch-index": request.torch_index, "requires": request.requires, "exclude": request.exclude}
         keys |= {"constraints": request.constraints, "build-constraints": request.build_constraints}
-        blocks.append(_block("[sets.request]", keys))
+        blocks.append(_block("[sets.request]", {**keys, "against": request.against}))
         for package in each.packages:
             files = [vars(file) for file in package.files]
             blocks.append(_block("[[sets.packages]]", {**vars(package), "files": files}))
@@ -200,15 +206,16 @@ def _file(table: Table, key: str) -> File:
 
 
 def _parse_pin(table: Table) -> Pin:
-    table.allow([*origins.KEYS, "commit", "submodules", "release", "file"])
+    table.allow([*origins.KEYS, "commit", "submodules", "release", "file", "cures"])
     stated = {key: value for key, value in table.values.items() if key != "sha256" or "archive" in table}
-    origin = origins.parse_origin(type(table)(stated, table.file, table.path))
+    origin = origins.parse_origin(replace(table, values=stated))
+    pin = Pin(origin, cures=table.strings("cures"))
     if isinstance(origin, Git):
-        return Pin(origin, _commit(table), tuple(map(_parse_submodule, table.tables("submodules"))))
+        return replace(pin, commit=_commit(table), submodules=tuple(map(_parse_submodule, table.tables("submodules"))))
     if isinstance(origin, Folder):
-        return Pin(origin)
+        return pin
     version = _matching(table, "release", r"[\w.+!-]+") if isinstance(origin, Pypi) else None
-    return Pin(origin, version=version, file=_file(table, "file"))
+    return replace(pin, version=version, file=_file(table, "file"))
 
 
 def _parse_submodule(table: Table) -> Submodule:
@@ -223,13 +230,15 @@ def _parse_set(table: Table) -> PackageSet:
     table.allow(["target", "kind", "box", "python", "torch", "as-of", "request", "packages"])
     asked = table.table("request")
     lists = ["requires", "exclude", "constraints", "build-constraints"]
-    asked.allow(["platform", "glibc", "macos", "torch-index", *lists])
+    asked.allow(["platform", "glibc", "macos", "torch-index", "against", *lists])
     target = Target(
         table.need("target", str), asked.need("platform", str), asked.get("glibc", str), asked.get("macos", str)
     )
     python = _matching(table, "python", r"3[.\d]+")
+    requires, exclude, constraints, for_builds = map(asked.strings, lists)
+    index, against = asked.need("torch-index", str), asked.get("against", str)
     return PackageSet(
-        Request(target, python, asked.need("torch-index", str), *(asked.strings(key) for key in lists)),
+        Request(target, python, index, requires, exclude, constraints, for_builds, against),
         tuple(_parse_package(package) for package in table.tables("packages")),
         torch=table.get("torch", str),
         kind=_matching(table, "kind", "main|private|isolated|build"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from vendorbox.errors import UsageError, nearest
+from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
 from vendorbox.project import boxes
 from vendorbox.project.boxes import BoxSpec, Wishes
 from vendorbox.project.files import parse_toml
@@ -15,7 +15,7 @@ from vendorbox.project.pyproject import Pyproject, read_pyproject
 from vendorbox.project.recipes import Recipe, find_recipe
 from vendorbox.project.tables import Table
 from vendorbox.project.targets import Target, parse_targets
-from vendorbox.runtime.boxes import identifier
+from vendorbox.runtime.boxes import identifier, needed_by
 from vendorbox.runtime.layout import MANIFEST
 
 
@@ -100,4 +100,10 @@ def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> 
             specs[name] = boxes.parse_box(name, table, root)
         else:
             specs[name] = boxes.override(recipe_named(recipe).box, name, table, root)
+    needs = {name: box.needs for name, box in specs.items()}
+    for name in specs:
+        try:
+            needed_by(name, needs)
+        except VendorboxError as error:
+            raise ManifestError(f"{MANIFEST}: {error.message}", hint=error.hint) from None
     return specs

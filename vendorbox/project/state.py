@@ -9,6 +9,7 @@ from vendorbox.project.files import write_record
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import import_keys, read_json
 
@@ -43,6 +44,11 @@ def write_state(project: Project, manifest: Manifest, lock: Lock, env: str | Non
     )
 
 
+def private_lines(box: BoxSpec) -> list[str]:
+    """The runtime compares these with what the box's private folder was filled for."""
+    return sorted(without_credentials(str(requirement)) for requirement in box.private)
+
+
 def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:
     return {name: _box_record(box, lock.boxes[name]) for name, box in manifest.boxes.items()}
 
@@ -57,5 +63,10 @@ def _box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "roots": list(box.roots),
         "commit": pin.commit,
         "sha256": pin.file.sha256 if pin.file else None,
+        "private": private_lines(box),
+        "needs": list(box.needs),
+        "cures": list(box.cures),
+        "stubs": list(box.stubs),
+        "side-effects": box.side_effects,
         "table": import_keys(dict(box.written)),
     }

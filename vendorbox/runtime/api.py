@@ -5,24 +5,26 @@ from __future__ import annotations
 import sys
 
 from vendorbox.runtime.boxes import Box
-from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.errors import BoxError, SideEffectWarning
+from vendorbox.runtime.wake import LastResort
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
     from typing import Any
 
     from vendorbox.runtime.sandbox.blocks import Block
 
-__all__ = ["Box", "BoxError", "box", "load", "provenance", "use"]
+__all__ = ["Box", "BoxError", "SideEffectWarning", "box", "load", "provenance", "use"]
 
 
 def use(name: str) -> Block:
     """A `with` block in which the names of box `name` win over the lab's and installed ones."""
     from vendorbox.runtime import sandbox
-    from vendorbox.runtime.sandbox.blocks import Block
+    from vendorbox.runtime.sandbox import blocks, views
 
-    return Block(sandbox.enter(name))
+    namespace = sandbox.enter(name)
+    views.route_libraries()
+    return blocks.Block(namespace)
 
 
 def load(name: str, target: str) -> Any:
@@ -50,16 +52,4 @@ def provenance() -> dict[str, Any]:
     return describe_process()
 
 
-class _WakeOnBoxName:
-    """Starts the sandbox when a pickle names a box's module in a process that has not called `use`."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "vendorbox.boxes":
-            return None
-        from vendorbox.runtime import sandbox
-
-        return sandbox.start().find_spec(name)
-
-
-sys.meta_path.append(_WakeOnBoxName)
+sys.meta_path.append(LastResort)

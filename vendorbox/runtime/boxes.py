@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
-from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.errors import BoxError, nearest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
     from pathlib import Path
     from typing import Any
 
@@ -22,7 +23,13 @@ class Box:
         self.source: str = record["source"]
         self.commit: str | None = record.get("commit")
         self.sha256: str | None = record.get("sha256")
-        self.cures: tuple[str, ...] = ()
+        self.stubs: list[str] = record.get("stubs", [])
+        self.cures = cure_ids(record.get("cures", []), self.stubs)
+        self.needs: list[str] = record.get("needs", [])
+        self.keeps_side_effects = record.get("side-effects") == "keep"
+        self.side_effects: list[str] = []  # what its imports have changed in this process
+        self.private: list[str] = record.get("private", [])
+        self.private_folder: str | None = None
         self.relative_roots: list[str] = record["roots"]
         self._files_seen = False
 
@@ -63,6 +70,34 @@ class Box:
                     hint=f"correct boxes.{self.name}.roots in vendorbox.toml",
                 )
         self._files_seen = True
+
+
+def cure_ids(cures: Iterable[str], stubs: Iterable[str]) -> tuple[str, ...]:
+    """A stub is reported like a cure."""
+    return (*cures, *(f"stub:{module}" for module in stubs))
+
+
+def needed_by(name: str, needs: Mapping[str, Sequence[str]], chain: tuple[str, ...] = ()) -> list[str]:
+    """The boxes that one needs, directly or not. Raises for a cycle, and for a box that `needs` lacks."""
+    chain, found = (*chain, name), list(needs[name])
+    for other in needs[name]:
+        if other in chain:
+            cycle = " -> ".join([*chain[chain.index(other) :], other])
+            raise BoxError(f"boxes need each other in a cycle: {cycle}", hint="take one of them out of `needs`")
+        if other not in needs:
+            hint = nearest(other, list(needs), f"add that box, or take it out of boxes.{name}.needs")
+            raise BoxError(f"box `{name}` needs `{other}`, which is not a box", hint=hint)
+        found += needed_by(other, needs, chain)
+    return list(dict.fromkeys(found))
+
+
+def require_known_cures(cures: Iterable[str]) -> None:
+    for cure in cures:
+        from vendorbox.runtime.cures import CURES
+
+        if cure not in CURES:
+            otherwise = f"the cures are {', '.join(CURES)}; a newer vendorbox may have more"
+            raise BoxError(f"there is no cure `{cure}`", hint=nearest(cure, list(CURES), otherwise))
 
 
 def identifier(box_name: str) -> str:

@@ -22,6 +22,10 @@ class BoxError(VendorboxError, ImportError):
     """A box is unknown, or not ready to be imported from."""
 
 
+class SideEffectWarning(UserWarning):
+    """Importing a box changed something in the process that the box or the lab may notice."""
+
+
 def nearest(name: str, known: list[str], otherwise: str) -> str:
     """A hint for a misspelt name."""
     import difflib

@@ -8,6 +8,10 @@ import sys
 from vendorbox.runtime import layout
 from vendorbox.runtime.errors import VendorboxError, nearest
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 
 def _usage_error(message: str, hint: str) -> VendorboxError:
     error = VendorboxError(message, hint=hint)
@@ -43,10 +47,21 @@ def variables(python: str, *, with_shim: bool) -> dict[str, str | None]:
     changes: dict[str, str | None] = {
         "PATH": _in_front(scripts, "PATH"),
         "VIRTUAL_ENV": prefix if os.path.exists(os.path.join(prefix, "pyvenv.cfg")) else None,
+        "VENDORBOX_BOX": None,
     }
     if with_shim:
-        changes["PYTHONPATH"] = _in_front(layout.SHIM, "PYTHONPATH")
+        changes["PYTHONPATH"] = pythonpath_with_shim()
     return changes
+
+
+def pythonpath_with_shim() -> str:
+    return _in_front(layout.SHIM, "PYTHONPATH")
+
+
+def box_variables(root: str, box: str, inherited: Mapping[str, str]) -> dict[str, str]:
+    """With these, shim/sitecustomize.py hands every interpreter that starts to the box."""
+    others = [entry for entry in inherited.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", layout.SHIM)]
+    return {"VENDORBOX_PROJECT": root, "VENDORBOX_BOX": box, "PYTHONPATH": os.pathsep.join([layout.SHIM, *others])}
 
 
 def _in_front(folder: str, variable: str) -> str:

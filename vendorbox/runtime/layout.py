@@ -12,6 +12,7 @@ MANIFEST = "vendorbox.toml"
 LOCK = "vendorbox.lock"
 STATE = "state.json"
 ENVIRONMENT_RECORD = "vendorbox.json"
+PRIVATE_RECORD = ".vendorbox.json"
 
 RUNTIME = os.path.dirname(os.path.abspath(__file__))
 SHIM = os.path.join(RUNTIME, "shim")
@@ -80,6 +81,14 @@ def make_state_folder(folder: str) -> None:
 
 def environment_folder(state: str, target: str) -> str:
     return os.path.join(state, "envs", target)
+
+
+def private_folder(state: str, prefix: str, box: str) -> str:
+    """Where a box's private packages lie, for the environment that has this `sys.prefix`."""
+    prefix = os.path.realpath(prefix)
+    is_managed = os.path.dirname(prefix) == os.path.join(os.path.realpath(state), "envs")
+    environment = os.path.basename(prefix) if is_managed else f"env-{zlib.crc32(os.fsencode(prefix)):08x}"
+    return os.path.join(state, "private", environment, box)
 
 
 def interpreter_in(environment: str) -> str:

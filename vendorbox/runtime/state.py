@@ -7,7 +7,7 @@ import os
 import sys
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.boxes import Box
+from vendorbox.runtime.boxes import Box, needed_by, require_known_cures
 from vendorbox.runtime.errors import BoxError, nearest
 
 TYPE_CHECKING = False
@@ -18,6 +18,8 @@ STATE_VERSION = 1
 
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
 _TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke"}
+# With only these, a `path` box needs no sync.
+_PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects"}
 _SYNC = "run `vendorbox sync`"
 
 
@@ -61,9 +63,11 @@ class Lab:
             except BoxError as error:
                 self.unready[name] = error
 
-    def box(self, name: str) -> Box:
+    def box(self, name: str, *, any_environment: bool = False) -> Box:
         if name in self.boxes:
             self.boxes[name].require_files()
+            if not any_environment:
+                _require_private_packages(self.boxes[name])
             return self.boxes[name]
         if name in self.unready:
             raise BoxError(self.unready[name].message, hint=self.unready[name].hint)
@@ -80,7 +84,7 @@ class Lab:
         )
 
     def _make_box(self, name: str, table: dict[str, Any], record: dict[str, Any] | None, lock_matches: bool) -> Box:
-        if "path" in table and table.keys() <= {"path", "roots"}:
+        if "path" in table and table.keys() <= _PLAIN_FOLDER_KEYS:
             record = _plain_folder(name, table)
         elif record is None:
             raise BoxError(f"box `{name}` has not been synced", hint=_SYNC)
@@ -89,7 +93,14 @@ class Lab:
         elif table != record["table"]:
             raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
-        return Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record)
+        box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record)
+        if box.private:
+            box.private_folder = layout.private_folder(self.state_folder, sys.prefix, name)
+        return box
+
+    def needed_boxes(self, name: str) -> list[str]:
+        needs: dict[str, list[str]] = {name: [] for name in self.unready}
+        return needed_by(name, {**needs, **{box.name: box.needs for box in self.boxes.values()}})
 
     def _read_manifest(self) -> dict[str, dict[str, Any]] | None:
         if sys.version_info >= (3, 11):
@@ -109,14 +120,29 @@ class Lab:
             raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
 
 
+def _require_private_packages(box: Box) -> None:
+    if box.private_folder is not None:
+        installed = read_json(os.path.join(box.private_folder, layout.PRIVATE_RECORD)) or {}
+        if installed.get("requires") != box.private:
+            raise BoxError(
+                f"the private packages of box `{box.name}` are not installed for {sys.executable}",
+                hint=f"{_SYNC}, with --env if that environment is your own",
+            )
+
+
 def _plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:
-    path, roots = table["path"], table.get("roots", ["."])
-    if not (isinstance(roots, list) and all(isinstance(text, str) for text in [path, *roots])):
-        raise BoxError(
-            f"boxes.{name} in {layout.MANIFEST} is not valid",
-            hint='`path` is a string and `roots` a list of them: roots = ["lib"]',
-        )
-    return {"kind": "path", "source": path, "folder": path, "roots": roots}
+    for key, value in table.items():
+        if key == "side-effects":
+            is_valid, wanted = value in ("keep", "restore"), '"keep" or "restore"'
+        elif key == "path":
+            is_valid, wanted = isinstance(value, str), "a string"
+        else:
+            is_valid = isinstance(value, list) and all(isinstance(entry, str) for entry in value)
+            wanted = "a list of strings"
+        if not is_valid:
+            raise BoxError(f"boxes.{name}.{key} in {layout.MANIFEST} is not valid", hint=f"give it as {wanted}")
+    require_known_cures(table.get("cures", []))
+    return {"roots": ["."], **table, "kind": "path", "source": table["path"], "folder": table["path"]}
 
 
 _current: list[Lab] = []
@@ -133,11 +159,17 @@ def current_lab() -> Lab:
     return _current[0]
 
 
+def adopt(lab: Lab) -> None:
+    """For a worker, which is handed its parent's."""
+    if not _current:
+        _current.append(lab)
+
+
 def find_box(name: str) -> Box:
     """A box that is ready. A notebook outlives `vendorbox add`, so a miss reads the project again."""
     lab = current_lab()
     if name not in lab.boxes:
         fresh = Lab(lab.root)
-        lab.boxes[name] = fresh.box(name)
-        lab.unready.pop(name, None)
+        fresh.box(name)
+        lab.boxes, lab.unready = {**fresh.boxes, **lab.boxes}, fresh.unready
     return lab.box(name)

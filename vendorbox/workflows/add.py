@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -53,7 +53,7 @@ def add_box(project: Project, new: NewBox, options: Options) -> tuple[str, Synce
         if source.key == "pypi" and isinstance(origin, Pypi) and not origin.requirement.specifier:
             keys["pypi"] = f"{origin.requirement.name}=={pin.version}"
         manifest = _with_box(manifest, name, keys, project)
-        moves = Moves({name: replace(pin, origin=manifest.boxes[name].origin)})
+        moves = Moves({name: pin})
         return name, sync_to(project, lock_project(project, manifest, options, undo, moves), options, undo)
 
 

@@ -1,16 +1,18 @@
 """From a manifest to a lock. Whatever still answers the manifest is kept, without asking the network."""
 
+import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
-from vendorbox.environment.request import asks, request_for
-from vendorbox.errors import VendorboxError
+from vendorbox.environment.request import Ask, asks, private_asks, private_request, request_for
+from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project import recipes
 from vendorbox.project.files import read_text
-from vendorbox.project.lock import Lock, PackageSet, Pin, format_lock, read_lock
+from vendorbox.project.lock import Lock, PackageSet, Pin, Request, format_lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.targets import Target
@@ -20,13 +22,16 @@ from vendorbox.sources.trees import pin_origin
 from vendorbox.workflows.init import with_machine_defaults
 from vendorbox.workflows.session import Options, changing
 
+if TYPE_CHECKING:
+    from vendorbox.environment.resolve import Resolver
+
 
 @dataclass(frozen=True)
 class Moves:
     """What is to move although the manifest does not force it to."""
 
     pins: Mapping[str, Pin] = field(default_factory=dict)
-    packages: Collection[str] = ()
+    packages: Collection[str] = ()  # by normalised name
     all_packages: bool = False
 
 
@@ -41,6 +46,10 @@ def lock(project: Project, options: Options, moves: Moves) -> Locked:
     if options.locked:  # a check writes nothing, and so waits for nobody
         return lock_project(project, project.read_manifest(), options, Undo())
     with changing(project) as undo:
+        known = [package.name for each in (read_lock(project.lock_path) or Lock()).sets for package in each.packages]
+        moves = replace(moves, packages=[canonicalize_name(name) for name in moves.packages])
+        for name in set(moves.packages).difference(known):
+            raise UsageError(f"{name} is not in {LOCK}", hint=nearest(name, known, "`add --package` adds a package"))
         return lock_project(project, project.read_manifest(), options, undo, moves)
 
 
@@ -58,7 +67,8 @@ def lock_project(
     sets = previous.sets
     if options.env is None:
         manifest = with_machine_defaults(manifest, project)
-        sets = tuple(_packages(project, manifest, target, previous, options, moves) for target in manifest.targets)
+        by_target = [_package_sets(project, manifest, target, previous, options, moves) for target in manifest.targets]
+        sets = tuple(itertools.chain.from_iterable(by_target))
     lock = Lock(pins, sets)
     _copy_recipes(project, manifest, undo)
     for path, text in ((project.manifest_path, manifest.text), (project.lock_path, format_lock(lock))):
@@ -81,16 +91,24 @@ def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) 
             reasons.append(f"box `{name}` is not locked")
         elif not lock.boxes[name].answers(box.origin):
             reasons.append(f"the source of box `{name}` has changed")
+        elif lock.boxes[name].cures != box.cure_ids:
+            reasons.append(f"the cures of box `{name}` have changed")
     for target in () if sources_only else targets_of(manifest):
-        locked = lock.main_set(target.name)
-        if locked is None:
-            reasons.append(f"no packages are locked for target `{target.name}`")
-            continue
-        request = vars(request_for(manifest, target, locked))
-        changed = [key.replace("_", "-") for key, value in request.items() if value != vars(locked.request)[key]]
-        if changed:
-            reasons.append(f"what target `{target.name}` needs has changed: {', '.join(changed)}")
+        reasons += _stale_packages(manifest, lock, target)
     return reasons
+
+
+def _stale_packages(manifest: Manifest, lock: Lock, target: Target) -> list[str]:
+    main = lock.main_set(target.name)
+    if main is None:
+        return [f"no packages are locked for target `{target.name}`"]
+    request = vars(request_for(manifest, target, main))
+    if changed := [key.replace("_", "-") for key, value in request.items() if value != vars(main.request)[key]]:
+        return [f"what target `{target.name}` needs has changed: {', '.join(changed)}"]
+    wanted = {name: private_request(box, main) for name, box in manifest.boxes.items() if box.private}
+    locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "private")}
+    names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
+    return [f"the private packages of box `{name}` have changed" for name in names]
 
 
 def require_current(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> None:
@@ -101,33 +119,45 @@ def require_current(manifest: Manifest, lock: Lock | None, *, sources_only: bool
 
 
 def _pins(project: Project, manifest: Manifest, previous: Lock, options: Options, moves: Moves) -> dict[str, Pin]:
+    departed = [pin for name, pin in previous.boxes.items() if name not in manifest.boxes]
     pins = {}
     for name, box in manifest.boxes.items():
-        if name in moves.pins:
-            pins[name] = moves.pins[name]
-        elif name in previous.boxes and previous.boxes[name].answers(box.origin):
-            pins[name] = replace(previous.boxes[name], origin=box.origin)  # its URL may hold a login
-        else:
-            pins[name] = pin_origin(box.origin, project.root, offline=options.offline)
+        known = [previous.boxes[name], *departed] if name in previous.boxes else departed  # it may have been renamed
+        pin = moves.pins.get(name) or next((pin for pin in known if pin.answers(box.origin)), None)
+        pin = pin or pin_origin(box.origin, project.root, offline=options.offline)
+        pins[name] = replace(pin, origin=box.origin, cures=box.cure_ids)  # the manifest's URL may hold a login
     return pins
 
 
-def _packages(
+def _package_sets(
     project: Project, manifest: Manifest, target: Target, previous: Lock, options: Options, moves: Moves
-) -> PackageSet:
-    locked = previous.main_set(target.name)
-    request = request_for(manifest, target, locked)
-    if locked and locked.request == request and not (moves.packages or moves.all_packages):
-        return locked
-    from vendorbox.environment.resolve import Resolver
+) -> list[PackageSet]:
+    def resolver(request: Request, asked: list[Ask], *known: PackageSet | None) -> "Resolver":
+        """Of the `known` versions, the later win."""
+        from vendorbox.environment.resolve import Resolver
 
-    # A target that was renamed keeps its versions too.
-    known = locked or next((each for each in previous.sets if each.kind == "main"), None)
-    freed = set(map(canonicalize_name, moves.packages))
-    keep = [package for package in known.packages if package.name not in freed] if known else []
-    return Resolver(
-        request, asks(manifest), [] if moves.all_packages else keep, project.root, options.offline
-    ).resolve()
+        keep = {package.name: package for each in known if each for package in each.packages}
+        return Resolver(request, asked, list(keep.values()), project.root, options.offline)
+
+    def without_freed(locked: PackageSet | None) -> PackageSet | None:
+        if locked is None or moves.all_packages:
+            return None
+        return replace(locked, packages=tuple(each for each in locked.packages if each.name not in moves.packages))
+
+    may_stay = not (moves.packages or moves.all_packages)
+    main = previous.main_set(target.name)
+    request = request_for(manifest, target, main)
+    if not (main and main.request == request and may_stay):
+        # A target that was renamed keeps its versions too.
+        known = main or next((each for each in previous.sets if each.kind == "main"), None)
+        main = resolver(request, asks(manifest), without_freed(known)).resolve()
+    sets = [main]
+    for box in (box for box in manifest.boxes.values() if box.private):
+        private, request = previous.private_set(target.name, box.name), private_request(box, main)
+        if not (private and private.request == request and may_stay):
+            private = resolver(request, private_asks(box), main, without_freed(private)).resolve_private(box.name, main)
+        sets.append(private)
+    return sets
 
 
 def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:

@@ -41,7 +41,7 @@ def smoke(project: Project, names: Sequence[str], options: Options, *, gpu: bool
             return Result(job.box, job.check.name, "skipped", message="no module is safe to import; write a check")
         log.info("Checking %s: %s", job.box, job.check.name)
         result = run_check(job, python, project.root)
-        return replace(result, warnings=(*_caveats(boxes[job.box]), *result.warnings))
+        return replace(result, cures=boxes[job.box].cures, warnings=(*_caveats(boxes[job.box]), *result.warnings))
 
     pool = ThreadPoolExecutor(jobs)
     try:

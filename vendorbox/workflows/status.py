@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vendorbox.environment.existing import ExistingEnvironment
+from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
@@ -12,6 +14,7 @@ from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.locking import stale_reasons
+from vendorbox.workflows.private import PrivatePackages
 from vendorbox.workflows.sync import managed_environment
 
 
@@ -61,7 +64,7 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
                 checked_out=condition.at,
                 edits=condition.edits,
                 path=folder,
-                cures=(),
+                cures=box.cure_ids,
                 licence=box.licence,
                 smoke=last_outcome(project, name, pin),
             )
@@ -80,6 +83,8 @@ def _outdated(
         return ["it has never been synced on this machine"]
     if not state.is_current(project, manifest, lock):
         return ["the lock or a box has changed since the last sync"]
-    if env is None and not managed_environment(project, manifest, lock, target).matches_lock():
+    environment = ExistingEnvironment.probe(env) if env else managed_environment(project, manifest, lock, target)
+    if isinstance(environment, ManagedEnvironment) and not environment.matches_lock():
         return ["the environment does not match the lock"]
-    return []
+    boxes = PrivatePackages(project, manifest, lock, environment).outdated()
+    return [f"the private packages of box `{box.name}` are not installed" for box in boxes]

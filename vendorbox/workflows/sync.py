@@ -18,6 +18,7 @@ from vendorbox.runtime import launch, layout
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.workflows.boxes import BoxPlan
 from vendorbox.workflows.locking import Locked, lock_project, targets_of
+from vendorbox.workflows.private import PrivatePackages
 from vendorbox.workflows.session import Options, changing
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ def sync_to(project: Project, locked: Locked, options: Options, undo: Undo) -> S
         return Synced(locked)
     copy_runtime(project.state_folder)
     if options.env:
-        synced = _use_existing(project, locked, options.env, link=options.link)
+        synced = _use_existing(project, locked, options.env, options)
     else:
         synced = _sync_managed(project, locked, options, plan.repository)
     plan.finish(manifest)
@@ -63,11 +64,12 @@ def managed_environment(project: Project, manifest: Manifest, lock: Lock, flag: 
     return ManagedEnvironment(project, packages, manifest.pyproject)
 
 
-def _use_existing(project: Project, locked: Locked, python: Path, *, link: bool) -> Synced:
+def _use_existing(project: Project, locked: Locked, python: Path, options: Options) -> Synced:
     from vendorbox.environment.existing import ExistingEnvironment
 
     environment = ExistingEnvironment.probe(python)
-    if link:
+    PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
+    if options.link:
         environment.link(project.state_folder)
     return Synced(locked, python, missing=tuple(environment.report_missing(locked.manifest)))
 
@@ -81,7 +83,8 @@ def _sync_managed(project: Project, locked: Locked, options: Options, repository
             hint=f"change [targets.{target.name}] in vendorbox.toml, or bring an environment with --env PYTHON",
         )
     changes = environment.sync(exact=options.exact, offline=options.offline)
-    _link_for_editors(project, environment.folder, repository)
+    PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
+    _link_for_editors(project, environment.prefix, repository)
     return Synced(locked, environment.python, target.name, changes)
 
 

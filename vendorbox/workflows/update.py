@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 from vendorbox.errors import UsageError
 from vendorbox.project import recipes
@@ -37,13 +36,7 @@ def update(project: Project, names: Sequence[str], git: str | None, rev: str | N
         if keys and before.boxes[names[0]].origin.kind != "git":
             raise UsageError(f"box `{names[0]}` does not come from git", hint="change its source in vendorbox.toml")
         to_fetch, manifest = with_keys(keys), with_keys(keys | ({"git": without_login(git)} if git else {}))
-        pins = {
-            name: replace(
-                pin_origin(to_fetch.boxes[name].origin, project.root, offline=options.offline),
-                origin=manifest.boxes[name].origin,
-            )
-            for name in names
-        }
+        pins = {name: pin_origin(to_fetch.boxes[name].origin, project.root, offline=options.offline) for name in names}
         return sync_to(project, lock_project(project, manifest, options, undo, Moves(pins)), options, undo)
 
 

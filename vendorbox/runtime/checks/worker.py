@@ -34,6 +34,9 @@ def main() -> None:
         _run(job, journal)
     except Stopped:
         pass
+    for box in current_lab().boxes.values():
+        if box.side_effects:
+            journal.warn(f"importing `{box.name}` changes {'; '.join(box.side_effects)}")
     journal.write(done=True)
     sys.stdout.flush()
     sys.stderr.flush()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vendorbox.runtime.sandbox import blocks, places
-from vendorbox.runtime.sandbox.loader import BoxLoader
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of
 from vendorbox.runtime.sandbox.places import LAB, LIBRARY
 
@@ -18,6 +18,7 @@ GENERATED = "generated"  # code with no file, as from `exec`: it speaks for whoe
 _GO_BY_REAL_NAMES = ("multiprocessing.", "torch._dynamo.", "torch._inductor.", "torch.distributed.")
 
 by_file: dict[object, Namespace | str] = {}
+scripts: dict[str, Namespace] = {}  # main scripts that run as a box's, wherever they lie
 
 
 class Asker:
@@ -37,9 +38,9 @@ def author_of(scope: dict[str, Any]) -> Namespace | str:
     file = scope.get("__file__")
     if not isinstance(file, str):
         if scope.get("__name__") == "__main__":
-            return LAB
+            return scripts.get("-c", LAB)
         return LIBRARY if scope.get("__spec__") else GENERATED
-    author = by_file.get(file)
+    author = scripts.get(file) or by_file.get(file)
     if author is None:
         owner = places.owner_of_file(file)
         author = by_file[file] = owner if isinstance(owner, str) else namespace_of(owner)
@@ -72,6 +73,8 @@ def nearest(frame: FrameType | None, top: str = "") -> Asker | None:
             module = f"{frame.f_globals.get('__name__')}."
             if blocks.is_top_level(frame) or module.startswith(_GO_BY_REAL_NAMES):
                 return None
+            if frame.f_code.co_name in ("save_global", "whichmodule"):
+                return None  # a pickler written in Python, checking a `__module__`
             if author is LIBRARY and module.startswith(top + "."):
                 return None  # a library that looks up a part of itself
             through_lab = through_lab or author is LAB

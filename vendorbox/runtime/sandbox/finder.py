@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
 from vendorbox.runtime.boxes import identifier
-from vendorbox.runtime.sandbox.loader import BoxLoader
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
     PACKAGE,
     Namespace,
@@ -30,7 +29,7 @@ class Finder:
 
     def __init__(self) -> None:
         self._by_identifier: dict[str, Namespace] = {}
-        self._awaited: dict[str, Callable[[Any], None]] = {}
+        self._awaited: dict[str, list[Callable[[Any], None]]] = {}
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)
@@ -40,12 +39,14 @@ class Finder:
         if name in sys.modules:
             adapt(sys.modules[name])
         else:
-            self._awaited[name] = adapt
+            self._awaited.setdefault(name, []).append(adapt)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         top = name.partition(".")[0]
+        if path is not None and hasattr(path, "find_spec"):  # a stub's
+            return path.find_spec(name)  # type: ignore[no-any-return]
         if top in plain_names:
             return _find(plain_names[top], name, name, path)
         if top == "vendorbox" and (name + ".").startswith(PACKAGE + "."):
@@ -63,8 +64,8 @@ class Finder:
         if namespace is None or not plain:
             return ModuleSpec(name, None, is_package=True)
         top = plain.partition(".")[0]
-        if namespace.homes.get(top) == top:
-            return ModuleSpec(name, _Alias(plain))  # type: ignore[arg-type]
+        if top in namespace.homes and namespace.real_name(plain) != name:
+            return ModuleSpec(name, _Alias(str(namespace.real_name(plain))))  # type: ignore[arg-type]
         spec = _find(namespace, name, plain, path)
         if spec is not None:
             namespace.claim(top, unique=True)
@@ -79,6 +80,10 @@ class Finder:
 
 
 def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    if namespace.is_stub(plain):
+        from vendorbox.runtime.stubs import stub_spec
+
+        return stub_spec(name, plain)
     if "." in plain:
         spec = find_in(name, list(path or ()))
     else:
@@ -89,23 +94,23 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
 
 
 class _Alias:
-    """Answers to a module's unique name, as in an old pickle, although it lives under its plain one."""
+    """Answers to a module's unique name, as in an old pickle, although its home is another."""
 
-    def __init__(self, plain: str) -> None:
-        self.plain = plain
+    def __init__(self, home: str) -> None:
+        self._home = home
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = importlib.import_module(self.plain)
+        sys.modules[module.__name__] = sys.modules["_frozen_importlib"]._gcd_import(self._home)
 
 
 class _Adapting:
     """Stands in for a library's loader until the module has run."""
 
-    def __init__(self, loader: Any, adapt: Callable[[Any], None]) -> None:
-        self._loader, self._adapt = loader, adapt
+    def __init__(self, loader: Any, adaptations: list[Callable[[Any], None]]) -> None:
+        self._loader, self._adaptations = loader, adaptations
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
@@ -113,4 +118,5 @@ class _Adapting:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        self._adapt(module)
+        for adapt in self._adaptations:
+            adapt(module)

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from importlib.machinery import SourceFileLoader
 
-from vendorbox.runtime.sandbox import authors, importlib_bootstrap, places, views
+from vendorbox.runtime.sandbox import authors, places, views
+from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import find_outside_boxes, plain_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
+    from types import CodeType
     from typing import Any
 
     from vendorbox.runtime.sandbox.finder import Finder
 
 # These read `sys.modules` by a name that their caller gave, with no import before it.
-_READ_SYS_MODULES = ("dataclasses", "pkgutil", "yaml.constructor")
+_READ_SYS_MODULES = ("dataclasses", "yaml.constructor")
+_READ_SYS_PATH = ("pkgutil", "site", "importlib.metadata", "importlib_metadata")
 
 
 def install(finder: Finder) -> None:
@@ -24,7 +30,11 @@ def install(finder: Finder) -> None:
     if "logging.config" in sys.modules:  # it has kept the `__import__` that it met
         sys.modules["logging.config"].BaseConfigurator.importer = staticmethod(__import__)
     for name in _READ_SYS_MODULES:
-        finder.when_imported(name, lambda module: views.route_sys_modules(vars(module)))
+        finder.when_imported(name, lambda module: views.route_sys(vars(module)))
+    for name in _READ_SYS_PATH:
+        finder.when_imported(name, lambda module: views.route_sys(vars(module), path_too=True))
+    finder.when_imported("runpy", _route_run_path)
+    _route_source_loader()
 
 
 def replace_everywhere(original: Any, replacement: object) -> None:
@@ -47,7 +57,7 @@ def _route_find_spec(util: Any) -> None:
         asker = authors.caller(sys._getframe(1), name)
         try:
             if asker is not None:
-                name = importlib_bootstrap.resolve(asker, name)
+                name = hooks.resolve(asker, name)
             elif top in plain_names and name == top:
                 return find_outside_boxes(top)
         except ModuleNotFoundError:
@@ -59,6 +69,36 @@ def _route_find_spec(util: Any) -> None:
 
     find_spec.__doc__ = original.__doc__
     replace_everywhere(original, find_spec)
+
+
+def _loader_in_box(path: str) -> BoxLoader | None:
+    author = authors.author_of({"__file__": path})
+    return None if isinstance(author, str) else BoxLoader("", os.path.abspath(path), author)
+
+
+def _route_source_loader() -> None:
+    """A box's file that is loaded by its path, as hubconf.py and configs are, is cured and leaves no bytecode."""
+    original = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, name: str) -> CodeType | None:
+        loader = _loader_in_box(os.fspath(self.path))
+        return loader.get_code(name) if loader else original(self, name)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+
+def _route_run_path(runpy: Any) -> None:
+    """It is also how a spawned worker runs the main script again."""
+    original = runpy._get_code_from_file
+
+    def get_code_from_file(*arguments: Any) -> Any:
+        path = os.fsdecode(arguments[-1])
+        loader = None if path.endswith(".pyc") else _loader_in_box(path)
+        if loader is None:
+            return original(*arguments)
+        return loader.get_code(None) if len(arguments) == 1 else (loader.get_code(None), path)  # before 3.12
+
+    runpy._get_code_from_file = get_code_from_file
 
 
 def _route_pickle(pickle: Any) -> None:

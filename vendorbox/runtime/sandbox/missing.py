@@ -24,21 +24,27 @@ def explain(error: ModuleNotFoundError, namespace: Namespace | None) -> None:
         error.name = namespace.plain_name(error.name)
         lines = [error.msg.replace(namespace.package + ".", "")]
         ahead, behind = namespace.own_folders()
-        lines.append(f"Box `{box.name}` asked. Searched {', '.join(ahead + behind)} and the installed packages.")
-        for root in _folders_holding(top, box.folder) if top not in namespace.homes else ():
-            lines.append(f'hint: it has `{top}` in {root}/; add "{root}" to boxes.{box.name}.roots')
+        places = ", ".join([*ahead, *behind, *(f"box `{other.name}`" for other in namespace.needed)])
+        lines.append(f"Box `{box.name}` asked. Searched {places} and the installed packages.")
+        for root in _folders_holding(error.name, box.folder):
+            if os.path.normpath(os.path.join(box.folder, root)) not in ahead:
+                lines.append(f'hint: it has `{error.name}` in {root}/; add "{root}" to boxes.{box.name}.roots')
     for other in boxes_with(top):
-        if namespace is None or other is not namespace.box:
-            lines.append(f'hint: box `{other.name}` has `{top}`, for code in `with vendorbox.use("{other.name}"):`')
+        how = f'for code in `with vendorbox.use("{other.name}"):`'
+        if namespace is None:
+            lines.append(f"hint: box `{other.name}` has `{top}`, {how}")
+        elif other is not namespace.box and other not in namespace.needed:
+            lines.append(f"hint: box `{other.name}` has `{top}`, {how} and for boxes that list it in `needs`")
     error.msg = "\n".join(lines)
     error.args = (error.msg,)
 
 
-def _folders_holding(top: str, folder: str) -> list[str]:
+def _folders_holding(module: str, folder: str) -> list[str]:
+    path = module.replace(".", os.sep)
     children = sorted(name for name in os.listdir(folder) if not name.startswith("."))
     return [
         child
         for child in [".", *children]
-        if os.path.isfile(os.path.join(folder, child, top + ".py"))
-        or os.path.isfile(os.path.join(folder, child, top, "__init__.py"))
+        if os.path.isfile(os.path.join(folder, child, path + ".py"))
+        or os.path.isfile(os.path.join(folder, child, path, "__init__.py"))
     ]

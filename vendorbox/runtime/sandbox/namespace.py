@@ -16,7 +16,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, identifier
 from vendorbox.runtime.sandbox import places
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
-from vendorbox.runtime.state import current_lab
+from vendorbox.runtime.state import current_lab, find_box
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,24 +44,72 @@ class Namespace:
     def __init__(self, box: Box) -> None:
         self.box = box
         self.package = f"{PACKAGE}.{identifier(box.name)}"
-        self._installed = places.installed_path()
-        self.path = [*box.root_folders(), *self._installed]  # the box's `sys.path`
+        self.needed = [find_box(name) for name in current_lab().needed_boxes(box.name)] if box.needs else []
+        self.installed = places.installed_path()
+        private = [box.private_folder] if box.private_folder else []
+        self.path = [*box.root_folders(), *private, *self.installed]  # the box's `sys.path`
+        self._literal = set(self.path)  # entries that mean what they say
         self.homes: dict[str, str] = {}  # by top-level name
         self.shared: set[str] = set()  # top-level names that the box has imported from a library
+        self.assigned: set[str] = set()  # libraries' attributes that its source assigns to
         self.sys_view: ModuleType | None = None
+        self.bound_imports: ModuleType | None = None
+        self._stubs, in_libraries = self._sort_stubs()
+        self.source_cures = (*(cure for cure in box.cures if not cure.startswith("stub:")), *in_libraries)
+
+    def _sort_stubs(self) -> tuple[list[str], list[str]]:
+        """Those that are modules of the box's own, and the cures for those inside an installed library."""
+        own, cures = [], []
+        for stub in self.box.stubs:
+            top = stub.partition(".")[0]
+            if top == stub or self.find_top_level(top):
+                own.append(stub)
+            elif top in sys.modules or find_outside_boxes(top):
+                cures.append(f"stub:{stub}")
+            else:
+                own.append(top)
+        return own, cures
+
+    def is_stub(self, name: str) -> bool:
+        return name in self._stubs
 
     def real_name(self, name: str) -> str | None:
-        """The name in `sys.modules` for one of the box's own modules. None if it has no such top level."""
+        """The name in `sys.modules` for a module of the box's, or of one that it needs. None if neither has it."""
         top, dot, rest = name.partition(".")
-        home = self.homes.get(top)
-        if home is None:
-            if top in self.shared or self.find_top_level(top) is None:
-                return None
-            home = self.claim(top)
-        return home + dot + rest
+        home = self.homes.get(top) or (None if top in self.shared else self._settle(top))
+        return home and home + dot + rest
+
+    def _settle(self, top: str) -> str | None:
+        if self.is_stub(top):
+            return self.claim(top, unique=True)
+        own = self.find_top_level(top)
+        if own is None or own.loader is None:  # a folder with no __init__.py yields to a real package
+            for other in map(namespace_of, self.needed):
+                theirs = other.find_top_level(top)
+                if theirs and (own is None or theirs.loader) and not other.is_private(theirs):
+                    return self.homes.setdefault(top, other.homes.get(top) or other.claim(top))
+        return self.claim(top) if own else None
+
+    def is_private(self, spec: ModuleSpec) -> bool:
+        place = spec.origin if spec.loader else next(iter(spec.submodule_search_locations or ()), "")
+        return self.box.private_folder is not None and layout.is_inside(str(place), self.box.private_folder)
 
     def plain_name(self, name: str) -> str:
-        return name[len(self.package) + 1 :] if name.startswith(self.package + ".") else name
+        """What the box's code calls the module."""
+        box, _, plain = name[len(PACKAGE) + 1 :].partition(".") if name.startswith(PACKAGE + ".") else ("", "", "")
+        top = plain.partition(".")[0]
+        is_known = f"{PACKAGE}.{box}" == self.package or self.homes.get(top) == f"{PACKAGE}.{box}.{top}"
+        return plain if plain and is_known else name
+
+    def prepend(self, folder: str) -> None:
+        """As Python does with a script's folder."""
+        self.path.insert(0, folder)
+        self._literal.add(folder)
+
+    def forget_bound_imports(self) -> None:
+        remembered = vars(self.bound_imports) if self.bound_imports else {}
+        for name in [name for name in remembered if not name.startswith("__")]:
+            remembered.pop(name, None)
 
     def claim(self, top: str, *, unique: bool = False) -> str:
         """Settles the home of a top-level name."""
@@ -80,7 +128,9 @@ class Namespace:
         with _claiming:
             if plain_names.pop(top, None) is None:
                 return
-            self.homes[top] = f"{self.package}.{top}"
+            for namespace in namespaces.values():
+                if namespace.homes.get(top) == top:
+                    namespace.homes[top] = f"{self.package}.{top}"
             for name in [name for name in sys.modules if name.partition(".")[0] == top]:
                 module = sys.modules[f"{self.package}.{name}"] = sys.modules.pop(name)
                 _rename(module, name, f"{self.package}.{name}")
@@ -91,7 +141,7 @@ class Namespace:
         behind: list[str] = []
         side = ahead
         for entry in self.path:
-            if entry in self._installed:
+            if entry in self.installed:
                 side = behind
             elif isinstance(entry, (str, os.PathLike)):
                 side.append(self._as_if_alone(os.fspath(entry)))
@@ -99,6 +149,8 @@ class Namespace:
 
     def _as_if_alone(self, entry: str) -> str:
         """The authors started Python in the repo, so the working directory means the box's folder."""
+        if entry in self._literal:
+            return entry
         folder = self.box.folder
         entry = os.path.normpath(os.path.join(folder, entry))
         if not layout.is_inside(entry, folder) and layout.is_inside(entry, os.getcwd()):
@@ -118,12 +170,12 @@ class Namespace:
         own = find_in(home or top, ahead + behind) if behind else first
         if own is None:
             return None
-        installed = PathFinder.find_spec(top, self._installed)
+        installed = PathFinder.find_spec(top, self.installed)
         return None if installed and installed.origin not in (None, "namespace") else own
 
     def find_shadowed(self, top: str, home: str | None = None) -> ModuleSpec | None:
         """An installed module that the lab's own hides. The box loads it for itself."""
-        return find_in(home or top, self._installed)
+        return find_in(home or top, self.installed)
 
 
 def find_in(name: str, folders: list[str]) -> ModuleSpec | None:
@@ -147,11 +199,11 @@ _listings: dict[str, frozenset[str]] = {}
 
 
 def boxes_with(top: str) -> list[Box]:
-    """The boxes that have something of that name in a root."""
+    """The boxes that have something of that name in a root, or among their private packages."""
     boxes = list(current_lab().boxes.values())
     for box in boxes:
         if box.name not in _listings:
-            roots = filter(os.path.isdir, box.root_folders())
+            roots = filter(os.path.isdir, [*box.root_folders(), box.private_folder or ""])
             _listings[box.name] = frozenset(name.partition(".")[0] for root in roots for name in os.listdir(root))
     return [box for box in boxes if top in _listings[box.name]]
 
@@ -159,7 +211,7 @@ def boxes_with(top: str) -> list[Box]:
 def _is_contested(top: str, box: Box) -> bool:
     if top in GENERIC_NAMES or top in sys.modules:
         return True
-    return any(other is not box for other in boxes_with(top)) or find_outside_boxes(top) is not None
+    return any(other.name != box.name for other in boxes_with(top)) or find_outside_boxes(top) is not None
 
 
 def _rename(module: ModuleType, old: str, new: str) -> None:

@@ -47,22 +47,32 @@ def _nearest_owner(folder: str) -> Box | str:
 
 
 _known_landmarks: dict[int, dict[str, Box | str]] = {}
+_script_folder: list[str] = []
+
+
+def script_folder(inherited: str | None = None) -> str | None:
+    """The main script's folder is the lab's, even outside the project. A worker inherits its parent's."""
+    main = sys.modules.get("__main__")
+    file = getattr(main, "__file__", None) if getattr(main, "__spec__", None) is None else None
+    if not _script_folder and (inherited or file):
+        _script_folder.append(inherited or os.path.dirname(os.path.realpath(str(file))))
+    return _script_folder[0] if _script_folder else None
 
 
 def _landmarks() -> dict[str, Box | str]:
     lab = current_lab()
     if len(lab.boxes) not in _known_landmarks:  # boxes are only ever added
         landmarks: dict[str, Box | str] = {}
-        main = sys.modules.get("__main__")
-        if getattr(main, "__file__", None) and getattr(main, "__spec__", None) is None:
-            landmarks[os.path.dirname(os.path.realpath(str(getattr(main, "__file__", ""))))] = LAB
+        if script_folder():
+            landmarks[str(script_folder())] = LAB
         installed = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         for folder in map(os.path.realpath, installed):
             if not layout.is_inside(folder, lab.root):
                 landmarks.setdefault(folder, LIBRARY)
         for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder):
             landmarks[os.path.realpath(folder)] = LIBRARY
-        landmarks.update((box.folder, box) for box in lab.boxes.values())
+        for box in lab.boxes.values():
+            landmarks.update(dict.fromkeys([box.folder, os.path.realpath(box.private_folder or box.folder)], box))
         landmarks[lab.root] = LAB
         _known_landmarks[len(lab.boxes)] = landmarks
     return _known_landmarks[len(lab.boxes)]

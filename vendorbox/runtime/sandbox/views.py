@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from _collections_abc import MutableMapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.namespace import Namespace, plain_names
@@ -53,9 +53,11 @@ class Modules(_Mapping):
         if not (self._sees_lab or in_library):
             self._namespace.claim(top)
         sys.modules[self._real(name)] = module
+        self._namespace.forget_bound_imports()
 
     def __delitem__(self, name: str) -> None:
         del sys.modules[self._real(name)]
+        self._namespace.forget_bound_imports()
 
     def __iter__(self) -> Iterator[str]:
         names = dict.fromkeys(map(self._namespace.plain_name, list(sys.modules)))
@@ -106,7 +108,7 @@ def sys_for(namespace: Namespace) -> ModuleType:
 
 
 class _RoutedSys(_Sys):
-    """For a library that imports a name for its caller and then reads it from `sys.modules`."""
+    """For a library that reads `sys.modules` by a name that its caller gave."""
 
     @property
     def modules(self) -> MutableMapping[str, Any]:
@@ -114,10 +116,48 @@ class _RoutedSys(_Sys):
         return sys.modules if asker is None else Modules(asker.namespace, sees_lab=True)
 
 
-_routed_sys = _RoutedSys("sys")
+class _RoutedSysAndPath(_RoutedSys):
+    """For one that also searches or extends `sys.path` for its caller."""
+
+    @property
+    def path(self) -> list[str]:
+        asker = authors.nearest(sys._getframe(1))
+        return sys.path if asker is None else asker.namespace.path
 
 
-def route_sys_modules(scope: dict[str, Any]) -> None:
+_routed, _routed_with_path = _RoutedSys("sys"), _RoutedSysAndPath("sys")
+
+
+def route_sys(scope: dict[str, Any], *, path_too: bool = False) -> None:
     """From now on, `sys.modules` in the code with these globals follows the nearest box or block."""
-    if scope.get("sys") is sys:
-        scope["sys"] = _routed_sys
+    if scope.get("sys") is sys or scope.get("sys") is _routed:
+        scope["sys"] = _routed_with_path if path_too else _routed
+
+
+# They take no names from a box, or go by real ones, and torch is too large to search for nothing.
+_NOT_SEARCHED = ("importlib", "_frozen_importlib", "vendorbox", "multiprocessing", "runpy", "torch", "numpy", "sympy")
+_searched: set[str] = set()
+
+
+def route_libraries() -> None:
+    """Finds the libraries that try `sys.modules` before they import a name. They would take the lab's module."""
+    if len(_searched) == len(sys.modules):
+        return
+    for name in sys.modules.keys() - _searched:
+        _searched.add(name)
+        scope = getattr(sys.modules.get(name), "__dict__", {}) if name.partition(".")[0] not in _NOT_SEARCHED else {}
+        if scope.get("sys") is sys and _reads_and_imports(scope) and authors.author_of(scope) is places.LIBRARY:
+            route_sys(scope)
+    if len(_searched) > len(sys.modules):
+        _searched.intersection_update(sys.modules)
+
+
+def _reads_and_imports(scope: Any, in_class: bool = False) -> bool:
+    for value in list(scope.values()):
+        if type(value) is FunctionType:
+            names = value.__code__.co_names
+            if "modules" in names and ("import_module" in names or "__import__" in names):
+                return True
+        elif not in_class and issubclass(type(value), type) and _reads_and_imports(vars(value), True):
+            return True
+    return False

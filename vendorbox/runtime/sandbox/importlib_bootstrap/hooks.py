@@ -1,8 +1,4 @@
-"""The hooks behind the import statement, `__import__` and `importlib.import_module`.
-
-Every frame that is on the stack while a module runs belongs in this file. `warnings` skips the frames
-of a file with "importlib" and "_bootstrap" in its name, so `stacklevel=2` still blames the importer.
-"""
+"""The hooks behind the import statement, `__import__` and `importlib.import_module`."""
 
 from __future__ import annotations
 
@@ -13,7 +9,8 @@ import sys
 from vendorbox.runtime.sandbox import authors, missing, places, views
 from vendorbox.runtime.sandbox.authors import Asker, by_file
 from vendorbox.runtime.sandbox.blocks import open_blocks
-from vendorbox.runtime.sandbox.loader import BoxLoader
+from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names
 from vendorbox.runtime.sandbox.places import LAB
 
@@ -39,6 +36,7 @@ def import_module(namespace: Namespace, name: str) -> Any:
     """`importlib.import_module`, as if the box's own code had called it."""
     if not name or name.startswith("."):
         raise ValueError(f"{name!r} is not an absolute module name")
+    views.route_libraries()
     return _import_for(Asker(namespace, sees_lab=False), name, None, whole=True)
 
 
@@ -95,10 +93,10 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
             asker.namespace.real_name(name)
         return _next_import(name, scope, locals, fromlist, 0)
     asker = _asker_of_call(frame, name)
-    if asker is None or frame.f_code.co_name == "save_global":  # a pickler in Python checks a real name
+    if asker is None:
         return _next_import(name, scope, locals, fromlist, 0)
     if asker.namespace.real_name(name) not in (None, name):
-        views.route_sys_modules(frame.f_globals)
+        views.route_sys(frame.f_globals)
     return _import_for(asker, name, fromlist)
 
 
@@ -130,17 +128,24 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
     namespace, top = asker.namespace, name.partition(".")[0]
     if name == "sys" and not asker.sees_lab:
         return views.sys_for(namespace)
+    guard.share_path_edits(namespace)
     real = resolve(asker, name)
+    is_new_library = top not in namespace.homes and name not in sys.modules
     try:
         if fromlist:
             module = _next_import(real, None, None, fromlist, 0)
         else:
             _next_import(real, None, None, None, 0)
             module = sys.modules[real if whole else namespace.homes.get(top, top)]
-    except ModuleNotFoundError as error:
-        if (namespace.plain_name(error.name or "") + ".").startswith(top + "."):
+    except BaseException as error:
+        if isinstance(error, ModuleNotFoundError) and f"{namespace.plain_name(error.name or '')}.".startswith(
+            top + "."
+        ):
             missing.explain(error, namespace)
+        _drop_machinery(error)
         raise
+    if is_new_library:
+        views.route_libraries()
     if not asker.sees_lab and top not in namespace.homes:
         namespace.shared.add(top)
     return module
@@ -183,6 +188,17 @@ def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> No
             raise ImportError("attempted relative import with no known parent package")
         if level > namespace.plain_name(package).count(".") + 1:
             raise ImportError("attempted relative import beyond top-level package")
+
+
+def _drop_machinery(error: BaseException) -> None:
+    """Python takes importlib's frames out of a traceback only where none of ours is among them."""
+    entry = error.__traceback__
+    while entry is not None and entry.tb_next is not None:
+        file = entry.tb_next.tb_frame.f_code.co_filename
+        if "importlib" in file and "_bootstrap" in file:
+            entry.tb_next = entry.tb_next.tb_next
+        else:
+            entry = entry.tb_next
 
 
 def _frame_with(scope: dict[str, Any]) -> FrameType:

@@ -1,0 +1,51 @@
+"""A box's private packages: a folder of its own, beside one environment."""
+
+import hashlib
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from vendorbox.environment.installer import Installer
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.files import write_record
+from vendorbox.project.lock import Package
+from vendorbox.project.paths import Project
+from vendorbox.project.state import private_lines
+from vendorbox.runtime import layout
+from vendorbox.runtime.state import read_json
+
+
+class PrivateFolders:
+    def __init__(self, project: Project, python: Path, prefix: Path, version: str) -> None:
+        self._project, self._python, self._version = project, python, version
+        self._top = Path(layout.private_folder(str(project.state_folder), str(prefix), ""))
+
+    def is_current(self, box: BoxSpec, locked: Sequence[Package]) -> bool:
+        record = read_json(str(self._top / box.name / layout.PRIVATE_RECORD)) or {}
+        return all(record.get(key) == value for key, value in self._record(box, locked).items())
+
+    def fill(
+        self,
+        box: BoxSpec,
+        locked: Sequence[Package],
+        packages: Sequence[Package],
+        constraints: Sequence[str],
+        offline: bool,
+    ) -> None:
+        """`packages` are the `locked` ones, or what takes their place in an existing environment."""
+        folder, staged = self._top / box.name, self._top / f".{box.name}.new"
+        shutil.rmtree(staged, ignore_errors=True)
+        installer = Installer(self._python, self._project.root, packages, constraints, offline, folder=staged)
+        installer.install({package.name for package in packages}, present=())
+        write_record(staged / layout.PRIVATE_RECORD, self._record(box, locked))
+        shutil.rmtree(folder, ignore_errors=True)
+        staged.rename(folder)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        for folder in self._top.glob("*"):
+            if folder.name not in names:
+                shutil.rmtree(folder)
+
+    def _record(self, box: BoxSpec, locked: Sequence[Package]) -> dict[str, object]:
+        digest = hashlib.sha256(repr(tuple(locked)).encode()).hexdigest()
+        return {"requires": private_lines(box), "python": self._version, "locked": digest}

@@ -1,0 +1,46 @@
+"""`torch._six` as it was under Python 3, with the names of all its releases."""
+
+from __future__ import annotations
+
+import builtins
+import collections.abc
+import io
+import math
+import queue  # noqa: F401
+import sys
+from typing import Any
+
+PY2, PY3 = False, True
+PY37 = sys.version_info[:2] == (3, 7)
+
+inf, nan = math.inf, math.nan
+string_classes = (str, bytes)
+int_classes = int
+container_abcs = collections.abc
+FileNotFoundError = builtins.FileNotFoundError
+StringIO = io.StringIO
+imap, exec_ = map, exec
+
+
+def with_metaclass(meta: Any, *bases: type) -> type:
+    class Deferred(type):
+        def __new__(cls, name: str, _: object, body: dict[str, Any]) -> Any:
+            return meta(name, bases, body)
+
+    return type.__new__(Deferred, "temporary_class", (), {})
+
+
+def raise_from(value: BaseException, from_value: BaseException | None) -> None:
+    raise value from from_value
+
+
+def get_function_from_type(cls: type, name: str) -> Any:
+    return getattr(cls, name, None)
+
+
+def istuple(value: object) -> bool:
+    return isinstance(value, tuple) or type(value).__module__ == "torch.return_types"
+
+
+def bind_method(function: Any, instance: object, cls: type) -> Any:
+    return function.__get__(instance, cls)

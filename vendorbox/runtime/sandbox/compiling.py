@@ -1,0 +1,119 @@
+"""From a box's source file to code. It is needed only where the bytecode cache has nothing."""
+
+from __future__ import annotations
+
+import ast
+import re
+from importlib.util import decode_source
+
+from vendorbox.runtime.sandbox.importlib_bootstrap.bound import attribute_for, global_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+    from vendorbox.runtime.sandbox.namespace import Namespace
+
+    # The code; the source, if cures changed it; whether imports were bound; the libraries' names that it assigns to.
+    Compiled = tuple[CodeType, str | None, bool, tuple[str, ...]]
+
+# Walking a syntax tree costs more than compiling it, so a file with nothing of interest is spared.
+_MAY_NEED_TREE = re.compile(
+    r"(^[ \t]+|[:;][ \t]*)(import|from)\s|(^|[:;,])[ \t]*(?!self\.)\w+(\.\w+)+[ \t]*(=[^=]|,.*=)|setattr\(",
+    re.MULTILINE,
+)
+# `settings` reads these through their own interfaces, and `sys` is a view.
+_WATCHED_ELSEWHERE = ("sys.", "builtins.", "torch.backends.cudnn.", "torch.backends.cuda.matmul.")
+
+
+def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
+    try:
+        text = original = decode_source(data)
+    except (SyntaxError, UnicodeError):  # the compiler is more lenient in comments, and its error names the line
+        return compile(data, path, "exec", dont_inherit=True), None, False, ()
+    if namespace.source_cures:
+        from vendorbox.runtime import cures
+
+        text = cures.apply([cures.named(name) for name in namespace.source_cures], text)
+    cured = None if text == original else text
+    if not _MAY_NEED_TREE.search(text):
+        return compile(text, path, "exec", dont_inherit=True), cured, False, ()
+    tree, walk = ast.parse(text, path), _Walk(namespace)
+    tree.body = walk.statements(tree.body, in_function=False, optional=False)
+    return compile(tree, path, "exec", dont_inherit=True), cured, walk.has_bound, walk.assigned_names()
+
+
+class _Walk:
+    """One pass over the statements: binds the imports in functions, and notes assignments to attributes."""
+
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self.has_bound = False
+        self._meanings: dict[str, str] = {}
+        self._targets: list[str] = []
+
+    def statements(self, body: list[Any], *, in_function: bool, optional: bool) -> list[Any]:
+        result: list[Any] = []
+        for node in body:
+            if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
+                self._note_import(node)
+                result += self._bind(node, optional) if in_function else [node]
+                continue
+            self._note_assignment(node)
+            is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
+            inner_optional = not is_function and (optional or isinstance(node, (ast.Try, ast.With)))
+            for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+                if hasattr(node, field):
+                    inner = getattr(node, field)
+                    inner[:] = self.statements(inner, in_function=in_function or is_function, optional=inner_optional)
+            result.append(node)
+        return result
+
+    def assigned_names(self) -> tuple[str, ...]:
+        parts = (target.partition(".") for target in self._targets)
+        names = {f"{self._meanings[root]}.{rest}" for root, _, rest in parts if rest and root in self._meanings}
+        return tuple(sorted(name for name in names if not name.startswith(_WATCHED_ELSEWHERE)))
+
+    def _bind(self, node: ast.Import | ast.ImportFrom, optional: bool) -> list[ast.stmt]:
+        modules = [str(node.module)] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+        # torch.compile copes with an import that fails, but not with an attribute that does.
+        may_fail = optional and not all(self._namespace.find_top_level(name.partition(".")[0]) for name in modules)
+        if may_fail or node.names[0].name == "*" or modules == ["__future__"]:
+            return [node]
+        assignments: list[ast.stmt] = []
+        for alias in node.names:
+            holder = ast.Name(global_name(self._namespace), ast.Load())
+            if isinstance(node, ast.ImportFrom):
+                module = ast.Attribute(holder, attribute_for(f"from {node.module} import {alias.name}"), ast.Load())
+                value = ast.Attribute(module, alias.name, ast.Load())
+            else:
+                statement = f"import {alias.name}" + (" as x" if alias.asname else "")
+                value = ast.Attribute(holder, attribute_for(statement), ast.Load())
+            target = ast.Name(alias.asname or alias.name.partition(".")[0], ast.Store())
+            assignments.append(ast.fix_missing_locations(ast.copy_location(ast.Assign([target], value), node)))
+        self.has_bound = True
+        return assignments
+
+    def _note_import(self, node: ast.Import | ast.ImportFrom) -> None:
+        for alias in node.names:
+            top = alias.name.partition(".")[0]
+            if isinstance(node, ast.ImportFrom):
+                self._meanings[alias.asname or alias.name] = f"{node.module}.{alias.name}"
+            else:
+                self._meanings[alias.asname or top] = alias.name if alias.asname else top
+
+    def _note_assignment(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Assign):
+            self._targets += [_dotted(each) for target in node.targets for each in getattr(target, "elts", [target])]
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _dotted(node.value.func) == "setattr":
+            owner, name = (*node.value.args, None, None)[:2]
+            attribute = getattr(name, "value" if isinstance(name, ast.Constant) else "s", None)  # ast.Str in 3.7
+            if isinstance(attribute, str):
+                self._targets.append(f"{_dotted(owner)}.{attribute}")
+
+
+def _dotted(node: ast.AST | None) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""

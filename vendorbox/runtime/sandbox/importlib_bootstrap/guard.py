@@ -1,0 +1,83 @@
+"""Watches the process while a box's modules run, and afterwards takes back what they changed.
+
+There is one guard for all threads: the first import to begin takes the measure, and the last to end restores.
+"""
+
+from __future__ import annotations
+
+import _thread
+import sys
+
+from vendorbox.runtime.sandbox.side_effects import SideEffects
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+    from vendorbox.runtime.sandbox.namespace import Namespace
+
+_bootstrap: Any = sys.modules["_frozen_importlib"]
+_load_module = _bootstrap._load_unlocked
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.enabled = True  # False in a process that a box has to itself
+        self._lock = _thread.RLock()
+        self._running = 0
+        self._libraries_loading = 0
+        self._effects: SideEffects | None = None
+
+    def is_active(self) -> bool:
+        return self._running > 0
+
+    def enter(self, namespace: Namespace) -> None:
+        with self._lock:
+            self._running += 1
+            if self._effects is not None:
+                self._effects.watch(namespace.assigned)
+            elif self._running == 1 and self.enabled:
+                self._effects = SideEffects(namespace)
+                _bootstrap._load_unlocked = self._load
+
+    def leave(self) -> None:
+        with self._lock:
+            self._running -= 1
+            if self._running or self._effects is None:
+                return
+            effects, self._effects, self._libraries_loading = self._effects, None, 0
+            _bootstrap._load_unlocked = _load_module
+            notice = effects.finish()
+        if notice is not None:
+            import warnings
+
+            warnings.warn(notice, stacklevel=2)
+
+    def share_path_edits(self, namespace: Namespace) -> None:
+        """`os.sys.path.append(...)` goes round the box's view, and is meant for the box all the same."""
+        if self._effects is not None and not self._libraries_loading:
+            self._effects.copy_path_edits(namespace)
+
+    def _load(self, spec: ModuleSpec) -> Any:
+        """What a library does as it first loads is its own set-up, and is not the box's to answer for."""
+        effects = self._effects
+        if effects is None or hasattr(spec.loader, "namespace") or spec.loader is None:
+            return _load_module(spec)
+        with self._lock:
+            self._libraries_loading += 1
+            if self._libraries_loading == 1:
+                effects.before_library()
+        try:
+            return _load_module(spec)
+        finally:
+            with self._lock:
+                if effects is self._effects:
+                    self._libraries_loading -= 1
+                    if self._libraries_loading:
+                        effects.inner_library_loaded(spec.name)
+                    else:
+                        effects.after_library(spec.name)
+
+
+guard = Guard()

@@ -1,0 +1,107 @@
+"""Runs a box's source files: cured, bound to the box, and with their bytecode kept out of the checkout."""
+
+from __future__ import annotations
+
+import _thread
+import builtins
+import marshal
+import os
+import sys
+import zlib
+from importlib.machinery import SourceFileLoader
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
+from vendorbox.runtime.state import current_lab
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, ModuleType
+    from typing import Any
+
+    from vendorbox.runtime.sandbox.compiling import Compiled
+    from vendorbox.runtime.sandbox.namespace import Namespace
+
+# Raise this whenever the same source would compile to other code.
+_SANDBOX_VERSION = 2
+_CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
+
+
+class BoxLoader(SourceFileLoader):
+    """As a module's `__loader__`, it also tells the router which box the module belongs to."""
+
+    def __init__(self, name: str, path: str, namespace: Namespace) -> None:
+        self.name, self.path, self.namespace = name, path, namespace
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SourceFileLoader, (self.name, self.path)  # a config's globals get copied and pickled whole
+
+    def get_filename(self, name: str | None = None) -> str:
+        return self.path  # under any name: callers know the module by its plain one
+
+    def get_source(self, name: str) -> str | None:
+        return self._compiled()[1] or super().get_source(name)
+
+    def get_code(self, name: str | None) -> CodeType:
+        """For those who bring their own globals, as runpy does."""
+        return self.prepare(vars(builtins))
+
+    def exec_module(self, module: ModuleType) -> None:
+        code = self.prepare(vars(module))
+        guard.enter(self.namespace)
+        try:
+            exec(code, vars(module))
+        finally:
+            guard.leave()
+
+    def prepare(self, scope: dict[str, Any]) -> CodeType:
+        """Gives the code, having put what it needs of the sandbox into `scope`."""
+        code, cured, binds_imports, assigned = self._compiled()
+        self.namespace.assigned.update(assigned)
+        if binds_imports:
+            from vendorbox.runtime.sandbox.importlib_bootstrap.bound import bound_imports, global_name
+
+            scope[global_name(self.namespace)] = bound_imports(self.namespace)
+        if cured is not None:
+            import linecache
+
+            from vendorbox.runtime.cures import moves, replacements
+
+            scope[moves.GLOBAL_NAME] = replacements
+            lines = [line + "\n" for line in cured.split("\n")]
+            linecache.cache[self.path] = (len(cured), None, lines, self.path)  # with no time, it is never dropped
+        return code
+
+    def _compiled(self) -> Compiled:
+        status, box = os.stat(self.path), self.namespace.box
+        cures = self.namespace.source_cures
+        key = (_SANDBOX_VERSION, sys.hexversion, self.path, status.st_mtime_ns, status.st_size, cures)
+        # A clash of checksums only costs time, as the key holds the whole path.
+        name = f"{zlib.crc32(os.fsencode(self.path)):08x}{_CACHE_SUFFIX}"
+        cache = os.sep.join((current_lab().state_folder, "bytecode", box.name, name))
+        try:
+            with open(cache, "rb", buffering=0) as file:
+                cached_key, cached = marshal.loads(file.read())
+            if cached_key == key:
+                return cached  # type: ignore[no-any-return]
+        except (OSError, EOFError, ValueError, TypeError):
+            pass
+        from vendorbox.runtime.sandbox.compiling import compile_for_box
+
+        compiled = compile_for_box(self.get_data(self.path), self.path, self.namespace)
+        if not sys.dont_write_bytecode:
+            _write(cache, marshal.dumps((key, compiled)))
+        return compiled
+
+
+def _write(path: str, data: bytes) -> None:
+    staged = f"{path}.{os.getpid()}.{_thread.get_ident()}"
+    try:
+        if not os.path.isdir(os.path.dirname(path)):
+            layout.make_state_folder(current_lab().state_folder)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(staged, "wb") as file:
+            file.write(data)
+        os.replace(staged, path)
+    except OSError:
+        pass  # a read-only project works, only without a cache

@@ -1,0 +1,72 @@
+"""An interpreter that belongs to one box: its script, or its `-m` module, runs as the box's own code.
+
+shim/sitecustomize.py calls this before Python has begun the script. So it holds for every interpreter below
+`vendorbox run --box`, torchrun's workers included, and for those that a box starts.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import FileFinder
+
+from vendorbox.runtime import layout, sandbox
+from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime.sandbox.blocks import Block
+from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from vendorbox.runtime.sandbox.namespace import Namespace
+
+
+def take_interpreter(box: str) -> None:
+    namespace = sandbox.enter(box)
+    guard.enabled = False  # there is no lab here whose settings could be disturbed
+    authors.scripts["-c"] = namespace
+    claimed: list[str] = []
+
+    def claim_script(path: str) -> Any:
+        """Python offers its script to the path hooks, as it may be a zip file, and then leaves it to runpy."""
+        if sys._getframe().f_back is not None or not _is_script_of(namespace, path):
+            raise ImportError
+        claimed.append(path)
+        return FileFinder(path)
+
+    def route_runpy(runpy: Any) -> None:
+        run_module = runpy._run_module_as_main
+
+        def run_main(name: str, alter_argv: bool = True) -> Any:
+            sys.path_hooks.remove(claim_script)
+            if claimed:
+                del sys.path_importer_cache[sys.path.pop(0)]
+                return _run_script(namespace, os.path.abspath(claimed[0]))
+            if not getattr(sys.flags, "safe_path", False):
+                namespace.prepend(os.path.abspath(sys.path.pop(0)))
+            with Block(namespace):
+                return run_module(name, alter_argv)
+
+        runpy._run_module_as_main = run_main
+
+    sys.path_hooks.insert(0, claim_script)
+    sandbox.start().when_imported("runpy", route_runpy)
+
+
+def _is_script_of(namespace: Namespace, path: str) -> bool:
+    """Installed commands, such as torchrun and pytest, stay what they are."""
+    path = os.path.realpath(path)
+    if not os.path.isfile(path) or layout.is_inside(path, namespace.box.folder):
+        return os.path.isfile(path)
+    installed = any(layout.is_inside(path, os.path.realpath(prefix)) for prefix in (sys.prefix, sys.base_prefix))
+    return path.endswith(".py") and not installed
+
+
+def _run_script(namespace: Namespace, path: str) -> None:
+    namespace.prepend(os.path.dirname(os.path.realpath(path)))
+    authors.scripts[path] = namespace
+    loader, scope = BoxLoader("__main__", path, namespace), vars(sys.modules["__main__"])
+    scope.update(__file__=path, __cached__=None, __loader__=loader)
+    exec(loader.prepare(scope), scope)

@@ -1,0 +1,260 @@
+"""The process-wide settings that research code changes as it is imported: how to read and to set each."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+class Setting:
+    """`read` and `write` take the module. `box_may_need` marks one whose loss the box's later code could feel."""
+
+    def __init__(
+        self,
+        label: str,
+        module: str,
+        read: Callable[[Any], Any],
+        write: Callable[[Any, Any], object],
+        *,
+        box_may_need: bool = False,
+    ) -> None:
+        self.label, self.module, self.read, self.write = label, module, read, write
+        self.box_may_need = box_may_need
+
+    def describe(self, before: Any, after: Any) -> list[str]:
+        return [self.label]
+
+    def revert(self, before: Any, after: Any) -> None:
+        self.write(sys.modules[self.module], before)
+
+
+class _Entries(Setting):
+    """A list. What libraries have added since stays in it."""
+
+    def revert(self, before: Any, after: Any) -> None:
+        module = sys.modules[self.module]
+        self.write(module, [entry for entry in self.read(module) if entry not in after] + before)
+
+
+class _Names(Setting):
+    """A dictionary. `write` takes the entries to set, with None for one that was not there."""
+
+    def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
+        return {key: before.get(key) for key in {*before, *after} if not _same(before.get(key), after.get(key))}
+
+    def describe(self, before: Any, after: Any) -> list[str]:
+        return [self.label.format(os.fsdecode(key)) for key in self._changed(before, after)]
+
+    def revert(self, before: Any, after: Any) -> None:
+        self.write(sys.modules[self.module], self._changed(before, after))
+
+
+class _Builtins(_Names):
+    """New ones stay: they hide nothing, and the box's functions will look for them."""
+
+    def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
+        return {key: value for key, value in before.items() if after.get(key) is not value}
+
+
+def _attribute(module: str, path: str, *, box_may_need: bool = False) -> Setting:
+    *owners, last = path.split(".")
+
+    def owner(found: Any) -> Any:
+        for name in owners:
+            found = getattr(found, name)
+        return found
+
+    def write(found: Any, value: Any) -> None:
+        setattr(owner(found), last, value)
+
+    return Setting(f"{module}.{path}", module, lambda m: getattr(owner(m), last), write, box_may_need=box_may_need)
+
+
+def _functions(label: str, module: str, getter: str, setter: str, *, box_may_need: bool = False) -> Setting:
+    def write(found: Any, value: Any) -> None:
+        getattr(found, setter)(value)
+
+    return Setting(label, module, lambda m: getattr(m, getter)(), write, box_may_need=box_may_need)
+
+
+def _signal(name: str) -> Setting:
+    def write(signal: Any, handler: Any) -> None:
+        signal.signal(getattr(signal, name), handler)
+
+    return Setting(f"the {name} handler", "_signal", lambda m: m.getsignal(getattr(m, name)), write)
+
+
+def _write_environment(_: Any, variables: dict[Any, Any]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(os.fsdecode(name), None)
+        else:
+            os.environ[os.fsdecode(name)] = os.fsdecode(value)
+
+
+def _write_path(_: Any, entries: list[str]) -> None:
+    sys.path[:] = entries
+
+
+def _write_filters(warnings: Any, filters: list[Any]) -> None:
+    warnings.resetwarnings()  # also makes it forget which warnings it has shown
+    warnings.filters[:] = filters
+
+
+def _read_numpy_state(random: Any) -> tuple[Any, ...]:
+    kind, keys, *rest = random.get_state()
+    return (kind, keys.tobytes(), *rest)
+
+
+def _write_numpy_state(random: Any, state: tuple[Any, ...]) -> None:
+    random.set_state((state[0], sys.modules["numpy"].frombuffer(state[1], "uint32"), *state[2:]))
+
+
+class _TorchSeed:
+    def __init__(self, torch: Any) -> None:
+        self.seed, self.state = torch.initial_seed(), torch.get_rng_state()
+
+    def __eq__(self, other: Any) -> bool:
+        return bool(self.state.equal(other.state))
+
+    def restore(self, torch: Any) -> None:
+        if torch.initial_seed() != self.seed:
+            torch.manual_seed(self.seed)  # seeding reached the GPUs' generators too
+        torch.set_rng_state(self.state)
+
+
+def _write_tensor_type(torch: Any, value: tuple[Any, str]) -> None:
+    dtype, device = value
+    if torch._C._get_default_device() != device:
+        torch.set_default_tensor_type("torch.cuda.FloatTensor" if device == "cuda" else "torch.FloatTensor")
+    torch.set_default_dtype(dtype)
+
+
+def _write_default_device(torch: Any, context: Any) -> None:
+    torch.set_default_device(context and context.device)
+
+
+_SETTINGS = (
+    Setting("the working directory", "os", lambda os: os.getcwd(), lambda os, path: os.chdir(path), box_may_need=True),
+    # `_data`, since decoding every variable would take longer than importing a small module.
+    _Names("the variable {}", "os", lambda os: os.environ._data.copy(), _write_environment, box_may_need=True),
+    _Builtins("the builtin {}", "builtins", lambda m: vars(m).copy(), lambda m, names: vars(m).update(names)),
+    _Entries("sys.path", "sys", lambda sys: sys.path[:], _write_path),
+    *(_attribute("sys", name) for name in ("stdout", "stderr", "excepthook")),
+    _functions("the recursion limit", "sys", "getrecursionlimit", "setrecursionlimit", box_may_need=True),
+    *map(_signal, ("SIGINT", "SIGTERM")),
+    _Entries("the warning filters", "warnings", lambda m: m.filters[:], _write_filters),
+    _Entries("the root logger", "logging", lambda m: m.root.handlers[:], lambda m, v: setattr(m.root, "handlers", v)),
+    Setting("the root logger", "logging", lambda m: m.root.level, lambda m, level: m.root.setLevel(level)),
+    Setting("logging.disable", "logging", lambda m: m.root.manager.disable, lambda m, level: m.disable(level)),
+    Setting(
+        "multiprocessing's start method",
+        "multiprocessing",
+        lambda m: m.get_start_method(allow_none=True),
+        lambda m, method: m.set_start_method(method, force=True),
+        box_may_need=True,
+    ),
+    _functions("the seed of `random`", "random", "getstate", "setstate"),
+    Setting("NumPy's seed", "numpy.random", _read_numpy_state, _write_numpy_state),
+    Setting("NumPy's print options", "numpy", lambda m: m.get_printoptions(), lambda m, v: _set_printoptions(m, v)),
+    Setting("NumPy's error handling", "numpy", lambda m: m.geterr(), lambda m, handling: m.seterr(**handling)),
+    Setting("torch's seed", "torch", _TorchSeed, lambda torch, seed: seed.restore(torch)),
+    *(_attribute("torch", f"backends.cudnn.{name}") for name in ("benchmark", "deterministic", "enabled")),
+    # Reverted from the last to the first: the older switches also move the newer ones.
+    *(
+        _attribute("torch", f"backends.{name}fp32_precision")
+        for name in ("cuda.matmul.", "cudnn.conv.", "cudnn.rnn.", "mkldnn.matmul.", "cudnn.", "")
+    ),
+    _attribute("torch", "backends.cudnn.allow_tf32"),
+    _attribute("torch", "backends.cuda.matmul.allow_tf32"),
+    _functions("torch's matmul precision", "torch", "get_float32_matmul_precision", "set_float32_matmul_precision"),
+    Setting(
+        "torch's default tensor type",
+        "torch",
+        lambda torch: (torch.get_default_dtype(), torch._C._get_default_device()),
+        _write_tensor_type,
+        box_may_need=True,
+    ),
+    Setting(
+        "torch's default device",
+        "torch",
+        lambda torch: getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None),
+        _write_default_device,
+        box_may_need=True,
+    ),
+    _functions("torch's gradient mode", "torch", "is_grad_enabled", "set_grad_enabled", box_may_need=True),
+    _functions("torch's anomaly detection", "torch", "is_anomaly_enabled", "set_anomaly_enabled"),
+    _functions("torch's threads", "torch", "get_num_threads", "set_num_threads"),
+    _functions(
+        "torch's deterministic algorithms",
+        "torch",
+        "are_deterministic_algorithms_enabled",
+        "use_deterministic_algorithms",
+    ),
+    Setting(
+        "torch's print options",
+        "torch._tensor_str",
+        lambda m: vars(m.PRINT_OPTS).copy(),
+        lambda m, options: setattr(m.PRINT_OPTS, "__dict__", options),
+    ),
+    # `dict.get`, since asking matplotlib for its back end makes it choose one.
+    Setting(
+        "matplotlib's back end",
+        "matplotlib",
+        lambda m: dict.get(m.rcParams, "backend"),
+        lambda m, backend: _set_backend(m, backend),
+    ),
+)
+
+
+def _set_printoptions(numpy: Any, options: dict[str, Any]) -> None:
+    numpy.set_printoptions(**options)
+
+
+def _set_backend(matplotlib: Any, backend: Any) -> None:
+    if isinstance(backend, str):
+        matplotlib.use(backend)
+    else:  # none had been chosen yet
+        dict.__setitem__(matplotlib.rcParams, "backend", backend)
+
+
+_BY_MODULE: dict[str, list[Setting]] = {}
+for _setting in _SETTINGS:
+    _BY_MODULE.setdefault(_setting.module, []).append(_setting)
+
+
+def is_loading(module: object) -> bool:
+    return getattr(getattr(module, "__dict__", {}).get("__spec__"), "_initializing", False)
+
+
+def read_all() -> dict[Setting, Any]:
+    values = {}
+    for name, settings in _BY_MODULE.items():
+        module = sys.modules.get(name)
+        if module is not None and not is_loading(module):
+            for setting in settings:
+                try:
+                    values[setting] = setting.read(module)
+                except (AttributeError, RuntimeError, OSError):
+                    pass  # this release has no such setting
+    return values
+
+
+def changes_since(baseline: dict[Setting, Any]) -> list[tuple[Setting, Any, Any]]:
+    """Each with its value before and after."""
+    now = read_all()
+    if _same(now, baseline):
+        return []
+    return [(each, old, now[each]) for each, old in baseline.items() if each in now and not _same(old, now[each])]
+
+
+def _same(first: Any, second: Any) -> bool:
+    try:
+        return first is second or bool(first == second)
+    except (ValueError, RuntimeError):  # an array among the builtins
+        return False

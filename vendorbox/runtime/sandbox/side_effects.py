@@ -1,0 +1,135 @@
+"""What one import of a box changed in the process, and putting it back. docs/sandbox.md states the rule."""
+
+from __future__ import annotations
+
+import sys
+
+from vendorbox.runtime.errors import SideEffectWarning
+from vendorbox.runtime.sandbox import settings
+from vendorbox.runtime.sandbox.settings import Setting
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from vendorbox.runtime.sandbox.namespace import Namespace
+
+# Libraries are known to replace these as they load.
+_ALWAYS_WATCHED = ("torch.save", "torch.load", "PIL.Image.open", "cv2.imread", "cv2.imwrite", "cv2.imshow")
+_THEIR_MODULES = frozenset(name.rpartition(".")[0] for name in _ALWAYS_WATCHED)
+
+_ABSENT = object()
+_displaced: list[object] = []  # a wrapper around stdout's buffer would close it if it were collected
+
+
+class SideEffects:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self._restores = not namespace.box.keeps_side_effects
+        self._changes: list[tuple[Setting, Any, Any]] = []
+        self._kept: list[str] = []
+        self._names = {*_ALWAYS_WATCHED}
+        self._attributes: dict[str, tuple[Any, Any]] = {}  # by dotted name: its owner, and its first value
+        self._by_library: dict[str, Any] = {}
+        self._argv = sys.argv
+        self._real_path = sys.path[:]
+        self._baseline = settings.read_all()
+        self.watch(namespace.assigned)
+        self._note_attributes()
+        sys.argv = self._argv[:1]
+
+    def watch(self, assigned: Iterable[str]) -> None:
+        """`assigned` are the dotted names that the box's source assigns to."""
+        if not self._names.issuperset(assigned):
+            self._names.update(assigned)
+            self._note_attributes()
+
+    def copy_path_edits(self, namespace: Namespace) -> None:
+        if sys.path != self._real_path:
+            namespace.path[:0] = [entry for entry in sys.path if entry not in self._real_path]
+            self._real_path = sys.path[:]
+
+    def before_library(self) -> None:
+        self._collect()
+        self._by_library = {name: _value(owner, name) for name, (owner, _) in self._attributes.items()}
+        self._own_argv, sys.argv = sys.argv, self._argv
+
+    def inner_library_loaded(self, module: str) -> None:
+        if module in _THEIR_MODULES:
+            self._note_attributes()
+
+    def after_library(self, module: str) -> None:
+        for name, (owner, first) in self._attributes.items():
+            before, now = self._by_library.get(name, first), _value(owner, name)
+            if now is not before:
+                self._attributes[name] = (owner, now)
+                if before is not _ABSENT and module.partition(".")[0] != name.partition(".")[0]:
+                    self._kept.append(f"{name} (replaced by the library {module})")
+        self._note_attributes()
+        self._baseline, self._real_path = settings.read_all(), sys.path[:]
+        self._argv, sys.argv = sys.argv, self._own_argv
+
+    def finish(self) -> SideEffectWarning | None:
+        """Gives the warning, if the box's later code or the lab's may notice what happened."""
+        sys.argv = self._argv
+        self.copy_path_edits(self._namespace)
+        self._collect()
+        changed: dict[str, bool] = {}  # whether it is worth a warning
+        for setting, before, after in reversed(self._changes):
+            changed.update(dict.fromkeys(setting.describe(before, after), setting.box_may_need))
+            if self._restores:
+                _displaced.append(after)
+                setting.revert(before, after)
+        for name, (owner, first) in self._attributes.items():
+            if _value(owner, name) is not first:
+                if _is_new(owner, name, first):
+                    self._kept.append(f"{name} (added)")
+                    continue
+                changed[name] = True
+                if self._restores:
+                    _put_back(owner, name, first)
+        return self._report(changed) if changed or self._kept else None
+
+    def _report(self, changed: dict[str, bool]) -> SideEffectWarning | None:
+        box = self._namespace.box
+        outcome = "restored" if self._restores else "kept"
+        noted = [*(f"{what}: {outcome}" for what in sorted(changed)), *(f"{what}: kept" for what in self._kept)]
+        box.side_effects += [line for line in noted if line not in box.side_effects]
+        needed = ", ".join(sorted(what for what, may_be_needed in changed.items() if may_be_needed))
+        parts = [f'{needed}, now restored (`side-effects = "keep"` on the box leaves them)'] if needed else []
+        parts += [f"{', '.join(self._kept)}, which stays"] if self._kept else []
+        if not (parts and self._restores):
+            return None
+        return SideEffectWarning(f"importing box `{box.name}` changed {'; and '.join(parts)}")
+
+    def _collect(self) -> None:
+        self._changes += settings.changes_since(self._baseline)
+
+    def _note_attributes(self) -> None:
+        for name in self._names.difference(self._attributes):
+            top, *path, _ = name.split(".")
+            owner = sys.modules.get(top)
+            if owner is None or top in self._namespace.homes:
+                continue
+            for part in path:  # not by getattr, which could set off a lazy import
+                owner = getattr(owner, "__dict__", {}).get(part)
+            if owner is not None and not settings.is_loading(owner):
+                self._attributes[name] = (owner, _value(owner, name))
+
+
+def _value(owner: Any, name: str) -> Any:
+    return getattr(owner, "__dict__", {}).get(name.rpartition(".")[2], _ABSENT)
+
+
+def _is_new(owner: Any, name: str, first: Any) -> bool:
+    """As opposed to replaced, or laid over what a class inherits."""
+    inherited = any(name.rpartition(".")[2] in vars(base) for base in getattr(owner, "__mro__", ())[1:])
+    return first is _ABSENT and not inherited
+
+
+def _put_back(owner: Any, name: str, first: Any) -> None:
+    if first is _ABSENT:
+        delattr(owner, name.rpartition(".")[2])
+    else:
+        setattr(owner, name.rpartition(".")[2], first)

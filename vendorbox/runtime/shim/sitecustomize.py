@@ -1,0 +1,32 @@
+"""Hands an interpreter to the box that VENDORBOX_BOX names. Any Python may read this, Python 2 included."""
+
+import os
+import sys
+
+
+def _run_the_one_that_this_hides():
+    here, path = os.path.dirname(os.path.abspath(__file__)), sys.path[:]
+    this = sys.modules.pop("sitecustomize")
+    sys.path[:] = [entry for entry in path if os.path.abspath(entry) != here]
+    hidden = [(place, entry) for place, entry in enumerate(path) if entry not in sys.path]
+    try:
+        import sitecustomize  # noqa: F401
+    except ImportError:
+        sys.modules["sitecustomize"] = this
+    finally:
+        for place, entry in hidden:
+            sys.path.insert(place, entry)
+    return this
+
+
+_this = _run_the_one_that_this_hides()
+
+if os.environ.get("VENDORBOX_BOX") and sys.version_info >= (3, 7):
+    try:
+        from vendorbox.runtime.sandbox.scripts import take_interpreter
+
+        take_interpreter(os.environ["VENDORBOX_BOX"])
+    except ImportError as error:  # Python would only mention it, and run the script outside the box
+        sys.stderr.write("error: " + str(error) + "\n")
+        sys.stderr.flush()
+        os._exit(1)

@@ -1,0 +1,44 @@
+"""Lets a pickle name a box's module in a process that has not called `use`."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import FrameType
+
+
+class LastResort:
+    """It stands last among the finders, and so sees only names that nobody has."""
+
+    serves_boxes = True
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name == "vendorbox.boxes":
+            from vendorbox.runtime import sandbox
+
+            return sandbox.start().find_spec(name)
+        if path is None and _is_unpickling(sys._getframe(1)):
+            from vendorbox.runtime import sandbox
+
+            return sandbox.find_for_pickle(name)
+        return None
+
+
+def _is_unpickling(frame: FrameType | None) -> bool:
+    while frame is not None and "importlib" in frame.f_code.co_filename and "_bootstrap" in frame.f_code.co_filename:
+        frame = frame.f_back
+    if frame is None:
+        return False
+    code = frame.f_code
+    if code.co_name == "find_class":
+        return True
+    # The unpickler in C has no frame. Its caller is in the middle of a call, and not of an import.
+    if "__import__" in code.co_names or not {"load", "loads", "recv"}.intersection(code.co_names):
+        return False
+    import opcode
+
+    return opcode.opname[code.co_code[frame.f_lasti]] != "IMPORT_NAME"
