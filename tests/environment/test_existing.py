@@ -1,5 +1,6 @@
 import subprocess
 
+from tests.support.files import git
 from tests.support.lab import TOOL
 
 WHO = "import vendorbox; print(vendorbox.load('flow', 'utils:WHO'))"
@@ -42,6 +43,16 @@ def test_smoke_prepares_the_sources_of_a_fresh_clone(lab, flow, bare_python, tmp
     lab.commit()
     clone = lab.clone(tmp_path / "clone")
     assert clone.json("smoke", "--env", bare_python)["results"][0]["status"] == "passed"
+
+
+def test_smoke_checks_the_commit_that_the_user_checked_out(lab, flow, bare_python):
+    flow.commit({"utils.py": "raise ValueError"})
+    lab("update")
+    git(lab.root / "external/flow", "checkout", "--quiet", flow.first)
+    lab.write({"new/net.py": ""})
+    lab.append('[boxes.new]\npath = "new"')
+    result = lab.json("smoke", "flow", "--env", bare_python)["results"][0]
+    assert (result["status"], result["warnings"]) == ("passed", ["the box is not at its locked commit"])
 
 
 def test_run_needs_no_sync_for_a_path_box_and_writes_nothing(lab, bare_python):

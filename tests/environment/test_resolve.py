@@ -100,6 +100,17 @@ def test_packages_by_url(lab, server, tmp_path):
     assert (lab.installed["clip"], lab.installed["direct"]) == ("1.0", "2.0")
 
 
+def test_wheel_in_the_project_is_locked_without_the_projects_path(lab, tmp_path):
+    wheel = write_wheel(lab.root, "ours", "1.0")
+    lab("add", "--package", f"ours @ ./{wheel.name}")
+    assert lab.root.parent.name not in lab.read("vendorbox.lock")
+    lab.commit()
+    clone = lab.clone(tmp_path / "clone")
+    wheel.unlink()
+    clone("sync", "--locked")
+    assert clone.installed["ours"] == "1.0"
+
+
 def test_locking_again_gives_the_same_bytes_with_no_network(lab, flow, index):
     before = lab.read("vendorbox.lock")
     flow.commit({"utils.py": ""})

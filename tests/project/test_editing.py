@@ -41,6 +41,14 @@ def test_removing_a_box_keeps_the_comment_of_the_next():
     assert str(text) == TEXT[: TEXT.index("[boxes.a]")] + TEXT[TEXT.index("# About b.") :]
 
 
+def test_comments_of_other_boxes_stay_wherever_they_stand():
+    others = ['# About b.\n[boxes.b]\npath = "b"\n', '# About c.\n[boxes.c]\npath = "c"\n']
+    own = ['[boxes.a]\npath = "a"\n', '[[boxes.a.smoke]]\nmodel = "m:Net"\nargs = [\n  ["boxes"]\n]\n']
+    text = ManifestText(own[0] + others[0] + own[1] + others[1])
+    text.remove_box("a")
+    assert str(text) == "".join(others)
+
+
 def test_a_new_key_stays_with_its_table():
     text = ManifestText('[project]\ntorch = ">=2"\n\n# About a.\n[boxes.a]\npath = "a"\n')
     text.set_project_key("python", "3.11")

@@ -37,6 +37,12 @@ def refusal(text, root):
         (BOX + 'roots = ["../b"]', "leaves the box"),
         (BOX + 'roots = ["/b"]', "leaves the box"),
         (BOX + 'git = "https://example.org/a"', "more than one source"),
+        (BOX + 'cures = ["torch-sex"]', "did you mean `torch-six`?"),
+        (BOX + 'stubs = ["opencv-python"]', "not a module's name"),
+        (BOX + 'private = ["NumPy<2"]', "only once"),
+        (BOX + 'side-effects = "yes"', '"keep"'),
+        (BOX + 'needs = ["b"]', "box `a` needs `b`, which is not a box"),
+        (BOX + 'needs = ["b"]\n[boxes.b]\npath = "b"\nneeds = ["a"]', "cycle: a -> b -> a"),
         (BOX + 'rev = "v1"', "applies only to a box from `git`"),
         ("[boxes.a]", "has no source"),
         ('[boxes."../a"]\npath = "a"', "not a valid name"),
@@ -122,7 +128,18 @@ def test_dependencies_that_setuptools_reads_from_a_file(tmp_path):
         tool.setuptools.dynamic.dependencies.file = "requirements.txt"
     """
     write_tree(tmp_path, {"pyproject.toml": pyproject, "requirements.txt": "# ours\nscipy>=1  # why\n\n"})
-    assert list(map(str, parse_manifest("", tmp_path).pyproject.requires)) == ["scipy>=1"]
+    assert list(map(str, parse_manifest("", tmp_path).pyproject.wishes.requires)) == ["scipy>=1"]
+
+
+@pytest.mark.parametrize(
+    ("pyproject", "said"),
+    [
+        ('tool.uv.override-dependencies = ["dep==1"]', "override-dependencies"),
+        ('project = { name = "lab", requires-python = ">=3.12" }', "pyproject.toml requires >=3.12"),
+    ],
+)
+def test_pyproject_that_contradicts_the_manifest(pyproject, said, tmp_path):
+    assert said in refusal('project.python = "3.11"', write_tree(tmp_path, {"pyproject.toml": pyproject}))
 
 
 def test_uv_source_is_refused_rather_than_taken_from_pypi(tmp_path):

@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -71,6 +72,22 @@ def test_nested_submodules(lab, nested):
     assert "best.pth" in lab.refuses("remove", "flow")
 
 
+def test_stash_in_a_submodule_that_is_not_checked_out(lab, nested):
+    lab("add", nested.url)
+    git(write_tree(lab.root / "external/flow/ops", {"utils.py": "mine"}), "stash")
+    git(lab.root / "external/flow", "submodule", "deinit", "--quiet", "--force", "ops")
+    assert "a stash" in lab.refuses("remove", "flow")
+
+
+def test_dropped_submodule_with_a_checkpoint_survives_force(lab, nested):
+    lab("add", nested.url)
+    lab.write({"external/flow/ops/best.pth": "weights"})
+    git(nested.folder, "rm", "--quiet", "ops")
+    nested.commit({})
+    lab("update", "--force")
+    assert lab.read("external/flow/ops/best.pth") == "weights"
+
+
 def test_submodule_that_upstream_dropped_goes_too(lab, nested):
     lab("add", nested.url)
     git(nested.folder, "rm", "--quiet", "ops")
@@ -93,6 +110,49 @@ def test_link_that_gitmodules_does_not_list(lab, upstream):
     git(repo.folder, "commit", "--quiet", "--message", "oops")
     lab("add", repo.url)
     assert lab.states == {"flow": "ok"}
+    lab.write({"external/flow/accident/best.ckpt": "weights"})  # git status does not look in there
+    assert "accident/" in lab.refuses("remove", "flow")
+
+
+def test_submodule_that_was_moved_keeps_its_section_and_store(lab, flow, upstream):
+    theirs = upstream("theirs")
+    lab.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", theirs.url, "external/other")
+    lab.git("mv", "external/other", "external/old")
+    lab("add", upstream("other").url)
+    lab("remove", "other")
+    assert git(lab.root / "external/old", "rev-parse", "HEAD") == theirs.first
+    assert "external/old" in lab.git("submodule", "status")
+
+
+def test_merge_conflict_in_gitmodules_stays_one(lab, flow, upstream):
+    lab.commit()
+    for name in ("one", "two"):
+        lab.git("checkout", "--quiet", "-b", name, "main")
+        lab.write({".gitmodules": lab.read(".gitmodules") + f"# {name}\n"})
+        lab.commit()
+    subprocess.run(["git", "merge", "one"], cwd=lab.root, capture_output=True)
+    assert ".gitmodules has a merge conflict" in lab.refuses("sync")
+
+
+def test_line_ends_that_upstream_got_wrong_are_no_edit(lab, upstream):
+    repo = upstream()
+    (repo.folder / "dos.py").write_bytes(b"a = 1\r\n")
+    repo.commit({})
+    write_tree(repo.folder, {".gitattributes": "*.py text eol=lf"})
+    git(repo.folder, "add", ".gitattributes")
+    git(repo.folder, "commit", "--quiet", "--message", "attributes")
+    lab("add", repo.url)
+    (lab.root / "external/flow/dos.py").touch()
+    assert lab.states == {"flow": "ok"}
+    repo.commit({"dos.py": "a = 2\n"})
+    lab("update")
+
+
+def test_origin_that_the_user_pointed_at_a_fork_stays(lab, flow):
+    git(lab.root / "external/flow", "remote", "set-url", "origin", "https://example.invalid/fork")
+    flow.commit({"new.py": ""})
+    lab("update")
+    assert git(lab.root / "external/flow", "remote", "get-url", "origin") == "https://example.invalid/fork"
 
 
 def test_project_in_a_subfolder_of_its_repository(lab, upstream):

@@ -63,6 +63,8 @@ def test_archive_by_url_and_from_the_cache(lab, server):
     assert "could not download" in lab.refuses("add", f"{server.url}/gone.zip")
     lab("add", url)
     assert sha256(archive) in lab.read("vendorbox.toml")
+    write_tar(server.folder / "other.tar.gz", {"other.py": ""})
+    assert "wrong hash" in lab.refuses("add", f"{server.url}/other.tar.gz", "--sha256", sha256(archive))
     shutil.rmtree(lab.root / ".vendorbox/sources")
     archive.unlink()
     lab("sync", "--offline")

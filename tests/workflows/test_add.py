@@ -59,6 +59,29 @@ def test_bad_input_changes_nothing(lab, flow, upstream, arguments, status, said)
     assert lab.json("status")["synced"]
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["https://me:s3/cret@example.invalid/a.git"],
+        ["https://me:s3#cret@example.invalid/a.zip"],
+        ["https://me:s3 cret@example.invalid/a.git"],
+        ["me:s3cret@example.invalid/a.git"],
+        ["--package", "a @ https://me:s3cret@example.invalid/a.whl"],
+    ],
+)
+def test_login_that_cannot_be_used_is_not_shown(lab, arguments):
+    said = lab.refuses("add", *arguments, status=2)
+    assert "login" in said
+    assert "s3" not in said
+
+
+def test_offline_add_takes_what_the_cache_has(lab, flow, upstream):
+    flow.commit({"new.py": ""})
+    lab("add", flow.url, "--name", "again", "--offline")
+    assert lab.lock["boxes"]["again"]["commit"] == flow.first
+    assert "without --offline" in lab.refuses("add", upstream("other").url, "--offline")
+
+
 def test_first_add_that_fails_leaves_an_empty_folder(lab, upstream):
     lab.refuses("add", upstream().url, "--root", "lib", status=2)
     assert list(lab.root.iterdir()) == []

@@ -16,6 +16,10 @@ WORK = {
     "stash": lambda box: git(write_tree(box, {"utils.py": "mine"}), "stash"),
     "detached commit": lambda box: git(box, "commit", "--quiet", "--allow-empty", "--message", "mine"),
     "branch": commit_on_a_branch,
+    "worktree": lambda box: git(box, "worktree", "add", "--detach", box.parents[2] / "elsewhere"),
+    "hidden edit": lambda box: git(
+        write_tree(box, {"utils.py": "mine"}), "update-index", "--assume-unchanged", "utils.py"
+    ),
 }
 
 
@@ -98,6 +102,38 @@ def test_force_keeps_what_it_need_not_discard(lab, flow):
     assert (box / "best.pth").exists()
     assert git(box, "stash", "list")
     assert git(box, "branch", "--contains", mine)
+
+
+def test_force_keeps_a_checkpoint_whatever_upstream_does(lab, flow):
+    WORK["ignored file"](lab.root / "external/flow")
+    flow.commit({".gitignore": "", "best.pth": "theirs"})
+    assert "best.pth is yours" in lab.refuses("update", "--force")
+    git(flow.folder, "rm", "--quiet", "best.pth")
+    flow.commit({})
+    lab("update", "--force")
+    assert lab.read("external/flow/best.pth") == "mine"
+
+
+def test_forced_update_that_fails_gives_the_edits_back(lab, upstream):
+    repo = upstream(files={"utils.py": "", "lib/net.py": ""})
+    lab("add", repo.url, "--root", "lib")
+    for work in ("edit", "new file"):
+        WORK[work](lab.root / "external/flow")
+    git(repo.folder, "mv", "lib", "src")
+    repo.commit({})
+    assert "no folder `lib`" in lab.refuses("update", "--force", status=2)
+
+
+@pytest.mark.parametrize("with_git", [False, True])
+def test_renamed_box_keeps_its_pin(lab, flow, with_git):
+    lab.commit()
+    flow.commit({"new.py": ""})
+    if with_git:
+        lab.git("mv", "external/flow", "external/renamed")
+    lab.edit("vendorbox.toml", "[boxes.flow]", "[boxes.renamed]")
+    lab("sync")
+    assert lab.git("submodule", "status").split()[:2] == [flow.first, "external/renamed"]
+    assert lab.states == {"renamed": "ok"}
 
 
 def test_edited_box_at_its_commit_counts_as_synced(lab, flow):

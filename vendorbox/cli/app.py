@@ -62,7 +62,9 @@ def invoke(arguments: list[str]) -> int:
     logger = output.start_logging()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job is taken back like Ctrl-C
+    for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # not under nohup
+            signal.signal(ending, signal.default_int_handler)  # so that the work is taken back, as after Ctrl-C
     try:
         return int(vendorbox.main(arguments, prog_name="vendorbox", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

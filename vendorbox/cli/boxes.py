@@ -29,7 +29,7 @@ def init(as_json: bool) -> None:
 @click.argument("source", required=False)
 @click.option("--package", "packages", metavar="SPEC", multiple=True, help="Add an ordinary dependency instead.")
 @click.option("--name", metavar="NAME", help="The box's name.")
-@click.option("--rev", metavar="REV", help="A branch, tag or commit.")
+@options.rev
 @click.option("--root", "roots", metavar="DIR", multiple=True, help="A folder that its authors had on sys.path.")
 @click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
 @options.no_sync
@@ -102,7 +102,7 @@ def remove(
 @click.command()
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @click.option("--git", metavar="URL", help="Take the box from this fork from now on.")
-@click.option("--rev", metavar="REV", help="Follow this branch, tag or commit from now on.")
+@options.rev
 @options.force
 @options.no_sync
 @options.env

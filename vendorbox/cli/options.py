@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from vendorbox.errors import VendorboxError
+from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.runtime import launch
 
 
@@ -17,6 +17,12 @@ def _be_verbose(context: click.Context, parameter: click.Parameter, value: bool)
 def _find_interpreter(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
     found = None if context.resilient_parsing else launch.existing_interpreter(value)
     return Path(found) if found else None
+
+
+def _check_rev(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and value.startswith("-"):
+        raise UsageError(f"{value!r} is not a revision", hint="give a branch, a tag or a commit")
+    return value
 
 
 def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
@@ -38,6 +44,7 @@ env = click.option(
     callback=_find_interpreter,
     help="Use this existing environment, and install nothing into it.",
 )
+rev = click.option("--rev", metavar="REV", callback=_check_rev, help="The branch, tag or commit to follow.")
 target = click.option("--target", metavar="NAME", help="The target to use.")
 offline = click.option("--offline", is_flag=True, help="Use only what is cached.")
 no_sync = click.option("--no-sync", is_flag=True, help="Leave the environment as it is.")

@@ -13,7 +13,7 @@ from vendorbox.environment.installed import Installed
 from vendorbox.environment.pylock import compile_requirements
 from vendorbox.environment.request import asks, build_constraints, excluded
 from vendorbox.environment.resolve import refuse_compiled_twins
-from vendorbox.environment.runtime_copy import link_runtime
+from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.project.lock import Lock, Package
@@ -86,7 +86,7 @@ class ExistingEnvironment:
 
     def link(self, state_folder: Path) -> None:
         try:
-            link_runtime(state_folder, self.site_packages, relative=False)
+            link_existing(self.site_packages, state_folder)
         except OSError as error:
             raise VendorboxError(
                 f"cannot write to {self.site_packages}: {error.strerror}",

@@ -10,15 +10,13 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.environment import uv
 from vendorbox.errors import VendorboxError
+from vendorbox.project.pyproject import allows_python
 
 
 def default_version(allowed: SpecifierSet) -> str:
     """The tool's own Python, which is sure to be there, or else the nearest that is allowed."""
-    by_distance = sorted(range(7, 30), key=lambda minor: abs(minor - sys.version_info.minor))
-    for minor in by_distance:
-        if f"3.{minor}.0" in allowed or f"3.{minor}.99" in allowed:
-            return f"3.{minor}"
-    return next((each.version for each in allowed if each.operator == "=="), f"3.{by_distance[0]}")
+    versions = [f"3.{minor}" for minor in sorted(range(7, 30), key=lambda minor: abs(minor - sys.version_info.minor))]
+    return next((version for version in versions if allows_python(allowed, version)), versions[0])
 
 
 def is_version(present: str, wanted: str) -> bool:

@@ -13,7 +13,7 @@ from packaging.version import Version
 from vendorbox.environment import interpreters, uv
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
-from vendorbox.environment.runtime_copy import PTH, link_runtime
+from vendorbox.environment.runtime_copy import PTH, link_managed
 from vendorbox.project.files import write_record
 from vendorbox.project.lock import PackageSet
 from vendorbox.project.paths import Project
@@ -73,7 +73,7 @@ class ManagedEnvironment:
             record, changes = self._update(record, exact, offline)
         else:
             changes = Changes()
-        link_runtime(self._project.state_folder, self._site_packages, relative=True)
+        link_managed(self._site_packages)
         self._write(replace(record, lock=layout.fingerprint(str(self._project.lock_path))))
         if record.by_hand:
             log.warning("installed by hand, and kept until `sync --exact`: %s", ", ".join(record.by_hand))

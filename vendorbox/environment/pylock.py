@@ -42,10 +42,10 @@ def compile_requirements(
         arguments = ["pip", "compile", source, "--output-file", output, "--generate-hashes", *options]
         uv.run([*arguments, *uv.list_options(scratch, lists or {})], cwd=cwd, doing=doing, offline=offline, env=env)
         entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
-        return {entry["name"]: _read_entry(entry, scratch) for entry in entries}
+        return {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries}
 
 
-def _read_entry(entry: dict[str, Any], base: Path) -> Resolved:
+def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> Resolved:
     name, version = entry["name"], entry.get("version")
     if "directory" in entry:
         raise VendorboxError(
@@ -66,6 +66,7 @@ def _read_entry(entry: dict[str, Any], base: Path) -> Resolved:
     files.sort(key=lambda file: file.name)
     if "archive" in entry:
         url = without_credentials(addresses[files[0].name]) + _subdirectory(entry["archive"])
+        url = url.replace(f"{root.as_uri()}/", "file://${PROJECT_ROOT}/", 1)  # uv fills it in again
         return Resolved(Package(name, version, index=None, url=url, files=tuple(files)), addresses)
     return Resolved(Package(name, version, files=tuple(files)), addresses)
 

@@ -32,7 +32,7 @@ class Ask:
 def _wishes(manifest: Manifest) -> dict[str, Wishes]:
     wishes = {"the project": manifest.wishes}
     if manifest.pyproject:
-        wishes["pyproject.toml"] = Wishes(manifest.pyproject.requires)
+        wishes["pyproject.toml"] = manifest.pyproject.wishes
     return wishes | {f"box `{name}`": box.wishes for name, box in manifest.boxes.items()}
 
 

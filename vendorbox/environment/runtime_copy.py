@@ -1,5 +1,7 @@
 """Puts the runtime where a lab's interpreter finds it, without the tool or its dependencies."""
 
+import os
+import zlib
 from pathlib import Path
 
 from vendorbox.project.files import write_atomically
@@ -22,11 +24,21 @@ def copy_runtime(state_folder: Path) -> None:
             path.unlink()
 
 
-def link_runtime(state_folder: Path, site_packages: Path, *, relative: bool) -> None:
-    """`relative` is for an environment in the state folder, so that the two can be moved together."""
-    # As code: a plain line would be read in the locale's encoding, and from the .venv link's side.
-    state = "os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))" if relative else ascii(str(state_folder))
+def has_runtime(state_folder: Path) -> bool:
+    return (state_folder / "runtime" / "vendorbox" / "__init__.py").is_file()
+
+
+# Both .pth files are code: a plain line would be read in the locale's encoding, and from the .venv link's side.
+
+
+def link_managed(site_packages: Path) -> None:
+    """Relative, so that a project can be moved. With vendorbox imported, a box's pickle loads in any script."""
+    state = "os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))"
     line = f"import os, sys; sys.path.append(os.path.join({state}, 'runtime'))"
-    # With vendorbox imported, a pickle that names a box's module loads in any script.
-    line += "; os.path.isdir(sys.path[-1]) and __import__('vendorbox')"
-    write_atomically(site_packages / PTH, f"{line}\n".encode())
+    write_atomically(site_packages / PTH, f"{line}; os.path.isdir(sys.path[-1]) and __import__('vendorbox')\n".encode())
+
+
+def link_existing(site_packages: Path, state_folder: Path) -> None:
+    """One file for each project, since several may share the environment."""
+    name = f"vendorbox-{zlib.crc32(os.fsencode(state_folder)):08x}.pth"
+    write_atomically(site_packages / name, f"import sys; sys.path.append({str(state_folder / 'runtime')!a})\n".encode())

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 # Each of these would have uv install something other than the lock says, or somewhere else.
 _OVERRULED = (
     *("UV_TORCH_BACKEND", "UV_NO_VERIFY_HASHES", "UV_REQUIRE_HASHES", "UV_SYSTEM_PYTHON", "UV_PYTHON"),
-    *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_PROJECT", "UV_WORKING_DIR", "VIRTUAL_ENV"),
+    *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_PROJECT", "UV_WORKING_DIR", "VIRTUAL_ENV", "PROJECT_ROOT"),
 )
 _PROGRESS = ("Downloading ", "Downloaded ", "Building ", "Built ", "Prepared ", "Installed ", "Bytecode ")
 

@@ -1,5 +1,8 @@
 """Changes to the manifest's text that keep its comments, order and line ends."""
 
+import io
+import itertools
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +10,7 @@ from typing import Any
 import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from tomlkit.items import AoT, Comment, InlineTable, Table, Whitespace
+from tomlkit.items import Comment, InlineTable, Table, Whitespace
 
 from vendorbox.project.targets import DEFAULT_GLIBC, DEFAULT_MACOS, Target
 
@@ -45,15 +48,16 @@ class ManifestText:
                 _set(document["boxes"][name], key, value)
 
     def remove_box(self, name: str) -> None:
-        with self._document() as document:
-            table = document["boxes"][name]
-            below, was = _closing_comments(table), document.as_string()
-            del document["boxes"][name]
-        if below:  # they stand above the next table, and belong to it
-            cut = next((i for i, (old, new) in enumerate(zip(was, self._text, strict=False)) if old != new), None)
-            start = self._text.rfind("\n", 0, cut) + 1
-            self._text = self._text[:start] + below + self._text[start:]
-        self._text = self._text.rstrip("\n") + "\n"
+        """By lines, since tomlkit would take the comment above the next table along."""
+        kept = ""
+        for keys, lines in _sections(self._text):
+            if keys[:2] == ["boxes", name]:
+                closing = itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines))
+                lines = list(itertools.dropwhile(str.isspace, reversed(list(closing))))
+            kept += "".join(lines)
+        self._text = kept.rstrip("\n") + "\n"
+        with self._document() as document:  # a box that is written inline, or with dotted keys
+            document.get("boxes", {}).pop(name, None)
 
     def add_requirement(self, requirement: Requirement) -> None:
         """Takes the place of one for the same package under the same marker."""
@@ -104,16 +108,23 @@ def _same_package(requirement: Requirement, name: str) -> bool:
     return canonicalize_name(requirement.name) == canonicalize_name(name)
 
 
-def _closing_comments(table: object) -> str:
-    """The comments at a table's end that a blank line sets apart from its keys."""
-    if not isinstance(table, Table):
-        return ""
-    tail = ""
-    for _, item in reversed(table.value.body):
-        if isinstance(item, Table | AoT):
-            return _closing_comments(item[-1] if isinstance(item, AoT) else item)
-        if not isinstance(item, Comment | Whitespace):
-            break
-        tail = item.as_string() + tail
-    apart = ("\n" + tail).partition("\n\n")[2].lstrip("\n")
-    return apart if "#" in apart else ""
+def _sections(text: str) -> list[tuple[list[str], list[str]]]:
+    """Each table's keys, and its lines from its header up to the next."""
+    sections: list[tuple[list[str], list[str]]] = [([], [])]
+    for line in io.StringIO(text):
+        # In the middle of a list or a string, the section so far does not parse.
+        if line.lstrip().startswith("[") and _parse("".join(sections[-1][1])) is not None:
+            keys, table = [], _parse(line)
+            while isinstance(table, dict) and table:
+                ((key, table),) = table.items()
+                keys.append(key)
+            sections.append((keys, []))
+        sections[-1][1].append(line)
+    return sections
+
+
+def _parse(text: str) -> Any:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return None

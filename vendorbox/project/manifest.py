@@ -11,7 +11,7 @@ from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
 from vendorbox.project import boxes
 from vendorbox.project.boxes import BoxSpec, Wishes
 from vendorbox.project.files import parse_toml
-from vendorbox.project.pyproject import Pyproject, read_pyproject
+from vendorbox.project.pyproject import Pyproject, allows_python, read_pyproject
 from vendorbox.project.recipes import Recipe, find_recipe
 from vendorbox.project.tables import Table
 from vendorbox.project.targets import Target, parse_targets
@@ -49,6 +49,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
     document.allow(["project", "targets", "boxes"])
     project = document.table("project")
     project.allow(["python", "torch", "torch-index", *boxes.WISH_KEYS])
+    pyproject = read_pyproject(root)
     in_use: dict[str, Recipe] = {}
 
     def recipe_named(name: str) -> Recipe:
@@ -57,21 +58,24 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
 
     return Manifest(
         text=text,
-        python=_python(project),
+        python=_python(project, pyproject),
         torch=project.specifier("torch"),
         torch_index=_torch_index(project),
         wishes=boxes.parse_wishes(project),
         targets=parse_targets(document.table("targets")),
         boxes=_boxes(document.table("boxes"), root, recipe_named),
         recipes=in_use,
-        pyproject=read_pyproject(root),
+        pyproject=pyproject,
     )
 
 
-def _python(project: Table) -> str | None:
+def _python(project: Table, pyproject: Pyproject | None) -> str | None:
     python = project.get("python", str)
     if python is not None and not re.fullmatch(r"3\.([7-9]|[1-9]\d)(\.\d+)?", python):
         raise project.error("python", f"must be a version from 3.7 on, not {python!r}", 'write python = "3.11"')
+    if python and pyproject and not allows_python(pyproject.python, python):
+        hint = "change one of the two"
+        raise project.error("python", f"is {python}, and pyproject.toml requires {pyproject.python}", hint)
     return python
 
 

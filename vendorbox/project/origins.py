@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from vendorbox.project.tables import Table
-from vendorbox.project.urls import is_scp_address, is_url, without_credentials
+from vendorbox.project.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url, without_credentials
 
 KINDS = ("git", "pypi", "archive", "path")
 KEYS = (*KINDS, "rev", "sha256")
@@ -70,6 +70,8 @@ def parse_origin(table: Table) -> Origin:
         if key in table and kind != owner:
             raise table.error(key, f"applies only to a box from `{owner}`", f"remove {key}")
     text = table.need(kind, str)
+    if kind in ("git", "archive") and has_broken_login(text):
+        raise table.error(kind, "has a login that is not well formed", BROKEN_LOGIN_HINT)
     if not text or re.search(r"[\x00-\x1f]", text):
         raise table.error(kind, f"is not usable: {text!r}", "give it on one line")
     if kind == "git":

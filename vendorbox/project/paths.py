@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from vendorbox.errors import UsageError
 from vendorbox.project.files import read_text
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.runtime import layout
@@ -21,7 +22,10 @@ class Project:
     @classmethod
     def begin(cls) -> "Project":
         """The folder where a new manifest would go."""
-        return cls(Path(os.environ.get("VENDORBOX_PROJECT") or ".").expanduser().resolve())
+        root = Path(os.environ.get("VENDORBOX_PROJECT") or ".").expanduser().resolve()
+        if not root.is_dir():
+            raise UsageError(f"VENDORBOX_PROJECT is {root}, which is not a folder", hint="correct it, or unset it")
+        return cls(root)
 
     @classmethod
     def find_or_begin(cls) -> "Project":

@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from vendorbox.project.boxes import Wishes
 from vendorbox.project.files import parse_toml, read_text
 from vendorbox.project.tables import Table
 
@@ -19,9 +20,15 @@ _PROVIDED = ("torch", "torchvision", "torchaudio", "vendorbox")
 @dataclass(frozen=True)
 class Pyproject:
     name: str
-    requires: tuple[Requirement, ...]
+    wishes: Wishes
     python: SpecifierSet
     installable: bool
+
+
+def allows_python(allowed: SpecifierSet, version: str) -> bool:
+    """A version such as "3.11" stands for any of its releases."""
+    patches = [""] if version.count(".") > 1 else [f".{patch}" for patch in range(40)]
+    return any(version + patch in allowed for patch in patches)
 
 
 def read_pyproject(root: Path) -> Pyproject | None:
@@ -29,17 +36,25 @@ def read_pyproject(root: Path) -> Pyproject | None:
     if not (root / PYPROJECT).is_file():
         return None
     document = Table(parse_toml(read_text(root / PYPROJECT), PYPROJECT), PYPROJECT)
+    project, tool = document.table("project"), document.table("tool")
+    uv = tool.table("uv")
+    if uv.get("override-dependencies", list):  # uv would apply them, and the lock could not say so
+        raise uv.error("override-dependencies", "is not supported", "use `exclude` or `constraints` instead")
     if "project" not in document:
         return None
-    project, tool = document.table("project"), document.table("tool")
     requires = project.requirements("dependencies")
     if "dependencies" in project.strings("dynamic"):
         requires = _dynamic_dependencies(root, project, tool)
-    _refuse_uv_sources(tool.table("uv").table("sources"), requires)
-    package = tool.table("uv").get("package", bool)
+    _refuse_uv_sources(uv.table("sources"), requires)
+    package = uv.get("package", bool)
     return Pyproject(
         canonicalize_name(project.need("name", str)),
-        requires,
+        Wishes(
+            requires,
+            uv.package_names("exclude-dependencies"),
+            uv.requirements("constraint-dependencies"),
+            uv.requirements("build-constraint-dependencies"),
+        ),
         project.specifier("requires-python"),
         installable="build-system" in document if package is None else package,  # uv's own rule
     )

@@ -12,7 +12,7 @@ from vendorbox.project.tables import Table
 from vendorbox.runtime.edits import files_in
 
 RECIPE = "recipe.toml"
-SHIPPED_MARK = ".shipped"  # in a project's copy: the digest it had when it was copied
+SHIPPED_MARK = "shipped.sha256"  # in a project's copy: the digest it had when it was copied
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries the repository's recipes/ inside the package.

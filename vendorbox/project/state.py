@@ -11,7 +11,7 @@ from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import import_keys, read_json
+from vendorbox.runtime.state import read_json, table_checksum
 
 
 @dataclass(frozen=True)
@@ -68,5 +68,5 @@ def _box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "cures": list(box.cures),
         "stubs": list(box.stubs),
         "side-effects": box.side_effects,
-        "table": import_keys(dict(box.written)),
+        "table": table_checksum(box.written),
     }

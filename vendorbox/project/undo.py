@@ -2,6 +2,8 @@
 
 import contextlib
 import logging
+import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -38,6 +40,25 @@ class Undo:
         self.make_folder(path.parent)
         self.keep(path)
         write_atomically(path, data)
+
+    def set_aside(self, path: Path, parking: Path) -> None:
+        """Deletes a file or a folder in a way that can be taken back. `parking` is on the same file system."""
+        parking.mkdir(exist_ok=True)
+        parked = Path(tempfile.mkdtemp(dir=parking)) / path.name
+        shutil.move(path, parked)
+
+        def discard() -> None:
+            shutil.rmtree(parked.parent)
+            remove_if_empty(parking)
+
+        def put_back() -> None:
+            remove_if_empty(path)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(parked, path)
+            discard()
+
+        self.on_failure(put_back)
+        self.on_success(discard)
 
     def make_folder(self, folder: Path) -> None:
         if not folder.exists():

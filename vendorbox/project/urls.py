@@ -23,6 +23,16 @@ def without_credentials(text: str) -> str:
     return re.sub(r"://\S*\?[^\s'\"`)]+", drop_secrets, _USER.sub(keep_ssh_user, text))
 
 
+def has_broken_login(url: str) -> bool:
+    """A password with `/`, `#`, `?` or a space in it, or a login with no scheme. It cannot be told from the rest."""
+    scheme, _, rest = url.rpartition("://") if is_url(url) else ("", "", url)
+    found = re.match(r"[^/@:\[]+:(?!\d*(?:/|$))([^@]*)@", rest)
+    return found is not None and (not scheme or re.search(r"[/#?\s]", found[1]) is not None)
+
+
+BROKEN_LOGIN_HINT = "write https://USER:PASSWORD@HOST/…, with special characters percent-encoded"
+
+
 def is_url(text: str) -> bool:
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*://", text) is not None
 

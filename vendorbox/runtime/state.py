@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import zlib
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by, require_known_cures
@@ -12,6 +13,7 @@ from vendorbox.runtime.errors import BoxError, nearest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
 STATE_VERSION = 1
@@ -33,9 +35,10 @@ def read_json(path: str) -> dict[str, Any] | None:
     return record if isinstance(record, dict) and record.get("version") == STATE_VERSION else None
 
 
-def import_keys(table: dict[str, Any]) -> dict[str, Any]:
-    """The part of a box's table in the manifest that decides what is imported."""
-    return {key: value for key, value in table.items() if key not in _TOOL_KEYS}
+def table_checksum(table: Mapping[str, Any]) -> int:
+    """Of the keys of a box that decide what is imported. Not the keys themselves, which may hold a login."""
+    deciding = sorted((key, repr(value)) for key, value in table.items() if key not in _TOOL_KEYS)
+    return zlib.crc32(ascii(deciding).encode())
 
 
 class Lab:
@@ -51,15 +54,11 @@ class Lab:
         state = read_json(os.path.join(self.state_folder, layout.STATE)) or {}
         records = state.get("boxes", {})
         lock_matches = state.get("lock") == layout.fingerprint(os.path.join(root, layout.LOCK))
-        if lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST)):
-            tables = None
-        else:
-            tables = self._read_manifest()
-        if tables is None:
-            tables = {name: record["table"] for name, record in records.items()}
-        for name, table in tables.items():
+        is_current = lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST))
+        tables = None if is_current else self._read_manifest()
+        for name in records if tables is None else tables:
             try:
-                self.boxes[name] = self._make_box(name, import_keys(table), records.get(name), lock_matches)
+                self.boxes[name] = self._make_box(name, tables and tables[name], records.get(name), lock_matches)
             except BoxError as error:
                 self.unready[name] = error
 
@@ -83,14 +82,17 @@ class Lab:
             hint=nearest(str(name), known, f"{listing}add one with `vendorbox add SOURCE`"),
         )
 
-    def _make_box(self, name: str, table: dict[str, Any], record: dict[str, Any] | None, lock_matches: bool) -> Box:
-        if "path" in table and table.keys() <= _PLAIN_FOLDER_KEYS:
-            record = _plain_folder(name, table)
+    def _make_box(
+        self, name: str, table: dict[str, Any] | None, record: dict[str, Any] | None, lock_matches: bool
+    ) -> Box:
+        """`table` is None where the manifest was not read."""
+        if table and "path" in table and table.keys() <= _PLAIN_FOLDER_KEYS | _TOOL_KEYS:
+            record = _plain_folder(name, {key: table[key] for key in table.keys() & _PLAIN_FOLDER_KEYS})
         elif record is None:
             raise BoxError(f"box `{name}` has not been synced", hint=_SYNC)
         elif not lock_matches:
             raise BoxError(f"{layout.LOCK} has changed since box `{name}` was synced", hint=_SYNC)
-        elif table != record["table"]:
+        elif table is not None and table_checksum(table) != record["table"]:
             raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record)

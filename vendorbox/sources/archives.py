@@ -100,7 +100,7 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
 def _escapes(name: str, member: str) -> VendorboxError:
     return VendorboxError(
         f"{name} has a member that would escape its folder: {member!r}",
-        hint="do not trust this archive; get the code from its repository",
+        hint="get the code from its repository; or, if you trust it, unpack it yourself and add the folder",
     )
 
 

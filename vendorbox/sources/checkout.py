@@ -1,7 +1,6 @@
 """A git box: a submodule under external/, with its own submodules."""
 
 import shutil
-import tempfile
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from vendorbox.sources.condition import Condition
 from vendorbox.sources.git import Git
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.repository import Repository, submodule_name
-from vendorbox.sources.worktree import Worktree, unpushed
+from vendorbox.sources.worktree import Worktree, history_of_its_own
 
 
 def pin_git(origin: GitOrigin, *, offline: bool) -> Pin:
@@ -51,16 +50,24 @@ class Checkout:
         return self._repository is not None and self._repository.is_registered(self.folder, url, top.commit)
 
     def holdings(self) -> list[str]:
-        found = []
-        if self._top.exists():
-            for tree in [self._top, *self._top.inner()]:
-                where = "" if tree is self._top else f"in {tree.folder.relative_to(self.folder).as_posix()}, "
-                found += [where + holding for holding in tree.holdings(self._known)]
-        elif self.folder.is_dir() and any(self.folder.iterdir()):
+        found, seen = [], set()
+        for tree in [self._top, *self._top.inner()] if self._top.exists() else []:
+            where = "" if tree is self._top else f"in {tree.folder.relative_to(self.folder).as_posix()}, "
+            found += [where + holding for holding in tree.holdings(self._known)]
+            seen.add(tree.git.git_path(".").resolve())
+        if not seen and self.folder.is_dir() and any(self.folder.iterdir()):
             found.append("files in a folder that is not a git checkout")
-        elif self._repository and ((store := self._repository.store_of(self.folder)) / "HEAD").exists():
-            found += unpushed(Git(store.parent, store=store), self._known)
+        # A submodule that is not checked out still has its history.
+        for store in _stores_from(top) if (top := self._own_store()) else []:
+            if store.resolve() not in seen:
+                held = history_of_its_own(Git(store.parent, store=store), self._known)
+                found += [f"in {store}, {holding}" for holding in held]
         return found
+
+    def _own_store(self) -> Path | None:
+        if self._top.exists():
+            return self._top.git.git_path(".").resolve()
+        return self._repository.store_of(self.folder) if self._repository else None
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:
         for part in _parts(pin):
@@ -74,8 +81,9 @@ class Checkout:
         wanted = {self.folder / part.path for part in parts}
         if self._top.exists() and self._top.git.commit_of("HEAD") != pin.commit:
             for tree in reversed(self._top.inner()):
-                if tree.folder not in wanted:  # git would leave it behind, as untracked files
-                    _set_aside(tree.folder, self._repository.git.git_path("vendorbox-removed"), undo)
+                # Git would leave it behind, as untracked files.
+                if tree.folder not in wanted and not Checkout(tree.folder, None, self._known).holdings():
+                    undo.set_aside(tree.folder, self._repository.git.git_path("vendorbox-discarded"))
         for part in parts:
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
@@ -89,14 +97,17 @@ class Checkout:
         assert self._repository is not None
         top = _parts(pin)[0]
         url = without_credentials(top.url)
+        if self._top.git.ask("config", "remote.origin.url") == self._repository.url_of(self.folder):
+            undo.keep(self._top.git.git_path("config"))  # otherwise the user has pointed it elsewhere
+            self._top.git("config", "remote.origin.url", url)
         self._repository.register(self.folder, url, top.commit, undo)
-        undo.keep(self._top.git.git_path("config"))
-        self._top.git("config", "remote.origin.url", url)
 
     def remove(self, undo: Undo) -> None:
         folders = [self.folder]
         if self._repository:
-            folders.append(self._repository.store_of(self.folder))
+            store = self._own_store()
+            if store and store.resolve().is_relative_to(self._repository.git.git_path("modules").resolve()):
+                folders.append(store)
             self._repository.unregister(self.folder, undo)
         for folder in folders:
             undo.on_success(partial(_delete, folder))
@@ -124,12 +135,11 @@ def _mirror(part: Submodule, offline: bool) -> Mirror:
     return Mirror(part.url, trusted=not part.path, offline=offline)
 
 
-def _set_aside(folder: Path, parking: Path, undo: Undo) -> None:
-    undo.make_folder(parking)
-    parked = Path(tempfile.mkdtemp(dir=parking)) / "tree"
-    shutil.move(folder, parked)
-    undo.on_failure(lambda: shutil.move(parked, folder))
-    undo.on_success(lambda: _delete(parked.parent))
+def _stores_from(folder: Path) -> list[Path]:
+    """A store, and those of its submodules. Their names may have slashes."""
+    if (folder / "HEAD").is_file():
+        return [folder, *_stores_from(folder / "modules")]
+    return [store for child in folder.glob("*/") for store in _stores_from(child)]
 
 
 def _delete(folder: Path) -> None:

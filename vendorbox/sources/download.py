@@ -48,7 +48,17 @@ def download(url: str, sha256: str | None, *, offline: bool) -> Path:
                 f"{shown} has the wrong hash\n  expected: sha256 {sha256}\n  found:    sha256 {found}",
                 hint="the file has changed or is damaged; change the pinned hash only if you trust the new file",
             )
+        _receipt(url, found).touch()
         return staged.replace(cache_path("files-v1", found))
+
+
+def has_served(url: str, sha256: str) -> bool:
+    """That a file is cached does not show that it came from this address."""
+    return _receipt(url, sha256).exists()
+
+
+def _receipt(url: str, sha256: str) -> Path:
+    return cache_path("receipts-v1", hashlib.sha256(os.fsencode(f"{without_credentials(url)} {sha256}")).hexdigest())
 
 
 def file_name(url: str) -> str:

@@ -46,14 +46,18 @@ class Mirror:
         """The commit that `rev`, or else the default branch, names on the remote now."""
         rev = None if rev == "HEAD" else rev
         with self._opened():
-            self._fetch_branches(*([] if rev else [f"+HEAD:{_DEFAULT_BRANCH}"]))
+            if not (self._offline and self._git.commit_of(rev or _DEFAULT_BRANCH)):
+                self._fetch_branches(*([] if rev else [f"+HEAD:{_DEFAULT_BRANCH}"]))
             commit = self._git.commit_of(rev or _DEFAULT_BRANCH) or self._fetch_one(rev or "HEAD")
             if commit is None:
                 names = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", "refs/tags")
                 otherwise = f"`git ls-remote {self.url}` lists its branches and tags"
                 raise VendorboxError(
-                    f"{self.url} has no revision `{rev}`", hint=nearest(str(rev), names.split(), otherwise)
+                    f"{self.url} has no revision `{rev}`",
+                    hint=nearest(str(rev).removeprefix("origin/"), names.split(), otherwise),
                 )
+            if rev and self._git("rev-list", "-1", commit, "--not", "--branches", "--tags"):
+                log.warning("no branch or tag of %s leads to %s, so it may not stay there", self.url, commit[:12])
             self._git("update-ref", f"{PINS}/{commit}", commit)
         return commit
 

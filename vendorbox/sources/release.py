@@ -36,11 +36,12 @@ def pin_pypi(origin: Pypi, root: Path, *, offline: bool) -> Pin:
 
 
 def pin_archive(origin: Archive, root: Path, *, offline: bool) -> Pin:
-    from vendorbox.sources.download import file_name
+    from vendorbox.sources.download import download, file_name, has_served
 
-    pin = Pin(origin, file=File(file_name(address_of(origin.location, root)) or "archive", origin.sha256))
-    _provide(pin, root, offline)
-    return pin
+    address = address_of(origin.location, root)
+    if address.startswith("file:") or not has_served(address, origin.sha256):
+        download(address, origin.sha256, offline=offline)
+    return Pin(origin, file=File(file_name(address) or "archive", origin.sha256))
 
 
 def address_of(location: str, root: Path) -> str:
@@ -108,30 +109,20 @@ class Release:
         from vendorbox.sources.archives import unpack
 
         assert pin.file is not None
-        scratch = self._scratch(undo)
-        tree = unpack(_provide(pin, self._root, offline=True), pin.file.name, scratch)
-        files = {
-            name: {"stamp": edits.stamp(str(tree / name)), "sha256": edits.content_hash(str(tree / name))}
-            for name in edits.files_in(str(tree))
-        }
-        self._set_aside(scratch, undo)
-        write_record(self._inventory, {"sha256": pin.file.sha256, "files": files})
-        tree.rename(self.folder)
-        undo.on_failure(lambda: shutil.rmtree(self.folder))
+        undo.make_folder(self.folder.parent)
+        with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=self.folder.parent) as scratch:
+            tree = unpack(_provide(pin, self._root, offline=True), pin.file.name, Path(scratch))
+            files = {
+                name: {"stamp": edits.stamp(str(tree / name)), "sha256": edits.content_hash(str(tree / name))}
+                for name in edits.files_in(str(tree))
+            }
+            self.remove(undo)
+            write_record(self._inventory, {"sha256": pin.file.sha256, "files": files})
+            shutil.move(tree, self.folder)
+            undo.on_failure(lambda: shutil.rmtree(self.folder))
 
     def remove(self, undo: Undo) -> None:
-        self._set_aside(self._scratch(undo), undo)
-
-    def _scratch(self, undo: Undo) -> Path:
-        undo.make_folder(self.folder.parent)
-        scratch = Path(tempfile.mkdtemp(prefix=".unpacking-", dir=self.folder.parent))
-        undo.on_failure(lambda: shutil.rmtree(scratch))
-        undo.on_success(lambda: shutil.rmtree(scratch))
-        return scratch
-
-    def _set_aside(self, scratch: Path, undo: Undo) -> None:
         if self.folder.exists():
-            self.folder.rename(scratch / "previous")
-            undo.on_failure(lambda: (scratch / "previous").rename(self.folder))
+            undo.set_aside(self.folder, self.folder.with_name(".discarded"))
         undo.keep(self._inventory)
         self._inventory.unlink(missing_ok=True)

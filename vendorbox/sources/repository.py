@@ -1,10 +1,12 @@
 """The lab's own git repository: its .gitmodules, its index and its ignore rules."""
 
+import itertools
 import logging
 import shutil
 from functools import cached_property
 from pathlib import Path
 
+from vendorbox.errors import VendorboxError
 from vendorbox.project.undo import Undo
 from vendorbox.sources.git import Git, GitError
 
@@ -34,7 +36,7 @@ class Repository:
             return found
         Git(root)("init", "--quiet")
         undo.on_failure(lambda: shutil.rmtree(root / ".git"))
-        log.info("Started a git repository in %s", root)
+        undo.on_success(lambda: log.info("Started a git repository in %s", root))
         return cls(root)
 
     def store_of(self, folder: Path) -> Path:
@@ -42,8 +44,10 @@ class Repository:
         return self.git.git_path("modules") / self._name(folder)
 
     def is_registered(self, folder: Path, url: str, commit: str) -> bool:
-        path = self._path(folder)
-        return self._sections.get(path, {}).get("url") == url and self._links.get(path) == commit
+        return self.url_of(folder) == url and self._links.get(self._path(folder)) == commit
+
+    def url_of(self, folder: Path) -> str | None:
+        return self._sections.get(self._path(folder), {}).get("url")
 
     def knows(self, folder: Path) -> bool:
         return self._path(folder) in self._sections or self._path(folder) in self._links
@@ -52,7 +56,7 @@ class Repository:
         """Leaves what `git submodule add` would: the section and the link staged, and the submodule active."""
         path, section = self._path(folder), f"submodule.{self._name(folder)}"
         self._keep(path, undo)
-        if self._sections.get(path, {}).get("url") != url:
+        if self.url_of(folder) != url:
             self.git("config", "--file", ".gitmodules", f"{section}.path", path)
             self.git("config", "--file", ".gitmodules", f"{section}.url", url)
             self.git("update-index", "--add", "--", ".gitmodules")
@@ -74,9 +78,12 @@ class Repository:
         self.git.ask("config", "--remove-section", section)
         self._forget()
 
+    def ignores(self, path: Path) -> bool:
+        return self.git.ask("check-ignore", "--quiet", "--", self._path(path)) is not None
+
     def ignore(self, path: Path) -> None:
         """In info/exclude, so that a sync changes no tracked file."""
-        if self.git.ask("check-ignore", "--quiet", "--", self._path(path)) is None:
+        if not self.ignores(path):
             pattern = "".join(f"\\{letter}" if letter in "*?[\\" else letter for letter in self._path(path))
             append_line(self.git.git_path("info/exclude"), f"/{pattern}")
 
@@ -85,6 +92,10 @@ class Repository:
         undo.keep(self.top / ".gitmodules")
         undo.keep(self.git.git_path("config"))
         staged = self.git.entries("--literal-pathspecs", "ls-files", "--stage", "-z", "--", ".gitmodules", path)
+
+        if unmerged := [entry.partition("\t")[2] for entry in staged if entry.split()[2] != "0"]:
+            hint = f"resolve it, run `git add {unmerged[0]}`, and then this command again"
+            raise VendorboxError(f"{unmerged[0]} has a merge conflict", hint=hint)
 
         def restore() -> None:
             self.git("update-index", "--force-remove", "--", ".gitmodules", path)
@@ -115,9 +126,14 @@ class Repository:
 
 
 def submodule_name(sections: dict[str, dict[str, str]], path: str) -> str:
-    """The name becomes a folder under .git/modules, so one that would leave it is not taken."""
-    name = sections.get(path, {}).get("name", path)
-    return path if ".." in name.replace("\\", "/").split("/") or Path(name).anchor else name
+    """It becomes a folder under .git/modules, so it must neither leave that nor be another submodule's."""
+    name = sections.get(path, {}).get("name")
+    if name and ".." not in name.replace("\\", "/").split("/") and not Path(name).anchor:
+        return name
+    taken = {section["name"] for section in sections.values()}  # `git mv` changes the path, and keeps the name
+    return next(
+        each for each in itertools.chain([path], (f"{path}-{n}" for n in itertools.count(2))) if each not in taken
+    )
 
 
 def append_line(file: Path, line: str) -> None:

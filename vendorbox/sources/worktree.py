@@ -11,12 +11,12 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.undo import Undo
 from vendorbox.runtime.edits import is_bytecode
 from vendorbox.sources.condition import some
-from vendorbox.sources.git import Git
+from vendorbox.sources.git import Git, GitError
 from vendorbox.sources.mirror import PINS, Mirror
 
 log = logging.getLogger(__name__)
 
-_UPSTREAM_TAGS = "refs/vendorbox/tags"  # tells upstream's tags from the user's
+# Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 _UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
 
 
@@ -39,33 +39,53 @@ class Worktree:
 
     def status(self, *, with_ignored: bool = False) -> Status:
         options = ["--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"]
+        try:
+            entries = self.git.entries("status", "-z", *options, *(["--ignored"] if with_ignored else []))
+        except GitError as error:
+            error.hint = "if its git folder is gone, as in a copied tree, move the box away and run `vendorbox sync`"
+            raise
         head, edits, ignored = "", list[str](), list[str]()
-        for entry in self.git.entries("status", "-z", *options, *(["--ignored"] if with_ignored else [])):
+        for entry in entries:
             if entry.startswith("# branch.oid "):
                 head = entry.split()[2]
             elif not entry.startswith("#"):
-                path = entry.split(" ", {"1": 8, "u": 10}.get(entry[0], 1))[-1]
-                if not is_bytecode(path):
+                *facts, path = entry.split(" ", {"1": 8, "u": 10}.get(entry[0], 1))
+                if not is_bytecode(path) and not self._is_as_committed(facts, path):
                     (ignored if entry[0] == "!" else edits).append(path)
         return Status(head, tuple(edits), tuple(ignored))
+
+    def _is_as_committed(self, facts: list[str], path: str) -> bool:
+        """Git calls a file modified for good if it was committed with line ends that .gitattributes forbids."""
+        if facts[:2] != ["1", ".M"] or facts[4] != facts[5] or not (self.folder / path).is_file():
+            return False
+        return self.git("hash-object", "--no-filters", "--", path) == facts[7]
 
     def holdings(self, pinned: Collection[str]) -> list[str]:
         """All in it that exists nowhere else."""
         status = self.status(with_ignored=True)
-        found = [f"edited or new files: {some(status.edits)}"] if status.edits else []
-        if status.ignored:
-            found.append(f"files that git ignores: {some(status.ignored)}")
-        return found + unpushed(self.git, pinned)
+        hidden = [entry[2:] for entry in self.git.entries("ls-files", "-v", "-z") if entry[0] in "hsS"]
+        unseen = [link for link in self._links() if _has_loose_files(self.folder / link)]
+        kinds = {
+            "edited or new files": [*status.edits, *(f"{link}/" for link in unseen)],
+            "files that git ignores": status.ignored,
+            "files whose edits git was told to overlook": [name for name in hidden if (self.folder / name).exists()],
+        }
+        found = [f"{kind}: {some(names)}" for kind, names in kinds.items() if names]
+        return found + history_of_its_own(self.git, pinned)
 
     def inner(self) -> list["Worktree"]:
         """Its submodules that are checked out, at every depth."""
-        links = [e.partition("\t")[2] for e in self.git.entries("ls-files", "-s", "-z") if e.startswith("160000")]
-        trees = [tree for link in links if (tree := Worktree(self.folder / link)).exists()]
+        trees = [tree for link in self._links() if (tree := Worktree(self.folder / link)).exists()]
         return [each for tree in trees for each in (tree, *tree.inner())]
+
+    def _links(self) -> list[str]:
+        return [
+            each.partition("\t")[2] for each in self.git.entries("ls-files", "-s", "-z") if each.startswith("160000")
+        ]
 
     def create(self, store: Path, mirror: Mirror, commit: str, undo: Undo) -> None:
         """A store that is there already is used: it may hold stashes from before a `submodule deinit`."""
-        if self.folder.is_symlink() or (self.folder.exists() and any(self.folder.iterdir())):
+        if self.folder.is_symlink() or _has_loose_files(self.folder):
             raise VendorboxError(
                 f"{self.folder} is in the way: it is not empty, and not a git checkout",
                 hint="move it elsewhere, and run `vendorbox sync`",
@@ -76,44 +96,62 @@ class Worktree:
             undo.on_failure(lambda: shutil.rmtree(store))
             Git(store)("init", "--quiet", "--bare")
         git = Git(self.folder, store=store)
-        for key, value in (("bare", "false"), ("worktree", os.path.relpath(self.folder.resolve(), store.resolve()))):
-            git("config", f"core.{key}", value)
+        git("config", "core.bare", "false")
+        git("config", "core.worktree", os.path.relpath(self.folder.resolve(), store.resolve()))
+        git("config", "remote.origin.url", mirror.url)
+        git("config", "--replace-all", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
         _fetch(git, mirror, commit)
         _keep_detached_work(git, commit)
         undo.on_failure(self._empty)
-        git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit, activity="checking out")
+        _check_out(git, "--detach", commit)
         # Last, since this file is what makes the folder count as a checkout.
         link = Path(os.path.relpath(store.resolve(), self.folder.resolve())).as_posix()
         (self.folder / ".git").write_bytes(os.fsencode(f"gitdir: {link}\n"))
 
     def move(self, mirror: Mirror, commit: str, undo: Undo, *, force: bool) -> None:
-        """`force` discards edits and new files. Ignored files, stashes and branches stay even then."""
+        """The caller has looked at `holdings`, or `force` discards edits and new files. All else stays even then."""
         if not self.has(commit):
-            undo.keep(self.git.git_path("config"))
             _fetch(self.git, mirror, commit)
+        status = self.status(with_ignored=True)
+        self._refuse_to_overwrite(status.ignored, commit)
         if force:
             _keep_detached_work(self.git, commit)
+        for name in status.edits:
+            if os.path.lexists(self.folder / name) and not Worktree(self.folder / name).exists():
+                undo.set_aside(self.folder / name, self.git.git_path("vendorbox-discarded"))
         before = self.git.ask("symbolic-ref", "--quiet", "--short", "HEAD") or self.git.commit_of("HEAD")
-        checkout = ["checkout", "--quiet", "--no-recurse-submodules"]
-        self.git(*checkout, "--force" if force else "--no-overwrite-ignore", "--detach", commit)
-        if force:
-            self.git("clean", "--quiet", "--force", "-d")
         if before:
-            undo.on_failure(lambda: self.git(*checkout, before, "--"))
+            undo.on_failure(lambda: _check_out(self.git, before))
+        _check_out(self.git, "--detach", commit)
+
+    def _refuse_to_overwrite(self, ignored: Collection[str], commit: str) -> None:
+        coming = set(self.git.entries("ls-tree", "-r", "-z", "--name-only", commit)) if ignored else set()
+        folders = {parent.as_posix() for name in coming for parent in Path(name).parents}
+        for name in ignored:
+            if name in folders or coming.intersection(each.as_posix() for each in (Path(name), *Path(name).parents)):
+                raise VendorboxError(
+                    f"{self.folder / name} is yours, and the new commit has a file in its place",
+                    hint="move it out of the box first",
+                )
 
     def _empty(self) -> None:
         shutil.rmtree(self.folder)
         self.folder.mkdir()
 
 
+def _has_loose_files(folder: Path) -> bool:
+    return folder.is_dir() and not (folder / ".git").exists() and any(folder.iterdir())
+
+
+def _check_out(git: Git, *what: str) -> None:
+    git("checkout", "--quiet", "--force", "--no-recurse-submodules", *what, "--", activity="checking out")
+
+
 def _fetch(git: Git, mirror: Mirror, commit: str) -> None:
-    git("config", "remote.origin.url", mirror.url)
-    git("config", "--replace-all", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
-    wanted = [
-        "+refs/heads/*:refs/remotes/origin/*",
-        f"+refs/tags/*:{_UPSTREAM_TAGS}/*",
-        f"+{PINS}/{commit}:{PINS}/{commit}",
-    ]
+    wanted = [f"+refs/{kind}/*:refs/vendorbox/{kind}/*" for kind in ("heads", "tags")]
+    wanted.append(f"+{PINS}/{commit}:{PINS}/{commit}")
+    if git.ask("config", "remote.origin.url") == mirror.url:  # the user may have pointed it at a fork
+        wanted.append("+refs/heads/*:refs/remotes/origin/*")
     options = ["--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--update-shallow"]
     git("-c", "protocol.file.allow=always", "fetch", *options, "--", mirror.folder, *wanted)
 
@@ -126,9 +164,11 @@ def _keep_detached_work(git: Git, commit: str) -> None:
         log.warning("the commits made in %s are now on its branch kept-%s", git.folder, head[:8])
 
 
-def unpushed(git: Git, pinned: Collection[str]) -> list[str]:
-    """Stashes, and commits that neither a remote nor a lock has."""
+def history_of_its_own(git: Git, pinned: Collection[str]) -> list[str]:
+    """Stashes, other working trees, and commits that neither a remote nor a lock has."""
     found = ["a stash"] if git.commit_of("refs/stash") else []
-    known = [*_UPSTREAM, *pinned]
-    commits = git("rev-list", "--ignore-missing", "--abbrev-commit", "HEAD", "--branches", "--tags", "--not", *known)
-    return [*found, f"commits that are not pushed: {some(commits.split())}"] if commits else found
+    if any(git.git_path("worktrees").glob("*")):
+        found.append("another working tree, from `git worktree add`")
+    starts = ["HEAD", "--branches", "--tags"]
+    commits = git("rev-list", "--ignore-missing", "--abbrev-commit", *starts, "--not", *_UPSTREAM, *pinned).split()
+    return [*found, f"commits that are not pushed: {some(commits)}"] if commits else found

@@ -14,7 +14,7 @@ from vendorbox.project.editing import ManifestText
 from vendorbox.project.manifest import Manifest, folded, parse_manifest
 from vendorbox.project.origins import Pypi
 from vendorbox.project.paths import Project
-from vendorbox.project.urls import without_credentials
+from vendorbox.project.urls import has_broken_login, without_credentials
 from vendorbox.sources.download import download
 from vendorbox.sources.release import address_of
 from vendorbox.sources.repository import Repository
@@ -78,8 +78,11 @@ def without_login(url: str) -> str:
 
 
 def _requirement(spec: str) -> Requirement:
+    if without_credentials(spec) != spec or has_broken_login(spec.partition("@")[2].strip()):
+        hint = "put the login in ~/.netrc or a git credential helper, where every sync will find it"
+        raise UsageError("the URL of a package cannot hold a login", hint=hint)
     try:
-        return Requirement(without_login(spec))
+        return Requirement(spec)
     except InvalidRequirement as error:
         hint = 'write a name and versions, as in "scipy>=1.10", or "NAME @ URL"'
         raise UsageError(f"{spec!r} is not a requirement", hint=hint) from error

@@ -15,6 +15,7 @@ from vendorbox.sources.checkout import Checkout
 from vendorbox.sources.condition import Condition, some
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.trees import Tree, tree_of
+from vendorbox.workflows.locking import Locked
 from vendorbox.workflows.session import Options
 
 log = logging.getLogger(__name__)
@@ -51,72 +52,58 @@ def _commits(lock: Lock) -> list[str]:
     return [pin.commit for pin in pins if pin.commit] + [inner.commit for pin in pins for inner in pin.submodules]
 
 
-class BoxPlan:
-    """Making one finds out all that could stop the work, and changes nothing but the cache."""
+def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) -> Repository | None:
+    """All that could stop the work is found out first. Gives the lab's repository, if there is one."""
+    state = read_state(project)
+    synced = state.boxes if state else {}
+    known = [*_commits(locked.previous), *(record["commit"] for record in synced.values() if record["commit"])]
+    repository = Repository.around(project.root)
+    if repository is None and any(pin.commit for pin in locked.lock.boxes.values()):
+        repository = Repository.around_or_new(project.root, undo)
+    boxes = look_at_boxes(project, locked.lock, repository, known)
 
-    def __init__(self, project: Project, lock: Lock, previous: Lock, options: Options, undo: Undo) -> None:
-        self._project, self._options, self._undo = project, options, undo
-        state = read_state(project)
-        records = state.boxes if state else {}
-        before = {(name, record["kind"]) for name, record in records.items()}
-        before |= {(name, pin.origin.kind) for name, pin in previous.boxes.items()}
-        known = [*_commits(previous), *(record["commit"] for record in records.values() if record["commit"])]
+    pending = [box for box in boxes if _needs_placing(box, options, synced.get(box.name, {}).get("commit"))]
+    for box in pending:
+        if box.condition.moved and box.name not in options.force:
+            require_nothing_held(box.name, box.tree, f"moved to {box.pin}")
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(lambda box: box.tree.fetch(box.pin, offline=options.offline), pending))
 
-        self.repository = Repository.around(project.root)
-        if self.repository is None and any(pin.commit for pin in lock.boxes.values()):
-            self.repository = Repository.around_or_new(project.root, undo)
-        self.boxes = look_at_boxes(project, lock, self.repository, known)
-        self._pending = [box for box in self.boxes if self._needs_placing(box)]
-        trees = {
-            name: tree_of(project, name, kind, "", self.repository, known)
-            for name, kind in sorted(before)
-            if kind != "path"
-        }
-        in_use = [box.tree.folder.resolve() for box in self.boxes]
-        self._departed = {
-            name: tree
-            for name, tree in trees.items()
-            if not any(f.is_relative_to(tree.folder.resolve()) for f in in_use)
-        }
+    for box in boxes:
+        if box in pending:
+            log.info("Placing %s at %s", box.name, box.pin)
+            box.tree.place(box.pin, undo, force=box.name in options.force)
+        if box.condition.edits and not (box in pending and box.name in options.force):
+            log.warning("box `%s` is edited: %s", box.name, some(box.condition.edits))
+        _require_roots(box, locked.manifest)
+        if isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
+            box.tree.record(box.pin, undo)
 
-        for box in self._pending:
-            if box.condition.moved and box.name not in options.force:
-                require_nothing_held(box.name, box.tree, f"moved to {box.pin}")
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            list(pool.map(lambda box: box.tree.fetch(box.pin, offline=options.offline), self._pending))
+    before = {(name, record["kind"]) for name, record in synced.items()}
+    before |= {(name, pin.origin.kind) for name, pin in locked.previous.boxes.items()}
+    for name, kind in sorted(before):
+        if kind != "path":
+            _remove_if_departed(name, tree_of(project, name, kind, "", repository, known), boxes, options, undo)
+    return repository
 
-    def place_missing(self, manifest: Manifest) -> None:
-        """First, since it can be taken back and shows a wrong root before gigabytes are installed."""
-        for box in self._pending:
-            if box.condition.state == "missing" and not box.condition.edits:
-                self._place(box, manifest)
 
-    def finish(self, manifest: Manifest) -> None:
-        """Last, since what --force discards does not come back."""
-        for box in self.boxes:
-            if box not in self._pending:
-                _require_roots(box, manifest)
-            elif box.condition.state != "missing" or box.condition.edits:
-                self._place(box, manifest)
-            if isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
-                box.tree.record(box.pin, self._undo)
-            if box.condition.edits and box.name not in self._options.force:
-                log.warning("box `%s` is edited: %s", box.name, some(box.condition.edits))
-        for name, tree in self._departed.items():
-            held = [] if name in self._options.force else tree.holdings()
-            if held:
-                log.warning("`%s` is no longer a box, but %s stays; it holds %s", name, tree.folder, "; ".join(held))
-            else:
-                tree.remove(self._undo)
+def _needs_placing(box: Placed, options: Options, synced_commit: str | None) -> bool:
+    if options.keep_moved and box.condition.moved and synced_commit and synced_commit == box.pin.commit:
+        return False  # the pin is where it was, so it is the user who moved the box
+    resets = options.reset and box.name in options.force and bool(box.condition.edits)
+    return box.condition.missing or box.condition.moved or resets
 
-    def _needs_placing(self, box: Placed) -> bool:
-        resets = self._options.reset and box.name in self._options.force and bool(box.condition.edits)
-        return box.condition.missing or box.condition.moved or resets
 
-    def _place(self, box: Placed, manifest: Manifest) -> None:
-        log.info("Placing %s at %s", box.name, box.pin)
-        box.tree.place(box.pin, self._undo, force=box.name in self._options.force)
-        _require_roots(box, manifest)
+def _remove_if_departed(name: str, tree: Tree, boxes: list[Placed], options: Options, undo: Undo) -> None:
+    if any(box.tree.folder == tree.folder and box.name == name for box in boxes):
+        return
+    users = [box.name for box in boxes if box.tree.folder.resolve().is_relative_to(tree.folder.resolve())]
+    held = [f"the files of box `{user}`" for user in users] or ([] if name in options.force else tree.holdings())
+    if held:
+        message = "`%s` is no longer a box. %s holds %s, so it stays, and is yours to remove"
+        log.warning(message, name, tree.folder, "; ".join(held))
+    else:
+        tree.remove(undo)
 
 
 def require_nothing_held(name: str, tree: Tree, fate: str) -> None:

@@ -23,6 +23,7 @@ class Options:
     exact: bool = False
     link: bool = False
     force: frozenset[str] = field(default_factory=frozenset)  # boxes in which the user's work may be discarded
+    keep_moved: bool = False  # leaves a git box at another commit that the user has checked out
     reset: bool = False  # discard it even in those of them that are at their pin
 
 

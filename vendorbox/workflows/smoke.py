@@ -64,7 +64,7 @@ def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[Pa
         hint = f"run `vendorbox smoke --env {usual}`" if usual else "run `vendorbox sync`"
         raise VendorboxError("\n  ".join(["the project is not synced:", *needs]), hint=hint)
     if needs:
-        sync(project, options)
+        sync(project, replace(options, keep_moved=True))
         found = status(project, manifest, options.env, options.target)
     elif options.env:
         ExistingEnvironment.probe(options.env).report_missing(manifest)

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.errors import UsageError
 from vendorbox.project.recipes import find_recipe
-from vendorbox.project.urls import is_scp_address, is_url
+from vendorbox.project.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url
 from vendorbox.sources.archives import SUFFIXES
 
 
@@ -29,6 +29,8 @@ def parse_source(text: str, root: Path) -> Source:
         )
     if text.startswith("pypi:"):
         return _release(text.removeprefix("pypi:"))
+    if has_broken_login(text):
+        raise UsageError("the login in that URL is not well formed", hint=BROKEN_LOGIN_HINT)
     address, _, sha256 = text.partition("#sha256=")
     plain, path = address.partition("?")[0] if is_url(address) else address, Path(address).expanduser()
     if plain.lower().endswith(SUFFIXES) and not path.is_dir():

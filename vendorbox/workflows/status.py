@@ -6,6 +6,7 @@ from typing import Any
 
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.environment.managed import ManagedEnvironment
+from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
@@ -79,8 +80,8 @@ def _outdated(
         return reasons
     assert lock is not None
     state = read_state(project)
-    if state is None:
-        return ["it has never been synced on this machine"]
+    if state is None or not has_runtime(project.state_folder):
+        return ["it has not been synced on this machine"]
     if not state.is_current(project, manifest, lock):
         return ["the lock or a box has changed since the last sync"]
     environment = ExistingEnvironment.probe(env) if env else managed_environment(project, manifest, lock, target)

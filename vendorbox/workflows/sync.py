@@ -16,7 +16,7 @@ from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import launch, layout
 from vendorbox.sources.repository import Repository, append_line
-from vendorbox.workflows.boxes import BoxPlan
+from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.locking import Locked, lock_project, targets_of
 from vendorbox.workflows.private import PrivatePackages
 from vendorbox.workflows.session import Options, changing
@@ -40,17 +40,17 @@ def sync(project: Project, options: Options) -> Synced:
 
 def sync_to(project: Project, locked: Locked, options: Options, undo: Undo) -> Synced:
     manifest = locked.manifest
-    plan = BoxPlan(project, locked.lock, locked.previous, options, undo)
-    plan.place_missing(manifest)
+    repository = place_boxes(project, locked, options, undo)
+    if repository and locked.lock != locked.previous and repository.ignores(project.lock_path):
+        log.warning("git ignores %s here; commit it all the same, with `git add --force`", layout.LOCK)
     if not options.sync:
-        plan.finish(manifest)
         return Synced(locked)
+    # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
     if options.env:
         synced = _use_existing(project, locked, options.env, options)
     else:
-        synced = _sync_managed(project, locked, options, plan.repository)
-    plan.finish(manifest)
+        synced = _sync_managed(project, locked, options, repository)
     write_state(project, manifest, locked.lock, str(options.env) if options.env else None)
     return synced
 
