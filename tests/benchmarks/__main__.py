@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-for name in sys.argv[1:] or ["commands"]:
+for name in sys.argv[1:] or ["sandbox", "commands"]:
     with tempfile.TemporaryDirectory() as folder:
         (config := Path(folder, "gitconfig")).write_text("[user]\nname = bench\nemail = bench@example.invalid\n")
         os.environ.update(GIT_CONFIG_GLOBAL=str(config), VENDORBOX_CACHE_DIR=f"{folder}/cache")

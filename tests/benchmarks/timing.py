@@ -16,7 +16,7 @@ class Figure:
     def __str__(self):
         ratio = self.ours / self.theirs
         verdict = "met" if ratio <= self.goal else "MISSED"
-        times = f"{self.ours * 1000:9.3f} ms / {self.theirs * 1000:9.3f} ms"
+        times = f"{self.ours * 1000:9.4g} ms / {self.theirs * 1000:9.4g} ms"
         return f"{self.what:58} {times} = {ratio:5.2f}   goal {self.goal:<5g}{verdict}"
 
 

@@ -25,7 +25,7 @@ def plain_python(python, folder, *arguments, **variables):
     done = subprocess.run(
         [python, *map(textwrap.dedent, arguments)], cwd=folder, env=env, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return done.stdout.strip()
 
 

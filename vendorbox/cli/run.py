@@ -55,7 +55,7 @@ def _move_to(folder: str, command: list[str], script_folders: list[str]) -> list
         raise UsageError(f"there is no folder {folder}", hint="give --cwd a folder that exists")
     os.chdir(folder)
     place = next((place for place, word in enumerate(command) if word.endswith(".py")), None)
-    if place is None or "-m" in command[:place]:
+    if place is None:
         return command
     candidates = (os.path.join(each, command[place]) for each in script_folders)
     script = next(filter(os.path.isfile, candidates), None)

@@ -83,9 +83,8 @@ def _hand_over_on_spawn(spawn: Any) -> None:
     original = spawn.get_preparation_data
 
     def get_preparation_data(name: str) -> dict[str, Any]:
-        # The child reads this before it has the parent's sys.path, so the shim is named by its file.
-        shim = os.path.join(layout.SHIM, "vendorbox.py")
-        code = f"import runpy, sys; 'vendorbox' in sys.modules or runpy.run_path({shim!r})"
+        # The child reads this before it has the parent's sys.path, which may be what leads to vendorbox.
+        code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
         boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
         holders = {top: holder.box.name for top, holder in plain_names.items()}
         scripts = {file: author.box.name for file, author in authors.scripts.items()}

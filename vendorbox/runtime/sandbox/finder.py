@@ -36,7 +36,8 @@ class Finder:
 
     def when_imported(self, name: str, adapt: Callable[[Any], None]) -> None:
         """Calls `adapt` with a library's module: now, or once something else imports it."""
-        if name in sys.modules:
+        if sys.modules.get(name) is not None:
+            __import__(name)  # waits, if another thread is still running it
             adapt(sys.modules[name])
         else:
             self._awaited.setdefault(name, []).append(adapt)

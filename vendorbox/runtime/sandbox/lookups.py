@@ -34,6 +34,7 @@ def install(finder: Finder) -> None:
     for name in _READ_SYS_PATH:
         finder.when_imported(name, lambda module: views.route_sys(vars(module), path_too=True))
     finder.when_imported("runpy", _route_run_path)
+    finder.when_imported("torch._weights_only_unpickler", _route_allow_list)
     _route_source_loader()
 
 
@@ -99,6 +100,20 @@ def _route_run_path(runpy: Any) -> None:
         return loader.get_code(None) if len(arguments) == 1 else (loader.get_code(None), path)  # before 3.12
 
     runpy._get_code_from_file = get_code_from_file
+
+
+def _route_allow_list(unpickler: Any) -> None:
+    """`torch.load` compares the plain names in a box's checkpoint with the unique ones of the allowed classes."""
+    original = getattr(unpickler, "_get_user_allowed_globals", None)
+    if original is None:
+        return  # before torch 2.4
+
+    def allowed_globals() -> dict[str, Any]:
+        allowed, asker = original(), authors.nearest(sys._getframe(1))
+        plain = {asker.namespace.plain_name(name): allowed[name] for name in sorted(allowed, key=len)} if asker else {}
+        return {**allowed, **plain}
+
+    unpickler._get_user_allowed_globals = allowed_globals
 
 
 def _route_pickle(pickle: Any) -> None:

@@ -15,12 +15,11 @@ from _pickle import load as _load
 from _pickle import loads as _loads
 
 from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from vendorbox.runtime.sandbox.namespace import Namespace
 
 
 def replacements() -> list[tuple[Any, Any]]:
@@ -75,8 +74,7 @@ def dumps(obj: Any, *arguments: Any, **options: Any) -> bytes:
 
 
 def _with_plain_names(data: bytes, namespace: Namespace) -> bytes:
-    prefix = (namespace.package + ".").encode()
-    if prefix not in data:
+    if PACKAGE.encode() not in data:
         return data
     import pickletools
 
@@ -87,8 +85,9 @@ def _with_plain_names(data: bytes, namespace: Namespace) -> bytes:
         piece = data[start:end]
         if opcode == "FRAME":
             continue  # frames are optional, and their lengths would be wrong
-        if opcode == "GLOBAL" and piece[1:].startswith(prefix):
-            piece = piece.replace(prefix, b"", 1)
+        if opcode == "GLOBAL":
+            module, _, rest = piece[1:].partition(b"\n")
+            piece = b"c" + namespace.plain_name(module.decode()).encode() + b"\n" + rest
         elif opcode in ("SHORT_BINUNICODE", "BINUNICODE") and argument in sys.modules:
             name = namespace.plain_name(str(argument)).encode()
             piece = b"X" + len(name).to_bytes(4, "little") + name

@@ -69,4 +69,12 @@ def _run_script(namespace: Namespace, path: str) -> None:
     authors.scripts[path] = namespace
     loader, scope = BoxLoader("__main__", path, namespace), vars(sys.modules["__main__"])
     scope.update(__file__=path, __cached__=None, __loader__=loader)
-    exec(loader.prepare(scope), scope)
+    try:
+        exec(loader.prepare(scope), scope)
+    except Exception as error:
+        # Shown from the script's own first frame on, as Python would show it.
+        entry = error.__traceback__
+        while entry is not None and entry.tb_frame.f_globals is not scope:
+            entry = entry.tb_next
+        sys.excepthook(type(error), error.with_traceback(entry), entry)
+        sys.exit(1)

@@ -70,8 +70,7 @@ class SideEffects:
         self._baseline, self._real_path = settings.read_all(), sys.path[:]
         self._argv, sys.argv = sys.argv, self._own_argv
 
-    def finish(self) -> SideEffectWarning | None:
-        """Gives the warning, if the box's later code or the lab's may notice what happened."""
+    def finish(self) -> None:
         sys.argv = self._argv
         self.copy_path_edits(self._namespace)
         self._collect()
@@ -89,9 +88,11 @@ class SideEffects:
                 changed[name] = True
                 if self._restores:
                     _put_back(owner, name, first)
-        return self._report(changed) if changed or self._kept else None
+        if changed or self._kept:
+            self._report(changed)
 
-    def _report(self, changed: dict[str, bool]) -> SideEffectWarning | None:
+    def _report(self, changed: dict[str, bool]) -> None:
+        """Warns only of what the box's later code, or the lab's, may notice."""
         box = self._namespace.box
         outcome = "restored" if self._restores else "kept"
         noted = [*(f"{what}: {outcome}" for what in sorted(changed)), *(f"{what}: kept" for what in self._kept)]
@@ -99,9 +100,10 @@ class SideEffects:
         needed = ", ".join(sorted(what for what, may_be_needed in changed.items() if may_be_needed))
         parts = [f'{needed}, now restored (`side-effects = "keep"` on the box leaves them)'] if needed else []
         parts += [f"{', '.join(self._kept)}, which stays"] if self._kept else []
-        if not (parts and self._restores):
-            return None
-        return SideEffectWarning(f"importing box `{box.name}` changed {'; and '.join(parts)}")
+        if parts and self._restores:
+            import warnings
+
+            warnings.warn(f"importing box `{box.name}` changed {'; and '.join(parts)}", SideEffectWarning, stacklevel=3)
 
     def _collect(self) -> None:
         self._changes += settings.changes_since(self._baseline)

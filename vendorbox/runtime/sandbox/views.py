@@ -8,6 +8,7 @@ from types import FunctionType, ModuleType
 
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.namespace import Namespace, plain_names
+from vendorbox.runtime.sandbox.settings import is_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ def is_shared(top: str) -> bool:
 class Modules(_Mapping):
     """`sys.modules` with a box's modules under their plain names."""
 
-    def __init__(self, namespace: Namespace, *, sees_lab: bool) -> None:
-        self._namespace, self._sees_lab = namespace, sees_lab
+    def __init__(self, namespace: Namespace, *, sees_lab: bool, for_library: bool) -> None:
+        self._namespace, self._sees_lab, self._for_library = namespace, sees_lab, for_library
 
     def _real(self, name: str) -> str:
         if not isinstance(name, str):
@@ -50,9 +51,9 @@ class Modules(_Mapping):
         top, dot, _ = name.partition(".")
         # A library looks for its own submodules in the real table.
         in_library = top == "__main__" or (dot and top in sys.modules and is_shared(top))
-        if not (self._sees_lab or in_library):
+        if not (self._for_library or in_library):
             self._namespace.claim(top)
-        sys.modules[self._real(name)] = module
+        sys.modules[self._namespace.real_name(name) or name] = module
         self._namespace.forget_bound_imports()
 
     def __delitem__(self, name: str) -> None:
@@ -87,7 +88,7 @@ class _Sys(ModuleType):
 class _BoxSys(_Sys):
     def __init__(self, namespace: Namespace) -> None:
         super().__init__("sys", sys.__doc__)
-        modules = Modules(namespace, sees_lab=False)
+        modules = Modules(namespace, sees_lab=False, for_library=False)
         vars(self).update(_namespace=namespace, modules=modules, __spec__=sys.__spec__)
 
     @property
@@ -113,7 +114,7 @@ class _RoutedSys(_Sys):
     @property
     def modules(self) -> MutableMapping[str, Any]:
         asker = authors.nearest(sys._getframe(1))
-        return sys.modules if asker is None else Modules(asker.namespace, sees_lab=True)
+        return sys.modules if asker is None else Modules(asker.namespace, sees_lab=asker.sees_lab, for_library=True)
 
 
 class _RoutedSysAndPath(_RoutedSys):
@@ -144,10 +145,13 @@ def route_libraries() -> None:
     if len(_searched) == len(sys.modules):
         return
     for name in sys.modules.keys() - _searched:
-        _searched.add(name)
-        scope = getattr(sys.modules.get(name), "__dict__", {}) if name.partition(".")[0] not in _NOT_SEARCHED else {}
+        module = None if name.partition(".")[0] in _NOT_SEARCHED else sys.modules.get(name)
+        if is_loading(module):
+            continue
+        scope = getattr(module, "__dict__", {})
         if scope.get("sys") is sys and _reads_and_imports(scope) and authors.author_of(scope) is places.LIBRARY:
             route_sys(scope)
+        _searched.add(name)
     if len(_searched) > len(sys.modules):
         _searched.intersection_update(sys.modules)
 

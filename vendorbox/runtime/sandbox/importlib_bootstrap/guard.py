@@ -48,11 +48,7 @@ class Guard:
                 return
             effects, self._effects, self._libraries_loading = self._effects, None, 0
             _bootstrap._load_unlocked = _load_module
-            notice = effects.finish()
-        if notice is not None:
-            import warnings
-
-            warnings.warn(notice, stacklevel=2)
+            effects.finish()
 
     def share_path_edits(self, namespace: Namespace) -> None:
         """`os.sys.path.append(...)` goes round the box's view, and is meant for the box all the same."""

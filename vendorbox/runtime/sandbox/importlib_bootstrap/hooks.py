@@ -130,7 +130,7 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
         return views.sys_for(namespace)
     guard.share_path_edits(namespace)
     real = resolve(asker, name)
-    is_new_library = top not in namespace.homes and name not in sys.modules
+    is_new_library = top not in namespace.homes and (top not in namespace.shared or name not in sys.modules)
     try:
         if fromlist:
             module = _next_import(real, None, None, fromlist, 0)

@@ -1,0 +1,121 @@
+import subprocess
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support import pythons
+from tests.support.lab import Lab
+
+TRAIN = "import timm, helper\ndef late():\n    import timm.layers\n    return timm.layers.VERSION, helper.__version__"
+VERSIONS = """
+    import vendorbox, timm
+    print(timm.VERSION, *(vendorbox.load(box, "train:late")() for box in ("old", "new")))
+"""
+EXPECTED = "1.0 ('0.3', '1.0') ('1.0', '2.0')"
+
+
+@pytest.fixture
+def project(lab, index):
+    for version, needs in (("0.3", "helper<2"), ("1.0", "helper")):
+        files = {"timm/__init__.py": "from timm.layers import VERSION", "timm/layers.py": f"VERSION = {version!r}"}
+        index.wheel("timm", version, [needs, "torch", "common"], files)
+    for name, version in [("helper", "1.0"), ("helper", "2.0"), ("common", "1.0"), ("rare", "1.0")]:
+        index.wheel(name, version)
+    manifest = """
+        [project]
+        torch = "==2.14.1"
+        requires = ["timm"]
+        [boxes.new]
+        path = "new"
+        [boxes.old]
+        path = "old"
+        private = ["timm==0.3"]
+    """
+    lab.write({"vendorbox.toml": manifest, "old/train.py": TRAIN, "new/train.py": TRAIN})
+    return lab
+
+
+def test_two_versions_in_one_process_and_only_the_difference_is_locked(project, index, tmp_path):
+    project("sync")
+    private = project.lock["sets"][1]
+    assert (private["kind"], private["box"], private["torch"]) == ("private", "old", "2.14.1+cu130")
+    assert [(each["name"], each["version"]) for each in private["packages"]] == [("helper", "1.0"), ("timm", "0.3")]
+    assert project.python(VERSIONS) == EXPECTED
+    assert "$ /" not in project("sync", "-v").stderr
+
+    project.git("init", "--quiet")
+    project.commit()
+    index.wheel("helper", "1.5")
+    clone = project.clone(tmp_path / "clone")
+    clone("sync", "--locked")
+    assert clone.python(VERSIONS) == EXPECTED
+
+
+def test_private_package_is_seen_by_its_box_alone(project):
+    project.edit("vendorbox.toml", '"timm==0.3"', '"rare"')
+    project.edit("vendorbox.toml", 'path = "new"', 'path = "new"\nneeds = ["old"]')
+    project("sync")
+    code = """
+        import importlib.util, vendorbox
+        print(vendorbox.load("old", "rare:__version__"), importlib.util.find_spec("rare"))
+        with vendorbox.use("new"):
+            print(importlib.util.find_spec("rare"))
+    """
+    assert project.python(code) == "1.0 None\nNone"
+
+
+def test_changes_need_a_sync_and_leave_nothing_behind(project):
+    project("sync")
+    project.edit("vendorbox.toml", '"timm==0.3"', '"timm==0.3", "rare"')
+    assert "private packages of box `old`" in project.refuses("sync", "--locked")
+    assert "vendorbox sync" in project("run", "python", "-c", "import vendorbox; vendorbox.use('old')", status=1).stderr
+    project("remove", "old")
+    assert len(project.lock["sets"]) == 1
+    assert not list(project.root.glob(".vendorbox/private/*/*"))
+
+
+def test_private_package_that_cannot_be(project, index):
+    index.wheel("needy", "1.0", ["torch>=2.16"])
+    project.edit("vendorbox.toml", '"timm==0.3"', '"needy"')
+    assert "the environment allows only torch==2.14.1" in project.refuses("lock")
+    index.wheel("common", "0.5", tag="py3-none-manylinux_2_17_x86_64.manylinux_2_17_aarch64.macosx_11_0_arm64")
+    project.edit("vendorbox.toml", '"needy"', '"common==0.5"')
+    assert "has compiled parts" in project.refuses("lock")
+
+
+def test_with_an_existing_environment(project, index, bare_python):
+    subprocess.run([find_uv_bin(), "pip", "install", "--quiet", "--python", bare_python, "timm"], check=True)
+    said = project("run", "--env", bare_python, "python", "-c", "import vendorbox; vendorbox.use('old')", status=1)
+    assert "vendorbox sync" in said.stderr
+    index.requests.clear()
+    project("smoke", "--env", bare_python)
+    assert {path.split("/")[1] for path in index.requests} == {"timm"}
+    assert project.python(VERSIONS, VENDORBOX_ENV=str(bare_python)) == "1.0 ('0.3', '2.0') ('1.0', '2.0')"
+
+
+@pytest.mark.torch
+@pytest.mark.index
+def test_timm_0_3_2_beside_the_newest(tmp_path):
+    lab = Lab(tmp_path / "lab")
+    manifest = """
+        [boxes.new]
+        path = "new"
+        [boxes.old]
+        path = "old"
+        private = ["timm==0.3.2"]
+        cures = ["torch-six", "torch-jit-script"]
+    """
+    net = "import timm\ndef build():\n    return timm.create_model('efficientnet_b0', num_classes=10)"
+    script = """
+        import pickle, timm, torch, vendorbox
+        old, new = (vendorbox.load(box, "net") for box in ("old", "new"))
+        assert old.timm.__version__ == "0.3.2" and new.timm is timm and timm.__version__ >= "1"
+        for model in (old.build(), new.build()):
+            model = pickle.loads(pickle.dumps(model))
+            model(torch.rand(2, 3, 64, 64)).square().mean().backward()
+            assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+        assert not hasattr(torch, "_six")
+    """
+    lab.write({"vendorbox.toml": manifest, "old/net.py": net, "new/net.py": net, "both.py": script})
+    lab("sync", "--env", pythons.torch_python())
+    lab("run", "--env", pythons.torch_python(), "both.py")
