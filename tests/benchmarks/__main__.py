@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for name in sys.argv[1:] or ["sandbox", "commands"]:
     with tempfile.TemporaryDirectory() as folder:
         (config := Path(folder, "gitconfig")).write_text("[user]\nname = bench\nemail = bench@example.invalid\n")

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks.timing import compare, wall_time
+from tests.benchmarks.timing import Figure, compare, wall_time
 from tests.support import pythons
 from tests.support.files import write_tree
 from tests.support.index import Index
@@ -67,8 +67,34 @@ def load(module):
     return vendorbox.load("box0", module)
 """
 ONCE = "import collections, math, time\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
-BEST = "import timeit\n{}\nprint(min(timeit.repeat(work, number={calls}, repeat=25)) / {calls})"
-FORWARD = "import torch; torch.set_num_threads(1); net, x = load('net').Net(), torch.ones(8, 32); work = lambda: net(x)"
+# These are too short for two processes to be compared, so the sides take turns in one.
+IN_TURNS = """
+import builtins, sys, timeit
+plain_import = builtins.__import__
+{boxed}
+routed_import = builtins.__import__
+def plain(module):
+    return __import__(module)
+{work}
+sys.path.insert(0, "plain")
+sides = [(make_work(load), routed_import, []), (make_work(plain), plain_import, [])]
+for _ in range(300):
+    for work, builtins.__import__, times in sides:
+        times.append(timeit.timeit(work, number={calls}) / {calls})
+print(*(min(times) for _, _, times in sides))
+"""
+FORWARD = """
+import torch
+torch.set_num_threads(1)
+def make_work(load):
+    net, x = load("net").Net(), torch.ones(8, 32)
+    return lambda: net(x)
+"""
+FUNCTIONS = {
+    "import of its own in a box's function": "make_work = lambda load: load('utils').late",
+    "import of a library in a box's function": "make_work = lambda load: load('utils').library",
+    "import in a function of the lab's": "def work():\n    import os\nmake_work = lambda load: work",
+}
 
 
 def figures(folder):
@@ -80,6 +106,7 @@ def figures(folder):
         lab.write({"vendorbox.toml": "".join(f'[boxes.box{n}]\npath = "box{n}"\n' for n in range(count))})
         for n in range(count):
             write_tree(lab.root / f"box{n}", {"utils.py": "", f"kit{n}.py": ""} if n else REPO)
+        write_tree(lab.root / "plain", {name: REPO[name] for name in ("utils.py", "net.py")})
         lab("sync")
         yield from _figures_of(lab, folder / "bare/bin/python", f", {count} box{'es' * (count > 1)}")
     index.stop()
@@ -88,24 +115,26 @@ def figures(folder):
 def _figures_of(lab, bare, suffix):
     python, with_torch = lab.root / ".venv/bin/python", pythons.torch_python()
 
-    def timed(interpreter, code):
+    def output(interpreter, code):
         env = os.environ | ({"PYTHONPATH": SHIM} if interpreter == with_torch else {})
-        return lambda: float(subprocess.check_output([interpreter, "-c", code], cwd=lab.root, env=env))
+        return [*map(float, subprocess.check_output([interpreter, "-c", code], cwd=lab.root, env=env).split())]
 
-    def versus(what, interpreter, script, goal, rounds):
-        return compare(
-            what + suffix, timed(interpreter, BOXED + script), timed(interpreter, PLAIN + script), goal, rounds
-        )
+    def once(what, interpreter, statement, goal, rounds, before=""):
+        boxed, plain = (before + start + ONCE.format(statement) for start in (BOXED, PLAIN))
+        sides = (lambda: output(interpreter, boxed)[0], lambda: output(interpreter, plain)[0])
+        return compare(what + suffix, *sides, goal, rounds)
+
+    def in_turns(what, interpreter, work, goal, calls):
+        return Figure(what + suffix, *output(interpreter, IN_TURNS.format(boxed=BOXED, work=work, calls=calls)), goal)
 
     first_use = wall_time([python, "-c", "import vendorbox\nwith vendorbox.use('box0'): pass"], cwd=lab.root)
     yield compare(
         f"import vendorbox and use{suffix}", first_use, wall_time([bare, "-c", "pass"], cwd=lab.root), 2.5, 60
     )
-    yield versus(f"warm import of {MODULES} modules", python, ONCE.format("load('models')"), 1.15, 60)
-    for what, work in [("its own", "load('utils').late"), ("a library", "load('utils').library")]:
-        script = BEST.format(f"work = {work}", calls=20000)
-        yield versus(f"import of {what} in a box's function", python, script, 2, 7)
-    script = BEST.format("def work():\n    import os", calls=20000)
-    yield versus("import in a function of the lab's", python, script, 2, 7)
-    yield versus("import torch", with_torch, ONCE.format("import torch"), 1.05, 15)
-    yield versus("a model's forward", with_torch, BEST.format(FORWARD, calls=200), 1.02, 9)
+    yield once(f"warm import of {MODULES} modules", python, "load('models')", 1.15, 40)
+    yield once("the same, with torch loaded", with_torch, "load('models')", 1.15, 5, before="import torch\n")
+    for what, work in FUNCTIONS.items():
+        yield in_turns(what, python, work, 2, calls=2000)
+    if not os.environ.get("QUICK"):
+        yield once("import torch", with_torch, "import torch", 1.05, 10)
+    yield in_turns("a model's forward", with_torch, FORWARD, 1.02, calls=20)

@@ -1,6 +1,5 @@
 """Ratios of two things timed side by side, so that the machine's speed and load cancel out."""
 
-import statistics
 import subprocess
 import time
 from dataclasses import dataclass
@@ -21,9 +20,9 @@ class Figure:
 
 
 def compare(what, ours, theirs, goal, rounds):
-    """Each side gives its own seconds. They take turns, after one round that warms the caches."""
+    """Each side gives its own seconds. They take turns, and the best of each counts: noise only ever adds time."""
     pairs = [(ours(), theirs()) for _ in range(rounds + 1)][1:]
-    return Figure(what, *map(statistics.median, zip(*pairs, strict=True)), goal)
+    return Figure(what, *map(min, zip(*pairs, strict=True)), goal)
 
 
 def wall_time(*commands, cwd, env=None):

@@ -61,9 +61,9 @@ def test_script_is_main_with_its_roots_cures_arguments_and_status(lab, run, comm
 def test_module_and_package(lab, run):
     main = "from . import helper\nimport sys, utils\nprint(__name__, utils.WHO, sys.argv[1:])"
     lab.write({"flow/app/__init__.py": "", "flow/app/__main__.py": main, "flow/app/helper.py": ""})
-    lab.write({"flow/lib/models/export.py": "import utils\nprint(__name__, utils.WHO)"})
+    lab.write({"flow/lib/models/export.py": "import utils\nprint(__name__, utils.WHO, utils.__name__)"})
     assert run("-m", "app", "x.py").stdout == "__main__ flow ['x.py']\n"
-    assert run("-m", "models.export").stdout == "__main__ flow\n"
+    assert run("-m", "models.export").stdout == "__main__ flow utils\n"
     assert "No module named" in run("-m", "nothing", status=1).stderr
 
 
@@ -83,7 +83,12 @@ def test_script_that_spawns_workers(lab, run):
 
 
 def test_signals_and_tracebacks_are_the_scripts_own(lab, run, runtime_python):
-    script = "import signal, sys, time\nsignal.signal(signal.SIGUSR1, lambda *_: sys.exit(9))\nprint(flush=True)\ntime.sleep(60)"
+    script = """
+        import signal, sys, time
+        signal.signal(signal.SIGUSR1, lambda *_: sys.exit(9))
+        print(flush=True)
+        time.sleep(60)
+    """
     lab.write({"flow/wait.py": script, "flow/fail.py": "raise ValueError('mine')"})
     for sent, status in [(signal.SIGUSR1, 9), (signal.SIGTERM, -signal.SIGTERM)]:
         command = [*TOOL, "run", "--env", runtime_python, "--box", "flow", "wait.py"]

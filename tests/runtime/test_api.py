@@ -81,7 +81,9 @@ def test_every_module_of_the_runtime_compiles(runtime_python, tmp_path):
 
 def test_first_use_loads_nothing_heavy(lab, flow):
     loaded = lab.python("import sys, vendorbox; vendorbox.load('flow', 'utils'); print(*sys.modules)").split()
-    assert not {"typing", "pathlib", "dataclasses", "hashlib", "tomllib", "click", "vendorbox.project"} & set(loaded)
+    assert not {"re", "typing", "pathlib", "dataclasses", "hashlib", "tomllib", "click", "vendorbox.project"} & set(
+        loaded
+    )
 
 
 def test_state_older_than_the_lock_is_refused(lab, flow):
@@ -97,6 +99,14 @@ def test_a_new_check_needs_no_sync_and_a_new_root_does(lab, flow):
     assert lab.python(TRY_FLOW) == "flow"
     lab.edit("vendorbox.toml", "[boxes.flow]", '[boxes.flow]\nroots = ["lib"]')
     assert "has changed in vendorbox.toml" in lab.python(TRY_FLOW)
+
+
+@pytest.mark.parametrize("damage", ["", "[1]", '{"version": 1, "boxes": {"flow"', '{"version": 99}'])
+def test_unusable_state_is_written_anew(lab, flow, runtime_python, damage):
+    lab.write({".vendorbox/state.json": damage})
+    assert "run `vendorbox sync`" in plain_python(runtime_python, lab.root, "-c", TRY_FLOW)
+    lab("sync")
+    assert lab.python(TRY_FLOW) == "flow"
 
 
 def test_box_added_while_a_notebook_runs(lab, flow):

@@ -77,7 +77,7 @@ def test_torch_six_equals_the_real_one_and_checks_run_on_torch_1_3(tmp_path):
         def check(device):
             real = importlib.import_module("torch._six")
             assert real is not torch._six
-            for name in (name for name in vars(real) if not name.startswith("_") and name not in ("types", "inspect", "itertools")):
+            for name in {name for name in vars(real) if name[0] != "_"} - {"types", "inspect", "itertools"}:
                 ours, theirs = getattr(torch._six, name), getattr(real, name)
                 assert repr(ours) == repr(theirs) or type(theirs).__name__ == "function", name
             for six in (real, torch._six):

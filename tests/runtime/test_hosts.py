@@ -31,9 +31,10 @@ def test_notebook(tmp_path, monkeypatch):
         "%%time\nimport models\nassert models.who() == 'b'",
         "stack.close()",
         "import utils\nassert utils is mine",
-        "import asyncio\nwith vendorbox.use('a'):\n    await asyncio.sleep(0)\n    import utils\nassert utils.WHO == 'a'",
+        "import asyncio\nwith vendorbox.use('a'):\n    await asyncio.sleep(0)\n    import utils",
+        "assert utils.WHO == 'a'",
         "%load_ext autoreload\n%autoreload 2",
-        "import os\nopen('external/a/utils.py', 'w').write('WHO = \"edited\"')\nos.utime('external/a/utils.py', (4e9, 4e9))",
+        "import os\nopen(utils.__file__, 'w').write('WHO = \"edited\"')\nos.utime(utils.__file__, (4e9, 4e9))",
         "assert (first.who(), mine.WHO) == ('edited', 'lab')",
     ]
     try:

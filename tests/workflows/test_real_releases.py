@@ -1,15 +1,19 @@
 """Real torch and real releases, through the index that this machine's uv uses."""
 
+import os
+import re
 import subprocess
+import sys
 
 import pytest
 
 from tests.support import pythons
-from tests.support.lab import Lab
+from tests.support.lab import REPOSITORY, Lab
 
-pytestmark = [pytest.mark.torch, pytest.mark.index]
+pytestmark = pytest.mark.index
 
 
+@pytest.mark.torch
 def test_demo_and_a_clone_of_it(tmp_path):
     version = subprocess.check_output(
         [pythons.torch_python(), "-c", "import torch; print(torch.__version__)"], text=True
@@ -29,3 +33,12 @@ def test_demo_and_a_clone_of_it(tmp_path):
     clone = lab.clone(tmp_path / "clone")
     clone("sync", "--locked", "--env", pythons.torch_python(), VENDORBOX_CACHE_DIR=str(tmp_path / "cold"))
     assert clone("run", "--env", pythons.torch_python(), "train.py").stdout.strip() == demo["training"]
+
+
+@pytest.mark.slow
+def test_tutorial(tmp_path):
+    commands = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL)
+    env = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    shown = subprocess.check_output(["bash", "-ec", "".join(commands)], cwd=tmp_path, env=env, text=True)
+    assert "trained with flow at" in shown
+    assert shown.endswith("Synced\n")

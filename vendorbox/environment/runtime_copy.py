@@ -4,6 +4,7 @@ import os
 import zlib
 from pathlib import Path
 
+from vendorbox import process
 from vendorbox.project.files import write_atomically
 from vendorbox.runtime import layout
 
@@ -22,6 +23,17 @@ def copy_runtime(state_folder: Path) -> None:
     for path in copy.rglob("*.py"):
         if path.relative_to(copy) not in names:
             path.unlink()
+
+
+def compile_runtime(state_folder: Path, python: Path, version: str) -> None:
+    """Where Python may not write bytecode, every start would compile the runtime again."""
+    copy = state_folder / "runtime" / "vendorbox"
+    tag = f".cpython-{''.join(version.split('.')[:2])}.pyc"
+    for source in copy.rglob("*.py"):
+        compiled = source.parent / "__pycache__" / (source.stem + tag)
+        if not compiled.exists() or compiled.stat().st_mtime_ns < source.stat().st_mtime_ns:
+            process.run([python, "-I", "-S", "-m", "compileall", "-q", "-f", copy])
+            return
 
 
 def has_runtime(state_folder: Path) -> bool:

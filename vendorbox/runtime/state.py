@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import zlib
+from _json import make_scanner
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by, require_known_cures
@@ -25,12 +25,19 @@ _PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects"
 _SYNC = "run `vendorbox sync`"
 
 
+class _JsonOptions:
+    """For json's scanner, which is written in C. `json` itself loads `re`, and that would double our start-up."""
+
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
 def read_json(path: str) -> dict[str, Any] | None:
     """One of the records that `sync` writes. None if it is absent or unusable: `sync` then writes it anew."""
     try:
-        with open(path, "rb") as file:
-            record = json.loads(file.read())
-    except (OSError, ValueError):
+        with open(path, encoding="utf-8") as file:
+            record, _ = make_scanner(_JsonOptions)(file.read(), 0)  # type: ignore[arg-type]
+    except (OSError, ValueError, StopIteration, SystemError):  # the last, since json's own error is not loaded
         return None
     return record if isinstance(record, dict) and record.get("version") == STATE_VERSION else None
 

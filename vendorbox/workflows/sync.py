@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vendorbox.environment.managed import Changes, ManagedEnvironment
-from vendorbox.environment.runtime_copy import copy_runtime
+from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import misfit
 from vendorbox.project.lock import Lock
@@ -71,6 +71,7 @@ def _use_existing(project: Project, locked: Locked, python: Path, options: Optio
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     if options.link:
         environment.link(project.state_folder)
+        compile_runtime(project.state_folder, python, environment.version)
     return Synced(locked, python, missing=tuple(environment.report_missing(locked.manifest)))
 
 
@@ -84,6 +85,7 @@ def _sync_managed(project: Project, locked: Locked, options: Options, repository
         )
     changes = environment.sync(exact=options.exact, offline=options.offline)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
+    compile_runtime(project.state_folder, environment.python, environment.version)
     _link_for_editors(project, environment.prefix, repository)
     return Synced(locked, environment.python, target.name, changes)
 

@@ -17,7 +17,7 @@ GENERATED = "generated"  # code with no file, as from `exec`: it speaks for whoe
 # Their names come from a `__module__`, or are read in another process, where no block is open.
 _GO_BY_REAL_NAMES = ("multiprocessing.", "torch._dynamo.", "torch._inductor.", "torch.distributed.")
 
-by_file: dict[object, Namespace | str] = {}
+_by_file: dict[object, Namespace | str] = {}
 scripts: dict[str, Namespace] = {}  # main scripts that run as a box's, wherever they lie
 
 
@@ -40,10 +40,10 @@ def author_of(scope: dict[str, Any]) -> Namespace | str:
         if scope.get("__name__") == "__main__":
             return scripts.get("-c", LAB)
         return LIBRARY if scope.get("__spec__") else GENERATED
-    author = scripts.get(file) or by_file.get(file)
+    author = scripts.get(file) or _by_file.get(file)
     if author is None:
         owner = places.owner_of_file(file)
-        author = by_file[file] = owner if isinstance(owner, str) else namespace_of(owner)
+        author = _by_file[file] = owner if isinstance(owner, str) else namespace_of(owner)
     return author
 
 

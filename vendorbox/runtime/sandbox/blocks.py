@@ -11,6 +11,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
+    from typing import Any
 
     from vendorbox.runtime.boxes import Box
     from vendorbox.runtime.sandbox.namespace import Namespace
@@ -27,7 +28,17 @@ class _Opening:
 
 # By the id of the frame's globals, which is all that an import statement tells about itself for free.
 open_blocks: dict[int, tuple[_Opening, ...]] = {}
+# Likewise, the lab's and libraries' modules with no block open. The router has nothing to do for them.
+outsiders: dict[int, dict[str, Any]] = {}
 _changing = _thread.RLock()
+
+
+def note_outsider(scope: dict[str, Any]) -> None:
+    # Holding the globals keeps their id from being reused, so only those of a lasting module are held.
+    if getattr(sys.modules.get(scope.get("__name__", "")), "__dict__", None) is scope:
+        with _changing:
+            if id(scope) not in open_blocks:
+                outsiders[id(scope)] = scope
 
 
 def is_top_level(frame: FrameType) -> bool:
@@ -70,6 +81,7 @@ class Block:
             self._entries.append(openings)
             for opening in openings:
                 key = id(opening.frame.f_globals)
+                outsiders.pop(key, None)
                 open_blocks[key] = (*open_blocks.get(key, ()), opening)
         return self._namespace.box
 

@@ -91,6 +91,7 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
         spec = namespace.find_top_level(plain, name) or namespace.find_shadowed(plain, name)
     if spec is not None and type(spec.loader) is SourceFileLoader:
         spec.loader = BoxLoader(name, spec.loader.path, namespace)
+        spec.cached = spec.loader.cache
     return spec
 
 

@@ -38,15 +38,16 @@ def install(finder: Finder) -> None:
     _route_source_loader()
 
 
-def replace_everywhere(original: Any, replacement: object) -> None:
-    """Also where `from module import name` ran before the first `use`, in the lab's code under any alias."""
+def replace_everywhere(replacements: dict[Any, Any]) -> None:
+    """Also where `from module import name` ran before the first `use`; in the lab's code, under any alias."""
+    by_id = {id(original): replacement for original, replacement in replacements.items()}
+    own_names = {original.__name__ for original in replacements}
     for module in list(sys.modules.values()):
         if type(module) is type(sys) and not module.__name__.startswith("vendorbox.runtime"):
             scope = vars(module)
-            in_lab = authors.author_of(scope) is places.LAB
-            for name in list(scope) if in_lab else [original.__name__]:
-                if scope.get(name) is original:
-                    scope[name] = replacement
+            for name in list(scope) if places.may_be_lab(scope.get("__file__")) else own_names & scope.keys():
+                if id(scope.get(name)) in by_id:
+                    scope[name] = by_id[id(scope[name])]
 
 
 def _route_find_spec(util: Any) -> None:
@@ -69,7 +70,7 @@ def _route_find_spec(util: Any) -> None:
         return spec
 
     find_spec.__doc__ = original.__doc__
-    replace_everywhere(original, find_spec)
+    replace_everywhere({original: find_spec})
 
 
 def _loader_in_box(path: str) -> BoxLoader | None:
@@ -119,5 +120,4 @@ def _route_allow_list(unpickler: Any) -> None:
 def _route_pickle(pickle: Any) -> None:
     from vendorbox.runtime.sandbox import pickling
 
-    for original, replacement in pickling.replacements():
-        replace_everywhere(original, replacement)
+    replace_everywhere(pickling.REPLACEMENTS)

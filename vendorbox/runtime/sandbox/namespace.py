@@ -52,6 +52,7 @@ class Namespace:
         self.homes: dict[str, str] = {}  # by top-level name
         self.shared: set[str] = set()  # top-level names that the box has imported from a library
         self.assigned: set[str] = set()  # libraries' attributes that its source assigns to
+        self.owns_process = False  # then there is no lab to keep names free for
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None
         self._stubs, in_libraries = self._sort_stubs()
@@ -113,7 +114,7 @@ class Namespace:
 
     def claim(self, top: str, *, unique: bool = False) -> str:
         """Settles the home of a top-level name."""
-        contested = unique or _is_contested(top, self.box)  # outside the lock: other finders may import
+        contested = unique or self._is_contested(top)  # outside the lock: other finders may import
         with _claiming:
             if top not in self.homes:
                 if contested or top in plain_names:
@@ -122,6 +123,12 @@ class Namespace:
                     self.homes[top], plain_names[top] = top, self
                 self.shared.discard(top)
             return self.homes[top]
+
+    def _is_contested(self, top: str) -> bool:
+        if top in sys.modules:
+            return True
+        is_common = top in GENERIC_NAMES or any(other.name != self.box.name for other in boxes_with(top))
+        return (is_common and not self.owns_process) or find_outside_boxes(top) is not None
 
     def give_up(self, top: str) -> None:
         """Moves a name to its unique home, since the lab has come to have a module of that name too."""
@@ -206,12 +213,6 @@ def boxes_with(top: str) -> list[Box]:
             roots = filter(os.path.isdir, [*box.root_folders(), box.private_folder or ""])
             _listings[box.name] = frozenset(name.partition(".")[0] for root in roots for name in os.listdir(root))
     return [box for box in boxes if top in _listings[box.name]]
-
-
-def _is_contested(top: str, box: Box) -> bool:
-    if top in GENERIC_NAMES or top in sys.modules:
-        return True
-    return any(other.name != box.name for other in boxes_with(top)) or find_outside_boxes(top) is not None
 
 
 def _rename(module: ModuleType, old: str, new: str) -> None:

@@ -22,13 +22,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def replacements() -> list[tuple[Any, Any]]:
-    originals = (_Pickler, _Unpickler, _dump, _dumps, _load, _loads)
-    return [(original, globals()[original.__name__]) for original in originals]
-
-
-def _nearest_box(top: str = "") -> Namespace | None:
-    asker = authors.nearest(sys._getframe().f_back, top)
+def _nearest_box() -> Namespace | None:
+    asker = authors.nearest(sys._getframe().f_back)
     return asker.namespace if asker else None
 
 
@@ -93,3 +88,6 @@ def _with_plain_names(data: bytes, namespace: Namespace) -> bytes:
             piece = b"X" + len(name).to_bytes(4, "little") + name
         pieces.append(piece)
     return b"".join(pieces)
+
+
+REPLACEMENTS = {_Pickler: Pickler, _Unpickler: Unpickler, _dump: dump, _dumps: dumps, _load: load, _loads: loads}

@@ -20,6 +20,11 @@ _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _owners: dict[str, Box | str] = {}
 
 
+def may_be_lab(file: object) -> bool:
+    """A quick look, which spares the file system thousands of questions about torch's modules."""
+    return not (isinstance(file, str) and "-packages" + os.sep in file)
+
+
 def owner_of_file(path: str) -> Box | str:
     return owner_of_folder(os.path.dirname(path))
 

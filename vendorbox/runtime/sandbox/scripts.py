@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 def take_interpreter(box: str) -> None:
     namespace = sandbox.enter(box)
+    namespace.owns_process = True
     guard.enabled = False  # there is no lab here whose settings could be disturbed
     authors.scripts["-c"] = namespace
     claimed: list[str] = []

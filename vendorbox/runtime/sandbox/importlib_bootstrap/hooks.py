@@ -7,12 +7,12 @@ import importlib
 import sys
 
 from vendorbox.runtime.sandbox import authors, missing, places, views
-from vendorbox.runtime.sandbox.authors import Asker, by_file
-from vendorbox.runtime.sandbox.blocks import open_blocks
+from vendorbox.runtime.sandbox.authors import Asker
+from vendorbox.runtime.sandbox.blocks import note_outsider, open_blocks, outsiders
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names
 from vendorbox.runtime.sandbox.places import LAB
+from vendorbox.runtime.sandbox.settings import is_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ _bootstrap: Any = sys.modules["_frozen_importlib"]
 _next_import: Any = builtins.__import__
 _import_by_name = _bootstrap._gcd_import
 _IMPORT_MODULE = importlib.import_module.__code__
+
+_modules = sys.modules
+_loaded: dict[str, Any] = {}  # top-level modules that outsiders have imported, and that have run to their end
 
 
 def install() -> None:
@@ -47,39 +50,42 @@ def _import(
     fromlist: Sequence[str] | None = (),
     level: int = 0,
 ) -> Any:
-    # A statement passes its globals, and None or a tuple that is not empty.
-    is_statement = fromlist is None or (type(fromlist) is tuple and fromlist != ())
-    if type(globals) is not dict or not (is_statement or level):
-        if level or not isinstance(name, str):
-            return _next_import(name, globals, locals, fromlist, level)
-        return _import_by_call(sys._getframe().f_back, name, globals, locals, fromlist)
-
-    loader = globals.get("__loader__")
-    if level:
-        if type(loader) is BoxLoader:
-            _refuse_leaving_box(loader.namespace, globals.get("__package__"), level)
-        return _next_import(name, globals, locals, fromlist, level)
-    if id(globals) in open_blocks:
-        asker = authors.writer(_frame_with(globals))
+    # Every import statement in the process comes through here, so the commonest is settled first.
+    if id(globals) in outsiders and (fromlist is None or (fromlist and type(fromlist) is tuple)):
+        if fromlist is None and name in _loaded and _modules.get(name) is _loaded[name]:
+            return _loaded[name]
     else:
-        author = loader.namespace if type(loader) is BoxLoader else by_file.get(globals.get("__file__"))
-        author = author or authors.author_of(globals)
-        if isinstance(author, Namespace):
-            asker = Asker(author, sees_lab=False)
-        elif author is authors.GENERATED:
+        # A statement passes its globals, and None or a tuple that is not empty.
+        is_statement = type(globals) is dict and (fromlist is None or (type(fromlist) is tuple and fromlist != ()))
+        author = authors.author_of(globals) if globals and is_statement else authors.GENERATED
+        if level or not isinstance(name, str):
+            if globals and isinstance(author, Namespace):
+                _refuse_leaving_box(author, globals.get("__package__"), level)
+            return _next_import(name, globals, locals, fromlist, level)
+        if author is authors.GENERATED or not globals:
             return _import_by_call(sys._getframe().f_back, name, globals, locals, fromlist)
+        if id(globals) in open_blocks:
+            asker = authors.writer(_frame_with(globals))
+            if asker is not None:
+                return _import_for(asker, name, fromlist)
+        elif isinstance(author, Namespace):
+            if name in author.shared and name in _modules:
+                return _next_import(name, globals, locals, fromlist, 0)
+            return _import_for(Asker(author, sees_lab=False), name, fromlist)
         else:
-            asker = None
-    if asker is not None:
-        return _import_for(asker, name, fromlist)
-    if plain_names:
+            note_outsider(globals)
+
+    if plain_names and not level:
         hide_boxes(name)
     try:
-        return _next_import(name, globals, locals, fromlist, 0)
+        module = _next_import(name, globals, locals, fromlist, level)
     except ModuleNotFoundError as error:
-        if error.name == name.partition(".")[0] and authors.author_of(globals) is LAB:
+        if error.name == name.partition(".")[0] and authors.author_of(globals or {}) is LAB:
             missing.explain(error, None)
         raise
+    if fromlist is None and "." not in name and not is_loading(module):
+        _loaded[name] = module
+    return module
 
 
 def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: object, fromlist: Any) -> Any:

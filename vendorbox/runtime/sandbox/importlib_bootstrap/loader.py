@@ -32,6 +32,9 @@ class BoxLoader(SourceFileLoader):
 
     def __init__(self, name: str, path: str, namespace: Namespace) -> None:
         self.name, self.path, self.namespace = name, path, namespace
+        # A clash of checksums only costs time, as the cached key holds the whole path.
+        file = f"{zlib.crc32(os.fsencode(path)):08x}{_CACHE_SUFFIX}"
+        self.cache = os.sep.join((current_lab().state_folder, "bytecode", namespace.box.name, file))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SourceFileLoader, (self.name, self.path)  # a config's globals get copied and pickled whole
@@ -73,14 +76,10 @@ class BoxLoader(SourceFileLoader):
         return code
 
     def _compiled(self) -> Compiled:
-        status, box = os.stat(self.path), self.namespace.box
-        cures = self.namespace.source_cures
+        status, cures = os.stat(self.path), self.namespace.source_cures
         key = (_SANDBOX_VERSION, sys.hexversion, self.path, status.st_mtime_ns, status.st_size, cures)
-        # A clash of checksums only costs time, as the key holds the whole path.
-        name = f"{zlib.crc32(os.fsencode(self.path)):08x}{_CACHE_SUFFIX}"
-        cache = os.sep.join((current_lab().state_folder, "bytecode", box.name, name))
         try:
-            with open(cache, "rb", buffering=0) as file:
+            with open(self.cache, "rb", buffering=0) as file:
                 cached_key, cached = marshal.loads(file.read())
             if cached_key == key:
                 return cached  # type: ignore[no-any-return]
@@ -90,7 +89,7 @@ class BoxLoader(SourceFileLoader):
 
         compiled = compile_for_box(self.get_data(self.path), self.path, self.namespace)
         if not sys.dont_write_bytecode:
-            _write(cache, marshal.dumps((key, compiled)))
+            _write(self.cache, marshal.dumps((key, compiled)))
         return compiled
 
 
