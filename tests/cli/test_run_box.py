@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -65,6 +66,24 @@ def test_module_and_package(lab, run):
     assert run("-m", "app", "x.py").stdout == "__main__ flow ['x.py']\n"
     assert run("-m", "models.export").stdout == "__main__ flow utils\n"
     assert "No module named" in run("-m", "nothing", status=1).stderr
+
+
+def test_tools_that_load_the_boxes_files(lab):
+    test = """
+        import unittest, utils
+        from torch._six import inf
+        class Case(unittest.TestCase):
+            def test(self):
+                assert utils.WHO == "flow"
+        print("loaded", utils.WHO)
+    """
+    lab.write({"flow/suite/test_it.py": test})
+    for tool in (
+        ["unittest", "suite.test_it"],
+        ["pytest", "-s", "suite"],
+        ["pdb", "-c", "c", "-c", "q", "suite/test_it.py"],
+    ):
+        assert "loaded flow" in lab("run", "--env", sys.executable, "--box", "flow", "-m", *tool).stdout
 
 
 def test_script_that_spawns_workers(lab, run):

@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from vendorbox.runtime.layout import SHIM
 HERE = Path(__file__).parent
 CASES = [case for file in sorted(HERE.glob("cases/*.toml")) for case in tomllib.loads(file.read_text())["case"]]
 OWNERS = {"each": ["alpha", "beta"], "all": ["alpha", "beta", "host"]}
+LACKS = {"python3.7": {"py39", "pickle-libraries"}, "python3.13": {"imp", "pickle-libraries"}}
 
 # docs/sandbox.md gives these limits.
 LIMITS = {
@@ -82,8 +84,9 @@ def run_case(case, python, folder):
 
 @pytest.mark.parametrize("case", cases(with_torch=False))
 def test_case(case, runtime_python, tmp_path):
-    if "py39" in case.get("needs", ()) and "python3.7" in Path(runtime_python).parts:
-        pytest.skip("the case uses an API of Python 3.9")
+    needs, on = set(case.get("needs", ())), Path(runtime_python).parents[1].name
+    if lacking := needs & LACKS.get(on, {"imp"} if sys.version_info >= (3, 12) else set()):
+        pytest.skip(f"this interpreter lacks {lacking}")
     if "gcc" in case.get("needs", ()) and not shutil.which("gcc"):
         pythons.missing("there is no gcc")
     run_case(case, runtime_python, tmp_path)

@@ -24,6 +24,7 @@ class Lab:
             [*TOOL, *map(str, arguments)],
             cwd=cwd or self.root,
             env={**os.environ, **variables},
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )

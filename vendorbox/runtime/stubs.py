@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
@@ -23,7 +24,7 @@ def _member(label: str, name: str) -> type:
     return _Placeholder(name, (Exception,), {"_stands_for": f"{label}.{name}".lstrip(".")})
 
 
-class _Placeholder(type):
+class _Placeholder(ABCMeta):
     """A class, so that it can be a base, an annotation or a name in `except`: none of those is a use."""
 
     _stands_for: str

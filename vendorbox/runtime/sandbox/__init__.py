@@ -5,7 +5,7 @@ from __future__ import annotations
 import _thread
 
 from vendorbox.runtime.errors import BoxError
-from vendorbox.runtime.sandbox import children, lookups, missing
+from vendorbox.runtime.sandbox import by_path, children, lookups, missing
 from vendorbox.runtime.sandbox.finder import Finder
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
 from vendorbox.runtime.sandbox.importlib_bootstrap.hooks import import_module
@@ -31,6 +31,7 @@ def start() -> Finder:
             finder.install()
             hooks.install()
             lookups.install(finder)
+            by_path.install(finder)
             children.install(finder)
             _finder.append(finder)
     return _finder[0]

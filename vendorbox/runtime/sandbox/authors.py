@@ -19,6 +19,7 @@ _GO_BY_REAL_NAMES = ("multiprocessing.", "torch._dynamo.", "torch._inductor.", "
 
 _by_file: dict[object, Namespace | str] = {}
 scripts: dict[str, Namespace] = {}  # main scripts that run as a box's, wherever they lie
+MAIN = "__main__"  # among them, if the whole interpreter is a box's
 
 
 class Asker:
@@ -38,7 +39,7 @@ def author_of(scope: dict[str, Any]) -> Namespace | str:
     file = scope.get("__file__")
     if not isinstance(file, str):
         if scope.get("__name__") == "__main__":
-            return scripts.get("-c", LAB)
+            return scripts.get(MAIN, LAB)
         return LIBRARY if scope.get("__spec__") else GENERATED
     author = scripts.get(file) or _by_file.get(file)
     if author is None:
@@ -71,6 +72,8 @@ def nearest(frame: FrameType | None, top: str = "") -> Asker | None:
             return None if through_lab else Asker(author, sees_lab=False)
         if author is not GENERATED:
             module = f"{frame.f_globals.get('__name__')}."
+            if module == "__main__." and MAIN in scripts:
+                return Asker(scripts[MAIN], sees_lab=True)  # a tool, such as unittest, under `run --box`
             if blocks.is_top_level(frame) or module.startswith(_GO_BY_REAL_NAMES):
                 return None
             if frame.f_code.co_name in ("save_global", "whichmodule"):
@@ -86,4 +89,14 @@ def caller(frame: FrameType, name: str) -> Asker | None:
     """For a call such as `import_module(name)` in this frame."""
     if author_of(frame.f_globals) is LIBRARY:
         return nearest(frame, name.partition(".")[0])
-    return writer(frame)
+    asker = writer(frame)
+    if asker is None or asker.sees_lab or asker.namespace.real_name(name):
+        return asker
+    # A box that others need is their library, and builds the classes that their configs name.
+    outer = frame.f_back
+    while outer is not None and not blocks.is_top_level(frame):
+        user = blocks.block_held_by(outer) or author_of(outer.f_globals)
+        if isinstance(user, Namespace) and asker.namespace.box in user.needed and user.real_name(name):
+            return Asker(user, sees_lab=False)
+        frame, outer = outer, outer.f_back
+    return asker

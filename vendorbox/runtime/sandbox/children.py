@@ -20,7 +20,8 @@ _ENV_POSITION = 10  # among the arguments of Popen
 
 
 def install(finder: Finder) -> None:
-    finder.when_imported("multiprocessing.spawn", _hand_over_on_spawn)
+    for module in ("multiprocessing.spawn", "loky.backend.spawn", "joblib.externals.loky.backend.spawn"):
+        finder.when_imported(module, _hand_over_on_spawn)
     finder.when_imported("subprocess", _route_popen)
     _route_os()
 
@@ -82,14 +83,14 @@ class _Call:
 def _hand_over_on_spawn(spawn: Any) -> None:
     original = spawn.get_preparation_data
 
-    def get_preparation_data(name: str) -> dict[str, Any]:
+    def get_preparation_data(*arguments: Any, **options: Any) -> dict[str, Any]:
         # The child reads this before it has the parent's sys.path, which may be what leads to vendorbox.
         code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
         boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
         holders = {top: holder.box.name for top, holder in plain_names.items()}
         scripts = {file: author.box.name for file, author in authors.scripts.items()}
         take_over = _Call(_take_over, state.current_lab(), places.script_folder(), boxes, holders, scripts)
-        return {**original(name), "vendorbox": [_Call(exec, code, {}), take_over]}
+        return {**original(*arguments, **options), "vendorbox": [_Call(exec, code, {}), take_over]}
 
     spawn.get_preparation_data = get_preparation_data
 

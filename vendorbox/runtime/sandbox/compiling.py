@@ -109,8 +109,7 @@ class _Walk:
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _dotted(node.value.func) == "setattr":
             owner, name = (*node.value.args, None, None)[:2]
             attribute = getattr(name, "value" if isinstance(name, ast.Constant) else "s", None)  # ast.Str in 3.7
-            if isinstance(attribute, str):
-                self._targets.append(f"{_dotted(owner)}.{attribute}")
+            self._targets.append(f"{_dotted(owner)}.{attribute if isinstance(attribute, str) else '*'}")
 
 
 def _dotted(node: ast.AST | None) -> str:

@@ -6,8 +6,10 @@ import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
 from vendorbox.runtime.boxes import identifier
+from vendorbox.runtime.sandbox.importlib_bootstrap import bound
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
+    OUTSIDE,
     PACKAGE,
     Namespace,
     find_in,
@@ -61,12 +63,17 @@ class Finder:
 
     def _find_unique(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         box, _, plain = name[len(PACKAGE) + 1 :].partition(".")
-        namespace = self._namespace(box) if box else None
+        import_real = sys.modules["_frozen_importlib"]._gcd_import
+        if name.startswith(OUTSIDE + "."):
+            return _alias(name, import_real, plain)
+        namespace = self._namespace(box) if box and name != OUTSIDE else None
         if namespace is None or not plain:
             return ModuleSpec(name, None, is_package=True)
         top = plain.partition(".")[0]
         if top in namespace.homes and namespace.real_name(plain) != name:
-            return ModuleSpec(name, _Alias(str(namespace.real_name(plain))))  # type: ignore[arg-type]
+            return _alias(name, import_real, namespace.real_name(plain))  # as in an old pickle
+        if plain == bound.MODULE:
+            return _alias(name, bound.bound_imports, namespace)
         spec = _find(namespace, name, plain, path)
         if spec is not None:
             namespace.claim(top, unique=True)
@@ -96,16 +103,20 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
 
 
 class _Alias:
-    """Answers to a module's unique name, as in an old pickle, although its home is another."""
+    """Answers to a name with a module that exists by other means, or under another name."""
 
-    def __init__(self, home: str) -> None:
-        self._home = home
+    def __init__(self, provide: Callable[[Any], ModuleType], argument: object) -> None:
+        self._provide, self._argument = provide, argument
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = sys.modules["_frozen_importlib"]._gcd_import(self._home)
+        sys.modules[module.__name__] = self._provide(self._argument)
+
+
+def _alias(name: str, provide: Callable[[Any], ModuleType], argument: object) -> ModuleSpec:
+    return ModuleSpec(name, _Alias(provide, argument))  # type: ignore[arg-type]
 
 
 class _Adapting:

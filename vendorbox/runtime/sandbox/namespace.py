@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 PACKAGE = "vendorbox.boxes"
+OUTSIDE = f"{PACKAGE}.__outside__"  # below it, a name means what it does outside every box
 
 # Python has these before it looks at a script's folder, so a repo's file of such a name never counted.
 _NEVER_SHADOWED = frozenset(sys.builtin_module_names).union(
@@ -91,6 +92,11 @@ class Namespace:
                     return self.homes.setdefault(top, other.homes.get(top) or other.claim(top))
         return self.claim(top) if own else None
 
+    def name_for_entry(self, name: str) -> str:
+        """Where a module goes that the box itself puts into `sys.modules`."""
+        top, dot, rest = self.plain_name(name).partition(".")
+        return (self.real_name(top) or self.claim(top, unique=True)) + dot + rest
+
     def is_private(self, spec: ModuleSpec) -> bool:
         place = spec.origin if spec.loader else next(iter(spec.submodule_search_locations or ()), "")
         return self.box.private_folder is not None and layout.is_inside(str(place), self.box.private_folder)
@@ -100,7 +106,7 @@ class Namespace:
         box, _, plain = name[len(PACKAGE) + 1 :].partition(".") if name.startswith(PACKAGE + ".") else ("", "", "")
         top = plain.partition(".")[0]
         is_known = f"{PACKAGE}.{box}" == self.package or self.homes.get(top) == f"{PACKAGE}.{box}.{top}"
-        return plain if plain and is_known else name
+        return plain if plain and is_known and not plain.startswith("__") else name  # those are the sandbox's own
 
     def prepend(self, folder: str) -> None:
         """As Python does with a script's folder."""
@@ -140,11 +146,13 @@ class Namespace:
                     namespace.homes[top] = f"{self.package}.{top}"
             for name in [name for name in sys.modules if name.partition(".")[0] == top]:
                 module = sys.modules[f"{self.package}.{name}"] = sys.modules.pop(name)
-                _rename(module, name, f"{self.package}.{name}")
+                rename(module, name, f"{self.package}.{name}")
 
     def own_folders(self) -> tuple[list[str], list[str]]:
         """The box's entries on its path: those ahead of the installed packages, and those behind."""
-        ahead: list[str] = []
+        # Code in a block, a library or PYTHONPATH may have put some of the box's folders on the real path.
+        real = [entry for entry in sys.path if entry and isinstance(entry, str) and os.path.isabs(entry)]
+        ahead = [entry for entry in real if places.owner_of_folder(entry) is self.box and entry not in self.path]
         behind: list[str] = []
         side = ahead
         for entry in self.path:
@@ -205,17 +213,19 @@ def find_outside_boxes(name: str, path: Sequence[str] | None = None) -> ModuleSp
 _listings: dict[str, frozenset[str]] = {}
 
 
+def top_level_names(box: Box) -> frozenset[str]:
+    """Whatever lies in its roots, or among its private packages."""
+    if box.name not in _listings:
+        roots = filter(os.path.isdir, [*box.root_folders(), box.private_folder or ""])
+        _listings[box.name] = frozenset(name.partition(".")[0] for root in roots for name in os.listdir(root))
+    return _listings[box.name]
+
+
 def boxes_with(top: str) -> list[Box]:
-    """The boxes that have something of that name in a root, or among their private packages."""
-    boxes = list(current_lab().boxes.values())
-    for box in boxes:
-        if box.name not in _listings:
-            roots = filter(os.path.isdir, [*box.root_folders(), box.private_folder or ""])
-            _listings[box.name] = frozenset(name.partition(".")[0] for root in roots for name in os.listdir(root))
-    return [box for box in boxes if top in _listings[box.name]]
+    return [box for box in current_lab().boxes.values() if top in top_level_names(box)]
 
 
-def _rename(module: ModuleType, old: str, new: str) -> None:
+def rename(module: ModuleType, old: str, new: str) -> None:
     if getattr(module, "__name__", None) != old:
         return
     module.__name__ = new
@@ -223,5 +233,5 @@ def _rename(module: ModuleType, old: str, new: str) -> None:
         module.__spec__.name = new
         module.__package__ = module.__spec__.parent
     for value in list(vars(module).values()):
-        if isinstance(value, (type, type(_rename))) and value.__module__ == old:
+        if isinstance(value, (type, type(rename))) and value.__module__ == old:
             value.__module__ = new

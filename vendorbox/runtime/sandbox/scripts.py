@@ -27,7 +27,7 @@ def take_interpreter(box: str) -> None:
     namespace = sandbox.enter(box)
     namespace.owns_process = True
     guard.enabled = False  # there is no lab here whose settings could be disturbed
-    authors.scripts["-c"] = namespace
+    authors.scripts[authors.MAIN] = namespace
     claimed: list[str] = []
 
     def claim_script(path: str) -> Any:
@@ -46,7 +46,8 @@ def take_interpreter(box: str) -> None:
                 del sys.path_importer_cache[sys.path.pop(0)]
                 return _run_script(namespace, os.path.abspath(claimed[0]))
             if not getattr(sys.flags, "safe_path", False):
-                namespace.prepend(os.path.abspath(sys.path.pop(0)))
+                here = os.path.realpath(sys.path.pop(0))
+                namespace.prepend(here if layout.is_inside(here, namespace.box.folder) else namespace.box.folder)
             with Block(namespace):
                 return run_module(name, alter_argv)
 

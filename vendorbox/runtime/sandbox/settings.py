@@ -106,6 +106,31 @@ def _write_filters(warnings: Any, filters: list[Any]) -> None:
     warnings.filters[:] = filters
 
 
+def _write_handlers(logging: Any, handlers: list[Any]) -> None:
+    logging.root.handlers = handlers
+    for handler in handlers:  # `force=True` and dictConfig close them; a file opens again when it is next used
+        if isinstance(handler, logging.FileHandler) and handler.stream is None:
+            handler.mode, handler._closed = "a", False
+
+
+def _read_handler_settings(logging: Any) -> list[tuple[Any, ...]]:
+    return [(handler, handler.level, handler.formatter) for handler in logging.root.handlers]
+
+
+def _write_handler_settings(_: Any, handlers: list[tuple[Any, ...]]) -> None:
+    for handler, level, formatter in handlers:
+        handler.level, handler.formatter = level, formatter
+
+
+def _read_disabled(logging: Any) -> list[Any]:
+    return [each for each in list(logging.root.manager.loggerDict.values()) if getattr(each, "disabled", False)]
+
+
+def _write_disabled(logging: Any, disabled: list[Any]) -> None:
+    for logger in _read_disabled(logging):
+        logger.disabled = logger in disabled
+
+
 def _read_numpy_state(random: Any) -> tuple[Any, ...]:
     kind, keys, *rest = random.get_state()
     return (kind, keys.tobytes(), *rest)
@@ -149,7 +174,9 @@ _SETTINGS = (
     _functions("the recursion limit", "sys", "getrecursionlimit", "setrecursionlimit", box_may_need=True),
     *map(_signal, ("SIGINT", "SIGTERM")),
     _Entries("the warning filters", "warnings", lambda m: m.filters[:], _write_filters),
-    _Entries("the root logger", "logging", lambda m: m.root.handlers[:], lambda m, v: setattr(m.root, "handlers", v)),
+    _Entries("the root logger", "logging", lambda m: m.root.handlers[:], _write_handlers),
+    Setting("the root logger", "logging", _read_handler_settings, _write_handler_settings),
+    Setting("the loggers that are disabled", "logging", _read_disabled, _write_disabled),
     Setting("the root logger", "logging", lambda m: m.root.level, lambda m, level: m.root.setLevel(level)),
     Setting("logging.disable", "logging", lambda m: m.root.manager.disable, lambda m, level: m.disable(level)),
     Setting(
@@ -189,6 +216,11 @@ _SETTINGS = (
     ),
     _functions("torch's gradient mode", "torch", "is_grad_enabled", "set_grad_enabled", box_may_need=True),
     _functions("torch's anomaly detection", "torch", "is_anomaly_enabled", "set_anomaly_enabled"),
+    _functions("torch's sharing strategy", "torch.multiprocessing", "get_sharing_strategy", "set_sharing_strategy"),
+    *(
+        _functions("torch's attention kernels", "torch.backends.cuda", f"{kind}_sdp_enabled", f"enable_{kind}_sdp")
+        for kind in ("flash", "mem_efficient", "math")
+    ),
     _functions("torch's threads", "torch", "get_num_threads", "set_num_threads"),
     _functions(
         "torch's deterministic algorithms",

@@ -118,6 +118,10 @@ class SideEffects:
                 owner = getattr(owner, "__dict__", {}).get(part)
             if owner is not None and not settings.is_loading(owner):
                 self._attributes[name] = (owner, _value(owner, name))
+                if name.endswith(".*"):  # `setattr` with a name that is not written out
+                    callables = {key: each for key, each in getattr(owner, "__dict__", {}).items() if callable(each)}
+                    for key, each in callables.items():
+                        self._attributes.setdefault(name[:-1] + key, (owner, each))
 
 
 def _value(owner: Any, name: str) -> Any:

@@ -7,7 +7,8 @@ from _collections_abc import MutableMapping
 from types import FunctionType, ModuleType
 
 from vendorbox.runtime.sandbox import authors, places
-from vendorbox.runtime.sandbox.namespace import Namespace, plain_names
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
+from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, plain_names, rename
 from vendorbox.runtime.sandbox.settings import is_loading
 
 TYPE_CHECKING = False
@@ -32,6 +33,7 @@ class Modules(_Mapping):
 
     def __init__(self, namespace: Namespace, *, sees_lab: bool, for_library: bool) -> None:
         self._namespace, self._sees_lab, self._for_library = namespace, sees_lab, for_library
+        self._written: set[str] = set()
 
     def _real(self, name: str) -> str:
         if not isinstance(name, str):
@@ -48,17 +50,33 @@ class Modules(_Mapping):
             raise KeyError(name) from None
 
     def __setitem__(self, name: str, module: Any) -> None:
+        if name in self and self[name] is module:
+            return
         top, dot, _ = name.partition(".")
         # A library looks for its own submodules in the real table.
         in_library = top == "__main__" or (dot and top in sys.modules and is_shared(top))
-        if not (self._for_library or in_library):
-            self._namespace.claim(top)
-        sys.modules[self._namespace.real_name(name) or name] = module
+        if self._for_library or (in_library and not name.startswith(PACKAGE)):
+            real = self._namespace.real_name(name) or name
+        else:
+            real = self._namespace.name_for_entry(name)
+        if type(getattr(module, "__dict__", {}).get("__loader__")) is BoxLoader:
+            rename(module, name, real)  # loaded by its path: pickle must find it by its `__name__`
+        sys.modules[real] = module
+        self._written.add(real)
         self._namespace.forget_bound_imports()
 
     def __delitem__(self, name: str) -> None:
-        del sys.modules[self._real(name)]
+        """A library's module stays, since others are using it."""
+        real, top = self._real(name), self._namespace.plain_name(name).partition(".")[0]
+        if self._for_library or real in self._written or top in self._namespace.homes:
+            del sys.modules[real]
+        if real in self._written and name == top and not self._namespace.find_top_level(top):
+            self._namespace.homes.pop(top, None)
         self._namespace.forget_bound_imports()
+
+    def clear(self) -> None:
+        for name in list(self):
+            self.pop(name, None)
 
     def __iter__(self) -> Iterator[str]:
         names = dict.fromkeys(map(self._namespace.plain_name, list(sys.modules)))
@@ -84,12 +102,18 @@ class _Sys(ModuleType):
     def __dir__(self) -> list[str]:
         return dir(sys)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return __import__, ("sys",)  # a function that is pickled by value takes its globals along
+
 
 class _BoxSys(_Sys):
     def __init__(self, namespace: Namespace) -> None:
         super().__init__("sys", sys.__doc__)
         modules = Modules(namespace, sees_lab=False, for_library=False)
         vars(self).update(_namespace=namespace, modules=modules, __spec__=sys.__spec__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _sys_of_box, (self._namespace.box.name,)
 
     @property
     def path(self) -> list[str]:
@@ -106,6 +130,12 @@ def sys_for(namespace: Namespace) -> ModuleType:
     if namespace.sys_view is None:
         namespace.sys_view = _BoxSys(namespace)
     return namespace.sys_view
+
+
+def _sys_of_box(name: str) -> ModuleType:
+    from vendorbox.runtime import sandbox
+
+    return sys_for(sandbox.enter(name))
 
 
 class _RoutedSys(_Sys):

@@ -6,6 +6,7 @@ the attribute is there, it costs less than the statement.
 
 from __future__ import annotations
 
+import sys
 from types import ModuleType
 
 from vendorbox.runtime.boxes import identifier
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vendorbox.runtime.sandbox.namespace import Namespace
+
+MODULE = "__imports__"
 
 # torch.compile pastes attribute names into source code, so they must be identifiers.
 _ESCAPES = (("_", "_0"), (".", "_1"), (" ", "_2"))
@@ -35,7 +38,9 @@ def attribute_for(statement: str) -> str:
 
 def bound_imports(namespace: Namespace) -> ModuleType:
     if namespace.bound_imports is None:
-        holder = namespace.bound_imports = ModuleType(global_name(namespace))
+        # Importable, for the sake of functions that are pickled by value.
+        name = f"{namespace.package}.{MODULE}"
+        holder = namespace.bound_imports = sys.modules[name] = ModuleType(name)
 
         def first_use(attribute: str) -> Any:
             if attribute.startswith("__"):

@@ -72,7 +72,7 @@ def _import(
             if name in author.shared and name in _modules:
                 return _next_import(name, globals, locals, fromlist, 0)
             return _import_for(Asker(author, sees_lab=False), name, fromlist)
-        else:
+        elif authors.MAIN not in authors.scripts or globals.get("__name__") != "__main__":  # pdb reuses its globals
             note_outsider(globals)
 
     if plain_names and not level:
@@ -131,7 +131,10 @@ def _asker_of_call(frame: FrameType, name: str) -> Asker | None:
 
 def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whole: bool = False) -> Any:
     """Returns what `__import__` would, or with `whole` the module that the name ends in."""
-    namespace, top = asker.namespace, name.partition(".")[0]
+    namespace = asker.namespace
+    if fromlist is not None and not asker.sees_lab:
+        name = namespace.plain_name(name)  # `__import__(__package__ + ".net")` means the box's top level
+    top = name.partition(".")[0]
     if name == "sys" and not asker.sees_lab:
         return views.sys_for(namespace)
     guard.share_path_edits(namespace)
@@ -144,9 +147,7 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
             _next_import(real, None, None, None, 0)
             module = sys.modules[real if whole else namespace.homes.get(top, top)]
     except BaseException as error:
-        if isinstance(error, ModuleNotFoundError) and f"{namespace.plain_name(error.name or '')}.".startswith(
-            top + "."
-        ):
+        if isinstance(error, ModuleNotFoundError) and namespace.plain_name(error.name or "").split(".")[0] == top:
             missing.explain(error, namespace)
         _drop_machinery(error)
         raise
