@@ -135,6 +135,5 @@ def _figures_of(lab, bare, suffix):
     yield once("the same, with torch loaded", with_torch, "load('models')", 1.15, 5, before="import torch\n")
     for what, work in FUNCTIONS.items():
         yield in_turns(what, python, work, 2, calls=2000)
-    if not os.environ.get("QUICK"):
-        yield once("import torch", with_torch, "import torch", 1.05, 10)
+    yield once("import torch", with_torch, "import torch", 1.05, 10)
     yield in_turns("a model's forward", with_torch, FORWARD, 1.02, calls=20)

@@ -71,7 +71,6 @@ def test_module_and_package(lab, run):
 def test_tools_that_load_the_boxes_files(lab):
     test = """
         import unittest, utils
-        from torch._six import inf
         class Case(unittest.TestCase):
             def test(self):
                 assert utils.WHO == "flow"
