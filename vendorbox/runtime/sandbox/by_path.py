@@ -6,7 +6,7 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader
 
-from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.lookups import replace_everywhere
 
@@ -26,6 +26,8 @@ def install(finder: Finder) -> None:
 
 
 def _loader_in_box(name: str, path: Any) -> BoxLoader | None:
+    if places.is_plainly_installed(path):
+        return None
     file = os.path.abspath(os.fsdecode(path))
     author = authors.author_of({"__file__": file})
     return None if isinstance(author, str) or file.endswith((".pyc", ".so", ".pyd")) else BoxLoader(name, file, author)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.finder import Finder
 
 # These read `sys.modules` by a name that their caller gave, with no import before it.
-_READ_SYS_MODULES = ("dataclasses", "yaml.constructor")
+_READ_SYS_MODULES = ("yaml.constructor",)
 _KEEP_ORIGINALS = ("vendorbox.runtime", "importlib._bootstrap", "_frozen_importlib")
 _READ_SYS_PATH = ("pkgutil", "site", "imp", "importlib.metadata", "importlib_metadata")
 
@@ -41,7 +41,7 @@ def replace_everywhere(replacements: dict[Any, Any], also_in: Collection[str] = 
     for module in list(sys.modules.values()):
         if type(module) is type(sys) and not module.__name__.startswith(_KEEP_ORIGINALS):
             scope = vars(module)
-            any_alias = module.__name__ in also_in or places.may_be_lab(scope.get("__file__"))
+            any_alias = module.__name__ in also_in or not places.is_plainly_installed(scope.get("__file__"))
             for name in list(scope) if any_alias else own_names & scope.keys():
                 if id(scope.get(name)) in by_id:
                     scope[name] = by_id[id(scope[name])]

@@ -20,9 +20,9 @@ _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _owners: dict[str, Box | str] = {}
 
 
-def may_be_lab(file: object) -> bool:
+def is_plainly_installed(file: object) -> bool:
     """A quick look, which spares the file system thousands of questions about torch's modules."""
-    return not (isinstance(file, str) and "-packages" + os.sep in file)
+    return isinstance(file, str) and any(folder + os.sep in file for folder in _INSTALL_FOLDERS)
 
 
 def owner_of_file(path: str) -> Box | str:

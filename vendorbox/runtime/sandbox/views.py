@@ -59,8 +59,8 @@ class Modules(_Mapping):
             real = self._namespace.real_name(name) or name
         else:
             real = self._namespace.name_for_entry(name)
-        if type(getattr(module, "__dict__", {}).get("__loader__")) is BoxLoader:
-            rename(module, name, real)  # loaded by its path: pickle must find it by its `__name__`
+        if type(module) is ModuleType and (module.__spec__ is None or type(module.__loader__) is BoxLoader):
+            rename(module, name, real)  # the box made it: pickle and dataclasses will go by its `__name__`
         sys.modules[real] = module
         self._written.add(real)
         self._namespace.forget_bound_imports()

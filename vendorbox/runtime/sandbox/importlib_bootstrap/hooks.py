@@ -51,10 +51,11 @@ def _import(
     level: int = 0,
 ) -> Any:
     # Every import statement in the process comes through here, so the commonest is settled first.
-    if id(globals) in outsiders and (fromlist is None or (fromlist and type(fromlist) is tuple)):
-        if fromlist is None and name in _loaded and _modules.get(name) is _loaded[name]:
-            return _loaded[name]
-    else:
+    if fromlist is None and name in _loaded and id(globals) in outsiders:
+        module = _loaded[name]
+        if _modules.get(name) is module:
+            return module
+    if id(globals) not in outsiders or not (fromlist is None or (fromlist and type(fromlist) is tuple)):
         # A statement passes its globals, and None or a tuple that is not empty.
         is_statement = type(globals) is dict and (fromlist is None or (type(fromlist) is tuple and fromlist != ()))
         author = authors.author_of(globals) if globals and is_statement else authors.GENERATED
@@ -94,7 +95,7 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
         return _next_import(name, scope, locals, fromlist, 0)
     if type(fromlist) is list and not fromlist and scope is locals is frame.f_globals and _is_c_call(frame):
         # C code drops the result and reads sys.modules, so only a name that is its own home can be served.
-        asker = authors.nearest(frame, name.partition(".")[0])
+        asker = None if name in _modules else authors.nearest(frame, name.partition(".")[0])
         if asker is not None:
             asker.namespace.real_name(name)
         return _next_import(name, scope, locals, fromlist, 0)
