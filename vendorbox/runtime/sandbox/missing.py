@@ -26,6 +26,8 @@ def explain(error: ModuleNotFoundError, namespace: Namespace | None) -> None:
         ahead, behind = namespace.own_folders()
         places = ", ".join([*ahead, *behind, *(f"box `{other.name}`" for other in namespace.needed)])
         lines.append(f"Box `{box.name}` asked. Searched {places} and the installed packages.")
+        for cure in _cures_for(error.name):
+            lines.append(f'hint: a cure brings it back; add "{cure}" to boxes.{box.name}.cures')
         for root in _folders_holding(error.name, box.folder):
             if os.path.normpath(os.path.join(box.folder, root)) not in ahead:
                 lines.append(f'hint: it has `{error.name}` in {root}/; add "{root}" to boxes.{box.name}.roots')
@@ -37,6 +39,14 @@ def explain(error: ModuleNotFoundError, namespace: Namespace | None) -> None:
             lines.append(f"hint: box `{other.name}` has `{top}`, {how} and for boxes that list it in `needs`")
     error.msg = "\n".join(lines)
     error.args = (error.msg,)
+
+
+def _cures_for(module: str) -> list[str]:
+    if "." not in module:
+        return []  # optional imports fail often, and should not load the cures
+    from vendorbox.runtime.cures import CURES
+
+    return [cure.id for cure in CURES.values() if cure.edits(f"import {module}")]
 
 
 def _folders_holding(module: str, folder: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from vendorbox.runtime import layout
 from vendorbox.runtime.errors import SideEffectWarning
 from vendorbox.runtime.sandbox import settings
 from vendorbox.runtime.sandbox.settings import Setting
@@ -101,9 +102,7 @@ class SideEffects:
         parts = [f'{needed}, now restored (`side-effects = "keep"` on the box leaves them)'] if needed else []
         parts += [f"{', '.join(self._kept)}, which stays"] if self._kept else []
         if parts and self._restores:
-            import warnings
-
-            warnings.warn(f"importing box `{box.name}` changed {'; and '.join(parts)}", SideEffectWarning, stacklevel=3)
+            _warn_importer(f"importing box `{box.name}` changed {'; and '.join(parts)}")
 
     def _collect(self) -> None:
         self._changes += settings.changes_since(self._baseline)
@@ -122,6 +121,15 @@ class SideEffects:
                     callables = {key: each for key, each in getattr(owner, "__dict__", {}).items() if callable(each)}
                     for key, each in callables.items():
                         self._attributes.setdefault(name[:-1] + key, (owner, each))
+
+
+def _warn_importer(message: str) -> None:
+    import warnings
+
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith((layout.RUNTIME, "<frozen importlib")):
+        frame = frame.f_back
+    warnings.warn_explicit(message, SideEffectWarning, frame.f_code.co_filename, frame.f_lineno)
 
 
 def _value(owner: Any, name: str) -> Any:
