@@ -28,8 +28,14 @@ class LastResort:
         return None
 
 
+def is_import_machinery(frame: FrameType) -> bool:
+    """Python's or the router's, by the test that `warnings` uses."""
+    file = frame.f_code.co_filename
+    return "importlib" in file and "_bootstrap" in file
+
+
 def _is_unpickling(frame: FrameType | None) -> bool:
-    while frame is not None and "importlib" in frame.f_code.co_filename and "_bootstrap" in frame.f_code.co_filename:
+    while frame is not None and is_import_machinery(frame):
         frame = frame.f_back
     if frame is None:
         return False

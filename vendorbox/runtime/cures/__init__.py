@@ -11,7 +11,7 @@ from typing import NamedTuple
 from vendorbox.runtime.cures.moves import Moves
 from vendorbox.runtime.cures.source import Edit, Source
 
-EXACT, APPROXIMATE, STUB = "exact", "approximate", "stub"
+EXACT, STUB = "exact", "stub"
 
 _JIT_NAMES = (
     *("script", "script_method", "interface", "trace", "trace_module", "load", "save"),

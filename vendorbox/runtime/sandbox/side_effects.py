@@ -30,15 +30,14 @@ class SideEffects:
         self._restores = not namespace.box.keeps_side_effects
         self._changes: list[tuple[Setting, Any, Any]] = []
         self._kept: list[str] = []
-        self._names = {*_ALWAYS_WATCHED}
+        self._names = {*_ALWAYS_WATCHED, *namespace.assigned}
         self._attributes: dict[str, tuple[Any, Any]] = {}  # by dotted name: its owner, and its first value
         self._by_library: dict[str, Any] = {}
         self._argv = sys.argv
         self._real_path = sys.path[:]
         self._baseline = settings.read_all()
-        self.watch(namespace.assigned)
         self._note_attributes()
-        sys.argv = self._argv[:1]
+        sys.argv = self._own_argv = self._argv[:1]
 
     def watch(self, assigned: Iterable[str]) -> None:
         """`assigned` are the dotted names that the box's source assigns to."""

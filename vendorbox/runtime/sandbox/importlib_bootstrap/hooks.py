@@ -13,6 +13,7 @@ from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names
 from vendorbox.runtime.sandbox.places import LAB
 from vendorbox.runtime.sandbox.settings import is_loading
+from vendorbox.runtime.wake import is_import_machinery
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -202,8 +203,7 @@ def _drop_machinery(error: BaseException) -> None:
     """Python takes importlib's frames out of a traceback only where none of ours is among them."""
     entry = error.__traceback__
     while entry is not None and entry.tb_next is not None:
-        file = entry.tb_next.tb_frame.f_code.co_filename
-        if "importlib" in file and "_bootstrap" in file:
+        if is_import_machinery(entry.tb_next.tb_frame):
             entry.tb_next = entry.tb_next.tb_next
         else:
             entry = entry.tb_next
