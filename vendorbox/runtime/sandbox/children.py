@@ -67,7 +67,9 @@ def _route_os() -> None:
     def execve(path: Any, argv: Any, env: Any) -> Any:
         return real_execve(path, argv, _environment_for_box(env) or env)
 
-    vars(os).update(system=system, execv=execv, execve=execve)
+    for wrapper in (system, execv, execve):
+        wrapper.__module__, wrapper.__qualname__ = "os", wrapper.__name__  # for `pool.map(os.system, commands)`
+        setattr(os, wrapper.__name__, wrapper)
 
 
 class _Call:
