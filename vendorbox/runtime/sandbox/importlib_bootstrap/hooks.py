@@ -85,6 +85,8 @@ def _import(
         if error.name == name.partition(".")[0] and authors.author_of(globals or {}) is LAB:
             missing.explain(error, None)
         raise
+    if plain_names and not level:
+        _refuse_if_held(name)
     if fromlist is None and "." not in name and not is_loading(module):
         _loaded[name] = module
     return module
@@ -102,7 +104,9 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
         return _next_import(name, scope, locals, fromlist, 0)
     asker = _asker_of_call(frame, name)
     if asker is None:
-        return _next_import(name, scope, locals, fromlist, 0)
+        module = _next_import(name, scope, locals, fromlist, 0)
+        _refuse_to_lab(frame, name)
+        return module
     if asker.namespace.real_name(name) not in (None, name):
         views.route_sys(frame.f_globals)
     return _import_for(asker, name, fromlist)
@@ -120,7 +124,11 @@ def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
         _bootstrap._sanity_check(name, package, level)
         name = _bootstrap._resolve_name(name, package, level)
     asker = _asker_of_call(frame.f_back, name)
-    return _import_by_name(name) if asker is None else _import_for(asker, name, None, whole=True)
+    if asker is not None:
+        return _import_for(asker, name, None, whole=True)
+    module = _import_by_name(name)
+    _refuse_to_lab(frame.f_back, name)
+    return module
 
 
 def _asker_of_call(frame: FrameType, name: str) -> Asker | None:
@@ -153,6 +161,8 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
             missing.explain(error, namespace)
         _drop_machinery(error)
         raise
+    if top not in namespace.homes:
+        _refuse_if_held(name, namespace)
     if is_new_library:
         views.route_libraries()
     if not asker.sees_lab and top not in namespace.homes:
@@ -188,6 +198,18 @@ def hide_boxes(name: str) -> None:
         if find_outside_boxes(top) is None:
             raise missing.not_found(top, None)
         holder.give_up(top)
+
+
+def _refuse_if_held(name: str, namespace: Namespace | None = None) -> None:
+    """After an import, since a box in another thread may have taken the name once it was found free."""
+    top = name.partition(".")[0]
+    if top in plain_names:
+        raise missing.not_found(top, namespace)
+
+
+def _refuse_to_lab(frame: FrameType, name: str) -> None:
+    if plain_names and authors.author_of(frame.f_globals) is LAB:
+        _refuse_if_held(name)
 
 
 def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> None:
