@@ -23,7 +23,7 @@ TRY_FLOW = """
 def plain_python(python, folder, *arguments, **variables):
     env = os.environ | {"PYTHONPATH": SHIM, **variables}
     done = subprocess.run(
-        [python, *map(textwrap.dedent, arguments)], cwd=folder, env=env, capture_output=True, text=True
+        [python, *map(textwrap.dedent, arguments)], cwd=folder, env=env, capture_output=True, text=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return done.stdout.strip()
