@@ -52,8 +52,9 @@ class Guard:
 
     def share_path_edits(self, namespace: Namespace) -> None:
         """`os.sys.path.append(...)` goes round the box's view, and is meant for the box all the same."""
-        if self._effects is not None and not self._libraries_loading:
-            self._effects.copy_path_edits(namespace)
+        effects = self._effects  # read once: another thread may end its import meanwhile
+        if effects is not None and not self._libraries_loading:
+            effects.copy_path_edits(namespace)
 
     def _load(self, spec: ModuleSpec) -> Any:
         """What a library does as it first loads is its own set-up, and is not the box's to answer for."""
