@@ -81,7 +81,7 @@ sides = [(make_work(load), routed_import, []), (make_work(plain), plain_import, 
 for _ in range(300):
     for work, builtins.__import__, times in sides:
         times.append(timeit.timeit(work, number={calls}) / {calls})
-print(*(min(times) for _, _, times in sides))
+print(*sides[0][2], *sides[1][2])
 """
 FORWARD = """
 import torch
@@ -125,15 +125,17 @@ def _figures_of(lab, bare, suffix):
         return compare(what + suffix, *sides, goal, rounds)
 
     def in_turns(what, interpreter, work, goal, calls):
-        return Figure(what + suffix, *output(interpreter, IN_TURNS.format(boxed=BOXED, work=work, calls=calls)), goal)
+        times = output(interpreter, IN_TURNS.format(boxed=BOXED, work=work, calls=calls))
+        half = len(times) // 2
+        return Figure.of(what + suffix, list(zip(times[:half], times[half:], strict=True)), goal)
 
     first_use = wall_time([python, "-c", "import vendorbox\nwith vendorbox.use('box0'): pass"], cwd=lab.root)
     yield compare(
         f"import vendorbox and use{suffix}", first_use, wall_time([bare, "-c", "pass"], cwd=lab.root), 2.5, 60
     )
     yield once(f"warm import of {MODULES} modules", python, "load('models')", 1.15, 40)
-    yield once("the same, with torch loaded", with_torch, "load('models')", 1.15, 5, before="import torch\n")
+    yield once("the same, with torch loaded", with_torch, "load('models')", 1.15, 15, before="import torch\n")
     for what, work in FUNCTIONS.items():
         yield in_turns(what, python, work, 2, calls=2000)
-    yield once("import torch", with_torch, "import torch", 1.05, 10)
+    yield once("import torch", with_torch, "import torch", 1.05, 20)
     yield in_turns("a model's forward", with_torch, FORWARD, 1.02, calls=20)

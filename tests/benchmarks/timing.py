@@ -3,6 +3,7 @@
 import subprocess
 import time
 from dataclasses import dataclass
+from statistics import median
 
 
 @dataclass
@@ -10,19 +11,24 @@ class Figure:
     what: str
     ours: float
     theirs: float
+    ratio: float
     goal: float
 
+    @classmethod
+    def of(cls, what, pairs, goal):
+        """The machine's speed drifts, but hardly within a pair. So each pair gives a ratio, and the median counts."""
+        return cls(what, *map(median, zip(*pairs, strict=True)), median(ours / theirs for ours, theirs in pairs), goal)
+
     def __str__(self):
-        ratio = self.ours / self.theirs
-        verdict = "met" if ratio <= self.goal else "MISSED"
+        verdict = "met" if self.ratio <= self.goal else "MISSED"
         times = f"{self.ours * 1000:9.4g} ms / {self.theirs * 1000:9.4g} ms"
-        return f"{self.what:58} {times} = {ratio:5.2f}   goal {self.goal:<5g}{verdict}"
+        return f"{self.what:58} {times}  {self.ratio:5.2f}   goal {self.goal:<5g}{verdict}"
 
 
 def compare(what, ours, theirs, goal, rounds):
-    """Each side gives its own seconds. They take turns, and the best of each counts: noise only ever adds time."""
-    pairs = [(ours(), theirs()) for _ in range(rounds + 1)][1:]
-    return Figure(what, *map(min, zip(*pairs, strict=True)), goal)
+    """Each side gives its own seconds. They take turns at going first, after one round to warm the caches."""
+    pairs = [(ours(), theirs()) if turn % 2 else (theirs(), ours())[::-1] for turn in range(rounds + 1)]
+    return Figure.of(what, pairs[1:], goal)
 
 
 def wall_time(*commands, cwd, env=None):
