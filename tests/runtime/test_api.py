@@ -156,3 +156,22 @@ def test_provenance_hashes_an_edit(lab, upstream, tmp_path, folder):
         hashes.append(box["diff"])
     assert hashes[0] == hashes[2]
     assert len(set(hashes)) == 3
+
+
+def test_threads_that_first_reach_a_box_together(runtime_python, tmp_path):
+    code = """
+        import pickle, sys, threading, vendorbox
+        sys.setswitchinterval(1e-5)
+        pickled = b"cvendorbox.boxes.flow.utils\\nWHO\\n."
+        ways = [lambda: vendorbox.load("flow", "utils:WHO"), lambda: pickle.loads(pickled)]
+        start, found = threading.Barrier(6), []
+        def reach(way):
+            start.wait()
+            found.append(way())
+        threads = [threading.Thread(target=reach, args=(way,)) for way in ways * 3]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+        print(len(found), len(set(found)))
+    """
+    project = write_tree(tmp_path / "p", PATH_BOX)
+    assert {plain_python(runtime_python, project, "-c", code) for _ in range(5)} == {"6 1"}

@@ -78,10 +78,7 @@ def random_tree(owner, rng):
     return files, importable
 
 
-RACES = pytest.mark.xfail(reason="first imports in several threads at once can still fail or hang", strict=False)
-
-
-@pytest.mark.parametrize("threads", [1, pytest.param(3, marks=RACES)])
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("seed", range(12))
 def test_together_as_alone(seed, threads, runtime_python, tmp_path):
     rng, project = random.Random(seed), tmp_path / "project"

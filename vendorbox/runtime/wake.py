@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from vendorbox.runtime.import_locks import without_global_lock
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
@@ -17,15 +19,15 @@ class LastResort:
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name == "vendorbox.boxes":
-            from vendorbox.runtime import sandbox
-
-            return sandbox.start().find_spec(name)
-        if path is None and _is_unpickling(sys._getframe(1)):
-            from vendorbox.runtime import sandbox
-
-            return sandbox.find_for_pickle(name)
+        if name == "vendorbox.boxes" or (path is None and _is_unpickling(sys._getframe(1))):
+            return without_global_lock(lambda: _ask_sandbox(name))
         return None
+
+
+def _ask_sandbox(name: str) -> ModuleSpec | None:
+    from vendorbox.runtime import sandbox
+
+    return sandbox.start().find_spec(name) if name == "vendorbox.boxes" else sandbox.find_for_pickle(name)
 
 
 def is_import_machinery(frame: FrameType) -> bool:

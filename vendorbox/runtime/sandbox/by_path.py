@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 from importlib.machinery import SourceFileLoader
 
+from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.lookups import replace_everywhere
@@ -36,7 +36,7 @@ def _loader_in_box(name: str, path: Any) -> BoxLoader | None:
 def _load_module(loader: BoxLoader) -> Any:
     """The old way to load a file runs it inside whichever module has that name, so it must be the box's."""
     loader.name = loader.namespace.name_for_entry(loader.name)
-    return sys.modules["_frozen_importlib"]._load_module_shim(loader, loader.name)
+    return bootstrap._load_module_shim(loader, loader.name)
 
 
 def _route_source_loader() -> None:

@@ -6,6 +6,7 @@ import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
 from vendorbox.runtime.boxes import identifier
+from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox.importlib_bootstrap import bound
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
@@ -63,7 +64,7 @@ class Finder:
 
     def _find_unique(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         box, _, plain = name[len(PACKAGE) + 1 :].partition(".")
-        import_real = sys.modules["_frozen_importlib"]._gcd_import
+        import_real = bootstrap._gcd_import
         if name.startswith(OUTSIDE + "."):
             return _alias(name, import_real, plain)
         namespace = self._namespace(box) if box and name != OUTSIDE else None

@@ -6,8 +6,8 @@ There is one guard for all threads: the first import to begin takes the measure,
 from __future__ import annotations
 
 import _thread
-import sys
 
+from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox.side_effects import SideEffects
 
 TYPE_CHECKING = False
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
     from vendorbox.runtime.sandbox.namespace import Namespace
 
-_bootstrap: Any = sys.modules["_frozen_importlib"]
-_load_module = _bootstrap._load_unlocked
+_load_module = bootstrap._load_unlocked
 
 
 class Guard:
@@ -39,7 +38,7 @@ class Guard:
                 self._effects.watch(namespace.assigned)
             elif self._running == 1 and self.enabled:
                 self._effects = SideEffects(namespace)
-                _bootstrap._load_unlocked = self._load
+                bootstrap._load_unlocked = self._load
 
     def leave(self) -> None:
         with self._lock:
@@ -47,7 +46,7 @@ class Guard:
             if self._running or self._effects is None:
                 return
             effects, self._effects, self._libraries_loading = self._effects, None, 0
-            _bootstrap._load_unlocked = _load_module
+            bootstrap._load_unlocked = _load_module
             effects.finish()
 
     def share_path_edits(self, namespace: Namespace) -> None:

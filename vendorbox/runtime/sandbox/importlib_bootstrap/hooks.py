@@ -6,6 +6,7 @@ import builtins
 import importlib
 import sys
 
+from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox import authors, missing, places, views
 from vendorbox.runtime.sandbox.authors import Asker
 from vendorbox.runtime.sandbox.blocks import note_outsider, open_blocks, outsiders
@@ -21,9 +22,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-_bootstrap: Any = sys.modules["_frozen_importlib"]
 _next_import: Any = builtins.__import__
-_import_by_name = _bootstrap._gcd_import
+_import_by_name = bootstrap._gcd_import
 _IMPORT_MODULE = importlib.import_module.__code__
 
 _modules = sys.modules
@@ -33,7 +33,7 @@ _loaded: dict[str, Any] = {}  # top-level modules that outsiders have imported, 
 def install() -> None:
     builtins.__import__ = _import  # type: ignore[assignment]
     # Below `import_module`, so that `from importlib import import_module` is routed whenever it ran.
-    _bootstrap._gcd_import = _gcd_import
+    bootstrap._gcd_import = _gcd_import
 
 
 def import_module(namespace: Namespace, name: str) -> Any:
@@ -121,8 +121,8 @@ def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
     if frame.f_code is not _IMPORT_MODULE or frame.f_back is None or not isinstance(name, str):
         return _import_by_name(name, package, level)
     if level:
-        _bootstrap._sanity_check(name, package, level)
-        name = _bootstrap._resolve_name(name, package, level)
+        bootstrap._sanity_check(name, package, level)
+        name = bootstrap._resolve_name(name, package, level)
     asker = _asker_of_call(frame.f_back, name)
     if asker is not None:
         return _import_for(asker, name, None, whole=True)

@@ -1,0 +1,42 @@
+"""Two ways in which Python's import locks can hang threads that reach the runtime at the same time."""
+
+from __future__ import annotations
+
+import _imp
+import _thread
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+
+bootstrap: Any = sys.modules["_frozen_importlib"]  # importlib's private half
+
+
+def without_global_lock(work: Callable[[], T]) -> T:
+    """Finders are called under one lock. Waiting there for another thread's import would stop both."""
+    try:
+        _imp.release_lock()
+    except RuntimeError:  # somebody has called the finder by hand
+        return work()
+    try:
+        return work()
+    finally:
+        _imp.acquire_lock()
+
+
+def mend_deadlock_check() -> None:
+    """Before 3.9 it spins for good if a package imports from itself while another thread waits for it."""
+    if sys.version_info < (3, 9):
+        bootstrap._ModuleLock.has_deadlock = _waits_for_this_thread
+
+
+def _waits_for_this_thread(lock: Any) -> bool:
+    owners = set()
+    while lock is not None and lock.owner not in owners:
+        owners.add(lock.owner)
+        lock = bootstrap._blocking_on.get(lock.owner)
+    return _thread.get_ident() in owners
