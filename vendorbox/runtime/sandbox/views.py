@@ -168,22 +168,23 @@ def route_sys(scope: dict[str, Any], *, path_too: bool = False) -> None:
 # They take no names from a box, or go by real ones, and torch is too large to search for nothing.
 _NOT_SEARCHED = ("importlib", "_frozen_importlib", "vendorbox", "multiprocessing", "runpy", "torch", "numpy", "sympy")
 _searched: set[str] = set()
+_GONE: Any = object()
 
 
-def route_libraries() -> None:
+def route_libraries(*, some_are_new: bool = False) -> None:
     """Finds the libraries that try `sys.modules` before they import a name. They would take the lab's module."""
-    if len(_searched) == len(sys.modules):
+    if len(_searched) == len(sys.modules) and not some_are_new:
         return
     for name in sys.modules.keys() - _searched:
-        module = None if name.partition(".")[0] in _NOT_SEARCHED else sys.modules.get(name)
-        if is_loading(module):
+        # importlib takes a module out for a moment as it ends, so another thread can find it gone.
+        module = None if name.partition(".")[0] in _NOT_SEARCHED else sys.modules.get(name, _GONE)
+        if module is _GONE or is_loading(module):
             continue
         scope = getattr(module, "__dict__", {})
         if scope.get("sys") is sys and _reads_and_imports(scope) and authors.author_of(scope) is places.LIBRARY:
             route_sys(scope)
         _searched.add(name)
-    if len(_searched) > len(sys.modules):
-        _searched.intersection_update(sys.modules)
+    _searched.difference_update(_searched - sys.modules.keys())
 
 
 def _reads_and_imports(scope: Any, in_class: bool = False) -> bool:

@@ -164,7 +164,7 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
     if top not in namespace.homes:
         _refuse_if_held(name, namespace)
     if is_new_library:
-        views.route_libraries()
+        views.route_libraries(some_are_new=True)
     if not asker.sees_lab and top not in namespace.homes:
         namespace.shared.add(top)
     return module
