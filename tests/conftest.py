@@ -29,6 +29,7 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     monkeypatch.setenv("VENDORBOX_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    monkeypatch.setenv("VENDORBOX_TORCH_INDEX", str(tmp_path / "no-torch-index"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     if request.node.get_closest_marker("gpu") and not pythons.has_gpu():
         (pytest.fail if os.environ.get("VENDORBOX_TEST_REQUIRE_GPU") else pytest.skip)("there is no CUDA device")

@@ -34,6 +34,7 @@ def init(as_json: bool) -> None:
 @click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
 @options.no_sync
 @options.env
+@options.target
 @options.offline
 @options.as_json
 def add(
@@ -45,6 +46,7 @@ def add(
     sha256: str | None,
     no_sync: bool,
     env: Path | None,
+    target: str | None,
     offline: bool,
     as_json: bool,
 ) -> None:
@@ -58,7 +60,7 @@ def add(
 
     if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
         raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
-    project, chosen = Project.find_or_begin(), Options(env=env, offline=offline, sync=not no_sync)
+    project, chosen = Project.find_or_begin(), Options(env, target, offline, sync=not no_sync)
     if source is None:
         synced = add_packages(project, packages, chosen)
         reports.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
@@ -75,6 +77,7 @@ def add(
 @options.force
 @options.no_sync
 @options.env
+@options.target
 @options.offline
 @options.as_json
 def remove(
@@ -83,6 +86,7 @@ def remove(
     force: bool,
     no_sync: bool,
     env: Path | None,
+    target: str | None,
     offline: bool,
     as_json: bool,
 ) -> None:
@@ -94,7 +98,7 @@ def remove(
     if bool(names) == bool(packages):
         raise UsageError("give either a BOX or --package", hint="see `vendorbox remove --help`")
     project, forced = Project.find(), frozenset(names if force else ())
-    chosen = Options(env=env or usual_env(project), offline=offline, sync=not no_sync, force=forced)
+    chosen = Options(env or usual_env(project), target, offline, sync=not no_sync, force=forced)
     synced = remove_boxes(project, names, chosen) if names else remove_packages(project, packages, chosen)
     reports.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)
 
@@ -106,6 +110,7 @@ def remove(
 @options.force
 @options.no_sync
 @options.env
+@options.target
 @options.as_json
 def update(
     names: tuple[str, ...],
@@ -114,6 +119,7 @@ def update(
     force: bool,
     no_sync: bool,
     env: Path | None,
+    target: str | None,
     as_json: bool,
 ) -> None:
     """Move the pins of boxes, and show what moved."""
@@ -123,7 +129,9 @@ def update(
 
     project = Project.find()
     forced = frozenset((names or project.read_manifest().boxes) if force else ())
-    synced = update(project, names, git, rev, Options(env=env or usual_env(project), sync=not no_sync, force=forced))
+    synced = update(
+        project, names, git, rev, Options(env or usual_env(project), target, sync=not no_sync, force=forced)
+    )
     moved = reports.describe_lock(synced.locked)["moved"]
     lines = [f"{move['name']}: {str(move['from'])[:12]} -> {str(move['to'])[:12]}" for move in moved]
     reports.show_synced(synced, lines or ["Nothing moved"], as_json)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, reports
 from vendorbox.errors import UsageError
 
 
@@ -24,16 +24,8 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
     if (upgrade or freed) and (check or env):
         raise UsageError("an upgrade goes with neither --check nor --env", hint="leave one of them out")
     chosen = Options(env=env, offline=offline, locked=check)
-    described = reports.describe_lock(lock(Project.find(), chosen, Moves(packages=freed, all_packages=upgrade)))
-    if as_json:
-        output.show_json(described)
-        return
-    boxes = reports.count(len(described["boxes"]), "box", "boxes")
-    targets = [
-        f"{each['packages']} packages for {each['name']}, torch {each['torch']}" for each in described["targets"]
-    ]
-    rest = ["no packages, since the environment is your own"] if env else targets
-    output.say(f"{'The lock is current:' if check else 'Locked'} {'; '.join([boxes, *rest])}")
+    locked = lock(Project.find(), chosen, Moves(packages=freed, all_packages=upgrade))
+    reports.show_locked(locked, "The lock is current:" if check else "Locked", as_json, sources_only=env is not None)
 
 
 @click.command()

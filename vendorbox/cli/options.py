@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.runtime import launch
+
+Command = TypeVar("Command", bound=Callable[..., object])
 
 
 def _be_verbose(context: click.Context, parameter: click.Parameter, value: bool) -> None:
@@ -23,6 +27,30 @@ def _check_rev(context: click.Context, parameter: click.Parameter, value: str | 
     if value is not None and value.startswith("-"):
         raise UsageError(f"{value!r} is not a revision", hint="give a branch, a tag or a commit")
     return value
+
+
+def _check_system_word(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    from vendorbox.project.systems import flaw_in
+
+    if value is not None and (flaw := flaw_in(str(parameter.name), value)):
+        raise UsageError(f"--{parameter.name} {flaw.problem}", hint=flaw.hint)
+    return value
+
+
+def _split_at_commas(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.strip() for value in values for part in value.split(","))
+
+
+def machine(command: Command) -> Command:
+    """The options that describe one."""
+    for name, metavar, about in (
+        ("--platform", "NAME", "linux-x86_64 (the default), linux-aarch64, macos-arm64 or windows-x86_64."),
+        ("--glibc", "VERSION", "The oldest glibc to serve. The default is 2.28."),
+        ("--driver", "VERSION", "NVIDIA's driver, such as 535.104.05."),
+    ):
+        click.option(name, metavar=metavar, callback=_check_system_word, help=about)(command)
+    about = "A card, by name or compute capability. Repeatable."
+    return click.option("--gpu", "gpus", metavar="CARD", multiple=True, callback=_split_at_commas, help=about)(command)
 
 
 def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

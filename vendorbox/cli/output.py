@@ -35,6 +35,11 @@ def remark(text: str) -> None:
     print(clean(text), file=sys.stderr, flush=True)
 
 
+def warn(text: str) -> None:
+    _warnings.append(text)
+    remark(f"warning: {text}")
+
+
 def show_json(document: Mapping[str, Any]) -> None:
     print(json.dumps(_without_credentials({**document, "warnings": _warnings}), indent=2))
 
@@ -73,9 +78,7 @@ def show_error(error: VendorboxError, *, as_json: bool) -> None:
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
-            _warnings.append(record.getMessage())
-        remark(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        (warn if record.levelno >= logging.WARNING else remark)(record.getMessage())
 
 
 def start_logging() -> logging.Logger:

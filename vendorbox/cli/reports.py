@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from vendorbox.cli import output
 
 if TYPE_CHECKING:
-    from vendorbox.project.lock import Pin
+    from vendorbox.project.lock import PackageSet, Pin
     from vendorbox.project.recipes import Recipe
     from vendorbox.smoke.results import Result
     from vendorbox.workflows.locking import Locked
@@ -30,12 +30,33 @@ def describe_lock(locked: "Locked") -> dict[str, Any]:
             for name, pin in after.items()
             if name in before and _exact(before[name]) != _exact(pin)
         ],
-        "targets": [
-            {"name": each.key[0], "python": each.request.python, "torch": each.torch, "packages": len(each.packages)}
-            for each in locked.lock.sets
-            if each.kind == "main"
-        ],
+        "targets": [describe_set(each) for each in locked.lock.main_sets],
     }
+
+
+def describe_set(main: "PackageSet") -> dict[str, Any]:
+    target = main.request.target
+    machine = {"platform": target.platform, "gpus": target.gpus, "driver": target.driver}
+    return {
+        "name": target.name,
+        **machine,
+        "python": main.request.python,
+        "torch": main.torch,
+        "packages": len(main.packages),
+    }
+
+
+def show_locked(locked: "Locked", lead: str, as_json: bool, *, sources_only: bool = False, **fields: object) -> None:
+    described = describe_lock(locked)
+    if as_json:
+        output.show_json({**fields, **described})
+        return
+    targets = [
+        f"{each['packages']} packages for {each['name']}, torch {each['torch']}" for each in described["targets"]
+    ]
+    parts = ["no packages, since the environment is your own"] if sources_only else targets
+    separator = "\n  " if len(parts) > 1 else "; "
+    output.say(separator.join([f"{lead} {count(len(described['boxes']), 'box', 'boxes')}", *parts]))
 
 
 def _exact(pin: "Pin") -> str | None:
@@ -73,9 +94,10 @@ def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: obj
 
 
 def show_status(status: "Status", as_json: bool) -> None:
+    target = status.environment.target.name if status.environment and status.environment.target else None
     if as_json:
         boxes = [asdict(box) for box in status.boxes]
-        output.show_json({"synced": not status.problems, "boxes": boxes, "problems": status.problems})
+        output.show_json({"synced": not status.problems, "target": target, "boxes": boxes, "problems": status.problems})
         return
     rows = [
         (
@@ -84,18 +106,19 @@ def show_status(status: "Status", as_json: bool) -> None:
             box.state,
             "{status} on {device}".format(**box.smoke) if box.smoke else "not run",
             ", ".join(box.cures),
+            ", ".join(box.targets or ()),
             box.licence or "",
             box.source,
         )
         for box in status.boxes
     ]
     if rows:
-        output.show_table(["Box", "Pin", "State", "Smoke", "Cures", "Licence", "Source"], rows)
+        output.show_table(["Box", "Pin", "State", "Smoke", "Cures", "Only on", "Licence", "Source"], rows)
         output.say()
     if status.problems:
         output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))
     else:
-        output.say("Synced")
+        output.say(f"Synced for target {target}" if target else "Synced")
 
 
 def show_recipes(recipes: "list[Recipe]", as_json: bool) -> None:
@@ -139,6 +162,14 @@ def show_results(results: "list[Result]") -> None:
 def _note(result: "Result") -> str:
     cures = f"with {', '.join(result.cures)}" if result.cures else ""
     return "; ".join(filter(None, [result.cause or result.message.partition("\n")[0], cures, *result.warnings]))
+
+
+def size(number: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if abs(number) < 1024:
+            return f"{number:.4g} {unit}"
+        number /= 1024
+    return f"{number:.4g} GiB"
 
 
 def count(number: int, one: str, several: str) -> str:

@@ -7,6 +7,10 @@ from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.runtime import launch, layout
 from vendorbox.runtime.state import Lab, read_json
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _OPTIONS = ("--env", "--target", "--box", "--cwd")
 _USAGE = "write `vendorbox run [--box BOX] [--cwd DIR] COMMAND…`, as in `vendorbox run python train.py`"
 
@@ -30,6 +34,8 @@ def run(arguments: list[str]) -> None:
     changes = launch.variables(python, with_shim=existing is not None)
     if os.environ.get("VENDORBOX_PROJECT") or "--cwd" in options:
         changes["VENDORBOX_PROJECT"] = root  # a relative one would not survive a `cd`
+    if "--target" in options:
+        changes["VENDORBOX_TARGET"] = options["--target"]
     if existing:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
     folders = [os.getcwd()]
@@ -94,17 +100,34 @@ def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return options, rest
 
 
+def _target(state_folder: str, targets: "dict[str, Any]", flag: str | None) -> str:
+    """Only a choice among several is worth the time that it takes to ask the driver."""
+    if name := launch.named_target(list(targets), flag) or (len(targets) == 1 and next(iter(targets))):
+        return name
+    from pathlib import Path
+
+    from vendorbox.hardware.fit import Needs, target_in_use
+
+    return target_in_use(Path(state_folder), {name: Needs(*needs) for name, needs in targets.items()}, None)
+
+
 def _managed_interpreter(root: str, flag: str | None) -> str:
     folder = layout.state_folder(root)
     state = read_json(os.path.join(folder, layout.STATE)) or {}
-    environment = layout.environment_folder(folder, launch.choose_target(state.get("targets") or ["default"], flag))
+    target = _target(folder, state.get("targets") or {"default": None}, flag)
+    environment = layout.environment_folder(folder, target)
     python, record = (
         layout.interpreter_in(environment),
         read_json(os.path.join(environment, layout.ENVIRONMENT_RECORD)),
     )
     if not (record and record["lock"] and os.path.exists(python)):
         otherwise = f", or give --env {state['env']} as you did before" if state.get("env") else ""
-        raise VendorboxError("this project has no environment yet", hint=f"run `vendorbox sync`{otherwise}")
+        which, option = (
+            (f" for target `{target}`", f" --target {target}") if len(state.get("targets", ())) > 1 else ("", "")
+        )
+        raise VendorboxError(
+            f"this project has no environment{which} yet", hint=f"run `vendorbox sync{option}`{otherwise}"
+        )
     if record["lock"] != layout.fingerprint(os.path.join(root, layout.LOCK)):
         print(f"warning: {layout.LOCK} has changed since the last `vendorbox sync`", file=sys.stderr)
     return python

@@ -16,8 +16,9 @@ from vendorbox.environment.resolve import refuse_compiled_twins
 from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec
-from vendorbox.project.lock import Lock, Package
+from vendorbox.project.lock import Package
 from vendorbox.project.manifest import Manifest
+from vendorbox.project.targets import Target
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +35,10 @@ class ExistingEnvironment:
     path: list[str]
     site_packages: Path
     prefix: Path
+    target: Target | None = None  # if the user says which it stands for
 
     @classmethod
-    def probe(cls, python: Path) -> "ExistingEnvironment":
+    def probe(cls, python: Path, target: Target | None = None) -> "ExistingEnvironment":
         finished = process.run([python, "-B", "-c", _PROBE], cwd=python.parent, timeout=120)
         try:
             version, path, site_packages, prefix = json.loads(finished.stdout.splitlines()[-1])
@@ -47,7 +49,11 @@ class ExistingEnvironment:
             ) from error
         if tuple(map(int, version.split(".")[:2])) < (3, 7):
             raise UsageError(f"{python} is Python {version}", hint="use an environment with Python 3.7 or later")
-        return cls(python, version, path, Path(site_packages), Path(prefix))
+        return cls(python, version, path, Path(site_packages), Path(prefix), target)
+
+    def matches_lock(self) -> bool:
+        """Nothing is enforced in it."""
+        return True
 
     def report_missing(self, manifest: Manifest) -> list[str]:
         """Versions are not enforced here: the environment is its owner's."""
@@ -55,7 +61,7 @@ class ExistingEnvironment:
         markers = {"python_full_version": self.version, "python_version": self.version.rpartition(".")[0]}
         missing = {
             str(ask.requirement).partition(";")[0].strip()
-            for ask in asks(manifest)
+            for ask in asks(manifest, self.target)
             if not ask.is_constraint and ask.package not in present
             if ask.requirement.marker is None or ask.requirement.marker.evaluate(markers)
         }
@@ -64,7 +70,9 @@ class ExistingEnvironment:
             log.warning("the environment lacks %s. To install:\n  %s", ", ".join(sorted(missing)), line)
         return sorted(missing)
 
-    def resolve_private(self, box: BoxSpec, manifest: Manifest, lock: Lock, root: Path, offline: bool) -> list[Package]:
+    def private_packages(
+        self, box: BoxSpec, locked: list[Package], manifest: Manifest, root: Path, offline: bool
+    ) -> list[Package]:
         """All else that this environment has is taken as it is. Versions are the lock's, where it has any."""
         present = Installed(self.path).versions
         asked = {canonicalize_name(requirement.name) for requirement in box.private}
@@ -72,10 +80,10 @@ class ExistingEnvironment:
             map(str, box.private),
             ["--python", self.python],
             lists={
-                "excludes": sorted({*present, *ALWAYS_SHARED, *excluded(manifest)} - asked),
-                "build-constraints": build_constraints(manifest),
+                "excludes": sorted({*present, *ALWAYS_SHARED, *excluded(manifest, self.target)} - asked),
+                "build-constraints": build_constraints(manifest, self.target),
             },
-            prefer=[package for each in lock.sets if each.box == box.name for package in each.packages],
+            prefer=locked,
             cwd=root,
             doing=f"resolving the private packages of {box.name}",
             offline=offline,

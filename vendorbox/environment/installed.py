@@ -2,12 +2,17 @@
 
 import csv
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+
+from vendorbox.project.files import read_text
 
 
 class Installed:
@@ -25,6 +30,19 @@ class Installed:
 
     def others_than(self, names: Container[str]) -> list[str]:
         return [f"{name}=={version}" for name, version in sorted(self.versions.items()) if name not in names]
+
+    def read_file(self, name: str, path: str) -> str:
+        """One that the package has installed; empty if there is none."""
+        file = Path(self._distributions[name].locate_file(path))
+        return read_text(file) if file.is_file() else ""
+
+    def installer(self, name: str) -> str:
+        return (self._distributions[name].read_text("INSTALLER") or "").strip()
+
+    def requirement(self, name: str, other: str) -> SpecifierSet:
+        """The versions of `other` that a package always needs."""
+        lines = [line for line in self._distributions[name].requires or () if re.match(rf"{other}(?![\w.-])", line)]
+        return next((each.specifier for each in map(Requirement, lines) if each.marker is None), SpecifierSet())
 
     def overlaps(self) -> list[tuple[str, str]]:
         """Pairs that own the same files, such as OpenCV and its headless twin. uv does not tell."""

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.environment import uv
+from vendorbox.environment import indexes, uv
 from vendorbox.project.lock import Package
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,11 @@ class Installer:
         if names:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
         packages = [package for package in self.packages if package.name in names]
-        if hashed := [_line(package) for package in packages if package.files]:
-            self._install(["--require-hashes", *again], hashed)
+        for role in sorted({package.index or indexes.PYPI for package in packages if package.files}, reverse=True):
+            hashed = [_line(each) for each in packages if each.files and (each.index or indexes.PYPI) == role]
+            address = indexes.address_of(role)
+            with indexes.reaching(role):
+                self._install(["--require-hashes", *again, *([f"--index={address}"] if address else [])], hashed)
         if from_git := [_line(package) for package in packages if not package.files]:
             self._install(again, from_git)  # the commit pins them, and uv takes no hash for one
         if self.editable in names:

@@ -1,16 +1,25 @@
-"""Finds a Python: one to build an environment on, or the one that --env names."""
+"""Finds or fetches the Python to build an environment on."""
 
+import logging
 import os
 import platform
+import shutil
 import sys
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from vendorbox import process
 from vendorbox.environment import uv
 from vendorbox.errors import VendorboxError
+from vendorbox.project.cache import exclusively
+from vendorbox.project.paths import cache_folder
 from vendorbox.project.pyproject import allows_python
+
+log = logging.getLogger(__name__)
+
+_COMPLETE = ".vendorbox-complete"
 
 
 def default_version(allowed: SpecifierSet) -> str:
@@ -28,6 +37,8 @@ def find_installed(version: str, cwd: Path) -> Path | None:
         return Path(sys.executable)
     if in_pyenv := _find_in_pyenv(version):
         return in_pyenv
+    if (_conda_prefix(version) / _COMPLETE).exists():
+        return _conda_python(_conda_prefix(version))
     try:
         found = uv.run(["python", "find", "--system", "--no-project", version], cwd=cwd, doing="finding Python")
     except uv.UvError:
@@ -36,23 +47,62 @@ def find_installed(version: str, cwd: Path) -> Path | None:
 
 
 def provide(version: str, cwd: Path, offline: bool) -> Path:
+    """One that is installed, or else uv's, or else conda-forge's: many clusters reach that, and not GitHub."""
+    failures = []
     found = find_installed(version, cwd)
-    if found is None and os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "false", "0"):
+    for fetch in (_fetch_with_uv, _fetch_from_conda_forge):
         try:
-            uv.run(["python", "install", "--no-bin", version], cwd=cwd, doing="fetching Python", offline=offline)
-        except uv.UvError as error:
-            raise _no_python(version) from error
-        found = find_installed(version, cwd)
+            found = found or fetch(version, cwd, offline)
+        except VendorboxError as error:
+            failures.append(error.message.replace("\n", "\n  "))
     if found is None:
-        raise _no_python(version)
+        raise VendorboxError(
+            "\n  ".join([f"Python {version} is not on this machine, and could not be fetched:", *failures]),
+            hint=f"install it (`pyenv install {version}`, your system's package, or `module load`) and put it on PATH; "
+            "or put micromamba on PATH; or change project.python",
+            cause="python-missing",
+        )
     return found
 
 
-def _no_python(version: str) -> VendorboxError:
-    return VendorboxError(
-        f"Python {version} is not on this machine, and uv could not fetch it",
-        hint=f"install it (`pyenv install {version}`) and put it on PATH, or change project.python",
+def _fetch_with_uv(version: str, cwd: Path, offline: bool) -> Path | None:
+    if os.environ.get("UV_PYTHON_DOWNLOADS") in ("never", "false", "0"):
+        raise VendorboxError("UV_PYTHON_DOWNLOADS forbids uv to download it")
+    log.info("Fetching Python %s with uv", version)
+    uv.run(["python", "install", "--no-bin", version], cwd=cwd, doing="fetching Python", offline=offline)
+    return find_installed(version, cwd)
+
+
+def _fetch_from_conda_forge(version: str, cwd: Path, offline: bool) -> Path:
+    tool = next(
+        filter(None, map(shutil.which, (os.environ.get("MAMBA_EXE", ""), "micromamba", "mamba", "conda"))), None
     )
+    if tool is None:
+        raise VendorboxError("there is no micromamba, mamba or conda on PATH")
+    prefix = _conda_prefix(version)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with exclusively(prefix.with_name(f"{prefix.name}.lock"), f"Python {version}"):
+        if not (prefix / _COMPLETE).exists():
+            log.info("Fetching Python %s from conda-forge", version)
+            shutil.rmtree(prefix, ignore_errors=True)  # in place, since conda writes the prefix into its files
+            options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge", *["--offline"] * offline]
+            command = [tool, "create", *options, f"--prefix={prefix}", f"python={version}"]
+            finished = process.run(command, cwd=cwd, activity="fetching Python")
+            if not finished.ok:
+                shutil.rmtree(prefix, ignore_errors=True)
+                said = [line for line in (finished.stdout + finished.stderr).splitlines() if line.strip()]
+                raise VendorboxError("\n  ".join([f"{Path(tool).name} failed:", *said[-4:]]))
+            (prefix / _COMPLETE).touch()
+    return _conda_python(prefix)
+
+
+def _conda_prefix(version: str) -> Path:
+    """Machines of several kinds may share the cache."""
+    return cache_folder() / "pythons-v1" / f"{version}-{sys.platform}-{platform.machine()}"
+
+
+def _conda_python(prefix: Path) -> Path:
+    return prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
 
 
 def _find_in_pyenv(version: str) -> Path | None:

@@ -14,8 +14,9 @@ from vendorbox.environment import interpreters, uv
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.runtime_copy import PTH, link_managed
+from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import write_record
-from vendorbox.project.lock import PackageSet
+from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.paths import Project
 from vendorbox.project.pyproject import PYPROJECT, Pyproject
 from vendorbox.runtime import layout
@@ -48,7 +49,7 @@ class Changes:
 
 class ManagedEnvironment:
     def __init__(self, project: Project, packages: PackageSet, pyproject: Pyproject | None) -> None:
-        self._project, self._set, self._request = project, packages, packages.request
+        self._project, self.locked, self._request = project, packages, packages.request
         self._editable = pyproject.name if pyproject and pyproject.installable else None
         self.target = self._request.target
         self.prefix = project.environment(self.target.name)
@@ -64,6 +65,9 @@ class ManagedEnvironment:
         return record.listing == self._listing() or not self._outdated(
             record, Installed([self._site_packages]).versions
         )
+
+    def private_packages(self, box: BoxSpec, locked: list[Package], *_: object) -> list[Package]:
+        return locked
 
     def sync(self, *, exact: bool, offline: bool) -> Changes:
         record = self._usable_record()
@@ -114,7 +118,7 @@ class ManagedEnvironment:
         installer = Installer(
             self.python,
             self._project.root,
-            self._set.packages,
+            self.locked.packages,
             self._request.build_constraints,
             offline,
             self._editable,
@@ -137,7 +141,7 @@ class ManagedEnvironment:
         return record, Changes(tuple(sorted(install)), tuple(sorted(remove)))
 
     def _outdated(self, record: Record, versions: dict[str, str]) -> set[str]:
-        locked = {package.name: package.version for package in self._set.packages}
+        locked = {package.name: package.version for package in self.locked.packages}
         return {
             name
             for name, fingerprint in self._fingerprints().items()
@@ -147,7 +151,7 @@ class ManagedEnvironment:
         }
 
     def _fingerprints(self) -> dict[str, str]:
-        described = {package.name: repr(package) for package in self._set.packages}
+        described = {package.name: repr(package) for package in self.locked.packages}
         if self._editable:
             root = self._project.root
             described[self._editable] = f"{root} {layout.fingerprint(str(root / PYPROJECT))}"

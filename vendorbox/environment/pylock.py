@@ -1,9 +1,10 @@
 """`uv pip compile`, by way of the pylock.toml that it writes."""
 
+import json
 import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -21,6 +22,24 @@ class Resolved:
     addresses: Mapping[str, str]  # by file name; they never reach the lock
 
 
+@dataclass(frozen=True)
+class Source:
+    """An index that gives these packages, and no others."""
+
+    role: str
+    address: str
+    packages: tuple[str, ...]
+
+    def as_pyproject(self) -> str:
+        """Only this file's format can say so: with `--index`, NumPy would come from there too."""
+        sources = "".join(f'{name}.index = "torch"\n' for name in self.packages)
+        return (
+            f'[project]\nname = "vendorbox-request"\nversion = "0"\ndependencies = {json.dumps(self.packages)}\n'
+            f'[[tool.uv.index]]\nname = "torch"\nurl = {json.dumps(self.address)}\nexplicit = true\n'
+            f"[tool.uv.sources]\n{sources}"
+        )
+
+
 def compile_requirements(
     requirements: Iterable[str],
     options: Sequence[str | Path],
@@ -29,20 +48,31 @@ def compile_requirements(
     doing: str,
     offline: bool,
     lists: Mapping[str, Iterable[str]] | None = None,
+    source: Source | None = None,
     prefer: Iterable[Package] = (),
     env: process.Variables | None = None,
 ) -> dict[str, Resolved]:
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
         scratch = Path(folder)
-        source, output = scratch / "requirements.in", scratch / "pylock.toml"
-        source.write_text("".join(f"{line}\n" for line in requirements), "utf-8")
+        inputs, output = (
+            {scratch / "requirements.in": "".join(f"{line}\n" for line in requirements)},
+            scratch / "pylock.toml",
+        )
+        if source:
+            inputs[scratch / "pyproject.toml"] = source.as_pyproject()
+        for path, text in inputs.items():
+            path.write_text(text, "utf-8")
         # uv keeps the versions that it finds in its output file, where it can.
         if kept := [f'[[packages]]\nname="{p.name}"\nversion="{p.version}"\n' for p in prefer if p.index]:
             output.write_text('lock-version = "1.0"\ncreated-by = "vendorbox"\n' + "".join(kept), "utf-8")
-        arguments = ["pip", "compile", source, "--output-file", output, "--generate-hashes", *options]
+        arguments = ["pip", "compile", *inputs, "--output-file", output, "--generate-hashes", *options]
         uv.run([*arguments, *uv.list_options(scratch, lists or {})], cwd=cwd, doing=doing, offline=offline, env=env)
         entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
-        return {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries}
+        resolved = {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries}
+    for name in source.packages if source else ():
+        if source and name in resolved:
+            resolved[name] = replace(resolved[name], package=replace(resolved[name].package, index=source.role))
+    return resolved
 
 
 def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> Resolved:

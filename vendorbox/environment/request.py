@@ -1,6 +1,7 @@
 """Gathers what the lab and its boxes ask of the environment."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
@@ -8,11 +9,17 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.environment.interpreters import default_version
-from vendorbox.project.boxes import BoxSpec, Wishes
+from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec, Wishes
 from vendorbox.project.lock import PackageSet, Request
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.targets import Target
 from vendorbox.project.urls import without_credentials
+
+_SYSTEMS = {
+    "linux": ("linux", "Linux", "posix"),
+    "macos": ("darwin", "Darwin", "posix"),
+    "windows": ("win32", "Windows", "nt"),
+}
 
 
 @dataclass(frozen=True)
@@ -25,35 +32,69 @@ class Ask:
     def package(self) -> str:
         return canonicalize_name(self.requirement.name)
 
+    def applies_to(self, request: Request) -> bool:
+        marker = self.requirement.marker
+        return marker is None or marker.evaluate(_markers(request))
+
+    def is_direct_on(self, request: Request) -> bool:
+        return not self.is_constraint and self.applies_to(request)
+
+    def names_file_of(self, package: str) -> bool:
+        return self.package == package and self.requirement.url is not None
+
+    def line(self, role: str) -> str:
+        """For uv. On PyPI, torch's own packages do not have their build in their version."""
+        is_untagged = role == "pypi" and self.package in ALWAYS_SHARED and not self.requirement.url
+        return re.sub(r"\+[\w.]+", "", str(self.requirement)) if is_untagged else str(self.requirement)
+
     def __str__(self) -> str:
         return f"{self.who} {'allows only' if self.is_constraint else 'requires'} {self.requirement}"
 
 
-def _wishes(manifest: Manifest) -> dict[str, Wishes]:
+def _markers(request: Request) -> dict[str, str]:
+    system, _, processor = request.target.platform.partition("-")
+    sys_platform, name, os_name = _SYSTEMS[system]
+    return {
+        "sys_platform": sys_platform,
+        "platform_system": name,
+        "os_name": os_name,
+        "platform_machine": "AMD64" if system == "windows" else processor,
+        "python_version": ".".join(request.python.split(".")[:2]),
+        "python_full_version": ".".join(f"{request.python}.0".split(".")[:3]),
+    }
+
+
+def _boxes(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
+    return [box for box in manifest.boxes.values() if box.is_for(target.name if target else None)]
+
+
+def _wishes(manifest: Manifest, target: Target | None) -> dict[str, Wishes]:
     wishes = {"the project": manifest.wishes}
     if manifest.pyproject:
         wishes["pyproject.toml"] = manifest.pyproject.wishes
-    return wishes | {f"box `{name}`": box.wishes for name, box in manifest.boxes.items()}
+    return wishes | {f"box `{box.name}`": box.wishes for box in _boxes(manifest, target)}
 
 
-def excluded(manifest: Manifest) -> set[str]:
-    return {name for wishes in _wishes(manifest).values() for name in wishes.exclude}
+def excluded(manifest: Manifest, target: Target | None = None) -> set[str]:
+    return {name for wishes in _wishes(manifest, target).values() for name in wishes.exclude}
 
 
-def build_constraints(manifest: Manifest) -> tuple[str, ...]:
-    return _lines([each for wishes in _wishes(manifest).values() for each in wishes.build_constraints])
+def build_constraints(manifest: Manifest, target: Target | None = None) -> tuple[str, ...]:
+    return _lines([each for wishes in _wishes(manifest, target).values() for each in wishes.build_constraints])
 
 
-def asks(manifest: Manifest) -> list[Ask]:
+def asks(manifest: Manifest, target: Target | None = None) -> list[Ask]:
     """Without what is excluded, and what `sync` provides by itself."""
     found = [Ask("the project", Requirement(f"torch{manifest.torch}"))]
-    for who, wishes in _wishes(manifest).items():
+    if target and target.torch is not None:
+        found = [Ask(f"target `{target.name}`", Requirement(f"torch{target.torch}"))]
+    for who, wishes in _wishes(manifest, target).items():
         found += [Ask(who, requirement) for requirement in wishes.requires]
         found += [Ask(who, requirement, is_constraint=True) for requirement in wishes.constraints]
-    for name, box in manifest.boxes.items():
+    for box in _boxes(manifest, target):
         if box.torch_range:
-            found.append(Ask(f"box `{name}`", Requirement(f"torch{box.torch_range}"), is_constraint=True))
-    left_out = {"vendorbox", *excluded(manifest), *([manifest.pyproject.name] if manifest.pyproject else [])}
+            found.append(Ask(f"box `{box.name}`", Requirement(f"torch{box.torch_range}"), is_constraint=True))
+    left_out = {"vendorbox", *excluded(manifest, target), *([manifest.pyproject.name] if manifest.pyproject else [])}
     return [ask for ask in found if ask.package not in left_out]
 
 
@@ -64,16 +105,20 @@ def python_for(manifest: Manifest, locked: PackageSet | None) -> str:
 
 
 def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -> Request:
-    asked = asks(manifest)
+    asked = asks(manifest, target)
     return Request(
         target,
-        python_for(manifest, locked),
+        target.python or python_for(manifest, locked),
         manifest.torch_index or "pypi",
         requires=_lines([ask.requirement for ask in asked if not ask.is_constraint]),
-        exclude=tuple(sorted(excluded(manifest))),
+        exclude=tuple(sorted(excluded(manifest, target))),
         constraints=_lines([ask.requirement for ask in asked if ask.is_constraint]),
-        build_constraints=build_constraints(manifest),
+        build_constraints=build_constraints(manifest, target),
     )
+
+
+def with_private_packages(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
+    return [box for box in _boxes(manifest, target) if box.private]
 
 
 def private_asks(box: BoxSpec) -> list[Ask]:

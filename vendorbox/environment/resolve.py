@@ -1,4 +1,4 @@
-"""Turns a request into a package set, with the torchvision and torchaudio that belong to its torch."""
+"""One run of uv's resolver for a request, and who is to blame when it fails."""
 
 import logging
 import re
@@ -9,21 +9,21 @@ from functools import cached_property
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
-from vendorbox.environment import interpreters
+from vendorbox.environment import indexes, interpreters
 from vendorbox.environment.pylock import compile_requirements
 from vendorbox.environment.request import Ask
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
-from vendorbox.hardware import facts
 from vendorbox.project.boxes import ALWAYS_SHARED
 from vendorbox.project.lock import Package, PackageSet, Request
+from vendorbox.project.systems import wheel_glibc
 from vendorbox.project.targets import Target
 
 log = logging.getLogger(__name__)
 
-_UV_GLIBC_MINORS = (17, 28, *range(31, 41))
+TORCHS_OWN = ("torch", "torchvision", "torchaudio")
+
 _UV_PLATFORMS = {"macos-arm64": "aarch64-apple-darwin", "windows-x86_64": "x86_64-pc-windows-msvc"}
 
 Packages = Mapping[str, Package]
@@ -31,6 +31,19 @@ Packages = Mapping[str, Package]
 
 class Conflict(VendorboxError):
     """No versions satisfy everybody."""
+
+    def __init__(self, error: UvError, asks: Sequence[Ask], target: str, role: str) -> None:
+        reason = " ".join(error.reason.partition("cause: ")[2].split()) or error.reason
+        self.packages = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", reason))
+        involved = [str(ask) for ask in asks if ask.package in self.packages]  # uv says only "you require"
+        if role != indexes.PYPI and self.packages.intersection(TORCHS_OWN):
+            involved.append(f"torch comes from {indexes.address_of(role)}")
+        super().__init__(
+            "\n  ".join(
+                [f"these requirements cannot be met together, for target `{target}`:", *involved, f"uv: {reason}"]
+            ),
+            hint="correct or loosen one of them in vendorbox.toml; a box's own `requires` replaces its recipe's",
+        )
 
 
 @dataclass(frozen=True)
@@ -41,19 +54,23 @@ class Resolver:
     root: Path
     offline: bool
 
-    def resolve(self) -> PackageSet:
-        log.info("Resolving packages for %s", self.request.target.name)
-        packages = self._with_torchvision()
-        _name_builds(packages.values())
-        torch = _describe_torch(packages["torch"], self.request.target) if "torch" in packages else None
-        return PackageSet(self.request, tuple(packages[name] for name in sorted(packages)), torch)
+    def resolve(self, also: Sequence[str] = (), bounds: Sequence[Ask] = (), role: str = indexes.PYPI) -> Packages:
+        """`role` is the index of torch's own packages."""
+        asked = {*also, *(ask.package for ask in self.asks if ask.is_direct_on(self.request))}
+        own = [name for name in TORCHS_OWN if name in asked and not any(ask.names_file_of(name) for ask in self.asks)]
+        packages = self._compile(also, [*self.asks, *bounds], role, own)
+        # uv takes a package from a named index only if it is asked for directly.
+        strays = [name for name in TORCHS_OWN if name in packages and packages[name].index not in (role, None)]
+        return self._compile([*also, *strays], [*self.asks, *bounds], role, own + strays) if strays else packages
 
     def resolve_private(self, box: str, main: PackageSet) -> PackageSet:
         """Against main's torch and NumPy. It holds what was asked for, and whatever differs from main."""
         log.info("Resolving the private packages of %s", box)
         shared = {package.name: package for package in main.packages}
         fixed = [Requirement(f"{name}=={shared[name].version}") for name in ALWAYS_SHARED if name in shared]
-        packages = self._compile([], [Ask("the environment", each, is_constraint=True) for each in fixed])
+        roles = {name: package.index for name, package in shared.items() if package.index not in (indexes.PYPI, None)}
+        bounds = [Ask("the environment", each, is_constraint=True) for each in fixed]
+        packages = self.resolve(list(roles), bounds, roles.get("torch") or indexes.PYPI)
         asked = {ask.package for ask in self.asks}
         own = [
             package
@@ -61,57 +78,32 @@ class Resolver:
             if name in asked or name not in shared or package.version != shared[name].version
         ]
         refuse_compiled_twins(box, own, {name: str(package.version) for name, package in shared.items()})
-        _name_builds(own)
+        name_builds(own)
         return PackageSet(self.request, tuple(own), main.torch, kind="private", box=box)
 
-    def _with_torchvision(self) -> Packages:
-        """Most research code imports torchvision and few repos say so. It is added wherever it fits."""
-        asked = {ask.package for ask in self.asks if not ask.is_constraint}
-        if "torch" not in asked or "torchvision" in (*asked, *self.request.exclude):
-            return self._paired([])
-        try:
-            return self._paired(["torchvision"])
-        except Conflict:
-            packages = self._paired([])
-        log.warning("torchvision is left out: none fits torch %s and the rest", packages["torch"].version)
-        return packages
-
-    def _paired(self, also: list[str]) -> Packages:
-        packages = self._compile(also, [])
-        release = facts.release_of(str(packages["torch"].version)) if "torch" in packages else None
-        if release is None or _belong_together(release, packages):
-            return packages
-        # Keep torch and move its companions. Failing that, someone has pinned one of them: move torch.
-        others = [each for each in facts.releases().values() if _has_companions(each, packages)]
-        conflicts = []
-        for candidate in [release, *(each for each in reversed(others) if each is not release)]:
-            try:
-                return self._compile(also, _bounds(candidate))
-            except Conflict as conflict:
-                conflicts.append(conflict)
-        raise conflicts[0]
-
-    def _compile(self, also: list[str], bounds: list[Ask]) -> Packages:
-        request, asks = self.request, [*self.asks, *bounds]
+    def _compile(self, also: Sequence[str], asks: Sequence[Ask], role: str, from_role: list[str]) -> Packages:
+        request = self.request
         platform = _uv_platform(request.target)
         try:
-            resolved = compile_requirements(
-                [*(str(ask.requirement) for ask in asks if not ask.is_constraint), *also],
-                ["--python", self._python, "--python-version", request.python, "--python-platform", platform],
-                lists={
-                    "constraints": [str(ask.requirement) for ask in asks if ask.is_constraint],
-                    "excludes": request.exclude,
-                    "build-constraints": request.build_constraints,
-                },
-                prefer=self.keep,
-                cwd=self.root,
-                doing="resolving packages",
-                offline=self.offline,
-                env={"MACOSX_DEPLOYMENT_TARGET": request.target.macos},
-            )
+            with indexes.reaching(role):
+                resolved = compile_requirements(
+                    [*(ask.line(role) for ask in asks if not ask.is_constraint), *also],
+                    ["--python", self._python, "--python-version", request.python, "--python-platform", platform],
+                    lists={
+                        "constraints": [ask.line(role) for ask in asks if ask.is_constraint],
+                        "excludes": request.exclude,
+                        "build-constraints": request.build_constraints,
+                    },
+                    source=indexes.source_for(role, from_role),
+                    prefer=self.keep,
+                    cwd=self.root,
+                    doing="resolving packages",
+                    offline=self.offline,
+                    env={"MACOSX_DEPLOYMENT_TARGET": request.target.macos},
+                )
         except UvError as error:
             if error.is_conflict and not self.offline:
-                raise _explain(error, asks) from None
+                raise Conflict(error, asks, request.target.name, role) from None
             raise
         return {name: each.package for name, each in resolved.items()}
 
@@ -133,53 +125,12 @@ def refuse_compiled_twins(box: str, private: Iterable[Package], shared: Mapping[
             )
 
 
-def _name_builds(packages: Iterable[Package]) -> None:
-    if names := [each.name for each in packages if not any(file.name.endswith(".whl") for file in each.files)]:
-        log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(names))
-
-
-def _version(packages: Packages, name: str) -> Version:
-    return Version(Version(str(packages[name].version)).base_version)
-
-
-def _has_companions(release: facts.Release, packages: Packages) -> bool:
-    return all(_version(packages, name) == each for name, each in release.companions.items() if name in packages)
-
-
-def _belong_together(release: facts.Release, packages: Packages) -> bool:
-    numpy_fits = release.numpy_2_ok or "numpy" not in packages or _version(packages, "numpy").major < 2
-    return numpy_fits and _has_companions(release, packages)
-
-
-def _bounds(release: facts.Release) -> list[Ask]:
-    lines = [f"{name}=={version}" for name, version in {"torch": release.version, **release.companions}.items()]
-    lines += [] if release.numpy_2_ok else ["numpy<2"]
-    return [Ask(f"torch {release.version}", Requirement(line), is_constraint=True) for line in lines]
-
-
-def _describe_torch(torch: Package, target: Target) -> str:
-    version = str(torch.version)
-    release = facts.release_of(version)
-    if release is None:
-        log.warning("torch %s is unknown to this vendorbox, so its match with torchvision is unchecked", version)
-    elif target.platform == "linux-x86_64" and "+" not in version:
-        return f"{version}+{release.pypi_variant}"
-    return version
+def name_builds(packages: Iterable[Package]) -> None:
+    if names := {each.name for each in packages if not any(file.name.endswith(".whl") for file in each.files)}:
+        log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(sorted(names)))
 
 
 def _uv_platform(target: Target) -> str:
     if target.glibc is None:
         return _UV_PLATFORMS[target.platform]
-    minor = max(known for known in _UV_GLIBC_MINORS if known <= Version(target.glibc).minor)
-    return f"{target.platform.removeprefix('linux-')}-manylinux_2_{minor}"
-
-
-def _explain(error: UvError, asks: Sequence[Ask]) -> Conflict:
-    """uv says "you require". This says who."""
-    reason = " ".join(error.reason.partition("cause: ")[2].split()) or error.reason
-    mentioned = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", reason))
-    involved = [str(ask) for ask in asks if ask.package in mentioned]
-    return Conflict(
-        "\n  ".join(["these requirements cannot be met together:", *involved, f"uv: {reason}"]),
-        hint="correct or loosen one of them in vendorbox.toml; a box's own `requires` replaces its recipe's",
-    )
+    return f"{target.platform.removeprefix('linux-')}-manylinux_2_{wheel_glibc(target.glibc)}"

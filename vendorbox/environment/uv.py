@@ -1,4 +1,4 @@
-"""Runs uv. Its own settings, and never ours, name the indexes and mirrors."""
+"""Runs uv. Its own settings name every index and mirror but PyTorch's."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 _OVERRULED = (
     *("UV_TORCH_BACKEND", "UV_NO_VERIFY_HASHES", "UV_REQUIRE_HASHES", "UV_SYSTEM_PYTHON", "UV_PYTHON"),
     *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_PROJECT", "UV_WORKING_DIR", "VIRTUAL_ENV", "PROJECT_ROOT"),
+    "UV_NO_SOURCES",
 )
 _PROGRESS = ("Downloading ", "Downloaded ", "Building ", "Built ", "Prepared ", "Installed ", "Bytecode ")
 

@@ -1,11 +1,16 @@
-"""torch's releases, from torch-facts.toml. The file's own header explains each field."""
+"""torch's builds, CUDA's toolkits and NVIDIA's cards, from torch-facts.toml. Its comments explain each field."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+from vendorbox.project.systems import Numbers, dotted, numbers
 
 COMPANIONS = ("torchvision", "torchaudio")
 
@@ -13,24 +18,145 @@ COMPANIONS = ("torchvision", "torchaudio")
 @dataclass(frozen=True)
 class Release:
     version: Version
-    companions: dict[str, Version]  # their metadata allows pairs that fail at import
-    numpy_2_ok: bool
-    pypi_variant: str  # the CUDA build that PyPI serves for linux-x86_64
+    date: str
+    pythons: tuple[str, ...]
+    companions: Mapping[str, str]  # the version to pair with, since their metadata allows pairs that fail
+    companions_lack: Mapping[str, tuple[str, ...]]  # Pythons
+    bounds: tuple[str, ...]  # on NumPy and setuptools, which its metadata leaves out
+    assumed: bool = False  # newer than the facts, and taken to be like the last release before it
+
+
+@dataclass(frozen=True)
+class Build:
+    release: Release
+    variant: str  # cu126, or cpu
+    glibc: str
+    cuda: Numbers = ()
+    sass: tuple[str, ...] = ()
+    ptx: tuple[str, ...] = ()
+    on_pypi: bool = False
+    confirmed: bool = True  # that it exists, and what it holds
+    untagged: bool = False  # its version on PyTorch's index has no +variant
+
+    def __str__(self) -> str:
+        return f"{self.release.version}+{self.variant}"
+
+
+class Toolkit(NamedTuple):
+    driver_min: str  # runs its compiled kernels
+    driver_full: str  # also compiles its PTX
+
+
+class Card(NamedTuple):
+    name: str
+    capability: Numbers
+    aliases: tuple[str, ...] = ()
+    last_driver_branch: int | None = None
+
+    def __str__(self) -> str:
+        capability = dotted(self.capability)
+        return f"capability {capability}" if self.name == capability else f"{self.name} ({capability})"
+
+
+class Issue(NamedTuple):
+    """A build that passes every other check and still goes wrong."""
+
+    id: str
+    when: Mapping[str, SpecifierSet]  # by torch, cuda, cc and glibc
+    rejects: bool
+    what: str
+
+
+@cache
+def _document() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("torch-facts.toml").read_text("utf-8"))
+
+
+def as_of() -> str:
+    return str(_document()["as_of"])
+
+
+@cache
+def builds() -> tuple[Build, ...]:
+    """From the oldest to the newest."""
+    found = [build for row in _document()["release"] for build in _builds_of(row)]
+    return tuple(sorted(found, key=lambda build: (build.release.version, build.cuda)))
 
 
 @cache
 def releases() -> dict[Version, Release]:
-    rows = tomllib.loads(Path(__file__).with_name("torch-facts.toml").read_text("utf-8"))["release"]
-    return {
-        Version(row["version"]): Release(
-            Version(row["version"]),
-            {name: Version(row[name]) for name in COMPANIONS if name in row},
-            row["numpy_2_ok"],
-            row["pypi_variant"],
-        )
-        for row in rows
-    }
+    return {build.release.version: build.release for build in builds()}
 
 
 def release_of(version: str) -> Release | None:
-    return releases().get(Version(Version(version).base_version))
+    return releases().get(Version(Version(version).public))
+
+
+def builds_of(release: Release) -> list[Build]:
+    return [build for build in builds() if build.release is release]
+
+
+def _builds_of(row: dict[str, Any]) -> list[Build]:
+    bounds = {"numpy": None if row["numpy_2_ok"] else "<2", "setuptools": row.get("ext_setuptools")}
+    release = Release(
+        Version(row["version"]),
+        row["date"],
+        tuple(row["python"]),
+        {name: row[name] for name in COMPANIONS if name in row},
+        {name: tuple(row.get(f"{name}_missing_python", ())) for name in COMPANIONS},
+        tuple(name + bound for name, bound in bounds.items() if bound),
+    )
+    with_cuda = [
+        Build(
+            release,
+            each["variant"],
+            each.get("glibc_min", row["glibc_min"]),
+            numbers(each["cuda"]),
+            tuple(each["sass"]),
+            tuple(each["ptx"]),
+            on_pypi=each["pypi"],
+            confirmed=each["checked"] != "memory" and (each["pypi"] or each["index"] != "memory"),
+            untagged=each.get("untagged", False),
+        )
+        for each in row["builds"]
+    ]
+    return [Build(release, "cpu", row["glibc_min"], untagged=release.version < Version("1.2")), *with_cuda]
+
+
+def cuda_of(variant: str) -> Numbers:
+    digits = variant.removeprefix("cu")
+    return (int(digits[:-1]), int(digits[-1])) if digits.isdecimal() and len(digits) > 1 else ()
+
+
+@cache
+def toolkit(cuda: Numbers) -> Toolkit:
+    """One that is newer than the facts needs at least what the newest known one does."""
+    rows = sorted(_document()["cuda"], key=lambda row: numbers(row["version"]))
+    row = next((row for row in reversed(rows) if numbers(row["version"]) <= cuda), rows[0])
+    return Toolkit(row["driver_min"], row["driver_full"])
+
+
+@cache
+def cards() -> tuple[Card, ...]:
+    return tuple(
+        Card(row["name"], numbers(row["cc"]), tuple(row.get("aliases", ())), row.get("last_driver_branch"))
+        for row in _document()["gpus"]["cards"]
+    )
+
+
+@cache
+def newest_capability() -> Numbers:
+    return max(card.capability for card in cards())
+
+
+@cache
+def issues() -> tuple[Issue, ...]:
+    return tuple(
+        Issue(
+            row["id"],
+            {subject: SpecifierSet(versions) for subject, versions in row["when"].items()},
+            row["level"] == "reject",
+            row["what"].removesuffix("."),
+        )
+        for row in _document()["issue"]
+    )

@@ -18,8 +18,8 @@ from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures
 
 WISH_KEYS = ("requires", "exclude", "constraints", "build-constraints")
-KEYS = (*origins.KEYS, *WISH_KEYS, "roots", "smoke", "private", "needs", "cures", "stubs", "side-effects")
-PLANNED_KEYS = ("targets", "patches", "build", "files", "isolation", "python", "torch", "device")
+KEYS = (*origins.KEYS, *WISH_KEYS, "roots", "smoke", "private", "needs", "cures", "stubs", "side-effects", "targets")
+PLANNED_KEYS = ("patches", "build", "files", "isolation", "python", "torch", "device")
 
 # One process holds one of each, and tensors and arrays must pass between boxes.
 ALWAYS_SHARED = ("torch", "torchvision", "torchaudio", "numpy")
@@ -57,6 +57,7 @@ class BoxSpec:
     cures: tuple[str, ...]
     stubs: tuple[str, ...]
     side_effects: str
+    targets: tuple[str, ...] | None  # None means all
     recipe: str | None = None
     licence: str | None = None
     torch_range: SpecifierSet | None = None
@@ -64,6 +65,10 @@ class BoxSpec:
     @property
     def cure_ids(self) -> tuple[str, ...]:
         return cure_ids(self.cures, self.stubs)
+
+    def is_for(self, target: str | None) -> bool:
+        """With --env there may be no target, and then every box counts."""
+        return target is None or self.targets is None or target in self.targets
 
 
 def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
@@ -79,6 +84,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         cures=_cures(table),
         stubs=_stubs(table),
         side_effects=_side_effects(table),
+        targets=_targets(table),
     )
 
 
@@ -140,6 +146,12 @@ def _stubs(table: Table) -> tuple[str, ...]:
             hint = 'give the name that the code imports, as in stubs = ["cv2"]'
             raise table.error("stubs", f"holds {stub!r}, which is not a module's name", hint)
     return tuple(dict.fromkeys(table.strings("stubs")))
+
+
+def _targets(table: Table) -> tuple[str, ...] | None:
+    if "targets" in table and not table.strings("targets"):
+        raise table.error("targets", "is empty", "remove it to have the box on every target")
+    return table.strings("targets") or None
 
 
 def _side_effects(table: Table) -> str:

@@ -12,8 +12,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.items import Comment, InlineTable, Table, Whitespace
 
-from vendorbox.project.targets import DEFAULT_GLIBC, DEFAULT_MACOS, Target
-
 
 class ManifestText:
     """Takes text that `parse_manifest` has accepted."""
@@ -31,13 +29,11 @@ class ManifestText:
                 document["project"] = tomlkit.table()
             _set(document["project"], key, value)
 
-    def add_target(self, target: Target) -> None:
-        keys = {"platform": target.platform}
-        if target.glibc not in (None, DEFAULT_GLIBC):
-            keys["glibc"] = str(target.glibc)
-        if target.macos not in (None, DEFAULT_MACOS):
-            keys["macos"] = str(target.macos)
-        self._add_table("targets", target.name, keys)
+    def add_target(self, name: str, keys: Mapping[str, object]) -> None:
+        self._add_table("targets", name, keys)
+
+    def remove_target(self, name: str) -> None:
+        self._remove_table("targets", name)
 
     def add_box(self, name: str, keys: Mapping[str, object]) -> None:
         self._add_table("boxes", name, keys)
@@ -48,16 +44,7 @@ class ManifestText:
                 _set(document["boxes"][name], key, value)
 
     def remove_box(self, name: str) -> None:
-        """By lines, since tomlkit would take the comment above the next table along."""
-        kept = ""
-        for keys, lines in _sections(self._text):
-            if keys[:2] == ["boxes", name]:
-                closing = itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines))
-                lines = list(itertools.dropwhile(str.isspace, reversed(list(closing))))
-            kept += "".join(lines)
-        self._text = kept.rstrip("\n") + "\n"
-        with self._document() as document:  # a box that is written inline, or with dotted keys
-            document.get("boxes", {}).pop(name, None)
+        self._remove_table("boxes", name)
 
     def add_requirement(self, requirement: Requirement) -> None:
         """Takes the place of one for the same package under the same marker."""
@@ -86,6 +73,18 @@ class ManifestText:
                 return
         before = self._text.rstrip("\n") + "\n\n" if self._text.strip() else ""
         self._text = before + tomlkit.dumps({section: {name: keys}})
+
+    def _remove_table(self, section: str, name: str) -> None:
+        """By lines, since tomlkit would take the comment above the next table along."""
+        kept = ""
+        for keys, lines in _sections(self._text):
+            if keys[:2] == [section, name]:
+                closing = itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines))
+                lines = list(itertools.dropwhile(str.isspace, reversed(list(closing))))
+            kept += "".join(lines)
+        self._text = kept.rstrip("\n") + "\n"
+        with self._document() as document:  # one that is written inline, or with dotted keys
+            document.get(section, {}).pop(name, None)
 
     @contextmanager
     def _document(self) -> Iterator[Any]:

@@ -13,9 +13,13 @@ from vendorbox.errors import ManifestError, VendorboxError
 from vendorbox.runtime.state import STATE_VERSION
 
 
-def read_text(path: Path) -> str:
-    text: str = webencodings.decode(path.read_bytes(), "utf-8")[0]
+def decode(data: bytes) -> str:
+    text: str = webencodings.decode(data, "utf-8")[0]
     return text
+
+
+def read_text(path: Path) -> str:
+    return decode(path.read_bytes())
 
 
 def parse_toml(text: str, name: str, error_type: type[VendorboxError] = ManifestError) -> dict[str, Any]:

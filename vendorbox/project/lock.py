@@ -13,7 +13,7 @@ from vendorbox.project.boxes import is_valid_name
 from vendorbox.project.files import parse_toml, read_text
 from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.tables import Table
-from vendorbox.project.targets import Target
+from vendorbox.project.targets import Target, system_word
 from vendorbox.project.urls import without_credentials
 from vendorbox.runtime.layout import LOCK
 
@@ -95,6 +95,10 @@ class Lock:
     boxes: Mapping[str, Pin] = field(default_factory=dict)
     sets: tuple[PackageSet, ...] = ()
 
+    @property
+    def main_sets(self) -> list[PackageSet]:
+        return [each for each in self.sets if each.kind == "main"]
+
     def main_set(self, target: str) -> PackageSet | None:
         return next((each for each in self.sets if each.key == (target, "main", "")), None)
 
@@ -129,6 +133,7 @@ def format_lock(lock: Lock) -> str:
         keys |= {"torch": each.torch, "as-of": each.as_of}
         blocks.append(_block("[[sets]]", keys))
         keys = {"platform": target.platform, "glibc": target.glibc, "macos": target.macos}
+        keys |= {"gpus": target.gpus, "driver": target.driver}
         keys |= {"torch-index": request.torch_index, "requires": request.requires, "exclude": request.exclude}
         keys |= {"constraints": request.constraints, "build-constraints": request.build_constraints}
         blocks.append(_block("[sets.request]", {**keys, "against": request.against}))
@@ -230,9 +235,14 @@ def _parse_set(table: Table) -> PackageSet:
     table.allow(["target", "kind", "box", "python", "torch", "as-of", "request", "packages"])
     asked = table.table("request")
     lists = ["requires", "exclude", "constraints", "build-constraints"]
-    asked.allow(["platform", "glibc", "macos", "torch-index", "against", *lists])
+    asked.allow(["platform", "glibc", "macos", "gpus", "driver", "torch-index", "against", *lists])
     target = Target(
-        table.need("target", str), asked.need("platform", str), asked.get("glibc", str), asked.get("macos", str)
+        table.need("target", str),
+        asked.need("platform", str),
+        system_word(asked, "glibc"),
+        system_word(asked, "macos"),
+        asked.strings("gpus"),
+        system_word(asked, "driver"),
     )
     python = _matching(table, "python", r"3[.\d]+")
     requires, exclude, constraints, for_builds = map(asked.strings, lists)
@@ -253,7 +263,7 @@ def _parse_package(table: Table) -> Package:
     return Package(
         _matching(table, "name", r"[a-z0-9][a-z0-9-]*"),
         _matching(table, "version", r"[\w.+!-]+") if "version" in table or not url else None,
-        index=None if url else table.need("index", str),
+        index=None if url else _matching(table, "index", r"pypi|pytorch/[a-z0-9][a-z0-9.]*"),
         url=url,
         files=tuple(_file(file, "name") for file in table.tables("files")),
     )

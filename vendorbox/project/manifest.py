@@ -1,6 +1,6 @@
 """vendorbox.toml: what the lab wants."""
 
-import re
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from vendorbox.project.files import parse_toml
 from vendorbox.project.pyproject import Pyproject, allows_python, read_pyproject
 from vendorbox.project.recipes import Recipe, find_recipe
 from vendorbox.project.tables import Table
-from vendorbox.project.targets import Target, parse_targets
+from vendorbox.project.targets import Target, parse_targets, system_word
 from vendorbox.runtime.boxes import identifier, needed_by
 from vendorbox.runtime.layout import MANIFEST
 
@@ -56,7 +56,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         recipe = find_recipe(name, root)
         return in_use.setdefault(recipe.name, (recipes or {}).get(recipe.name, recipe))
 
-    return Manifest(
+    manifest = Manifest(
         text=text,
         python=_python(project, pyproject),
         torch=project.specifier("torch"),
@@ -67,26 +67,23 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         recipes=in_use,
         pyproject=pyproject,
     )
+    _check_targets(manifest, document)
+    return manifest
 
 
-def _python(project: Table, pyproject: Pyproject | None) -> str | None:
-    python = project.get("python", str)
-    if python is not None and not re.fullmatch(r"3\.([7-9]|[1-9]\d)(\.\d+)?", python):
-        raise project.error("python", f"must be a version from 3.7 on, not {python!r}", 'write python = "3.11"')
+def _python(table: Table, pyproject: Pyproject | None) -> str | None:
+    python = system_word(table, "python")
     if python and pyproject and not allows_python(pyproject.python, python):
         hint = "change one of the two"
-        raise project.error("python", f"is {python}, and pyproject.toml requires {pyproject.python}", hint)
+        raise table.error("python", f"is {python}, and pyproject.toml requires {pyproject.python}", hint)
     return python
 
 
 def _torch_index(project: Table) -> str | None:
     index = project.get("torch-index", str)
-    if index == "pytorch":
-        raise project.error(
-            "torch-index", '= "pytorch" is not supported yet by this release of vendorbox', 'write torch-index = "pypi"'
-        )
-    if index not in (None, "pypi"):
-        raise project.error("torch-index", f"is not a known index: {index!r}", 'write torch-index = "pypi"')
+    if index not in (None, "pytorch", "pypi"):
+        hint = 'write "pytorch" or "pypi"; the address of a mirror goes into VENDORBOX_TORCH_INDEX'
+        raise project.error("torch-index", f"is not a known index: {index!r}", hint)
     return index
 
 
@@ -111,3 +108,20 @@ def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> 
         except VendorboxError as error:
             raise ManifestError(f"{MANIFEST}: {error.message}", hint=error.hint) from None
     return specs
+
+
+def _check_targets(manifest: Manifest, document: Table) -> None:
+    names = [target.name for target in manifest.targets]
+    for name in names:
+        _python(document.table("targets").table(name), manifest.pyproject)
+    for box in manifest.boxes.values():
+        table = document.table("boxes").table(box.name)
+        for name in box.targets or ():
+            if name not in names:
+                hint = nearest(name, names, f"add it with `vendorbox target add {name}`")
+                raise table.error("targets", f"names `{name}`, which is not a target", hint)
+        for name, needed in itertools.product(names, box.needs):
+            if box.is_for(name) and not manifest.boxes[needed].is_for(name):
+                raise table.error(
+                    "needs", f"names `{needed}`, which is not on target `{name}`", "give both the same `targets`"
+                )

@@ -31,13 +31,14 @@ def read_state(project: Project) -> State | None:
     return State(record["lock"], record["boxes"], record["env"]) if record else None
 
 
-def write_state(project: Project, manifest: Manifest, lock: Lock, env: str | None) -> None:
+def write_state(project: Project, manifest: Manifest, lock: Lock, targets: Mapping[str, Any], env: str | None) -> None:
+    """`targets` says what each needs of a machine."""
     write_record(
         project.state_folder / layout.STATE,
         {
             "lock": layout.fingerprint(str(project.lock_path)),
             "manifest": layout.fingerprint(str(project.manifest_path)),
-            "targets": [target.name for target in manifest.targets],
+            "targets": targets,
             "env": env,
             "boxes": _box_records(manifest, lock),
         },
@@ -68,5 +69,6 @@ def _box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "cures": list(box.cures),
         "stubs": list(box.stubs),
         "side-effects": box.side_effects,
+        "targets": box.targets and list(box.targets),
         "table": table_checksum(box.written),
     }

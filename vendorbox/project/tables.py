@@ -9,6 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
 from vendorbox.errors import ManifestError, VendorboxError, nearest
+from vendorbox.project.systems import version_range
 
 T = TypeVar("T")
 
@@ -101,9 +102,8 @@ class Table:
             raise self.error(key, f"must hold plain names: {error}", "leave versions out") from error
 
     def specifier(self, key: str) -> SpecifierSet:
-        """A bare version means exactly that one."""
-        text = (self.get(key, str) or "").strip()
+        text = self.get(key, str) or ""
         try:
-            return SpecifierSet(f"=={text}" if text[:1].isdigit() else text)
+            return version_range(text)
         except InvalidSpecifier as error:
             raise self.error(key, f"is not a version range: {text!r}", f'write {key} = ">=2.4"') from error

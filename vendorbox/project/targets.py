@@ -1,15 +1,13 @@
 """The machines that a project is locked for."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from vendorbox.errors import nearest
+from packaging.specifiers import SpecifierSet
+
 from vendorbox.project.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, PLATFORMS, flaw_in
 from vendorbox.project.tables import Table
-
-PLATFORMS = ("linux-x86_64", "linux-aarch64", "macos-arm64", "windows-x86_64")
-DEFAULT_GLIBC = "2.28"
-DEFAULT_MACOS = "14"
 
 
 @dataclass(frozen=True)
@@ -18,35 +16,57 @@ class Target:
     platform: str
     glibc: str | None = None  # on Linux
     macos: str | None = None
+    gpus: tuple[str, ...] = ()  # names or capabilities, sorted; none means a CPU
+    driver: str | None = None
+    # The lock holds what the first two come to, and nothing of the third.
+    python: str | None = field(default=None, compare=False)
+    torch: SpecifierSet | None = field(default=None, compare=False)
+    slurm: Mapping[str, str | bool] = field(default_factory=dict, compare=False)
 
 
 def parse_targets(targets: Table) -> tuple[Target, ...]:
-    parsed = tuple(_parse_target(name, targets.table(name)) for name in targets.values)
-    if len(parsed) > 1:
-        raise targets.unsupported(parsed[1].name, "is a second target, which is")
-    return parsed
+    by_folder: dict[str, str] = {}
+    for name in targets.values:
+        if not is_valid_name(name):
+            raise targets.error(name, "is not a valid name", NAME_RULE)
+        if by_folder.setdefault(name.lower(), name) != name:
+            raise targets.error(name, f"is too like `{by_folder[name.lower()]}`", "rename one of the two")
+    return tuple(_parse_target(name, targets.table(name)) for name in targets.values)
+
+
+def system_word(table: Table, key: str) -> str | None:
+    value = table.get(key, str)
+    if value is not None and (flaw := flaw_in(key, value)):
+        raise table.error(key, *flaw)
+    return value
 
 
 def _parse_target(name: str, table: Table) -> Target:
-    if not is_valid_name(name):
-        raise table.error("", "is not a valid name", NAME_RULE)
-    table.allow(["platform", "glibc", "macos"], planned=["gpus", "driver", "slurm", "torch"])
-    platform = table.get("platform", str) or PLATFORMS[0]
-    if platform not in PLATFORMS:
-        hint = nearest(platform, list(PLATFORMS), f"use one of {', '.join(PLATFORMS)}")
-        raise table.error("platform", f"is not a known platform: {platform!r}", hint)
+    table.allow(["platform", "glibc", "macos", "gpus", "driver", "python", "torch", "slurm"])
+    platform, gpus = system_word(table, "platform") or PLATFORMS[0], table.strings("gpus")
+    is_linux, is_mac = "linux" in platform, "macos" in platform
+    for key, applies in (("glibc", is_linux), ("macos", is_mac), ("gpus", not (is_mac and gpus))):
+        if key in table and not applies:
+            raise table.error(key, f"does not apply to {platform}", f"remove {key}")
+    driver = system_word(table, "driver")
+    if driver and not gpus:
+        raise table.error("driver", "is given, but there are no `gpus`", 'name the cards, as in gpus = ["A100"]')
     return Target(
         name,
         platform,
-        glibc=_system_version(table, "glibc", r"2\.(1[7-9]|[2-9]\d)", DEFAULT_GLIBC, "linux" in platform),
-        macos=_system_version(table, "macos", r"\d+(\.\d+)?", DEFAULT_MACOS, "macos" in platform),
+        glibc=system_word(table, "glibc") or (DEFAULT_GLIBC if is_linux else None),
+        macos=system_word(table, "macos") or (DEFAULT_MACOS if is_mac else None),
+        gpus=tuple(sorted(set(gpus))),
+        driver=driver,
+        python=system_word(table, "python"),
+        torch=table.specifier("torch") if "torch" in table else None,
+        slurm=_slurm(table.table("slurm")),
     )
 
 
-def _system_version(table: Table, key: str, pattern: str, default: str, applies: bool) -> str | None:
-    version = table.get(key, str)
-    if version is not None and not applies:
-        raise table.error(key, "does not apply to this platform", f"remove {key}")
-    if version is not None and not re.fullmatch(pattern, version):
-        raise table.error(key, f"is not a version that torch runs on: {version!r}", f'write {key} = "{default}"')
-    return (version or default) if applies else None
+def _slurm(table: Table) -> dict[str, str | bool]:
+    """Options of sbatch, by their long names. Each becomes one line of a job's script."""
+    for key, value in table.values.items():
+        if not key.replace("-", "_").isidentifier() or type(value) not in (str, int, bool) or "\n" in str(value):
+            raise table.error(key, "is not an option of sbatch with its value", 'write it like time = "10"')
+    return {key: value if isinstance(value, bool) else str(value) for key, value in table.values.items()}

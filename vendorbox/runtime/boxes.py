@@ -26,6 +26,7 @@ class Box:
         self.stubs: list[str] = record.get("stubs", [])
         self.cures = cure_ids(record.get("cures", []), self.stubs)
         self.needs: list[str] = record.get("needs", [])
+        self.targets: list[str] | None = record.get("targets")
         self.keeps_side_effects = record.get("side-effects") == "keep"
         self.side_effects: list[str] = []  # what its imports have changed in this process
         self.private: list[str] = record.get("private", [])
@@ -47,6 +48,9 @@ class Box:
     def roots(self) -> tuple[Path, ...]:
         """The folders that the box's authors had on `sys.path`."""
         return tuple(self.path / root for root in self.relative_roots)
+
+    def is_for(self, target: str | None) -> bool:
+        return target is None or not self.targets or target in self.targets
 
     def root_folders(self) -> list[str]:
         return [os.path.normpath(os.path.join(self.folder, root)) for root in self.relative_roots]

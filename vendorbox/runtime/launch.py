@@ -33,10 +33,12 @@ def existing_interpreter(flag: str | None) -> str | None:
     return os.path.abspath(found)  # not its real path, which would leave a virtual environment
 
 
-def choose_target(names: list[str], flag: str | None) -> str:
-    name = flag or os.environ.get("VENDORBOX_TARGET") or names[0]
-    if name not in names:
-        raise _usage_error(f"there is no target `{name}`", nearest(name, names, f"use {', '.join(names)}"))
+def named_target(names: list[str], flag: str | None) -> str | None:
+    """From --target or VENDORBOX_TARGET."""
+    name = flag or os.environ.get("VENDORBOX_TARGET") or None
+    if name and name not in names:
+        otherwise = f"use {', '.join(names)}" if names else "leave it out, or add it with `vendorbox target add`"
+        raise _usage_error(f"there is no target `{name}`", nearest(name, names, otherwise))
     return name
 
 

@@ -6,27 +6,27 @@ import hashlib
 import os
 import platform
 import subprocess
-import sys
 from typing import Any
 
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError
-from vendorbox.runtime.state import current_lab, find_box, read_json
+from vendorbox.runtime.state import current_lab, current_target, find_box
 
 
 def describe_process() -> dict[str, Any]:
     lab = current_lab()
     lock = os.path.join(lab.root, layout.LOCK)
-    environment = read_json(os.path.join(sys.prefix, layout.ENVIRONMENT_RECORD)) or {}
+    target = current_target()
+    names = [*(name for name, box in lab.boxes.items() if box.is_for(target)), *lab.unready]
     return {
         "lock": edits.content_hash(lock) if os.path.exists(lock) else None,
-        "target": environment.get("target"),
+        "target": target,
         "python": platform.python_version(),
         "torch": _torch_version(),
         "gpus": _gpus(),
         "cuda_visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),
-        "boxes": {name: _describe_box(find_box(name)) for name in sorted([*lab.boxes, *lab.unready])},
+        "boxes": {name: _describe_box(find_box(name)) for name in sorted(names)},
     }
 
 

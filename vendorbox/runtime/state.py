@@ -21,7 +21,7 @@ STATE_VERSION = 1
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
 _TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke"}
 # With only these, a `path` box needs no sync.
-_PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects"}
+_PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects", "targets"}
 _SYNC = "run `vendorbox sync`"
 
 
@@ -73,6 +73,7 @@ class Lab:
         if name in self.boxes:
             self.boxes[name].require_files()
             if not any_environment:
+                _require_target(self.boxes[name])
                 _require_private_packages(self.boxes[name])
             return self.boxes[name]
         if name in self.unready:
@@ -127,6 +128,20 @@ class Lab:
             return {name: {**table} for name, table in tables.items()}
         except (ValueError, TypeError, AttributeError) as error:
             raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
+
+
+def current_target() -> str | None:
+    """That of the environment. One that the user brought has none, unless VENDORBOX_TARGET gives it."""
+    record = read_json(os.path.join(sys.prefix, layout.ENVIRONMENT_RECORD)) or {}
+    return record.get("target") or os.environ.get("VENDORBOX_TARGET") or None
+
+
+def _require_target(box: Box) -> None:
+    if box.targets and not box.is_for(current_target()):
+        raise BoxError(
+            f"box `{box.name}` is only for {', '.join(box.targets)}, and this is target `{current_target()}`",
+            hint=f"run it there, or add `{current_target()}` to boxes.{box.name}.targets and run `vendorbox sync`",
+        )
 
 
 def _require_private_packages(box: Box) -> None:

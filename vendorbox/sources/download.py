@@ -12,9 +12,9 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project.cache import cache_path
 from vendorbox.project.urls import without_credentials
 from vendorbox.runtime.edits import content_hash
-from vendorbox.sources.cache import cache_path
 
 log = logging.getLogger(__name__)
 

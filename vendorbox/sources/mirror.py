@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vendorbox.errors import VendorboxError, nearest
+from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.project.lock import Submodule
 from vendorbox.project.origins import is_safe_git_url
 from vendorbox.project.urls import without_credentials
-from vendorbox.sources.cache import cache_path, exclusively
 from vendorbox.sources.git import Git, GitError
 
 log = logging.getLogger(__name__)

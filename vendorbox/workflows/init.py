@@ -10,6 +10,7 @@ from vendorbox.hardware.machine import this_machine
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.pyproject import read_pyproject
+from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, numbers
 from vendorbox.project.undo import Undo
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.session import Options, changing
@@ -36,19 +37,36 @@ def open_or_begin(project: Project, options: Options, undo: Undo) -> Manifest:
     pyproject = read_pyproject(project.root)
     python = default_version(pyproject.python if pyproject else SpecifierSet())
     text = f'{_HEADER}\n[project]\npython = "{python}"\n'
-    return with_machine_defaults(parse_manifest(text, project.root), project)
+    return _with_a_target(parse_manifest(text, project.root), project)
 
 
-def with_machine_defaults(manifest: Manifest, project: Project) -> Manifest:
+def with_machine_defaults(manifest: Manifest, project: Project, offline: bool) -> Manifest:
     """What depends on the machine that locks first is written down, so that it never changes in silence."""
-    if manifest.torch_index and manifest.targets:
+    manifest = _with_a_target(manifest, project)
+    if manifest.torch_index:
         return manifest
+    from vendorbox.environment.indexes import choose_torch_index
     from vendorbox.project.editing import ManifestText
 
     text = ManifestText(manifest.text)
-    if not manifest.torch_index:
-        text.set_project_key("torch-index", "pypi")
-        log.info('Taking torch from PyPI (torch-index = "pypi")')
-    if not manifest.targets:
-        text.add_target(this_machine())
+    text.set_project_key("torch-index", choose_torch_index(project.root, offline))
+    return parse_manifest(str(text), project.root, manifest.recipes)
+
+
+def _with_a_target(manifest: Manifest, project: Project) -> Manifest:
+    if manifest.targets:
+        return manifest
+    from vendorbox.project.editing import ManifestText
+
+    machine = this_machine()
+    log.info("Describing this machine as target `default`: %s", machine)
+    if machine.driver.trouble and not machine.gpus:
+        log.warning("NVIDIA's driver does not answer (%s), so target `default` has no GPUs", machine.driver.trouble)
+    keys = machine.target_keys()
+    # A newer system is described by the defaults, so that its lock serves older machines too.
+    for key, default in (("glibc", DEFAULT_GLIBC), ("macos", DEFAULT_MACOS)):
+        if numbers(str(keys.get(key))) >= numbers(default):
+            del keys[key]
+    text = ManifestText(manifest.text)
+    text.add_target("default", keys)
     return parse_manifest(str(text), project.root, manifest.recipes)

@@ -1,29 +1,22 @@
 """From a manifest to a lock. Whatever still answers the manifest is kept, without asking the network."""
 
-import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
-from vendorbox.environment.request import Ask, asks, private_asks, private_request, request_for
 from vendorbox.errors import UsageError, VendorboxError, nearest
-from vendorbox.hardware.machine import this_machine
 from vendorbox.project import recipes
 from vendorbox.project.files import read_text
-from vendorbox.project.lock import Lock, PackageSet, Pin, Request, format_lock, read_lock
+from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.targets import Target
 from vendorbox.project.undo import Undo
 from vendorbox.runtime.layout import LOCK
 from vendorbox.sources.trees import pin_origin
 from vendorbox.workflows.init import with_machine_defaults
+from vendorbox.workflows.package_sets import PackageSets, stale_sets
 from vendorbox.workflows.session import Options, changing
-
-if TYPE_CHECKING:
-    from vendorbox.environment.resolve import Resolver
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ def lock(project: Project, options: Options, moves: Moves) -> Locked:
     if options.locked:  # a check writes nothing, and so waits for nobody
         return lock_project(project, project.read_manifest(), options, Undo())
     with changing(project) as undo:
-        known = [package.name for each in (read_lock(project.lock_path) or Lock()).sets for package in each.packages]
+        known = _package_names(read_lock(project.lock_path) or Lock())
         moves = replace(moves, packages=[canonicalize_name(name) for name in moves.packages])
         for name in set(moves.packages).difference(known):
             raise UsageError(f"{name} is not in {LOCK}", hint=nearest(name, known, "`add --package` adds a package"))
@@ -66,9 +59,9 @@ def lock_project(
     pins = _pins(project, manifest, previous, options, moves)
     sets = previous.sets
     if options.env is None:
-        manifest = with_machine_defaults(manifest, project)
-        by_target = [_package_sets(project, manifest, target, previous, options, moves) for target in manifest.targets]
-        sets = tuple(itertools.chain.from_iterable(by_target))
+        manifest = with_machine_defaults(manifest, project, options.offline)
+        freed = _package_names(previous) if moves.all_packages else moves.packages
+        sets = PackageSets(project.root, manifest, previous, freed, options.offline).resolve()
     lock = Lock(pins, sets)
     _copy_recipes(project, manifest, undo)
     for path, text in ((project.manifest_path, manifest.text), (project.lock_path, format_lock(lock))):
@@ -78,8 +71,8 @@ def lock_project(
     return Locked(manifest, lock, previous)
 
 
-def targets_of(manifest: Manifest) -> tuple[Target, ...]:
-    return manifest.targets or (this_machine(),)
+def _package_names(lock: Lock) -> list[str]:
+    return [package.name for each in lock.sets for package in each.packages]
 
 
 def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> list[str]:
@@ -93,22 +86,7 @@ def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) 
             reasons.append(f"the source of box `{name}` has changed")
         elif lock.boxes[name].cures != box.cure_ids:
             reasons.append(f"the cures of box `{name}` have changed")
-    for target in () if sources_only else targets_of(manifest):
-        reasons += _stale_packages(manifest, lock, target)
-    return reasons
-
-
-def _stale_packages(manifest: Manifest, lock: Lock, target: Target) -> list[str]:
-    main = lock.main_set(target.name)
-    if main is None:
-        return [f"no packages are locked for target `{target.name}`"]
-    request = vars(request_for(manifest, target, main))
-    if changed := [key.replace("_", "-") for key, value in request.items() if value != vars(main.request)[key]]:
-        return [f"what target `{target.name}` needs has changed: {', '.join(changed)}"]
-    wanted = {name: private_request(box, main) for name, box in manifest.boxes.items() if box.private}
-    locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "private")}
-    names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
-    return [f"the private packages of box `{name}` have changed" for name in names]
+    return reasons if sources_only else reasons + stale_sets(manifest, lock)
 
 
 def require_current(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> None:
@@ -127,37 +105,6 @@ def _pins(project: Project, manifest: Manifest, previous: Lock, options: Options
         pin = pin or pin_origin(box.origin, project.root, offline=options.offline)
         pins[name] = replace(pin, origin=box.origin, cures=box.cure_ids)  # the manifest's URL may hold a login
     return pins
-
-
-def _package_sets(
-    project: Project, manifest: Manifest, target: Target, previous: Lock, options: Options, moves: Moves
-) -> list[PackageSet]:
-    def resolver(request: Request, asked: list[Ask], *known: PackageSet | None) -> "Resolver":
-        """Of the `known` versions, the later win."""
-        from vendorbox.environment.resolve import Resolver
-
-        keep = {package.name: package for each in known if each for package in each.packages}
-        return Resolver(request, asked, list(keep.values()), project.root, options.offline)
-
-    def without_freed(locked: PackageSet | None) -> PackageSet | None:
-        if locked is None or moves.all_packages:
-            return None
-        return replace(locked, packages=tuple(each for each in locked.packages if each.name not in moves.packages))
-
-    may_stay = not (moves.packages or moves.all_packages)
-    main = previous.main_set(target.name)
-    request = request_for(manifest, target, main)
-    if not (main and main.request == request and may_stay):
-        # A target that was renamed keeps its versions too.
-        known = main or next((each for each in previous.sets if each.kind == "main"), None)
-        main = resolver(request, asks(manifest), without_freed(known)).resolve()
-    sets = [main]
-    for box in (box for box in manifest.boxes.values() if box.private):
-        private, request = previous.private_set(target.name, box.name), private_request(box, main)
-        if not (private and private.request == request and may_stay):
-            private = resolver(request, private_asks(box), main, without_freed(private)).resolve_private(box.name, main)
-        sets.append(private)
-    return sets
 
 
 def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:

@@ -2,24 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.environment.private import PrivateFolders
-from vendorbox.environment.request import build_constraints
+from vendorbox.environment.request import build_constraints, with_private_packages
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.lock import Lock, Package
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 
 if TYPE_CHECKING:
-    from vendorbox.environment.existing import ExistingEnvironment
+    from vendorbox.workflows.environments import Environment
 
 
 class PrivatePackages:
-    def __init__(
-        self, project: Project, manifest: Manifest, lock: Lock, environment: "ManagedEnvironment | ExistingEnvironment"
-    ) -> None:
+    def __init__(self, project: Project, manifest: Manifest, lock: Lock, environment: "Environment") -> None:
         self._project, self._manifest, self._lock, self._environment = project, manifest, lock, environment
-        self._boxes = [box for box in manifest.boxes.values() if box.private]
+        self._boxes = with_private_packages(manifest, environment.target)
         self._folders = PrivateFolders(project, environment.python, environment.prefix, environment.version)
 
     def outdated(self) -> list[BoxSpec]:
@@ -27,16 +24,13 @@ class PrivatePackages:
 
     def sync(self, *, offline: bool) -> None:
         for box in self.outdated():
-            packages = locked = self._locked(box)
-            if not isinstance(self._environment, ManagedEnvironment):
-                packages = self._environment.resolve_private(
-                    box, self._manifest, self._lock, self._project.root, offline
-                )
-            self._folders.fill(box, locked, packages, build_constraints(self._manifest), offline)
+            locked, manifest = self._locked(box), self._manifest
+            packages = self._environment.private_packages(box, locked, manifest, self._project.root, offline)
+            self._folders.fill(box, locked, packages, build_constraints(manifest, self._environment.target), offline)
         self._folders.keep_only([box.name for box in self._boxes])
 
     def _locked(self, box: BoxSpec) -> list[Package]:
-        sets = [each for each in self._lock.sets if each.kind == "private" and each.box == box.name]
-        if isinstance(self._environment, ManagedEnvironment):
-            sets = [each for each in sets if each.request.target == self._environment.target]
-        return list(sets[0].packages) if sets else []
+        """An environment with no target goes by any."""
+        target = self._environment.target
+        sets = (each for each in self._lock.sets if each.key[1:] == ("private", box.name))
+        return next((list(each.packages) for each in sets if target is None or each.key[0] == target.name), [])

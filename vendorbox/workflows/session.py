@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vendorbox.project.cache import exclusively
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
-from vendorbox.sources.cache import exclusively
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,11 @@ from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.checks import DEFAULT_TIMEOUT, Check, ImportCheck
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
-from vendorbox.runtime import launch, layout
 from vendorbox.smoke.results import Result, save_results
 from vendorbox.smoke.runner import Job, run_check
 from vendorbox.sources.condition import some
 from vendorbox.survey.entry_modules import entry_modules
-from vendorbox.workflows.locking import targets_of
+from vendorbox.workflows.environments import Environment
 from vendorbox.workflows.session import Options, usual_env
 from vendorbox.workflows.status import BoxStatus, status
 from vendorbox.workflows.sync import sync
@@ -29,7 +28,8 @@ log = logging.getLogger(__name__)
 def smoke(project: Project, names: Sequence[str], options: Options, *, gpu: bool, jobs: int = 1) -> list[Result]:
     manifest = project.read_manifest()
     specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
-    python, boxes = _prepare(project, manifest, options)
+    environment, boxes = _prepare(project, manifest, options)
+    target = environment.target.name if environment.target else None
     planned = [
         Job(spec.name, boxes[spec.name].path, check, gpu)
         for spec in specs
@@ -37,10 +37,12 @@ def smoke(project: Project, names: Sequence[str], options: Options, *, gpu: bool
     ]
 
     def run(job: Job) -> Result:
+        if not manifest.boxes[job.box].is_for(target):
+            return Result(job.box, job.check.name, "skipped", message=f"the box is not for target `{target}`")
         if isinstance(job.check, ImportCheck) and not job.check.modules and not gpu:
             return Result(job.box, job.check.name, "skipped", message="no module is safe to import; write a check")
         log.info("Checking %s: %s", job.box, job.check.name)
-        result = run_check(job, python, project.root)
+        result = run_check(job, environment.python, project.root)
         return replace(result, cures=boxes[job.box].cures, warnings=(*_caveats(boxes[job.box]), *result.warnings))
 
     pool = ThreadPoolExecutor(jobs)
@@ -55,7 +57,7 @@ def smoke(project: Project, names: Sequence[str], options: Options, *, gpu: bool
     return results
 
 
-def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[Path, dict[str, BoxStatus]]:
+def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[Environment, dict[str, BoxStatus]]:
     """A box that was moved or edited is checked as it is."""
     found = status(project, manifest, options.env, options.target)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
@@ -66,13 +68,10 @@ def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[Pa
     if needs:
         sync(project, replace(options, keep_moved=True))
         found = status(project, manifest, options.env, options.target)
-    elif options.env:
-        ExistingEnvironment.probe(options.env).report_missing(manifest)
-    boxes = {box.name: box for box in found.boxes}
-    if options.env:
-        return options.env, boxes
-    target = launch.choose_target([target.name for target in targets_of(manifest)], options.target)
-    return Path(layout.interpreter_in(str(project.environment(target)))), boxes
+    elif isinstance(found.environment, ExistingEnvironment):
+        found.environment.report_missing(manifest)
+    assert found.environment is not None
+    return found.environment, {box.name: box for box in found.boxes}
 
 
 def _checks(box: BoxSpec, folder: Path) -> tuple[Check, ...]:

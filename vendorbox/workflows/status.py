@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vendorbox.environment.existing import ExistingEnvironment
-from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.environment.runtime_copy import has_runtime
+from vendorbox.hardware.fit import NoTarget
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
@@ -14,9 +13,9 @@ from vendorbox.project.state import read_state
 from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.workflows.boxes import look_at_boxes
+from vendorbox.workflows.environments import Environment, environment_in_use
 from vendorbox.workflows.locking import stale_reasons
 from vendorbox.workflows.private import PrivatePackages
-from vendorbox.workflows.sync import managed_environment
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,14 @@ class BoxStatus:
     cures: tuple[str, ...]
     licence: str | None
     smoke: dict[str, Any] | None
+    targets: tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
 class Status:
     boxes: tuple[BoxStatus, ...]
     outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
+    environment: "Environment | None"  # None if it cannot be told yet
 
     @property
     def problems(self) -> list[str]:
@@ -67,25 +68,33 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
                 path=folder,
                 cures=box.cure_ids,
                 licence=box.licence,
+                targets=box.targets,
                 smoke=last_outcome(project, name, pin),
             )
         )
-    return Status(tuple(boxes), tuple(_outdated(project, manifest, lock, env, target)))
+    return Status(tuple(boxes), *_standing(project, manifest, lock, env, target))
 
 
-def _outdated(
-    project: Project, manifest: Manifest, lock: Lock | None, env: Path | None, target: str | None
-) -> list[str]:
+def _standing(
+    project: Project, manifest: Manifest, lock: Lock | None, env: Path | None, flag: str | None
+) -> "tuple[tuple[str, ...], Environment | None]":
     if reasons := stale_reasons(manifest, lock, sources_only=env is not None):
-        return reasons
+        return tuple(reasons), None
     assert lock is not None
+    try:
+        environment = environment_in_use(project, manifest, lock, env, flag)
+    except NoTarget as error:
+        return (error.message,), None
+    return tuple(_outdated(project, manifest, lock, environment)), environment
+
+
+def _outdated(project: Project, manifest: Manifest, lock: Lock, environment: Environment) -> list[str]:
     state = read_state(project)
     if state is None or not has_runtime(project.state_folder):
         return ["it has not been synced on this machine"]
     if not state.is_current(project, manifest, lock):
         return ["the lock or a box has changed since the last sync"]
-    environment = ExistingEnvironment.probe(env) if env else managed_environment(project, manifest, lock, target)
-    if isinstance(environment, ManagedEnvironment) and not environment.matches_lock():
+    if not environment.matches_lock():
         return ["the environment does not match the lock"]
     boxes = PrivatePackages(project, manifest, lock, environment).outdated()
     return [f"the private packages of box `{box.name}` are not installed" for box in boxes]

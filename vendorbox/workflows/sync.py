@@ -5,19 +5,18 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vendorbox.environment.managed import Changes, ManagedEnvironment
+from vendorbox.environment.managed import Changes
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
-from vendorbox.errors import VendorboxError
-from vendorbox.hardware.machine import misfit
-from vendorbox.project.lock import Lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.hardware import fit
+from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
-from vendorbox.runtime import launch, layout
+from vendorbox.runtime import layout
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.locking import Locked, lock_project, targets_of
+from vendorbox.workflows.environments import existing_environment, managed_environment
+from vendorbox.workflows.locking import Locked, lock_project
 from vendorbox.workflows.private import PrivatePackages
 from vendorbox.workflows.session import Options, changing
 
@@ -35,11 +34,16 @@ class Synced:
 
 def sync(project: Project, options: Options) -> Synced:
     with changing(project) as undo:
-        return sync_to(project, lock_project(project, project.read_manifest(), options, undo), options, undo)
+        locked = lock_project(project, project.read_manifest(), options, undo)
+        return sync_to(project, locked, options, undo, choose_afresh=True)
 
 
-def sync_to(project: Project, locked: Locked, options: Options, undo: Undo) -> Synced:
-    manifest = locked.manifest
+def sync_to(project: Project, locked: Locked, options: Options, undo: Undo, *, choose_afresh: bool = False) -> Synced:
+    needs = needs_by_target(locked.lock)
+    is_managed = options.sync and options.env is None
+    target = (
+        fit.target_to_sync(project.state_folder, needs, options.target, afresh=choose_afresh) if is_managed else None
+    )
     repository = place_boxes(project, locked, options, undo)
     if repository and locked.lock != locked.previous and repository.ignores(project.lock_path):
         log.warning("git ignores %s here; commit it all the same, with `git add --force`", layout.LOCK)
@@ -47,47 +51,37 @@ def sync_to(project: Project, locked: Locked, options: Options, undo: Undo) -> S
         return Synced(locked)
     # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
-    if options.env:
-        synced = _use_existing(project, locked, options.env, options)
-    else:
-        synced = _sync_managed(project, locked, options, repository)
-    write_state(project, manifest, locked.lock, str(options.env) if options.env else None)
+    synced = (
+        _sync_managed(project, locked, target, options, repository)
+        if target
+        else _use_existing(project, locked, options)
+    )
+    write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None)
     return synced
 
 
-def managed_environment(project: Project, manifest: Manifest, lock: Lock, flag: str | None) -> ManagedEnvironment:
-    """For a lock that is not stale."""
-    targets = {target.name: target for target in targets_of(manifest)}
-    target = targets[launch.choose_target(list(targets), flag)]
-    packages = lock.main_set(target.name)
-    assert packages is not None
-    return ManagedEnvironment(project, packages, manifest.pyproject)
-
-
-def _use_existing(project: Project, locked: Locked, python: Path, options: Options) -> Synced:
-    from vendorbox.environment.existing import ExistingEnvironment
-
-    environment = ExistingEnvironment.probe(python)
+def _use_existing(project: Project, locked: Locked, options: Options) -> Synced:
+    assert options.env is not None
+    environment = existing_environment(locked.manifest, options.env, options.target)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     if options.link:
         environment.link(project.state_folder)
-        compile_runtime(project.state_folder, python, environment.version)
-    return Synced(locked, python, missing=tuple(environment.report_missing(locked.manifest)))
+        compile_runtime(project.state_folder, options.env, environment.version)
+    return Synced(locked, options.env, missing=tuple(environment.report_missing(locked.manifest)))
 
 
-def _sync_managed(project: Project, locked: Locked, options: Options, repository: Repository | None) -> Synced:
-    environment = managed_environment(project, locked.manifest, locked.lock, options.target)
-    target = environment.target
-    if reason := misfit(target):
-        raise VendorboxError(
-            f"target `{target.name}` does not fit this machine: {reason}",
-            hint=f"change [targets.{target.name}] in vendorbox.toml, or bring an environment with --env PYTHON",
-        )
+def _sync_managed(
+    project: Project, locked: Locked, target: str, options: Options, repository: Repository | None
+) -> Synced:
+    environment = managed_environment(project, locked.manifest, locked.lock, target)
     changes = environment.sync(exact=options.exact, offline=options.offline)
+    if "torch" in changes.installed:
+        warn_of_glibc(environment.locked)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     compile_runtime(project.state_folder, environment.python, environment.version)
+    fit.remember(project.state_folder, target)
     _link_for_editors(project, environment.prefix, repository)
-    return Synced(locked, environment.python, target.name, changes)
+    return Synced(locked, environment.python, target, changes)
 
 
 def _link_for_editors(project: Project, environment: Path, repository: Repository | None) -> None:

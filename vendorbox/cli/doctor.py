@@ -1,0 +1,97 @@
+"""`vendorbox doctor`: this machine and an environment, against each other and the lock."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vendorbox.cli import options, output, reports
+
+if TYPE_CHECKING:
+    from vendorbox.workflows.doctor import Examination
+
+
+@click.command()
+@options.env
+@options.target
+@options.as_json
+def doctor(env: Path | None, target: str | None, as_json: bool) -> int:
+    """Check this machine and the environment against each other."""
+    from vendorbox.workflows.doctor import doctor
+
+    found = doctor(env, target)
+    described = _describe(found)
+    if as_json:
+        output.show_json(described)
+    else:
+        _show(described)
+    return bool(found.problems)
+
+
+def _describe(found: "Examination") -> dict[str, Any]:
+    from vendorbox.hardware.machine import describe
+
+    patient = found.patient
+    environment = patient and {
+        "python": patient.python,
+        "version": patient.python_version,
+        "packages": {
+            **{name: build.label for name, build in patient.builds.items()},
+            **{name: version for name, version in patient.installed.versions.items() if name == "numpy"},
+        },
+        "differences": found.differences,
+        "kernel_ran_on": found.kernel_ran_on,
+    }
+    return {
+        **describe(found.machine),
+        "nvcc": found.nvcc and found.nvcc._asdict(),
+        "shared_memory": found.shared_memory,
+        "target": found.target,
+        "environment": environment,
+        "problems": [problem._asdict() for problem in found.problems],
+    }
+
+
+def _show(found: dict[str, Any]) -> None:
+    systems = [f"{name} {found[key]}" for name, key in (("glibc", "glibc"), ("macOS", "macos")) if found[key]]
+    cuda = f", for CUDA up to {found['driver_cuda']}" if found["driver_cuda"] else ""
+    rows = [
+        ("Machine", ", ".join([found["platform"], *systems])),
+        ("Driver", f"{found['driver']}{cuda}" if found["driver"] else found["driver_trouble"] or "none"),
+        *(("GPU", _gpu(gpu)) for gpu in found["gpus"]),
+        ("nvcc", found["nvcc"] and "{version}, {path}".format(**found["nvcc"])),
+        ("/dev/shm", found["shared_memory"] and reports.size(found["shared_memory"])),
+        ("Target", found["target"]),
+        *_environment(found["environment"], bool(found["gpus"])),
+    ]
+    for label, text in rows:
+        if text:
+            output.say(f"{label:12}{text}")
+    for problem in found["problems"]:
+        output.say("\n{cause}: {message}\n  fix: {hint}".format(**problem))
+    output.say(
+        f"\n{reports.count(len(found['problems']), 'problem', 'problems')}" if found["problems"] else "\nNo problems"
+    )
+
+
+def _gpu(gpu: dict[str, Any]) -> str:
+    parts = [
+        gpu["name"],
+        f"capability {gpu['capability'] or 'unknown'}",
+        gpu["memory"] and reports.size(gpu["memory"]),
+        gpu["mig"] and reports.count(len(gpu["mig"]), "MIG device", "MIG devices"),
+        "hidden by CUDA_VISIBLE_DEVICES" if gpu["visible_index"] is None else f"cuda:{gpu['visible_index']}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _environment(found: dict[str, Any] | None, has_gpus: bool) -> list[tuple[str, str]]:
+    if found is None:
+        return [("Python", "not examined; give --env PYTHON, or run this in a synced project")]
+    ran = [("Kernel", f"ran on {device}") for device in found["kernel_ran_on"]]
+    return [
+        ("Python", "{version}, {python}".format(**found)),
+        *found["packages"].items(),
+        *(("Lock", difference) for difference in found["differences"]),
+        *(ran or [("Kernel", "none ran" if has_gpus else "")]),
+    ]

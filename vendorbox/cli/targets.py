@@ -1,0 +1,89 @@
+"""`vendorbox target`: the machines that a project is locked for."""
+
+from typing import BinaryIO
+
+import click
+
+from vendorbox.cli import options, output, reports
+from vendorbox.errors import UsageError
+
+
+@click.group()
+def target() -> None:
+    """Add, remove or list the machines to lock for."""
+
+
+@target.command()
+@click.argument("name")
+@click.option(
+    "--from", "report", metavar="FILE", type=click.File("rb"), help="Another machine's `doctor --json`, or -."
+)
+@options.machine
+@options.offline
+@options.as_json
+@options.verbose
+def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **described: object) -> None:
+    """Add this machine, or a described one, and lock for it."""
+    from vendorbox.hardware.cards import find_card
+    from vendorbox.hardware.machine import parse_description, this_machine
+    from vendorbox.project.files import decode
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import Options
+    from vendorbox.workflows.targets import add_target, keys_of
+
+    keys = {key: described[key] for key in ("platform", "gpus", "driver", "glibc") if described[key]}
+    if report and keys:
+        raise UsageError("--from goes with no other description", hint="edit the target in vendorbox.toml afterwards")
+    if isinstance(gpus := keys.get("gpus"), tuple):
+        keys["gpus"] = [find_card(gpu).name for gpu in gpus]
+    keys = keys or keys_of(parse_description(decode(report.read()), report.name) if report else this_machine())
+    locked = add_target(Project.find(), name, keys, Options(offline=offline))
+    reports.show_locked(locked, f"Added target {name}. Locked", as_json, added=name)
+
+
+@target.command()
+@click.argument("name")
+@options.offline
+@options.as_json
+@options.verbose
+def remove(name: str, offline: bool, as_json: bool) -> None:
+    """Remove a target from the manifest and the lock."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import Options
+    from vendorbox.workflows.targets import remove_target
+
+    locked = remove_target(Project.find(), name, Options(offline=offline))
+    reports.show_locked(locked, f"Removed target {name}. Locked", as_json, removed=name)
+
+
+@target.command("list")
+@options.as_json
+@options.verbose
+def list_(as_json: bool) -> None:
+    """Show each locked target, and whether it fits this machine."""
+    from vendorbox.hardware.fit import misfit
+    from vendorbox.hardware.machine import this_machine
+    from vendorbox.hardware.targets import needs_of
+    from vendorbox.project.lock import Lock, read_lock
+    from vendorbox.project.paths import Project
+
+    sets = (read_lock(Project.find().lock_path) or Lock()).main_sets
+    targets = [{**reports.describe_set(each), "misfit": misfit(needs_of(each), this_machine())} for each in sets]
+    if as_json:
+        output.show_json({"targets": targets})
+    elif targets:
+        rows = [
+            [
+                each["name"],
+                each["platform"],
+                ", ".join(each["gpus"]),
+                each["driver"] or "",
+                each["python"],
+                each["torch"] or "",
+                "no" if each["misfit"] else "yes",
+            ]
+            for each in targets
+        ]
+        output.show_table(["Target", "Platform", "GPUs", "Driver", "Python", "torch", "Fits here"], rows)
+    else:
+        output.say("No target is locked; run `vendorbox lock`")

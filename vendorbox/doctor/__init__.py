@@ -1,0 +1,1 @@
+"""Holds a machine and an environment against each other."""

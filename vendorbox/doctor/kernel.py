@@ -1,0 +1,50 @@
+"""The proof: a real kernel on each visible GPU, under the environment's own torch."""
+
+import logging
+from typing import NamedTuple
+
+from vendorbox import process
+from vendorbox.doctor.patient import Patient, Problem
+
+log = logging.getLogger(__name__)
+
+_SECONDS = 90
+_RAN = "ran on "
+# A product goes through cuBLAS, and a sum through a kernel of torch's own.
+_SCRIPT = f"""
+import torch
+torch.cuda.init()
+for index in range(torch.cuda.device_count()):
+    ones = torch.ones(64, 64, device="cuda:%d" % index)
+    total = ones.mm(ones).sum().item()
+    assert total == 64 ** 3, "the GPU computed %r where %d is right" % (total, 64 ** 3)
+    print("\\n{_RAN}cuda:%d, %s" % (index, torch.cuda.get_device_name(index)), flush=True)
+"""
+
+
+class Trial(NamedTuple):
+    devices: list[str]  # those that gave the right result
+    problem: Problem | None
+
+
+def run_kernel(patient: Patient) -> Trial:
+    log.info("Running a kernel on the GPU")
+    finished = process.run(
+        [patient.python, "-B", "-c", _SCRIPT],
+        cwd=patient.python.parent,
+        timeout=_SECONDS,
+        activity="waiting for the GPU",
+        own_group=True,
+    )
+    devices = [line.removeprefix(_RAN) for line in finished.stdout.splitlines() if line.startswith(_RAN)]
+    if finished.ok and devices:
+        return Trial(devices, None)
+    if finished.timed_out:
+        hint = (
+            "the driver may be compiling kernels that this build lacks; `vendorbox solve` names a build that has them"
+        )
+        return Trial(devices, Problem("timeout", f"a small kernel gave no result in {_SECONDS} s", hint))
+    said = [line for line in finished.stderr.splitlines() if "Error" in line] or finished.stderr.splitlines()
+    reason = said[-1] if said else f"exit status {finished.status}" if finished.status else "torch sees no GPU"
+    hint = "see whether `nvidia-smi` works, and whether another process holds the GPU alone or fills it"
+    return Trial(devices, Problem("gpu-unusable", f"torch cannot run a kernel on the GPU: {reason}", hint))

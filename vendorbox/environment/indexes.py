@@ -1,0 +1,126 @@
+"""PyTorch's own index: where it is from this machine, and whether an index answers. The lock has only roles."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vendorbox import process
+from vendorbox.environment.pylock import Source, compile_requirements
+from vendorbox.environment.uv import UvError
+from vendorbox.errors import VendorboxError
+from vendorbox.project.urls import is_url
+
+log = logging.getLogger(__name__)
+
+PYPI = "pypi"
+
+_OFFICIAL = "https://download.pytorch.org/whl"
+_PATIENCE_SECONDS = 2
+_PROBE_SETTINGS = {"UV_HTTP_TIMEOUT": "5", "UV_HTTP_CONNECT_TIMEOUT": "5"}
+
+
+def role_of(variant: str) -> str:
+    return f"pytorch/{variant}"
+
+
+def base_address() -> str:
+    base = os.environ.get("VENDORBOX_TORCH_INDEX", "").strip() or _OFFICIAL
+    return base.rstrip("/") if is_url(base) else Path(base).expanduser().absolute().as_uri()
+
+
+def address_of(role: str) -> str | None:
+    """None is the index that the user's uv settings name."""
+    return None if role == PYPI else f"{base_address()}/{role.removeprefix('pytorch/')}"
+
+
+def source_for(role: str, names: list[str]) -> Source | None:
+    address = address_of(role)
+    return Source(role, address, tuple(names)) if address else None
+
+
+@contextmanager
+def reaching(role: str) -> Iterator[None]:
+    """Around uv's work with an index, so that a failure of PyTorch's gets the hint that suits it."""
+    try:
+        yield
+    except UvError as error:
+        address = address_of(role)
+        if address and not error.is_conflict and f"/{role.removeprefix('pytorch/')}/" in error.reason:
+            raise _silent(address, error) from None
+        raise
+
+
+def _silent(address: str, error: UvError) -> VendorboxError:
+    return VendorboxError(
+        f"PyTorch's index does not answer at {address}\n  {error.reason.splitlines()[-1].strip()}",
+        hint='set VENDORBOX_TORCH_INDEX to a mirror of it. To take torch from PyPI, write torch-index = "pypi"',
+    )
+
+
+def _lists_torch(role: str, root: Path, offline: bool) -> bool:
+    """Through uv, which knows the user's proxies, certificates and logins. Raises if there is no answer."""
+    settings = {name: os.environ.get(name, value) for name, value in _PROBE_SETTINGS.items()}
+    try:
+        with reaching(role):
+            compile_requirements(
+                ["torch"],
+                ["--no-deps"],
+                source=source_for(role, ["torch"]),
+                cwd=root,
+                doing="asking the index for torch",
+                offline=offline,
+                env={**settings, "UV_HTTP_RETRIES": "0"},
+            )
+    except UvError as error:
+        if not error.is_conflict:
+            raise
+        return "not found in the" not in " ".join(error.reason.split())
+    return True
+
+
+def choose_torch_index(root: Path, offline: bool) -> str:
+    """For a manifest that does not say. A mirror may hold only some variants."""
+    from vendorbox.hardware import facts
+
+    variants = dict.fromkeys(["cpu", *(build.variant for build in reversed(facts.builds()))])
+    try:
+        if any(_lists_torch(role_of(variant), root, offline) for variant in variants):
+            log.info('Taking torch from PyTorch\'s index (torch-index = "pytorch")')
+            return "pytorch"
+    except VendorboxError as error:
+        log.debug("%s", error.message)
+    log.info('PyTorch\'s index does not answer at %s, so torch comes from PyPI (torch-index = "pypi")', base_address())
+    return PYPI
+
+
+@contextmanager
+def watching(roles: set[str], root: Path) -> Iterator[None]:
+    """Ends a resolve whose index is silent. uv waits for minutes, as it must while a mirror fetches a large wheel."""
+    failures: list[VendorboxError] = []
+    is_over = threading.Event()
+
+    def watch() -> None:
+        try:
+            for role in sorted(roles, reverse=True):
+                if not is_over.is_set():
+                    _lists_torch(role, root, offline=False)
+        except VendorboxError as error:
+            failures.append(error)
+            process.end_all()
+
+    timer = threading.Timer(_PATIENCE_SECONDS, watch)
+    timer.start()
+    try:
+        yield
+    except VendorboxError:
+        if failures:
+            raise failures[0] from None
+        raise
+    finally:
+        is_over.set()
+        timer.cancel()
+        process.end_all()
+        timer.join()

@@ -1,0 +1,54 @@
+"""Resolves all targets at once, around one release of torch where one serves them all."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+
+from packaging.version import Version
+
+from vendorbox.environment import indexes
+from vendorbox.environment.resolve import name_builds
+from vendorbox.environment.torch_search import Search
+from vendorbox.project.lock import PackageSet
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 8
+
+
+def resolve_together(searches: Sequence[Search], root: Path, offline: bool) -> list[PackageSet]:
+    """A target that sets its own `torch` stands apart."""
+    agreeing = [search for search in searches if search.uses_solver and search.target.torch is None]
+    alone = {search.target.name: next(iter(search.versions()), None) for search in agreeing}
+    roles = {role for search in searches for role in search.roles()}
+    with ThreadPoolExecutor(_AT_ONCE) as pool, nullcontext() if offline else indexes.watching(roles, root):
+        shared = _shared_release(agreeing, pool) if len(agreeing) > 1 else None
+        sets = list(pool.map(lambda search: search.finish(shared if search in agreeing else None), searches))
+    name_builds(package for each in sets for package in each.packages)
+    if shared and (held_back := [name for name, version in alone.items() if version and version > shared]):
+        log.info(
+            "torch %s serves every target; a `torch` of its own would let %s go newer", shared, " or ".join(held_back)
+        )
+    elif shared is None and len(agreeing) > 1:
+        builds = ", ".join(f"{each.key[0]} has {each.torch}" for each in sets if each.key[0] in alone)
+        log.warning("no one release of torch serves every target: %s", builds)
+    return sets
+
+
+def _shared_release(searches: Sequence[Search], pool: Executor) -> Version | None:
+    while version := _best_in_common(searches):
+        if all(list(pool.map(Search.attempt, searches, [version] * len(searches)))):
+            return version
+    return None
+
+
+def _best_in_common(searches: Sequence[Search]) -> Version | None:
+    ranks = [search.versions() for search in searches]
+
+    def merit(version: Version) -> tuple[int, bool, Version]:
+        is_kept, is_safe = zip(*(rank[version] for rank in ranks), strict=True)
+        return sum(is_kept), all(is_safe), version
+
+    return max(set(ranks[0]).intersection(*ranks), key=merit, default=None)

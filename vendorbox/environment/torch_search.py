@@ -1,0 +1,201 @@
+"""Finds one target's packages: the solver's builds are tried, best first, until uv can resolve around one."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from vendorbox.environment import indexes
+from vendorbox.environment.request import Ask
+from vendorbox.environment.resolve import TORCHS_OWN, Conflict, Packages, Resolver
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware import facts
+from vendorbox.hardware.judge import Question, Verdict, is_on_pypi
+from vendorbox.hardware.solver import cautions, solve
+from vendorbox.hardware.targets import cards_of
+from vendorbox.project.lock import PackageSet
+
+log = logging.getLogger(__name__)
+
+
+class Search:
+    """`locked` is the target's set so far, if its torch may stay. While it answers the request, it is the result."""
+
+    def __init__(self, resolver: Resolver, locked: PackageSet | None, *, is_current: bool) -> None:
+        self._resolver, self._request = resolver, resolver.request
+        self.target = self._request.target
+        self._asks = [ask for ask in resolver.asks if ask.applies_to(self._request) and ask.package in TORCHS_OWN]
+        self._question = self._ask_solver()
+        asked = {ask.package for ask in self._asks if not ask.is_constraint}
+        self.uses_solver = "torch" in asked and not any(ask.names_file_of("torch") for ask in self._asks)
+        # Most research code imports torchvision and few repos say so. It is added wherever it fits.
+        self._extras = [] if "torchvision" in (*asked, *self._request.exclude) else ["torchvision"]
+        self._locked_build = locked.torch if locked else None
+        self._kept = next((each.version for each in resolver.keep if each.name == "torch"), None)
+        self._conflict: Conflict | None = None
+        self._candidates = self._solve() if self.uses_solver else []
+        self._found: dict[Version, tuple[PackageSet, Verdict | None]] = {}
+        self._current = locked if is_current else None
+        for candidate in self._candidates if self._current else ():
+            if self._current and self._is_kept(candidate):
+                self._found[_version(candidate)] = self._current, None
+
+    def roles(self) -> set[str]:
+        return {indexes.PYPI, *map(self._role, self._candidates[:1])}
+
+    def versions(self) -> dict[Version, tuple[bool, bool]]:
+        """Those that may yet work, the best first: whether each is the locked one, and whether it is a safe choice."""
+        ranked: dict[Version, tuple[bool, bool]] = {}
+        for candidate in self._candidates:
+            ranked.setdefault(_version(candidate), (self._is_kept(candidate), self._is_safe(candidate)))
+        return ranked
+
+    def attempt(self, version: Version) -> bool:
+        while version not in self._found:
+            candidate = next((each for each in self._candidates if _version(each) == version), None)
+            if candidate is None:
+                return False
+            try:
+                packages = self._resolver.resolve(self._extras, self._bounds(candidate), self._role(candidate))
+                self._found[version] = self._package_set(packages, candidate), candidate
+            except Conflict as conflict:
+                self._conflict = self._conflict or conflict
+                self._rule_out(candidate, conflict)
+        return True
+
+    def finish(self, version: Version | None) -> PackageSet:
+        """With a version that `attempt` has passed, or else with the best that works."""
+        if version is None and self._current:
+            return self._current
+        if not self.uses_solver:
+            return self._package_set(self._resolver.resolve(), None)
+        found, verdict = self._found[version or self._first_that_works()]
+        for text in [*cautions(self._question), *(each.text for each in verdict.warnings)] if verdict else ():
+            log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)
+        return found
+
+    def _first_that_works(self) -> Version:
+        while self._candidates:
+            if self.attempt(version := _version(self._candidates[0])):
+                return version
+        if not self._extras:
+            raise self._failure()
+        self._extras, self._conflict = [], None
+        self._candidates = self._solve()
+        version = self._first_that_works()
+        log.warning(
+            "target `%s`: torchvision is left out, since none fits torch %s and the rest", self.target.name, version
+        )
+        return version
+
+    def _ask_solver(self) -> Question:
+        direct = {ask.package for ask in self._asks if not ask.is_constraint and not ask.requirement.url}
+        return Question(
+            self._request.python,
+            cards_of(self.target),
+            self.target.driver,
+            self.target.glibc,
+            self.target.platform,
+            self._range_of("torch"),
+            {name: self._range_of(name) for name in facts.COMPANIONS if name in direct},
+            pypi_only=self._request.torch_index == indexes.PYPI,
+        )
+
+    def _range_of(self, package: str) -> SpecifierSet:
+        return SpecifierSet(",".join(str(ask.requirement.specifier) for ask in self._asks if ask.package == package))
+
+    def _solve(self) -> list[Verdict]:
+        """A release newer than the facts comes last, unless a card is newer than they are too."""
+        extras = {name: self._range_of(name) for name in self._extras}
+        question = replace(self._question, companions={**self._question.companions, **extras})
+        beyond = replace(question, torch=question.torch & f">{max(facts.releases())}")
+        by_build = {str(each.build): each for asked in (question, beyond) for each in solve(asked).usable}
+        return sorted(
+            by_build.values(),
+            key=lambda each: (self._is_kept(each), str(each.build) == self._locked_build, self._is_safe(each)),
+            reverse=True,
+        )
+
+    def _is_kept(self, candidate: Verdict) -> bool:
+        if self._kept is None:
+            return False
+        release = candidate.build.release
+        return facts.release_of(self._kept) is (None if release.assumed else release)
+
+    def _is_safe(self, candidate: Verdict) -> bool:
+        has_new_card = any(warning.id == "unknown-card" for warning in candidate.warnings)
+        return candidate.build.confirmed and candidate.build.release.assumed == has_new_card
+
+    def _role(self, candidate: Verdict) -> str:
+        """For a CPU on macOS and Windows, PyTorch itself points to PyPI."""
+        is_native = "linux" not in self.target.platform and is_on_pypi(candidate.build, self.target.platform)
+        return indexes.PYPI if self._question.pypi_only or is_native else indexes.role_of(candidate.build.variant)
+
+    def _bounds(self, candidate: Verdict) -> list[Ask]:
+        build, release = candidate.build, candidate.build.release
+        if release.assumed:
+            older = max(known for known in facts.releases() if known < release.version)
+            lines = [f"torch>{older}", *(f"torch!={known}" for known in facts.releases() if known > older)]
+            return _constraints("a torch that vendorbox does not know", lines)
+        is_tagged = self._question.has_facts and not build.untagged
+        paired = [f"{name}=={version}" for name, version in release.companions.items()]
+        lines = [f"torch=={build if is_tagged else release.version}", *paired, *release.bounds]
+        return _constraints(f"torch {release.version}", lines)
+
+    def _rule_out(self, failed: Verdict, conflict: Conflict) -> None:
+        """Drops the candidate, and all that the conflict or one more question to uv shows to be as hopeless."""
+        self._candidates.remove(failed)
+        if not conflict.packages.intersection(TORCHS_OWN):
+            blamed = {bound for bound in failed.build.release.bounds if Requirement(bound).name in conflict.packages}
+            self._drop(each for each in self._candidates if blamed.issubset(each.build.release.bounds))
+            return
+        role = self._role(failed)
+        older = [
+            each
+            for each in self._candidates
+            if self._role(each) == role and _version(each) < _version(failed) and not each.build.release.assumed
+        ]
+        if len(older) > 1:
+            newest = self._newest_that_resolves(older, role)
+            self._drop(each for each in older if newest is None or _version(each) > newest)
+
+    def _newest_that_resolves(self, candidates: list[Verdict], role: str) -> Version | None:
+        versions = [_version(each) for each in candidates]
+        bounds = _constraints("the solver", [f"torch>={min(versions)},<={max(versions)}"])
+        free = replace(self._resolver, keep=[each for each in self._resolver.keep if each.name not in TORCHS_OWN])
+        try:
+            return Version(Version(str(free.resolve(["torch"], bounds, role)["torch"].version)).public)
+        except Conflict:
+            return None
+
+    def _drop(self, candidates: Iterable[Verdict]) -> None:
+        dropped = {str(each.build) for each in candidates if _version(each) not in self._found}
+        self._candidates = [each for each in self._candidates if str(each.build) not in dropped]
+
+    def _package_set(self, packages: Packages, candidate: Verdict | None) -> PackageSet:
+        torch = packages["torch"].version if "torch" in packages else None
+        if torch and candidate and "+" not in torch:
+            build = candidate.build
+            if self._role(candidate) != indexes.PYPI or (build.cuda and not build.release.assumed):
+                torch = f"{torch}+{build.variant}"
+        return PackageSet(self._request, tuple(packages[name] for name in sorted(packages)), torch)
+
+    def _failure(self) -> VendorboxError:
+        from vendorbox.hardware.remedies import no_answer, remedies_for
+
+        answer = solve(self._question)
+        if answer.best and self._conflict:
+            return self._conflict
+        asks = tuple(str(ask) for ask in self._asks if ask.requirement.specifier)
+        return no_answer(answer, remedies_for(self._question), f"target `{self.target.name}`: ", asks)
+
+
+def _version(candidate: Verdict) -> Version:
+    return candidate.build.release.version
+
+
+def _constraints(who: str, lines: list[str]) -> list[Ask]:
+    return [Ask(who, Requirement(line), is_constraint=True) for line in lines]

@@ -1,0 +1,127 @@
+"""Which of a project's targets is this machine's."""
+
+import logging
+import platform
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware.machine import Machine, this_machine
+from vendorbox.project.files import write_record
+from vendorbox.project.systems import numbers, wheel_glibc
+from vendorbox.runtime.launch import named_target
+from vendorbox.runtime.state import read_json
+
+log = logging.getLogger(__name__)
+
+
+class Needs(NamedTuple):
+    """What a locked target asks of a machine. The state keeps it, so that `run` need not read the lock."""
+
+    platform: str
+    glibc: str | None
+    macos: str | None
+    capabilities: Sequence[str]
+    driver: str | None  # as the target states it
+    lowest_driver: str | None  # that its build of torch runs on
+
+
+Targets = Mapping[str, Needs]
+
+
+class NoTarget(VendorboxError):
+    def __init__(self, targets: Targets) -> None:
+        machine = this_machine()
+        reasons = [f"`{name}` does not fit this machine: {misfit(needs, machine)}" for name, needs in targets.items()]
+        hint = "add this machine with `vendorbox target add NAME`"
+        if installable := [name for name, needs in targets.items() if not _other_system(needs, machine)]:
+            hint += f". To use a target all the same, as on a login node, give --target {' or '.join(installable)}"
+        message = "\n  ".join([f"no target is for this machine ({machine}):", *reasons])
+        super().__init__(message, hint=hint, cause="no-target")
+
+
+def misfit(needs: Needs, machine: Machine) -> str | None:
+    return _other_system(needs, machine) or _other_gpus(needs, machine)
+
+
+def _other_system(needs: Needs, machine: Machine) -> str | None:
+    if needs.platform != machine.platform:
+        return f"it is for {needs.platform}"
+    if needs.glibc and machine.glibc and numbers(machine.glibc)[1] < wheel_glibc(needs.glibc):
+        return f"it needs glibc {needs.glibc}, and this machine has {machine.glibc}"
+    if needs.macos and machine.macos and numbers(machine.macos)[0] < numbers(needs.macos)[0]:
+        return f"it needs macOS {needs.macos}, and this machine has {machine.macos}"
+    return None
+
+
+def _other_gpus(needs: Needs, machine: Machine) -> str | None:
+    if not needs.capabilities:
+        return "it is for a CPU" if machine.gpus else None
+    if not machine.gpus or not machine.capabilities.issubset(needs.capabilities):
+        return f"it is for GPUs of capability {', '.join(needs.capabilities)}"
+    if (
+        needs.lowest_driver
+        and machine.driver.version
+        and numbers(machine.driver.version) < numbers(needs.lowest_driver)
+    ):
+        return f"its torch needs driver {needs.lowest_driver}"
+    return None
+
+
+def closest_fit(targets: Targets, machine: Machine) -> str | None:
+    """Of those that fit, the one that says most nearly what this machine is; then the first by name."""
+
+    def closeness(name: str) -> tuple[object, ...]:
+        needs = targets[name]
+        driver = numbers(needs.driver or "0")
+        is_within = driver <= numbers(machine.driver.version or "0")
+        return -len(needs.capabilities), is_within, is_within and driver, numbers(needs.glibc or needs.macos or "0")
+
+    return max((name for name, needs in targets.items() if not misfit(needs, machine)), key=closeness, default=None)
+
+
+def target_in_use(state_folder: Path, targets: Targets, flag: str | None) -> str:
+    """For a command that installs nothing."""
+    if name := named_target(list(targets), flag):
+        return name
+    if len(targets) == 1:
+        return next(iter(targets))
+    return _last_synced(state_folder, targets) or closest_fit(targets, this_machine()) or _refuse(targets)
+
+
+def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, afresh: bool) -> str:
+    """With `afresh`, a target that fits comes before the one that this machine synced last."""
+    machine = this_machine()
+    if machine.driver.trouble:
+        log.warning("NVIDIA's driver does not answer (%s); `vendorbox doctor` says more", machine.driver.trouble)
+    last, fitting = _last_synced(state_folder, targets), closest_fit(targets, machine)
+    name = named_target(list(targets), flag) or ((fitting or last) if afresh else (last or fitting)) or _refuse(targets)
+    if reason := _other_system(targets[name], machine):
+        raise VendorboxError(
+            f"target `{name}` does not fit this machine: {reason}",
+            hint=f"use --target {fitting}" if fitting else "add this machine with `vendorbox target add NAME`",
+        )
+    if machine.gpus and (reason := _other_gpus(targets[name], machine)):
+        log.warning("target `%s` is not for this machine's GPUs: %s", name, reason)
+    return name
+
+
+def remember(state_folder: Path, name: str) -> None:
+    write_record(_memo(state_folder), {"target": name})
+
+
+def _last_synced(state_folder: Path, targets: Targets) -> str | None:
+    name: str = (read_json(str(_memo(state_folder))) or {}).get("target", "")
+    return name if name in targets and not _other_system(targets[name], this_machine()) else None
+
+
+def _memo(state_folder: Path) -> Path:
+    """One for each machine that shares the folder. New cards, or a new driver, make it a new machine."""
+    machine = f"{platform.node()} {this_machine()}"
+    return state_folder / "machines" / f"{zlib.crc32(machine.encode(errors='replace')):08x}.json"
+
+
+def _refuse(targets: Targets) -> NoReturn:
+    raise NoTarget(targets)

@@ -1,0 +1,176 @@
+"""Whether one build of torch runs on one machine, and if not, why. The rules are in torch-facts.toml."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from vendorbox.hardware import facts
+from vendorbox.hardware.facts import Build, Card, Issue
+from vendorbox.project.systems import PLATFORMS, Numbers, dotted, numbers
+
+# Desktop kernels of the same major do not run on Jetson boards, except on two of them from this CUDA on.
+_JETSON = {(5, 3): None, (6, 2): None, (7, 2): (13, 2), (8, 7): (13, 2)}
+_CUDA_ON_PYPI_FOR_ARM = Version("2.11")
+
+
+@dataclass(frozen=True)
+class Question:
+    """A machine, and what is wanted on it."""
+
+    python: str
+    cards: tuple[Card, ...] = ()  # none means a CPU
+    driver: str | None = None
+    glibc: str | None = None
+    platform: str = PLATFORMS[0]
+    torch: SpecifierSet = field(default_factory=SpecifierSet)
+    companions: Mapping[str, SpecifierSet] = field(default_factory=dict)
+    pypi_only: bool = False
+
+    @property
+    def has_facts(self) -> bool:
+        """Elsewhere, only the wheels that exist can tell."""
+        return self.platform == PLATFORMS[0]
+
+    def __str__(self) -> str:
+        parts = [
+            " and ".join(map(str, self.cards)) or "a CPU",
+            self.driver and f"driver {self.driver}",
+            f"Python {self.python}",
+            self.glibc and f"glibc {self.glibc}",
+            not self.has_facts and self.platform,
+        ]
+        return ", ".join(part for part in parts if part)
+
+
+class Remark(NamedTuple):
+    id: str
+    text: str
+    rejects: bool = True
+
+
+@dataclass(frozen=True)
+class Verdict:
+    build: Build
+    faults: tuple[Remark, ...]
+    warnings: tuple[Remark, ...]
+
+
+def judge(build: Build, question: Question) -> Verdict:
+    checks = (_wanted, _python, _kernels, _driver, _glibc, _companions, _source, _issues)
+    remarks = list(dict.fromkeys(remark for check in checks for remark in check(build, question)))
+    return Verdict(
+        build, tuple(each for each in remarks if each.rejects), tuple(each for each in remarks if not each.rejects)
+    )
+
+
+def is_wanted(build: Build, versions: SpecifierSet) -> bool:
+    return not versions or versions.contains(str(build), prereleases=True)
+
+
+def _wanted(build: Build, question: Question) -> Iterator[Remark]:
+    if not is_wanted(build, question.torch):
+        yield Remark("requirement", f"it is not torch{question.torch}")
+
+
+def _python(build: Build, question: Question) -> Iterator[Remark]:
+    pythons, wanted = build.release.pythons, _minor(question.python)
+    may_be_added = build.release.assumed and numbers(wanted) > numbers(pythons[-1])
+    if wanted not in pythons and not may_be_added:
+        yield Remark("python", f"it has no wheel for Python {wanted}, only for {pythons[0]} to {pythons[-1]}")
+
+
+def _minor(python: str) -> str:
+    return dotted(numbers(python)[:2])
+
+
+def _kernels(build: Build, question: Question) -> Iterator[Remark]:
+    for card in question.cards:
+        is_new = card.capability > facts.newest_capability()
+        if is_new:
+            yield Remark("unknown-card", f"{card} is newer than every card that this vendorbox knows", rejects=False)
+        if any(_sass_runs(arch, card.capability, build.cuda) for arch in build.sass):
+            continue
+        if any(_ptx_compiles(arch, card.capability) for arch in build.ptx):
+            yield from _compiled_by_driver(build, card, question.driver)
+        elif not (is_new and build.cuda and build.release.version >= max(facts.releases())):
+            yield Remark("arch", f"it has no kernels for {card}, only for {', '.join(build.sass) or 'the CPU'}")
+
+
+def _sass_runs(arch: str, capability: Numbers, cuda: Numbers) -> bool:
+    compiled = numbers(arch)
+    if arch.endswith("a") or (capability in _JETSON and cuda < (_JETSON[capability] or (999,))):
+        return compiled == capability
+    return compiled[0] == capability[0] and compiled <= capability
+
+
+def _ptx_compiles(arch: str, capability: Numbers) -> bool:
+    return numbers(arch) <= capability if arch[-1].isdigit() else _sass_runs(arch, capability, (999,))
+
+
+def _compiled_by_driver(build: Build, card: Card, driver: str | None) -> Iterator[Remark]:
+    needed = facts.toolkit(build.cuda).driver_full
+    if driver and numbers(driver) < numbers(needed):
+        yield Remark("arch", f"it has no compiled kernels for {card}")
+        yield Remark("driver", f"compiling its PTX needs driver {needed}")
+    else:
+        text = f"the driver must compile its kernels for {card} at first use, which takes minutes and looks like a hang"
+        yield Remark("ptx-jit", text, rejects=False)
+
+
+def _driver(build: Build, question: Question) -> Iterator[Remark]:
+    if question.cards and question.driver and build.cuda:
+        toolkit, cuda = facts.toolkit(build.cuda), dotted(build.cuda)
+        if numbers(question.driver) < numbers(toolkit.driver_min):
+            yield Remark("driver", f"CUDA {cuda} needs driver {toolkit.driver_min}")
+        elif numbers(question.driver) < numbers(toolkit.driver_full):
+            text = f"CUDA {cuda} runs on this driver, but compiling PTX at run time needs {toolkit.driver_full}"
+            yield Remark("minor-compat", text, rejects=False)
+
+
+def _glibc(build: Build, question: Question) -> Iterator[Remark]:
+    if question.has_facts and question.glibc and numbers(question.glibc) < numbers(build.glibc):
+        yield Remark("glibc", f"it needs glibc {build.glibc}")
+
+
+def _companions(build: Build, question: Question) -> Iterator[Remark]:
+    release = build.release
+    for name, wanted in () if release.assumed else question.companions.items():
+        version = release.companions.get(name)
+        if version is None:
+            yield Remark("companion", f"there is no {name} for it")
+        elif _minor(question.python) in release.companions_lack[name]:
+            yield Remark("companion", f"its {name} {version} has no wheel for Python {_minor(question.python)}")
+        elif wanted and not wanted.contains(f"{version}+{build.variant}"):
+            yield Remark("companion", f"it goes with {name} {version}, not {name}{wanted}")
+
+
+def _source(build: Build, question: Question) -> Iterator[Remark]:
+    if question.pypi_only and not is_on_pypi(build, question.platform):
+        yield Remark("not-on-pypi", "only PyTorch's own index has it")
+    if build.release.assumed:
+        text = f"this vendorbox knows torch up to {facts.as_of()}, and takes this release to be like the one before"
+        yield Remark("unknown-release", text, rejects=False)
+    if not build.confirmed:
+        yield Remark("unconfirmed", "that this build exists, with these kernels, is not confirmed", rejects=False)
+
+
+def is_on_pypi(build: Build, platform: str) -> bool:
+    """PyPI has one build of a release for each platform."""
+    has_cuda = platform == PLATFORMS[0] or ("linux" in platform and build.release.version >= _CUDA_ON_PYPI_FOR_ARM)
+    return build.on_pypi if has_cuda else not build.cuda
+
+
+def _issues(build: Build, question: Question) -> Iterator[Remark]:
+    known = {"torch": str(build.release.version), "cuda": dotted(build.cuda)}
+    known["glibc"] = (question.has_facts and question.glibc) or ""
+    capabilities = [dotted(card.capability) for card in question.cards] or [""]
+    for issue in facts.issues():
+        if any(_applies(issue, {**known, "cc": capability}) for capability in capabilities):
+            yield Remark(issue.id, issue.what, issue.rejects)
+
+
+def _applies(issue: Issue, known: Mapping[str, str]) -> bool:
+    return all(known[subject] and versions.contains(known[subject]) for subject, versions in issue.when.items())

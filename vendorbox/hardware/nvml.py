@@ -1,0 +1,96 @@
+"""What NVIDIA's driver says of this machine. No driver, and a question that it cannot answer, are ordinary."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import pynvml
+
+from vendorbox.hardware.devices import Driver, Gpu, Slice
+from vendorbox.project.systems import dotted
+
+T = TypeVar("T")
+
+# A login node often has the library of the compute nodes, and no card.
+_NO_DRIVER = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED, pynvml.NVML_ERROR_GPU_NOT_FOUND)
+
+
+def read_driver() -> Driver:
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError as error:
+        if error.value in _NO_DRIVER:
+            return Driver()
+        return Driver(trouble=str(error), mismatch=error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+    try:
+        return _read_cards()
+    finally:
+        _ask(pynvml.nvmlShutdown)
+
+
+def _read_cards() -> Driver:
+    gpus, trouble = [], None
+    try:
+        count = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        count, trouble = 0, str(error)
+    for index in range(count):
+        try:
+            gpus.append(_read_gpu(pynvml.nvmlDeviceGetHandleByIndex(index)))
+        except pynvml.NVMLError as error:
+            if error.value != pynvml.NVML_ERROR_NO_PERMISSION:  # it belongs to another job
+                trouble = f"GPU {index}: {error}"
+    cuda = _ask(pynvml.nvmlSystemGetCudaDriverVersion)
+    return Driver(
+        _ask(pynvml.nvmlSystemGetDriverVersion),
+        f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
+        tuple(gpus),
+        trouble,
+    )
+
+
+def _read_gpu(handle: Any) -> Gpu:
+    name, pci = _ask(pynvml.nvmlDeviceGetName, handle), _ask(pynvml.nvmlDeviceGetPciInfo, handle)
+    capability = _ask(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
+    if name and not capability:
+        from vendorbox.hardware.cards import known_card
+
+        card = known_card(name)
+        capability = card and card.capability
+    return Gpu(
+        name or "unknown GPU",
+        dotted(capability) if capability else None,
+        _ask(pynvml.nvmlDeviceGetUUID, handle),
+        _memory(handle),
+        (pci.domain, pci.bus, pci.device) if pci else (),
+        _read_slices(handle),
+    )
+
+
+def _read_slices(parent: Any) -> tuple[Slice, ...]:
+    mode = _ask(pynvml.nvmlDeviceGetMigMode, parent)
+    if not mode or mode[0] != pynvml.NVML_DEVICE_MIG_ENABLE:
+        return ()
+    places = range(_ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, parent) or 0)
+    handles = [_ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, parent, place) for place in places]
+    return tuple(
+        Slice(
+            _ask(pynvml.nvmlDeviceGetUUID, handle),
+            _ask(pynvml.nvmlDeviceGetGpuInstanceId, handle),
+            _ask(pynvml.nvmlDeviceGetComputeInstanceId, handle),
+            _memory(handle),
+        )
+        for handle in handles
+        if handle is not None
+    )
+
+
+def _memory(handle: Any) -> int | None:
+    memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    return memory.total if memory else None
+
+
+def _ask(question: Callable[..., T], *arguments: object) -> T | None:
+    try:
+        return question(*arguments)
+    except pynvml.NVMLError:
+        return None

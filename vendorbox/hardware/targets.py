@@ -1,0 +1,48 @@
+"""A manifest's targets, in the light of the facts."""
+
+import logging
+
+from vendorbox.errors import ManifestError, UsageError
+from vendorbox.hardware import facts
+from vendorbox.hardware.cards import find_card
+from vendorbox.hardware.facts import Card
+from vendorbox.hardware.fit import Needs
+from vendorbox.hardware.machine import this_machine
+from vendorbox.project.lock import Lock, PackageSet
+from vendorbox.project.systems import dotted
+from vendorbox.project.targets import Target
+from vendorbox.runtime.layout import MANIFEST
+
+log = logging.getLogger(__name__)
+
+
+def cards_of(target: Target) -> tuple[Card, ...]:
+    try:
+        return tuple(dict.fromkeys(map(find_card, target.gpus)))
+    except UsageError as error:
+        raise ManifestError(f"{MANIFEST}: targets.{target.name}.gpus: {error.message}", hint=error.hint) from None
+
+
+def needs_by_target(lock: Lock) -> dict[str, Needs]:
+    return {each.key[0]: needs_of(each) for each in sorted(lock.main_sets, key=lambda each: each.key)}
+
+
+def needs_of(locked: PackageSet) -> Needs:
+    target = locked.request.target
+    cuda = facts.cuda_of((locked.torch or "").partition("+")[2])
+    lowest_driver = facts.toolkit(cuda).driver_min if cuda and target.gpus else target.driver
+    capabilities = [dotted(each) for each in sorted({card.capability for card in cards_of(target)})]
+    return Needs(target.platform, target.glibc, target.macos, capabilities, target.driver, lowest_driver)
+
+
+def warn_of_glibc(locked: PackageSet) -> None:
+    """A target gives the oldest glibc to serve, and for some builds this machine's is too new."""
+    from vendorbox.hardware.judge import Question, judge
+
+    machine = this_machine()
+    for build in (each for each in facts.builds() if str(each) == locked.torch):
+        for fault in judge(
+            build, Question(locked.request.python, glibc=machine.glibc, platform=machine.platform)
+        ).faults:
+            message = 'torch %s will not load here: %s. Write glibc = "%s" in targets.%s'
+            log.warning(message, build, fault.text, machine.glibc, locked.key[0])

@@ -1,0 +1,107 @@
+"""Examines this machine, an environment, and the project if there is one. It changes nothing."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.version import Version
+
+from vendorbox.doctor import packages, system
+from vendorbox.doctor.kernel import run_kernel
+from vendorbox.doctor.patient import Patient, Problem
+from vendorbox.environment.existing import ExistingEnvironment
+from vendorbox.environment.installed import Installed
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware import fit, host
+from vendorbox.hardware.devices import visible_devices
+from vendorbox.hardware.machine import Machine, this_machine
+from vendorbox.hardware.targets import needs_by_target
+from vendorbox.project.lock import Lock, PackageSet, read_lock
+from vendorbox.project.paths import Project
+from vendorbox.runtime import launch, layout
+from vendorbox.workflows.session import usual_env
+
+# The facts can be wrong about these, as in a container with its own driver library. A kernel that ran is not.
+_REFUTED_BY_A_KERNEL = ("driver-too-old", "gpu-arch-unsupported")
+
+
+@dataclass
+class Examination:
+    machine: Machine
+    nvcc: host.Nvcc | None
+    shared_memory: int | None
+    target: str | None = None
+    patient: Patient | None = None
+    differences: list[str] = field(default_factory=list)  # from the lock
+    kernel_ran_on: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def doctor(env: Path | None, flag: str | None) -> Examination:
+    found = Examination(this_machine(), host.find_nvcc(), host.shared_memory())
+    found.problems += system.driver_problems(found.machine.driver)
+    found.problems += system.shared_memory_problems(found.shared_memory)
+    root = layout.find_project(os.getcwd())
+    project = Project(Path(root)) if root else None
+    env = env or (usual_env(project) if project else None)
+    locked = _locked_set(found, project, flag, is_own=env is None) if project else None
+    python = env or (_managed_python(project, found) if project else None)
+    if python:
+        environment = ExistingEnvironment.probe(python)
+        found.patient = Patient(found.machine, python, environment.version, Installed(environment.path), env is None)
+        _examine(found, found.patient)
+        _compare_with_lock(found, found.patient, locked)
+    return found
+
+
+def _locked_set(found: Examination, project: Project, flag: str | None, *, is_own: bool) -> PackageSet | None:
+    """A broken project must not keep a machine from being described, since `target add --from` may be the cure."""
+    try:
+        lock = read_lock(project.lock_path) or Lock()
+        targets = needs_by_target(lock)
+    except VendorboxError as error:
+        found.problems.append(Problem("lock-unreadable", error.message, error.hint))
+        return None
+    if not launch.named_target(list(targets), flag) and not targets:
+        return None
+    try:
+        found.target = fit.target_in_use(project.state_folder, targets, flag)
+    except fit.NoTarget as error:
+        found.problems += [Problem("no-target", error.message, error.hint)] if is_own else []
+        return None
+    reason = fit.misfit(targets[found.target], found.machine)
+    if reason and is_own and (found.machine.gpus or targets[found.target].platform != found.machine.platform):
+        message = f"target `{found.target}` does not fit this machine: {reason}"
+        found.problems.append(Problem("no-target", message, "add this machine with `vendorbox target add NAME`"))
+    return lock.main_set(found.target)
+
+
+def _managed_python(project: Project, found: Examination) -> Path | None:
+    python = Path(layout.interpreter_in(str(project.environment(found.target)))) if found.target else None
+    if python and python.exists():
+        return python
+    if not any(problem.cause in ("no-target", "lock-unreadable") for problem in found.problems):
+        found.problems.append(Problem("not-synced", "this project has no environment yet", "run `vendorbox sync`"))
+    return None
+
+
+def _examine(found: Examination, patient: Patient) -> None:
+    torch, of_torch = patient.builds.get("torch"), list(packages.torch_problems(patient))
+    if torch and torch.cuda != () and visible_devices(found.machine.driver) and not packages.would_hang(patient):
+        found.kernel_ran_on, problem = run_kernel(patient)
+        if problem is None:
+            of_torch = [each for each in of_torch if each.cause not in _REFUTED_BY_A_KERNEL]
+        elif not of_torch:
+            of_torch = [problem]
+    found.problems += [*of_torch, *packages.companion_problems(patient), *packages.numpy_problems(patient)]
+    found.problems += system.nvcc_problems(found.nvcc, torch)
+
+
+def _compare_with_lock(found: Examination, patient: Patient, locked: PackageSet | None) -> None:
+    for package in locked.packages if locked else ():
+        present = patient.installed.versions.get(package.name)
+        if present is None or Version(present) != Version(package.version or present):
+            found.differences.append(f"{package.name} is {present or 'missing'}, and the lock has {package.version}")
+    if found.differences and patient.is_managed:
+        message = "\n  ".join(["the environment differs from the lock:", *found.differences])
+        found.problems.append(Problem("not-synced", message, "run `vendorbox sync`"))

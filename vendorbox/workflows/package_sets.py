@@ -1,0 +1,106 @@
+"""The lock's package sets: which are stale, and resolving those anew with as few moves as can be."""
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vendorbox.environment.request import Ask, asks, private_asks, private_request, request_for, with_private_packages
+from vendorbox.project.lock import Lock, Package, PackageSet, Request
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.targets import Target
+
+if TYPE_CHECKING:
+    from vendorbox.environment.resolve import Resolver
+
+log = logging.getLogger(__name__)
+
+
+def stale_sets(manifest: Manifest, lock: Lock) -> list[str]:
+    names = [target.name for target in manifest.targets]
+    gone = [
+        f"target `{each.key[0]}` is no longer in the manifest" for each in lock.main_sets if each.key[0] not in names
+    ]
+    stale = [reason for target in manifest.targets for reason in _stale_for(target, manifest, lock)]
+    return gone + stale if names else ["no packages are locked for this machine"]
+
+
+def _stale_for(target: Target, manifest: Manifest, lock: Lock) -> list[str]:
+    main = lock.main_set(target.name)
+    if main is None:
+        return [f"no packages are locked for target `{target.name}`"]
+    request = vars(request_for(manifest, target, main))
+    if changed := [key.replace("_", "-") for key, value in request.items() if value != vars(main.request)[key]]:
+        return [f"what target `{target.name}` needs has changed: {', '.join(changed)}"]
+    wanted = {box.name: private_request(box, main) for box in with_private_packages(manifest, target)}
+    locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "private")}
+    names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
+    return [f"the private packages of box `{name}` have changed" for name in names]
+
+
+@dataclass(frozen=True)
+class PackageSets:
+    root: Path
+    manifest: Manifest
+    previous: Lock
+    freed: Collection[str]  # packages that are to move, although the manifest does not force them to
+    offline: bool
+
+    def resolve(self) -> tuple[PackageSet, ...]:
+        mains = zip(self.manifest.targets, self._main_sets(), strict=True)
+        sets = [each for target, main in mains for each in (main, *self._private_sets(target, main))]
+        return tuple(sorted(sets, key=lambda each: each.key))
+
+    def _main_sets(self) -> list[PackageSet]:
+        requests = [request_for(self.manifest, target, self._nearest(target)) for target in self.manifest.targets]
+        locked = [self.previous.main_set(target.name) for target in self.manifest.targets]
+        current = [each for each, request in zip(locked, requests, strict=True) if each and self._stays(each, request)]
+        if len(current) == len(requests):
+            return current
+        from vendorbox.environment.together import resolve_together
+        from vendorbox.environment.torch_search import Search
+
+        searches = []
+        for request, before in zip(requests, locked, strict=True):
+            resolver = self._resolver(
+                request, asks(self.manifest, request.target), self._kept(self._nearest(request.target))
+            )
+            searches.append(Search(resolver, None if "torch" in self.freed else before, is_current=before in current))
+        log.info(
+            "Resolving packages for %s",
+            ", ".join(each.target.name for each, before in zip(requests, locked, strict=True) if before not in current),
+        )
+        sets = resolve_together(searches, self.root, self.offline)
+        for before, after in zip(locked, sets, strict=True):
+            if before and before.torch != after.torch:
+                log.info("Target %s moves from torch %s to %s", after.key[0], before.torch, after.torch)
+        return sets
+
+    def _private_sets(self, target: Target, main: PackageSet) -> Iterator[PackageSet]:
+        for box in with_private_packages(self.manifest, target):
+            before, request = self.previous.private_set(target.name, box.name), private_request(box, main)
+            if before and self._stays(before, request):
+                yield before
+                continue
+            known = before or next((each for each in self.previous.sets if each.key[1:] == ("private", box.name)), None)
+            resolver = self._resolver(request, private_asks(box), [*main.packages, *self._kept(known)])
+            yield resolver.resolve_private(box.name, main)
+
+    def _nearest(self, target: Target) -> PackageSet | None:
+        """A new or renamed target starts from the versions of one that has no torch or Python of its own."""
+        apart = [each.name for each in self.manifest.targets if each.python or each.torch is not None]
+        others = (each for each in self.previous.main_sets if each.key[0] not in apart)
+        return self.previous.main_set(target.name) or next(others, None)
+
+    def _stays(self, locked: PackageSet, request: Request) -> bool:
+        return locked.request == request and not self.freed
+
+    def _kept(self, locked: PackageSet | None) -> list[Package]:
+        return [each for each in locked.packages if each.name not in self.freed] if locked else []
+
+    def _resolver(self, request: Request, asked: list[Ask], keep: list[Package]) -> "Resolver":
+        """Of two versions to `keep`, the later wins."""
+        from vendorbox.environment.resolve import Resolver
+
+        return Resolver(request, asked, list({each.name: each for each in keep}.values()), self.root, self.offline)

@@ -1,0 +1,58 @@
+"""Adds and removes the machines that a project is locked for."""
+
+import logging
+from collections.abc import Mapping
+
+from vendorbox.errors import UsageError, VendorboxError, nearest
+from vendorbox.hardware.machine import Machine
+from vendorbox.project.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.editing import ManifestText
+from vendorbox.project.manifest import parse_manifest
+from vendorbox.project.paths import Project
+from vendorbox.workflows.locking import Locked, lock_project
+from vendorbox.workflows.session import Options, changing
+
+log = logging.getLogger(__name__)
+
+
+def keys_of(machine: Machine) -> dict[str, object]:
+    if machine.driver.trouble and not machine.gpus:
+        raise VendorboxError(
+            f"NVIDIA's driver does not answer on that machine ({machine.driver.trouble}), so its GPUs are unknown",
+            hint="`vendorbox doctor` there says what to do; or describe it with --gpu and --driver",
+        )
+    return machine.target_keys()
+
+
+def add_target(project: Project, name: str, keys: Mapping[str, object], options: Options) -> Locked:
+    if not is_valid_name(name):
+        raise UsageError(f"{name!r} cannot be the name of a target", hint=NAME_RULE)
+    with changing(project) as undo:
+        manifest = project.read_manifest()
+        if name.lower() in (target.name.lower() for target in manifest.targets):
+            hint = f"choose another name, or run `vendorbox target remove {name}` first"
+            raise UsageError(f"there is a target `{name}` already", hint=hint)
+        text = ManifestText(manifest.text)
+        text.add_target(name, keys)
+        return lock_project(project, parse_manifest(str(text), project.root), options, undo)
+
+
+def remove_target(project: Project, name: str, options: Options) -> Locked:
+    with changing(project) as undo:
+        manifest = project.read_manifest()
+        names = [target.name for target in manifest.targets]
+        if name not in names:
+            raise UsageError(f"there is no target `{name}`", hint=nearest(name, names, "see `vendorbox target list`"))
+        if len(names) == 1:
+            raise UsageError(f"`{name}` is the only target", hint="add another first, with `vendorbox target add NAME`")
+        for box in manifest.boxes.values():
+            if name in (box.targets or ()):
+                raise UsageError(
+                    f"box `{box.name}` names `{name}`", hint=f"take it out of boxes.{box.name}.targets first"
+                )
+        text = ManifestText(manifest.text)
+        text.remove_target(name)
+        locked = lock_project(project, parse_manifest(str(text), project.root), options, undo)
+    if project.environment(name).exists():
+        log.info("Its environment stays, since a job may be using it: %s", project.environment(name))
+    return locked
