@@ -1,0 +1,89 @@
+"""Applies the rules to a log's lines."""
+
+import re
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from itertools import accumulate
+
+from vendorbox.diagnosis.lines import Kind, Line
+from vendorbox.diagnosis.names import Missing
+from vendorbox.diagnosis.rules import RULES, Rule, compiled
+
+_NEAR_BEFORE = 80  # lines
+_NEAR_AFTER = 15
+_LONGEST_SITE = 12
+_SILENT = (Kind.SOURCE, Kind.CAUSED, Kind.WHILE_HANDLING)  # code may quote an error that it did not raise
+
+
+@dataclass(frozen=True)
+class Clue:
+    rule: Rule
+    line: Line
+    column: int
+
+
+def find_clues(lines: list[Line]) -> dict[int, Clue]:
+    """By index in `lines`, the first rule that fits each."""
+    log = _Log(lines)
+    clues: dict[int, Clue] = {}
+    for rule in RULES:
+        for wording in rule.wordings:
+            for match in log.matches(wording):
+                offset = match.start("line" if "line" in match.re.groupindex else 0)
+                index = log.index_at(offset)
+                if index not in clues and _fits(rule, match, index, log):
+                    line = lines[index]
+                    clues[index] = Clue(rule, line, len(line.text) - len(line.body) + offset - log.starts[index])
+    return clues
+
+
+class _Log:
+    """The lines as one text, which each pattern searches only once."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        self.lines = lines
+        self.starts = [0, *accumulate(len(line.body) + 1 for line in lines)]
+        self._text = "".join(f"{line.body}\n" for line in lines)
+        self._matches: dict[str, list[re.Match[str]]] = {}
+        self._exceptions = [index for index, line in enumerate(lines) if line.kind is Kind.EXCEPTION]
+        self._tracebacks = [index for index, line in enumerate(lines) if line.kind is Kind.TRACEBACK]
+
+    def matches(self, pattern: str) -> list[re.Match[str]]:
+        if pattern not in self._matches:
+            self._matches[pattern] = list(compiled(pattern).finditer(self._text))
+        return self._matches[pattern]
+
+    def index_at(self, offset: int) -> int:
+        return bisect_right(self.starts, offset) - 1
+
+    def is_near(self, pattern: str, index: int) -> bool:
+        """Looks no further than the exception before this one, and the traceback after it."""
+        earlier = bisect_right(self._exceptions, index) - (self.lines[index].kind in (Kind.EXCEPTION, Kind.MESSAGE))
+        later = bisect_right(self._tracebacks, index)
+        first = max(index - _NEAR_BEFORE, self._exceptions[earlier - 1] + 1 if earlier > 0 else 0)
+        end = min(index + _NEAR_AFTER + 1, len(self.lines), *self._tracebacks[later : later + 1])
+        matches = self.matches(pattern)
+        nearest = bisect_left(matches, self.starts[first], key=re.Match.start)
+        return nearest < len(matches) and matches[nearest].start() < self.starts[end]
+
+    def site(self, index: int) -> str:
+        first = index
+        while first > max(0, index - _LONGEST_SITE) and self.lines[first].kind is not Kind.FRAME:
+            if self.lines[index].kind is not Kind.EXCEPTION or self.lines[first - 1].kind is Kind.EXCEPTION:
+                break
+            first -= 1
+        return self._text[self.starts[first] : self.starts[index + 1]]
+
+
+def _fits(rule: Rule, match: re.Match[str], index: int, log: _Log) -> bool:
+    kind = log.lines[index].kind
+    if kind in _SILENT or (rule.compiler and kind is not Kind.COMPILER_ERROR):
+        return False
+    if (rule.near and not log.is_near(rule.near, index)) or (rule.unless and log.is_near(rule.unless, index)):
+        return False
+    if rule.site and not compiled(rule.site).search(log.site(index)):
+        return False
+    if rule.name is None:
+        return True
+    groups = match.groupdict("")
+    return rule.name(Missing(groups.get("owner", ""), groups["name"], groups.get("file", ""), log.site(index)))

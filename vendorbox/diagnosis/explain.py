@@ -1,0 +1,50 @@
+"""The steps from bytes to a finding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import webencodings
+
+from vendorbox.diagnosis.causes import CAUSES
+from vendorbox.diagnosis.clues import find_clues
+from vendorbox.diagnosis.excerpt import PIECE, excerpt
+from vendorbox.diagnosis.lines import read_lines
+from vendorbox.diagnosis.verdict import decisive_clue
+
+_WIDEST_SHOWN = 400
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str
+    meaning: str
+    fix: str
+    line: str
+    line_number: int  # as `grep -n` counts
+
+
+def explain_text(text: str) -> Finding | None:
+    return _explain([text])
+
+
+def explain_stream(binary_file: BinaryIO) -> Finding | None:
+    """Reads to the end in bounded memory, and never seeks."""
+    chunks = iter(lambda: binary_file.read(PIECE), b"")
+    texts, _ = webencodings.iter_decode(chunks, "utf-8", errors="replace")
+    return _explain(texts)
+
+
+def _explain(texts: Iterable[str]) -> Finding | None:
+    lines = read_lines(excerpt(texts))
+    clue = decisive_clue(lines, find_clues(lines))
+    if clue is None or clue.rule.cause is None:
+        return None
+    cause = CAUSES[clue.rule.cause]
+    return Finding(clue.rule.cause, cause.meaning, cause.fix, _around(clue.line.text, clue.column), clue.line.number)
+
+
+def _around(text: str, column: int) -> str:
+    start = max(0, min(column - _WIDEST_SHOWN // 2, len(text) - _WIDEST_SHOWN))
+    end = start + _WIDEST_SHOWN
+    return ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")

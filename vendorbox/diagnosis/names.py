@@ -1,0 +1,156 @@
+"""Why a module, a name in it or a distribution may be missing, judged by what it is called."""
+
+import re
+import sys
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from posixpath import dirname
+
+_OWNER, _NAME = r"(?P<owner>[\w.]+)", r"(?P<name>\w+)"
+NO_MODULE = (r"No module named '?(?P<name>\w(?:[\w.]*\w)?)",)
+NO_NAME = (
+    rf"cannot import name '{_NAME}' from (?:partially initialized module )?'{_OWNER}'"
+    r"(?: \(most likely.*\))?(?: \((?P<file>.*)\))?",
+    # Before Python 3.7 only the quoted code names the module.
+    rf"from {_OWNER} import .+\n(?:\d.+\n){{0,5}}.*(?P<line>cannot import name) '?{_NAME}'?$",
+    rf"cannot import name '?{_NAME}'?$",
+)
+NO_ATTRIBUTE = (
+    rf"module '{_OWNER}' (?:from '(?P<file>.*)' )?has no attribute '{_NAME}'",
+    rf"Can't get attribute '{_NAME}' on <module '(?P<owner>torch[\w.]*)'",
+    rf"(?P<owner>torch(?:\.\w+){{0,4}})\.{_NAME}\b.*\n.*(?P<line>'module' object) has no attribute '(?P=name)'",
+    rf"'(?:torch\.)?(?P<owner>Tensor)' object has no attribute '{_NAME}'",
+)
+MISSING = (*NO_MODULE, *NO_NAME, *NO_ATTRIBUTE)
+
+_EXTENSION = re.compile(
+    r"""
+      _C | _?ext | _ext\w+ | _backend | \w+_(?: C | c | cuda | CUDA | gpu | cpu | ext | cpp | cython | cy | kernels? )
+    | _?(?: cuda | cython | cpu | gpu )_\w+ | \w+_cuda_\w+ | \w+(?: CUDA | Cuda ) | csrc
+    """,
+    re.VERBOSE,
+)
+_INSTALLED = re.compile(r"-packages/|/[Ll]ib/python\d|:/.*/[Ll]ib/|\.zip/|\.egg/")
+_ABSOLUTE = re.compile(r"/|\w:/")
+_FRAME_FILE = re.compile(r"File '([^']+)'")
+
+
+@dataclass(frozen=True)
+class Missing:
+    owner: str  # the module that lacks the name; empty where the name is a module's or a distribution's
+    name: str
+    file: str  # the owner's, where the message gives it
+    site: str  # the log from the innermost frame on
+
+    @property
+    def dotted(self) -> str:
+        return f"{self.owner}.{self.name}" if self.owner else self.name
+
+    @property
+    def top(self) -> str:
+        return self.dotted.partition(".")[0]
+
+    @property
+    def asker(self) -> str:
+        found = _FRAME_FILE.search(self.site)
+        return found[1] if found else ""
+
+
+def was_removed(missing: Missing) -> bool:
+    parts = missing.dotted.split(".")
+    removed = _by_module("names.toml", "removed")
+    if missing.name in _listed("removed-anywhere") and missing.top in (missing.name, "torch", "torchvision"):
+        return True
+    if missing.name in _listed("removed-modules") and not missing.owner:
+        return True
+    return any(".".join(parts[:length]) in removed for length in range(2, len(parts) + 1))
+
+
+def is_in_recent_torch(missing: Missing) -> bool:
+    """Then the torch that lacks it is older. A mistyped name is in neither."""
+    if "partially initialized" in missing.site or missing.file == "unknown location":
+        return False
+    dotted = (f"torch.{missing.dotted}" if missing.owner == "Tensor" else missing.dotted).removesuffix("_")
+    return dotted in _by_module("torch-names.toml", "names") and dotted not in _listed("in-every-torch")
+
+
+def is_extension(missing: Missing) -> bool:
+    if missing.top in (*sys.stdlib_module_names, *_listed("libraries")):
+        return False
+    parts = [missing.name] if missing.owner else missing.name.split(".")
+    if missing.owner and missing.name.startswith(("is_", "to_", "use_", "has_", "get_", "set_")):
+        return False  # a function about the GPU
+    return any(_EXTENSION.fullmatch(part) or part in _listed("extensions") for part in parts)
+
+
+def is_namesake_of_library(missing: Missing) -> bool:
+    """A file of the user's, such as random.py, was imported in a library's place."""
+    if not missing.owner or missing.top not in (*sys.stdlib_module_names, *_listed("libraries")):
+        return False
+    file = missing.file or missing.asker
+    return file.endswith(f"/{missing.owner}.py") and not _INSTALLED.search(file)
+
+
+def is_from_another_project(missing: Missing) -> bool:
+    """A module with a generic name was found, and lacks what its importer counts on."""
+    if missing.top not in _listed("generic") or missing.top == missing.dotted:
+        return False
+    if "partially initialized" in missing.site:
+        return False
+    if missing.top in _listed("generic-packages") and "-packages/" in missing.file:
+        wants_the_library = "-packages/" in missing.asker or missing.name in _listed("once-in-generic-packages")
+        return "." not in missing.owner and not wants_the_library
+    if "-packages/" in missing.file or missing.top in _listed("generic-packages"):
+        return True
+    root, found, _ = missing.file.rpartition("/" + missing.owner.replace(".", "/"))
+    if found and _ABSOLUTE.match(missing.asker):
+        return not missing.asker.startswith(f"{root}/") if "." in missing.owner else dirname(missing.asker) != root
+    return "." not in missing.owner and (bool(missing.file) or "cannot import name" not in missing.site)
+
+
+def is_package(missing: Missing) -> bool:
+    if missing.top in sys.stdlib_module_names:
+        return False
+    if missing.top in _listed("generic"):
+        return missing.name in _listed("generic-packages")  # any other is the repo's own, and not on the path
+    # Python 3 names the first part that is missing, so with a dot the package is there. Python 2 has no quotes.
+    return "." not in missing.name or missing.top in _listed("namespaces") or f"named {missing.name}" in missing.site
+
+
+def is_torch(missing: Missing) -> bool:
+    return missing.name in ("torch", "torchvision")
+
+
+def is_build_tool(missing: Missing) -> bool:
+    return missing.name in _listed("build-tools")
+
+
+def is_no_distribution(missing: Missing) -> bool:
+    name = _normalised(missing.name)
+    return name in _listed("no-distribution") or missing.name in sys.stdlib_module_names - {"dataclasses"}
+
+
+def needs_wheel(missing: Missing) -> bool:
+    return _normalised(missing.name) in _listed("wheels-only")
+
+
+def _normalised(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower().strip("-")
+
+
+@cache
+def _table(file: str, table: str) -> dict[str, str]:
+    rows: dict[str, str] = tomllib.loads(Path(__file__).with_name(file).read_text("utf-8"))[table]
+    return rows
+
+
+@cache
+def _listed(key: str) -> frozenset[str]:
+    return frozenset(_table("names.toml", "lists")[key].split())
+
+
+@cache
+def _by_module(file: str, table: str) -> frozenset[str]:
+    return frozenset(f"{module}.{name}" for module, names in _table(file, table).items() for name in names.split())
