@@ -1,10 +1,11 @@
+import itertools
 import os
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import pythons
+from tests.support import nvidia, pythons
 from tests.support.files import Upstream
 from tests.support.index import Index, Server
 from tests.support.lab import Lab
@@ -51,6 +52,13 @@ def server(tmp_path):
     served = Server(tmp_path / "served")
     yield served
     served.stop()
+
+
+@pytest.fixture
+def gpus(tmp_path):
+    """Takes the arguments of `build_driver`, and gives the variables under which a command sees those cards."""
+    folders = (tmp_path / f"driver-{number}" for number in itertools.count())
+    return lambda *cards, **options: nvidia.build_driver(next(folders), *cards, **options)
 
 
 @pytest.fixture
