@@ -36,7 +36,7 @@ def test_script_runs_inside_the_box_and_leaves_no_trace(script, tmp_path, monkey
             threading.Thread(target=time.sleep, args=(600,)).start()
     """
     lab, result = script(body, status=0, files={"utils.py": "WHO = 'lab'"})
-    assert result["steps"] == [{"name": "import", "status": "passed"}, {"name": "script", "status": "passed"}]
+    assert [(step["name"], step["status"]) for step in result["steps"]] == [("import", "passed"), ("script", "passed")]
     assert lab.read("flow/utils.py") == "WHO = 'flow'"
     assert not list(lab.root.rglob("out.log"))
     assert lab.json("status")["boxes"][0]["smoke"] == {"status": "passed", "device": "cpu"}

@@ -62,7 +62,9 @@ def smoke(tmp_path, check, *flags, status, **variables):
 @pytest.mark.parametrize("check", [HEALTHY, f'model = "nets:nn.Linear", {LINEAR}, loss = "nets:own_loss"'])
 def test_healthy_model_passes_every_step(tmp_path, check):
     steps = ["import", "build", "forward", "backward", "finite", "optimise"]
-    assert smoke(tmp_path, check, status=0)["steps"] == [{"name": name, "status": "passed"} for name in steps]
+    assert smoke(tmp_path, check, status=0)["steps"] == [
+        {"name": name, "status": "passed", "message": ""} for name in steps
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_gpu_never_falls_back(tmp_path, check):
 @pytest.mark.gpu
 def test_model_on_the_gpu(tmp_path):
     result = smoke(tmp_path, HEALTHY, "--gpu", status=0)
-    assert (result["device"], result["steps"][-1]) == ("cuda", {"name": "gpu", "status": "passed"})
+    assert (result["device"], result["steps"][-1]) == ("cuda", {"name": "gpu", "status": "passed", "message": ""})
 
 
 @pytest.mark.gpu

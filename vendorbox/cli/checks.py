@@ -11,17 +11,38 @@ from vendorbox.cli import options, output, reports
 @click.command()
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @options.gpu
-@click.option("-j", "--jobs", metavar="N", type=click.IntRange(min=1), default=1, help="Run N checks at a time.")
+@click.option("--device", metavar="NAME", help="Run on another torch device, such as mps or cuda:1.")
+@click.option(
+    "-j",
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help="Run N checks at a time. The default is one, or one for each GPU.",
+)
+@click.option("--profile", is_flag=True, help="Write a torch profiler trace of each check.")
+@click.option("--record", is_flag=True, help="Keep a fingerprint of each check's outputs, to report drift later.")
 @options.env
 @options.target
 @options.as_json
-def smoke(names: tuple[str, ...], gpu: bool, jobs: int, env: Path | None, target: str | None, as_json: bool) -> int:
+def smoke(
+    names: tuple[str, ...],
+    gpu: bool,
+    device: str | None,
+    jobs: int | None,
+    profile: bool,
+    record: bool,
+    env: Path | None,
+    target: str | None,
+    as_json: bool,
+) -> int:
     """Prove on synthetic data that each box works."""
     from vendorbox.project.paths import Project
+    from vendorbox.smoke.settings import Settings, chosen_device
     from vendorbox.workflows.session import Options
     from vendorbox.workflows.smoke import smoke
 
-    results = smoke(Project.find(), names, Options(env, target), gpu=gpu, jobs=jobs)
+    settings = Settings(chosen_device(gpu, device), jobs, profile, record)
+    results = smoke(Project.find(), names, Options(env, target), settings)
     if as_json:
         output.show_json({"results": [asdict(result) for result in results]})
     else:

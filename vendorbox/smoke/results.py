@@ -1,6 +1,6 @@
 """What became of a check."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +16,34 @@ Status = Literal["passed", "failed", "skipped"]
 class Step:
     name: str
     status: Status
+    message: str = ""  # what went wrong, or why it was skipped
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In bytes. None stands for what was not measured."""
+
+    # Of tensors on the check's device, in the first training step. On a GPU these are the allocator's figures.
+    peak: int | None = None
+    before_backward: int | None = None
+    after_backward: int | None = None
+    nvml_peak: int | None = None  # on the card, with CUDA's context and the allocator's reserve
+    process_peak: int | None = None  # resident in the host's memory
+    per_step: tuple[int, ...] = ()  # live after each training step
+    growth_per_step: int | None = None  # of a leak
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A model against its `reference`. A difference is the largest error, as a share of the tensor's largest value."""
+
+    name: str
+    output_difference: float | None = None
+    gradient_difference: float | None = None
+    seconds: float | None = None  # for one forward and backward pass
+    reference_seconds: float | None = None
+    peak: int | None = None  # bytes of tensors in that pass
+    reference_peak: int | None = None
 
 
 @dataclass(frozen=True)
@@ -27,14 +55,35 @@ class Result:
     status: Status
     cause: str | None = None
     message: str = ""
-    device: str = "cpu"
+    hint: str = ""  # the fix
+    device: str = "cpu"  # a type, such as "cuda", and never an index
+    card: str | None = None
+    target: str | None = None
     partition: str | None = None
+    torch: str | None = None
     seconds: float = 0.0
     steps: tuple[Step, ...] = ()
     cures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    memory: Memory | None = None
+    reference: Comparison | None = None
+    profile: str | None = None  # the trace's path
+    missing_module: str | None = None
     traceback: str = ""
     output: str = ""
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, Any]) -> "Result":
+        """The reverse of `asdict` and JSON."""
+        memory, reference = fields.get("memory"), fields.get("reference")
+        nested = {
+            "steps": tuple(Step(**step) for step in fields.get("steps", ())),
+            "cures": tuple(fields.get("cures", ())),
+            "warnings": tuple(fields.get("warnings", ())),
+            "memory": Memory(**{**memory, "per_step": tuple(memory.get("per_step", ()))}) if memory else None,
+            "reference": Comparison(**reference) if reference else None,
+        }
+        return cls(**{**fields, **nested})
 
 
 def _report_path(project: Project, box: str) -> Path:

@@ -12,6 +12,7 @@ from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.paths import Project
 from vendorbox.runtime import launch
 from vendorbox.smoke.results import Result
+from vendorbox.smoke.settings import Settings
 from vendorbox.sources.git import Git
 from vendorbox.workflows.session import Options
 from vendorbox.workflows.smoke import smoke
@@ -41,7 +42,8 @@ def demo(folder: Path, torch: str | None, options: Options, *, gpu: bool) -> Dem
         _lay_out(project, torch)
     python = sync(project, options).python
     assert python is not None
-    return Demo(project, _train(project, python, options, gpu), smoke(project, (), options, gpu=gpu))
+    training = _train(project, python, options, gpu)
+    return Demo(project, training, smoke(project, (), options, Settings("cuda" if gpu else "cpu")))
 
 
 def _lay_out(project: Project, torch: str | None) -> None:

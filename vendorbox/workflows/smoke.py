@@ -15,6 +15,7 @@ from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.smoke.results import Result, save_results
 from vendorbox.smoke.runner import Job, run_check
+from vendorbox.smoke.settings import Settings
 from vendorbox.sources.condition import some
 from vendorbox.survey.entry_modules import entry_modules
 from vendorbox.workflows.environments import Environment
@@ -25,13 +26,13 @@ from vendorbox.workflows.sync import sync
 log = logging.getLogger(__name__)
 
 
-def smoke(project: Project, names: Sequence[str], options: Options, *, gpu: bool, jobs: int = 1) -> list[Result]:
+def smoke(project: Project, names: Sequence[str], options: Options, settings: Settings) -> list[Result]:
     manifest = project.read_manifest()
     specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
     environment, boxes = _prepare(project, manifest, options)
     target = environment.target.name if environment.target else None
     planned = [
-        Job(spec.name, boxes[spec.name].path, check, gpu)
+        Job(spec.name, boxes[spec.name].path, check, settings.gpu)
         for spec in specs
         for check in _checks(spec, boxes[spec.name].path)
     ]
@@ -39,15 +40,15 @@ def smoke(project: Project, names: Sequence[str], options: Options, *, gpu: bool
     def run(job: Job) -> Result:
         if not manifest.boxes[job.box].is_for(target):
             return Result(job.box, job.check.name, "skipped", message=f"the box is not for target `{target}`")
-        if isinstance(job.check, ImportCheck) and not job.check.modules and not gpu:
+        if isinstance(job.check, ImportCheck) and not job.check.modules and not settings.gpu:
             return Result(job.box, job.check.name, "skipped", message="no module is safe to import; write a check")
         log.info("Checking %s: %s", job.box, job.check.name)
         result = run_check(job, environment.python, project.root)
         return replace(result, cures=boxes[job.box].cures, warnings=(*_caveats(boxes[job.box]), *result.warnings))
 
-    pool = ThreadPoolExecutor(jobs)
+    pool = ThreadPoolExecutor(settings.jobs or 1)
     try:
-        results = list(pool.map(run, planned))
+        results = [replace(result, target=target) for result in pool.map(run, planned)]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         process.end_all()
