@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from vendorbox import process
 from vendorbox.environment.pylock import Source, compile_requirements
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
+from vendorbox.project.manifest import Manifest
 from vendorbox.project.urls import is_url
 
 log = logging.getLogger(__name__)
@@ -67,7 +69,7 @@ def _lists_torch(role: str, root: Path, offline: bool) -> bool:
         with reaching(role):
             compile_requirements(
                 ["torch"],
-                ["--no-deps"],
+                ["--no-deps", "--python", sys.executable],
                 source=source_for(role, ["torch"]),
                 cwd=root,
                 doing="asking the index for torch",
@@ -81,19 +83,26 @@ def _lists_torch(role: str, root: Path, offline: bool) -> bool:
     return True
 
 
-def choose_torch_index(root: Path, offline: bool) -> str:
-    """For a manifest that does not say. A mirror may hold only some variants."""
-    from vendorbox.hardware import facts
-
-    variants = dict.fromkeys(["cpu", *(build.variant for build in reversed(facts.builds()))])
+def choose_torch_index(manifest: Manifest, root: Path, offline: bool) -> str:
+    """For a manifest that does not say."""
     try:
-        if any(_lists_torch(role_of(variant), root, offline) for variant in variants):
+        if any(_lists_torch(role_of(variant), root, offline) for variant in _variants_of_use(manifest)):
             log.info('Taking torch from PyTorch\'s index (torch-index = "pytorch")')
             return "pytorch"
     except VendorboxError as error:
         log.debug("%s", error.message)
     log.info('PyTorch\'s index does not answer at %s, so torch comes from PyPI (torch-index = "pypi")', base_address())
     return PYPI
+
+
+def _variants_of_use(manifest: Manifest) -> list[str]:
+    """A mirror may hold only some."""
+    from vendorbox.hardware import facts, solver
+
+    variants = [solver.variant_in(manifest.torch) or "cpu"]
+    if any(target.gpus for target in manifest.targets):
+        variants += [build.variant for build in reversed(facts.builds())]
+    return list(dict.fromkeys(variants))
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def with_machine_defaults(manifest: Manifest, project: Project, offline: bool) -
     from vendorbox.project.editing import ManifestText
 
     text = ManifestText(manifest.text)
-    text.set_project_key("torch-index", choose_torch_index(project.root, offline))
+    text.set_project_key("torch-index", choose_torch_index(manifest, project.root, offline))
     return parse_manifest(str(text), project.root, manifest.recipes)
 
 
