@@ -1,5 +1,6 @@
 """Arguments and printing."""
 
+import gc
 import sys
 
 
@@ -11,6 +12,10 @@ def main() -> None:
 
         run_quickly(arguments[1:])
     else:
+        # The collector's passes over the modules, as they load and at exit, are an eighth of a short command.
+        gc.set_threshold(100_000)
         from vendorbox.cli.app import invoke
 
-        sys.exit(invoke(arguments))
+        status = invoke(arguments)
+        gc.freeze()
+        sys.exit(status)
