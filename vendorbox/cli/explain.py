@@ -34,6 +34,7 @@ def explain(log: str, as_json: bool) -> None:
         output.say(f"fix: {finding.fix}")
     else:
         output.say("cause: none\n  The log shows no failure whose cause vendorbox knows.")
+        output.say("  If the command did fail, see that the log holds its standard error too: COMMAND 2>&1")
 
 
 def _opened(log: str) -> AbstractContextManager[BinaryIO]:

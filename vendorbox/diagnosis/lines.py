@@ -46,7 +46,8 @@ _FRAME = re.compile(
 _EXCEPTION_NAME = (
     r"(?:[A-Za-z_][\w.]{0,120})?(?:Error|Exception|NotFound|NotAvailable|NotInstalled|Interrupt|Failed|Empty)"
 )
-_EXCEPTION = re.compile(rf"{_EXCEPTION_NAME}(?: ?:|$)")
+# Python's; one that C++ did not catch; one in a saved notebook.
+_EXCEPTION = re.compile(rf"{_EXCEPTION_NAME}(?: ?:|$)|what\(\):|'evalue': ")
 _EXCEPTION_AFTER_NOISE = re.compile(r"[a-z](?:Error|Exception):")
 _STATEMENT = re.compile(
     r"(?:raise|assert|except|return) |(?:print|warn|warnings\.warn|logg\w+\.\w+)\(|\d+ [|│]|❱|\(file:/"

@@ -4,6 +4,7 @@ import re
 import sys
 import tomllib
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from posixpath import dirname
@@ -21,7 +22,7 @@ NO_ATTRIBUTE = (
     rf"module '{_OWNER}' (?:from '(?P<file>.*)' )?has no attribute '{_NAME}'",
     rf"Can't get attribute '{_NAME}' on <module '(?P<owner>torch[\w.]*)'",
     rf"(?P<owner>torch(?:\.\w+){{0,4}})\.{_NAME}\b.*\n.*(?P<line>'module' object) has no attribute '(?P=name)'",
-    rf"'(?:torch\.)?(?P<owner>Tensor)' object has no attribute '{_NAME}'",
+    rf"'(?:torch\.)?(?P<owner>Tensor|numpy\.ndarray)' object has no attribute '{_NAME}'",
 )
 MISSING = (*NO_MODULE, *NO_NAME, *NO_ATTRIBUTE)
 
@@ -74,6 +75,14 @@ def is_in_recent_torch(missing: Missing) -> bool:
         return False
     dotted = (f"torch.{missing.dotted}" if missing.owner == "Tensor" else missing.dotted).removesuffix("_")
     return dotted in _by_module("torch-names.toml", "names") and dotted not in _listed("in-every-torch")
+
+
+def was_once_in_torch(missing: Missing) -> bool:
+    """A repo imports a name that a recent torch lacks. It ran for its authors, unless the name is mistyped."""
+    names = _table("torch-names.toml", "names").get(missing.owner, "").split()
+    if not names or "-packages/" not in missing.file or "-packages/" in missing.asker or missing.name.startswith("_"):
+        return False  # a library may ask for what is newer still, and private names are not listed
+    return not get_close_matches(missing.name.lower(), [name.lower() for name in names], cutoff=0.85)
 
 
 def is_extension(missing: Missing) -> bool:

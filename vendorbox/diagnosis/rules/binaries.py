@@ -99,6 +99,7 @@ RULES = (
             rf"{_PART_OF_OLDER_TORCH}: {_NO_LIBRARY}",
             r"DLL load failed.*(?:specified procedure could not be found|找不到指定的程序)",
             r"PyTorch and torch\w+ were compiled with different CUDA",
+            r"Expected PyTorch version \S+ but found version",
             r"(?:was|were) (?:built|compiled) (?:for|with|against):? (?:a different (?:version of )?)(?:Py)?[Tt]orch",
         ),
         explains=r"_C\b|_ext\b|_cuda\b|_OpNamespace|No such operator",

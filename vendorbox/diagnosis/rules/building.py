@@ -19,7 +19,7 @@ _NEWER_HEADERS = any_of(
 )
 _REMOVED_NAMES = any_of(
     r"AT_CHECK THC[A-Z_]\w* THCuda\w* TH(?:Float|Double|Long|Int|Byte)(?:Tensor|Blas|Storage)\w* THArgCheck THError"
-    r" THAssert CHECK_(?:EQ|NE|LE|LT|GE|GT) lazyInitCUDA getCurrentCUDAStreamOnDevice RegisterOperators"
+    r" THTensor THAssert CHECK_(?:EQ|NE|LE|LT|GE|GT) lazyInitCUDA getCurrentCUDAStreamOnDevice RegisterOperators"
 )
 _NEWER_NAMES = any_of(
     r"TORCH_CHECK\w* TORCH_INTERNAL_ASSERT TORCH_LIBRARY\w* TORCH_WARN\w* C10_CUDA_(?:KERNEL_LAUNCH_)?CHECK"

@@ -89,9 +89,7 @@ RULES = (
     Rule(
         cause="out-of-memory",
         wordings=(
-            r"(?:CUDA|HIP|XPU|MPS backend|GPU) (?:error:? |failure \d* ?'?)?out of memory",
-            r"cuda runtime error \(2\) ?: out of memory",
-            "Cuda (?:failure|error:?) (?:\\d+ )?'?out of memory",
+            r"(?:CUDA|[Cc]uda|HIP|XPU|MPS|GPU)\b.{0,30}?out of memory",
             r"error=2 : out of memory",
             r"torch\.(?:cuda\.)?OutOfMemoryError",
             r"OutOfMemoryError: (?:Allocation on device|Out of memory allocating)",

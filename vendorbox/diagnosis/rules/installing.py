@@ -57,6 +57,7 @@ RULES = (
             "Invalid requirement: ",
             "= is not a valid operator",
             "Couldn't parse requirement in",
+            "CondaValueError: could not parse '",
             "no such comparison operator",
             r"RequirementParseError|InvalidRequirement: ",
             "'sklearn' PyPI package is deprecated",

@@ -12,7 +12,10 @@ _WORKERS = (
     r"multiprocessing/|ForkingPickler|popen_spawn|reduction\.(?:py|dump)|data/dataloader\.py|DataLoader|num_workers"
     r"|\bspawn\b|concurrent/futures/process"
 )
-_NOT_FINITE = r"(?i:nan|inf(?:inite|inity)?|non-?finite|not finite)\b"
+_NOT_FINITE = r"(?i:nan|inf(?:inite|inity)?|non-?finite|not finite)(?![\w-])"
+# "inf" is also the name of a norm, so in a sentence it needs a verb.
+_VERB = r"\b(?:is|was|became|contains|[Ff]ound|[Gg]ot|[Dd]etected) -?"
+_SAID_NOT_FINITE = rf"(?:(?<![\w/.-])(?![Ii]nf\b)|{_VERB}){_NOT_FINITE}"
 # The name of a loss that is reported, as against the best so far, or the scale of mixed precision.
 _LOSS = r"(?<![Bb]est[_ ])(?<![Mm]in[_ ])(?<![Bb]est[_ ]val[_ ])(?:[Ll]oss|LOSS)(?![_ ]scal)[\w/]{0,30}"
 _IS = r"[':= (\[]{1,5}(?:tensor\(\[?)?"
@@ -64,7 +67,7 @@ RULES = (
             r"Assertion '.*(?:\bt|target\w*) < (?:n_classes|nclass|dim)",
             r"Target -?\d+ is out of bounds",
             "Class values must be (?:smaller than num_classes|non-negative)",
-            "Error: target out of range",
+            "target'? (?:is )?out of range",
             "all elements of target should be between 0 and 1",
             "Assertion 'target_val >= zero",
         ),
@@ -84,21 +87,19 @@ RULES = (
     Rule(
         cause="device-mismatch",
         wordings=(
-            "Expected all tensors to be on the same device",
             "found at least two devices",
             "(?:are|arguments) located on different GPUs",
             r"Expected object of (?:backend|device type) \w+ but got (?:backend|device type)",
-            r"xpected (?:device|backend) ([\w:]+) (?:and dtype \w+ )?but got (?:device|backend) (?!\1 )",
+            r"xpected (?:device|backend) ([\w:]+) (?:and dtype \w+ )?but got (?:device |backend |(?=cpu|cuda))(?!\1 )",
             r"to have the same device as tensor for",
             rf"{_ON_GPU}{_BETWEEN_TYPES}{_ON_CPU}",
             rf"{_ON_CPU}{_BETWEEN_TYPES}{_ON_GPU}",
             "indices should be either on cpu or on the same device",
             r"module must have its parameters and buffers on device",
-            r"(?:must be|should be|are not|expected to be) (?:on|at) the same (?:device|GPU)",
+            r"(?:must be|should be|are not|to be) (?:on|at) (?:the )?same (?:device|GPU)",
             r"is on CPU, but expected (?:it|them) to be on GPU",
             r"is not on the expected device",
             r"Unhandled FakeTensor Device Propagation",
-            r"expected both inputs to be on same device",
             "Input, output and indices must be on the current device",
             r"Expected a '\w+' device type for generator but found",
             r"Placeholder storage has not been allocated on MPS",
@@ -118,22 +119,24 @@ RULES = (
             rf"xpected (?:(?:device|backend) \S+ and )?dtype {_DTYPE}.*but got",
             r"to have (?:one of the following )?scalar types?\b",
             r"expected target dtype to be",
-            "Expected floating point type for target",
+            r"xpected (?:an? )?floating[ -]point (?:or complex )?(?:type|tensor|dtype)",
+            r"(?:should|must) be (?:an? |either an? )?(?:float|floating[ -]point)(?: or complex)? (?:tensor|d?type)",
+            r"only supports? (?:floating[ -]point|boolean masks|fp16 and bf16)",
+            r"only (?:bool and floating types|implemented on integer and Boolean)",
+            "Type promoting not supported",
             rf"' not implemented for '(?:torch\.(?:cuda\.)?)?{_DTYPE}",
             r"result type \w+ can't be cast to the desired output type",
             "tensors used as indices must be",
-            r"Expected (?:dtype \S+ for index|\w+\.dtype to be equal to)",
+            r"Expected (?:dtype .*for index|\w+\.dtype to be equal to)",
             "requires the source and destination dtypes match",
             "one_hot is only applicable to index tensor",
             r"input dtype \S+ does not match weight dtype",
             rf"input must have the type {_PYTHON_DTYPE}, got type",
             "mixed dtype \\(CPU\\)",
-            "(?:Can only calculate the mean of floating types|Input dtype must be either a floating point)",
+            "Can only calculate the mean of floating types",
             "nly Tensors of floating point (?:and complex )?dtype can require gradients",
-            "only supports boolean masks",
             "expected condition to be a boolean tensor",
             "Got unsupported ScalarType",
-            "only supports? fp16 and bf16 data type",
         ),
     ),
     Rule(  # the program noticed, and stopped
@@ -144,8 +147,8 @@ RULES = (
             r"for gradients from 'parameters' is non-finite",
             r"Minimum loss scale reached|Current loss scale already at minimum",
             r"(?:FloatingPoint|Value|Runtime|Assertion)Error: (?:Found |Detected |Encountered )?(?:NaN|nan|Nan)\b",
-            rf"(?:Error|Exception): .*(?:[Ll]oss|[Gg]radient).*(?<![\w/.-]){_NOT_FINITE}",
-            rf"(?:Error|Exception): .*(?<![\w/.-]){_NOT_FINITE}.*(?:[Ll]oss|[Gg]radient)",
+            rf"(?:Error|Exception): .*(?:[Ll]oss|[Gg]radient).*{_SAID_NOT_FINITE}",
+            rf"(?:Error|Exception): .*{_SAID_NOT_FINITE}.*(?:[Ll]oss|[Gg]radient)",
         ),
         unless=r"No inf checks were recorded",
     ),
@@ -160,7 +163,7 @@ RULES = (
     Rule(  # it only says so, and a later finite loss may show that the step was skipped
         cause="non-finite-loss",
         wordings=(
-            rf"{_LOSS}{_IS}-?(?i:nan|inf)\b",
+            rf"{_LOSS}{_IS}-?(?i:nan|inf)(?![\w-])",
             rf"{_LOSS} (?:is|was|became|becomes|went|turned|has become|diverged to|value is|contains) -?{_NOT_FINITE}",
             r"\b(?i:(?:nan|non-?finite|infinite)(?: (?:or inf|values?|detected|found|in|the|training)){0,5} loss)",
             r"(?:NaN|nan)(?: or |/)[Ii]nf (?:detected |found |encountered )?(?:in )?(?:the )?loss",
