@@ -6,7 +6,6 @@ import sys
 
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError, SideEffectWarning
-from vendorbox.runtime.import_locks import mend_deadlock_check
 from vendorbox.runtime.wake import LastResort
 
 TYPE_CHECKING = False
@@ -53,5 +52,4 @@ def provenance() -> dict[str, Any]:
     return describe_process()
 
 
-mend_deadlock_check()
 sys.meta_path.append(LastResort)

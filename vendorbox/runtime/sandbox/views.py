@@ -45,9 +45,11 @@ class Modules(_Mapping):
 
     def __getitem__(self, name: str) -> Any:
         try:
-            return sys.modules[self._real(name)]
+            module = sys.modules[self._real(name)]
         except KeyError:
             raise KeyError(name) from None
+        self._real(name)  # again, since a box in another thread may have taken a name that was free
+        return module
 
     def __setitem__(self, name: str, module: Any) -> None:
         if name in self and self[name] is module:
