@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import nvidia, pythons
 from tests.support.files import Upstream
-from tests.support.index import Index, Server
+from tests.support.index import Index, Server, TorchIndex
 from tests.support.lab import Lab
 
 _GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
@@ -22,7 +22,7 @@ def isolated(request, tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(prefixes) and not name.startswith("VENDORBOX_TEST"):
             monkeypatch.delenv(name)
-    for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV"):
+    for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "CUDA_DEVICE_ORDER"):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "gitconfig").write_text(_GIT_CONFIG)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
@@ -43,6 +43,14 @@ def index(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv-cache"))
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    yield served
+    served.stop()
+
+
+@pytest.fixture
+def torch_index(tmp_path, monkeypatch):
+    served = TorchIndex(tmp_path / "torch-index")
+    monkeypatch.setenv("VENDORBOX_TORCH_INDEX", served.url)
     yield served
     served.stop()
 

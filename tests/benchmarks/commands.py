@@ -2,16 +2,14 @@
 
 import os
 import sys
-from pathlib import Path
 
 from uv import find_uv_bin
 
-from tests.benchmarks.timing import compare, wall_time
+from tests.benchmarks.timing import TOOL, compare, wall_time
 from tests.support.files import Upstream, write_tree
 from tests.support.index import Index
 from tests.support.lab import Lab
 
-TOOL = Path(sys.executable).with_name("vendorbox")
 BOXES = 10
 
 

@@ -1,9 +1,13 @@
 """Ratios of two things timed side by side, so that the machine's speed and load cancel out."""
 
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
+
+TOOL = Path(sys.executable).with_name("vendorbox")
 
 
 @dataclass

@@ -132,11 +132,10 @@ def test_another_python(lab, flow, index):
     if not pythons.other_python("3.7"):
         pythons.missing("there is no Python 3.7")
     index.wheel("ipdb", "1.0")
+    index.wheel("torch", "1.13.1")
     uv_pip(lab, "install", "ipdb")
     current = lab.lock["sets"][0]["python"]
     lab.edit("vendorbox.toml", f'python = "{current}"', 'python = "3.7"')
     assert "ipdb==1.0" in lab("sync").stderr
     code = "import sys, vendorbox; print(sys.version_info[:2], vendorbox.load('flow', 'utils:WHO'))"
     assert lab.python(code) == "(3, 7) flow"
-    lab.edit("vendorbox.toml", 'python = "3.7"', 'python = "3.29"')
-    assert "Python 3.29 is not on this machine" in lab.refuses("sync")

@@ -34,7 +34,7 @@ def test_pair_that_fails_at_import_is_refused(lab):
     manifest(lab, 'torch = "==2.14.1"', a='requires = ["torchvision==0.29.2"]')
     said = lab.refuses("lock")
     assert "box `a` requires torchvision==0.29.2" in said
-    assert "torch 2.14.1 allows only torchvision==0.29.1" in said
+    assert "it goes with torchvision 0.29.1" in said
 
 
 def test_old_torch_gets_numpy_1_and_says_if_torchvision_is_left_out(lab, index):
@@ -49,7 +49,10 @@ def test_old_torch_gets_numpy_1_and_says_if_torchvision_is_left_out(lab, index):
 def test_torch_newer_than_the_facts_is_usable(lab, index):
     index.wheel("torch", "9.0.0")
     manifest(lab)
-    assert "torch 9.0.0 is unknown" in lab("lock").stderr
+    lab("lock")
+    assert lab.locked_versions["torch"] == "2.16.0"
+    manifest(lab, 'torch = ">=3"')
+    assert "takes this release to be like the one before" in lab("lock").stderr
     assert lab.lock["sets"][0]["torch"] == "9.0.0"
 
 

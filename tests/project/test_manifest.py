@@ -71,9 +71,6 @@ def test_error_names_the_key_and_the_way_out(text, said, tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        '[project]\ntorch-index = "pytorch"',
-        '[targets.a]\ngpus = ["A100"]',
-        "[targets.a]\n[targets.b]",
         BOX + 'patches = ["a.patch"]',
         BOX + 'build = "setup.py"',
         BOX + 'isolation = "process"',

@@ -59,15 +59,11 @@ class Server(http.server.ThreadingHTTPServer):
         self.server_close()
 
 
-class Index(Server):
-    """Its torch and torchvision have real version numbers, and the real ones' loose metadata."""
+class Shelf:
+    """The files of one index."""
 
     def __init__(self, folder):
-        super().__init__(folder)
-        for version in ("2.14.1", "2.16.0"):
-            self.wheel("torch", version)
-        for version in ("0.29.1", "0.29.2"):
-            self.wheel("torchvision", version, ["torch>=2.14.0"])
+        self.folder = folder
 
     def wheel(self, name, version, requires=(), files=None, tag="py3-none-any"):
         return self._list(write_wheel(self._folder(name), name, version, requires, files, tag))
@@ -78,7 +74,7 @@ class Index(Server):
         return self._list(write_tar(self._folder(name) / f"{top}.tar.gz", members))
 
     def _folder(self, name):
-        (self.folder / name).mkdir(exist_ok=True)
+        (self.folder / name).mkdir(parents=True, exist_ok=True)
         return self.folder / name
 
     def _list(self, path):
@@ -86,3 +82,32 @@ class Index(Server):
         links = [f'<a href="{f.name}#sha256={hashlib.sha256(f.read_bytes()).hexdigest()}">{f.name}</a>' for f in files]
         (path.parent / "index.html").write_text("\n".join(links))
         return path
+
+
+class Index(Server, Shelf):
+    """Its torch and torchvision have real version numbers, and the real ones' loose metadata."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        for version in ("2.14.1", "2.16.0"):
+            self.wheel("torch", version)
+        for version in ("0.29.1", "0.29.2"):
+            self.wheel("torchvision", version, ["torch>=2.14.0"])
+
+
+class TorchIndex(Server):
+    """Laid out like PyTorch's own, with a folder for each CUDA build."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.release("2.7.1", "0.22.1", "cpu", "cu118", "cu126", "cu128")
+        self.release("2.14.1", "0.29.1", "cpu", "cu126", "cu130", "cu132")
+        self.release("2.16.0", "0.29.2", "cpu", "cu132")
+
+    def __getitem__(self, variant):
+        return Shelf(self.folder / variant)
+
+    def release(self, torch, torchvision, *variants, requires=()):
+        for variant in variants:
+            self[variant].wheel("torch", f"{torch}+{variant}", requires)
+            self[variant].wheel("torchvision", f"{torchvision}+{variant}", ["torch>=2"])

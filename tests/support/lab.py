@@ -28,11 +28,15 @@ class Lab:
             capture_output=True,
             text=True,
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         return done
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def machine(self, **variables):
+        """What `doctor` says, whatever faults the machine that runs the tests has."""
+        return self.json("doctor", status=None, **variables)
 
     def refuses(self, *arguments, status=1, **options):
         """Gives the error, having checked its form and that the project is as it was."""
@@ -81,6 +85,10 @@ class Lab:
     @property
     def locked_versions(self):
         return {package["name"]: package["version"] for package in self.lock["sets"][0]["packages"]}
+
+    @property
+    def builds(self):
+        return {each["target"]: each["torch"] for each in self.lock["sets"] if each["kind"] == "main"}
 
     @property
     def installed(self):

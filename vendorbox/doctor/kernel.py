@@ -4,6 +4,7 @@ import logging
 from typing import NamedTuple
 
 from vendorbox import process
+from vendorbox.diagnosis import explain_text
 from vendorbox.doctor.patient import Patient, Problem
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,10 @@ def run_kernel(patient: Patient) -> Trial:
             "the driver may be compiling kernels that this build lacks; `vendorbox solve` names a build that has them"
         )
         return Trial(devices, Problem("timeout", f"a small kernel gave no result in {_SECONDS} s", hint))
+    if finding := explain_text(finished.stderr):
+        return Trial(
+            devices, Problem(finding.cause, f"torch cannot run a kernel on the GPU: {finding.line}", finding.fix)
+        )
     said = [line for line in finished.stderr.splitlines() if "Error" in line] or finished.stderr.splitlines()
     reason = said[-1] if said else f"exit status {finished.status}" if finished.status else "torch sees no GPU"
     hint = "see whether `nvidia-smi` works, and whether another process holds the GPU alone or fills it"

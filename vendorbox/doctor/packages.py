@@ -1,6 +1,6 @@
 """Faults in what is installed: a torch that is not for this machine, and packages that are not for this torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
@@ -29,7 +29,8 @@ def torch_problems(patient: Patient) -> Iterator[Problem]:
         needed = facts.toolkit(torch.cuda).driver_min
         if numbers(machine.driver.version) < numbers(needed):
             message = f"{torch} needs driver {needed}, and this machine has {machine.driver.version}"
-            yield Problem("driver-too-old", message, f"update the driver, or {patient.to_get_the_right_torch()}")
+            update = "update the driver, or " if _has_driver(machine.cards, needed) else ""
+            yield Problem("driver-too-old", message, update + patient.to_get_the_right_torch())
     if (build := known_build(torch)) and patient.question.has_facts:
         verdict = judge(build, patient.question)
         remarks = [*verdict.faults, *(each for each in verdict.warnings if each.id == "ptx-jit")]
@@ -41,6 +42,11 @@ def torch_problems(patient: Patient) -> Iterator[Problem]:
             yield Problem(
                 cause, f"{torch} is not for this machine: {'; '.join(texts)}", patient.to_get_the_right_torch()
             )
+
+
+def _has_driver(cards: Iterable[facts.Card], version: str) -> bool:
+    dropped = {card.capability: card.last_driver_branch for card in facts.cards() if card.last_driver_branch}
+    return all(numbers(version)[0] <= dropped[card.capability] for card in cards if card.capability in dropped)
 
 
 def would_hang(patient: Patient) -> bool:

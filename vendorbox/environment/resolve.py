@@ -43,6 +43,7 @@ class Conflict(VendorboxError):
                 [f"these requirements cannot be met together, for target `{target}`:", *involved, f"uv: {reason}"]
             ),
             hint="correct or loosen one of them in vendorbox.toml; a box's own `requires` replaces its recipe's",
+            cause=error.cause,
         )
 
 

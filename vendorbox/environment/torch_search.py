@@ -49,7 +49,9 @@ class Search:
     def versions(self) -> dict[Version, tuple[bool, bool]]:
         """Those that may yet work, the best first: whether each is the locked one, and whether it is a safe choice."""
         ranked: dict[Version, tuple[bool, bool]] = {}
-        for candidate in self._candidates:
+        # Agreement with other targets is not worth a first call that takes minutes.
+        compiled = [each for each in self._candidates if all(warning.id != "ptx-jit" for warning in each.warnings)]
+        for candidate in compiled or self._candidates:
             ranked.setdefault(_version(candidate), (self._is_kept(candidate), self._is_safe(candidate)))
         return ranked
 

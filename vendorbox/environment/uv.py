@@ -19,11 +19,12 @@ _PROGRESS = ("Downloading ", "Downloaded ", "Building ", "Built ", "Prepared ", 
 
 
 class UvError(VendorboxError):
-    def __init__(self, doing: str, output: str, hint: str) -> None:
+    def __init__(self, doing: str, output: str, offline: bool) -> None:
         _, found, reason = output.partition("error: ")
         self.reason = (reason if found else output).partition("\nhint: ")[0].strip()
         lines = [line.strip() for line in self.reason.splitlines() if line.strip()]
-        super().__init__("\n  ".join([f"uv failed while {doing}:", *lines]), hint=hint)
+        cause, hint = _diagnose(output, offline)
+        super().__init__("\n  ".join([f"uv failed while {doing}:", *lines]), hint=hint, cause=cause)
 
     @property
     def is_conflict(self) -> bool:
@@ -48,7 +49,7 @@ def run(
         on_stderr=_relay,
     )
     if not finished.ok:
-        raise UvError(doing, finished.stderr, _hint(finished.stderr, offline))
+        raise UvError(doing, finished.stderr, offline)
     return finished.stdout
 
 
@@ -67,11 +68,20 @@ def _relay(line: str) -> None:
     log.log(logging.INFO if line.lstrip().startswith(_PROGRESS) else logging.DEBUG, "  %s", line.strip())
 
 
-def _hint(output: str, offline: bool) -> str:
+def _diagnose(output: str, offline: bool) -> tuple[str | None, str]:
+    """The cause, if it is known, and a hint."""
+    from vendorbox.diagnosis import explain_text
+
     if "Hash mismatch" in output:
-        return "the index serves other bytes than were locked; check your mirror before you lock anew"
+        return None, "the index serves other bytes than were locked; check your mirror before you lock anew"
     if offline:
-        return "run it once without --offline, to fill the cache"
+        return None, "run it once without --offline, to fill the cache"
+    finding = explain_text(output)
+    cause, fix = (finding.cause, f"{finding.meaning} {finding.fix}") if finding else (None, "")
     if "Failed to build" in output:
-        return "limit its build tools with `build-constraints`, or leave it out with `exclude`"
-    return "check the network and uv's index settings, such as UV_DEFAULT_INDEX; -v shows all of uv's output"
+        ways_round = "limit its build tools with `build-constraints`, or leave it out with `exclude`"
+        return cause, f"{fix} Or {ways_round}" if fix else ways_round
+    return (
+        cause,
+        fix or "check the network and uv's index settings, such as UV_DEFAULT_INDEX; -v shows all of uv's output",
+    )
