@@ -1,5 +1,6 @@
 """Choosing torch, and locking for four machines from the real package index, with uv's cache warm."""
 
+import os
 import sys
 
 from uv import find_uv_bin
@@ -33,4 +34,6 @@ def figures(folder):
         (lab.root / "vendorbox.lock").unlink()
         return wall_time([TOOL, "lock"], cwd=lab.root)()
 
-    yield compare("lock four targets / four runs of uv pip compile", from_nothing, by_hand, 1.3, rounds=15)
+    yield compare("lock four targets / four runs of uv pip compile", from_nothing, by_hand, 1.3, rounds=7)
+    os.environ["UV_OFFLINE"] = "1"
+    yield compare("the same, with no index to wait for", from_nothing, by_hand, 1.3, rounds=15)

@@ -28,7 +28,7 @@ def node(gpus):
 
 
 def test_one_release_serves_every_target(lab):
-    assert "would let desk and hopper go newer" in lab("lock").stderr
+    assert "would let desk, hopper go newer" in lab("lock").stderr
     assert lab.builds == {"desk": "2.14.1+cpu", "cluster": "2.14.1+cu126", "hopper": "2.14.1+cu132"}
 
 

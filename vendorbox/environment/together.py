@@ -28,7 +28,7 @@ def resolve_together(searches: Sequence[Search], root: Path, offline: bool) -> l
         sets = list(pool.map(lambda search: search.finish(shared if search in agreeing else None), searches))
     name_builds(package for each in sets for package in each.packages)
     if shared and (held_back := [name for name, version in alone.items() if version and version > shared]):
-        names = " and ".join(held_back)
+        names = ", ".join(held_back)
         log.info("torch %s serves every target; a `torch` key on a target would let %s go newer", shared, names)
     elif shared is None and len(agreeing) > 1:
         builds = ", ".join(f"{each.key[0]} has {each.torch}" for each in sets if each.key[0] in alone)

@@ -1,6 +1,7 @@
 """Runs uv. Its own settings name every index and mirror but PyTorch's."""
 
 import logging
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _OVERRULED = (
     "UV_NO_SOURCES",
 )
 _PROGRESS = ("Downloading ", "Downloaded ", "Building ", "Built ", "Prepared ", "Installed ", "Bytecode ")
+_finding = threading.Lock()
 
 
 class UvError(VendorboxError):
@@ -39,10 +41,8 @@ def run(
     offline: bool = False,
     env: process.Variables | None = None,
 ) -> str:
-    from uv import find_uv_bin
-
     finished = process.run(
-        [find_uv_bin(), "--color=never", *(["--offline"] if offline else []), *arguments],
+        [_program(), "--color=never", *(["--offline"] if offline else []), *arguments],
         cwd=cwd,
         env={**dict.fromkeys(_OVERRULED), **(env or {})},
         activity=doing,
@@ -51,6 +51,13 @@ def run(
     if not finished.ok:
         raise UvError(doing, finished.stderr, offline)
     return finished.stdout
+
+
+def _program() -> str:
+    with _finding:  # it asks sysconfig, which gives a second thread half-filled answers before Python 3.12
+        from uv import find_uv_bin
+
+        return find_uv_bin()
 
 
 def list_options(scratch: Path, lists: Mapping[str, Iterable[str]]) -> list[str]:

@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from vendorbox.project.systems import Numbers, dotted, numbers
@@ -62,7 +61,7 @@ class Issue(NamedTuple):
     """A build that passes every other check and still goes wrong."""
 
     id: str
-    when: Mapping[str, SpecifierSet]  # by torch, cuda, cc and glibc
+    when: Mapping[str, str]  # version ranges, by torch, cuda, cc and glibc
     rejects: bool
     what: str
 
@@ -152,11 +151,6 @@ def newest_capability() -> Numbers:
 @cache
 def issues() -> tuple[Issue, ...]:
     return tuple(
-        Issue(
-            row["id"],
-            {subject: SpecifierSet(versions) for subject, versions in row["when"].items()},
-            row["level"] == "reject",
-            row["what"].removesuffix("."),
-        )
+        Issue(row["id"], row["when"], row["level"] == "reject", row["what"].removesuffix("."))
         for row in _document()["issue"]
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -173,4 +174,9 @@ def _issues(build: Build, question: Question) -> Iterator[Remark]:
 
 
 def _applies(issue: Issue, known: Mapping[str, str]) -> bool:
-    return all(known[subject] and versions.contains(known[subject]) for subject, versions in issue.when.items())
+    return all(known[subject] and _is_within(known[subject], versions) for subject, versions in issue.when.items())
+
+
+@cache
+def _is_within(version: str, versions: str) -> bool:
+    return SpecifierSet(versions).contains(version)

@@ -1,6 +1,7 @@
 """The words that describe a machine, in the manifest and on the command line alike."""
 
 import re
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from vendorbox.errors import nearest
@@ -22,6 +23,7 @@ class Flaw(NamedTuple):
     hint: str
 
 
+@cache  # the solver asks thousands of times
 def numbers(version: str) -> Numbers:
     """Drivers, capabilities and system versions compare as whole numbers: 570.124 is newer than 570.26."""
     return tuple(map(int, re.findall(r"\d+", version)))
