@@ -12,7 +12,7 @@ PINNED_TORCH := .dev/torch-$(TORCH_VERSION)
 NEWEST_TORCH := .dev/torch-newest
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all test-gpu lint format bench pins clean other-pythons
+.PHONY: demo test test-all test-gpu lint format bench pins clean other-pythons slurm
 
 demo: $(TOOLS)
 	$(BIN)/vendorbox demo $(DEMO)
@@ -21,7 +21,7 @@ test: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons
 	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(PYTEST) -m "not slow"
 
 # The slow tests, and then the real-torch tests again on the release that a new user gets.
-test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons
+test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons slurm
 	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(PYTEST)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(NEWEST_TORCH)
 	$(UV) pip install --upgrade --compile-bytecode --python $(NEWEST_TORCH) torch torchvision -r tests/beside-torch.txt
@@ -53,6 +53,11 @@ clean:
 
 other-pythons: $(TOOLS)
 	$(BIN)/python -m tests.support.prepare_pythons
+
+# The tests start a cluster of their own from these programs.
+slurm:
+	test -x /usr/sbin/slurmd || $$(test $$(id -u) = 0 || echo sudo) sh -c \
+		'apt-get update && apt-get install --yes --no-install-recommends slurmctld slurmd slurm-client'
 
 $(UV):
 	$(PYTHON) -m venv .dev/uv

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -52,15 +52,46 @@ def run(
     `activity` is reported while it takes long. With `own_group`, whatever the command started is ended with
     it. Without, it keeps the terminal, where ssh may ask for a passphrase.
     """
+    child = _start(argv, cwd, env, subprocess.DEVNULL, own_group)
+    _running.add(child)
+    stdout, stderr = _Reader(child.stdout, None), _Reader(child.stderr, on_stderr)
+    try:
+        in_time = _wait(child, timeout, activity)
+    finally:
+        _end(child, own_group)
+        _running.discard(child)
+    return Finished(child.returncode, stdout.text(), stderr.text(), not in_time)
+
+
+@contextlib.contextmanager
+def conversation(argv: Sequence[str | Path], *, cwd: Path, env: Variables) -> Iterator[tuple[IO[str], IO[str]]]:
+    """Gives the input and the output of a child that runs until the block ends."""
+    child = _start(argv, cwd, env, subprocess.PIPE, own_group=True)
+    _Reader(child.stderr, lambda line: log.debug("  %s", line))
+    assert child.stdin
+    assert child.stdout
+    try:
+        yield child.stdin, child.stdout
+    finally:
+        child.kill()
+        child.wait()
+        child.stdout.close()
+        with contextlib.suppress(BrokenPipeError):
+            child.stdin.close()
+
+
+def _start(
+    argv: Sequence[str | Path], cwd: Path | None, env: Variables | None, stdin: int, own_group: bool
+) -> "subprocess.Popen[str]":
     command = [str(part) for part in argv]
     log.debug("$ %s", shlex.join(command))
     variables = {**os.environ, **dict.fromkeys(GIT_REPOSITORY_VARIABLES), **(env or {})}
     try:
-        child = subprocess.Popen(
+        return subprocess.Popen(
             command,
             cwd=cwd,
             env={name: value for name, value in variables.items() if value is not None},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -72,14 +103,6 @@ def run(
             f"could not start {command[0]}: {error.strerror}",
             hint=f"check that {Path(command[0]).name} is installed and on PATH",
         ) from error
-    _running.add(child)
-    stdout, stderr = _Reader(child.stdout, None), _Reader(child.stderr, on_stderr)
-    try:
-        in_time = _wait(child, timeout, activity)
-    finally:
-        _end(child, own_group)
-        _running.discard(child)
-    return Finished(child.returncode, stdout.text(), stderr.text(), not in_time)
 
 
 def end_all() -> None:

@@ -2,7 +2,6 @@ import pytest
 
 from tests.support.files import write_tree
 from vendorbox.errors import VendorboxError
-from vendorbox.project.checks import TensorSpec
 from vendorbox.project.manifest import parse_manifest
 from vendorbox.project.origins import Folder, Git
 from vendorbox.project.paths import Project
@@ -56,6 +55,16 @@ def refusal(text, root):
         (BOX + '[boxes.a.smoke]\nmodel = "m:Net"', "write [[boxes.a.smoke]]"),
         (CHECK + 'script = "s.py"', "exactly one of"),
         (CHECK + "inputs = [{ shap = [1] }]", "smoke[0].inputs[0].shap"),
+        (CHECK + "inputs = [[{ a = { shape = [1], hi = 2 } }]]", "inputs[0][0].a.hi"),
+        (CHECK + "inputs = { shape = [1] }", "one entry for each argument"),
+        (CHECK + 'inputs = [{ make = "image" }]', "did you mean `images`"),
+        (CHECK + 'inputs = [{ make = "images", height = 1.5 }]', "must be a whole number"),
+        (CHECK + 'data."../x" = { make = "coco" }', "inside the box"),
+        (CHECK + 'skip = ["optimize"]', "did you mean `optimise`"),
+        (CHECK + 'skip = ["import"]', "can be left out are backward"),
+        (CHECK + 'reference = "plain"', "MODULE:CALLABLE"),
+        (BOX + '[[boxes.a.smoke]]\ncommand = "train.py -e 1"', '["train.py", "-e", "1"]'),
+        (BOX + '[[boxes.a.smoke]]\ncommand = ["x"]\nmulti_gpu = true', "only to a `model` check"),
         (CHECK + 'inputs = [{ shape = [1], dtype = "flaot32" }]', "did you mean `float32`?"),
         (CHECK + "inputs = [{ shape = [1], low = 2, high = 1 }]", "must be above low"),
         (CHECK + 'loss = "cross_entropy"', "needs a target"),
@@ -75,7 +84,6 @@ def test_error_names_the_key_and_the_way_out(text, said, tmp_path):
         BOX + 'build = "setup.py"',
         BOX + 'isolation = "process"',
         BOX + 'files.w = { url = "https://example.org/w" }',
-        BOX + '[[boxes.a.smoke]]\ncommand = ["train.py"]',
     ],
 )
 def test_key_of_an_unbuilt_feature_is_refused(text, tmp_path):
@@ -90,11 +98,12 @@ def test_manifest_as_windows_saves_it(encoding, tmp_path):
 
 def test_tensor_defaults(tmp_path):
     text = CHECK + 'inputs = [{ shape = [2] }, { shape = [], dtype = "int64" }, { shape = [1], low = 5 }]'
-    assert parse_manifest(text, tmp_path).boxes["a"].checks[0].inputs == (
-        TensorSpec((2,), "float32", 0, 1),
-        TensorSpec((), "int64", 0, 2),
-        TensorSpec((1,), "float32", 5, 6),
-    )
+    inputs = parse_manifest(text, tmp_path).boxes["a"].checks[0].inputs
+    assert [tuple(each.options.values()) for each in inputs] == [
+        ([2], "float32", 0, 1),
+        ([], "int64", 0, 2),
+        ([1], "float32", 5, 6),
+    ]
 
 
 def test_keys_of_a_box_override_its_recipe(tmp_path):

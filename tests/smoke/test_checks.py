@@ -1,11 +1,13 @@
 """Checks that need no torch."""
 
+import signal
 import sys
 
 import psutil
 import pytest
 
-from tests.support.lab import Lab
+from tests.support.files import write_tree
+from tests.support.lab import Lab, wait_until
 
 
 @pytest.fixture
@@ -76,7 +78,9 @@ def test_download_that_the_code_can_do_without_is_a_warning(script):
     assert script(body, status=0)[1]["warnings"] == ["tried to reach example.invalid, which was refused"]
 
 
-def test_hang_shows_its_stack_and_leaves_no_process(script, tmp_path):
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_hang_shows_its_stack_and_leaves_no_process(script, tmp_path, monkeypatch, start):
+    monkeypatch.setenv("VENDORBOX_SMOKE_START", start)
     body = f"""
         import subprocess, time
         def check(device):
@@ -86,9 +90,64 @@ def test_hang_shows_its_stack_and_leaves_no_process(script, tmp_path):
     """
     _, result = script(body, "timeout = 3")
     assert result["cause"] == "timeout"
-    assert "line 6 in check" in result["output"]
-    pid = int((tmp_path / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert "line 6 in check" in result["traceback"]
+    assert "vendorbox/runtime" not in result["traceback"]
+    assert not is_alive(tmp_path / "pid")
+
+
+DAEMON = """
+    import os, subprocess, time
+    def check(device):
+        subprocess.call(["sh", "-c", "setsid sleep 600 & echo $! > $PID_FILE.new; mv $PID_FILE.new $PID_FILE"])
+        time.sleep(float(os.environ["NAP"]))
+"""
+
+
+def is_alive(pid_file):
+    pid = int(pid_file.read_text())
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+def test_daemon_of_a_check_that_passes_is_ended(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("PID_FILE", str(tmp_path / "pid"))
+    monkeypatch.setenv("NAP", "0")
+    script(DAEMON, status=0)
+    assert not is_alive(tmp_path / "pid")
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_outlives_the_tool(bench, tmp_path, start, ending):
+    bench.write({"check.py": DAEMON})
+    bench.declare({"first": 'script = "check.py"', "second": 'script = "check.py"'})
+    (scratch := tmp_path / "tmp").mkdir()
+    variables = {"PID_FILE": tmp_path / "pid", "NAP": "600", "VENDORBOX_SMOKE_START": start, "TMPDIR": scratch}
+    with bench.start("smoke", "--env", sys.executable, **variables) as tool:
+        wait_until((tmp_path / "pid").exists)
+        family = psutil.Process(tool.pid).children(recursive=True)
+        tool.send_signal(ending)
+    if ending == signal.SIGINT:
+        assert (tool.returncode, is_alive(tmp_path / "pid"), list(scratch.iterdir())) == (130, False, [])
+    wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
+
+
+def test_a_crash_takes_no_other_check_with_it(bench):
+    endings = {
+        "segfault": "import ctypes; ctypes.string_at(0)",
+        "group": "os.killpg(0, 9)",
+        "warden": "os.kill(os.getppid(), 9); os._exit(0)",
+        "fine": "pass",
+    }
+    bench.write({f"{name}.py": f"import os\ndef check(device): {body}" for name, body in endings.items()})
+    results = bench.smoke({name: f'script = "{name}.py"' for name in endings}, "-j2", python=sys.executable)
+    assert [each["cause"] for each in results.values()] == ["crash", "crash", "crash", None]
+    assert "segfault.py" in results["segfault"]["output"]
+
+
+def test_torch_that_cannot_be_imported_fails_each_check_by_its_cause(bench, tmp_path):
+    write_tree(tmp_path / "site", {"torch.py": "raise ImportError('libcudnn.so.8: cannot open shared object file')"})
+    results = bench.smoke({"Base": "", "Leaks": ""}, python=sys.executable, PYTHONPATH=str(tmp_path / "site"))
+    assert [each["cause"] for each in results.values()] == ["missing-shared-library"] * 2
 
 
 def test_default_checks_and_the_table(tmp_path):

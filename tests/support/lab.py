@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 import tomllib
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from tests.support.files import git, write_tree
 
 REPOSITORY = Path(__file__).parents[2]
 TOOL = [sys.executable, "-c", f"import sys; sys.path[0] = {str(REPOSITORY)!r}; from vendorbox.cli import main; main()"]
+
+
+def wait_until(is_so, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class Lab:
@@ -30,6 +38,11 @@ class Lab:
         )
         assert status in (None, done.returncode), done.stdout + done.stderr
         return done
+
+    def start(self, *arguments, **variables):
+        """For a test that interrupts it. Its output goes to the file `printed`, beside the project."""
+        with (self.root.parent / "printed").open("w") as printed:
+            return subprocess.Popen([*TOOL, *arguments], cwd=self.root, env=os.environ | variables, stdout=printed)
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)

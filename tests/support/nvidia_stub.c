@@ -1,5 +1,6 @@
 /* Stands in for libnvidia-ml.so.1 and libcuda.so.1. nvidia.py writes machine.h, which describes one machine. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { OK, INVALID_ARGUMENT = 2, NOT_SUPPORTED, NOT_FOUND = 6, INSUFFICIENT_SIZE };
@@ -70,9 +71,12 @@ int nvmlDeviceGetUtilizationRates(const Device *device, Utilization *rates) {
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(const Device *device, unsigned *count, Process *processes) {
-    unsigned room = *count;
-    if (!(*count = device->pid != 0)) return OK;
-    return room ? (processes[0] = (Process){device->pid, device->used}, OK) : INSUFFICIENT_SIZE;
+    unsigned room = *count, pid = device->pid;
+    const char *name = getenv("NVML_STUB_PID_FILE"); /* for a process that starts after this is compiled */
+    FILE *file = name && !pid ? fopen(name, "r") : NULL;
+    if (file) fscanf(file, "%u", &pid), fclose(file);
+    if (!(*count = pid != 0)) return OK;
+    return room ? (processes[0] = (Process){pid, device->used}, OK) : INSUFFICIENT_SIZE;
 }
 
 int cuInit(unsigned flags) { return OK; }

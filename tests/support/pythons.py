@@ -36,6 +36,10 @@ def has_gpu():
     return _torch_has("torch.cuda.is_available()")
 
 
+def has_two_gpus():
+    return _torch_has("torch.cuda.device_count() > 1")
+
+
 def has_torchscript():
     return _torch_has("hasattr(torch.jit, 'script')")
 

@@ -1,11 +1,19 @@
 """Commands that run boxes."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output
+from vendorbox.errors import UsageError
+
+if TYPE_CHECKING:
+    from vendorbox.smoke.results import Result
+
+_REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 @click.command()
@@ -21,6 +29,17 @@ from vendorbox.cli import options, output, reports
 )
 @click.option("--profile", is_flag=True, help="Write a torch profiler trace of each check.")
 @click.option("--record", is_flag=True, help="Keep a fingerprint of each check's outputs, to report drift later.")
+@click.option("--slurm", is_flag=True, help="Run the checks as Slurm jobs.")
+@click.option(
+    "--partition",
+    "partitions",
+    metavar="A,B",
+    multiple=True,
+    callback=options.split_at_commas,
+    help="With --slurm: one job in each of these.",
+)
+@click.option("--junit", metavar="FILE", type=_REPORT, help="Also write JUnit XML.")
+@click.option("--html", metavar="FILE", type=_REPORT, help="Also write one self-contained page.")
 @options.env
 @options.target
 @options.as_json
@@ -31,6 +50,10 @@ def smoke(
     jobs: int | None,
     profile: bool,
     record: bool,
+    slurm: bool,
+    partitions: tuple[str, ...],
+    junit: Path | None,
+    html: Path | None,
     env: Path | None,
     target: str | None,
     as_json: bool,
@@ -39,15 +62,42 @@ def smoke(
     from vendorbox.project.paths import Project
     from vendorbox.smoke.settings import Settings, chosen_device
     from vendorbox.workflows.session import Options
-    from vendorbox.workflows.smoke import smoke
+    from vendorbox.workflows.smoke import smoke, smoke_on_slurm
 
-    settings = Settings(chosen_device(gpu, device), jobs, profile, record)
-    results = smoke(Project.find(), names, Options(env, target), settings)
+    if partitions and not slurm:
+        raise UsageError("--partition goes with --slurm", hint="add --slurm")
+    for name in (each for each in partitions if not re.fullmatch(r"\w[\w.+-]*", each)):
+        raise UsageError(f"{name!r} is not the name of a partition", hint="`sinfo` lists them")
+    project, settings = Project.find(), Settings(chosen_device(gpu, device), jobs, profile, record)
+    for path in filter(None, (junit, html)):
+        path.parent.mkdir(parents=True, exist_ok=True)  # now, rather than fail after the checks
+    if slurm:
+        results = smoke_on_slurm(project, names, Options(env, target), settings, partitions)
+    else:
+        results = smoke(project, names, Options(env, target), settings)
+    _write_reports(results, project.root.name, junit, html)
     if as_json:
         output.show_json({"results": [asdict(result) for result in results]})
     else:
-        reports.show_results(results)
+        _show(results)
     return any(result.status == "failed" for result in results)
+
+
+def _write_reports(results: "list[Result]", title: str, junit: Path | None, html: Path | None) -> None:
+    if junit:
+        from vendorbox.smoke.junit import junit_report
+
+        junit.write_bytes(junit_report(results))
+    if html:
+        from vendorbox.smoke.page import html_report
+
+        html.write_bytes(html_report(results, title))
+
+
+def _show(results: "list[Result]") -> None:
+    from vendorbox.cli.results import show_results
+
+    show_results(results)
 
 
 @click.command()
@@ -67,6 +117,6 @@ def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: 
         output.show_json({"project": done.project.root, "training": done.training, "results": results})
     else:
         output.say(f"\n{done.training}\n")
-        reports.show_results(done.results)
+        _show(done.results)
         output.say(f"\nThe project is in {done.project.root}; start with its train.py and vendorbox.toml.")
     return any(result.status == "failed" for result in done.results)

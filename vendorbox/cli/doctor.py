@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output
+from vendorbox.project.text import count, size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.doctor import Examination
@@ -60,7 +61,7 @@ def _show(found: dict[str, Any]) -> None:
         ("Driver", f"{found['driver']}{cuda}" if found["driver"] else found["driver_trouble"] or "none"),
         *(("GPU", _gpu(gpu)) for gpu in found["gpus"]),
         ("nvcc", found["nvcc"] and "{version}, {path}".format(**found["nvcc"])),
-        ("/dev/shm", found["shared_memory"] and reports.size(found["shared_memory"])),
+        ("/dev/shm", found["shared_memory"] and size(found["shared_memory"])),
         ("Target", found["target"]),
         *_environment(found["environment"], bool(found["gpus"])),
     ]
@@ -69,17 +70,15 @@ def _show(found: dict[str, Any]) -> None:
             output.say(f"{label:12}{text}")
     for problem in found["problems"]:
         output.say("\n{cause}: {message}\n  fix: {hint}".format(**problem))
-    output.say(
-        f"\n{reports.count(len(found['problems']), 'problem', 'problems')}" if found["problems"] else "\nNo problems"
-    )
+    output.say(f"\n{count(len(found['problems']), 'problem', 'problems')}" if found["problems"] else "\nNo problems")
 
 
 def _gpu(gpu: dict[str, Any]) -> str:
     parts = [
         gpu["name"],
         f"capability {gpu['capability'] or 'unknown'}",
-        gpu["memory"] and reports.size(gpu["memory"]),
-        gpu["mig"] and reports.count(len(gpu["mig"]), "MIG device", "MIG devices"),
+        gpu["memory"] and size(gpu["memory"]),
+        gpu["mig"] and count(len(gpu["mig"]), "MIG device", "MIG devices"),
         "hidden by CUDA_VISIBLE_DEVICES" if gpu["visible_index"] is None else f"cuda:{gpu['visible_index']}",
     ]
     return ", ".join(filter(None, parts))

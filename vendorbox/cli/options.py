@@ -37,7 +37,7 @@ def _check_system_word(context: click.Context, parameter: click.Parameter, value
     return value
 
 
-def _split_at_commas(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+def split_at_commas(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part.strip() for value in values for part in value.split(","))
 
 
@@ -50,7 +50,7 @@ def machine(command: Command) -> Command:
     ):
         click.option(name, metavar=metavar, callback=_check_system_word, help=about)(command)
     about = "A card, by name or compute capability. Repeatable."
-    return click.option("--gpu", "gpus", metavar="CARD", multiple=True, callback=_split_at_commas, help=about)(command)
+    return click.option("--gpu", "gpus", metavar="CARD", multiple=True, callback=split_at_commas, help=about)(command)
 
 
 def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

@@ -2,16 +2,14 @@
 
 import json
 import logging
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project.text import printable
 from vendorbox.project.urls import without_credentials
 
-_COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STYLES = {
     **dict.fromkeys(("passed", "ok"), "green"),
     **dict.fromkeys(("failed", "missing", "moved"), "red"),
@@ -21,18 +19,12 @@ _STYLES = {
 _warnings: list[str] = []
 
 
-def clean(text: str) -> str:
-    """Text from a repo stays text: it cannot drive the terminal."""
-    plain = _COLOUR_CODES.sub("", text).replace("\r\n", "\n")
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], without_credentials(plain))
-
-
 def say(text: str = "") -> None:
-    print(clean(text), flush=True)
+    print(printable(text), flush=True)
 
 
 def remark(text: str) -> None:
-    print(clean(text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
@@ -62,7 +54,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for column in filled:
         table.add_column(headings[column], overflow="fold")
     for row in rows:
-        table.add_row(*(Text(clean(row[column]), style=_STYLES.get(row[column], "")) for column in filled))
+        table.add_row(*(Text(printable(row[column]), style=_STYLES.get(row[column], "")) for column in filled))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as rendered:
         console.print(table)

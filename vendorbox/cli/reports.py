@@ -1,21 +1,17 @@
 """What the commands have to say, for people and as JSON."""
 
-import textwrap
-from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
+from vendorbox.project.text import count
 
 if TYPE_CHECKING:
     from vendorbox.project.lock import PackageSet, Pin
     from vendorbox.project.recipes import Recipe
-    from vendorbox.smoke.results import Result
     from vendorbox.workflows.locking import Locked
     from vendorbox.workflows.status import Status
     from vendorbox.workflows.sync import Synced
-
-_OUTPUT_LINES = 25
 
 
 def describe_lock(locked: "Locked") -> dict[str, Any]:
@@ -142,35 +138,3 @@ def _describe_recipe(recipe: "Recipe") -> dict[str, Any]:
         "shipped": recipe.shipped,
         "verified": [asdict(run) for run in recipe.verified],
     }
-
-
-def show_results(results: "list[Result]") -> None:
-    for result in results:
-        if result.status == "failed":
-            step = next(step.name for step in result.steps if step.status == "failed")
-            output.say(f"{result.box}: {result.check} failed in step `{step}`")
-            printed = result.output.splitlines()[-_OUTPUT_LINES:]
-            parts = [*(f"| {line}" for line in printed), result.traceback, result.message]
-            output.say(textwrap.indent("\n".join(filter(None, parts)), "  ") + "\n")
-    rows = [(each.box, each.check, each.status, each.device, f"{each.seconds:.1f} s", _note(each)) for each in results]
-    if rows:
-        output.show_table(["Box", "Check", "Result", "Device", "Time", "Note"], rows)
-    totals = Counter(result.status for result in results)
-    output.say("\n" + (", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"))
-
-
-def _note(result: "Result") -> str:
-    cures = f"with {', '.join(result.cures)}" if result.cures else ""
-    return "; ".join(filter(None, [result.cause or result.message.partition("\n")[0], cures, *result.warnings]))
-
-
-def size(number: float) -> str:
-    for unit in ("B", "KiB", "MiB"):
-        if abs(number) < 1024:
-            return f"{number:.4g} {unit}"
-        number /= 1024
-    return f"{number:.4g} GiB"
-
-
-def count(number: int, one: str, several: str) -> str:
-    return f"{number} {one if number == 1 else several}"

@@ -71,16 +71,12 @@ def _move_to(folder: str, command: list[str], script_folders: list[str]) -> list
 
 
 def _with_interpreter(command: list[str], python: str) -> list[str]:
-    if command[0] in ("python", "python3"):
-        return [python, *command[1:]]
-    if command[0] == "-m" or (command[0].endswith(".py") and os.path.isfile(command[0])):
-        return [python, *command]
-    if command[0].endswith(".py"):
+    if command[0].endswith(".py") and not os.path.isfile(command[0]):
         import shutil
 
         if not shutil.which(command[0], path=os.path.dirname(python)):
             raise UsageError(f"there is no script {command[0]} in {os.getcwd()}", hint="check its path")
-    return command
+    return launch.with_interpreter(command, python)
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:

@@ -11,13 +11,14 @@ from vendorbox.runtime import layout
 PTH = "vendorbox-runtime.pth"
 
 _PACKAGE = Path(layout.RUNTIME).parent
+_PUBLIC = ("__init__.py", "synthetic.py", "py.typed")
 
 
 def copy_runtime(state_folder: Path) -> None:
     """File by file, since a running job may be importing from the copy."""
     copy = state_folder / "runtime" / "vendorbox"
     modules = Path(layout.RUNTIME).rglob("*.py")
-    names = {path.relative_to(_PACKAGE) for path in [_PACKAGE / "__init__.py", _PACKAGE / "py.typed", *modules]}
+    names = {path.relative_to(_PACKAGE) for path in modules}.union(map(Path, _PUBLIC))
     for name in names:
         write_atomically(copy / name, (_PACKAGE / name).read_bytes())
     for path in copy.rglob("*.py"):
@@ -34,6 +35,10 @@ def compile_runtime(state_folder: Path, python: Path, version: str) -> None:
         if not compiled.exists() or compiled.stat().st_mtime_ns < source.stat().st_mtime_ns:
             process.run([python, "-I", "-S", "-m", "compileall", "-q", "-f", copy])
             return
+
+
+def shim_of_copy(state_folder: Path) -> Path:
+    return state_folder / "runtime" / "vendorbox" / Path(layout.SHIM).relative_to(_PACKAGE)
 
 
 def has_runtime(state_folder: Path) -> bool:

@@ -100,6 +100,7 @@ def _kernels(build: Build, question: Question) -> Iterator[Remark]:
             yield Remark("arch", f"it has no kernels for {card}, only for {', '.join(build.sass) or 'the CPU'}")
 
 
+@cache
 def _sass_runs(arch: str, capability: Numbers, cuda: Numbers) -> bool:
     compiled = numbers(arch)
     if arch.endswith("a") or (capability in _JETSON and cuda < (_JETSON[capability] or (999,))):

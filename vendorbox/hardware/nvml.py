@@ -1,7 +1,8 @@
 """What NVIDIA's driver says of this machine. No driver, and a question that it cannot answer, are ordinary."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 import pynvml
 
@@ -94,3 +95,31 @@ def _ask(question: Callable[..., T], *arguments: object) -> T | None:
         return question(*arguments)
     except pynvml.NVMLError:
         return None
+
+
+class Reading(NamedTuple):
+    """None stands for what the driver would not say."""
+
+    used: int | None  # bytes, on the whole card or MIG device
+    busy: int | None  # per cent of the time
+    used_by_pid: dict[int, int]  # in a container, these may be the host's pids
+
+
+@contextmanager
+def meter(uuid: str) -> Iterator[Callable[[], Reading]]:
+    """Gives a function that reads one card, or one MIG device."""
+    _ask(pynvml.nvmlInit)
+    handle = _ask(pynvml.nvmlDeviceGetHandleByUUID, uuid)
+
+    def read() -> Reading:
+        if handle is None:
+            return Reading(None, None, {})
+        memory, rates = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle), _ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
+        users = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
+        by_pid = {user.pid: user.usedGpuMemory for user in users if user.usedGpuMemory}
+        return Reading(memory.used if memory else None, rates.gpu if rates else None, by_pid)
+
+    try:
+        yield read
+    finally:
+        _ask(pynvml.nvmlShutdown)

@@ -1,63 +1,72 @@
 """Smoke checks, as a box or a recipe declares them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from vendorbox.errors import nearest
+from vendorbox.project.inputs import Input, Made, parse_data, parse_input
 from vendorbox.project.tables import Table
+from vendorbox.runtime.checks.protocol import SKIPPABLE_STEPS
 
-DEFAULT_TIMEOUT = 120.0
-
-_FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64")
-_DTYPES = (*_FLOATS, "uint8", "int8", "int16", "int32", "int64", "bool")
-_KEYS_BY_KIND = {"model": ("args", "kwargs", "inputs", "loss", "target"), "script": (), "import": ()}
-_PLANNED = ("command", "skip", "multi_gpu", "reference")
-
-
-@dataclass(frozen=True)
-class TensorSpec:
-    shape: tuple[int, ...]
-    dtype: str
-    low: float
-    high: float
+_COMMON_KEYS = ("name", "timeout", "skip")
+_KEYS_BY_KIND = {
+    "model": ("args", "kwargs", "inputs", "kwinputs", "loss", "target", "multi_gpu", "reference", "tolerance", "data"),
+    "script": ("tolerance", "data"),
+    "command": ("data",),
+    "import": (),
+}
 
 
-@dataclass(frozen=True)
-class ModelCheck:
+@dataclass(frozen=True, kw_only=True)
+class _Check:
     name: str
-    timeout: float
+    timeout: float = 120.0
+    skip: tuple[str, ...] = ()
+    tolerance: float | None = None
+    data: Mapping[str, Made] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCheck(_Check):
     model: str
-    args: tuple[Any, ...] = ()
-    kwargs: Mapping[str, Any] = field(default_factory=dict)
-    inputs: tuple[TensorSpec, ...] = ()
-    loss: str | None = None
-    target: TensorSpec | None = None
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    inputs: Sequence[Input]
+    kwinputs: Mapping[str, Input]
+    loss: str | None
+    target: "Input | None"
+    multi_gpu: Mapping[str, Any] | None  # options for DistributedDataParallel
+    reference: str | None
 
     kind = "model"
 
 
-@dataclass(frozen=True)
-class ScriptCheck:
-    name: str
-    timeout: float
+@dataclass(frozen=True, kw_only=True)
+class ScriptCheck(_Check):
     script: Path
 
     kind = "script"
 
 
-@dataclass(frozen=True)
-class ImportCheck:
-    name: str
-    timeout: float
+@dataclass(frozen=True, kw_only=True)
+class CommandCheck(_Check):
+    command: tuple[str, ...]
+    folder: Path
+
+    kind = "command"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportCheck(_Check):
     modules: tuple[str, ...]
 
     kind = "import"
 
 
-Check = ModelCheck | ScriptCheck | ImportCheck
+Check = ModelCheck | ScriptCheck | CommandCheck | ImportCheck
 
 
 def parse_checks(box: Table, folder: Path) -> tuple[Check, ...]:
@@ -71,60 +80,86 @@ def parse_checks(box: Table, folder: Path) -> tuple[Check, ...]:
 
 
 def _parse_check(table: Table, folder: Path) -> Check:
-    table.allow(["name", "timeout", *_KEYS_BY_KIND, *_KEYS_BY_KIND["model"]], planned=_PLANNED)
+    kind = _kind_of(table)
+    common: dict[str, Any] = {"name": table.get("name", str) or kind, "skip": _skipped(table, kind)}
+    for key, example in (("timeout", "120"), ("tolerance", "1e-3")):
+        if (number := table.get(key, float)) is not None:
+            if not 0 < number < 1e6:
+                raise table.error(key, "must be a positive number", f"write {key} = {example}")
+            common[key] = number
+    if "data" in table:
+        common["data"] = parse_data(table.table("data"))
+    if kind == "model":
+        return _parse_model(table, common)
+    if kind == "script":
+        return ScriptCheck(**common, script=folder / table.need("script", str))
+    if isinstance(line := table.values[kind], str) and " " in line:
+        raise table.error(kind, "must be a list of words", f"write {kind} = {line.split()}".replace("'", '"'))
+    if not (words := table.strings(kind)):
+        raise table.error(kind, "is empty", 'write import = ["models.net"], or command = ["train.py"]')
+    if kind == "command":
+        return CommandCheck(**common, command=words, folder=folder)
+    return ImportCheck(**common, modules=words)
+
+
+def _kind_of(table: Table) -> str:
+    table.allow({*_COMMON_KEYS, *_KEYS_BY_KIND, *_KEYS_BY_KIND["model"]})
     kinds = [kind for kind in _KEYS_BY_KIND if kind in table]
     if len(kinds) != 1:
-        raise table.error("", "must have exactly one of model, script and import", "write one check for each")
-    kind = kinds[0]
-    for key in _KEYS_BY_KIND["model"]:
-        if key in table and kind != "model":
-            raise table.error(key, "applies only to a `model` check", f"remove {key}")
-    name, timeout = table.get("name", str) or kind, table.get("timeout", float)
-    if timeout is None:
-        timeout = DEFAULT_TIMEOUT
-    if not 0 < timeout < 1e6:
-        raise table.error("timeout", "must be a positive number of seconds", "write timeout = 120")
+        raise table.error("", "must have exactly one of model, script, command and import", "write one check for each")
+    for key in table.values.keys() - {*_COMMON_KEYS, *kinds, *_KEYS_BY_KIND[kinds[0]]}:
+        others = " or ".join(f"`{kind}`" for kind, keys in _KEYS_BY_KIND.items() if key in keys)
+        raise table.error(key, f"applies only to a {others} check", f"remove {key}")
+    return kinds[0]
 
-    if kind == "script":
-        return ScriptCheck(name, timeout, folder / table.need("script", str))
-    if kind == "import":
-        if not table.strings("import"):
-            raise table.error("import", "names no module", 'write import = ["models.net"]')
-        return ImportCheck(name, timeout, table.strings("import"))
-    model, loss = table.need("model", str), table.get("loss", str)
-    if not re.fullmatch(r"\w[\w.-]*:\w[\w.]*", model):
-        raise table.error("model", f"must be MODULE:CALLABLE, not {model!r}", 'write model = "models.net:Net"')
+
+def _skipped(table: Table, kind: str) -> tuple[str, ...]:
+    known = list(SKIPPABLE_STEPS[kind])
+    for name in table.strings("skip"):
+        if name not in known:
+            otherwise = f"the steps that can be left out are {', '.join(known)}" if known else "remove skip"
+            raise table.error("skip", f"cannot hold {name!r}", nearest(name, known, otherwise))
+    return table.strings("skip")
+
+
+def _parse_model(table: Table, common: dict[str, Any]) -> ModelCheck:
+    loss, multi_gpu = table.get("loss", str), table.values.get("multi_gpu")
     if loss is not None and ":" not in loss and "target" not in table:
         raise table.error("loss", "needs a target", 'add target = { shape = [2], dtype = "int64", high = 10 }')
     if loss is None and "target" in table:
         raise table.error("target", "needs a loss", 'add loss = "cross_entropy", or remove target')
+    if not isinstance(multi_gpu, dict):
+        multi_gpu = {} if table.get("multi_gpu", bool) else None
+    inputs, kwinputs = _parse_inputs(table)
     return ModelCheck(
-        name,
-        timeout,
-        model,
+        **common,
+        model=_callable(table, "model"),
         args=tuple(table.get("args", list) or ()),
         kwargs=table.get("kwargs", dict) or {},
-        inputs=tuple(_parse_tensor(spec) for spec in table.tables("inputs")),
+        inputs=inputs,
+        kwinputs=kwinputs,
         loss=loss,
-        target=_parse_tensor(table.table("target")) if "target" in table else None,
+        target=parse_input(table, "target") if "target" in table else None,
+        multi_gpu=multi_gpu,
+        reference=_callable(table, "reference") if "reference" in table else None,
     )
 
 
-def _parse_tensor(table: Table) -> TensorSpec:
-    table.allow(["shape", "dtype", "low", "high"])
-    shape, dtype = table.need("shape", list), table.get("dtype", str) or "float32"
-    if not all(type(size) is int and size >= 0 for size in shape):
-        raise table.error("shape", f"must be a list of sizes, not {shape!r}", "write shape = [2, 3, 32, 32]")
-    if dtype not in _DTYPES:
-        hint = nearest(dtype, list(_DTYPES), f"use one of {', '.join(_DTYPES)}")
-        raise table.error("dtype", f"is not a tensor type: {dtype!r}", hint)
-    bound = float if dtype in _FLOATS else int
-    low, high = table.get("low", bound), table.get("high", bound)
-    span = 1 if bound is float else 2
-    if low is None:
-        low = 0 if high is None or high > 0 else high - span
-    if high is None:
-        high = max(low, 0) + span
-    if not (low < high or (bound is float and low == high)):
-        raise table.error("high", f"must be above low, which is {low}", "values are drawn from [low, high)")
-    return TensorSpec(tuple(shape), dtype, low, high)
+def _parse_inputs(table: Table) -> tuple[Sequence[Input], Mapping[str, Input]]:
+    named = table.table("kwinputs")
+    kwinputs = {name: parse_input(named, name) for name in named.values}
+    inputs = parse_input(table, "inputs") if "inputs" in table else ()
+    if isinstance(inputs, dict):
+        return (), {**inputs, **kwinputs}
+    if not isinstance(inputs, tuple):
+        raise table.error(
+            "inputs", "must be a list, with one entry for each argument", "write inputs = [{ shape = [2, 4] }]"
+        )
+    return inputs, kwinputs
+
+
+def _callable(table: Table, key: str) -> str:
+    name = table.need(key, str)
+    if not re.fullmatch(r"\w[\w.-]*:\w[\w.]*", name):
+        raise table.error(key, f"must be MODULE:CALLABLE, not {name!r}", f'write {key} = "models.net:Net"')
+    return name

@@ -72,6 +72,13 @@ def _in_front(folder: str, variable: str) -> str:
     return os.pathsep.join([folder, *(entry for entry in others if entry != folder)])
 
 
+def with_interpreter(command: list[str], python: str) -> list[str]:
+    if command[0] in ("python", "python3"):
+        return [python, *command[1:]]
+    is_pythons = command[0] == "-m" or (command[0].endswith(".py") and os.path.isfile(command[0]))
+    return [python, *command] if is_pythons else command
+
+
 def replace_process(command: list[str], changes: dict[str, str | None]) -> None:
     """The command takes this process's place, so that signals and the exit status are its own."""
     merged = {**os.environ, **changes}

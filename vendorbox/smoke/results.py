@@ -1,6 +1,7 @@
 """What became of a check."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,19 +12,23 @@ from vendorbox.runtime.state import read_json
 
 Status = Literal["passed", "failed", "skipped"]
 
+LEFT_OUT = "left out by `skip`"
+
 
 @dataclass(frozen=True)
 class Step:
     name: str
     status: Status
     message: str = ""  # what went wrong, or why it was skipped
+    cause: str | None = None
 
 
 @dataclass(frozen=True)
 class Memory:
     """In bytes. None stands for what was not measured."""
 
-    # Of tensors on the check's device, in the first training step. On a GPU these are the allocator's figures.
+    # Of tensors, in one training step. On a GPU these are the allocator's figures.
+    at_rest: int | None = None
     peak: int | None = None
     before_backward: int | None = None
     after_backward: int | None = None
@@ -44,6 +49,11 @@ class Comparison:
     reference_seconds: float | None = None
     peak: int | None = None  # bytes of tensors in that pass
     reference_peak: int | None = None
+
+    def __str__(self) -> str:
+        pairs = {"time": (self.seconds, self.reference_seconds), "memory": (self.peak, self.reference_peak)}
+        ratios = [f"{ours / theirs:.2g} times the {what}" for what, (ours, theirs) in pairs.items() if ours and theirs]
+        return f"{' and '.join(ratios)} of {self.name}"
 
 
 @dataclass(frozen=True)
@@ -72,18 +82,22 @@ class Result:
     traceback: str = ""
     output: str = ""
 
-    @classmethod
-    def parse(cls, fields: Mapping[str, Any]) -> "Result":
-        """The reverse of `asdict` and JSON."""
-        memory, reference = fields.get("memory"), fields.get("reference")
-        nested = {
-            "steps": tuple(Step(**step) for step in fields.get("steps", ())),
-            "cures": tuple(fields.get("cures", ())),
-            "warnings": tuple(fields.get("warnings", ())),
-            "memory": Memory(**{**memory, "per_step": tuple(memory.get("per_step", ()))}) if memory else None,
-            "reference": Comparison(**reference) if reference else None,
-        }
-        return cls(**{**fields, **nested})
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know, whether or not it passed."""
+        left_out = [step.name for step in self.steps if step.message == LEFT_OUT]
+        notes = [
+            f"with {', '.join(self.cures)}" if self.cures else "",
+            f"without {', '.join(left_out)}" if left_out else "",
+            str(self.reference or ""),
+            f"trace in {self.profile}" if self.profile else "",
+        ]
+        return [*filter(None, notes), *self.warnings]
+
+
+def summary(results: Iterable[Result]) -> str:
+    totals = Counter(result.status for result in results)
+    return ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"
 
 
 def _report_path(project: Project, box: str) -> Path:
@@ -106,4 +120,4 @@ def last_outcome(project: Project, box: str, pin: str) -> dict[str, Any] | None:
     statuses = {result["status"] for result in report["results"]}
     devices = {result["device"] for result in report["results"]}
     status = next(each for each in ("failed", "passed", "skipped") if each in statuses)
-    return {"status": status, "device": "cuda" if "cuda" in devices else "cpu"}
+    return {"status": status, "device": min(devices - {"cpu"}, default="cpu")}

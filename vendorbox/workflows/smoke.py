@@ -1,21 +1,24 @@
-"""Runs the checks of a project's boxes."""
+"""Runs the checks of a project's boxes, here or through Slurm."""
 
 import logging
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vendorbox import process
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.errors import VendorboxError
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.checks import DEFAULT_TIMEOUT, Check, ImportCheck
+from vendorbox.project.checks import Check, ImportCheck
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.smoke.fingerprints import Fingerprints
+from vendorbox.smoke.jobs import Job
+from vendorbox.smoke.local import run_here
 from vendorbox.smoke.results import Result, save_results
-from vendorbox.smoke.runner import Job, run_check
 from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.verdict import Outcome
 from vendorbox.sources.condition import some
 from vendorbox.survey.entry_modules import entry_modules
 from vendorbox.workflows.environments import Environment
@@ -27,34 +30,104 @@ log = logging.getLogger(__name__)
 
 
 def smoke(project: Project, names: Sequence[str], options: Options, settings: Settings) -> list[Result]:
-    manifest = project.read_manifest()
-    specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
-    environment, boxes = _prepare(project, manifest, options)
-    target = environment.target.name if environment.target else None
-    planned = [
-        Job(spec.name, boxes[spec.name].path, check, settings.gpu)
-        for spec in specs
-        for check in _checks(spec, boxes[spec.name].path)
-    ]
+    plan = Plan(project, project.read_manifest(), names, options, settings)
+    return _conclude([plan], [run_here(plan.jobs, plan.environment.python, project.root)])
 
-    def run(job: Job) -> Result:
-        if not manifest.boxes[job.box].is_for(target):
-            return Result(job.box, job.check.name, "skipped", message=f"the box is not for target `{target}`")
-        if isinstance(job.check, ImportCheck) and not job.check.modules and not settings.gpu:
-            return Result(job.box, job.check.name, "skipped", message="no module is safe to import; write a check")
-        log.info("Checking %s: %s", job.box, job.check.name)
-        result = run_check(job, environment.python, project.root)
-        return replace(result, cures=boxes[job.box].cures, warnings=(*_caveats(boxes[job.box]), *result.warnings))
 
-    pool = ThreadPoolExecutor(settings.jobs or 1)
-    try:
-        results = [replace(result, target=target) for result in pool.map(run, planned)]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        process.end_all()
-        pool.shutdown()
-    for spec in specs:
-        save_results(project, spec.name, boxes[spec.name].pin, [each for each in results if each.box == spec.name])
+def smoke_on_slurm(
+    project: Project, names: Sequence[str], options: Options, settings: Settings, partitions: Sequence[str]
+) -> list[Result]:
+    from vendorbox.smoke.slurm import Batch, run_on_slurm
+
+    manifest, plans, batches = project.read_manifest(), [], []
+    for partition in dict.fromkeys(partitions) or (None,):
+        target = options.target or _target_for(partition, manifest)
+        plan = Plan(project, manifest, names, replace(options, target=target), settings, partition)
+        described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
+        plans.append(plan)
+        batches.append(Batch(plan.jobs, plan.environment.python, partition, described[0].slurm if described else {}))
+    return _conclude(plans, run_on_slurm(batches, project))
+
+
+def _target_for(partition: str | None, manifest: Manifest) -> str | None:
+    """The one that names the partition; or else the only one that says anything about Slurm."""
+    on_cluster = [target for target in manifest.targets if target.slurm]
+    naming = [target for target in on_cluster if partition in str(target.slurm.get("partition")).split(",")]
+    return naming[0].name if naming else on_cluster[0].name if len(on_cluster) == 1 else None
+
+
+class Plan:
+    """The checks to run in one environment."""
+
+    def __init__(
+        self,
+        project: Project,
+        manifest: Manifest,
+        names: Sequence[str],
+        options: Options,
+        settings: Settings,
+        partition: str | None = None,
+    ) -> None:
+        self.project, self._settings, self._partition = project, settings, partition
+        specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
+        self.environment, self.boxes = _prepare(project, manifest, options)
+        self.target = self.environment.target.name if self.environment.target else None
+        self._prints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
+        self._planned = [self._plan(spec, check) for spec in specs for check in self._checks(spec)]
+        self.jobs = [each for each in self._planned if isinstance(each, Job)]
+
+    def results(self, outcomes: Iterable[Outcome]) -> Iterator[Result]:
+        """From the outcomes of `jobs`, in their order."""
+        remaining = iter(outcomes)
+        for each in self._planned:
+            result = self._complete(each, next(remaining)) if isinstance(each, Job) else each
+            yield replace(result, target=self.target)
+
+    def _checks(self, spec: BoxSpec) -> tuple[Check, ...]:
+        roots = (self.boxes[spec.name].path / root for root in spec.roots)
+        return spec.checks or (ImportCheck(name="import", modules=tuple(entry_modules(filter(Path.is_dir, roots)))),)
+
+    def _plan(self, spec: BoxSpec, check: Check) -> Job | Result:
+        skipped = Result(spec.name, check.name, "skipped", partition=self._partition)
+        if not spec.is_for(self.target):
+            return replace(skipped, message=f"the box is not for target `{self.target}`")
+        if isinstance(check, ImportCheck) and not check.modules and not self._settings.gpu:
+            return replace(skipped, message="no module is safe to import; write a check")
+        trace = self._trace(spec.name, check.name) if self._settings.profile else None
+        return Job(
+            spec.name, self.boxes[spec.name].path, check, self._settings, self._prints[spec.name].of(check), trace
+        )
+
+    def _trace(self, box: str, check: str) -> Path:
+        name = " ".join(filter(None, [check, self._partition]))
+        safe = re.sub(r"[^\w-]", "-", name)[:80]
+        unique = "" if safe == name else f"-{zlib.crc32(name.encode()):08x}"
+        return self.project.state_folder / "reports" / "traces" / box / f"{safe}{unique}.json"
+
+    def _complete(self, job: Job, outcome: Outcome) -> Result:
+        box, prints, result = self.boxes[job.box], self._prints[job.box], outcome.result
+        if outcome.fingerprint:
+            prints.record(job.check, result.torch, outcome.fingerprint)
+            log.info("Recorded %s in %s", job.check.name, prints.path.relative_to(self.project.root))
+        caveats = [
+            box.state == "moved" and "the box is not at its locked commit",
+            box.edits and f"the box is edited: {some(box.edits)}",
+            prints.is_stale(job.check)
+            and "the check has changed since its outputs were recorded, so they are not compared",
+            job.trace
+            and not result.profile
+            and result.status == "passed"
+            and "it has no profile: only torch in a model or script check is traced",
+        ]
+        return replace(
+            result, cures=box.cures, warnings=(*(each for each in caveats if isinstance(each, str)), *result.warnings)
+        )
+
+
+def _conclude(plans: Sequence[Plan], outcomes: Sequence[Sequence[Outcome]]) -> list[Result]:
+    results = [result for plan, each in zip(plans, outcomes, strict=True) for result in plan.results(each)]
+    for name in {result.box for result in results}:
+        save_results(plans[0].project, name, plans[0].boxes[name].pin, [each for each in results if each.box == name])
     return results
 
 
@@ -63,8 +136,8 @@ def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[En
     found = status(project, manifest, options.env, options.target)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
     if needs and options.env is None:
-        usual = usual_env(project)
-        hint = f"run `vendorbox smoke --env {usual}`" if usual else "run `vendorbox sync`"
+        usual, which = usual_env(project), f" --target {options.target}" if options.target else ""
+        hint = f"run `vendorbox smoke --env {usual}`" if usual else f"run `vendorbox sync{which}`"
         raise VendorboxError("\n  ".join(["the project is not synced:", *needs]), hint=hint)
     if needs:
         sync(project, replace(options, keep_moved=True))
@@ -73,13 +146,3 @@ def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[En
         found.environment.report_missing(manifest)
     assert found.environment is not None
     return found.environment, {box.name: box for box in found.boxes}
-
-
-def _checks(box: BoxSpec, folder: Path) -> tuple[Check, ...]:
-    roots = [folder / root for root in box.roots if (folder / root).is_dir()]
-    return box.checks or (ImportCheck("import", DEFAULT_TIMEOUT, tuple(entry_modules(roots))),)
-
-
-def _caveats(box: BoxStatus) -> list[str]:
-    moved = ["the box is not at its locked commit"] if box.state == "moved" else []
-    return moved + ([f"the box is edited: {some(box.edits)}"] if box.edits else [])

@@ -1,1 +1,1 @@
-"""Runs one smoke check, in a process that the tool starts and watches."""
+"""Runs smoke checks inside a lab's environment. docs/architecture.md shows how the processes fit together."""

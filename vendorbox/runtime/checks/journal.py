@@ -3,24 +3,10 @@
 from __future__ import annotations
 
 import json
-import traceback
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Any, Iterator
 
-from vendorbox.runtime import layout
-from vendorbox.runtime.checks.offline import was_refused
-
-
-class Fault(Exception):
-    """Something wrong that a check found, as opposed to an exception in the box's code."""
-
-    def __init__(self, cause: str, message: str) -> None:
-        super().__init__(message)
-        self.cause = cause
-
-
-class NotApplicable(Exception):
-    """The step has nothing to work on."""
+from vendorbox.runtime.checks.faults import NotApplicable, as_fault
 
 
 class Stopped(Exception):
@@ -35,6 +21,13 @@ class Journal:
         with open(self._path, "a", encoding="utf-8") as file:
             file.write(json.dumps(event) + "\n")
 
+    def read(self) -> list[dict[str, Any]]:
+        try:
+            with open(self._path, encoding="utf-8") as file:
+                return [json.loads(line) for line in file if line.endswith("\n")]
+        except FileNotFoundError:
+            return []
+
     def warn(self, text: str) -> None:
         self.write(warning=text)
 
@@ -43,31 +36,10 @@ class Journal:
         self.write(step=name, status="running")
         try:
             yield
-        except NotApplicable:
-            self.write(step=name, status="skipped")
-        except Fault as fault:
-            self.write(step=name, status="failed", cause=fault.cause, message=str(fault))
-            raise Stopped from None
+        except NotApplicable as reason:
+            self.write(step=name, status="skipped", message=str(reason))
         except BaseException as error:  # research code calls sys.exit, too
-            message = "".join(traceback.format_exception_only(type(error), error)).strip()
-            self.write(step=name, status="failed", cause=_cause(error), message=message, traceback=_trace(error))
+            self.write(step=name, status="failed", **vars(as_fault(error)))
             raise Stopped from None
         else:
             self.write(step=name, status="passed")
-
-
-def _cause(error: BaseException) -> str | None:
-    if was_refused(error):
-        return "network-access"
-    if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
-        return "missing-package"
-    return None
-
-
-def _trace(error: BaseException) -> list[tuple[str, int | None, str, str | None]]:
-    frames = traceback.extract_tb(error.__traceback__)
-    return [
-        (frame.filename, frame.lineno, frame.name, frame.line)
-        for frame in frames
-        if not frame.filename.startswith((layout.RUNTIME, "<frozen")) and not frame.filename.endswith("contextlib.py")
-    ]

@@ -86,15 +86,22 @@ def _hand_over_on_spawn(spawn: Any) -> None:
     original = spawn.get_preparation_data
 
     def get_preparation_data(*arguments: Any, **options: Any) -> dict[str, Any]:
-        # The child reads this before it has the parent's sys.path, which may be what leads to vendorbox.
-        code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
-        boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
-        holders = {top: holder.box.name for top, holder in plain_names.items()}
-        scripts = {file: author.box.name for file, author in authors.scripts.items()}
-        take_over = _Call(_take_over, state.current_lab(), places.script_folder(), boxes, holders, scripts)
-        return {**original(*arguments, **options), "vendorbox": [_Call(exec, code, {}), take_over]}
+        return {**original(*arguments, **options), "vendorbox": hand_over()}
 
     spawn.get_preparation_data = get_preparation_data
+
+
+def hand_over() -> object:
+    """Whichever process unpickles this gets the router, with the boxes as they stand here."""
+    # The child reads it before it has the parent's sys.path, which may be what leads to vendorbox.
+    code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
+    boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
+    holders = {top: holder.box.name for top, holder in plain_names.items()}
+    scripts = {file: author.box.name for file, author in authors.scripts.items()}
+    return [
+        _Call(exec, code, {}),
+        _Call(_take_over, state.current_lab(), places.script_folder(), boxes, holders, scripts),
+    ]
 
 
 def _take_over(

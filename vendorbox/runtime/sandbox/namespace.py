@@ -108,9 +108,9 @@ class Namespace:
         is_known = f"{PACKAGE}.{box}" == self.package or self.homes.get(top) == f"{PACKAGE}.{box}.{top}"
         return plain if plain and is_known and not plain.startswith("__") else name  # those are the sandbox's own
 
-    def prepend(self, folder: str) -> None:
-        """As Python does with a script's folder."""
-        self.path.insert(0, folder)
+    def add_script_folder(self, folder: str) -> None:
+        """In front, as Python does. But a script from elsewhere must not put the lab's `utils` before the box's."""
+        self.path.insert(0 if layout.is_inside(folder, self.box.folder) else len(self.path), folder)
         self._literal.add(folder)
 
     def forget_bound_imports(self) -> None:

@@ -47,7 +47,9 @@ def take_interpreter(box: str) -> None:
                 return _run_script(namespace, os.path.abspath(claimed[0]))
             if not getattr(sys.flags, "safe_path", False):
                 here = os.path.realpath(sys.path.pop(0))
-                namespace.prepend(here if layout.is_inside(here, namespace.box.folder) else namespace.box.folder)
+                namespace.add_script_folder(
+                    here if layout.is_inside(here, namespace.box.folder) else namespace.box.folder
+                )
             with Block(namespace):
                 return run_module(name, alter_argv)
 
@@ -67,7 +69,7 @@ def _is_script_of(namespace: Namespace, path: str) -> bool:
 
 
 def _run_script(namespace: Namespace, path: str) -> None:
-    namespace.prepend(os.path.dirname(os.path.realpath(path)))
+    namespace.add_script_folder(os.path.dirname(os.path.realpath(path)))
     authors.scripts[path] = namespace
     loader, scope = BoxLoader("__main__", path, namespace), vars(sys.modules["__main__"])
     scope.update(__file__=path, __cached__=None, __loader__=loader)

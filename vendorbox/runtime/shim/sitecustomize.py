@@ -1,4 +1,4 @@
-"""Hands an interpreter to the box that VENDORBOX_BOX names. Any Python may read this, Python 2 included."""
+"""Hands an interpreter to the check and the box that started it. Any Python may read this, Python 2 included."""
 
 import os
 import sys
@@ -20,6 +20,11 @@ def _run_the_one_that_this_hides():
 
 
 _this = _run_the_one_that_this_hides()
+
+if os.environ.get("VENDORBOX_CHECK") and sys.version_info >= (3, 7):
+    from vendorbox.runtime.checks.confine import confine_descendant
+
+    confine_descendant()
 
 if os.environ.get("VENDORBOX_BOX") and sys.version_info >= (3, 7):
     try:

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support import pythons
+from tests.support.lab import Lab
+
+NETS = Path(__file__).with_name("nets.py").read_text("utf-8")
+
+
+class Bench(Lab):
+    """A lab with nets.py in box `a`. One run of `smoke` serves many checks, since torch is slow to import."""
+
+    def declare(self, checks):
+        tables = "".join(
+            f'[[boxes.a.smoke]]\nname = "{name}"\n{self._keys(name, keys)}\n' for name, keys in checks.items()
+        )
+        self.write({"vendorbox.toml": f'[boxes.a]\npath = "a"\n{tables}'})
+        if not (self.root / "a/nets.py").exists():
+            self.write({"a/nets.py": NETS})
+
+    def smoke(self, checks, *flags, python=None, **variables):
+        """By default a check is of the model of its name, given one tensor."""
+        self.declare(checks)
+        done = self.json("smoke", "--env", python or pythons.torch_python(), *flags, status=None, **variables)
+        return {result["check"]: Outcome(result) for result in done["results"]}
+
+    @staticmethod
+    def _keys(name, keys):
+        if keys.startswith(("script", "command", "import")):
+            return keys
+        model = "" if keys.startswith("model") else f'model = "nets:{name}"\n'
+        return model + keys + ("" if "inputs" in keys else "\ninputs = [{ shape = [2, 4] }]")
+
+
+class Outcome(dict):
+    def steps(self, status):
+        return [step["name"] for step in self["steps"] if step["status"] == status]
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path / "my läb")

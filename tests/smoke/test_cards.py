@@ -1,0 +1,67 @@
+"""Checks spread over the visible cards, and NVML's figure is the right card's. The driver is a stub."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from tests.support.files import write_tree
+from tests.support.nvidia import A100, GIB, uuid_of
+
+# Only what a check asks of torch before it hands over to a script.
+TORCH = """
+    from types import SimpleNamespace as Names
+    __version__, version = "0", Names(cuda="13")
+    device = lambda name, index=0: Names(type="cuda", index=index)
+    nothing = manual_seed = set_num_threads = lambda *_: None
+    cuda = Names(is_available=lambda: True, device_count=lambda: 2, get_device_name=lambda _: "card")
+    cuda.set_device = cuda.synchronize = nothing
+    cuda.max_memory_allocated = lambda _: 512
+"""
+TAKES_TURNS = """
+    import os, time
+    def check(device):
+        open(os.path.join(os.environ["MEETING"], str(os.getpid())), "w").close()
+        while len(os.listdir(os.environ["MEETING"])) < 2:
+            time.sleep(0.01)
+        print(os.environ["CUDA_VISIBLE_DEVICES"])
+"""
+
+
+@pytest.fixture
+def smoke(bench, tmp_path):
+    write_tree(tmp_path / "site", {"torch.py": TORCH})
+    return lambda *arguments, **variables: bench.smoke(
+        *arguments, python=sys.executable, PYTHONPATH=str(tmp_path / "site"), **variables
+    )
+
+
+@pytest.mark.parametrize(("first", "second"), [("2", "0"), (uuid_of(1), uuid_of(2))])
+def test_each_check_has_a_card_of_its_own_at_once(bench, smoke, gpus, tmp_path, first, second):
+    (tmp_path / "meeting").mkdir()
+    bench.write({"check.py": TAKES_TURNS})
+    variables = {**gpus(A100, A100, A100), "MEETING": str(tmp_path / "meeting")}
+    results = smoke(
+        dict.fromkeys("xy", 'script = "check.py"'), "--gpu", CUDA_VISIBLE_DEVICES=f"{first},{second},9", **variables
+    )
+    assert {each["output"].strip() for each in results.values()} == {f"{first},{second}", f"{second},{first}"}
+
+
+def test_cpu_run_sees_no_card(bench, gpus):
+    bench.write({"check.py": "import os\ncheck = lambda device: print(repr(os.environ['CUDA_VISIBLE_DEVICES']))"})
+    results = bench.smoke({"x": 'script = "check.py"'}, python=sys.executable, CUDA_VISIBLE_DEVICES="0", **gpus(A100))
+    assert results["x"]["output"] == "''\n"
+
+
+@pytest.mark.parametrize(("chosen", "peak", "is_idle"), [("1", 3 * GIB, True), ("0", None, False)])
+def test_nvml_watches_the_card_that_the_check_has(bench, smoke, gpus, tmp_path, chosen, peak, is_idle):
+    bench.write(
+        {
+            "check.py": "import os, time\ndef check(device):\n    open(os.environ['NVML_STUB_PID_FILE'], 'w').write(str(os.getpid()))\n    time.sleep(600)"
+        }
+    )
+    driver = gpus(replace(A100, used=9 * GIB, busy=90, pid=1), replace(A100, used=3 * GIB))
+    variables = {**driver, "CUDA_VISIBLE_DEVICES": chosen, "NVML_STUB_PID_FILE": str(tmp_path / "pid")}
+    result = smoke({"x": 'script = "check.py"\ntimeout = 3'}, "--gpu", **variables)["x"]
+    assert (result["memory"] or {}).get("nvml_peak") == peak
+    assert ("the GPU was idle" in result["message"]) == is_idle

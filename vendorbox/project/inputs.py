@@ -1,0 +1,106 @@
+"""A check's synthetic inputs and data sets, as the manifest describes them."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any, TypeAlias
+
+from vendorbox.errors import nearest
+from vendorbox.project.tables import Table
+
+_FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64")
+_DTYPES = (*_FLOATS, "uint8", "int8", "int16", "int32", "int64", "bool")
+_TENSOR_KEYS = ("shape", "dtype", "low", "high")
+
+
+@dataclass(frozen=True)
+class Made:
+    """A call of one of `vendorbox.synthetic`'s helpers."""
+
+    make: str
+    options: Mapping[str, Any]
+
+
+Input: TypeAlias = "Made | Sequence[Input] | Mapping[str, Input] | str | float"
+
+
+def parse_input(table: Table, key: str) -> Input:
+    value = table.values[key]
+    if isinstance(value, list):
+        items = replace(table, values={f"{key}[{place}]": item for place, item in enumerate(value)})
+        return tuple(parse_input(items, each) for each in items.values)
+    if not isinstance(value, dict):
+        return value  # type: ignore[no-any-return]
+    inner = table.table(key)
+    if "make" in inner:
+        from vendorbox.runtime.synthetic import IN_MEMORY
+
+        return _parse_call(inner, IN_MEMORY)
+    if _means_a_tensor(value):
+        return Made("tensor", _parse_tensor(inner))
+    return {name: parse_input(inner, name) for name in value}
+
+
+def _means_a_tensor(fields: Mapping[str, Any]) -> bool:
+    """A misspelt one too, which would otherwise reach the model as a dict."""
+    sizes = [
+        key
+        for key, value in fields.items()
+        if isinstance(value, list) and not any(isinstance(each, dict) for each in value)
+    ]
+    return (
+        bool(difflib.get_close_matches("shape", sizes, cutoff=0.75))
+        or "dtype" in fields
+        or isinstance(fields.get("shape"), int | str)
+    )
+
+
+def parse_data(data: Table) -> dict[str, Made]:
+    from vendorbox.runtime.synthetic import ON_DISK
+
+    for name in data.values:
+        path = PurePosixPath(name.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts or not path.parts or ":" in name:
+            raise data.error(name, "must be a path inside the box", 'write it like data."data/train"')
+    return {name: _parse_call(data.table(name), ON_DISK) for name in data.values}
+
+
+def _parse_call(table: Table, helpers: Sequence[Callable[..., object]]) -> Made:
+    by_name, name = {helper.__name__: helper for helper in helpers}, table.need("make", str)
+    if name not in by_name:
+        raise table.error("make", f"cannot be {name!r}", nearest(name, list(by_name), f"use {', '.join(by_name)}"))
+    options = replace(table, values={key: value for key, value in table.values.items() if key != "make"})
+    if name == "tensor":
+        return Made(name, _parse_tensor(options))
+    defaults = {key: each.default for key, each in inspect.signature(by_name[name]).parameters.items()}
+    options.allow(defaults.keys() - {"device", "path"})
+    if "arrays" in options:
+        arrays = options.table("arrays")
+        return Made(name, {"arrays": {key: _parse_tensor(arrays.table(key)) for key in arrays.values}})
+    for key in options.values:
+        value = options.get(key, type(defaults[key]))
+        if isinstance(value, int | float) and value < 0:
+            raise options.error(key, "must not be negative", f"the default is {defaults[key]}")
+    return Made(name, options.values)
+
+
+def _parse_tensor(table: Table) -> dict[str, Any]:
+    table.allow(_TENSOR_KEYS)
+    shape, dtype = table.need("shape", list), table.get("dtype", str) or "float32"
+    if not all(type(size) is int and size >= 0 for size in shape):
+        raise table.error("shape", f"must be a list of sizes, not {shape!r}", "write shape = [2, 3, 32, 32]")
+    if dtype not in _DTYPES:
+        hint = nearest(dtype, list(_DTYPES), f"use one of {', '.join(_DTYPES)}")
+        raise table.error("dtype", f"is not a tensor type: {dtype!r}", hint)
+    bound = float if dtype in _FLOATS else int
+    low, high = table.get("low", bound), table.get("high", bound)
+    span = 1 if bound is float else 2
+    if low is None:
+        low = 0 if high is None or high > 0 else high - span
+    if high is None:
+        high = max(low, 0) + span
+    if not (low < high or (bound is float and low == high)):
+        raise table.error("high", f"must be above low, which is {low}", "values are drawn from [low, high)")
+    return {"shape": shape, "dtype": dtype, "low": low, "high": high}

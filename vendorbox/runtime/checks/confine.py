@@ -1,0 +1,55 @@
+"""What holds in every interpreter of a check: the box is its copy, there is no network, and seeds are fixed."""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import random
+import sys
+from typing import Any
+
+from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.family import STACK_SIGNAL
+from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.offline import refuse_network
+from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.state import current_lab
+
+
+def journal_of(job: Job) -> Journal:
+    return Journal(os.path.join(job["reports"], protocol.JOURNAL))
+
+
+def confine(job_file: str) -> Job:
+    with open(job_file, encoding="utf-8") as file:
+        job: Job = json.load(file)
+    os.environ[protocol.JOB_VARIABLE] = job_file
+    faulthandler.enable(2)
+    if STACK_SIGNAL:
+        stacks = os.open(os.path.join(job["reports"], protocol.STACKS), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
+    refuse_network(lambda host: journal_of(job).warn(f"tried to reach {host}, which was refused"))
+    lab = current_lab()
+    lab.state_folder = job["scratch"]  # the copy's bytecode is of no use later
+    if job["box"] in lab.boxes:
+        lab.boxes[job["box"]].folder = job["copy"]
+    return job
+
+
+def confine_descendant() -> None:
+    """shim/sitecustomize.py calls this in an interpreter that a check has started."""
+    job = confine(os.environ[protocol.JOB_VARIABLE])
+    if job["check"]["kind"] == "command":
+        from vendorbox.runtime.checks.command import watch_interpreter
+
+        watch_interpreter(job)
+
+
+def seed(number: int) -> None:
+    random.seed(number)
+    numpy: Any = sys.modules.get("numpy")
+    if hasattr(numpy, "random"):
+        numpy.random.seed(number)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(number)

@@ -1,0 +1,103 @@
+"""The device that a check runs on."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from typing import Any, Iterator
+
+from vendorbox.runtime.checks.faults import Fault, NotApplicable, first_line
+from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.protocol import Job
+
+
+def prepare_device(job: Job, name: str, journal: Journal | None = None) -> Any:
+    """It never falls back to another."""
+    import torch
+
+    if job["threads"]:
+        torch.set_num_threads(job["threads"])
+    if journal:
+        journal.write(torch=str(torch.__version__))
+    if not name.startswith("cuda"):
+        try:
+            return torch.zeros(1, device=name).device
+        except Exception as error:
+            raise Fault("no-gpu", f"torch cannot use the device {name}: {first_line(error)}") from None
+    if torch.version.cuda is None and not getattr(torch.version, "hip", None):
+        raise Fault("cpu-only-torch", f"--gpu needs CUDA, and torch {torch.__version__} is built without it")
+    device = torch.device("cuda", torch.device(name).index or 0)
+    if not torch.cuda.is_available() or device.index >= torch.cuda.device_count():
+        raise Fault("no-gpu", f"torch finds no CUDA GPU for {device}")
+    if journal:
+        journal.write(card=torch.cuda.get_device_name(device))
+    torch.cuda.set_device(device)
+    return device
+
+
+def second_gpu(device: Any) -> Any:
+    import torch
+
+    others = (
+        [index for index in range(torch.cuda.device_count()) if index != device.index] if device.type == "cuda" else []
+    )
+    return torch.device("cuda", others[0]) if others else None
+
+
+def synchronise(device: Any) -> None:
+    """An error in a kernel shows only now."""
+    import torch
+
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    elif device.type == "mps":
+        torch.mps.synchronize()
+
+
+def require_gpu_was_used(device: Any, journal: Journal) -> None:
+    import torch
+
+    if device.type != "cuda":
+        raise NotApplicable("only CUDA's allocator tells whether a script has used it")
+    synchronise(device)
+    journal.write(memory={"peak": torch.cuda.max_memory_allocated(device)})
+    if not torch.cuda.max_memory_allocated(device):
+        raise Fault("gpu-unused", "the check put no tensor on the GPU")
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """With TF32, a GPU's results are too far from any other's to be compared."""
+    import torch
+
+    owners: list[Any] = [torch.backends.cudnn, getattr(getattr(torch.backends, "cuda", None), "matmul", None)]
+    with_tf32 = [owner for owner in owners if _uses_tf32(owner)]
+    for owner in with_tf32:
+        owner.allow_tf32 = False
+    try:
+        yield
+    finally:
+        for owner in with_tf32:
+            owner.allow_tf32 = True
+
+
+def _uses_tf32(owner: Any) -> bool:
+    try:
+        return bool(getattr(owner, "allow_tf32", False))
+    except RuntimeError:  # the box has chosen a precision through the newer interface, which cannot be mixed with this
+        return False
+
+
+@contextmanager
+def profiling(path: str | None, journal: Journal) -> Iterator[None]:
+    if path is None:
+        yield
+        return
+    import torch
+
+    modern = getattr(torch, "profiler", None)
+    with (
+        modern.profile(record_shapes=True, profile_memory=True) if modern else torch.autograd.profiler.profile()
+    ) as trace:
+        yield
+    trace.export_chrome_trace(path)
+    journal.write(profile=path)

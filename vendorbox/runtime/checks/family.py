@@ -1,0 +1,112 @@
+"""A check's process and all its descendants, as the warden sees them."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from contextlib import suppress
+from typing import Mapping, Union
+
+from vendorbox.runtime.checks import protocol
+
+STACK_SIGNAL = getattr(signal, "SIGURG", None)  # a program that does not know it ignores it
+
+_PR_SET_CHILD_SUBREAPER = 36
+_SECONDS_TO_DIE = 10  # a process that is stuck in a driver cannot be killed
+_START_WORKER = "import sys; from vendorbox.runtime.checks.worker import work; work(sys.argv[1])"
+
+
+class Fork:
+    """With as much of Popen's interface as is needed."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self._status: int | None = None
+
+    def poll(self) -> int | None:
+        if self._status is None:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid:
+                self._status = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        return self._status
+
+
+Child = Union[Fork, "subprocess.Popen[bytes]"]
+
+
+def adopt_orphans() -> None:
+    """On Linux, a descendant whose parent ends then becomes this process's child, and cannot slip away."""
+    if sys.platform == "linux":
+        with suppress(ImportError):  # a Python that was built without libffi
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def start_worker(job_file: str, cwd: str, changes: Mapping[str, str | None], *, forked: bool) -> Child:
+    variables = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+    with open(os.path.join(os.path.dirname(job_file), protocol.OUTPUT), "ab") as output:
+        if not forked:
+            command = [sys.executable, "-c", _START_WORKER, job_file]
+            return subprocess.Popen(
+                command, cwd=cwd, env=variables, stdout=output, stderr=output, start_new_session=True
+            )
+        pid = os.fork()
+        if pid:
+            return Fork(pid)
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    try:
+        from vendorbox.runtime.checks.worker import work
+
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.chdir(cwd)
+        os.environ.clear()
+        os.environ.update(variables)
+        work(job_file)
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)
+
+
+def ask_for_stacks(child: Child) -> None:
+    """One at a time, since they write to one file."""
+    for pid in _descendants() or [child.pid] if STACK_SIGNAL else []:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGURG)
+            time.sleep(0.02)
+
+
+def end_everyone(child: Child) -> None:
+    if sys.platform == "win32":
+        subprocess.call(["taskkill", "/F", "/T", "/PID", str(child.pid)], stdout=subprocess.DEVNULL)
+        return
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    deadline = time.monotonic() + _SECONDS_TO_DIE
+    with suppress(ChildProcessError):
+        while time.monotonic() < deadline:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                for pid in _descendants():
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.kill(pid, signal.SIGKILL)
+                time.sleep(0.002)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+
+def _descendants() -> list[int]:
+    """Parents before their children. Empty where there is no /proc."""
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+    found = [os.getpid()]
+    for pid in found:
+        found += children.pop(pid, [])
+    return found[1:]

@@ -1,0 +1,75 @@
+"""What can stop a step, in a form that can be written down and sent between processes."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import traceback
+from traceback import FrameSummary, TracebackException
+from typing import Any
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.checks.offline import was_refused
+
+_OUT_OF_RANGE = re.compile(r"out of (range|bounds)|Assertion .*(class|target|index)|must be smaller than", re.I)
+
+
+class Fault(Exception):
+    """With no `cause`, the tool looks for one in the traceback and the output."""
+
+    def __init__(self, cause: str | None, message: str, traceback: str = "", place: str = "") -> None:
+        super().__init__(cause, message, traceback, place)
+        self.cause, self.message, self.traceback, self.place = cause, message, traceback, place
+
+
+class NotApplicable(Exception):
+    """The step has nothing to work on. The argument says why."""
+
+
+def as_fault(error: BaseException, cause: str | None = None) -> Fault:
+    if isinstance(error, Fault):
+        return error
+    described = TracebackException.from_exception(error)
+    _drop_our_frames(described)
+    message = "".join(described.format_exception_only()).strip()
+    if _OUT_OF_RANGE.search(message):
+        message += _ranges_of_indices(error)
+    own = [frame for frame in described.stack if not _is_torchs(frame)]
+    place = f"{own[-1].filename}:{own[-1].lineno}: {own[-1].line}" if own else ""
+    return Fault("network-access" if was_refused(error) else cause, message, "".join(described.format()), place)
+
+
+def first_line(error: BaseException) -> str:
+    return as_fault(error).message.partition("\n")[0]
+
+
+def _drop_our_frames(described: TracebackException | None) -> None:
+    if described is not None:
+        described.stack[:] = [frame for frame in described.stack if not _is_ours(frame)]
+        _drop_our_frames(described.__cause__)
+        _drop_our_frames(described.__context__)
+
+
+def _is_ours(frame: FrameSummary) -> bool:
+    return frame.filename.startswith((layout.RUNTIME, "<frozen")) or frame.filename.endswith("contextlib.py")
+
+
+def _is_torchs(frame: FrameSummary) -> bool:
+    file = getattr(sys.modules.get("torch"), "__file__", None)
+    return file is not None and layout.is_inside(frame.filename, os.path.dirname(file))
+
+
+def _ranges_of_indices(error: BaseException) -> str:
+    """torch says that an index is out of range, and seldom which. The innermost frame that has indices tells."""
+    torch: Any = sys.modules.get("torch")
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))) if hasattr(torch, "Tensor") else ():
+        ranges = [
+            f"`{name}` holds {value.min().item()} to {value.max().item()}"
+            for name, value in frame.f_locals.items()
+            if type(value) is torch.Tensor and value.dtype in (torch.int32, torch.int64)
+            if value.device.type == "cpu" and value.layout == torch.strided and value.numel()
+        ]
+        if ranges:
+            return f"\nIn `{frame.f_code.co_name}`, {' and '.join(ranges)}"
+    return ""

@@ -1,0 +1,71 @@
+"""A few numbers that stand for a check's outputs, and move when those do."""
+
+from __future__ import annotations
+
+import math
+import random
+from typing import Any, Callable, Mapping
+
+from vendorbox.runtime.checks.faults import Fault, NotApplicable
+from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.protocol import Job
+
+_TOLERANCE = 1e-3
+_HALF_TOLERANCE = 5e-2
+_PROJECTIONS = 6
+_MOST_OUTPUTS = 64
+_BINS = 1009  # a prime, so that no usual stride folds onto itself
+
+
+def record_or_compare(job: Job, outputs: Mapping[str, Any], journal: Journal, is_portable: Callable[[], bool]) -> None:
+    """Outputs that are not portable, such as random ones, are compared only on the same kind of device."""
+    device, recorded = job["device"].partition(":")[0], job["fingerprint"]
+    found = {path: _summarise(leaf) for path, leaf in list(outputs.items())[:_MOST_OUTPUTS]}
+    if job["record"]:
+        if not found:
+            raise NotApplicable("there is no tensor, array or number to record")
+        journal.write(fingerprint={"device": device, "portable": is_portable(), "outputs": found})
+        return
+    if recorded["device"] != device and not recorded["portable"]:
+        raise NotApplicable(f"its outputs are random or unstable, and were recorded on {recorded['device']}")
+    for path in {**recorded["outputs"], **found}:
+        change = _change(found.get(path), recorded["outputs"].get(path), job["check"]["tolerance"])
+        if change:
+            raise Fault("output-drift", f"`{path}` {change} since it was recorded under torch {recorded['torch']}")
+
+
+def _summarise(leaf: Any) -> dict[str, Any]:
+    """Projections on fixed random directions: an error anywhere moves them by about its share of the whole."""
+    if getattr(leaf, "is_sparse", False):
+        leaf = leaf.to_dense()
+    values = leaf.reshape(-1).tolist() if hasattr(leaf, "reshape") else [leaf]
+    values = [part for value in values for part in ((value.real, value.imag) if type(value) is complex else (value,))]
+    finite = [value if isinstance(value, (int, float)) and math.isfinite(value) else 0.0 for value in values]
+    bins = [math.fsum(finite[start::_BINS]) for start in range(_BINS)]
+    root = math.sqrt(len(finite) or 1)
+    directions = random.Random(0)  # its `random` gives the same numbers in every Python
+    projections = [sum(each * (2 * directions.random() - 1) for each in bins) / root for _ in range(_PROJECTIONS)]
+    return {
+        "shape": list(getattr(leaf, "shape", ())),
+        "dtype": str(getattr(leaf, "dtype", type(leaf).__name__)).replace("torch.", ""),
+        "not_finite": sum(isinstance(value, float) and not math.isfinite(value) for value in values),
+        "rms": _rounded(math.sqrt(sum(value * value for value in finite)) / root),
+        "projections": [_rounded(each) for each in projections],
+    }
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.8g}")
+
+
+def _change(found: dict[str, Any] | None, recorded: dict[str, Any] | None, tolerance: float | None) -> str | None:
+    if found is None or recorded is None:
+        return "has appeared" if found else "has gone"
+    for key, what in (("shape", "shape"), ("dtype", "type"), ("not_finite", "count of NaN and infinite values")):
+        if found[key] != recorded[key]:
+            return f"has changed its {what} from {recorded[key]} to {found[key]}"
+    if tolerance is None:
+        tolerance = _HALF_TOLERANCE if "float16" in found["dtype"] else _TOLERANCE
+    pairs = zip([found["rms"], *found["projections"]], [recorded["rms"], *recorded["projections"]])
+    drift = max(abs(new - old) for new, old in pairs) / (max(found["rms"], recorded["rms"]) or 1)
+    return f"has drifted by {drift:.2g} of its size, with a tolerance of {tolerance:g}," if drift > tolerance else None

@@ -1,0 +1,32 @@
+"""From a check's description of its inputs and data sets to the things themselves."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from vendorbox.runtime import synthetic
+from vendorbox.runtime.checks import scratch
+from vendorbox.runtime.checks.protocol import DEVICE_MARK
+
+
+def draw(described: Any, device: Any) -> Any:
+    if isinstance(described, dict) and "make" in described:
+        return getattr(synthetic, described["make"])(**described["options"], device=device)
+    if isinstance(described, dict):
+        return {key: draw(value, device) for key, value in described.items()}
+    if isinstance(described, list):
+        return [draw(item, device) for item in described]
+    return with_device(described, device)
+
+
+def with_device(value: Any, device: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: with_device(item, device) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_device(item, device) for item in value]
+    return value.replace(DEVICE_MARK, str(device)) if isinstance(value, str) else value
+
+
+def write_data(data_sets: Mapping[str, Any], copy: str) -> None:
+    for name, described in data_sets.items():
+        getattr(synthetic, described["make"])(scratch.make_room(copy, name), **described["options"])

@@ -1,0 +1,30 @@
+"""Finds the tensors, arrays and numbers in whatever a model or a script returns."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from types import FunctionType, ModuleType
+from typing import Any, Iterator
+
+_DEEPEST = 8
+
+
+def leaves(value: Any, path: str = "output", _above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Each with the expression that reaches it."""
+    if isinstance(value, (int, float)) or (hasattr(value, "dtype") and hasattr(value, "tolist")):
+        yield path, value
+    elif id(value) not in _above and len(_above) < _DEEPEST:
+        for step, part in _parts(value):
+            yield from leaves(part, path + step, (*_above, id(value)))
+
+
+def _parts(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        return [(f"[{key!r}]", part) for key, part in value.items()]
+    if isinstance(value, (list, tuple)):
+        return [(f"[{index}]", part) for index, part in enumerate(value)]
+    if isinstance(value, (type, ModuleType, FunctionType, getattr(sys.modules.get("torch.nn"), "Module", type))):
+        return []
+    names = [*getattr(value, "__dict__", ()), *getattr(value, "__dataclass_fields__", ())]
+    return [(f".{name}", getattr(value, name, None)) for name in dict.fromkeys(names)]

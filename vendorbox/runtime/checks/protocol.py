@@ -1,0 +1,32 @@
+"""What the tool and a check's processes agree on: a folder with a job in it, and the names of the steps."""
+
+from __future__ import annotations
+
+from typing import Any, Dict
+
+Job = Dict[str, Any]  # smoke/jobs.py writes it
+
+JOB = "job.json"
+WARDEN_PID = "pid"
+JOB_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
+DEVICE_MARK = "{device}"
+
+# Each attempt has a folder in the job's. The last two follow a device-side assert.
+FIRST, BLOCKING, ON_CPU = "first", "blocking", "cpu"
+JOURNAL, OUTPUT, STACKS = "journal", "output", "stacks"
+
+ESSENTIAL_STEPS = {
+    "model": ("import", "build", "forward"),
+    "script": ("import", "script"),
+    "command": ("command",),
+    "import": ("import",),
+}
+SKIPPABLE_STEPS = {
+    "model": (
+        *("backward", "finite", "optimise", "modes", "checkpoint", "spawn", "memory", "placement", "gpu"),
+        *("reference", "drift", "distributed", "data-parallel"),
+    ),
+    "script": ("gpu", "drift"),
+    "command": ("finite", "gpu"),
+    "import": (),
+}

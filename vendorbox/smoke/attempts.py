@@ -1,0 +1,125 @@
+"""Reads what one run of a check has left: its journal, its output and its stacks."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from vendorbox.project.files import decode
+from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.spares import how_it_ended
+from vendorbox.smoke.jobs import Job
+
+if TYPE_CHECKING:
+    from vendorbox.diagnosis import Finding
+
+T = TypeVar("T")
+
+_OUTPUT_KEPT = 20_000  # bytes, from the end
+_REFUSAL = "smoke checks may not use the network"
+
+
+@dataclass(frozen=True)
+class Failure:
+    step: str
+    cause: str | None
+    message: str
+    traceback: str = ""
+    place: str = ""  # the last line outside torch
+
+
+class Attempt:
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._job, self._folder = job, folder
+        events = Journal(str(folder / protocol.JOURNAL)).read()
+        self._copy = events[0]["copy"] if events else str(job.folder)
+        events = [{key: self._with_real_paths(value) for key, value in event.items()} for event in events]
+        self.steps = {event["step"]: event for event in events if "step" in event}
+        self.warnings = tuple(dict.fromkeys(event["warning"] for event in events if "warning" in event))
+        self.memory = {key: value for event in events for key, value in event.get("memory", {}).items()}
+        self.facts: dict[str, Any] = {
+            key: value for event in events if "step" not in event for key, value in event.items()
+        }
+
+    @property
+    def is_complete(self) -> bool:
+        """False if the warden was stopped, or never began."""
+        return "ended" in self.facts or self.steps.get("setup", {}).get("status") == "failed"
+
+    @property
+    def last_step(self) -> str:
+        return next(reversed(self.steps), "setup")
+
+    @cached_property
+    def output(self) -> str:
+        return self._tail(protocol.OUTPUT)
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        fields = ("cause", "message", "traceback", "place")
+        found = [
+            Failure(name, *(event[key] for key in fields))
+            for name, event in self.steps.items()
+            if event["status"] == "failed"
+        ]
+        found = [each if each.cause else self._explained(each) for each in found]
+        if "ended" in self.facts and "done" not in self.facts:
+            found.append(self._sudden_end())
+        return found
+
+    @cached_property
+    def finding_in_output(self) -> "Finding | None":
+        from vendorbox.diagnosis import explain_stream
+
+        if not self.output:
+            return None
+        with (self._folder / protocol.OUTPUT).open("rb") as file:
+            return explain_stream(file)
+
+    def _explained(self, failure: Failure) -> Failure:
+        from vendorbox.diagnosis import explain_text
+
+        if failure.step == "command":
+            lines = [line for line in self.output.splitlines() if line.strip()]
+            finding = self.finding_in_output
+            said = finding.line if finding else lines[-1] if lines else ""
+            failure = replace(failure, message=f"{failure.message}\n{self._with_real_paths(said)}".strip())
+            if _REFUSAL in "\n".join(lines[-5:]):
+                return replace(failure, cause="network-access")
+        else:
+            finding = (
+                explain_text(failure.traceback)
+                or (self.output and explain_text(f"{self.output}\n{failure.traceback}"))
+                or None
+            )
+        return replace(failure, cause=finding.cause if finding else None)
+
+    def _sudden_end(self) -> Failure:
+        step, status = self.last_step, self.facts["exit_status"]
+        if status is None:
+            message = f"no result within {self._job.check.timeout:g} s, in step `{step}`"
+            return Failure(step, "timeout", message, _without_our_frames(self._tail(protocol.STACKS)))
+        return Failure(step, "crash", f"the process {how_it_ended(status)} in step `{step}`")
+
+    def _tail(self, name: str) -> str:
+        try:
+            with (self._folder / name).open("rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - _OUTPUT_KEPT))
+                return self._with_real_paths(decode(file.read()))
+        except FileNotFoundError:
+            return ""
+
+    def _with_real_paths(self, value: T) -> T:
+        return cast(T, value.replace(self._copy, str(self._job.folder))) if isinstance(value, str) else value
+
+
+def _without_our_frames(stacks: str) -> str:
+    """Below the check's own frames lie those of the server and the warden."""
+    kept, is_below = [], False
+    for line in stacks.splitlines():
+        is_below = line.startswith(" ") and (is_below or line.endswith(" in work"))
+        if not is_below and f"vendorbox{os.sep}runtime" not in line and "<frozen" not in line:
+            kept.append(line)
+    return "\n".join(kept)

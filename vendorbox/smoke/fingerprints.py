@@ -1,0 +1,55 @@
+"""The committed fingerprints of a box's checks: `fingerprints/BOX.json`."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.checks import Check, ScriptCheck
+from vendorbox.project.files import read_text, write_atomically
+from vendorbox.project.paths import Project
+
+_VERSION = 1
+_DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data")
+
+
+class Fingerprints:
+    def __init__(self, project: Project, box: str, *, replacing: bool) -> None:
+        self.path = project.root / "fingerprints" / f"{box}.json"
+        self._checks: dict[str, Any] = {}
+        try:
+            document = json.loads(read_text(self.path))
+            if document["version"] > _VERSION:
+                raise VendorboxError(f"{self.path} is from a newer vendorbox", hint="upgrade vendorbox")
+            self._checks = {name: _validated(each) for name, each in document["checks"].items()}
+        except FileNotFoundError:
+            pass
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            if not replacing:
+                hint = "restore it from git, or write it anew with `vendorbox smoke --record`"
+                raise VendorboxError(f"{self.path} cannot be read: {error}", hint=hint) from error
+
+    def of(self, check: Check) -> Mapping[str, Any] | None:
+        return None if self.is_stale(check) else self._checks.get(check.name)
+
+    def is_stale(self, check: Check) -> bool:
+        return check.name in self._checks and self._checks[check.name]["check"] != _digest(check)
+
+    def record(self, check: Check, torch: str | None, fingerprint: Mapping[str, Any]) -> None:
+        self._checks[check.name] = {"check": _digest(check), "torch": torch, **fingerprint}
+        text = json.dumps({"version": _VERSION, "checks": dict(sorted(self._checks.items()))}, indent=1)
+        write_atomically(self.path, f"{text}\n".encode())
+
+
+def _validated(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: entry[key] for key in ("check", "torch", "device", "portable", "outputs")}
+
+
+def _digest(check: Check) -> str:
+    """Of what in the check itself decides its outputs."""
+    deciding = {key: value for key, value in asdict(check).items() if key in _DECIDING_KEYS and value}
+    if isinstance(check, ScriptCheck) and check.script.is_file():
+        deciding["script"] = read_text(check.script).splitlines()
+    return hashlib.sha256(json.dumps(deciding, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -1,0 +1,32 @@
+"""The fix for each cause of a failed check."""
+
+_SKIP = "If that is meant, add `{step}` to the check's `skip`."
+_OWN = {
+    "no-gradient": f"Look for a detach, a no_grad, frozen weights, or layers that are kept in a plain list. {_SKIP}",
+    "checkpoint-mismatch": "Keep state in `register_buffer`, `nn.Parameter` or `nn.ModuleList`, which are saved.",
+    "memory-leak": f"Keep `tensor.item()` in place of a tensor, or bound the list or cache that grows. {_SKIP}",
+    "unpicklable-spawn": f"Move the function or class to the top of its module. {_SKIP}",
+    "device-mismatch": "Make new tensors with `device=x.device`, and keep constant ones in `register_buffer`.",
+    "gpu-unused": "The check must compute on the `device` that it is given; a command gets it as {{device}}.",
+    "device-disagreement": "Look at the code that runs only on a GPU, such as a custom kernel; or raise `tolerance`.",
+    "device-side-assert": "A kernel was given a bad index or value. Check the ranges of the inputs and the target.",
+    "reference-mismatch": "One of the two is wrong. If this much rounding is expected, raise `tolerance`.",
+    "output-drift": "Find out what changed. To accept the new outputs, run `vendorbox smoke --record`.",
+    "unused-parameters": "Freeze or remove them, or write multi_gpu = {{ find_unused_parameters = true }}.",
+    "timeout": "The stacks show where each thread stood. If it is only slow, raise the check's `timeout`.",
+    "crash": "Compiled code has failed, or the system has killed the process for its memory. The output may tell.",
+    "network-access": "Turn the download off in the check's arguments, or fill torch's or Hugging Face's cache first.",
+    "no-gpu": "See `vendorbox doctor` and CUDA_VISIBLE_DEVICES. On a cluster, add --slurm.",
+    "job-refused": "Correct the target's `slurm` options, or --partition.",
+    "job-cancelled": "Run it again.",
+    "job-timeout": "Raise `time` among the target's `slurm` options.",
+    "job-failed": "See the job's output. The compute nodes must see the project and its environment.",
+}
+
+
+def hint_for(cause: str | None, step: str) -> str:
+    if cause in _OWN:
+        return _OWN[cause].format(step=step)
+    from vendorbox.diagnosis import CAUSES
+
+    return CAUSES[cause].fix if cause and cause in CAUSES else ""

@@ -1,0 +1,78 @@
+"""One check as it is to be run, and its description for the runtime."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from vendorbox.project.checks import Check, ModelCheck
+from vendorbox.runtime import launch
+from vendorbox.runtime.checks import protocol
+from vendorbox.smoke.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    box: str
+    folder: Path
+    check: Check
+    settings: Settings
+    fingerprint: Mapping[str, Any] | None = None  # to compare with
+    trace: Path | None = None
+
+    @property
+    def steps(self) -> list[str]:
+        """All that are reported, those in `skip` included."""
+        check, kind = self.check, self.check.kind
+        is_parallel = isinstance(check, ModelCheck) and check.multi_gpu is not None
+        applies = {
+            "gpu": self.settings.device_type != "cpu",
+            "reference": isinstance(check, ModelCheck) and check.reference is not None,
+            "drift": self.settings.record or self.fingerprint is not None,
+            "distributed": is_parallel,
+            "data-parallel": is_parallel,
+        }
+        later = [name for name in protocol.SKIPPABLE_STEPS[kind] if applies.get(name, True)]
+        return [*protocol.ESSENTIAL_STEPS[kind], *later, *["profile"] * (kind == "model" and self.trace is not None)]
+
+    def write(self, folder: Path, variables: Mapping[str, str] | None = None, threads: int | None = None) -> Path:
+        described = {
+            "box": self.box,
+            "folder": self.folder,
+            "check": {"kind": self.check.kind, **asdict(self.check)},
+            "steps": [name for name in self.steps if name not in self.check.skip],
+            "device": self.settings.device,
+            "record": self.settings.record,
+            "fingerprint": self.fingerprint,
+            "profile": self.trace,
+            "env": variables or {},
+            "threads": threads,
+        }
+        folder.mkdir(parents=True)
+        (folder / protocol.JOB).write_text(json.dumps(described, default=str), "utf-8")
+        if self.trace:
+            self.trace.parent.mkdir(parents=True, exist_ok=True)
+        return folder
+
+
+def worth_preloading(jobs: Iterable[Job]) -> list[str]:
+    """The first optimizer imports torch._dynamo, which takes as long as torch does."""
+    kinds = [job.check.kind for job in jobs if job.check.kind != "command"]
+    if "model" in kinds or kinds.count("script") > 1:
+        return ["torch", "torch._dynamo"]
+    return ["torch"] if len(kinds) > 1 else []
+
+
+def check_variables(python: Path, root: Path, settings: Settings) -> dict[str, str | None]:
+    """For every process of a run."""
+    return {
+        **launch.variables(str(python), with_shim=True),
+        **({"CUDA_VISIBLE_DEVICES": ""} if settings.device_type == "cpu" else {}),  # the same run on every machine
+        protocol.JOB_VARIABLE: None,
+        "VENDORBOX_PROJECT": str(root),
+        "PYTHONHASHSEED": "0",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+        "MPLBACKEND": "Agg",
+    }

@@ -1,0 +1,54 @@
+"""Runs checks on this machine."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from queue import SimpleQueue
+
+from vendorbox.smoke.cards import Seat, observing, seats_for
+from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
+from vendorbox.smoke.launcher import Launcher
+from vendorbox.smoke.verdict import Outcome, read_outcome
+
+log = logging.getLogger(__name__)
+
+
+def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
+    if not jobs:
+        return []
+    seats = seats_for(jobs[0].settings)[: len(jobs)]
+    threads = max(1, _cores() // len(seats)) if len(seats) > 1 else None
+    free: SimpleQueue[Seat] = SimpleQueue()
+    for seat in seats:
+        free.put(seat)
+
+    def run(number: int, job: Job) -> Outcome:
+        seat = free.get()
+        log.info("Checking %s: %s", job.box, job.check.name)
+        try:
+            folder = job.write(Path(reports, str(number)), seat.variables, threads)
+            with observing(seat.uuid, folder) as observed:
+                said = launcher.run(folder)
+        finally:
+            free.put(seat)
+        return read_outcome(job, folder, observed, said)
+
+    with (
+        tempfile.TemporaryDirectory(prefix="vendorbox-smoke-", ignore_cleanup_errors=True) as reports,
+        Launcher(python, check_variables(python, root, jobs[0].settings), Path(reports)) as launcher,
+        ThreadPoolExecutor(len(seats)) as pool,
+    ):
+        try:
+            launcher.start_server(worth_preloading(jobs))
+            return list(pool.map(run, range(len(jobs)), jobs))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            launcher.stop()
+
+
+def _cores() -> int:
+    """A Slurm job or a container may have only some of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

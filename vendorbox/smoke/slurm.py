@@ -1,0 +1,170 @@
+"""Runs checks as Slurm jobs, one for each partition.
+
+submitit only submits. The job runs the lab's Python and the project's copy of the runtime, since a compute node may
+not see the tool. Its state comes from squeue, since many clusters have no sacct.
+"""
+
+import json
+import logging
+import math
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from submitit import SlurmExecutor
+from submitit.core.utils import FailedJobError
+
+from vendorbox import process
+from vendorbox.environment.runtime_copy import copy_runtime, shim_of_copy
+from vendorbox.errors import VendorboxError
+from vendorbox.project.files import read_text
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.runtime.checks import protocol
+from vendorbox.smoke.attempts import Attempt
+from vendorbox.smoke.cards import Observed
+from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
+from vendorbox.smoke.verdict import Interruption, Outcome, read_outcome
+
+log = logging.getLogger(__name__)
+
+_WORK = "import sys; from vendorbox.runtime.checks.server import work_through; work_through(sys.argv[1])"
+_MINUTES_TO_START = 5
+_SLOWEST_POLL_SECONDS = 15
+_SECONDS_FOR_FILES = 60  # a network file system shows a node's last writes late
+_ENDINGS = {
+    "CANCELLED": Interruption("job-cancelled", "was cancelled"),
+    "PREEMPTED": Interruption("job-cancelled", "was preempted"),
+    "TIMEOUT": Interruption("job-timeout", "ran out of time"),
+    "DEADLINE": Interruption("job-timeout", "missed its deadline"),
+    "OUT_OF_MEMORY": Interruption("job-failed", "ran out of memory"),
+    "NODE_FAIL": Interruption("job-failed", "lost its node"),
+    **dict.fromkeys(("COMPLETED", "FAILED", "BOOT_FAIL", "GONE"), Interruption("job-failed", "ended with no result")),
+}
+# Slurm may queue a job that asks for more than it can ever have.
+_HOPELESS = ("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "Invalid", "PerJob")
+
+
+@dataclass(frozen=True)
+class Batch:
+    jobs: Sequence[Job]
+    python: Path
+    partition: str | None
+    options: Mapping[str, str | bool]  # of sbatch
+
+
+def run_on_slurm(batches: Sequence[Batch], project: Project) -> list[list[Outcome]]:
+    if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
+        raise VendorboxError(
+            f"--slurm needs {missing[0]}, which is not on PATH", hint="run it on the cluster's login node"
+        )
+    copy_runtime(project.state_folder)
+    (project.state_folder / "slurm").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=project.state_folder / "slurm", ignore_cleanup_errors=True) as folder:
+        submissions = [_Submission(batch, Path(folder, str(number))) for number, batch in enumerate(batches)]
+        try:
+            for each in submissions:
+                each.submit(project)
+            pause = 0.3
+            while waiting := [each for each in submissions if each.ending is None]:
+                time.sleep(pause := min(pause * 1.2, _SLOWEST_POLL_SECONDS))
+                for each in waiting:
+                    each.poll()
+        finally:
+            for each in submissions:
+                each.cancel()
+        return [each.outcomes() for each in submissions]
+
+
+class _Submission:
+    def __init__(self, batch: Batch, folder: Path) -> None:
+        self._batch, self._folder, self._partition = batch, folder, batch.partition
+        self._name = f"vendorbox-smoke-{folder.parent.name.removeprefix('tmp')}-{folder.name}"
+        self._folders = [job.write(folder / str(number)) for number, job in enumerate(batch.jobs)]
+        self._id, self._state = "", ""
+        self.ending = None if batch.jobs else _ENDINGS["COMPLETED"]
+
+    def submit(self, project: Project) -> None:
+        if self.ending:
+            return
+        jobs, batch_file = self._batch.jobs, self._folder / "batch.json"
+        described = {"folders": list(map(str, self._folders)), "preload": worth_preloading(jobs)}
+        batch_file.write_text(json.dumps({**described, "at_once": jobs[0].settings.jobs or 1}), "utf-8")
+        variables = check_variables(self._batch.python, project.root, jobs[0].settings)
+        variables["PYTHONPATH"] = str(variables["PYTHONPATH"]).replace(
+            layout.SHIM, str(shim_of_copy(project.state_folder))
+        )
+        command = [
+            "env",
+            *(f"--unset={name}" for name, value in variables.items() if value is None),
+            *(f"{name}={value}" for name, value in variables.items() if value is not None),
+            *(str(self._batch.python), "-c", _WORK, str(batch_file)),
+        ]
+        executor = SlurmExecutor(self._folder / "submitit", python=shlex.join(command))
+        executor.update_parameters(additional_parameters=self._options(), stderr_to_stdout=True, use_srun=False)
+        try:
+            self._id = executor.submit(print).job_id  # the command above ignores what submitit hands it
+            log.info("Submitted job %s%s", self._id, f" to {self._partition}" if self._partition else "")
+        except FailedJobError as error:
+            self.ending = Interruption("job-refused", f"Slurm refused the job: {str(error).strip()}")
+
+    def _options(self) -> dict[str, str | bool]:
+        jobs = self._batch.jobs
+        own = {name.replace("-", "_"): value for name, value in self._batch.options.items() if value is not False}
+        options: dict[str, str | bool] = {"no_requeue": True}
+        if "time" not in own:  # Slurm shortens it, where a partition allows less
+            longest = _MINUTES_TO_START + math.ceil(sum(job.check.timeout for job in jobs) / 60)
+            options |= {"time": str(longest), "time_min": str(_MINUTES_TO_START)}
+        if jobs[0].settings.gpu and not any(name == "gres" or name.startswith("gpus") for name in own):
+            options["gres"] = "gpu:1"
+        options |= {**own, "job_name": self._name, "output": str(self._folder / "log").replace("%", "%%")}
+        return options | ({"partition": self._partition} if self._partition else {})
+
+    def poll(self) -> None:
+        asked = process.run(["squeue", "--noheader", "--states=all", f"--jobs={self._id}", "--format=%T|%P|%r"])
+        if not asked.ok and "Invalid job id" not in asked.stderr:
+            log.info("Slurm does not answer, and is asked again: %s", asked.stderr.strip())
+            return
+        state, partition, reason = (asked.stdout.strip() or "GONE||").split("|", 2)
+        self._partition = self._partition or partition or None
+        if state == "PENDING" and any(word in reason for word in _HOPELESS):
+            self.cancel()
+            self.ending = Interruption("job-refused", f"Slurm would never start job {self._id}: {reason}")
+        elif state in _ENDINGS:
+            cause, what = _ENDINGS[self._by_the_log() if state == "GONE" else state]
+            self.ending = Interruption(cause, f"job {self._id} {what}")
+        elif state != self._state:
+            log.info("Job %s is %s%s", self._id, state.lower(), "" if reason == "None" else f" ({reason})")
+        self._state = state
+
+    def _by_the_log(self) -> str:
+        """For a cluster that forgets a job as soon as it ends."""
+        said = self._log()
+        return "TIMEOUT" if "DUE TO TIME LIMIT" in said else "CANCELLED" if " CANCELLED AT " in said else "GONE"
+
+    def _log(self) -> str:
+        return read_text(self._folder / "log") if (self._folder / "log").exists() else ""
+
+    def cancel(self) -> None:
+        """By name, since Ctrl-C may come before the job's id is known."""
+        if self.ending is None:
+            log.info("Cancelling job %s", self._id or self._name)
+            process.run(["scancel", f"--name={self._name}"], own_group=True)
+
+    def outcomes(self) -> list[Outcome]:
+        pairs = list(zip(self._batch.jobs, self._folders, strict=True))
+        deadline = time.monotonic() + (_SECONDS_FOR_FILES if self._state == "COMPLETED" else 0)
+        while time.monotonic() < deadline and not all(
+            Attempt(job, folder / protocol.FIRST).is_complete for job, folder in pairs
+        ):
+            time.sleep(1)
+        ending = self.ending
+        found = [
+            read_outcome(job, folder, Observed(), self._log(), ending if self._state != "COMPLETED" else None)
+            for job, folder in pairs
+        ]
+        return [each._replace(result=replace(each.result, partition=self._partition)) for each in found]

@@ -1,0 +1,123 @@
+"""From what a check has left behind to its result."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vendorbox.runtime.checks import protocol
+from vendorbox.smoke.attempts import Attempt, Failure
+from vendorbox.smoke.cards import Observed
+from vendorbox.smoke.hints import hint_for
+from vendorbox.smoke.jobs import Job
+from vendorbox.smoke.results import LEFT_OUT, Comparison, Memory, Result, Step
+
+_IDLE_SECONDS = 2
+
+
+class Outcome(NamedTuple):
+    result: Result
+    fingerprint: Mapping[str, Any] | None = None
+
+
+class Interruption(NamedTuple):
+    """Why a check has no end of its own."""
+
+    cause: str
+    message: str
+
+
+def read_outcome(
+    job: Job, folder: Path, observed: Observed, said: str, interruption: Interruption | None = None
+) -> Outcome:
+    """`said` is the output of whatever ran the check. It matters only if the check did not get to its end."""
+    attempt = Attempt(job, folder / protocol.FIRST)
+    failures = {each.step: each for each in _failures(attempt, job, folder, observed, interruption)}
+    first = next(iter(failures.values()), None)
+    memory = {**attempt.memory, "nvml_peak": observed.peak, "per_step": tuple(attempt.memory.get("per_step", ()))}
+    missing = first and first.cause == "missing-package" and re.search(r"No module named '?([\w.]+)", first.message)
+    result = Result(
+        job.box,
+        job.check.name,
+        "failed" if first else "passed",
+        # An import check runs no kernel, so its pass says nothing about the GPU.
+        device="cpu" if job.check.kind == "import" and not first else job.settings.device_type,
+        card=attempt.facts.get("card") if job.check.kind != "import" else None,
+        torch=attempt.facts.get("torch"),
+        seconds=round(attempt.facts.get("seconds", 0.0), 2),
+        steps=tuple(_step(name, job, attempt, failures) for name in ["setup"] * ("setup" in failures) + job.steps),
+        warnings=attempt.warnings,
+        memory=Memory(**memory) if any(memory.values()) else None,
+        reference=Comparison(**attempt.facts["reference"]) if "reference" in attempt.facts else None,
+        profile=attempt.facts.get("profile"),
+        missing_module=missing[1] if missing else None,
+        output=attempt.output if attempt.is_complete else attempt.output + said,
+    )
+    if first:
+        hint = hint_for(first.cause, first.step)
+        return Outcome(
+            replace(result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip())
+        )
+    return Outcome(result, attempt.facts.get("fingerprint"))
+
+
+def _failures(
+    attempt: Attempt, job: Job, folder: Path, observed: Observed, interruption: Interruption | None
+) -> list[Failure]:
+    failures = list(attempt.failures)
+    # Slurm signals every process of a job, and the check's own may be the first to hear.
+    if interruption and attempt.facts.get("exit_status") in (-9, -15):
+        failures[-1] = Failure(attempt.last_step, *interruption)
+    elif not attempt.is_complete:
+        failures.append(Failure(attempt.last_step, *(interruption or ("crash", "the check's warden was stopped"))))
+    if failures and (folder / protocol.BLOCKING).exists():
+        failures[-1] = _with_second_looks(failures[-1], job, folder)
+    if failures and failures[-1].cause == "timeout" and (observed.idle_seconds or 0) > _IDLE_SECONDS:
+        idle = f"; the GPU was idle for the last {observed.idle_seconds:.0f} s"
+        failures[-1] = replace(failures[-1], message=failures[-1].message + idle)
+    if (
+        not failures
+        and _reads_the_log(job)
+        and (finding := attempt.finding_in_output)
+        and finding.cause == "non-finite-loss"
+    ):
+        failures.append(Failure("finite", finding.cause, f"the command ended well, but printed: {finding.line}"))
+    return failures
+
+
+def _reads_the_log(job: Job) -> bool:
+    return job.check.kind == "command" and "finite" not in job.check.skip
+
+
+def _with_second_looks(failure: Failure, job: Job, folder: Path) -> Failure:
+    """A kernel's assert shows later, on another line. Blocking launches find the line, and the CPU the value."""
+    blocking, on_cpu = (
+        next(iter(Attempt(job, folder / name).failures), None) for name in (protocol.BLOCKING, protocol.ON_CPU)
+    )
+    lines = [failure.message.partition("\n")[0]]
+    if blocking:
+        lines.append(
+            f"With blocking launches it fails in step `{blocking.step}`" + (blocking.place and f", at {blocking.place}")
+        )
+    lines.append(f"On the CPU: {on_cpu.message}" if on_cpu else "On the CPU it passes")
+    # There, hard-coded CUDA may fail before the real fault is reached.
+    causes = [each.cause for each in (failure, on_cpu) if each and each.cause == "label-out-of-range"]
+    traceback = (blocking or failure).traceback or (blocking and Attempt(job, folder / protocol.BLOCKING).output) or ""
+    return replace(
+        failure, cause=next(iter(causes), "device-side-assert"), message="\n".join(lines), traceback=traceback
+    )
+
+
+def _step(name: str, job: Job, attempt: Attempt, failures: Mapping[str, Failure]) -> Step:
+    if name in failures:
+        return Step(name, "failed", failures[name].message, failures[name].cause)
+    if name in job.check.skip:
+        return Step(name, "skipped", LEFT_OUT)
+    if name == "finite" and _reads_the_log(job) and not failures:
+        return Step(name, "passed")
+    if name in attempt.steps:
+        return Step(name, attempt.steps[name]["status"], attempt.steps[name].get("message", ""))
+    return Step(
+        name, "skipped", "an earlier step failed" if failures else f"it does not apply on {job.settings.device}"
+    )
