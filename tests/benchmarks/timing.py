@@ -25,7 +25,7 @@ class Figure:
 
     def __str__(self):
         verdict = "met" if self.ratio <= self.goal else "MISSED"
-        times = f"{self.ours * 1000:9.4g} ms / {self.theirs * 1000:9.4g} ms"
+        times = f"{self.ours * 1000:9.5g} ms / {self.theirs * 1000:9.5g} ms"
         return f"{self.what:58} {times}  {self.ratio:5.2f}   goal {self.goal:<5g}{verdict}"
 
 

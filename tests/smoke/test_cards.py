@@ -26,6 +26,12 @@ TAKES_TURNS = """
             time.sleep(0.01)
         print(os.environ["CUDA_VISIBLE_DEVICES"])
 """
+HOLDS_THE_CARD = """
+    import os, time
+    def check(device):
+        open(os.environ["NVML_STUB_PID_FILE"], "w").write(str(os.getpid()))
+        time.sleep(600)
+"""
 
 
 @pytest.fixture
@@ -55,11 +61,7 @@ def test_cpu_run_sees_no_card(bench, gpus):
 
 @pytest.mark.parametrize(("chosen", "peak", "is_idle"), [("1", 3 * GIB, True), ("0", None, False)])
 def test_nvml_watches_the_card_that_the_check_has(bench, smoke, gpus, tmp_path, chosen, peak, is_idle):
-    bench.write(
-        {
-            "check.py": "import os, time\ndef check(device):\n    open(os.environ['NVML_STUB_PID_FILE'], 'w').write(str(os.getpid()))\n    time.sleep(600)"
-        }
-    )
+    bench.write({"check.py": HOLDS_THE_CARD})
     driver = gpus(replace(A100, used=9 * GIB, busy=90, pid=1), replace(A100, used=3 * GIB))
     variables = {**driver, "CUDA_VISIBLE_DEVICES": chosen, "NVML_STUB_PID_FILE": str(tmp_path / "pid")}
     result = smoke({"x": 'script = "check.py"\ntimeout = 3'}, "--gpu", **variables)["x"]

@@ -58,7 +58,8 @@ HELPERS = """
         clips = synthetic.video_clips(frames=4)
         assert clips.shape == (2, 3, 4, 32, 32) and torch.equal(clips[:, :, 0, :, 1:], clips[:, :, 1, :, :-1])
         objects = synthetic.boxes(50, classes=4, height=20, width=30)
-        assert torch.equal(torchvision.ops.masks_to_boxes(objects["masks"]) + torch.tensor([0, 0, 1, 1]), objects["boxes"])
+        last_pixels = torchvision.ops.masks_to_boxes(objects["masks"])
+        assert torch.equal(last_pixels + torch.tensor([0, 0, 1, 1]), objects["boxes"])
         assert set(objects["labels"].tolist()) == {1, 2, 3}
         cloud = synthetic.point_clouds(features=2)
         assert cloud.shape == (2, 256, 5) and torch.allclose(cloud[..., :3].norm(dim=2), torch.tensor(1.0))
