@@ -2,11 +2,13 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 import time
 import tomllib
+from functools import partial
 from pathlib import Path
 
 from tests.support.files import git, write_tree
@@ -41,8 +43,11 @@ class Lab:
 
     def start(self, *arguments, **variables):
         """For a test that interrupts it. Its output goes to the file `printed`, beside the project."""
+        hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits deafness
         with (self.root.parent / "printed").open("w") as printed:
-            return subprocess.Popen([*TOOL, *arguments], cwd=self.root, env=os.environ | variables, stdout=printed)
+            return subprocess.Popen(
+                [*TOOL, *arguments], cwd=self.root, env=os.environ | variables, stdout=printed, preexec_fn=hear_ctrl_c
+            )
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)

@@ -11,14 +11,21 @@ from vendorbox.runtime import layout
 
 
 @click.command()
+@click.option(
+    "--from",
+    "listing",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from your own conda or requirements file.",
+)
 @options.as_json
-def init(as_json: bool) -> None:
+def init(listing: Path | None, as_json: bool) -> None:
     """Write a manifest for this machine, here."""
     from vendorbox.project.paths import Project
     from vendorbox.workflows.init import init
 
     project = Project.begin()
-    init(project)
+    init(project, listing)
     if as_json:
         output.show_json({"manifest": project.manifest_path})
     else:
@@ -30,7 +37,7 @@ def init(as_json: bool) -> None:
 @click.option("--package", "packages", metavar="SPEC", multiple=True, help="Add an ordinary dependency instead.")
 @click.option("--name", metavar="NAME", help="The box's name.")
 @options.rev
-@click.option("--root", "roots", metavar="DIR", multiple=True, help="A folder that its authors had on sys.path.")
+@options.roots
 @click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
 @options.no_sync
 @options.env
@@ -65,10 +72,12 @@ def add(
         synced = add_packages(project, packages, chosen)
         reports.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
         return
-    name, synced = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
+    name, licence, synced = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
     box, pin = synced.locked.manifest.boxes[name], synced.locked.lock.boxes[name]
     line = f"Added {name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
-    reports.show_synced(synced, [line + (f" (licence: {box.licence})" if box.licence else "")], as_json, added=[name])
+    reports.show_synced(
+        synced, [line + (f" (licence: {licence})" if licence else "")], as_json, added=[name], licence=licence
+    )
 
 
 @click.command()

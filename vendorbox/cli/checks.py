@@ -27,6 +27,15 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
     type=click.IntRange(min=1),
     help="Run N checks at a time. The default is one, or one for each GPU.",
 )
+@click.option("--fix", is_flag=True, help="Try cures, packages and older libraries, and keep what helps.")
+@click.option(
+    "--allow",
+    "allowed",
+    metavar="CURE",
+    multiple=True,
+    callback=options.split_at_commas,
+    help="With --fix: this may be applied too, although it is not exact or not safe.",
+)
 @click.option("--profile", is_flag=True, help="Write a torch profiler trace of each check.")
 @click.option("--record", is_flag=True, help="Keep a fingerprint of each check's outputs, to report drift later.")
 @click.option("--slurm", is_flag=True, help="Run the checks as Slurm jobs.")
@@ -48,6 +57,8 @@ def smoke(
     gpu: bool,
     device: str | None,
     jobs: int | None,
+    fix: bool,
+    allowed: tuple[str, ...],
     profile: bool,
     record: bool,
     slurm: bool,
@@ -59,27 +70,38 @@ def smoke(
     as_json: bool,
 ) -> int:
     """Prove on synthetic data that each box works."""
+    from vendorbox.cli.results import describe_repairs, show_repairs, show_results
     from vendorbox.project.paths import Project
     from vendorbox.smoke.settings import Settings, chosen_device
     from vendorbox.workflows.session import Options
     from vendorbox.workflows.smoke import smoke, smoke_on_slurm
 
-    if partitions and not slurm:
-        raise UsageError("--partition goes with --slurm", hint="add --slurm")
+    for given, option, needed, name in ((partitions, "partition", slurm, "slurm"), (allowed, "allow", fix, "fix")):
+        if given and not needed:
+            raise UsageError(f"--{option} goes with --{name}", hint=f"add --{name}")
+    if fix and (slurm or record):
+        raise UsageError("--fix goes with neither --slurm nor --record", hint="run it by itself first")
     for name in (each for each in partitions if not re.fullmatch(r"\w[\w.+-]*", each)):
         raise UsageError(f"{name!r} is not the name of a partition", hint="`sinfo` lists them")
     project, settings = Project.find(), Settings(chosen_device(gpu, device), jobs, profile, record)
     for path in filter(None, (junit, html)):
         path.parent.mkdir(parents=True, exist_ok=True)  # now, rather than fail after the checks
-    if slurm:
+    repairs = []
+    if fix:
+        from vendorbox.workflows import fix as fixing
+
+        repairs = fixing.fix(project, names, Options(env, target), settings, allowed)
+        results = [result for repair in repairs for result in repair.results]
+    elif slurm:
         results = smoke_on_slurm(project, names, Options(env, target), settings, partitions)
     else:
         results = smoke(project, names, Options(env, target), settings)
     _write_reports(results, project.root.name, junit, html)
     if as_json:
-        output.show_json({"results": [asdict(result) for result in results]})
+        output.show_json({"results": [asdict(result) for result in results], "fixes": describe_repairs(repairs)})
     else:
-        _show(results)
+        show_results(results)
+        show_repairs(repairs, env)
     return any(result.status == "failed" for result in results)
 
 
@@ -94,12 +116,6 @@ def _write_reports(results: "list[Result]", title: str, junit: Path | None, html
         html.write_bytes(html_report(results, title))
 
 
-def _show(results: "list[Result]") -> None:
-    from vendorbox.cli.results import show_results
-
-    show_results(results)
-
-
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--torch", metavar="SPEC", help='Which torch, as in "==2.14.1". The default is the newest.')
@@ -108,6 +124,7 @@ def _show(results: "list[Result]") -> None:
 @options.as_json
 def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
     """Build a small real project in DIR, and run it."""
+    from vendorbox.cli.results import show_results
     from vendorbox.workflows.demo import demo
     from vendorbox.workflows.session import Options
 
@@ -117,6 +134,6 @@ def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: 
         output.show_json({"project": done.project.root, "training": done.training, "results": results})
     else:
         output.say(f"\n{done.training}\n")
-        _show(done.results)
+        show_results(done.results)
         output.say(f"\nThe project is in {done.project.root}; start with its train.py and vendorbox.toml.")
     return any(result.status == "failed" for result in done.results)

@@ -73,6 +73,7 @@ env = click.option(
     help="Use this existing environment, and install nothing into it.",
 )
 rev = click.option("--rev", metavar="REV", callback=_check_rev, help="The branch, tag or commit to follow.")
+roots = click.option("--root", "roots", metavar="DIR", multiple=True, help="A folder that its authors had on sys.path.")
 target = click.option("--target", metavar="NAME", help="The target to use.")
 offline = click.option("--offline", is_flag=True, help="Use only what is cached.")
 no_sync = click.option("--no-sync", is_flag=True, help="Leave the environment as it is.")

@@ -1,11 +1,17 @@
 """Smoke results, for the terminal."""
 
+import shlex
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
 from vendorbox.project.text import size
 from vendorbox.smoke.results import Result, summary
+
+if TYPE_CHECKING:
+    from vendorbox.workflows.fix import Repair
 
 _OUTPUT_LINES = 25
 
@@ -44,3 +50,37 @@ def _show_failure(result: Result) -> None:
         result.hint and f"fix: {result.hint}",
     ]
     output.say(textwrap.indent("\n".join(filter(None, parts)), "  ") + "\n")
+
+
+def describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
+    return [
+        {
+            "box": repair.box,
+            "status": status,
+            "key": each.key,
+            "value": each.value,
+            "reason": each.reason,
+            "allow": each.consent,
+        }
+        for repair in repairs
+        for status, remedies in (("kept", repair.kept), ("proposed", repair.proposed), ("no-help", repair.in_vain))
+        for each in remedies
+    ]
+
+
+def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
+    for repair in repairs:
+        lines = [f"kept {each} ({each.reason})" for each in repair.kept]
+        if any(result.status == "failed" for result in repair.results):
+            lines += [f"{each} did not help" for each in repair.in_vain]
+            for each in repair.proposed:
+                command = (
+                    ["vendorbox", "smoke", repair.box, "--fix", "--allow", each.consent]
+                    if each.consent
+                    else [str(env), "-m", "pip", "install", each.value]
+                )
+                risk = "; it lets a checkpoint run any code" * (each.value == "torch-load-any")
+                lines.append(f"{each} may help{risk}: `{shlex.join(command)}`")
+            lines += ["nothing is left to try for what still fails"] * (not repair.proposed)
+        if lines:
+            output.say("\n  ".join([f"\n{repair.box}:", *lines]))

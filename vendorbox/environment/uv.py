@@ -24,6 +24,7 @@ class UvError(VendorboxError):
     def __init__(self, doing: str, output: str, offline: bool) -> None:
         _, found, reason = output.partition("error: ")
         self.reason = (reason if found else output).partition("\nhint: ")[0].strip()
+        self.output = output
         lines = [line.strip() for line in self.reason.splitlines() if line.strip()]
         cause, hint = _diagnose(output, offline)
         super().__init__("\n  ".join([f"uv failed while {doing}:", *lines]), hint=hint, cause=cause)

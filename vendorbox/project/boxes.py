@@ -18,7 +18,19 @@ from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures
 
 WISH_KEYS = ("requires", "exclude", "constraints", "build-constraints")
-KEYS = (*origins.KEYS, *WISH_KEYS, "roots", "smoke", "private", "needs", "cures", "stubs", "side-effects", "targets")
+KEYS = (
+    *origins.KEYS,
+    *WISH_KEYS,
+    "roots",
+    "smoke",
+    "private",
+    "needs",
+    "cures",
+    "stubs",
+    "side-effects",
+    "targets",
+    "licence",
+)
 PLANNED_KEYS = ("patches", "build", "files", "isolation", "python", "torch", "device")
 
 # One process holds one of each, and tensors and arrays must pass between boxes.
@@ -85,6 +97,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         stubs=_stubs(table),
         side_effects=_side_effects(table),
         targets=_targets(table),
+        licence=table.get("licence", str),
     )
 
 
@@ -99,7 +112,7 @@ def override(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
         checks=merged.checks if "smoke" in table else base.checks,
         written=table.values,
         recipe=base.recipe,
-        licence=base.licence,
+        licence=merged.licence or base.licence,
         torch_range=base.torch_range,
     )
 

@@ -3,7 +3,7 @@
 import io
 import itertools
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,11 @@ import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.items import Comment, InlineTable, Table, Whitespace
+
+from vendorbox.project.text import one_line
+
+_LONGEST_LIST = 100  # characters, on one line
+REMARK = "#:"  # begins a comment that is vendorbox's own, and goes when its box does
 
 
 class ManifestText:
@@ -42,6 +47,22 @@ class ManifestText:
         with self._document() as document:
             for key, value in keys.items():
                 _set(document["boxes"][name], key, value)
+
+    def add_to_list(self, box: str, key: str, reasons: Mapping[str, str], inherited: Sequence[str] = ()) -> None:
+        """Each value gets a line, with its reason as a comment. `inherited` is the recipe's list, which this replaces."""
+        with self._document() as document:
+            table = document["boxes"][box]
+            if key not in table:
+                _set(table, key, tomlkit.array())
+                table[key].extend(inherited)
+            written = table[key].as_string()
+        lines = [f"    {tomlkit.item(value).as_string()},  # {one_line(reason)}\n" for value, reason in reasons.items()]
+        with self._document() as document:
+            document["boxes"][box][key] = tomlkit.array(_opened(written) + "".join(lines) + "]")
+
+    def add_remarks(self, lines: Sequence[str]) -> None:
+        """At the end, which is below a box that has just been added."""
+        self._text += "".join(f"{REMARK} {one_line(line)}".rstrip() + "\n" for line in lines)
 
     def remove_box(self, name: str) -> None:
         self._remove_table("boxes", name)
@@ -79,8 +100,8 @@ class ManifestText:
         kept = ""
         for keys, lines in _sections(self._text):
             if keys[:2] == [section, name]:
-                closing = itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines))
-                lines = list(itertools.dropwhile(str.isspace, reversed(list(closing))))
+                closing = list(itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines)))[::-1]
+                lines = list(itertools.dropwhile(lambda line: line.isspace() or line.startswith(REMARK), closing))
             kept += "".join(lines)
         self._text = kept.rstrip("\n") + "\n"
         with self._document() as document:  # one that is written inline, or with dotted keys
@@ -93,12 +114,22 @@ class ManifestText:
         self._text = document.as_string()
 
 
+def _opened(array: str) -> str:
+    """Its text up to where another line can go."""
+    if "#" not in array:
+        return "[\n" + "".join(f"    {tomlkit.item(value).as_string()},\n" for value in tomlkit.array(array))
+    body = array[:-1].rstrip()
+    return f"{body}\n" if _parse(f'x = {body}\n""]') is not None else f"{body}\n    ,\n"
+
+
 def _set(table: Any, key: str, value: object) -> None:
     """tomlkit would put a new key below the comment that introduces the next table."""
     closing = []
     while isinstance(table, Table) and table.value.body and isinstance(table.value.body[-1][1], Comment | Whitespace):
         closing.append(table.value.body.pop())
     table[key] = value
+    if isinstance(value, list) and len(str(value)) > _LONGEST_LIST:
+        table[key].multiline(True)
     if closing:
         table.value.body.extend(reversed(closing))
 

@@ -48,12 +48,11 @@ class Recipe:
 def read_recipe(folder: Path) -> Recipe:
     file = f"recipes/{folder.name}/{RECIPE}"
     table = Table(parse_toml(read_text(folder / RECIPE), file), file)
-    about = ("description", "licence", "aliases", "torch-range", "verified")
+    about = ("description", "aliases", "torch-range", "verified")
     table.allow([*boxes.KEYS, *about], planned=boxes.PLANNED_KEYS)
     box = replace(
         boxes.parse_box(folder.name, table, folder),
         recipe=folder.name,
-        licence=table.get("licence", str),
         torch_range=table.specifier("torch-range") or None,
     )
     verified = tuple(_parse_verification(run) for run in table.tables("verified"))

@@ -24,3 +24,8 @@ def size(number: float) -> str:
 
 def count(number: int, one: str, several: str) -> str:
     return f"{number} {one if number == 1 else several}"
+
+
+def one_line(text: str, longest: int = 200) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 STATE_VERSION = 1
 
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
-_TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke"}
+_TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke", "licence"}
 # With only these, a `path` box needs no sync.
 _PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects", "targets"}
 _SYNC = "run `vendorbox sync`"

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ class _Member:
     content: IO[bytes] | None = None
     link: str | None = None
     executable: bool = False
+    made: float = 0
 
 
 def unpack(archive: Path, name: str, scratch: Path) -> Path:
@@ -69,6 +71,9 @@ def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]
                 shutil.copyfileobj(member.content, file)
             if member.executable:
                 path.chmod(path.stat().st_mode | 0o111)
+            # This tells the survey the release's date. Code gets today's, which the bytecode cache goes by.
+            if path.name in ("PKG-INFO", "METADATA") and 0 < member.made < time.time():
+                os.utime(path, (member.made, member.made))
     for path in links:
         if path.exists():  # other members lie behind this link
             raise _escapes(name, path.relative_to(tree).as_posix())
@@ -83,7 +88,9 @@ def _tar_members(archive: Path, name: str) -> Iterator[_Member]:
             if member.issym():
                 yield _Member(member.name, link=member.linkname)
             else:
-                yield _Member(member.name, tar.extractfile(member), executable=bool(member.mode & stat.S_IXUSR))
+                yield _Member(
+                    member.name, tar.extractfile(member), executable=bool(member.mode & stat.S_IXUSR), made=member.mtime
+                )
 
 
 def _zip_members(archive: Path) -> Iterator[_Member]:
@@ -94,7 +101,8 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
                 yield _Member(member.filename, link=os.fsdecode(zip_file.read(member)))
             else:
                 content = None if member.is_dir() else zip_file.open(member)
-                yield _Member(member.filename, content, executable=bool(mode & stat.S_IXUSR))
+                made = time.mktime((*member.date_time, 0, 0, -1))
+                yield _Member(member.filename, content, executable=bool(mode & stat.S_IXUSR), made=made)
 
 
 def _escapes(name: str, member: str) -> VendorboxError:

@@ -1,4 +1,4 @@
-"""Which of a box's modules the default check may import. Importing every file could start a training run."""
+"""Tells a repo's library from its scripts. Importing every file could start a training run."""
 
 import ast
 import re
@@ -7,10 +7,13 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from vendorbox.runtime.cures.source import Source
+
 _NOT_LIBRARY = re.compile(
     r"(setup|conftest|noxfile|hubconf|docs?|examples?|notebooks?|scripts?|tools|tests?|test_.*|.*_test|demos?"
     r"|benchmarks?|experiments?|build|dist|third_party|external|venv|env)"
 )
+_NEVER_LIBRARY = re.compile(r"setup|conftest|docs|examples?|scripts|tests?|test_.*|.*_test|demos?")
 _SCRIPT_NAME = re.compile(r"(main|train|eval|evaluate|run|demo|infer|inference|predict|download|prepare)(_.*)?")
 # At a file's top level, calls such as these do work, where a library only defines things.
 _WORK = re.compile(r"parse_args|parse_known_args|main|run|train|fit|mkdir|makedirs|system|download.*|input|exit")
@@ -31,21 +34,30 @@ def entry_modules(roots: Iterable[Path]) -> list[str]:
     return list(found)
 
 
+def is_beside_the_library(path: str) -> bool:
+    """In tests, examples and the like. Inside a package, only the plainest of those names count."""
+    first, *rest = path.removesuffix(".py").split("/")
+    return bool(_NOT_LIBRARY.fullmatch(first)) or any(map(_NEVER_LIBRARY.fullmatch, rest))
+
+
+def is_script(path: str, source: Source) -> bool:
+    """By its name and place, and by a glance at its text."""
+    if is_beside_the_library(path) or _SCRIPT_NAME.fullmatch(path.rpartition("/")[2].removesuffix(".py")):
+        return True
+    return "parse_args" in source.words and re.search(r"(?m)^(?!def )\S.*\bparse_args\(", source.code) is not None
+
+
 def _is_library(file: Path) -> bool:
     if file.suffix != ".py" or not file.is_file() or not file.stem.isidentifier():
         return False
-    if _NOT_LIBRARY.fullmatch(file.stem):
+    if _NOT_LIBRARY.fullmatch(file.stem) or _SCRIPT_NAME.fullmatch(file.stem):
         return False
-    looks_like_script = _SCRIPT_NAME.fullmatch(file.stem) is not None
     try:
         with tokenize.open(file) as source, warnings.catch_warnings(action="ignore"):
             statements = ast.parse(source.read()).body
     except (SyntaxError, ValueError):
-        return not looks_like_script  # the check will show the fault
-    guards = [statement for statement in statements if _is_main_guard(statement)]
-    if looks_like_script and not guards:
-        return False
-    return not any(_does_work(statement) for statement in statements if statement not in guards)
+        return True  # the check will show the fault
+    return not any(_does_work(statement) for statement in statements if not _is_main_guard(statement))
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:

@@ -3,26 +3,33 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from vendorbox.environment.request import excluded
+from vendorbox.environment.request import asks, excluded
 from vendorbox.errors import UsageError
 from vendorbox.project.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.editing import ManifestText
+from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, folded, parse_manifest
 from vendorbox.project.origins import Pypi
 from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo
 from vendorbox.project.urls import has_broken_login, without_credentials
 from vendorbox.sources.download import download
 from vendorbox.sources.release import address_of
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.trees import pin_origin
+from vendorbox.survey.survey import survey
+from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.init import open_or_begin
-from vendorbox.workflows.locking import Moves, lock_project
+from vendorbox.workflows.locking import Moves, lock_project, package_names
+from vendorbox.workflows.package_trial import PackageTrial
 from vendorbox.workflows.session import Options, changing
 from vendorbox.workflows.source_argument import Source, parse_source
+from vendorbox.workflows.surveying import tell_findings, wanted_packages, write_findings
 from vendorbox.workflows.sync import Synced, sync_to
 
 log = logging.getLogger(__name__)
@@ -37,7 +44,13 @@ class NewBox:
     sha256: str | None = None
 
 
-def add_box(project: Project, new: NewBox, options: Options) -> tuple[str, Synced]:
+class Added(NamedTuple):
+    name: str
+    licence: str | None
+    synced: Synced
+
+
+def add_box(project: Project, new: NewBox, options: Options) -> Added:
     source = parse_source(new.source, project.root)
     name = source.name if new.name is None else new.name
     with changing(project) as undo:
@@ -54,7 +67,37 @@ def add_box(project: Project, new: NewBox, options: Options) -> tuple[str, Synce
             keys["pypi"] = f"{origin.requirement.name}=={pin.version}"
         manifest = _with_box(manifest, name, keys, project)
         moves = Moves({name: pin})
-        return name, sync_to(project, lock_project(project, manifest, options, undo, moves), options, undo)
+        if source.key == "recipe":  # whose author has done the survey's work
+            synced = sync_to(project, lock_project(project, manifest, options, undo, moves), options, undo)
+        else:
+            place_boxes(
+                project, lock_project(project, manifest, options, undo, moves, sources_only=True), options, undo
+            )
+            synced = _survey_and_sync(project, manifest, name, new.roots, options, undo)
+        return Added(name, synced.locked.manifest.boxes[name].licence, synced)
+
+
+def _survey_and_sync(
+    project: Project, manifest: Manifest, name: str, roots: Sequence[str], options: Options, undo: Undo
+) -> Synced:
+    origin = manifest.boxes[name].origin
+    folder = project.box_folder(name, origin.kind, str(origin))
+    found = survey(folder, roots)
+    tell_findings(found, name, project, manifest, folder)
+    present = [ask.package for ask in asks(manifest)] + package_names(read_lock(project.lock_path) or Lock())
+    trial = PackageTrial(wanted_packages(found, present, excluded(manifest)))
+
+    def attempt() -> Synced:
+        text = ManifestText(manifest.text)
+        trial.write_build_constraints(text, name)
+        write_findings(text, name, found, trial.packages, trial.left_out)
+        locked = lock_project(project, parse_manifest(str(text), project.root), options, undo)
+        # A dependency may bring OpenCV, whose headless twin owns the same files.
+        if trial.prefer([each.providers for each in found.dependencies], package_names(locked.lock)):
+            return attempt()
+        return sync_to(project, locked, options, undo)
+
+    return trial.until_it_works(attempt)
 
 
 def add_packages(project: Project, specs: Sequence[str], options: Options) -> Synced:

@@ -1,6 +1,7 @@
 """Starts a project."""
 
 import logging
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
@@ -20,11 +21,16 @@ log = logging.getLogger(__name__)
 _HEADER = "# What this project wants. `vendorbox lock` turns it into vendorbox.lock; commit both.\n"
 
 
-def init(project: Project) -> None:
+def init(project: Project, listing: Path | None = None) -> None:
     if project.manifest_path.exists():
         raise UsageError(f"{project.manifest_path} exists already", hint="add to it with `vendorbox add SOURCE`")
     with changing(project) as undo:
-        undo.write(project.manifest_path, open_or_begin(project, Options(), undo).text.encode())
+        manifest = open_or_begin(project, Options(), undo)
+        if listing:
+            from vendorbox.workflows.surveying import with_labs_own
+
+            manifest = with_labs_own(manifest, project, listing)
+        undo.write(project.manifest_path, manifest.text.encode())
 
 
 def open_or_begin(project: Project, options: Options, undo: Undo) -> Manifest:

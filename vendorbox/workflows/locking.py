@@ -39,7 +39,7 @@ def lock(project: Project, options: Options, moves: Moves) -> Locked:
     if options.locked:  # a check writes nothing, and so waits for nobody
         return lock_project(project, project.read_manifest(), options, Undo())
     with changing(project) as undo:
-        known = _package_names(read_lock(project.lock_path) or Lock())
+        known = package_names(read_lock(project.lock_path) or Lock())
         moves = replace(moves, packages=[canonicalize_name(name) for name in moves.packages])
         for name in set(moves.packages).difference(known):
             raise UsageError(f"{name} is not in {LOCK}", hint=nearest(name, known, "`add --package` adds a package"))
@@ -47,7 +47,13 @@ def lock(project: Project, options: Options, moves: Moves) -> Locked:
 
 
 def lock_project(
-    project: Project, manifest: Manifest, options: Options, undo: Undo, moves: Moves | None = None
+    project: Project,
+    manifest: Manifest,
+    options: Options,
+    undo: Undo,
+    moves: Moves | None = None,
+    *,
+    sources_only: bool = False,
 ) -> Locked:
     """Writes the manifest, its recipes and the lock. With `options.locked` it only checks them."""
     previous = read_lock(project.lock_path)
@@ -58,9 +64,9 @@ def lock_project(
     previous, moves = previous or Lock(), moves or Moves()
     pins = _pins(project, manifest, previous, options, moves)
     sets = previous.sets
-    if options.env is None:
+    if options.env is None and not sources_only:
         manifest = with_machine_defaults(manifest, project, options.offline)
-        freed = _package_names(previous) if moves.all_packages else moves.packages
+        freed = package_names(previous) if moves.all_packages else moves.packages
         sets = PackageSets(project.root, manifest, previous, freed, options.offline).resolve()
     lock = Lock(pins, sets)
     _copy_recipes(project, manifest, undo)
@@ -71,7 +77,7 @@ def lock_project(
     return Locked(manifest, lock, previous)
 
 
-def _package_names(lock: Lock) -> list[str]:
+def package_names(lock: Lock) -> list[str]:
     return [package.name for each in lock.sets for package in each.packages]
 
 

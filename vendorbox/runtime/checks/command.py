@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from vendorbox.runtime import launch, sandbox
-from vendorbox.runtime.checks.confine import journal_of, seed
+from vendorbox.runtime.checks.confine import journal_of, report_redirect, seed
 from vendorbox.runtime.checks.faults import Fault
 from vendorbox.runtime.checks.inputs import with_device
 from vendorbox.runtime.checks.journal import Journal
@@ -42,11 +42,12 @@ def watch_interpreter(job: Job) -> None:
 
     def on_torch(torch: Any) -> None:
         seed(0)
-        journal_of(job).write(torch=str(torch.__version__))
+        journal_of(job).write(torch=str(getattr(torch, "__version__", "")))
         atexit.register(report, torch)
 
     def report(torch: Any) -> None:
-        if getattr(torch.cuda, "_initialized", False):
+        report_redirect(journal_of(job))
+        if getattr(sys.modules.get("torch.cuda"), "_initialized", False):
             peak = max(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())))
             if peak:
                 journal_of(job).write(memory={"peak": peak})

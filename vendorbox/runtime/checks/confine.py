@@ -16,6 +16,8 @@ from vendorbox.runtime.checks.offline import refuse_network
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.state import current_lab
 
+_REDIRECT = "vendorbox.runtime.cures.replacements.cpu"
+
 
 def journal_of(job: Job) -> Journal:
     return Journal(os.path.join(job["reports"], protocol.JOURNAL))
@@ -46,10 +48,16 @@ def confine_descendant() -> None:
         watch_interpreter(job)
 
 
+def report_redirect(journal: Journal) -> None:
+    if getattr(sys.modules.get(_REDIRECT), "was_used", False):
+        journal.warn("it ran through the CPU redirect: the box's hard-coded CUDA was sent to the CPU")
+
+
 def seed(number: int) -> None:
     random.seed(number)
     numpy: Any = sys.modules.get("numpy")
     if hasattr(numpy, "random"):
         numpy.random.seed(number)
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(number)
+    torch: Any = sys.modules.get("torch")
+    if hasattr(torch, "manual_seed"):
+        torch.manual_seed(number)

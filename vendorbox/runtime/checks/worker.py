@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 
 import vendorbox
 from vendorbox.runtime.checks.command import check_command
-from vendorbox.runtime.checks.confine import confine, journal_of, seed
+from vendorbox.runtime.checks.confine import confine, journal_of, report_redirect, seed
 from vendorbox.runtime.checks.devices import prepare_device
 from vendorbox.runtime.checks.inputs import write_data
 from vendorbox.runtime.checks.journal import Journal, Stopped
@@ -30,6 +31,7 @@ def work(job_file: str) -> None:
         for box in current_lab().boxes.values():
             if box.side_effects:
                 journal.warn(f"importing `{box.name}` changes {'; '.join(box.side_effects)}")
+        report_redirect(journal)
         journal.write(done=True, memory={"process_peak": _resident_peak()})
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):  # the box may have closed or replaced it
@@ -42,7 +44,7 @@ def _run(job: Job, journal: Journal) -> None:
     with journal.step("setup"):
         spares = Spares(job)
         vendorbox.box(job["box"])
-        needs_torch = job["device"] != "cpu" or kind == "model" or (kind == "script" and bool(find_spec("torch")))
+        needs_torch = job["device"] != "cpu" or kind == "model" or (kind == "script" and _has_torch())
         device = prepare_device(job, job["device"], journal) if needs_torch else "cpu"
         write_data(job["check"].get("data", {}), job["copy"])
         seed(0)
@@ -58,6 +60,11 @@ def _run(job: Job, journal: Journal) -> None:
         with journal.step("import"):
             for module in job["check"]["modules"]:
                 vendorbox.load(job["box"], module)
+
+
+def _has_torch() -> bool:
+    """A script can do without, as in an environment that has only a placeholder of that name."""
+    return bool(find_spec("torch")) and hasattr(import_module("torch"), "Tensor")
 
 
 def _resident_peak() -> int | None:

@@ -6,63 +6,28 @@ drop a change that was made only to the syntax tree. A cure's id never changes i
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Collection
 
+from vendorbox.runtime.cures.catalogue import cuda, libraries, python, silent, torch_calls, torch_names
+from vendorbox.runtime.cures.cure import BY_CONSENT, STUB, Cure
+from vendorbox.runtime.cures.edits import apply_edits
 from vendorbox.runtime.cures.moves import Moves
-from vendorbox.runtime.cures.source import Edit, Source
+from vendorbox.runtime.cures.source import Source
 
-EXACT, STUB = "exact", "stub"
-
-_JIT_NAMES = (
-    *("script", "script_method", "interface", "trace", "trace_module", "load", "save"),
-    *("fork", "wait", "freeze", "optimize_for_inference"),
-)
+# In the order in which they are applied. Where two edit one call, the one that adds an argument must come first.
+CURES = {cure.id: cure for part in (python, cuda, silent, torch_calls, libraries, torch_names) for cure in part.CURES}
 
 
-class Cure(NamedTuple):
-    id: str
-    summary: str
-    broke_in: str
-    fidelity: str
-    moves: Moves
-
-    def edits(self, text: str) -> list[Edit]:
-        """The cure's detector too: source that needs no cure gets no edit."""
-        return self.moves.edits(Source(text)) if self.moves.may_occur_in(text) else []
+def apply(ids: Collection[str], text: str) -> str:
+    source = Source(text)
+    for cure in [*(cure for cure in CURES.values() if cure.id in ids), *(_stub(id) for id in ids if id not in CURES)]:
+        edits = list(cure.detect(source))
+        if edits:
+            source = Source(apply_edits(source.text, edits))
+    return source.text
 
 
-CURES = {
-    cure.id: cure
-    for cure in (
-        Cure(
-            "torch-six",
-            "`torch._six`, torch's helpers for Python 2",
-            "torch 2.0; some of its names in 1.9",
-            EXACT,
-            Moves({"torch._six": "torch_six"}),
-        ),
-        Cure(
-            "torch-jit-script",
-            "`torch.jit.script`, `trace` and the other ways into TorchScript",
-            "torch 2.16",
-            EXACT,
-            Moves({f"torch.jit.{name}": f"torch_jit.{name}" for name in _JIT_NAMES}),
-        ),
-    )
-}
-
-
-def named(name: str) -> Cure:
+def _stub(id: str) -> Cure:
     """`stub:MODULE` is for a stub inside an installed library, whose real package everybody shares."""
-    if name in CURES:
-        return CURES[name]
-    module = name.partition(":")[2]
-    return Cure(name, f"`{module}` imports, and raises when used", "", STUB, Moves({module: f"stubs.{module}"}))
-
-
-def apply(cures: list[Cure], text: str) -> str:
-    for cure in cures:
-        # From the end, so that an edit does not shift those that are still to come.
-        for edit in sorted(cure.edits(text), reverse=True):
-            text = edit.apply(text)
-    return text
+    module = id.partition(":")[2]
+    return Cure(id, "", "", STUB, Moves({module: f"stubs.{module}"}), turned_on=BY_CONSENT)

@@ -1,47 +1,90 @@
-"""The repair for a name that is gone: every mention of it is pointed at a replacement."""
+"""The detector for names that are gone: every mention of one is pointed at a replacement."""
 
 from __future__ import annotations
 
-from vendorbox.runtime.cures.source import Edit, Import, Source
+import re
+from typing import Collection, Iterator, Mapping
 
-REPLACEMENTS = "vendorbox.runtime.cures.replacements"
-GLOBAL_NAME = "__cured__"  # that package, among the globals of a cured module
+from vendorbox.runtime.cures.edits import REPLACEMENTS, Edit, point_to
+from vendorbox.runtime.cures.source import Import, Source
+
+_IS_ASSIGNED = re.compile(r"[ \t]*=[^=]")
 
 
 class Moves:
-    def __init__(self, moves: dict[str, str]) -> None:
-        """From each full dotted name to its name within `replacements`."""
-        self._moves = moves
+    def __init__(self, moves: Mapping[str, str], doubtful: Collection[str] = (), *, guarded_too: bool = True) -> None:
+        """From each full dotted name to its name within `replacements`. Some releases still have the `doubtful`."""
+        self._moves, self._doubtful, self._guarded_too = moves, doubtful, guarded_too
+        self._last_words = {name.rpartition(".")[2] for name in moves}
+        self._libraries = {name.partition(".")[0] for name in moves}
 
-    def may_occur_in(self, text: str) -> bool:
-        return any(all(part in text for part in old.split(".")[1:]) for old in self._moves)
+    def __call__(self, source: Source) -> Iterator[Edit]:
+        if source.words.isdisjoint(self._last_words) or not any(map(source.may_use, self._libraries)):
+            return
+        for statement in source.imports:
+            edit = self._edit_import(statement)
+            if edit and not source.is_guarded(statement.start):
+                yield edit
+            elif edit and self._guarded_too:
+                yield edit._replace(certain=False)
+        for name, start, end, is_bare in source.references(self._moves, self._last_words):
+            # A bare name is bound by an import, which is cured already. An assignment is the authors' own cure.
+            if not is_bare and not _IS_ASSIGNED.match(source.code, end):
+                certain = name not in self._doubtful and not source.is_guarded(start)
+                yield point_to(self._moves[name], start, end, certain)._replace(name=name)
 
-    def edits(self, source: Source) -> list[Edit]:
-        edits = [edit for edit in map(self._edit_import, source.imports) if edit]
-        for name, tokens in source.dotted_names():
-            for token in tokens[1:]:  # the first is bound by an import, which is cured already
-                name = f"{name}.{token.text}"
-                if name in self._moves:
-                    edits.append(Edit(tokens[0].start, token.end, f"{GLOBAL_NAME}.{self._moves[name]}"))
-        return edits
+    def _gone_part(self, name: str) -> str | None:
+        while name and name not in self._moves:
+            name = name.rpartition(".")[0]
+        return name or None
 
-    def _replacement(self, name: str) -> str | None:
-        for old, new in self._moves.items():
-            if (name + ".").startswith(old + "."):
-                return f"{REPLACEMENTS}.{new}{name[len(old) :]}"
-        return None
+    def _replacement(self, name: str, gone: str) -> str | None:
+        return self._moves[gone] + name[len(gone) :]
 
     def _edit_import(self, statement: Import) -> Edit | None:
-        module, pieces, changed = statement.module, [], False
+        module, pieces, all_gone = statement.module, [], []
         for name, alias in statement.names:
-            new = self._replacement(name if module is None else f"{module}.{name}")
-            changed = changed or new is not None
+            full = name if module is None else f"{module}.{name}"
+            gone = self._gone_part(full)
+            new = gone and self._replacement(full, gone)
             renamed = f" as {alias}" if alias else ""
-            if new is None:
+            if not (gone and new):
                 pieces.append(f"import {name}{renamed}" if module is None else f"from {module} import {name}{renamed}")
-            elif module is None and alias is None:
-                pieces.append(f"import {name.partition('.')[0]}")  # what follows the top is cured where it is used
-            else:
-                package, _, last = new.rpartition(".")
+                continue
+            all_gone.append(gone)
+            if module is None and alias is None:  # it binds the top, and the rest is cured where it is used
+                name = name.partition(".")[0]
+                new = self._moves.get(name)
+            if new:
+                package, _, last = f"{REPLACEMENTS}.{new}".rpartition(".")
                 pieces.append(f"from {package} import {last}" + ("" if name == "*" else f" as {alias or name}"))
-        return Edit(statement.start, statement.end, "; ".join(pieces)) if changed else None
+            else:
+                pieces.append(f"import {name}")
+        if not all_gone:
+            return None
+        certain = any(each not in self._doubtful for each in all_gone)
+        return Edit(statement.start, statement.end, "; ".join(pieces), certain, name=" ".join(all_gone))
+
+
+class MovesInTable(Moves):
+    """For the rows of `moved_names` that begin with these libraries. `replacements.moved` looks each up."""
+
+    def __init__(self, *libraries: str, doubtful: Collection[str] = ()) -> None:
+        super().__init__({}, doubtful)
+        self._libraries = set(libraries)
+
+    def __call__(self, source: Source) -> Iterator[Edit]:
+        if not self._moves:  # not before, since each manifest with a cure loads the catalogue
+            from vendorbox.runtime.cures.moved_names import MOVED
+
+            names = [name for name in MOVED if name.partition(".")[0] in self._libraries]
+            self._last_words = {name.rpartition(".")[2] for name in names}
+            self._moves = {name: _in_moved(name) for name in names}
+        return super().__call__(source)
+
+    def _replacement(self, name: str, gone: str) -> str | None:
+        return None if name.endswith("*") else _in_moved(name)
+
+
+def _in_moved(name: str) -> str:
+    return "moved." + name.replace(".", "__")

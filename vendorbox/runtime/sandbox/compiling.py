@@ -35,7 +35,7 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     if namespace.source_cures:
         from vendorbox.runtime import cures
 
-        text = cures.apply([cures.named(name) for name in namespace.source_cures], text)
+        text = cures.apply(namespace.source_cures, text)
     cured = None if text == original else text
     if not _MAY_NEED_TREE.search(text):
         return compile(text, path, "exec", dont_inherit=True), cured, False, ()

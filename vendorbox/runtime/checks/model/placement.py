@@ -79,6 +79,7 @@ def _tell_boxes_that_there_is_a_gpu() -> None:
     """Or `device = "cuda" if torch.cuda.is_available() else "cpu"` would look like a stray tensor."""
     really, boxes = torch.cuda.is_available, current_lab().boxes.values()
     folders = [folder for box in boxes for folder in (box.folder, box.private_folder) if folder]
+    folders.append(os.path.join(layout.RUNTIME, "cures"))  # so that the CPU redirect stands aside
 
     def is_available() -> bool:
         caller = sys._getframe(1).f_code.co_filename

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 3
+_SANDBOX_VERSION = 4
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
@@ -68,9 +68,9 @@ class BoxLoader(SourceFileLoader):
         if cured is not None:
             import linecache
 
-            from vendorbox.runtime.cures import moves, replacements
+            from vendorbox.runtime.cures import edits, replacements
 
-            scope[moves.GLOBAL_NAME] = replacements
+            scope[edits.GLOBAL_NAME] = replacements
             lines = [line + "\n" for line in cured.split("\n")]
             linecache.cache[self.path] = (len(cured), None, lines, self.path)  # with no time, it is never dropped
         return code

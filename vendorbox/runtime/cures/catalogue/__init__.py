@@ -1,0 +1,1 @@
+"""Every cure, each beside its detector. What cured code calls is in `replacements`."""

@@ -1,0 +1,64 @@
+"""The cure for code that takes a GPU for granted. Its edits decide when they run, and do nothing on a GPU."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterator
+
+from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, Cure
+from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, add_keyword, pass_receiver_through, pass_through
+from vendorbox.runtime.cures.expressions import calls, method_calls, value_end
+from vendorbox.runtime.cures.moves import Moves
+from vendorbox.runtime.cures.source import Source
+
+TENSOR_TYPES = tuple(
+    f"{kind}Tensor" for kind in ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
+)
+FUNCTIONS = ("set_device", "synchronize", "current_device", "get_device_name", "device", "device_of", "Event")
+
+_NAMES = Moves({f"torch.cuda.{name}": f"cpu.{name}" for name in (*TENSOR_TYPES, *FUNCTIONS)})
+_MAY_BE_A_DEVICE = re.compile(r"cuda|dev|gpu|rank|^\d+$", re.I)
+
+
+def _hard_coded_cuda(source: Source) -> Iterator[Edit]:
+    yield from _NAMES(source)
+    for name in ("cuda", "pin_memory"):
+        for call in method_calls(source, name):
+            if not source.code[call.start : call.receiver_end].startswith("super("):
+                yield from pass_receiver_through("cpu.staying", call)
+    for call in method_calls(source, "to"):
+        for first in call.positional[:1]:
+            if not first.code.startswith("*") and _MAY_BE_A_DEVICE.search(source.text[first.start : first.end]):
+                yield from pass_through("cpu.destination", first.start, first.end)
+    for call in calls(source, "torch.load"):
+        for second in call.positional[1:2]:
+            yield from () if second.code.startswith("*") else pass_through("cpu.place", second.start, second.end)
+        if call.arguments and call.lacks("map_location", 1):
+            yield add_keyword(call, f"map_location={GLOBAL_NAME}.cpu.storage_place()")
+    yield from _keyword_arguments(source)
+    for found in re.finditer(r"""(['"])torch\.cuda\.\w+Tensor\1""", source.text):
+        if source.code[found.start()] == source.code[found.end() - 1] == '"':
+            yield from pass_through("cpu.type_name", *found.span())
+
+
+def _keyword_arguments(source: Source) -> Iterator[Edit]:
+    """Where a device is used, and not where it is chosen: that may be in a file of options."""
+    found = re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code) if source.may_use("torch") else ()
+    for each in found:
+        end = value_end(source, each.end())
+        if end and source.code[each.end() : end] != "None":
+            yield from pass_through("cpu.place", each.end(), end)
+
+
+CURES = (
+    Cure(
+        "cpu-redirect",
+        "Hard-coded CUDA runs on the CPU, where there is no GPU",
+        "",
+        APPROXIMATE,
+        _hard_coded_cuda,
+        r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|on a CUDA device but|_cuda_\w+'|Cannot initialize CUDA"
+        r"|torch\.cuda\.\w+ not available|no CUDA-capable device|driver on your system|pin_memory|CUDA driver",
+        BY_FIX,
+    ),
+)

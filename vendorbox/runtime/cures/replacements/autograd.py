@@ -1,0 +1,64 @@
+"""Autograd from before torch 1.5: functions that are called as instances, `Variable`, and a module's back end."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+_OF_THE_CONTEXT = ("save_for_backward", "saved_tensors", "mark_dirty", "mark_non_differentiable")
+
+
+class Function:
+    """Its subclass's `forward` and `backward` run inside a static Function, whose context it borrows."""
+
+    def __call__(self, *inputs: Any) -> Any:
+        return _Static.apply(self, *inputs)
+
+    @classmethod
+    def apply(cls, *inputs: Any) -> Any:
+        return cls.__new__(cls)(*inputs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "needs_input_grad":
+            return self._context.needs_input_grad[1:]
+        if name in (*_OF_THE_CONTEXT, "saved_variables"):
+            return getattr(self._context, name.replace("variables", "tensors"))
+        raise AttributeError(name)
+
+
+class _Static(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, function: Any, *inputs: Any) -> Any:
+        context.function = function
+        return _within(context, function.forward, inputs)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
+        result = _within(context, context.function.backward, gradients)
+        return (None, *(result if isinstance(result, tuple) else (result,)))
+
+
+def _within(context: Any, method: Any, arguments: tuple[Any, ...]) -> Any:
+    context.function._context = context
+    try:
+        return method(*arguments)
+    finally:
+        del context.function._context  # or the two would keep each other, and the saved tensors, alive
+
+
+def type_of(value: object) -> Any:
+    """A parameter's type was never Variable."""
+    return torch.autograd.Variable if type(value) is torch.Tensor else type(value)
+
+
+def _embedding(indices: Any, weight: Any, padding_idx: int, *options: Any) -> Any:
+    return torch.nn.functional.embedding(indices, weight, None if padding_idx == -1 else padding_idx, *options)
+
+
+class _Linear:
+    apply = __call__ = staticmethod(torch.nn.functional.linear)
+
+
+backend = SimpleNamespace(Embedding=SimpleNamespace(apply=_embedding), Linear=_Linear)

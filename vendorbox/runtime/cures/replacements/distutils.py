@@ -1,0 +1,71 @@
+"""The few helpers for which research code imports distutils. This one module stands for each of its parts."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shutil
+import sys
+from typing import Any
+
+version = util = spawn = dir_util = sys.modules[__name__]
+
+
+@functools.total_ordering
+class LooseVersion:
+    def __init__(self, vstring: str) -> None:
+        self.vstring = vstring
+        self.version: Any = [
+            int(part) if part.isdigit() else part for part in re.findall(r"\d+|[a-z]+|[^\da-z.]+", vstring)
+        ]
+
+    def __str__(self) -> str:
+        return self.vstring
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} ('{self}')"
+
+    def _key(self) -> Any:
+        return self.version
+
+    def _key_of(self, other: Any) -> Any:
+        return (type(self)(other) if isinstance(other, str) else other)._key()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (str, LooseVersion)) and bool(self._key() == self._key_of(other))
+
+    def __lt__(self, other: object) -> bool:
+        return bool(self._key() < self._key_of(other))
+
+
+class StrictVersion(LooseVersion):
+    def __init__(self, vstring: str) -> None:
+        found = re.fullmatch(r"(\d+)\.(\d+)(?:\.(\d+))?(?:([ab])(\d+))?", vstring)
+        if found is None:
+            raise ValueError(f"invalid version number '{vstring}'")
+        self.vstring, self.version = vstring, tuple(int(part or 0) for part in found.groups()[:3])
+        self.prerelease = (found[4], int(found[5])) if found[4] else None
+
+    def _key(self) -> Any:
+        return self.version, self.prerelease or ("final", 0)
+
+
+def strtobool(val: str) -> int:
+    for meaning, words in enumerate(("n no f false off 0", "y yes t true on 1")):
+        if val.lower() in words.split():
+            return meaning
+    raise ValueError(f"invalid truth value {val.lower()!r}")
+
+
+def find_executable(executable: str, path: str | None = None) -> str | None:
+    return executable if os.path.isfile(executable) else shutil.which(executable, path=path)
+
+
+def copy_tree(src: str, dst: str) -> list[str]:
+    os.makedirs(dst, exist_ok=True)
+    copied = []
+    for name in os.listdir(src):
+        source, copy = os.path.join(src, name), os.path.join(dst, name)
+        copied += copy_tree(source, copy) if os.path.isdir(source) else [shutil.copy2(source, copy)]
+    return copied

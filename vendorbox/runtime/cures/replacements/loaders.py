@@ -1,0 +1,34 @@
+"""What `torch.utils.data` has dropped."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch.utils.data
+
+from vendorbox.runtime.cures.replacements.scripting import having
+from vendorbox.runtime.cures.replacements.torch_six import container_abcs, int_classes, string_classes  # noqa: F401
+
+_use_shared_memory = False  # a worker's batch reaches shared memory all the same, by one more copy
+
+numpy_type_map = {
+    "float64": torch.DoubleTensor,
+    "float32": torch.FloatTensor,
+    "float16": torch.HalfTensor,
+    "int64": torch.LongTensor,
+    "int32": torch.IntTensor,
+    "int16": torch.ShortTensor,
+    "int8": torch.CharTensor,
+    "uint8": torch.ByteTensor,
+}
+
+
+class Sampler(torch.utils.data.Sampler):  # type: ignore[misc]
+    def __init__(self, data_source: object = None) -> None:
+        pass
+
+
+def with_next(iterator: Any) -> Any:
+    return (
+        having(next=iterator.__next__) if hasattr(iterator, "__next__") and not hasattr(iterator, "next") else iterator
+    )

@@ -1,0 +1,33 @@
+"""The names of `moved_names`, with `__` for each dot. Where a release still has the old name, that is used."""
+
+from __future__ import annotations
+
+import importlib
+import warnings
+from typing import Any
+
+from vendorbox.runtime.cures.moved_names import MOVED
+
+
+def __getattr__(written: str) -> Any:
+    name = gone = written.replace("__", ".")
+    while gone and gone not in MOVED:
+        gone = gone.rpartition(".")[0]
+    for candidate in (name, MOVED[gone] + name[len(gone) :]) if gone else ():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return globals().setdefault(written, _look_up(candidate))
+        except (ImportError, AttributeError) as error:
+            if getattr(error, "name", None) == name.partition(".")[0]:
+                raise  # the whole library is missing
+    raise AttributeError(f"{name} is gone, and so is what took its place")
+
+
+def _look_up(name: str) -> Any:
+    path, *rest = name.split(".")
+    found = importlib.import_module(path)
+    for part in rest:
+        path += f".{part}"
+        found = getattr(found, part) if hasattr(found, part) else importlib.import_module(path)
+    return found

@@ -1,0 +1,56 @@
+"""What undoes torch's silent changes. Whatever is not torch's own passes unchanged."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch.optim import lr_scheduler
+
+from vendorbox.runtime.cures.replacements.scripting import having, is_scripting
+
+_SCHEDULER = getattr(lr_scheduler, "LRScheduler", None) or lr_scheduler._LRScheduler
+
+
+def _is_torchs(method: Any) -> bool:
+    return str(getattr(method, "__module__", "")).startswith("torch.")
+
+
+def lagging(scheduler: Any) -> Any:
+    """A new scheduler stood before epoch 0, so its first step changed nothing."""
+    if isinstance(scheduler, _SCHEDULER) and scheduler.last_epoch == 0 and not hasattr(scheduler, "_has_begun"):
+        scheduler._has_begun = True
+        return having(step=lambda: None)
+    return scheduler
+
+
+def telling_its_rate(scheduler: Any) -> Any:
+    is_changed = hasattr(scheduler, "get_last_lr") and _is_torchs(scheduler.get_lr)
+    return having(get_lr=scheduler.get_last_lr) if is_changed else scheduler
+
+
+def zeroing(owner: Any) -> Any:
+    is_changed = _is_torchs(owner.zero_grad) and hasattr(torch, "compile")  # both came with 2.0
+    return having(zero_grad=partial(owner.zero_grad, set_to_none=False)) if is_changed else owner
+
+
+def _is_integer(value: Any) -> bool:
+    return (
+        not (value.is_floating_point() or value.is_complex()) if isinstance(value, torch.Tensor) else type(value) is int
+    )
+
+
+def divide(left: Any, right: Any) -> Any:
+    if isinstance(left, torch.Tensor) and _is_integer(left) and _is_integer(right):
+        return torch.div(left, right, rounding_mode="trunc")
+    return left / right
+
+
+def countable(mask: torch.Tensor) -> torch.Tensor:
+    if is_scripting():
+        return mask.to(torch.uint8) if mask.dtype == torch.bool else mask
+    else:
+        return _countable(mask)
+
+
+def _countable(mask: Any) -> Any:
+    return mask.to(torch.uint8) if isinstance(mask, torch.Tensor) and mask.dtype == torch.bool else mask

@@ -1,0 +1,15 @@
+"""For replacements that TorchScript may compile. It leaves out whichever branch `is_scripting()` rules out."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+is_scripting = getattr(torch.jit, "is_scripting", bool)
+
+
+def having(**methods: Any) -> Any:
+    """Stands in for the receiver of one call."""
+    return SimpleNamespace(**methods)

@@ -1,0 +1,30 @@
+"""For `.data[0]` and `.view`. Whatever is not a tensor passes unchanged."""
+
+from typing import Any
+
+import torch
+
+from vendorbox.runtime.cures.replacements.scripting import having, is_scripting
+
+
+def indexable(value: torch.Tensor) -> torch.Tensor:
+    if is_scripting():
+        return value.reshape(1) if value.dim() == 0 else value
+    else:
+        return _as_list_if_scalar(value)
+
+
+def _as_list_if_scalar(value: Any) -> Any:
+    return [value.item()] if isinstance(value, torch.Tensor) and value.dim() == 0 else value
+
+
+def viewable(value: torch.Tensor) -> torch.Tensor:
+    if is_scripting():
+        return value.contiguous()
+    else:
+        return _reshaping(value)
+
+
+def _reshaping(value: Any) -> Any:
+    """`reshape` gives the same view wherever there is one."""
+    return having(view=value.reshape) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value

@@ -1,0 +1,41 @@
+"""What torchvision has dropped."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torchvision
+from torchvision.transforms import functional
+
+_ADJUSTMENTS = ("brightness", "contrast", "saturation", "hue")
+_OLD_KEYS = {
+    "inception_v3": "inception_v3_google",
+    **{f"shufflenet_v2_x{a}_{b}": f"shufflenetv2_x{a}.{b}" for a, b in ("05", "10", "15", "20")},
+}
+
+
+class _Jitter(tuple):  # type: ignore[type-arg]
+    def __call__(self, image: Any) -> Any:
+        order, *factors = self
+        for index in map(int, order):
+            if factors[index] is not None:
+                image = getattr(functional, f"adjust_{_ADJUSTMENTS[index]}")(image, factors[index])
+        return image
+
+
+def as_transform(parameters: Any) -> Any:
+    return _Jitter(parameters) if type(parameters) is tuple and len(parameters) == 1 + len(_ADJUSTMENTS) else parameters
+
+
+def __getattr__(name: str) -> dict[str, str]:
+    """`FAMILY_urls`, which code may edit. `DEFAULT` would be other weights than the authors had."""
+    if not name.endswith("_urls"):
+        raise AttributeError(name)
+    models = torchvision.models
+    family = f"{models.__name__}.{name[: -len('_urls')]}"
+    own = [each for each in models.list_models(models) if models.get_model_builder(each).__module__.startswith(family)]
+    weights = {
+        _OLD_KEYS.get(each, each): getattr(models.get_model_weights(each), "IMAGENET1K_V1", None) for each in own
+    }
+    urls: dict[str, str] = globals().setdefault(name, {key: each.url for key, each in weights.items() if each})
+    return urls

@@ -1,0 +1,99 @@
+"""One line that names a package: of pip's, of conda's, or as somebody thought it should be written."""
+
+import re
+from urllib.parse import unquote
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from vendorbox.survey import names
+from vendorbox.survey.declared.statements import Statements, loose_specifier
+
+NAME = r"[A-Za-z0-9_][\w.-]*"
+
+_URL = re.compile(r"(?:(?:git|hg|svn|bzr)\+)?[a-z]+://\S+|git\+git@\S+")
+_LOOSE = re.compile(rf"({NAME})\s*(\[[^\]]*\])?\s*[:(]?\s*((?:[<>=!~]+\s*|(?<=[\s(:]))v?\d[^;()]*)\)?\s*(?:\(.*\))?")
+_CONDA = re.compile(
+    rf"(?:\S*::)?({NAME})\s*((?:[<>=!~]+|\s)\s*[\d*][^=\s]*(?:(?<=[<>!~,])=[^=\s]*)*)?(?:[=\s]\s*(\S+))?(?:\s+\S+)?"
+)
+_CONDA_FILE = re.compile(r"/([^/]+)-([^-/]+)-([^-/]+)\.(?:tar\.bz2|conda)(?:#\w+)?$")
+_ARCHIVE = re.compile(r"([A-Za-z][\w.-]*?)-(\d[^-]*?)(?:-.*\.whl|\.tar\.gz|\.zip)$")
+_SIGNS = str.maketrans({"≥": ">=", "≤": "<=", "\uff1d": "=", "\ufeff": "", "\u200b": ""})
+
+
+def read_pip_line(line: str, found: Statements) -> bool:
+    """False if it names no one package."""
+    line = " ".join(line.translate(_SIGNS).split()).strip("`,; ")
+    line = line[1:-1] if line[:1] in "\"'" and line[-1:] == line[:1] else line
+    if _URL.match(line) or (line.endswith(".whl") and "@" not in line):
+        return _read_address(line.split()[0], found)
+    if re.fullmatch(rf"\S*::.*|{NAME}(==?[\w.*+]+=|\s+[\w.+]+\s+)[\w.]*[_\d][\w.]*(\s+[\w/-]+)?", line):
+        return read_conda_line(line, found)
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        loose = _LOOSE.fullmatch(line)
+        if loose is None:
+            return False
+        return _add(loose[1], loose_specifier(loose[3]), found)
+    if requirement.url and requirement.name in names.TORCH_FAMILY and _ARCHIVE.match(_file_in(requirement.url)):
+        return _read_address(requirement.url, found)
+    requirement.url = requirement.url and _fetchable(requirement.url)
+    found.add(requirement)
+    return True
+
+
+def read_conda_line(line: str, found: Statements) -> bool:
+    spec = _CONDA.fullmatch(" ".join(line.split()))
+    if spec is None:
+        return False
+    name, version, build = (part or "" for part in spec.groups())
+    if "pytorch" in name or re.fullmatch(r"(magma-)?cuda\d+", name):
+        found.state_cuda_tag(f"{name} {build}")
+    if name in ("cuda", "cudatoolkit", "cudatoolkit-dev", "cuda-toolkit", "cuda-version", "pytorch-cuda"):
+        found.state("cuda", version)
+    if name == "python":
+        found.state("python", version)
+    return names.is_conda_system(name, build) or _add(name, loose_specifier(version), found)
+
+
+def _add(name: str, specifier: SpecifierSet, found: Statements, url: str | None = None) -> bool:
+    try:
+        requirement = Requirement(name)
+    except InvalidRequirement:
+        return False
+    requirement.specifier, requirement.url = specifier, url
+    found.add(requirement)
+    return True
+
+
+def _read_address(url: str, found: Statements) -> bool:
+    if conda := _CONDA_FILE.search(url):
+        return read_conda_line("=".join(conda.groups()), found)
+    egg, archive = (
+        re.search(r"[#&]egg=([A-Za-z][\w.-]*?)(?:-\d[\w.]*)?(?:[&\[=]|$)", url),
+        _ARCHIVE.match(_file_in(url)),
+    )
+    if archive and names.meant_by(archive[1]) in names.TORCH_FAMILY:
+        found.state_cuda_tag(unquote(url))
+        if python := re.search(r"-cp(\d)(\d+)-", url):
+            found.state("python", f"{python[1]}.{python[2]}")
+        return _add(archive[1], loose_specifier(archive[2]), found)
+    if named := egg or archive:
+        return _add(named[1], SpecifierSet(), found, _fetchable(url))
+    found.note(f"{url} does not say which package it is")
+    return True
+
+
+def _file_in(url: str) -> str:
+    return unquote(url.partition("#")[0].partition("?")[0].rpartition("/")[2])
+
+
+def _fetchable(url: str) -> str | None:
+    """None for a path on its author's machine, and for what needs their login."""
+    url = re.sub(r"^(git\+)?git://", "git+https://", url)
+    if not re.match(r"(git\+)?https?://[^@/\s$]+/[^\s$]*$", url):
+        return None
+    address, _, fragment = url.partition("#")
+    kept = [part for part in fragment.split("&") if part.startswith("subdirectory=")]
+    return "#".join([address, *kept[:1]])

@@ -1,0 +1,93 @@
+"""What a repo's files say that it needs."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from vendorbox.project.urls import without_credentials
+from vendorbox.survey import names
+from vendorbox.survey.tree import Tree
+
+
+class Declared(NamedTuple):
+    requirement: Requirement  # under its distribution's normalised name
+    file: str
+    is_optional: bool  # an extra, or for development
+
+
+class Stated(NamedTuple):
+    value: str
+    file: str
+
+
+@dataclass
+class Statements:
+    """Of each thing, the first that is said counts; but a version counts before none."""
+
+    tree: Tree
+    packages: dict[str, Declared] = field(default_factory=dict)
+    versions: dict[str, Stated] = field(default_factory=dict)  # python, cuda, and specifiers for torch's own packages
+    file: str = ""
+    is_optional: bool = False
+
+    def note(self, what: str) -> None:
+        self.tree.note(self.file, without_credentials(what)[:200])
+
+    def state(self, subject: str, text: str) -> None:
+        """Python's or CUDA's major and minor version, from any text that holds one."""
+        if found := re.search(r"(?<![<\d.])(?<!<=)(?<!!=)(\d\d?\.\d\d?)", text.replace(" ", "")):
+            self.versions.setdefault(subject, Stated(found[1], self.file))
+
+    def state_cuda_tag(self, text: str) -> None:
+        """As in `+cu110`, `/whl/cu118`, `cuda90` and `py3.7_cuda10.1.243`."""
+        if found := re.search(r"(?<![a-z])cu(?:da)?[-_]?(?:(\d\d?)\.(\d)|(\d\d?)(\d)(?!\d))", text):
+            self.state("cuda", ".".join(filter(None, found.groups())))
+
+    def add(self, written: Requirement) -> None:
+        name = names.meant_by(written.name)
+        if name in names.TORCH_FAMILY:
+            self.state_cuda_tag(f"{written.specifier} {written.url or ''}")
+            self._state_torchs(name, written)
+        elif name in ("python", "cuda", "cudatoolkit", "pytorch-cuda"):
+            self.state(
+                "python" if name == "python" else "cuda", ",".join(sorted(map(str, written.specifier), reverse=True))
+            )
+        elif names.is_installable(name):
+            self._add_package(name, written)
+
+    def _state_torchs(self, name: str, written: Requirement) -> None:
+        clauses = [re.sub(r"\+.*", "", str(each)).replace("===", "==") for each in written.specifier]
+        if clauses and not self.is_optional:
+            self.versions.setdefault(name, Stated(",".join(sorted(clauses, reverse=True)), self.file))
+        if name == "torchaudio":
+            self.versions.setdefault("with-torchaudio", Stated("", self.file))
+
+    def _add_package(self, name: str, written: Requirement) -> None:
+        requirement = Requirement(str(written))
+        requirement.name = name
+        if written.name.lower() in ("sklearn", "skimage", "pil", "cv2", "yaml"):
+            requirement.specifier = SpecifierSet()  # of a placeholder
+        known = self.packages.get(name)
+        says_more = known and not (known.requirement.specifier or known.requirement.url) and not self.is_optional
+        if known is None or says_more or (known.is_optional and not self.is_optional):
+            self.packages[name] = Declared(requirement, self.file, self.is_optional)
+
+
+def loose_specifier(text: str) -> SpecifierSet:
+    """As people and conda write one. Empty if it makes no sense."""
+    clauses = re.findall(r"([<>=!~]*)\s*v?(\d[\w.*+!-]*)", text.partition("|")[0])
+    try:
+        return SpecifierSet(",".join(_clause(*each) for each in clauses))
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+def _clause(operator: str, version: str) -> str:
+    if version.endswith("+"):
+        operator, version = ">=", version[:-1]
+    operator = {"": "==", "=": "==", "=>": ">=", "=<": "<="}.get(operator, operator)
+    version = re.sub(r"\.?[*xX]$", ".*", version.rstrip("."))
+    return operator + (version if operator in ("==", "!=") else re.sub(r"\.\*$|\+.*", "", version))

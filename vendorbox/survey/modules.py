@@ -1,0 +1,96 @@
+"""What one Python file imports, defines and needs. It is searched as text, which is quicker than parsing it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vendorbox.runtime.cures import CURES
+from vendorbox.runtime.cures.catalogue.silent import CHANGES
+from vendorbox.runtime.cures.cure import BY_ADD, Detector
+from vendorbox.runtime.cures.expressions import arguments_at
+from vendorbox.runtime.cures.source import Source
+from vendorbox.survey.entry_modules import is_script
+from vendorbox.survey.tree import Tree
+
+_PYTHON_2 = re.compile(r"""\n[ \t]*(?:print[ \t]+[\w">]|exec[ \t]+[\w"]|except[ \t]+[\w.]+[ \t]*,[ \t]*\w+[ \t]*:)""")
+_CLASS = re.compile(r"\nclass (\w+) *\(([^()]*)\)")
+_SEARCH_PATH = re.compile(r"(?:sys\.path\.(?:append|insert|extend)|add_path|addsitedir)\(|sys\.path *\+?= *(?=\[)")
+_CHECKED_VERSION = re.compile(r"""torch\.__version__\)? *(==|>=|\.startswith\() *(?:[\w.]+\()?['"](\d+\.\d[\d.]*)""")
+_DETECTORS = {cure.id: cure.detect for cure in CURES.values() if cure.turned_on == BY_ADD}
+
+
+class Use(NamedTuple):
+    module: str
+    line: int
+    is_optional: bool  # under `try` or `if`, or in a function
+
+
+class Class(NamedTuple):
+    name: str
+    bases: tuple[str, ...]  # their last names
+
+
+@dataclass(frozen=True)
+class Module:
+    path: str
+    source: Source
+    is_script: bool
+    uses: tuple[Use, ...]
+    classes: tuple[Class, ...]
+
+    def lines_needing(self, detect: Detector) -> list[int]:
+        return sorted({self.source.line_of(edit.start) for edit in detect(self.source) if edit.certain})
+
+    def cures(self) -> Iterator[tuple[str, list[int]]]:
+        return ((id, lines) for id, detect in _DETECTORS.items() if (lines := self.lines_needing(detect)))
+
+    def silent_changes(self, ids: list[str]) -> Iterator[tuple[str, int]]:
+        return ((each.id, line) for each in CHANGES if each.id in ids for line in self.lines_needing(each.detect))
+
+    def search_paths(self) -> Iterator[tuple[list[str], int | None]]:
+        """For each edit of `sys.path`: its strings, and how many folders above the file's own it starts, if it does."""
+        source = self.source
+        for found in _SEARCH_PATH.finditer(source.code) if "sys" in source.words else ():
+            arguments, _ = arguments_at(source, found.end() - found[0].endswith("("))
+            for argument in arguments[-1:]:
+                text = self._with_variables(source.text[argument.start : argument.end], argument.start)
+                ups = text.count("dirname(") + len(re.findall(r"\.parent\b", text)) - 1
+                ups += sum(int(number) + 1 for number in re.findall(r"\.parents\[(\d)\]", text))
+                yield re.findall(r"""['"]([^'"]*)['"]""", text), max(ups, 0) if "__file__" in text else None
+
+    def _with_variables(self, text: str, position: int, depth: int = 3) -> str:
+        def value(name: re.Match[str]) -> str:
+            values = re.findall(rf"(?m)^[ \t]*{name[0]} *= *(.*)", self.source.text[:position])
+            return self._with_variables(values[-1][:300], position, depth - 1) if values else name[0]
+
+        return re.sub(r"""(?<![\w.'"/])[A-Za-z_]\w*(?![\w('"/])""", value, text[:300]) if depth else text
+
+    def checked_torch(self) -> str | None:
+        """A version that the code asserts."""
+        for found in _CHECKED_VERSION.finditer(self.source.text) if "__version__" in self.source.words else ():
+            if self.source.line_at(found.start()).lstrip().startswith("assert"):
+                return (">=" if found[1] == ">=" else "==") + found[2].rstrip(".")
+        return None
+
+
+def read_module(tree: Tree, path: str) -> Module | None:
+    source = Source(tree.read(path))
+    code = "\n" + source.code
+    if not source.words.isdisjoint(("print", "exec", "except")) and (found := _PYTHON_2.search(code)):
+        tree.note(f"{path}:{source.line_of(found.end() - 1)}", "skipped, since it is Python 2")
+        return None
+    classes = [
+        Class(name, tuple(base.strip().rpartition(".")[2] for base in bases.split(",")))
+        for name, bases in _CLASS.findall(code)
+    ]
+    return Module(path, source, is_script(path, source), tuple(_uses(source)), tuple(classes))
+
+
+def _uses(source: Source) -> Iterator[Use]:
+    line, counted = 1, 0
+    for statement in source.imports:
+        line, counted = line + source.text.count("\n", counted, statement.start), statement.start
+        is_optional = statement.start > 0 and source.code[statement.start - 1] != "\n"
+        for name, _ in statement.names:
+            yield Use(f"{statement.module}.{name}" if statement.module else name, line, is_optional)

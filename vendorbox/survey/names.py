@@ -1,0 +1,87 @@
+"""Names of imports and of distributions, by distributions.toml."""
+
+import re
+import sys
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+
+_PYTHON_2 = "cPickle cStringIO StringIO Queue ConfigParser urllib2 urlparse httplib HTMLParser Tkinter __builtin__"
+_SYSTEM_FAMILIES = re.compile(
+    r"-.*|lib(?!rosa|tmux|cst|sass|clang|svm|linear|mr$).*|(xorg|cuda|gst|font|fonts|vs20\d\d|m2w64|aws-c|r)-.*|cuda\d+"
+    r"|(ld-impl|gcc|gxx|gfortran|binutils|sysroot|kernel-headers|nvcc|magma)-.*|.*-mutex"
+)
+
+
+@cache
+def _table() -> dict[str, Any]:
+    table = tomllib.loads(Path(__file__).with_name("distributions.toml").read_text("utf-8"))
+    imports = {name.replace("-", "_"): name for name in table["same-name"].split()} | table["imports"]
+    lists = {key: frozenset(value.split()) for key, value in table.items() if isinstance(value, str)}
+    return {**table, **lists, "imports": {module: tuple(names.split()) for module, names in imports.items()}}
+
+
+def is_standard(module: str) -> bool:
+    """Also what has been dropped from the standard library, and what a cure provides."""
+    return module in sys.stdlib_module_names or module in (
+        "__main__",
+        "imp",
+        "distutils",
+        "pkg_resources",
+        *_PYTHON_2.split(),
+    )
+
+
+def providers_of(module: str) -> tuple[str, ...]:
+    """By the table alone."""
+    while module and module not in _table()["imports"]:
+        module = module.rpartition(".")[0]
+    found: tuple[str, ...] = _table()["imports"].get(module, ())
+    return found
+
+
+def declared_provider(module: str, declared: Iterable[str]) -> str | None:
+    """One of the repo's own requirements that is named after the import."""
+    name = canonicalize_name(module.partition(".")[0])
+    forms = [name, f"py{name}", *(f"{affix}-{name}" for affix in ("python", "pytorch", "py"))]
+    forms += [f"{name}-{affix}" for affix in ("python", "pytorch", "py", "torch", "full")]
+    names = set(declared)
+    return next((form for form in forms if form in names), None)
+
+
+def meant_by(written: str) -> str:
+    name = canonicalize_name(written)
+    return str(_table()["written"].get(name, name))
+
+
+@cache
+def known_distributions() -> frozenset[str]:
+    return frozenset(name for names in _table()["imports"].values() for name in names)
+
+
+def is_stranger(name: str) -> bool:
+    return name in _table()["strangers"]
+
+
+def is_installable(name: str) -> bool:
+    """For a normalised name."""
+    is_torchs = name.startswith("nvidia-") and re.search(r"-cu\d+$", name) and "dali" not in name
+    if name in _table()["artefacts"] or is_torchs or name in ("python", "cuda", "cudnn", "cudatoolkit", "gcc", "nvcc"):
+        return False
+    return name in known_distributions() or not is_standard(name.replace("-", "_"))
+
+
+def is_conda_system(written: str, build: str) -> bool:
+    """Only what is built for Python has a build that begins with `py`."""
+    name = canonicalize_name(written)
+    if build.startswith("pypi"):
+        return False
+    if name in _table()["system"] or _SYSTEM_FAMILIES.fullmatch(name):
+        return True
+    return bool(build) and "py" not in build and "*" not in build and meant_by(name) not in known_distributions()

@@ -1,0 +1,77 @@
+"""What the code imports, held against what the repo declares."""
+
+import enum
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from vendorbox.survey import names
+from vendorbox.survey.declared import Declared, Statements
+from vendorbox.survey.modules import Module
+from vendorbox.survey.roots import Layout
+from vendorbox.survey.tree import folder_of
+
+
+class Need(enum.IntEnum):
+    SCRIPTS = 0
+    OPTIONAL = 1
+    REQUIRED = 2
+
+
+@dataclass(frozen=True)
+class Dependency:
+    module: str
+    need: Need
+    place: str  # FILE:LINE of one import
+    providers: tuple[str, ...]  # none if that is not known
+    declared: Declared | None
+
+    def requirement(self, present: Iterable[str] = ()) -> Requirement:
+        """A pin is evidence of the repo's era, and binds nobody. Only a lower bound stays."""
+        said = self.declared.requirement if self.declared else None
+        if said and said.url:
+            return said
+        requirement = Requirement(next((name for name in present if name in self.providers), self.providers[0]))
+        if said and said.name == requirement.name:
+            requirement.extras, requirement.marker = said.extras, said.marker
+            requirement.specifier = SpecifierSet(
+                ",".join(str(each) for each in said.specifier if each.operator == ">=")
+            )
+        return requirement
+
+
+def find_dependencies(
+    modules: Sequence[Module], layout: Layout, roots: Sequence[str], stated: Statements, built: Iterable[str]
+) -> list[Dependency]:
+    own = {*layout.top_level(roots), *built, ""}
+    imported_by_library = {use.module for module in modules if not module.is_script for use in module.uses}
+    last_names = {part for name in imported_by_library if name.partition(".")[0] in own for part in name.split(".")}
+    found: dict[str, Dependency] = {}
+    strongest: dict[str, Need] = {}
+    for module in modules:
+        is_script = module.is_script and module.path.rpartition("/")[2].removesuffix(".py") not in last_names
+        for use in module.uses:
+            need = Need.SCRIPTS if is_script else Need.OPTIONAL if use.is_optional else Need.REQUIRED
+            top = use.module.partition(".")[0]
+            if top in own or strongest.get(use.module, -1) >= need or names.is_standard(top):
+                continue
+            strongest[use.module] = need
+            each = dependency_for(use.module, stated, need, f"{module.path}:{use.line}")
+            is_sibling = top in layout.names_in[folder_of(module.path)] and (is_script or not each.providers)
+            key = each.providers[0] if each.providers else top
+            if not is_sibling and key not in ("torch", "torchvision") and (key not in found or found[key].need < need):
+                found[key] = each
+    return [found[key] for key in sorted(found)]
+
+
+def dependency_for(module: str, stated: Statements, need: Need = Need.REQUIRED, place: str = "") -> Dependency:
+    """It never guesses: a distribution comes from the table, or from the repo's own files."""
+    providers = names.providers_of(module)
+    name = next((each for each in providers if each in stated.packages), None)
+    if not providers:
+        name = names.declared_provider(module, stated.packages)
+        is_trusted = name and (stated.packages[name].requirement.url or not names.is_stranger(name))
+        providers = (name,) if name and is_trusted else ()
+    return Dependency(module.partition(".")[0], need, place, providers, stated.packages[name] if name else None)

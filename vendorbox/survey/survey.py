@@ -1,0 +1,108 @@
+"""All that can be told of a repo by reading it. None of its code is run."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from vendorbox.runtime.cures import CURES
+from vendorbox.runtime.cures.catalogue.silent import CHANGES
+from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
+from vendorbox.survey import names
+from vendorbox.survey.contents import Extension, Model, find_extensions, find_licence, find_models
+from vendorbox.survey.declared import Statements, read_declared
+from vendorbox.survey.era import Era, find_era
+from vendorbox.survey.modules import Module, read_module
+from vendorbox.survey.needs import Dependency, Need, find_dependencies
+from vendorbox.survey.roots import Layout, find_roots
+from vendorbox.survey.tree import read_tree
+
+
+class SilentUse(NamedTuple):
+    change: str
+    file: str
+    line: int
+    message: str
+    cure: str | None
+
+
+@dataclass(frozen=True)
+class Survey:
+    roots: Sequence[str]
+    top_level: Sequence[str]
+    stated: Statements
+    dependencies: Sequence[Dependency]
+    era: Era
+    cures: Mapping[str, Sequence[str]]  # exact ones that the code is sure to need, each with its places
+    silent: Sequence[SilentUse]
+    extensions: Sequence[Extension]
+    licence: str | None
+    models: Sequence[Model]
+    notes: Sequence[str]
+
+    def with_need(self, need: Need) -> list[Dependency]:
+        return [each for each in self.dependencies if each.need == need and each.providers]
+
+    @property
+    def unknown(self) -> list[Dependency]:
+        return [each for each in self.dependencies if not each.providers]
+
+    @property
+    def unused(self) -> list[str]:
+        """Declared, and not seen to be imported."""
+        used = {each.declared.requirement.name for each in self.dependencies if each.declared}
+        return sorted(name for name, each in self.stated.packages.items() if name not in used and not each.is_optional)
+
+    def clashes(self, neighbours: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+        """For each top-level name that somebody else has too, who. `neighbours` are other boxes and the lab."""
+        found = {}
+        for name in self.top_level:
+            others = [who for who, their_names in neighbours.items() if name in their_names]
+            others += ["the standard library"] * (names.is_standard(name) and name != "test")
+            others += [f"the package {each}" for each in names.providers_of(name)[:1]]
+            if others or name in GENERIC_NAMES:
+                found[name] = others or ["many other repos"]
+        return found
+
+
+def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
+    """`roots` are found if none are given."""
+    tree = read_tree(folder)
+    stated, layout = read_declared(tree), Layout(tree)
+    modules = [module for path in tree.python if (module := read_module(tree, path))]
+    roots = [Path(root).as_posix() for root in roots] or find_roots(tree, layout, modules, stated.packages)
+    era, extensions = find_era(tree, stated, modules), find_extensions(tree, modules)
+    built = [each.name.partition(".")[0] for each in extensions if each.name]
+    return Survey(
+        roots,
+        layout.top_level(roots),
+        stated,
+        find_dependencies(modules, layout, roots, stated, built),
+        era,
+        _cures_needed(modules, layout.top_level(roots)),
+        _silent_uses(modules, era),
+        extensions,
+        find_licence(tree),
+        find_models(modules, roots),
+        list(dict.fromkeys(tree.notes)),
+    )
+
+
+def _cures_needed(modules: Sequence[Module], own: Collection[str]) -> dict[str, list[str]]:
+    places: dict[str, list[str]] = defaultdict(list)
+    for module in modules:
+        for cure, lines in module.cures() if not module.path.endswith("setup.py") else ():
+            places[cure] += [f"{module.path}:{line}" for line in lines]
+    # A repo may carry its own copy of what a cure stands in for.
+    return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}
+
+
+def _silent_uses(modules: Sequence[Module], era: Era) -> list[SilentUse]:
+    changes = {each.id: each for each in CHANGES if era.is_before(each.version)}
+    found = []
+    for module in modules:
+        for id, line in module.silent_changes(list(changes)):
+            message = f"since torch {changes[id].version}, {changes[id].what}"
+            found.append(SilentUse(id, module.path, line, message, id if changes[id].can_be_undone else None))
+    return found

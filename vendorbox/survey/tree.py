@@ -1,0 +1,101 @@
+"""The files of a repo that are worth reading. It follows no link out of it, and does not wade through data."""
+
+import os
+import tokenize
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from vendorbox.project.files import read_text
+
+NATIVE_SUFFIXES = (".cu", ".cpp", ".cc", ".c", ".pyx")
+
+_LARGEST_FILE = 2 << 20
+_MOST_BARREN_ENTRIES = 3000  # in a row, with no code among them
+_DEEPEST = 40
+_NEVER_READ = ("__pycache__", "node_modules", "site-packages")
+
+
+@dataclass
+class Tree:
+    top: Path
+    python: list[str] = field(default_factory=list)  # from the top, with `/`
+    native: list[str] = field(default_factory=list)
+    shallow: list[str] = field(default_factory=list)  # every file, down to two folders deep
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, name: str, what: str) -> None:
+        self.notes.append(f"{name}: {what}")
+
+    def holds(self, name: str) -> bool:
+        """A plain file, and inside the repo after every link is followed."""
+        path = os.path.realpath(self.top / name) if "\0" not in name else ""
+        return os.path.isfile(path) and Path(path).is_relative_to(self.top)
+
+    def read(self, name: str) -> str:
+        """Empty, with a note, if it cannot be read."""
+        path = f"{self.top}/{name}"
+        try:
+            if os.path.getsize(path) > _LARGEST_FILE:
+                self.note(name, "skipped, since it is too large")
+                return ""
+            if not name.endswith(".py"):
+                return read_text(Path(path))
+            with tokenize.open(path) as file:
+                return file.read()
+        except (OSError, SyntaxError, ValueError, LookupError) as error:
+            self.note(name, f"skipped, since it cannot be read: {getattr(error, 'strerror', None) or error}")
+            return ""
+
+
+def read_tree(top: Path) -> Tree:
+    tree = Tree(top.resolve())
+    _walk(tree, "", 0)
+    for names in (tree.python, tree.native, tree.shallow):
+        names.sort(key=lambda name: (name.count("/"), name))
+    return tree
+
+
+def _walk(tree: Tree, folder: str, depth: int) -> int:
+    """Gives how many entries it has passed since the last code."""
+    barren = 0
+    try:
+        with os.scandir(tree.top / folder) as entries:
+            for entry in entries:
+                code_so_far = len(tree.python) + len(tree.native)
+                barren += 1 + _visit(tree, entry, folder + entry.name, depth)
+                barren *= code_so_far == len(tree.python) + len(tree.native)
+                if barren > _MOST_BARREN_ENTRIES and depth and not os.path.exists(tree.top / folder / "__init__.py"):
+                    tree.note(folder, "the rest is skipped, since it looks like data")
+                    return 0
+    except OSError as error:
+        tree.note(folder, f"skipped, since it cannot be read: {error.strerror}")
+    return barren
+
+
+def _visit(tree: Tree, entry: os.DirEntry[str], name: str, depth: int) -> int:
+    if entry.name.startswith(".") or entry.name in _NEVER_READ:
+        return 0
+    if entry.is_symlink() and not tree.holds(name):
+        if depth <= 2:
+            tree.note(name, "skipped, since it is a link to a folder or out of the repo")
+    elif entry.is_dir():
+        is_environment = any(os.path.exists(f"{entry.path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+        return 0 if is_environment or depth >= _DEEPEST else _walk(tree, f"{name}/", depth + 1)
+    elif entry.is_file():
+        if name.endswith(".py"):
+            tree.python.append(name)
+        elif name.endswith(NATIVE_SUFFIXES):
+            tree.native.append(name)
+        if depth <= 2:
+            tree.shallow.append(name)
+    return 0
+
+
+def folder_of(name: str) -> str:
+    return name.rpartition("/")[0] or "."
+
+
+def within(folder: str, relative: str) -> str | None:
+    """The two joined, or None if that leaves the repo."""
+    path = PurePosixPath(os.path.normpath(PurePosixPath(folder, relative.replace("\\", "/"))).replace(os.sep, "/"))
+    return None if path.is_absolute() or ".." in path.parts or ":" in str(path) else str(path)

@@ -1,0 +1,216 @@
+"""`smoke --fix`: run, diagnose, try one remedy, run again. Only what has helped stays in the manifest."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from vendorbox.errors import UsageError, VendorboxError, nearest
+from vendorbox.project.editing import ManifestText
+from vendorbox.project.files import read_text
+from vendorbox.project.manifest import parse_manifest
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.runtime.cures import CURES
+from vendorbox.smoke.results import Result
+from vendorbox.smoke.settings import Settings
+from vendorbox.workflows.locking import lock_project
+from vendorbox.workflows.package_trial import PackageTrial
+from vendorbox.workflows.remedies import Adviser, Remedy
+from vendorbox.workflows.session import Options, changing
+from vendorbox.workflows.smoke import smoke
+from vendorbox.workflows.status import status
+from vendorbox.workflows.sync import sync_to
+
+log = logging.getLogger(__name__)
+
+_MOST_TRIALS = 40  # for one box
+
+
+@dataclass
+class Repair:
+    """What became of one box."""
+
+    box: str
+    results: list[Result]
+    kept: list[Remedy] = field(default_factory=list)
+    proposed: list[Remedy] = field(
+        default_factory=list
+    )  # they need --allow; or a package, in the user's own environment
+    in_vain: list[Remedy] = field(default_factory=list)
+
+
+def fix(
+    project: Project, names: Sequence[str], options: Options, settings: Settings, allowed: Collection[str]
+) -> list[Repair]:
+    for name in (each for each in allowed if each not in CURES and not re.fullmatch(r"stub:[\w.]+", each)):
+        raise UsageError(f"there is no cure `{name}`", hint=nearest(name, list(CURES), "write a stub as stub:MODULE"))
+    results = smoke(project, names, options, settings)
+    repairs = [
+        Repair(box, [each for each in results if each.box == box])
+        for box in dict.fromkeys(each.box for each in results)
+    ]
+    for repair in repairs:
+        if _failures(repair.results):
+            _Mender(project, repair, options, settings, allowed).mend()
+    return repairs
+
+
+class _Mender:
+    def __init__(
+        self, project: Project, repair: Repair, options: Options, settings: Settings, allowed: Collection[str]
+    ) -> None:
+        self._project, self._repair, self._settings, self._allowed = project, repair, settings, allowed
+        self._options = replace(options, keep_moved=True)
+        self._manifest, self._lock = project.read_manifest(), project.lock_path.read_bytes()
+        self._applied: list[Remedy] = []
+        self._written = self._manifest.text
+
+    def mend(self) -> None:
+        repair = self._repair
+        try:
+            for _ in range(_MOST_TRIALS):
+                remedy = self._next_remedy()
+                if remedy is None:
+                    break
+                log.info("Trying %s on %s", remedy, repair.box)
+                results = self._try([*repair.kept, remedy])
+                if results and _has_helped(repair.results, results):
+                    repair.kept.append(remedy)
+                    repair.results, repair.in_vain = results, [each for each in repair.in_vain if each.is_guess]
+                else:
+                    repair.in_vain.append(remedy)
+            self._drop_what_is_not_needed()
+        finally:
+            is_stale = self._applied != repair.kept
+            self._apply(repair.kept)
+        if is_stale:  # `status` shows the last run
+            repair.results = smoke(self._project, [repair.box], self._options, self._settings)
+
+    def _next_remedy(self) -> Remedy | None:
+        repair = self._repair
+        self._apply(repair.kept)
+        manifest = self._project.read_manifest()
+        found = status(self._project, manifest, self._options.env, self._options.target)
+        assert found.environment is not None
+        private = layout.private_folder(str(self._project.state_folder), str(found.environment.prefix), repair.box)
+        folder = next(box.path for box in found.boxes if box.name == repair.box)
+        adviser = Adviser(manifest.boxes[repair.box], folder, Path(private), self._project.root)
+        repair.proposed = []
+        for remedy in (each for failure in _failures(repair.results) for each in adviser.remedies(failure)):
+            if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed):
+                is_barred = remedy.key == "requires" and self._options.env is not None
+                if not is_barred and remedy.consent in (None, *self._allowed):
+                    return remedy
+                repair.proposed.append(remedy)
+        return None
+
+    def _drop_what_is_not_needed(self) -> None:
+        """A later remedy can make an earlier one needless, and a guess may only have changed the error."""
+        repair = self._repair
+        for remedy in reversed(list(repair.kept)):
+            later = repair.kept[repair.kept.index(remedy) + 1 :]
+            is_superseded = any(each.key == "private" or _are_rivals(each, remedy) for each in later)
+            is_unproven = (remedy.is_guess or remedy.value.startswith("torch-load")) and bool(_failures(repair.results))
+            if is_superseded or is_unproven:
+                others = [each for each in repair.kept if each != remedy]
+                results = self._try(others)
+                if results and not _has_helped(results, repair.results, surely=is_unproven and not later):
+                    repair.kept, repair.results = others, results
+                    repair.in_vain.append(remedy)
+
+    def _try(self, remedies: list[Remedy]) -> list[Result] | None:
+        try:
+            self._apply(remedies)
+        except _Edited:
+            raise
+        except VendorboxError as error:
+            log.info("  That cannot be done: %s", error.message)
+            return None
+        return smoke(self._project, [self._repair.box], self._options, self._settings)
+
+    def _apply(self, remedies: list[Remedy]) -> None:
+        """Always from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace."""
+        if remedies == self._applied:
+            return
+        project = self._project
+        trial = PackageTrial({}, may_build=any(each.key in ("requires", "private") for each in remedies))
+
+        def attempt() -> None:
+            manifest = parse_manifest(self._text_with(remedies, trial), project.root)
+            sync_to(project, lock_project(project, manifest, self._options, undo), self._options, undo)
+
+        with changing(project) as undo:
+            if read_text(project.manifest_path).splitlines() != self._written.splitlines():
+                raise _Edited(
+                    f"{layout.MANIFEST} was edited while the checks ran", hint="run `vendorbox smoke --fix` again"
+                )
+            undo.write(project.lock_path, self._lock)
+            trial.until_it_works(attempt)
+        self._applied, self._written = list(remedies), read_text(project.manifest_path)
+
+    def _text_with(self, remedies: list[Remedy], trial: PackageTrial) -> str:
+        text, box = ManifestText(self._manifest.text), self._manifest.boxes[self._repair.box]
+        trial.write_build_constraints(text, box.name)
+        current = {
+            "cures": box.cures,
+            "stubs": box.stubs,
+            "roots": box.roots,
+            "private": box.private,
+            "requires": box.wishes.requires,
+        }
+        asked = {Requirement(str(each)).name for each in box.wishes.requires}
+        for remedy in remedies:
+            text.add_to_list(box.name, remedy.key, {remedy.value: remedy.reason}, list(map(str, current[remedy.key])))
+            for package in set(CURES[remedy.value].requires if remedy.key == "cures" else ()) - asked:
+                text.add_to_list(
+                    box.name, "requires", {package: f"for the cure {remedy.value}"}, list(map(str, current["requires"]))
+                )
+        return str(text)
+
+
+class _Edited(VendorboxError):
+    pass
+
+
+def _failures(results: Sequence[Result]) -> list[Result]:
+    return [each for each in results if each.status == "failed"]
+
+
+def _are_rivals(first: Remedy, second: Remedy) -> bool:
+    return first.key == second.key == "cures" and CURES[first.value].symptom == CURES[second.value].symptom != ""
+
+
+def _has_helped(before: Sequence[Result], after: Sequence[Result], surely: bool = False) -> bool:
+    """No check has fallen back, and one has got further; or, unless `surely`, one now stops at another error."""
+    pairs = list(zip(before, after, strict=True))
+    if any(_progress(new) < _progress(old) for old, new in pairs):
+        return False
+    return any(
+        _progress(new) > _progress(old) or (_place(new) != _place(old) if surely else _error(new) != _error(old))
+        for old, new in pairs
+        if old.status == "failed"
+    )
+
+
+def _progress(result: Result) -> int:
+    return next((place for place, step in enumerate(result.steps) if step.status == "failed"), len(result.steps))
+
+
+def _place(result: Result) -> list[str]:
+    """The lines of the box's own code that the traceback passes through."""
+    frames = re.findall(r'File "(.*)", line (\d+)', result.traceback or result.output)
+    return [
+        f"{file}:{line}"
+        for file, line in frames
+        if not re.search(r"-packages[/\\]|[/\\]private[/\\]|[/\\]lib[/\\]python", file)
+    ]
+
+
+def _error(result: Result) -> tuple[object, ...]:
+    return re.sub(
+        r"0x[0-9a-f]+|/\S+", "", result.message.partition("\n")[0] if result.traceback else result.message
+    ), _place(result)
