@@ -28,7 +28,10 @@ OLD = {
         "setuptools<60",
     ],
 }
-PRELUDE = "import numpy as np, torch, torch.nn.functional as F, torch.utils.data\nfrom torch import nn\nfrom typing import Tuple\n"
+PRELUDE = """import numpy as np, torch, torch.nn.functional as F, torch.utils.data
+from torch import nn
+from typing import Tuple
+"""
 RUN = """
     import importlib, json, sys, warnings
     warnings.simplefilter("ignore")
@@ -49,7 +52,8 @@ TODAY = """
     for box, script in json.loads(sys.argv[1]).items():
         found[box] = attempt(lambda: vendorbox.load(box, "case:result"))
         if script:
-            found[box + " scripted"] = attempt(lambda: torch.jit._script.script(vendorbox.load(box, "case:" + script))())
+            scripted = lambda: torch.jit._script.script(vendorbox.load(box, "case:" + script))()
+            found[box + " scripted"] = attempt(scripted)
     print(json.dumps(found))
 """
 THEN = """

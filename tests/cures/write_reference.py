@@ -20,8 +20,8 @@ def reference():
         if cure.turned_on != BY_HAND
     ]
     silent = [
-        f"| {f'`{change.id}`' if change.can_be_undone else 'None'} | {change.version} | {change.what} | {olds.get(change.id, '')} |"
-        for change in CHANGES
+        f"| {f'`{id}`' if can_be_undone else 'None'} | {version} | {what} | {olds.get(id, '')} |"
+        for id, version, what, _, can_be_undone in CHANGES
     ]
     tables = iter([errors, silent])
     pattern = r"(?m)^(\| (?:Id|Cure) \|.*\n\|[-|]+\n)(?:\|.*\n)*"

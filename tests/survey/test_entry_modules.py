@@ -21,4 +21,4 @@ def test_libraries_are_imported_and_scripts_are_not(tmp_path):
         "README": "",
     }
     write_tree(tmp_path, libraries | others)
-    assert entry_modules([tmp_path]) == ["broken", "core", "main", "models.resnet", "utils"]
+    assert entry_modules([tmp_path]) == ["broken", "core", "models.resnet", "utils"]

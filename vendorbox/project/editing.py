@@ -49,7 +49,7 @@ class ManifestText:
                 _set(document["boxes"][name], key, value)
 
     def add_to_list(self, box: str, key: str, reasons: Mapping[str, str], inherited: Sequence[str] = ()) -> None:
-        """Each value gets a line, with its reason as a comment. `inherited` is the recipe's list, which this replaces."""
+        """Each value gets a line, with its reason as a comment. A new list starts with what is `inherited`."""
         with self._document() as document:
             table = document["boxes"][box]
             if key not in table:

@@ -25,7 +25,7 @@ _LICENCES = {
     "GPL-2.0": r"gnu general public license,? version 2",
     "MPL-2.0": r"mozilla public license,? v(ersion|\.) 2",
     "Unlicense": r"free and unencumbered software",
-    "custom, non-commercial": r"non-?commercial|(research|academic)[\w ]{0,30} (purposes|use) only|not be used for commercial",
+    "custom, non-commercial": r"non-?commercial|(research|academic)[\w ]{0,30} (purposes|use) only",
     "Apache-2.0": r"apache license,? version 2",
     "MIT": r"permission is hereby granted, free of charge|^(the )?mit license",
     "BSD-3-Clause": r"redistribution and use in source and binary forms.*neither the names? ",

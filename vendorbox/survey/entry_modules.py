@@ -44,7 +44,9 @@ def is_script(path: str, source: Source) -> bool:
     """By its name and place, and by a glance at its text."""
     if is_beside_the_library(path) or _SCRIPT_NAME.fullmatch(path.rpartition("/")[2].removesuffix(".py")):
         return True
-    return "parse_args" in source.words and re.search(r"(?m)^(?!def )\S.*\bparse_args\(", source.code) is not None
+    if "parse_args" not in source.words:
+        return path.endswith("__main__.py")
+    return "__name__" in source.words or re.search(r"(?m)^(?!def )\S.*\bparse_args\(", source.code) is not None
 
 
 def _is_library(file: Path) -> bool:

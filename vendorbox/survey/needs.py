@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey import names
 from vendorbox.survey.declared import Declared, Statements
+from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.modules import Module
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.tree import folder_of
@@ -46,8 +47,11 @@ def find_dependencies(
     modules: Sequence[Module], layout: Layout, roots: Sequence[str], stated: Statements, built: Iterable[str]
 ) -> list[Dependency]:
     own = {*layout.top_level(roots), *built, ""}
-    imported_by_library = {use.module for module in modules if not module.is_script for use in module.uses}
-    last_names = {part for name in imported_by_library if name.partition(".")[0] in own for part in name.split(".")}
+    modules = [each for each in modules if not each.path.endswith("setup.py")]
+    inner = (module for module in modules if not is_beside_the_library(module.path))
+    imported = {use.module for module in inner for use in module.uses if not use.is_optional}
+    # What looks like a script is part of the library if other code imports it.
+    last_names = {part for name in imported if name.partition(".")[0] in own for part in name.split(".")}
     found: dict[str, Dependency] = {}
     strongest: dict[str, Need] = {}
     for module in modules:

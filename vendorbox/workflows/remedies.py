@@ -145,10 +145,15 @@ def _suspects(failure: Result, said: str, folder: Path) -> list[str]:
     named = re.findall(r"(?:module|from|named) '(\w+)", said)
     raising = re.findall(r"-packages[/\\](\w+)", trace)[::-1]
     files = [Path(each) for each in re.findall(r'File "([^"]+)"', trace)[::-1] if Path(each).is_relative_to(folder)]
-    imported = []
-    for file in files[:2]:
-        statements = Source(Tree(folder).read(file.relative_to(folder).as_posix())).imports
-        imported += [(each.module or each.names[0][0]).partition(".")[0] for each in statements if each.names]
+    sources = (Source(Tree(folder).read(file.relative_to(folder).as_posix())) for file in files[:2])
+    bindings = [
+        (alias or name.partition(".")[0], (each.module or name).partition(".")[0])
+        for source in sources
+        for each in source.imports
+        for name, alias in each.names
+    ]
+    on_failing_lines = set(re.findall(r"\w+", "\n".join(re.findall(r"(?m)^    .*", trace))))
+    imported = [library for word, library in sorted(bindings, key=lambda each: each[0] not in on_failing_lines)]
     return [each for each in dict.fromkeys([*named, *raising, *imported]) if each and not names.is_standard(each)]
 
 

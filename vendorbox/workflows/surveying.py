@@ -66,8 +66,8 @@ def wanted_packages(found: Survey, present: Collection[str], excluded: Collectio
             wanted[each.requirement(name for name in choices if name not in excluded)] = (
                 f"imported in {each.place}{stated}"
             )
-    for cure, package in ((cure, package) for cure in found.cures for package in CURES[cure].requires):
-        if all(each.name != package for each in wanted):
+    for cure in found.cures:
+        for package in set(CURES[cure].requires).difference(each.name for each in wanted):
             wanted[Requirement(package)] = f"for the cure {cure}"
     return wanted
 

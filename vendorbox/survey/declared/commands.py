@@ -47,7 +47,8 @@ _TAKES_A_VALUE = frozenset(
         "--proxy",
     ]
 )
-_VERSION = r"[\s*`\]:]*(?:\([^()\s]*://[^()\s]*\))?[\s*`(]*(?:version\s*)?([<>=≥~]*\s*v?\d\d?\.\d[\dx.]*\+?)( (?:or|and) (?:later|above|higher|newer))?"
+_VERSION = r"[\s*`\]:]*(?:\([^()\s]*://[^()\s]*\))?[\s*`(]*(?:version\s*)?"  # a link may come between
+_VERSION += r"([<>=≥~]*\s*v?\d\d?\.\d[\dx.]*\+?)( (?:or|and) (?:later|above|higher|newer))?"
 _ENDS_A_SENTENCE = frozenset("and or to then if for with in is before after from which first".split())  # noqa: SIM905
 
 Include = Callable[[str], None]

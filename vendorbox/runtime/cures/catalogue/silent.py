@@ -13,8 +13,8 @@ from vendorbox.runtime.cures.source import Source
 _FUNCTIONAL = "torch.nn.functional"
 _RESIZERS = (f"{_FUNCTIONAL}.interpolate", f"{_FUNCTIONAL}.upsample", "torch.nn.Upsample")
 _MAKES_INTEGERS = (
-    r"\.(long|int|argmax|argmin|argsort|topk|nonzero|sort)\(|(Long|Int)Tensor|torch\.(long|int\d*|arange|randint|randperm)\b"
-    r"|\btensor\([-\d\s,\[\]]+\)"
+    r"\.(long|int|argmax|argmin|argsort|topk|nonzero|sort)\(|(Long|Int)Tensor|torch\.(long|int\d*|randint|randperm)\b"
+    r"|torch\.arange\([^.()]*\)|\btensor\([-\d\s,\[\]]+\)"
 )
 _NAMES_INTEGERS = r"(?<![a-z])(idx|ind|ids|index|indice|label)s?(?![a-z])"
 _COMPARISON = r"\([^,]*([<>]|[=!]=)[^,]*\)|.*\.(eq|ne|gt|ge|lt|le)\(.*\)"
@@ -78,6 +78,7 @@ def _integer_division(source: Source) -> Iterator[Edit]:
     if "/" not in source.code or not source.may_use("torch"):
         return
     integers = _assigned_from(source, _MAKES_INTEGERS)
+    finds_indices = not source.words.isdisjoint(("topk", "argmax", "argsort", "nonzero"))
     for found in re.finditer(r"(?<!/)/(?![/=])", source.code):
         start, end = _term_start(source, found.start()), _factor_end(source, found.end())
         left, right = source.code[start : found.start()], source.code[found.end() : end]
@@ -86,7 +87,9 @@ def _integer_division(source: Source) -> Iterator[Edit]:
             and right.strip()
             and not any(re.fullmatch(r'\s*(\d*\.\d*|.*"|float\(.*)\s*', each) for each in (left, right))
         ):
-            is_integer = re.search(f"{_MAKES_INTEGERS}|{_NAMES_INTEGERS}", left) or left.strip() in integers
+            # `layer_idx` is mostly Python's own number, unless the file gets indices from torch.
+            is_named = (re.search if finds_indices else re.fullmatch)(_NAMES_INTEGERS, left.strip())
+            is_integer = is_named or re.search(_MAKES_INTEGERS, left) or left.strip() in integers
             yield from pass_through("old_torch.divide", start, end, bool(is_integer) and "float" not in left + right)
             yield Edit(*found.span(), ",", certain=False)
 

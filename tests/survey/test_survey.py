@@ -1,0 +1,98 @@
+import pytest
+
+from tests.support.files import Upstream, write_tree
+from vendorbox.survey.survey import survey
+
+WARP = "import torch.nn.functional as F\n\ndef warp(x, grid):\n    return F.grid_sample(x, grid)\n"
+REPO = {
+    "requirements.txt": "torch==1.2.0\nscipy==1.2.1\nopencv-python\nwandb\napex\nmy-kit>=2",
+    "LICENSE": "Redistribution and use in source and binary forms is permitted for non-commercial purposes.",
+    "train.py": "import tensorboardX, models.net, utils",
+    "utils.py": """
+        import os, cv2, scipy.io, apex, mystery, my_kit, numpy as np
+        from torch.utils.tensorboard import SummaryWriter
+        try:
+            import h5py
+        except ImportError:
+            pass
+        KIND = np.float
+    """,
+    "models/warp.py": WARP,
+    "models/net.py": """
+        from torch import nn
+        class Stage(nn.Module): pass
+        class Net(Stage):
+            def __init__(self, classes: int, width=8): self.stage = Stage()
+    """,
+    "old.py": "print 'hello'\nimport visdom",
+    "ops/setup.py": "from torch.utils.cpp_extension import CUDAExtension\nCUDAExtension('corr', ['corr.cu'])\n1 / 0",
+    "ops/corr.cu": "",
+}
+
+
+def test_inspect(lab, tmp_path):
+    repo = write_tree(tmp_path / "repo", REPO)
+    (repo / "broken.py").write_bytes(b"x = '\xff'")
+    found = lab.json("inspect", repo)
+    assert found["install"] == ["my-kit>=2", "numpy", "opencv-python-headless", "scipy", "tensorboard"]
+    assert (found["optional"], found["scripts_only"], found["unused"]) == (["h5py"], ["tensorboardx"], ["wandb"])
+    assert [each["module"] for each in found["unknown"]] == ["apex", "mystery"]
+    assert found["cures"] == [{"id": "numpy-aliases", "places": ["utils.py:8"]}]
+    assert [(each["file"], each["line"], each["cure"]) for each in found["silent_changes"]] == [
+        ("models/warp.py", 4, "grid-corners")
+    ]
+    assert found["models"][0] == {"model": "models.net:Net", "arguments": ["classes"]}
+    assert [(each["name"], each["has_cuda"]) for each in found["extensions"]] == [("corr", True)]
+    assert (found["licence"], found["era"]["torch"]) == ("custom, non-commercial", "1.2.0")
+    assert {"utils", "models"} < found["clashes"].keys()
+    assert sorted(note.partition(":")[0] for note in found["notes"]) == ["broken.py", "old.py"]
+    assert "models/warp.py:4: since torch 1.4" in lab("inspect", repo).stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "roots"),
+    [
+        ({"net.py": "", "src/notes.py": ""}, ["."]),
+        ({"train.py": "import sys\nsys.path.append('core')", "core/raft.py": ""}, [".", "core"]),
+        (
+            {
+                "tools/_init_paths.py": "import sys\nhere = dirname(__file__)\nx = join(here, '..', 'lib')\nadd_path(x)",
+                "lib/nets/a.py": "",
+            },
+            ["lib"],
+        ),
+        ({"src/train.py": "from models import net", "src/models/net.py": "import utils", "src/utils.py": ""}, ["src"]),
+        (
+            {"setup.py": "", "src/kit/__init__.py": "", "tests/test_a.py": "import helper", "tests/helper.py": ""},
+            ["src"],
+        ),
+        ({"train.py": "from src.net import N", "src/net.py": ""}, ["."]),
+        ({"kit/__init__.py": "import yaml", "kit/yaml.py": ""}, ["."]),
+        ({"a/net.py": "import utils, net", "a/utils.py": "", "b/net.py": "import utils", "b/utils.py": ""}, ["a"]),
+    ],
+)
+def test_roots(tmp_path, files, roots):
+    assert survey(write_tree(tmp_path, files)).roots == roots
+
+
+@pytest.mark.parametrize(
+    ("files", "day", "era", "warns"),
+    [
+        ({}, "2019-06-01", "1.1.0", True),
+        ({}, "2021-01-01", "1.7.1", False),
+        ({"README.md": "Needs PyTorch 1.7"}, "2019-06-01", "1.7", False),
+        ({"requirements.txt": "torchvision==0.4.2"}, "2023-01-01", "1.3.1", True),
+    ],
+)
+def test_era_goes_by_what_is_stated_and_then_by_the_last_change_to_code(tmp_path, monkeypatch, files, day, era, warns):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", f"{day}T12:00:00Z")
+    repo = Upstream(tmp_path / "repo", {"warp.py": WARP, **files})
+    monkeypatch.delenv("GIT_AUTHOR_DATE")
+    repo.commit({"CITATION": "later"})
+    found = survey(repo.folder)
+    assert (found.era.torch, bool(found.silent)) == (era, warns)
+
+
+def test_data_is_not_waded_through(tmp_path):
+    found = survey(write_tree(tmp_path, {"net.py": "", **{f"data/{number}.jpg": "" for number in range(3100)}}))
+    assert found.notes == ["data/: the rest is skipped, since it looks like data"]

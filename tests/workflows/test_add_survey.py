@@ -1,0 +1,59 @@
+import tomllib
+
+from tests.survey.test_survey import WARP
+
+
+def box(lab, name="flow"):
+    return tomllib.loads(lab.read("vendorbox.toml"))["boxes"][name]
+
+
+def test_add_writes_and_installs_what_the_code_needs(lab, index, upstream):
+    index.wheel("scipy", "1.17")
+    index.wheel("numpy", "2.0")
+    files = {
+        "requirements.txt": "-i https://example.invalid/simple\ntorch==1.2.0\nscipy==1.2.1\nwandb",
+        "LICENSE": "MIT License",
+        "train.py": "import sys, tqdm\nsys.path.append('core')",
+        "core/net.py": "import scipy, einops, mystery\nfrom collections import Mapping",
+        "core/warp.py": WARP,
+        "setup.py": "open('/ran', 'w')",
+    }
+    lab("init")
+    before = lab.read("vendorbox.toml")
+    done = lab("add", upstream(files=files).url)
+    assert {key: value for key, value in box(lab).items() if key != "git"} == {
+        "roots": [".", "core"],
+        "licence": "MIT",
+        "requires": ["scipy"],
+        "cures": ["stdlib-moved"],
+    }
+    assert '"scipy",  # imported in core/net.py:1; requirements.txt says ==1.2.1' in lab.read("vendorbox.toml")
+    assert (lab.installed["scipy"], lab.installed["torch"]) == ("1.17", "2.16.0")
+    assert "(licence: MIT)" in done.stdout
+    assert all(
+        text in done.stderr for text in ("einops is left out", "imports `mystery`", "core/warp.py:4: since torch 1.4")
+    )
+    assert not [path for path in index.requests if "mystery" in path or "wandb" in path]
+    lab("remove", "flow")
+    assert lab.read("vendorbox.toml").replace('torch-index = "pypi"\n', "") == before
+
+
+def test_one_provider_for_an_import(lab, index, upstream):
+    for name in ("opencv-python", "opencv-python-headless"):
+        index.wheel(name, "4.0")
+    index.wheel("ultralytics", "8.0", ["opencv-python"])
+    lab("add", upstream(files={"net.py": "import cv2, ultralytics"}).url)
+    assert sorted(box(lab)["requires"]) == ["opencv-python", "ultralytics"]
+
+
+def test_init_from_the_labs_own_file(lab):
+    lab.write(
+        {
+            "environment.yml": "dependencies: [python=3.10, pytorch=2.1.0, mkl, scipy=1.9.3, {pip: [timm>=0.9]}]",
+            "empty.txt": "",
+        }
+    )
+    assert "names no package" in lab.refuses("init", "--from", "empty.txt", status=2)
+    lab("init", "--from", "environment.yml")
+    project = tomllib.loads(lab.read("vendorbox.toml"))["project"]
+    assert project == {"python": "3.10", "torch": "==2.1.0", "requires": ["scipy==1.9.3", "timm>=0.9"]}
