@@ -56,7 +56,7 @@ def test_inspect(lab, tmp_path):
         ({"train.py": "import sys\nsys.path.append('core')", "core/raft.py": ""}, [".", "core"]),
         (
             {
-                "tools/_init_paths.py": "import sys\nhere = dirname(__file__)\nx = join(here, '..', 'lib')\nadd_path(x)",
+                "tools/_init_paths.py": "import sys\nhere = dirname(__file__)\nx = join(here, '../lib')\nadd_path(x)",
                 "lib/nets/a.py": "",
             },
             ["lib"],
@@ -91,6 +91,16 @@ def test_era_goes_by_what_is_stated_and_then_by_the_last_change_to_code(tmp_path
     repo.commit({"CITATION": "later"})
     found = survey(repo.folder)
     assert (found.era.torch, bool(found.silent)) == (era, warns)
+
+
+def test_imports_of_a_module_that_is_itself_optional_or_a_tool(tmp_path):
+    files = {
+        "kit/__init__.py": "import scipy\ndef convert():\n    from . import with_tf",
+        "kit/with_tf.py": "import tensorflow",
+        "kit/export.py": "import onnx\nif __name__ == '__main__': parser.parse_args()",
+    }
+    needs = {each.module: each.need.name for each in survey(write_tree(tmp_path, files)).dependencies}
+    assert needs == {"scipy": "REQUIRED", "tensorflow": "OPTIONAL", "onnx": "SCRIPTS"}
 
 
 def test_data_is_not_waded_through(tmp_path):

@@ -65,11 +65,11 @@ def test_package_root_and_private_older_library(lab, index):
     lab("smoke", "--fix")
     assert {key: box(lab)[key] for key in ("roots", "requires", "private", "cures")} == {
         "roots": [".", "lib"],
-        "requires": ["tqdm", "my-extras", "timm"],
+        "requires": ["tqdm", "my-extras"],  # the shared timm helped, until the private one made it needless
         "private": ["timm==0.3.2"],
         "cures": ["imp", "stdlib-moved"],
     }
-    assert lab.installed["timm"] == "1.0"
+    assert "timm" not in lab.installed
     lab("lock", "--check")
 
 

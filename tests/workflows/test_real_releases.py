@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -42,3 +43,30 @@ def test_tutorial(tmp_path):
     shown = subprocess.check_output(["bash", "-ec", "".join(commands)], cwd=tmp_path, env=env, text=True)
     assert "trained with flow at" in shown
     assert shown.endswith("Synced\n")
+
+
+OLD_RELEASES = {
+    "timm==0.3.2": 'model = "timm:create_model"\nargs = ["resnet18"]',
+    "neuralnet-pytorch==0.0.3": """model = "neuralnet_pytorch:ResNetBasicBlock"
+        args = [[2, 3, 32, 32], 8]
+        skip = ["spawn"]  # it holds lambdas""",
+    "basicsr==1.4.2": """model = "basicsr.archs.rrdbnet_arch:RRDBNet"
+        args = [3, 3]
+        kwargs = { num_feat = 8, num_block = 1, num_grow_ch = 4 }""",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.index
+@pytest.mark.torch
+def test_old_releases_train_a_step_after_add_alone(tmp_path):
+    code = "import importlib.metadata as m; print(m.version('torch'))"
+    torch = subprocess.check_output([pythons.torch_python(), "-c", code], text=True).strip()
+    lab = Lab(tmp_path / "lab")
+    lab.write({"vendorbox.toml": f'[project]\ntorch = "{torch}"'})
+    for release, check in OLD_RELEASES.items():
+        lab("add", f"pypi:{release}")
+        lab.append(f"[[boxes.{release.partition('=')[0]}.smoke]]\n{check}\ninputs = [{{ shape = [2, 3, 32, 32] }}]")
+    assert [result["status"] for result in lab.json("smoke")["results"]] == ["passed"] * 3
+    assert set(lab.states.values()) == {"ok"}
+    shutil.rmtree(lab.root)

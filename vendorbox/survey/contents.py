@@ -19,17 +19,18 @@ _LICENCES = {
     "CC-BY-NC-SA-4.0": r"attribution.noncommercial.sharealike 4|cc.by.nc.sa",
     "CC-BY-NC-ND-4.0": r"attribution.noncommercial.noderiv\w* 4|cc.by.nc.nd",
     "CC-BY-NC-4.0": r"attribution.noncommercial 4|cc.by.nc",
+    "MPL-2.0": r"mozilla public license,? v(ersion|\.) 2",
     "AGPL-3.0": r"^.{0,200}gnu affero general public",
     "LGPL": r"^.{0,200}gnu (lesser|library) general public",
     "GPL-3.0": r"gnu general public license,? version 3",
     "GPL-2.0": r"gnu general public license,? version 2",
-    "MPL-2.0": r"mozilla public license,? v(ersion|\.) 2",
     "Unlicense": r"free and unencumbered software",
     "custom, non-commercial": r"non-?commercial|(research|academic)[\w ]{0,30} (purposes|use) only",
     "Apache-2.0": r"apache license,? version 2",
     "MIT": r"permission is hereby granted, free of charge|^(the )?mit license",
     "BSD-3-Clause": r"redistribution and use in source and binary forms.*neither the names? ",
     "BSD-2-Clause": r"redistribution and use in source and binary forms",
+    "ISC": r"permission to use, copy, modify, and(/or)? distribute this software for any purpose with or without fee",
     "CC-BY-4.0": r"attribution 4\.0 international",
     "CC0-1.0": r"cc0 1\.0",
 }
@@ -109,7 +110,10 @@ def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[Model]:
         for each in module.classes if name else ():
             if known.intersection(each.bases):
                 is_part = mentions[each.name] > 1 or module.source.code.count(f"{each.name}(") > 1
-                looks_minor = re.search(r"(Block|Layer|Loss|Norm\w*|Head|Attention|Conv\w*|Bottleneck)$|^_", each.name)
+                looks_minor = re.search(
+                    r"Loss|Entropy|(Block|Layer|Norm\w*|Head|Attention|Conv\w*|Bottleneck)$|:_|(loss|layer|util)[^:]*:",
+                    f"{module.path}:{each.name}",
+                )
                 ranked.append(
                     (
                         (module.is_script, bool(looks_minor), is_part, module.path.count("/")),

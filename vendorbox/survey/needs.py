@@ -49,15 +49,22 @@ def find_dependencies(
     own = {*layout.top_level(roots), *built, ""}
     modules = [each for each in modules if not each.path.endswith("setup.py")]
     inner = (module for module in modules if not is_beside_the_library(module.path))
-    imported = {use.module for module in inner for use in module.uses if not use.is_optional}
-    # What looks like a script is part of the library if other code imports it.
-    last_names = {part for name in imported if name.partition(".")[0] in own for part in name.split(".")}
+    own_uses = {
+        (use.module, use.is_optional) for module in inner for use in module.uses if use.module.partition(".")[0] in own
+    }
+    always, sometimes = (
+        {part for name, is_optional in own_uses if is_optional == kind for part in name.split(".")}
+        for kind in (False, True)
+    )
     found: dict[str, Dependency] = {}
     strongest: dict[str, Need] = {}
     for module in modules:
-        is_script = module.is_script and module.path.rpartition("/")[2].removesuffix(".py") not in last_names
+        # What looks like a script is part of the library if other code imports it; and the reverse, if it only may.
+        stem = module.path.rpartition("/")[2].removesuffix(".py")
+        is_script = module.is_script and stem not in always
+        is_optional = stem in sometimes and stem not in always and folder_of(module.path) in layout.packages
         for use in module.uses:
-            need = Need.SCRIPTS if is_script else Need.OPTIONAL if use.is_optional else Need.REQUIRED
+            need = Need.SCRIPTS if is_script else Need.OPTIONAL if use.is_optional or is_optional else Need.REQUIRED
             top = use.module.partition(".")[0]
             if top in own or strongest.get(use.module, -1) >= need or names.is_standard(top):
                 continue

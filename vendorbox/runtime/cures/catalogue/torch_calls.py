@@ -6,7 +6,7 @@ import re
 from typing import Iterator
 
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector
-from vendorbox.runtime.cures.edits import Edit, call_instead, pass_receiver_through, pass_through, point_to
+from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, call_instead, pass_receiver_through, pass_through, point_to
 from vendorbox.runtime.cures.expressions import attributes, calls, method_calls, primary_end, subclasses_of
 from vendorbox.runtime.cures.moves import Moves
 from vendorbox.runtime.cures.source import Source
@@ -48,6 +48,14 @@ def _view_as_a_shape(source: Source) -> Iterator[Edit]:
             receiver = source.code[call.start : call.receiver_end]
             certain = re.search(r"\.(t|transpose|permute)\([^()]*\)$", receiver) or (transposes and "[:" in receiver)
             yield from pass_receiver_through("tensors.viewable", call, bool(certain))
+
+
+def _one_minus_a_mask(source: Source) -> Iterator[Edit]:
+    for found in re.finditer(r"(?:[(\[,=]|\breturn)\s*(1\s*-)(?=\s*[^\W\d]|\s*\()", source.code):
+        end = primary_end(source, found.end())
+        if end > found.end() and not re.match(r"\s*[*/%@]", source.code[end : end + 9]):
+            yield Edit(*found.span(1), f"{GLOBAL_NAME}.tensors.complement(", certain=False)
+            yield Edit(end, end, ")", certain=False)
 
 
 def _real_spectrogram(source: Source) -> Iterator[Edit]:
@@ -149,6 +157,15 @@ CURES = (
         EXACT,
         _view_as_a_shape,
         "view size is not compatible",
+    ),
+    Cure(
+        "mask-complement",
+        "`1 - mask`, for a mask that is now of bools",
+        "torch 1.2",
+        EXACT,
+        _one_minus_a_mask,
+        "Subtraction, the `-` operator, with",
+        BY_FIX,
     ),
     Cure(
         "stft-real",

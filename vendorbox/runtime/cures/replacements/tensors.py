@@ -1,4 +1,4 @@
-"""For `.data[0]` and `.view`. Whatever is not a tensor passes unchanged."""
+"""For `.data[0]`, `.view` and `1 - mask`. Whatever is not a tensor passes unchanged."""
 
 from typing import Any
 
@@ -28,3 +28,7 @@ def viewable(value: torch.Tensor) -> torch.Tensor:
 def _reshaping(value: Any) -> Any:
     """`reshape` gives the same view wherever there is one."""
     return having(view=value.reshape) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value
+
+
+def complement(value: torch.Tensor) -> torch.Tensor:
+    return ~value if isinstance(value, torch.Tensor) and value.dtype == torch.bool else 1 - value
