@@ -22,6 +22,8 @@ TRY_EACH = r"""
     calls = [b"cos\nmkdir\n(Vran\ntR", b"(Vran\nios\nmkdir\n", b"cbuiltins\neval\n(Vopen('ran', 'w')\ntR"]
     calls += [b"creader\n%s\n(Vran\ntR" % name for name in (b"Runner", b"helper", b"mkdir", b"torch.os.mkdir")]
     calls += [b"(creader\nRunner\nVran\no", b"ccopyreg\n_reconstructor\n(creader\nRunner\ncreader\nRunner\nVran\ntR"]
+    forged = b"cargparse\nNamespace\n)R}V%s\ncreader\nRunner\nsb"
+    calls += [forged % b"__setstate__" + b"Vran\nb", forged % b"append" + b"Vran\na", forged % b"add" + b"(Vran\n\x90"]
     for number, call in enumerate(calls):
         open("%d.pt" % number, "wb").write(b"\x80\x02" + call + b".")
     torch.jit._script.script(torch.nn.ReLU()).save("%d.pt" % len(calls))

@@ -60,6 +60,8 @@ def test_every_spelling(text, expected):
         "async def f():\n    async with a: pass",
         "import yaml\nyaml.load(f, Loader=L); json.load(f)",
         "from distutils.core import setup",
+        "y = (1 - a\n            * b)",
+        "import torch\nmap(lambda x, device=d: x, xs); f(lambda x, device=d, y=1: x)",
     ],
 )
 def test_look_alikes_stay(text):
@@ -80,6 +82,8 @@ def test_lines_stay_where_they_were():
         ("import numpy\nxp = numpy\nxp.int", "__cured__.moved.numpy__int"),
         ("import numpy as np\nx = 1.\nnp.int", "__cured__.moved.numpy__int"),
         ("return -f(a)[1].b .cuda()", "return -__cured__.cpu.staying(f(a)[1].b) .cuda()"),
+        ("y = (x.t().\n  contiguous().cuda())", "  contiguous()).cuda())"),
+        ("y = 1.\nx.cuda()", "__cured__.cpu.staying(x).cuda()"),
         ("x = not (a\n  .b).cuda()", "  .b)).cuda()"),
         (
             "import torch\nf(a, device=b.cuda().device)",

@@ -118,6 +118,15 @@ class ChangesItsInput(Base):
         return self.linear(x.mul_(2))
 
 
+class DecodesInEval(Base):
+    def after(self, y):
+        return y if self.training else torch.from_numpy(y.cpu().numpy())
+
+
+def lazy():
+    return nn.LazyLinear(4)
+
+
 class StartsAtZero(Base):
     def prepare(self):
         nn.init.zeros_(self.linear.weight)

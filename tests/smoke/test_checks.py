@@ -1,5 +1,6 @@
 """Checks that need no torch."""
 
+import os
 import signal
 import sys
 
@@ -26,7 +27,7 @@ def script(tmp_path, runtime_python):
 def test_script_runs_inside_the_box_and_leaves_no_trace(script, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "lab"))
     body = """
-        import argparse, os, threading, time
+        import argparse, os, tempfile, threading, time
         argparse.ArgumentParser().parse_args()
 
         def check(device):
@@ -34,13 +35,14 @@ def test_script_runs_inside_the_box_and_leaves_no_trace(script, tmp_path, monkey
             assert (utils.WHO, str(device), open("utils.py").read()) == ("flow", "cpu", "WHO = 'flow'")
             for path in ("utils.py", os.path.dirname(utils.__file__) + "/out.log", os.path.expanduser("~/out.log")):
                 open(path, "w").close()
-            print("noise on stdout")
+            print(tempfile.mkdtemp())
             threading.Thread(target=time.sleep, args=(600,)).start()
     """
     lab, result = script(body, status=0, files={"utils.py": "WHO = 'lab'"})
     assert [(step["name"], step["status"]) for step in result["steps"]] == [("import", "passed"), ("script", "passed")]
     assert lab.read("flow/utils.py") == "WHO = 'flow'"
     assert not list(lab.root.rglob("out.log"))
+    assert not os.path.exists(result["output"].strip())
     assert lab.json("status")["boxes"][0]["smoke"] == {"status": "passed", "device": "cpu"}
 
 

@@ -26,6 +26,8 @@ HEALTHY = {
     "BranchesOnAValue": ("", ["placement"]),
     "Recurrent": ("", ["placement"]),
     "Differentiates": ("", ["placement"]),
+    "DecodesInEval": ("", []),
+    "lazy": ('reference = "nets:lazy"', ["placement"]),
     "StartsAtZero": ("", []),
     "parametrized": ("", ["spawn"]),
     **dict.fromkeys(["dropout_and_batch_norm", "CacheFillsOnce", "BoundedQueue", "KeepsLastOutput"], ("", [])),
@@ -57,7 +59,7 @@ def test_healthy_look_alikes_pass(bench):
         HEALTHY, ("passed", "")
     )
     for name, (_, may_skip) in HEALTHY.items():
-        assert [step["name"] for step in results[name]["steps"]] == STEPS
+        assert [step["name"] for step in results[name]["steps"] if step["name"] != "reference"] == STEPS
         assert set(results[name].steps("skipped")) <= set(may_skip), results[name]["steps"]
     assert [name for name, each in results.items() if each["warnings"]] == ["ChoosesItsDevice"]
     assert all(text in results["ChoosesItsDevice"]["warnings"][0] for text in ("not on a second", str(bench.root)))

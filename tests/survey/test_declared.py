@@ -69,6 +69,8 @@ def test_case(case):
             "",
             ">=1.4,<2 - -",
         ),
+        ("requirements.txt", "torch===nightly\ntorchvision===x", "", ""),
+        ("environment.yml", "name: x\rdependencies:\r  - scipy\r", "scipy", ""),
         ("requirements/dev.txt", "pytest", "", ""),
         (
             "env.yml",

@@ -25,7 +25,7 @@ def test_demo_and_a_clone_of_it(tmp_path):
     assert f"torch {version.strip()}" in demo["training"]
     assert "efficientnet 0.4.0" in demo["training"]
     assert "efficientnet 0.7.1" in demo["training"]
-    assert [result["status"] for result in demo["results"]] == ["passed"] * 5
+    assert [result["status"] for result in demo["results"]] == ["passed"] * 6
     # A torchvision of another build imports, and fails only in its operators.
     code = "import torch, torchvision; print(torchvision.ops.nms(torch.ones(1, 4), torch.ones(1), 0.5).tolist())"
     assert lab.python(code) == "[0]"

@@ -39,7 +39,7 @@ class Tree:
                 self.note(name, "skipped, since it is too large")
                 return ""
             if not name.endswith(".py"):
-                return read_text(Path(path))
+                return "\n".join(read_text(Path(path)).splitlines())
             with tokenize.open(path) as file:
                 return file.read()
         except (OSError, SyntaxError, ValueError, LookupError) as error:

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 from contextlib import suppress
@@ -68,6 +69,7 @@ def start_worker(job_file: str, cwd: str, changes: Mapping[str, str | None], *, 
         os.chdir(cwd)
         os.environ.clear()
         os.environ.update(variables)
+        tempfile.tempdir = None  # it is still the warden's
         work(job_file)
     except BaseException:
         traceback.print_exc()

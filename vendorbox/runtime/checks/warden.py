@@ -48,7 +48,7 @@ def _give_up(*_: object) -> None:
 def _attempt(job: Job, reports: str, parent: int) -> None:
     os.mkdir(reports)
     journal, started = Journal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
-    space = os.path.realpath(tempfile.mkdtemp(prefix="vendorbox-smoke-"))
+    space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
     try:
         copy = os.path.join(space, "box", os.path.basename(job["folder"]))
         journal.write(copy=copy)
@@ -57,7 +57,12 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
         job_file = os.path.join(reports, protocol.JOB)
         with open(job_file, "w", encoding="utf-8") as file:
             json.dump({**job, "copy": copy, "scratch": space, "reports": reports}, file)
-        variables = {**scratch.make_home(os.path.join(space, "home")), **job["env"]}
+        os.mkdir(os.path.join(space, "tmp"))
+        variables = {
+            **scratch.make_home(os.path.join(space, "home")),
+            "TMPDIR": os.path.join(space, "tmp"),
+            **job["env"],
+        }
         child = family.start_worker(job_file, copy, variables, forked=job["forked"])
         try:
             status = _watch(child, time.monotonic() + job["check"]["timeout"], parent)

@@ -114,7 +114,7 @@ def primary_start(source: Source, end: int) -> int:
         previous = source.before(start)
         if is_trailer and "\n" not in code[previous:start] and ends_primary(source, previous):
             start = previous
-        elif code[previous - 1 : previous] == "." and "\n" not in code[previous:start]:
+        elif code[previous - 1 : previous] == "." and not _ends_line_as_a_literal(code, previous, start):
             owner_end = source.before(previous - 1)
             if not ends_primary(source, owner_end):
                 return previous - 1  # as in `.5`
@@ -122,6 +122,14 @@ def primary_start(source: Source, end: int) -> int:
         else:
             break
     return start
+
+
+def _ends_line_as_a_literal(code: str, end: int, following: int) -> bool:
+    """As `1.` and `...` do. Any other dot at the end of a line continues a chain."""
+    return (
+        "\n" in code[end:following]
+        and re.search(r"(?:(?<![\w.])\d+|\.\.)\.$", code[max(0, end - 30) : end]) is not None
+    )
 
 
 def ends_primary(source: Source, end: int) -> bool:
@@ -161,12 +169,12 @@ def subclasses_of(source: Source, *names: str) -> Iterator[tuple[Reference, str]
 
 
 def value_end(source: Source, start: int) -> int:
-    """Of the argument whose value begins here. 0 if the statement ends first, so that it is no argument."""
+    """Of the argument whose value begins here. 0 if it is no argument, or belongs to a lambda."""
     depth, end = 0, 0
     for found in _BRACKET_OR_COMMA.finditer(source.code, start):
         depth += (found.group() in "([{") - (found.group() in ")]}")
         if depth < 0 or (depth == 0 and found.group() == ","):
             end = end or source.before(found.start())
         if depth < 0:
-            return 0 if re.match(r"lambda\b", source.code[start:end]) else end
+            return 0 if ":" in re.sub(r"\[[^\]]*\]|\{[^}]*\}", "", source.code[start:end]) else end
     return 0

@@ -104,6 +104,7 @@ def read_dockerfile(text: str, found: Statements, include: Include) -> None:
 
 
 def read_readme(text: str, found: Statements, include: Include) -> None:
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())  # or searching is quadratic
     read_commands(text, found, include)
     for name, subject in (
         ("(?:py)?torch", "torch"),

@@ -11,6 +11,7 @@ from vendorbox.survey.declared.statements import Statements, loose_specifier
 
 NAME = r"[A-Za-z0-9_][\w.-]*"
 
+_LONGEST_LINE = 2000
 _URL = re.compile(r"(?:(?:git|hg|svn|bzr)\+)?[a-z]+://\S+|git\+git@\S+")
 _LOOSE = re.compile(rf"({NAME})\s*(\[[^\]]*\])?\s*[:(]?\s*((?:[<>=!~]+\s*|(?<=[\s(:]))v?\d[^;()]*)\)?\s*(?:\(.*\))?")
 _CONDA = re.compile(
@@ -23,6 +24,8 @@ _SIGNS = str.maketrans({"≥": ">=", "≤": "<=", "\uff1d": "=", "\ufeff": "", "
 
 def read_pip_line(line: str, found: Statements) -> bool:
     """False if it names no one package."""
+    if len(line) > _LONGEST_LINE:
+        return False
     line = " ".join(line.translate(_SIGNS).split()).strip("`,; ")
     line = line[1:-1] if line[:1] in "\"'" and line[-1:] == line[:1] else line
     if _URL.match(line) or (line.endswith(".whl") and "@" not in line):

@@ -60,6 +60,9 @@ class Statements:
 
     def _state_torchs(self, name: str, written: Requirement) -> None:
         clauses = [re.sub(r"\+.*", "", str(each)).replace("===", "==") for each in written.specifier]
+        clauses = [
+            each for each in clauses if loose_specifier(each) and re.match(r"\W+\d", each)
+        ]  # `===` allows any text
         if clauses and not self.is_optional:
             self.versions.setdefault(name, Stated(",".join(sorted(clauses, reverse=True)), self.file))
         if name == "torchaudio":

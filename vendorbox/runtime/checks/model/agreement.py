@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from typing import Any
 
@@ -23,13 +24,14 @@ def compare_with_cpu(trial: Trial) -> None:
     subject = trial.subject
     if subject.job["device"] == "cpu":
         return  # this is the second look at a device-side assert
-    model = subject.build()
+    model = subject.build_whole()
+    weights = copy.deepcopy(model.state_dict())
     found = subject.evaluate(model)
     require_kernels(subject, model)
     on_cpu = subject.on("cpu")
     try:
         twin = on_cpu.build()
-        twin.load_state_dict(subject.build().state_dict())
+        twin.load_state_dict(weights)
         expected = on_cpu.evaluate(twin)
     except Exception as error:
         trial.journal.warn(f"not compared with the CPU, where it raises {first_line(error)}")

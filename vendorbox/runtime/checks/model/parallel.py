@@ -21,6 +21,8 @@ def train_distributed(trial: Trial) -> None:
     device = trial.subject.device
     if device.type not in ("cpu", "cuda") or not torch.distributed.is_available():
         raise NotApplicable(f"this torch has no distributed training on {device.type}")
+    if device.type == "cpu" and any(isinstance(each, torch.nn.SyncBatchNorm) for each in trial.model.modules()):
+        raise NotApplicable("SyncBatchNorm needs GPUs")
     other = second_gpu(device)
     backend = "nccl" if other and torch.distributed.is_nccl_available() else "gloo"
     if device.type == "cuda" and not other:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from typing import Any, NamedTuple
 
+import torch
+
 from vendorbox.runtime.checks.confine import seed
 from vendorbox.runtime.checks.devices import full_precision, synchronise
 from vendorbox.runtime.checks.faults import Fault
@@ -25,11 +27,11 @@ class _Pass(NamedTuple):
 def compare_with_reference(trial: Trial) -> None:
     subject = trial.subject
     plain_subject = Subject(subject.job, subject.device, "reference")
-    model, plain = subject.build(), plain_subject.build()
+    model, plain = subject.build_whole(), plain_subject.build_whole()
     names = _share_weights(model, plain)
     if difference(_run(subject, model, 1).outputs, _run(subject, model, 2).outputs).size > 1e-5:
-        model.eval()  # two implementations of dropout need not draw alike
-        plain.eval()
+        _turn_off_randomness(model)  # two implementations of dropout need not draw alike
+        _turn_off_randomness(plain)
     _share_weights(model, plain)  # again, since batch norm has learnt from those runs
     found, expected = _run(subject, model), _run(subject, plain, names=names)
     scale = _SMALLEST_GRADIENT * max(map(largest, expected.gradients.values()), default=0.0)
@@ -53,6 +55,14 @@ def compare_with_reference(trial: Trial) -> None:
     for gap, what in ((outputs, ""), (gradients, "the outputs agree, but the gradient of ")):
         if gap.size > tolerance:
             raise Fault("reference-mismatch", f"against {subject.check['reference']}, {what}{gap}")
+
+
+def _turn_off_randomness(model: Any) -> None:
+    model.eval()
+    for module in model.modules():
+        if isinstance(module, torch.nn.RNNBase):  # cuDNN's have no backward pass in eval mode
+            module.dropout = 0.0
+            module.train()
 
 
 def _share_weights(model: Any, plain: Any) -> dict[str, str]:

@@ -53,6 +53,13 @@ class Subject:
         model.train()
         return model
 
+    def build_whole(self) -> Any:
+        """With the weights of its lazy modules too, which a first pass makes."""
+        model = self.build()
+        if any(getattr(each, "has_uninitialized_params", bool)() for each in model.modules()):
+            self.evaluate(model)
+        return model
+
     def batch(self, number: int = 0) -> Batch:
         """Drawn anew each time, since a model may change its inputs. It fixes the seed for what follows, too."""
         seed(_FIRST_BATCH_SEED + number)
@@ -85,10 +92,16 @@ class Subject:
         self.backward(self.loss(batch.through(model), batch))
 
     def evaluate(self, model: Any, batch: Batch | None = None) -> Snapshot:
-        """Not under `no_grad`, which a model that differentiates in its forward could not bear."""
+        """Some models need `no_grad`, to call `.numpy()`. Others cannot bear it, since they differentiate."""
         model.eval()
         try:
             with full_precision():
+                try:
+                    with torch.no_grad():
+                        return snapshot((batch or self.batch()).through(model))
+                except RuntimeError as error:
+                    if "grad" not in str(error):
+                        raise
                 return snapshot((batch or self.batch()).through(model))
         finally:
             model.train()

@@ -46,7 +46,8 @@ def _keyword_arguments(source: Source) -> Iterator[Edit]:
     found = re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code) if source.may_use("torch") else ()
     for each in found:
         end = value_end(source, each.end())
-        if end and source.code[each.end() : end] != "None":
+        is_a_lambdas = re.search(r"\blambda\b[^:]*$", source.code[max(0, each.start() - 200) : each.start()])
+        if end and source.code[each.end() : end] != "None" and not is_a_lambdas:
             yield from pass_through("cpu.place", each.end(), end)
 
 

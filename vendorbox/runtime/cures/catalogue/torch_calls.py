@@ -53,7 +53,7 @@ def _view_as_a_shape(source: Source) -> Iterator[Edit]:
 def _one_minus_a_mask(source: Source) -> Iterator[Edit]:
     for found in re.finditer(r"(?:[(\[,=]|\breturn)\s*(1\s*-)(?=\s*[^\W\d]|\s*\()", source.code):
         end = primary_end(source, found.end())
-        if end > found.end() and not re.match(r"\s*[*/%@]", source.code[end : end + 9]):
+        if end > found.end() and not re.compile(r"\s*[*/%@(\[]").match(source.code, end):
             yield Edit(*found.span(1), f"{GLOBAL_NAME}.tensors.complement(", certain=False)
             yield Edit(end, end, ")", certain=False)
 

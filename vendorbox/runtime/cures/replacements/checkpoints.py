@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import importlib
 import inspect
@@ -10,7 +11,7 @@ import sys
 import zipfile
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Callable
 
 import torch
 
@@ -100,13 +101,29 @@ class _TensorsOnly(pickle._Unpickler):
     """In Python, since only there can a call be refused. A file may name more than it may call."""
 
     stack: list[Any]
+    metastack: list[list[Any]]
     advice = "`torch-load-objects` admits settings, modules and the box's own classes"
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._callable: list[Any] = []
-        guarded: Any = {pickle.REDUCE[0]: _TensorsOnly._call, pickle.BUILD[0]: _TensorsOnly._set_state}
-        self.dispatch = {**self.dispatch, **guarded}  # type: ignore[misc]
+        self.dispatch = dict(self.dispatch)  # type: ignore[misc]
+        self._guard(pickle.REDUCE, lambda: self._check_call(*self.stack[-2:]))
+        self._guard(pickle.NEWOBJ, lambda: self._check_new(self.stack[-2]))
+        self._guard(pickle.NEWOBJ_EX, lambda: self._check_new(self.stack[-3]))
+        for opcode in (pickle.BUILD, pickle.APPEND):
+            self._guard(opcode, lambda: self._check_filling(self.stack[-2]))
+        for opcode in (pickle.APPENDS, pickle.ADDITEMS):
+            self._guard(opcode, lambda: self._check_filling(self.metastack[-1][-1]))
+
+    def _guard(self, opcode: bytes, check: Callable[[], None]) -> None:
+        original = self.dispatch[opcode[0]]
+
+        def guarded(unpickler: Any) -> None:
+            check()
+            original(unpickler)
+
+        self.dispatch[opcode[0]] = guarded
 
     def find_class(self, module: str, name: str) -> Any:
         module, name = NAME_MAPPING.get((module, name), (IMPORT_MAPPING.get(module, module), name))
@@ -129,28 +146,35 @@ class _TensorsOnly(pickle._Unpickler):
     def _refusal(self, what: str) -> Exception:
         return pickle.UnpicklingError(f"the checkpoint {what}, which is refused as under weights_only; {self.advice}")
 
-    def _require_callable(self, function: Any) -> None:
+    def _check_call(self, function: Any, arguments: Any = ()) -> None:
         if not any(function is each for each in self._callable):
             raise self._refusal(f"calls {function!r}")
+        if function is collections.defaultdict and arguments and arguments[0] is not None:
+            self._check_call(arguments[0])
 
-    def _call(self) -> None:
-        self._require_callable(self.stack[-2])
-        self.load_reduce()  # type: ignore[attr-defined]
+    def _check_new(self, cls: Any) -> None:
+        self._check_call(cls)
 
     def _instantiate(self, cls: Any, arguments: Any) -> None:
-        self._require_callable(cls)
+        self._check_call(cls, arguments)
         self.stack.append(cls(*arguments))
 
-    def _set_state(self) -> None:
-        if isinstance(self.stack[-2], type) or inspect.isroutine(self.stack[-2]):
-            raise self._refusal(f"changes {self.stack[-2]!r}")
-        self.load_build()  # type: ignore[attr-defined]
+    def _check_filling(self, target: Any) -> None:
+        """pickle looks these methods up on the instance, where the file may have put something else."""
+        methods = (getattr(target, name, None) for name in ("__setstate__", "append", "extend", "add", "update"))
+        is_forged = any(callable(each) and getattr(each, "__self__", None) is not target for each in methods)
+        if is_forged or isinstance(target, type) or inspect.isroutine(target):
+            raise self._refusal(f"changes what a {type(target).__name__} does")
 
 
 class _Objects(_TensorsOnly):
     """Instances are made without their constructors, except for containers and settings."""
 
     advice = "`torch-load-any` admits everything, and lets the file run code"
+
+    def _check_new(self, cls: Any) -> None:
+        if cls.__module__ == "numpy":  # whose `__new__` is a whole constructor
+            self._check_call(cls)
 
     def _other(self, module: str, name: str) -> Any:
         if f"{module}.{name}" == "copyreg._reconstructor":
@@ -168,6 +192,8 @@ class _Objects(_TensorsOnly):
         # What a module has merely imported, such as Popen, is not its own.
         home = str(getattr(found, "__module__", ""))
         if not (is_setting or home == (own or module) or home.startswith(_WITH_CLASSES)):
+            return super()._other(module, name)
+        if not (isinstance(found, type) or module == "torch.nn.functional"):
             return super()._other(module, name)
         if is_setting or (isinstance(found, type) and issubclass(found, (dict, enum.Enum))):
             self._callable.append(found)

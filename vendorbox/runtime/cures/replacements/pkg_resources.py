@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from importlib import metadata
+import sys
 from types import SimpleNamespace
 from typing import Any, Iterable, Iterator
 
@@ -44,6 +44,7 @@ def parse_requirements(text: str | Iterable[str]) -> Iterator[Requirement]:
 
 def get_distribution(wanted: object) -> Any:
     requirement = Requirement(str(wanted))
+    metadata = importlib.import_module("importlib.metadata" if sys.version_info >= (3, 8) else "importlib_metadata")
     try:
         found = metadata.distribution(requirement.name)
     except metadata.PackageNotFoundError:
