@@ -100,5 +100,6 @@ def _largest_gradient(parameters: list[Any]) -> float:
 
 
 def change_modes(trial: Trial) -> None:
+    trial.subject.train_step(trial.model, 1)  # a second step, before eval can cut a graph that the first has left
     trial.subject.evaluate(trial.model)
-    trial.subject.train_step(trial.model, 1)
+    trial.subject.train_step(trial.model, 2)
