@@ -31,6 +31,8 @@ class Box:
         self.side_effects: list[str] = []  # what its imports have changed in this process
         self.private: list[str] = record.get("private", [])
         self.private_folder: str | None = None
+        self.python: str | None = None  # of its own environment, unless this process runs in that
+        self.device: str | None = record.get("device")
         self.relative_roots: list[str] = record["roots"]
         self._files_seen = False
 

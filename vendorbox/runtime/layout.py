@@ -83,11 +83,19 @@ def environment_folder(state: str, target: str) -> str:
     return os.path.join(state, "envs", target)
 
 
-def private_folder(state: str, prefix: str, box: str) -> str:
-    """Where a box's private packages lie, for the environment that has this `sys.prefix`."""
+def environment_name(state: str, prefix: str) -> str:
+    """For the environment that has this `sys.prefix`. What is kept for each environment goes by it."""
     prefix = os.path.realpath(prefix)
     is_managed = os.path.dirname(prefix) == os.path.join(os.path.realpath(state), "envs")
-    environment = os.path.basename(prefix) if is_managed else f"env-{zlib.crc32(os.fsencode(prefix)):08x}"
+    return os.path.basename(prefix) if is_managed else f"env-{zlib.crc32(os.fsencode(prefix)):08x}"
+
+
+def isolated_name(environment: str, box: str) -> str:
+    """The name of a box's own environment, beside the lab's or beside another box's."""
+    return f"{environment.partition('+')[0]}+{box}"
+
+
+def private_folder(state: str, environment: str, box: str) -> str:
     return os.path.join(state, "private", environment, box)
 
 

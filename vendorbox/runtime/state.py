@@ -54,6 +54,7 @@ class Lab:
     def __init__(self, root: str) -> None:
         self.root = root
         self.state_folder = layout.state_folder(root)
+        self.environment = layout.environment_name(self.state_folder, sys.prefix)
         self.boxes: dict[str, Box] = {}
         self.unready: dict[str, BoxError] = {}
         self._manifest_unread = False
@@ -104,8 +105,11 @@ class Lab:
             raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record)
+        environment = layout.isolated_name(self.environment, name) if record.get("isolated") else self.environment
+        if environment != self.environment:
+            box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         if box.private:
-            box.private_folder = layout.private_folder(self.state_folder, sys.prefix, name)
+            box.private_folder = layout.private_folder(self.state_folder, environment, name)
         return box
 
     def needed_boxes(self, name: str) -> list[str]:
