@@ -96,7 +96,10 @@ class _Mender:
         manifest = self._project.read_manifest()
         found = status(self._project, manifest, self._options.env, self._options.target)
         assert found.environment is not None
-        private = layout.private_folder(str(self._project.state_folder), str(found.environment.prefix), repair.box)
+        state = str(self._project.state_folder)
+        private = layout.private_folder(
+            state, layout.environment_name(state, str(found.environment.prefix)), repair.box
+        )
         folder = next(box.path for box in found.boxes if box.name == repair.box)
         adviser = Adviser(manifest.boxes[repair.box], folder, Path(private), self._project.root)
         repair.proposed = []
