@@ -42,7 +42,7 @@ def test_tutorial(tmp_path):
     env = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
     shown = subprocess.check_output(["bash", "-ec", "".join(commands)], cwd=tmp_path, env=env, text=True)
     assert "trained with flow at" in shown
-    assert shown.endswith("Synced\n")
+    assert shown.splitlines()[-1].startswith("Synced")
 
 
 OLD_RELEASES = {

@@ -39,6 +39,7 @@ def init(listing: Path | None, as_json: bool) -> None:
 @options.rev
 @options.roots
 @click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
+@options.keep_going
 @options.no_sync
 @options.env
 @options.target
@@ -51,6 +52,7 @@ def add(
     rev: str | None,
     roots: tuple[str, ...],
     sha256: str | None,
+    keep_going: bool,
     no_sync: bool,
     env: Path | None,
     target: str | None,
@@ -67,12 +69,15 @@ def add(
 
     if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
         raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
-    project, chosen = Project.find_or_begin(), Options(env, target, offline, sync=not no_sync)
+    project, chosen = Project.find_or_begin(), Options(env, target, offline, sync=not no_sync, keep_going=keep_going)
     if source is None:
         synced = add_packages(project, packages, chosen)
         reports.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
         return
     name, licence, synced = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
+    if keep_going and synced.failures:
+        output.remark(f"Added {name}, which does not build yet. Repair it, then run `vendorbox sync`")
+        synced.raise_failures()
     box, pin = synced.locked.manifest.boxes[name], synced.locked.lock.boxes[name]
     line = f"Added {name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
     reports.show_synced(
@@ -116,6 +121,7 @@ def remove(
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @click.option("--git", metavar="URL", help="Take the box from this fork from now on.")
 @options.rev
+@options.keep_going
 @options.force
 @options.no_sync
 @options.env
@@ -125,6 +131,7 @@ def update(
     names: tuple[str, ...],
     git: str | None,
     rev: str | None,
+    keep_going: bool,
     force: bool,
     no_sync: bool,
     env: Path | None,
@@ -138,9 +145,10 @@ def update(
 
     project = Project.find()
     forced = frozenset((names or project.read_manifest().boxes) if force else ())
-    synced = update(
-        project, names, git, rev, Options(env or usual_env(project), target, sync=not no_sync, force=forced)
-    )
+    chosen = Options(env or usual_env(project), target, sync=not no_sync, keep_going=keep_going, force=forced)
+    synced = update(project, names, git, rev, chosen)
+    if keep_going:
+        synced.raise_failures()
     moved = reports.describe_lock(synced.locked)["moved"]
     lines = [f"{move['name']}: {str(move['from'])[:12]} -> {str(move['to'])[:12]}" for move in moved]
     reports.show_synced(synced, lines or ["Nothing moved"], as_json)

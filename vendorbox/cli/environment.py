@@ -59,7 +59,9 @@ def sync(
     project = Project.find()
     forced = frozenset(project.read_manifest().boxes if force else ())
     chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
-    reports.show_synced(sync(project, chosen), [], as_json)
+    synced = sync(project, chosen)
+    synced.raise_failures()
+    reports.show_synced(synced, [], as_json)
 
 
 @click.command()

@@ -57,6 +57,7 @@ def _describe(found: "Survey", clashes: dict[str, list[str]]) -> dict[str, Any]:
         "cures": [{"id": cure, "places": places} for cure, places in found.cures.items()],
         "silent_changes": [each._asdict() for each in found.silent],
         "extensions": [each._asdict() for each in found.extensions],
+        "build": found.builds.entries,
         "licence": found.licence,
         "models": [each._asdict() for each in found.models],
         "notes": found.notes,

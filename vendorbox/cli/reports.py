@@ -62,6 +62,8 @@ def _exact(pin: "Pin") -> str | None:
 def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: object) -> None:
     """`lines` and `fields` are what the command itself did, for people and for programs."""
     changes = synced.changes
+    for failure in synced.failures:  # of boxes that the command was not about
+        output.warn(str(failure))
     if as_json:
         output.show_json(
             {

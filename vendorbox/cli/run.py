@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from vendorbox.runtime.boxes import Box
+
 _OPTIONS = ("--env", "--target", "--box", "--cwd")
 _USAGE = "write `vendorbox run [--box BOX] [--cwd DIR] COMMAND…`, as in `vendorbox run python train.py`"
 
@@ -40,7 +42,9 @@ def run(arguments: list[str]) -> None:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
     folders = [os.getcwd()]
     if "--box" in options:
-        folders.insert(0, _box_folder(root, options["--box"]))
+        box = _find_box(root, options["--box"], python)
+        folders.insert(0, box.folder)
+        command = [_in_overlay(word, box) for word in command]
         changes.update(launch.box_variables(root, options["--box"], {"PYTHONPATH": launch.pythonpath_with_shim()}))
     if "--box" in options or "--cwd" in options:
         command = _move_to(options.get("--cwd", folders[0]), command, folders)
@@ -48,11 +52,23 @@ def run(arguments: list[str]) -> None:
     launch.replace_process(_with_interpreter(command, python), changes)
 
 
-def _box_folder(root: str, name: str) -> str:
-    lab = Lab(root)
+def _find_box(root: str, name: str, python: str) -> "Box":
+    lab = Lab(root, os.path.dirname(os.path.dirname(python)))
+    overlay = name in lab.boxes and lab.boxes[name].overlay
+    if overlay and not overlay.made:  # the interpreter may be a script that starts one elsewhere
+        import subprocess
+
+        lab = Lab(root, subprocess.check_output([python, "-c", "import sys; print(sys.prefix)"], text=True).strip())
     if name not in lab.boxes and name not in lab.unready:
         raise UsageError(f"there is no box `{name}`", hint=nearest(name, list(lab.boxes), "see `vendorbox status`"))
-    return lab.box(name, any_environment=True).folder
+    return lab.box(name, any_environment=True)
+
+
+def _in_overlay(word: str, box: "Box") -> str:
+    """A script that is named by its path in the checkout would run without its patches."""
+    if box.overlay and word.endswith(".py") and layout.is_inside(os.path.realpath(word), box.checkout):
+        return os.path.join(box.folder, os.path.relpath(os.path.realpath(word), box.checkout))
+    return word
 
 
 def _move_to(folder: str, command: list[str], script_folders: list[str]) -> list[str]:

@@ -57,6 +57,7 @@ class ManagedEnvironment:
         self.version = ".".join(self._request.python.split(".")[:2])
         library = "Lib" if sys.platform == "win32" else f"lib/python{self.version}"
         self._site_packages = self.prefix / library / "site-packages"
+        self.path = [str(self._site_packages)]
 
     def matches_lock(self) -> bool:
         record = self._usable_record()

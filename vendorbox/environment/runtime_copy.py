@@ -17,13 +17,16 @@ _PUBLIC = ("__init__.py", "synthetic.py", "py.typed")
 def copy_runtime(state_folder: Path) -> None:
     """File by file, since a running job may be importing from the copy."""
     copy = state_folder / "runtime" / "vendorbox"
-    modules = Path(layout.RUNTIME).rglob("*.py")
-    names = {path.relative_to(_PACKAGE) for path in modules}.union(map(Path, _PUBLIC))
+    names = {path.relative_to(_PACKAGE) for path in _files_of(Path(layout.RUNTIME))}.union(map(Path, _PUBLIC))
     for name in names:
         write_atomically(copy / name, (_PACKAGE / name).read_bytes())
-    for path in copy.rglob("*.py"):
+    for path in _files_of(copy):
         if path.relative_to(copy) not in names:
             path.unlink()
+
+
+def _files_of(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.suffix in (".py", ".h", ".cuh")]
 
 
 def compile_runtime(state_folder: Path, python: Path, version: str) -> None:

@@ -23,6 +23,10 @@ def cards_of(target: Target) -> tuple[Card, ...]:
         raise ManifestError(f"{MANIFEST}: targets.{target.name}.gpus: {error.message}", hint=error.hint) from None
 
 
+def capabilities_of(target: Target) -> list[str]:
+    return [dotted(each) for each in sorted({card.capability for card in cards_of(target)})]
+
+
 def needs_by_target(lock: Lock) -> dict[str, Needs]:
     return {each.key[0]: needs_of(each) for each in sorted(lock.main_sets, key=lambda each: each.key)}
 
@@ -31,8 +35,7 @@ def needs_of(locked: PackageSet) -> Needs:
     target = locked.request.target
     cuda = facts.cuda_of((locked.torch or "").partition("+")[2])
     lowest_driver = facts.toolkit(cuda).driver_min if cuda and target.gpus else target.driver
-    capabilities = [dotted(each) for each in sorted({card.capability for card in cards_of(target)})]
-    return Needs(target.platform, target.glibc, target.macos, capabilities, target.driver, lowest_driver)
+    return Needs(target.platform, target.glibc, target.macos, capabilities_of(target), target.driver, lowest_driver)
 
 
 def warn_of_glibc(locked: PackageSet) -> None:

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project import origins
+from vendorbox.project.builds import Build, Patch, parse_build, parse_patches
 from vendorbox.project.checks import Check, parse_checks
 from vendorbox.project.origins import Origin, parse_origin
 from vendorbox.project.tables import Table
@@ -30,8 +31,10 @@ KEYS = (
     "side-effects",
     "targets",
     "licence",
+    "patches",
+    "build",
 )
-PLANNED_KEYS = ("patches", "build", "files", "isolation", "python", "torch", "device")
+PLANNED_KEYS = ("files", "isolation", "python", "torch", "device")
 
 # One process holds one of each, and tensors and arrays must pass between boxes.
 ALWAYS_SHARED = ("torch", "torchvision", "torchaudio", "numpy")
@@ -70,6 +73,8 @@ class BoxSpec:
     stubs: tuple[str, ...]
     side_effects: str
     targets: tuple[str, ...] | None  # None means all
+    patches: tuple[Patch, ...]
+    build: Build | None
     recipe: str | None = None
     licence: str | None = None
     torch_range: SpecifierSet | None = None
@@ -77,6 +82,15 @@ class BoxSpec:
     @property
     def cure_ids(self) -> tuple[str, ...]:
         return cure_ids(self.cures, self.stubs)
+
+    @property
+    def has_overlay(self) -> bool:
+        return bool(self.patches or self.build)
+
+    def patch_places(self) -> list[str]:
+        """From the project's folder. A shipped recipe is copied there after it is read."""
+        prefix = "" if "patches" in self.written else f"recipes/{self.recipe}/"
+        return [prefix + patch.name for patch in self.patches]
 
     def is_for(self, target: str | None) -> bool:
         """With --env there may be no target, and then every box counts."""
@@ -97,6 +111,8 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         stubs=_stubs(table),
         side_effects=_side_effects(table),
         targets=_targets(table),
+        patches=parse_patches(table, folder),
+        build=parse_build(table),
         licence=table.get("licence", str),
     )
 
@@ -110,6 +126,7 @@ def override(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
     return replace(
         merged,
         checks=merged.checks if "smoke" in table else base.checks,
+        patches=merged.patches if "patches" in table else base.patches,
         written=table.values,
         recipe=base.recipe,
         licence=merged.licence or base.licence,

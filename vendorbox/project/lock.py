@@ -45,6 +45,7 @@ class Pin:
     version: str | None = None
     file: File | None = None
     cures: tuple[str, ...] = ()
+    patches: tuple[File, ...] = ()
 
     def __str__(self) -> str:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
@@ -125,6 +126,7 @@ def format_lock(lock: Lock) -> str:
         if pin.file:
             keys |= {"file": pin.file.name, "sha256": pin.file.sha256}
         keys["cures"] = pin.cures
+        keys["patches"] = [vars(patch) for patch in pin.patches]
         keys["submodules"] = [vars(submodule) for submodule in pin.submodules]
         blocks.append(_block(f"[boxes.{_value(name) if '.' in name else name}]", keys))
     for each in sorted(lock.sets, key=lambda each: each.key):
@@ -211,10 +213,11 @@ def _file(table: Table, key: str) -> File:
 
 
 def _parse_pin(table: Table) -> Pin:
-    table.allow([*origins.KEYS, "commit", "submodules", "release", "file", "cures"])
+    table.allow([*origins.KEYS, "commit", "submodules", "release", "file", "cures", "patches"])
     stated = {key: value for key, value in table.values.items() if key != "sha256" or "archive" in table}
     origin = origins.parse_origin(replace(table, values=stated))
-    pin = Pin(origin, cures=table.strings("cures"))
+    patches = tuple(File(each.need("name", str), origins.parse_sha256(each)) for each in table.tables("patches"))
+    pin = Pin(origin, cures=table.strings("cures"), patches=patches)
     if isinstance(origin, Git):
         return replace(pin, commit=_commit(table), submodules=tuple(map(_parse_submodule, table.tables("submodules"))))
     if isinstance(origin, Folder):

@@ -37,6 +37,9 @@ class Manifest:
             raise UsageError(f"there is no box `{name}` in {MANIFEST}", hint=hint)
         return self.boxes[name]
 
+    def boxes_for(self, target: Target | None) -> list[BoxSpec]:
+        return [box for box in self.boxes.values() if box.is_for(target.name if target else None)]
+
 
 def folded(name: str) -> str:
     """Two boxes whose names fold alike would share a module name, or a folder on macOS."""

@@ -1,5 +1,6 @@
 """The state that `sync` leaves for the runtime, for `run`, and for the next `sync`."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -50,11 +51,17 @@ def private_lines(box: BoxSpec) -> list[str]:
     return sorted(without_credentials(str(requirement)) for requirement in box.private)
 
 
+def overlay_plan(box: BoxSpec, pin: Pin) -> str | None:
+    """Tells that the manifest or the lock now asks for another overlay."""
+    deciding = (pin.commit, pin.submodules, pin.file, pin.patches, box.build, box.build and box.roots)
+    return f"{zlib.crc32(ascii(deciding).encode()):08x}" if box.has_overlay else None
+
+
 def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:
-    return {name: _box_record(box, lock.boxes[name]) for name, box in manifest.boxes.items()}
+    return {name: box_record(box, lock.boxes[name]) for name, box in manifest.boxes.items()}
 
 
-def _box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
+def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
     # Folders are relative, to the project or to the state's folder, so that a project can be moved.
     folders = {"git": f"external/{box.name}", "path": str(box.origin)}
     return {
@@ -70,5 +77,8 @@ def _box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "stubs": list(box.stubs),
         "side-effects": box.side_effects,
         "targets": box.targets and list(box.targets),
+        "patches": {patch.name: patch.sha256 for patch in pin.patches},
+        "overlay": overlay_plan(box, pin),
+        "built": box.build is not None,
         "table": table_checksum(box.written),
     }

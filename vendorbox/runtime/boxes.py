@@ -13,16 +13,30 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+class Overlay:
+    """The copy of a box that has its patches and its built extensions, and that is imported in its place."""
+
+    def __init__(self, root: str, folder: str, record: dict[str, Any], made: dict[str, Any] | None) -> None:
+        self.root, self.folder = root, folder
+        self.plan: str = record["overlay"]  # a checksum of all in the manifest and the lock that goes into it
+        self.is_built: bool = record["built"]
+        self.architectures: list[str] | None = None  # those that it must serve, where a target says
+        self.made = made or {}  # what `sync` wrote when it was complete
+
+
 class Box:
     """One pinned repo, release or folder. `vendorbox.box(name)` gives it."""
 
-    def __init__(self, name: str, folder: str, record: dict[str, Any]) -> None:
+    def __init__(self, name: str, folder: str, record: dict[str, Any], overlay: Overlay | None = None) -> None:
         self.name = name
-        self.folder = os.path.realpath(folder)
+        self.checkout = os.path.realpath(folder)
+        self.overlay = overlay
+        self.folder = os.path.realpath(overlay.folder) if overlay else self.checkout
         self.kind: str = record["kind"]
         self.source: str = record["source"]
         self.commit: str | None = record.get("commit")
         self.sha256: str | None = record.get("sha256")
+        self.patches: dict[str, str] = record.get("patches", {})  # their hashes, by file and in order
         self.stubs: list[str] = record.get("stubs", [])
         self.cures = cure_ids(record.get("cures", []), self.stubs)
         self.needs: list[str] = record.get("needs", [])
@@ -34,6 +48,8 @@ class Box:
         self.python: str | None = None  # of its own environment, unless this process runs in that
         self.device: str | None = record.get("device")
         self.relative_roots: list[str] = record["roots"]
+        if overlay:  # `setup.py develop` would have put these on the path
+            self.relative_roots = list(dict.fromkeys([*self.relative_roots, *overlay.made.get("roots", ())]))
         self._files_seen = False
 
     def __repr__(self) -> str:
@@ -41,7 +57,7 @@ class Box:
 
     @property
     def path(self) -> Path:
-        """The folder that holds the box's files."""
+        """The folder that holds the box's files, with its patches and built extensions if it has any."""
         from pathlib import Path
 
         return Path(self.folder)
@@ -57,25 +73,29 @@ class Box:
     def root_folders(self) -> list[str]:
         return [os.path.normpath(os.path.join(self.folder, root)) for root in self.relative_roots]
 
-    def require_files(self) -> None:
+    def require_files(self, *, any_environment: bool = False) -> None:
         """Raises unless the box's files are in place. It looks once, since `use` may stand in a loop."""
         if self._files_seen:
             return
-        if self.kind == "path" and not os.path.isdir(self.folder):
+        if self.kind == "path" and not os.path.isdir(self.checkout):
             raise BoxError(
-                f"the folder of box `{self.name}` does not exist: {self.folder}",
+                f"the folder of box `{self.name}` does not exist: {self.checkout}",
                 hint=f"correct boxes.{self.name}.path in vendorbox.toml",
             )
         # git leaves an empty folder for a submodule that was never checked out.
-        if not os.path.isdir(self.folder) or (self.kind == "git" and not os.listdir(self.folder)):
-            raise BoxError(f"box `{self.name}` is missing from {self.folder}", hint="run `vendorbox sync`")
+        if not os.path.isdir(self.checkout) or (self.kind == "git" and not os.listdir(self.checkout)):
+            raise BoxError(f"box `{self.name}` is missing from {self.checkout}", hint="run `vendorbox sync`")
+        if self.overlay and not (any_environment and os.path.isdir(self.folder)):
+            from vendorbox.runtime.overlays import require_current
+
+            require_current(self.name, self.overlay, self.checkout)
         for root in self.root_folders():
             if not os.path.isdir(root):
                 raise BoxError(
                     f"a root of box `{self.name}` does not exist: {root}",
                     hint=f"correct boxes.{self.name}.roots in vendorbox.toml",
                 )
-        self._files_seen = True
+        self._files_seen = not any_environment
 
 
 def cure_ids(cures: Iterable[str], stubs: Iterable[str]) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 
 from vendorbox.runtime.state import read_json
@@ -10,6 +9,7 @@ from vendorbox.runtime.state import read_json
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from typing import Any
 
 
 def inventory_path(folder: str) -> str:
@@ -23,6 +23,8 @@ def is_bytecode(path: str) -> bool:
 
 
 def content_hash(path: str) -> str:
+    import hashlib  # slow to load, and `use` mostly gets by with stamps
+
     if os.path.islink(path):
         return hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
     digest = hashlib.sha256()
@@ -45,12 +47,21 @@ def stamp(path: str) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
+def describe(path: str) -> dict[str, Any]:
+    """A file's line in an inventory."""
+    return {"stamp": stamp(path), "sha256": content_hash(path)}
+
+
+def differs(path: str, before: dict[str, Any]) -> bool:
+    return bool(stamp(path) != before["stamp"] and content_hash(path) != before["sha256"])
+
+
 def changed_files(folder: str) -> list[str]:
     """Files that were edited, added or deleted. With no inventory, every file may be the user's."""
     unpacked = dict((read_json(inventory_path(folder)) or {}).get("files", {}))
     changed = []
     for name in files_in(folder):
         path, before = os.path.join(folder, name), unpacked.pop(name, None)
-        if before is None or (stamp(path) != before["stamp"] and content_hash(path) != before["sha256"]):
+        if before is None or differs(path, before):
             changed.append(name)
     return sorted([*changed, *unpacked])

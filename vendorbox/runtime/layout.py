@@ -99,6 +99,15 @@ def private_folder(state: str, environment: str, box: str) -> str:
     return os.path.join(state, "private", environment, box)
 
 
+def overlay_folder(state: str, environment: str | None, box: str) -> str:
+    """One with patches alone serves every environment."""
+    return os.path.join(state, *(("builds", environment) if environment else ("overlays",)), box)
+
+
+def overlay_record(overlay: str) -> str:
+    return os.path.join(os.path.dirname(overlay), f".{os.path.basename(overlay)}+made.json")
+
+
 def interpreter_in(environment: str) -> str:
     if sys.platform == "win32":
         return os.path.join(environment, "Scripts", "python.exe")

@@ -8,7 +8,7 @@ import platform
 import subprocess
 from typing import Any
 
-from vendorbox.runtime import edits, layout
+from vendorbox.runtime import edits, layout, overlays
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.state import current_lab, current_target, find_box
@@ -51,18 +51,22 @@ def _gpus() -> list[dict[str, str]]:
 def _describe_box(box: Box) -> dict[str, Any]:
     commit, changed = box.commit, []
     if box.kind == "git":
-        commit = _git(box.folder, "rev-parse", "HEAD").strip()
-        changed = _changed_in_checkout(box.folder, str(box.commit))
+        commit = _git(box.checkout, "rev-parse", "HEAD").strip()
+        changed = _changed_in_checkout(box.checkout, str(box.commit))
     elif box.kind != "path":
-        changed = edits.changed_files(box.folder)
+        changed = edits.changed_files(box.checkout)
+    paths = {name: os.path.join(box.checkout, name) for name in changed}
+    if box.overlay:
+        paths.update({name: os.path.join(box.folder, name) for name in overlays.edited_files(box.folder)})
     return {
         "source": box.source,
         "commit": commit,
         "locked_commit": box.commit,
         "sha256": box.sha256,
         "cures": list(box.cures),
-        "edited": bool(changed),
-        "diff": _hash_changes(box.folder, changed) if changed else None,
+        "patches": box.patches,
+        "edited": bool(paths),
+        "diff": _hash_changes(paths) if paths else None,
     }
 
 
@@ -80,10 +84,9 @@ def _changed_in_checkout(folder: str, commit: str) -> list[str]:
     return changed
 
 
-def _hash_changes(folder: str, names: list[str]) -> str:
+def _hash_changes(paths: dict[str, str]) -> str:
     digest = hashlib.sha256()
-    for name in names:
-        path = os.path.join(folder, name)
+    for name, path in paths.items():
         content = edits.content_hash(path) if os.path.isfile(path) or os.path.islink(path) else "gone"
         digest.update(os.fsencode(f"{name}\0{content}\0"))
     return digest.hexdigest()

@@ -8,7 +8,7 @@ import zlib
 from _json import make_scanner
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.boxes import Box, needed_by, require_known_cures
+from vendorbox.runtime.boxes import Box, Overlay, needed_by, require_known_cures
 from vendorbox.runtime.errors import BoxError, nearest
 
 TYPE_CHECKING = False
@@ -51,16 +51,16 @@ def table_checksum(table: Mapping[str, Any]) -> int:
 class Lab:
     """A project's boxes. One that cannot be used keeps its reason until someone asks for it."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, prefix: str = sys.prefix) -> None:
         self.root = root
         self.state_folder = layout.state_folder(root)
-        self.environment = layout.environment_name(self.state_folder, sys.prefix)
+        self.environment = layout.environment_name(self.state_folder, prefix)
         self.boxes: dict[str, Box] = {}
         self.unready: dict[str, BoxError] = {}
         self._manifest_unread = False
 
         state = read_json(os.path.join(self.state_folder, layout.STATE)) or {}
-        records = state.get("boxes", {})
+        records, self._targets = state.get("boxes", {}), state.get("targets", {})
         lock_matches = state.get("lock") == layout.fingerprint(os.path.join(root, layout.LOCK))
         is_current = lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST))
         tables = None if is_current else self._read_manifest()
@@ -72,11 +72,13 @@ class Lab:
 
     def box(self, name: str, *, any_environment: bool = False) -> Box:
         if name in self.boxes:
-            self.boxes[name].require_files()
+            box = self.boxes[name]
             if not any_environment:
-                _require_target(self.boxes[name])
-                _require_private_packages(self.boxes[name])
-            return self.boxes[name]
+                _require_target(box)
+            box.require_files(any_environment=any_environment or box.python is not None)
+            if not any_environment:
+                _require_private_packages(box)
+            return box
         if name in self.unready:
             raise BoxError(self.unready[name].message, hint=self.unready[name].hint)
         if self._manifest_unread:
@@ -104,13 +106,23 @@ class Lab:
         elif table is not None and table_checksum(table) != record["table"]:
             raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
-        box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record)
         environment = layout.isolated_name(self.environment, name) if record.get("isolated") else self.environment
+        overlay = self._overlay(name, record, environment) if record.get("overlay") else None
+        box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
         if environment != self.environment:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         if box.private:
             box.private_folder = layout.private_folder(self.state_folder, environment, name)
         return box
+
+    def _overlay(self, name: str, record: dict[str, Any], environment: str) -> Overlay:
+        folder = layout.overlay_folder(self.state_folder, environment if record["built"] else None, name)
+        overlay = Overlay(self.root, folder, record, read_json(layout.overlay_record(folder)))
+        needs = self._targets.get(environment.partition("+")[0])
+        if overlay.is_built and needs:
+            _platform, _glibc, _macos, capabilities, *_ = needs
+            overlay.architectures = [] if record.get("device") == "cpu" else capabilities
+        return overlay
 
     def needed_boxes(self, name: str) -> list[str]:
         needs: dict[str, list[str]] = {name: [] for name in self.unready}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.project.checks import Check, ModelCheck
+from vendorbox.project.paths import cache_folder
 from vendorbox.runtime import launch
 from vendorbox.runtime.checks import protocol
 from vendorbox.smoke.settings import Settings
@@ -71,6 +72,7 @@ def check_variables(python: Path, root: Path, settings: Settings) -> dict[str, s
         **({"CUDA_VISIBLE_DEVICES": ""} if settings.device_type == "cpu" else {}),  # the same run on every machine
         protocol.JOB_VARIABLE: None,
         "VENDORBOX_PROJECT": str(root),
+        "VENDORBOX_CACHE_DIR": str(cache_folder()),  # for builds at import, since HOME is scratch
         "PYTHONHASHSEED": "0",
         "PYTHONUNBUFFERED": "1",
         "PYTHONIOENCODING": "utf-8:backslashreplace",

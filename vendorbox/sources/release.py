@@ -18,15 +18,16 @@ from vendorbox.sources.condition import Condition, some
 # A sync with nothing to do loads this module, so what fetches and unpacks is imported where it is used.
 
 
-def pin_pypi(origin: Pypi, root: Path, *, offline: bool) -> Pin:
+def pin_pypi(origin: Pypi, root: Path, *, offline: bool, to_build: bool) -> Pin:
+    """A wheel has no setup.py, so a box that is to be built takes the source archive."""
     from vendorbox.sources.download import cached, download
 
     version, files, addresses = _look_up(str(origin.requirement), root, offline)
-    pure = [file for file in files if file.name.endswith("-none-any.whl")]
+    pure = [file for file in files if file.name.endswith("-none-any.whl") and not to_build]
     usable = pure[::-1] + [file for file in files if not file.name.endswith(".whl")]  # py3 sorts after py2
     if not usable:
         raise VendorboxError(
-            f"{origin.requirement.name} {version} has only compiled wheels, and no source",
+            f"{origin.requirement.name} {version} has only {'' if to_build else 'compiled '}wheels, and no source",
             hint=f"install it as a plain dependency: `vendorbox add --package {origin.requirement.name}`",
         )
     file = usable[0]
@@ -112,10 +113,7 @@ class Release:
         undo.make_folder(self.folder.parent)
         with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=self.folder.parent) as scratch:
             tree = unpack(_provide(pin, self._root, offline=True), pin.file.name, Path(scratch))
-            files = {
-                name: {"stamp": edits.stamp(str(tree / name)), "sha256": edits.content_hash(str(tree / name))}
-                for name in edits.files_in(str(tree))
-            }
+            files = {name: edits.describe(str(tree / name)) for name in edits.files_in(str(tree))}
             self.remove(undo)
             write_record(self._inventory, {"sha256": pin.file.sha256, "files": files})
             shutil.move(tree, self.folder)

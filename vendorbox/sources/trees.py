@@ -33,12 +33,12 @@ class Tree(Protocol):
     def remove(self, undo: Undo) -> None: ...
 
 
-def pin_origin(origin: Origin, root: Path, *, offline: bool) -> Pin:
+def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = False) -> Pin:
     match origin:
         case Git():
             return pin_git(origin, offline=offline)
         case Pypi():
-            return pin_pypi(origin, root, offline=offline)
+            return pin_pypi(origin, root, offline=offline, to_build=to_build)
         case Archive():
             return pin_archive(origin, root, offline=offline)
         case Folder():

@@ -10,6 +10,7 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
+from vendorbox.survey.builds import Builds, find_builds
 from vendorbox.survey.contents import Extension, Model, find_extensions, find_licence, find_models
 from vendorbox.survey.declared import Statements, read_declared
 from vendorbox.survey.era import Era, find_era
@@ -37,6 +38,7 @@ class Survey:
     cures: Mapping[str, Sequence[str]]  # exact ones that the code is sure to need, each with its places
     silent: Sequence[SilentUse]
     extensions: Sequence[Extension]
+    builds: Builds
     licence: str | None
     models: Sequence[Model]
     notes: Sequence[str]
@@ -83,6 +85,7 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         _cures_needed(modules, layout.top_level(roots)),
         _silent_uses(modules, era),
         extensions,
+        find_builds(extensions, modules),
         find_licence(tree),
         find_models(modules, roots),
         list(dict.fromkeys(tree.notes)),

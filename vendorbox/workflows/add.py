@@ -21,16 +21,15 @@ from vendorbox.project.urls import has_broken_login, without_credentials
 from vendorbox.sources.download import download
 from vendorbox.sources.release import address_of
 from vendorbox.sources.repository import Repository
-from vendorbox.sources.trees import pin_origin
 from vendorbox.survey.survey import survey
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.init import open_or_begin
-from vendorbox.workflows.locking import Moves, lock_project, package_names
+from vendorbox.workflows.locking import Moves, lock_project, package_names, pin_box
 from vendorbox.workflows.package_trial import PackageTrial
 from vendorbox.workflows.session import Options, changing
 from vendorbox.workflows.source_argument import Source, parse_source
 from vendorbox.workflows.surveying import tell_findings, wanted_packages, write_findings
-from vendorbox.workflows.sync import Synced, sync_to
+from vendorbox.workflows.sync import Synced, changing_boxes, sync_to
 
 log = logging.getLogger(__name__)
 
@@ -53,22 +52,24 @@ class Added(NamedTuple):
 def add_box(project: Project, new: NewBox, options: Options) -> Added:
     source = parse_source(new.source, project.root)
     name = source.name if new.name is None else new.name
-    with changing(project) as undo:
+    with changing_boxes(project, options) as undo:
         manifest = open_or_begin(project, options, undo)
         _require_free_name(name, manifest)
         keys = _keys(source, new, project, options)
         # The login in a URL serves this one fetch, and is written nowhere.
-        origin = _with_box(manifest, name, keys, project).boxes[name].origin
+        box = _with_box(manifest, name, keys, project).boxes[name]
+        origin = box.origin
         if origin.kind == "git":
             _require_free_folder(name, project)
-        pin = pin_origin(origin, project.root, offline=options.offline)
+        pin = pin_box(box, project, options)
         keys[source.key] = without_login(source.value)
         if source.key == "pypi" and isinstance(origin, Pypi) and not origin.requirement.specifier:
             keys["pypi"] = f"{origin.requirement.name}=={pin.version}"
         manifest = _with_box(manifest, name, keys, project)
         moves = Moves({name: pin})
         if source.key == "recipe":  # whose author has done the survey's work
-            synced = sync_to(project, lock_project(project, manifest, options, undo, moves), options, undo)
+            locked = lock_project(project, manifest, options, undo, moves)
+            synced = sync_to(project, locked, options, undo, must_build=[name])
         else:
             place_boxes(
                 project, lock_project(project, manifest, options, undo, moves, sources_only=True), options, undo
@@ -95,7 +96,7 @@ def _survey_and_sync(
         # A dependency may bring OpenCV, whose headless twin owns the same files.
         if trial.prefer([each.providers for each in found.dependencies], package_names(locked.lock)):
             return attempt()
-        return sync_to(project, locked, options, undo)
+        return sync_to(project, locked, options, undo, must_build=[name])
 
     return trial.until_it_works(attempt)
 

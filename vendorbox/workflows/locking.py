@@ -7,8 +7,9 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project import recipes
+from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import read_text
-from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
+from vendorbox.project.lock import File, Lock, Pin, format_lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
@@ -88,10 +89,12 @@ def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) 
     for name, box in manifest.boxes.items():
         if name not in lock.boxes:
             reasons.append(f"box `{name}` is not locked")
-        elif not lock.boxes[name].answers(box.origin):
+        elif not _serves(lock.boxes[name], box):
             reasons.append(f"the source of box `{name}` has changed")
         elif lock.boxes[name].cures != box.cure_ids:
             reasons.append(f"the cures of box `{name}` have changed")
+        elif lock.boxes[name].patches != _patch_hashes(box):
+            reasons.append(f"the patches of box `{name}` have changed")
     return reasons if sources_only else reasons + stale_sets(manifest, lock)
 
 
@@ -107,10 +110,28 @@ def _pins(project: Project, manifest: Manifest, previous: Lock, options: Options
     pins = {}
     for name, box in manifest.boxes.items():
         known = [previous.boxes[name], *departed] if name in previous.boxes else departed  # it may have been renamed
-        pin = moves.pins.get(name) or next((pin for pin in known if pin.answers(box.origin)), None)
-        pin = pin or pin_origin(box.origin, project.root, offline=options.offline)
-        pins[name] = replace(pin, origin=box.origin, cures=box.cure_ids)  # the manifest's URL may hold a login
+        pin = moves.pins.get(name) or next((pin for pin in known if _serves(pin, box)), None)
+        pin = pin or pin_box(box, project, options)
+        # The manifest's URL may hold a login.
+        pins[name] = replace(pin, origin=box.origin, cures=box.cure_ids, patches=_patch_hashes(box))
     return pins
+
+
+def pin_box(box: BoxSpec, project: Project, options: Options) -> Pin:
+    return pin_origin(box.origin, project.root, offline=options.offline, to_build=_needs_source(box))
+
+
+def _serves(pin: Pin, box: BoxSpec) -> bool:
+    is_wheel = pin.version is not None and pin.file is not None and pin.file.name.endswith(".whl")
+    return pin.answers(box.origin) and not (is_wheel and _needs_source(box))
+
+
+def _needs_source(box: BoxSpec) -> bool:
+    return bool(box.build and (box.build.setups or box.build.listed))
+
+
+def _patch_hashes(box: BoxSpec) -> tuple[File, ...]:
+    return tuple(File(patch.name, patch.digest()) for patch in box.patches)
 
 
 def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:

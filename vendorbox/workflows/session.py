@@ -22,6 +22,7 @@ class Options:
     sync: bool = True  # False leaves the environment and the state as they are
     exact: bool = False
     link: bool = False
+    keep_going: bool = False  # keeps a box whose build has failed
     force: frozenset[str] = field(default_factory=frozenset)  # boxes in which the user's work may be discarded
     keep_moved: bool = False  # leaves a git box at another commit that the user has checked out
     reset: bool = False  # discard it even in those of them that are at their pin

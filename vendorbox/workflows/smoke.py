@@ -70,7 +70,7 @@ class Plan:
     ) -> None:
         self.project, self._settings, self._partition = project, settings, partition
         specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
-        self.environment, self.boxes = _prepare(project, manifest, options)
+        self.environment, self.boxes = _prepare(project, manifest, options, [spec.name for spec in specs])
         self.target = self.environment.target.name if self.environment.target else None
         self._prints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
         self._planned = [self._plan(spec, check) for spec in specs for check in self._checks(spec)]
@@ -83,8 +83,11 @@ class Plan:
             result = self._complete(each, next(remaining)) if isinstance(each, Job) else each
             yield replace(result, target=self.target)
 
+    def _folder(self, box: str) -> Path:
+        return self.boxes[box].overlay or self.boxes[box].path
+
     def _checks(self, spec: BoxSpec) -> tuple[Check, ...]:
-        roots = (self.boxes[spec.name].path / root for root in spec.roots)
+        roots = (self._folder(spec.name) / root for root in spec.roots)
         return spec.checks or (ImportCheck(name="import", modules=tuple(entry_modules(filter(Path.is_dir, roots)))),)
 
     def _plan(self, spec: BoxSpec, check: Check) -> Job | Result:
@@ -94,9 +97,7 @@ class Plan:
         if isinstance(check, ImportCheck) and not check.modules and not self._settings.gpu:
             return replace(skipped, message="no module is safe to import; write a check")
         trace = self._trace(spec.name, check.name) if self._settings.profile else None
-        return Job(
-            spec.name, self.boxes[spec.name].path, check, self._settings, self._prints[spec.name].of(check), trace
-        )
+        return Job(spec.name, self._folder(spec.name), check, self._settings, self._prints[spec.name].of(check), trace)
 
     def _trace(self, box: str, check: str) -> Path:
         name = " ".join(filter(None, [check, self._partition]))
@@ -131,16 +132,20 @@ def _conclude(plans: Sequence[Plan], outcomes: Sequence[Sequence[Outcome]]) -> l
     return results
 
 
-def _prepare(project: Project, manifest: Manifest, options: Options) -> tuple[Environment, dict[str, BoxStatus]]:
+def _prepare(
+    project: Project, manifest: Manifest, options: Options, names: Sequence[str]
+) -> tuple[Environment, dict[str, BoxStatus]]:
     """A box that was moved or edited is checked as it is."""
     found = status(project, manifest, options.env, options.target)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
+    needs += [f"box `{name}` is not ready: {why}" for name, why in found.stale_overlays.items() if name in names]
     if needs and options.env is None:
         usual, which = usual_env(project), f" --target {options.target}" if options.target else ""
         hint = f"run `vendorbox smoke --env {usual}`" if usual else f"run `vendorbox sync{which}`"
         raise VendorboxError("\n  ".join(["the project is not synced:", *needs]), hint=hint)
     if needs:
-        sync(project, replace(options, keep_moved=True))
+        for failure in sync(project, replace(options, keep_moved=True)).failures:
+            log.warning("%s", failure)  # and its checks fail
         found = status(project, manifest, options.env, options.target)
     elif isinstance(found.environment, ExistingEnvironment):
         found.environment.report_missing(manifest)

@@ -1,6 +1,7 @@
 """How a project stands. It changes nothing and needs no network."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
+from vendorbox.runtime.overlays import edited_files
 from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.environments import Environment, environment_in_use
 from vendorbox.workflows.locking import stale_reasons
+from vendorbox.workflows.overlays import Overlays
 from vendorbox.workflows.private import PrivatePackages
 
 
@@ -34,6 +37,8 @@ class BoxStatus:
     licence: str | None
     smoke: dict[str, Any] | None
     targets: tuple[str, ...] | None
+    patches: tuple[str, ...]
+    overlay: Path | None = None  # what is imported in place of `path`
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,13 @@ class Status:
     boxes: tuple[BoxStatus, ...]
     outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
     environment: "Environment | None"  # None if it cannot be told yet
+    stale_overlays: Mapping[str, str] = field(default_factory=dict)  # why, by box
 
     @property
     def problems(self) -> list[str]:
         displaced = [f"box `{box.name}` is {box.state}" for box in self.boxes if box.state in ("missing", "moved")]
-        return [*self.outdated, *displaced]
+        stale = [f"box `{name}` is not ready: {reason}" for name, reason in self.stale_overlays.items()]
+        return [*self.outdated, *displaced, *stale]
 
 
 def status(project: Project, manifest: Manifest, env: Path | None, target: str | None = None) -> Status:
@@ -69,10 +76,23 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
                 cures=box.cure_ids,
                 licence=box.licence,
                 targets=box.targets,
+                patches=tuple(patch.name for patch in box.patches),
                 smoke=last_outcome(project, name, pin),
             )
         )
-    return Status(tuple(boxes), *_standing(project, manifest, lock, env, target))
+    outdated, environment = _standing(project, manifest, lock, env, target)
+    if not (environment and lock):
+        return Status(tuple(boxes), outdated, environment)
+    present = [box for box in manifest.boxes_for(environment.target) if not placed[box.name].condition.missing]
+    overlays = Overlays(project, lock, environment, present)
+    stale = {} if outdated else overlays.outdated(code_only=True)
+    boxes = [_with_overlay(box, overlays.folders().get(box.name)) for box in boxes]
+    return Status(tuple(boxes), outdated, environment, stale)
+
+
+def _with_overlay(box: BoxStatus, overlay: Path | None) -> BoxStatus:
+    edits = tuple(dict.fromkeys([*box.edits, *(edited_files(str(overlay)) if overlay else ())]))
+    return replace(box, overlay=overlay, edits=edits, state="edited" if edits and box.state == "ok" else box.state)
 
 
 def _standing(

@@ -80,6 +80,8 @@ def write_findings(
         text.set_box_keys(name, {"roots": list(found.roots)})
     if found.licence:
         text.set_box_keys(name, {"licence": found.licence})
+    if entries := found.builds.entries:
+        text.set_box_keys(name, {"build": entries[0] if len(entries) == 1 and isinstance(entries[0], str) else entries})
     if packages:
         text.add_to_list(name, "requires", {str(requirement): reason for requirement, reason in packages.items()})
     if found.cures:
@@ -97,9 +99,9 @@ def _remarks(found: Survey) -> Iterator[str]:
         "Cures for what has changed in silence since": list(
             dict.fromkeys(each.cure for each in found.silent if each.cure)
         ),
-        "Native extensions, which are not built": [each.name or each.place for each in found.extensions],
     }
     yield from (f"{label}: {', '.join(items)}" for label, items in lists.items() if items)
+    yield from found.builds.remarks
 
 
 def _check_to_start_from(name: str, found: Survey) -> Iterator[str]:

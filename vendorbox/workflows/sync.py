@@ -2,11 +2,14 @@
 
 import logging
 import os
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vendorbox.environment.managed import Changes
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
+from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit
 from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
 from vendorbox.project.paths import Project
@@ -15,8 +18,9 @@ from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.environments import existing_environment, managed_environment
+from vendorbox.workflows.environments import Environment, existing_environment, managed_environment
 from vendorbox.workflows.locking import Locked, lock_project
+from vendorbox.workflows.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.workflows.private import PrivatePackages
 from vendorbox.workflows.session import Options, changing
 
@@ -30,6 +34,13 @@ class Synced:
     target: str | None = None
     changes: Changes = field(default_factory=Changes)
     missing: tuple[str, ...] = ()  # from an existing environment
+    failures: tuple[VendorboxError, ...] = ()  # of builds; all else is in place
+
+    def raise_failures(self) -> None:
+        for failure in self.failures[1:]:
+            log.warning("%s", failure)
+        if self.failures:
+            raise self.failures[0]
 
 
 def sync(project: Project, options: Options) -> Synced:
@@ -38,7 +49,31 @@ def sync(project: Project, options: Options) -> Synced:
         return sync_to(project, locked, options, undo, choose_afresh=True)
 
 
-def sync_to(project: Project, locked: Locked, options: Options, undo: Undo, *, choose_afresh: bool = False) -> Synced:
+@contextmanager
+def changing_boxes(project: Project, options: Options) -> Iterator[Undo]:
+    """A build can fail only once its packages are installed. Then those are put back too."""
+    from vendorbox.native.failures import BuildError
+
+    try:
+        with changing(project) as undo:
+            yield undo
+    except BuildError as error:
+        if project.lock_path.exists():
+            with suppress(VendorboxError):
+                sync(project, replace(options, locked=True, keep_moved=True))
+        error.hint += ". Nothing was changed; with --keep-going the box stays, to be repaired"
+        raise
+
+
+def sync_to(
+    project: Project,
+    locked: Locked,
+    options: Options,
+    undo: Undo,
+    *,
+    choose_afresh: bool = False,
+    must_build: Collection[str] = (),
+) -> Synced:
     needs = needs_by_target(locked.lock)
     is_managed = options.sync and options.env is None
     target = (
@@ -47,32 +82,38 @@ def sync_to(project: Project, locked: Locked, options: Options, undo: Undo, *, c
     repository = place_boxes(project, locked, options, undo)
     if repository and locked.lock != locked.previous and repository.ignores(project.lock_path):
         log.warning("git ignores %s here; commit it all the same, with `git add --force`", layout.LOCK)
+    require_patches_to_apply(project, locked.manifest, locked.lock)
     if not options.sync:
         return Synced(locked)
     # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
-    synced = (
+    environment, synced = (
         _sync_managed(project, locked, target, options, repository)
         if target
         else _use_existing(project, locked, options)
     )
+    boxes = locked.manifest.boxes_for(environment.target)
+    failures = Overlays(project, locked.lock, environment, boxes).sync(
+        options, () if options.keep_going else must_build
+    )
+    remove_departed_overlays(project, locked.manifest)
     write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None)
-    return synced
+    return replace(synced, failures=tuple(failures))
 
 
-def _use_existing(project: Project, locked: Locked, options: Options) -> Synced:
+def _use_existing(project: Project, locked: Locked, options: Options) -> tuple[Environment, Synced]:
     assert options.env is not None
     environment = existing_environment(locked.manifest, options.env, options.target)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     if options.link:
         environment.link(project.state_folder)
         compile_runtime(project.state_folder, options.env, environment.version)
-    return Synced(locked, options.env, missing=tuple(environment.report_missing(locked.manifest)))
+    return environment, Synced(locked, options.env, missing=tuple(environment.report_missing(locked.manifest)))
 
 
 def _sync_managed(
     project: Project, locked: Locked, target: str, options: Options, repository: Repository | None
-) -> Synced:
+) -> tuple[Environment, Synced]:
     environment = managed_environment(project, locked.manifest, locked.lock, target)
     changes = environment.sync(exact=options.exact, offline=options.offline)
     if "torch" in changes.installed:
@@ -81,7 +122,7 @@ def _sync_managed(
     compile_runtime(project.state_folder, environment.python, environment.version)
     fit.remember(project.state_folder, target)
     _link_for_editors(project, environment.prefix, repository)
-    return Synced(locked, environment.python, target, changes)
+    return environment, Synced(locked, environment.python, target, changes)
 
 
 def _link_for_editors(project: Project, environment: Path, repository: Repository | None) -> None:

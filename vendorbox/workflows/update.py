@@ -8,11 +8,10 @@ from vendorbox.project import recipes
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.sources.trees import pin_origin
 from vendorbox.workflows.add import without_login
-from vendorbox.workflows.locking import Moves, lock_project
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.sync import Synced, sync_to
+from vendorbox.workflows.locking import Moves, lock_project, pin_box
+from vendorbox.workflows.session import Options
+from vendorbox.workflows.sync import Synced, changing_boxes, sync_to
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ def update(project: Project, names: Sequence[str], git: str | None, rev: str | N
     keys = {key: value for key, value in (("git", git), ("rev", rev)) if value is not None}
     if keys and len(names) != 1:
         raise UsageError("--git and --rev move one box", hint="name it: `vendorbox update BOX --rev REV`")
-    with changing(project) as undo:
+    with changing_boxes(project, options) as undo:
         before = project.read_manifest()
         names = [before.box(name).name for name in names] or list(before.boxes)
         fresh = _fresh_recipes(before, names)
@@ -36,8 +35,9 @@ def update(project: Project, names: Sequence[str], git: str | None, rev: str | N
         if keys and before.boxes[names[0]].origin.kind != "git":
             raise UsageError(f"box `{names[0]}` does not come from git", hint="change its source in vendorbox.toml")
         to_fetch, manifest = with_keys(keys), with_keys(keys | ({"git": without_login(git)} if git else {}))
-        pins = {name: pin_origin(to_fetch.boxes[name].origin, project.root, offline=options.offline) for name in names}
-        return sync_to(project, lock_project(project, manifest, options, undo, Moves(pins)), options, undo)
+        pins = {name: pin_box(to_fetch.boxes[name], project, options) for name in names}
+        locked = lock_project(project, manifest, options, undo, Moves(pins))
+        return sync_to(project, locked, options, undo, must_build=names)
 
 
 def _fresh_recipes(manifest: Manifest, names: Sequence[str]) -> dict[str, recipes.Recipe]:

@@ -6,39 +6,13 @@ import os
 import shutil
 from pathlib import Path
 
-from vendorbox.runtime import layout
+from vendorbox.runtime.trees import copy_tree
 
 _LARGE_FILE = 64 << 20
-_LARGE_FOLDER = 1000  # entries
-_LEFT_OUT = (".git", ".vendorbox", "__pycache__")
 
 
 def copy_box(source: str, copy: str) -> None:
-    """Weights and data sets are linked, which keeps this quick."""
-    top = Path(source).resolve()
-    _copy_folder(top, Path(copy), top)
-
-
-def _copy_folder(source: Path, copy: Path, top: Path) -> None:
-    entries = list(os.scandir(source))
-    is_data = len(entries) > _LARGE_FOLDER and not any(entry.name.endswith(".py") for entry in entries)
-    if source != top and (is_data or (source / "pyvenv.cfg").exists()):
-        copy.symlink_to(source, target_is_directory=True)
-        return
-    copy.mkdir(parents=True)
-    for entry in entries:
-        path, twin = Path(entry.path), copy / entry.name
-        if entry.name in _LEFT_OUT:
-            continue
-        if entry.is_symlink():
-            target = os.path.realpath(path)
-            twin.symlink_to(os.path.relpath(target, source) if layout.is_inside(target, str(top)) else target)
-        elif entry.is_dir() and os.access(path, os.R_OK):
-            _copy_folder(path, twin, top)
-        elif entry.is_file() and entry.stat().st_size <= _LARGE_FILE and os.access(path, os.R_OK):
-            shutil.copy(path, twin)
-        else:
-            twin.symlink_to(path)
+    copy_tree(source, copy, _LARGE_FILE)
 
 
 def make_room(copy: str, name: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 
 from vendorbox.runtime.boxes import identifier
 from vendorbox.runtime.import_locks import bootstrap
@@ -100,7 +100,18 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
     if spec is not None and type(spec.loader) is SourceFileLoader:
         spec.loader = BoxLoader(name, spec.loader.path, namespace)
         spec.cached = spec.loader.cache
+    overlay = namespace.box.overlay
+    if overlay and spec is not None and type(spec.loader) is ExtensionFileLoader and overlay.made.get("links_torch"):
+        spec.loader = _AfterTorch(name, spec.loader.path)
     return spec
+
+
+class _AfterTorch(ExtensionFileLoader):
+    """A built extension holds no path to torch's libraries, since it serves many environments."""
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        bootstrap._gcd_import("torch")
+        return super().create_module(spec)
 
 
 class _Alias:

@@ -32,6 +32,7 @@ def install(finder: Finder) -> None:
     for name in _READ_SYS_PATH:
         finder.when_imported(name, lambda module: views.route_sys(vars(module), path_too=True))
     finder.when_imported("torch._weights_only_unpickler", _route_allow_list)
+    finder.when_imported("torch.utils.cpp_extension", _route_builds)
 
 
 def replace_everywhere(replacements: dict[Any, Any], also_in: Collection[str] = ()) -> None:
@@ -84,6 +85,21 @@ def _route_allow_list(unpickler: Any) -> None:
         return {**{f"{OUTSIDE}.{name}": allowed[name] for name in allowed}, **allowed, **as_written}
 
     unpickler._get_user_allowed_globals = allowed_globals
+
+
+def _route_builds(cpp_extension: Any) -> None:
+    """`load` and `load_inline` both end in this function."""
+    original = cpp_extension._jit_compile
+
+    def build_and_load(*arguments: Any, **options: Any) -> Any:
+        asker = authors.nearest(sys._getframe(1))
+        if asker is None or asker.sees_lab or sys.platform == "win32":
+            return original(*arguments, **options)
+        from vendorbox.runtime.native.at_import import load_for_box
+
+        return load_for_box(asker.namespace, original, arguments, options)
+
+    cpp_extension._jit_compile = build_and_load
 
 
 def _route_pickle(pickle: Any) -> None:

@@ -77,7 +77,8 @@ def _landmarks() -> dict[str, Box | str]:
         for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder):
             landmarks[os.path.realpath(folder)] = LIBRARY
         for box in lab.boxes.values():
-            landmarks.update(dict.fromkeys([box.folder, os.path.realpath(box.private_folder or box.folder)], box))
+            folders = [box.checkout, box.folder, os.path.realpath(box.private_folder or box.folder)]
+            landmarks.update(dict.fromkeys(folders, box))
         landmarks[lab.root] = LAB
         _known_landmarks[len(lab.boxes)] = landmarks
     return _known_landmarks[len(lab.boxes)]

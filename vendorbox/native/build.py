@@ -1,0 +1,163 @@
+"""Builds one box for one environment. A box that was built before, in any project, is only copied."""
+
+import json
+import logging
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from vendorbox import process
+from vendorbox.environment.installed import Installed
+from vendorbox.errors import VendorboxError, nearest
+from vendorbox.native import tools
+from vendorbox.native.cuda import cuda_toolchain, require_kernels
+from vendorbox.native.failures import explain_failure
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.builds import Build
+from vendorbox.project.files import read_text
+from vendorbox.project.paths import cache_folder
+from vendorbox.runtime import edits, launch, layout, trees
+from vendorbox.runtime.native import store
+from vendorbox.runtime.native.abi import abi_of
+from vendorbox.runtime.native.protocol import PROGRESS
+from vendorbox.runtime.native.toolchain import Toolchain
+from vendorbox.runtime.overlays import LARGE_FILE
+from vendorbox.sources.overlay import Staged
+
+log = logging.getLogger(__name__)
+
+_BUILDER = "import sys; del sys.path[0]; from vendorbox.runtime.native.builder import main; main(sys.argv[1])"
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where the extensions are to run."""
+
+    python: Path
+    version: str
+    path: Sequence[str]
+    cards: Sequence[str]
+
+    @property
+    def abi(self) -> dict[str, Any]:
+        return abi_of(self.path, self.version)
+
+
+class BoxBuild:
+    def __init__(self, box: BoxSpec, staged: Staged, site: Site, log_file: Path, *, offline: bool) -> None:
+        assert box.build is not None
+        self._box, self._staged, self._site, self._log, self._offline = box, staged, site, log_file, offline
+        self._build: Build = box.build
+
+    def run(self) -> dict[str, Any]:
+        """Puts the binaries into the staged copy, and gives what the runtime needs to know of them."""
+        if sys.platform == "win32":
+            raise VendorboxError("extensions are not built on Windows", hint="use WSL, or limit the box's `targets`")
+        self._require_scripts()
+        toolchain, cache = self._toolchain(), store.Store(str(cache_folder()))
+        key = self._key(toolchain)
+        with cache.turn(key), cache.scratch() as out:
+            if entry := cache.find(key):
+                answer, out = store.about(entry)["answer"], entry
+                log.info("Taking the build of %s from the cache", self._box.name)
+            else:
+                answer = self._compile(toolchain, Path(out))
+                if not answer["reads_outside"]:
+                    about = {"box": self._box.name, "what": "the whole box", "torch": self._site.abi["torch"]}
+                    out = cache.commit(out, key, {**about, "python": self._site.abi["python"], "answer": answer})
+            self._lay_over(Path(out))
+        for warning in answer["warnings"]:
+            log.warning("box `%s`: %s", self._box.name, warning)
+        if left_out := [module for module, why in answer["left_out"].items() if "CUDA" in why]:
+            log.info("  left out, since there is no GPU to build for: %s", ", ".join(left_out))
+        known = {name: answer[name] for name in ("roots", "modules", "left_out", "links_torch")}
+        return {**known, "toolchain": asdict(toolchain)}
+
+    def _require_scripts(self) -> None:
+        for script in (each.setup for each in self._build.setups if not (self._staged.folder / each.setup).is_file()):
+            present = [name for name in self._staged.sources if name.endswith("setup.py")]
+            raise VendorboxError(f"it has no {script}", hint=nearest(script, present, "correct its `build`"))
+
+    def _toolchain(self) -> Toolchain:
+        cuda, cards = self._site.abi["cuda"], self._site.cards
+        if not cards or not (self._build.at_import or any(self._staged.folder.rglob("*.cu"))):
+            return Toolchain()
+        if not cuda:
+            log.warning("this torch has no CUDA, so only the CPU parts of box `%s` are built", self._box.name)
+            return Toolchain()
+        return cuda_toolchain(".".join(cuda.split(".")[:2]), cards, self._site.path, offline=self._offline)
+
+    def _key(self, toolchain: Toolchain) -> str:
+        """Made without running any of the box's code, which would take longer than all the rest."""
+        sources = {name: each and each["sha256"] for name, each in self._staged.sources.items()}
+        method = [edits.content_hash(str(file)) for file in sorted(Path(layout.RUNTIME, "native").glob("*.py"))]
+        box = [sources, [patch.digest() for patch in self._box.patches], asdict(self._build), self._box.roots]
+        return store.key_of(box, method, self._site.abi, toolchain.identity(), toolchain.architectures)
+
+    def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
+        name, cards = self._box.name, ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)
+        log.info("Building %s for torch %s and %s", name, self._site.abi["torch"] or "(none)", cards or "the CPU")
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        self._log.write_text("")
+        with tempfile.TemporaryDirectory(prefix="vendorbox-build-", ignore_cleanup_errors=True) as scratch:
+            top, job_file = Path(scratch).resolve() / "box", Path(scratch, "job.json")
+            trees.copy_tree(str(self._staged.folder), str(top), LARGE_FILE)
+            job = {"box": name, "top": top, "roots": self._box.roots, **asdict(self._build), "out": out}
+            job |= {"toolchain": {**asdict(toolchain), "tools": list(self._tools())}}
+            job_file.write_text(json.dumps({**job, "cache": cache_folder(), "log": self._log}, default=str))
+            finished = process.run(
+                [self._site.python, "-B", "-c", _BUILDER, job_file],
+                cwd=Path(scratch),
+                env=launch.variables(str(self._site.python), with_shim=True),
+                activity=f"building {name}",
+                on_stderr=_relay,
+                own_group=True,
+            )
+            answer: dict[str, Any] = json.loads(job_file.read_text()) if finished.ok else {}
+        if not finished.ok:
+            with self._log.open("a", errors="replace") as file:
+                file.write(finished.stderr)
+            raise explain_failure("starting the build", finished.stderr, self._log)
+        if "failure" in answer:
+            raise explain_failure(**answer["failure"], log=self._log)
+        if "error" in answer:
+            raise VendorboxError(**answer["error"])
+        for library in answer["with_kernels"]:
+            require_kernels(out / library, toolchain, offline=self._offline)
+        return answer
+
+    def _tools(self) -> Iterator[Path]:
+        """The environment's own serve, where it has them."""
+        present, python = Installed(self._site.path).versions, Version(self._site.abi["python"])
+        scripts = "".join(read_text(self._staged.folder / each.setup) for each in self._build.setups)
+        has_pyx = any(self._staged.folder.rglob("*.pyx")) and (scripts or "pyx" in repr(self._build.listed))
+        wanted = []
+        if (has_pyx or re.search(r"(from|import) Cython", scripts)) and Version(present.get("cython", "0")).major < 3:
+            # 3.1 dropped Python 2's builtins, which old sources use. 3.0 does not know Python 3.14.
+            wanted.append("cython==3.0.12" if python < Version("3.14") else "cython==3.1.6")
+        setuptools = Version(present.get("setuptools", "0")).major
+        if scripts and (setuptools == 0 or (setuptools > 80 and "pkg_resources" in scripts)):
+            wanted.append("setuptools==68.0.0" if python < Version("3.9") else "setuptools==80.9.0")
+        for requirement in wanted:
+            name = f"{requirement.replace('==', '-')}-py{python}"
+            yield tools.from_pypi(name, [requirement], self._site.python, offline=self._offline)
+
+    def _lay_over(self, built: Path) -> None:
+        for name in (each for each in edits.files_in(str(built)) if each != store.ABOUT):
+            path = self._staged.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Some releases ship their author's binaries, which would be found before ours or in place of none.
+            for stale in path.parent.glob(f"{path.name.partition('.')[0]}.*so"):
+                stale.unlink()
+            shutil.copy(built / name, path)
+
+
+def _relay(line: str) -> None:
+    log.log(logging.INFO if line.startswith(PROGRESS) else logging.DEBUG, "  %s", line.removeprefix(PROGRESS))

@@ -1,0 +1,118 @@
+"""A box's `build` and `patches`."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+
+from vendorbox.errors import ManifestError
+from vendorbox.project.tables import Table
+
+
+@dataclass(frozen=True)
+class Setup:
+    setup: str
+    args: tuple[str, ...]
+    env: Mapping[str, str]
+    skip: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Listed:
+    module: str
+    sources: tuple[str, ...]
+    include: tuple[str, ...]
+    flags: tuple[str, ...]
+    libraries: tuple[str, ...]
+    cuda_sources: tuple[str, ...]
+    cuda_flags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Build:
+    setups: tuple[Setup, ...]
+    listed: tuple[Listed, ...]
+    at_import: bool  # the box compiles by itself, and needs only the toolchain
+
+
+@dataclass(frozen=True)
+class Patch:
+    name: str  # as it is written
+    file: Path
+
+    def read(self) -> bytes:
+        if not self.file.is_file():
+            raise ManifestError(f"there is no patch {self.file}", hint="restore it, or take it out of `patches`")
+        return self.file.read_bytes()
+
+    def digest(self) -> str:
+        """The same whichever line ends git checked it out with."""
+        return hashlib.sha256(self.read().replace(b"\r\n", b"\n")).hexdigest()
+
+
+def parse_patches(table: Table, folder: Path) -> tuple[Patch, ...]:
+    names = _paths(table, "patches", "the project or the recipe")
+    if len(set(names)) < len(names):
+        raise table.error("patches", "names a patch twice", "list each once, in the order in which they apply")
+    return tuple(Patch(name, folder / name) for name in names)
+
+
+def parse_build(table: Table) -> Build | None:
+    given = table.values.get("build", [])
+    entries = [
+        {"setup": each} if isinstance(each, str) else each for each in (given if type(given) is list else [given])
+    ]
+    if not all(isinstance(each, dict) for each in entries):
+        raise table.error("build", f"must hold paths or tables, not {given!r}", 'write build = "setup.py"')
+    setups, listed, at_import = [], [], False
+    for entry in replace(table, values={"build": entries}).tables("build"):
+        if "module" in entry or "sources" in entry:
+            listed.append(_listed(entry))
+        elif "at-import" in entry:
+            entry.allow(["at-import"])
+            at_import = at_import or entry.need("at-import", bool)
+        else:
+            setups.append(_setup(entry))
+    return Build(tuple(setups), tuple(listed), at_import) if setups or listed or at_import else None
+
+
+def _setup(table: Table) -> Setup:
+    table.allow(["setup", "args", "env", "skip", "module", "at-import"])
+    script, variables = _inside(table, "setup", table.need("setup", str), "the box"), table.table("env")
+    if not script.endswith(".py"):
+        hint = 'for a Makefile or a shell script, list the sources: { module = "ops._C", sources = ["csrc/*.cu"] }'
+        raise table.error("setup", f"is not a Python script: {script!r}", hint)
+    for name in (each for each in variables.values if not each.isidentifier()):
+        raise variables.error(name, "is not a variable's name", 'write env = { NAME = "value" }')
+    env = {name: variables.need(name, str) for name in variables.values}
+    return Setup(script, table.strings("args"), env, table.strings("skip"))
+
+
+def _listed(table: Table) -> Listed:
+    table.allow(["module", "sources", "include", "flags", "libraries", "cuda"])
+    module, cuda = table.need("module", str), table.table("cuda")
+    cuda.allow(["sources", "flags"])
+    if not all(part.isidentifier() and part.isascii() for part in module.split(".")):
+        raise table.error("module", f"is not a module's name: {module!r}", 'give it as it is imported: "ops._C"')
+    if not (table.strings("sources") or cuda.strings("sources")):
+        raise table.error("sources", "is missing", 'add sources = ["csrc/*.cpp", "csrc/*.cu"]')
+    return Listed(
+        module,
+        _paths(table, "sources", "the box"),
+        table.strings("include"),
+        table.strings("flags"),
+        table.strings("libraries"),
+        _paths(cuda, "sources", "the box"),
+        cuda.strings("flags"),
+    )
+
+
+def _paths(table: Table, key: str, what: str) -> tuple[str, ...]:
+    return tuple(_inside(table, key, path, what) for path in table.strings(key))
+
+
+def _inside(table: Table, key: str, text: str, what: str) -> str:
+    path = PureWindowsPath(text)  # splits on both kinds of slash
+    if path.anchor or ".." in path.parts or "\0" in text:
+        raise table.error(key, f"leaves {what}: {text!r}", "give a path from its top folder")
+    return path.as_posix()

@@ -1,0 +1,69 @@
+"""An extension that was left out. Repos import all their operators at once, and then use only some."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import sys
+from types import FrameType, ModuleType
+from typing import Any, NoReturn
+
+from vendorbox.runtime.errors import BoxError
+
+_CATCHING = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+
+
+def stand_in_source(module: str, why: str) -> str:
+    """For a file in the extension's place."""
+    return f"from {__name__} import stand_in\n\n__getattr__ = stand_in({module!r}, {why!r})\n"
+
+
+class NotBuilt(BoxError, ModuleNotFoundError):
+    def __init__(self, module: str, why: str) -> None:
+        hint = "for CUDA, sync a target that has `gpus`, or sync on the machine with the GPU" * ("CUDA" in why)
+        super().__init__(f"the extension {module} is not built: {why}", hint=hint, cause="extension-not-built")
+
+
+def stand_in(module: str, why: str) -> Any:
+    """Gives a module's `__getattr__`. A repo that guards the import has a fallback, so there it raises at once."""
+    if _is_guarded(sys._getframe(1)):
+        raise NotBuilt(module, why)
+
+    def member(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return _Function(module, why)
+
+    return member
+
+
+def stand_in_module(module: str, why: str) -> ModuleType:
+    made = ModuleType(module)
+    vars(made)["__getattr__"] = stand_in(module, why)
+    return made
+
+
+class _Function:
+    def __init__(self, module: str, why: str) -> None:
+        self._reason = module, why
+
+    def __call__(self, *arguments: object, **options: object) -> NoReturn:
+        raise NotBuilt(*self._reason)
+
+
+def _is_guarded(frame: FrameType | None) -> bool:
+    """Whether code of a box is in the body of a `try` that would catch an ImportError."""
+    while frame is not None:
+        if hasattr(frame.f_globals.get("__loader__"), "namespace"):
+            tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Try) and any(map(_catches, node.handlers)):
+                    lines = [getattr(inner, "lineno", 0) for each in node.body for inner in ast.walk(each)]
+                    if node.lineno <= frame.f_lineno <= max(lines):
+                        return True
+        frame = frame.f_back
+    return False
+
+
+def _catches(handler: ast.ExceptHandler) -> bool:
+    return handler.type is None or any(getattr(each, "id", None) in _CATCHING for each in ast.walk(handler.type))

@@ -1,0 +1,107 @@
+"""The process that `sync` starts in the lab's environment, to build one box in a throw-away copy."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from functools import partial
+from importlib import import_module
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
+from typing import Any
+
+from vendorbox.runtime import edits, layout
+from vendorbox.runtime.errors import VendorboxError
+from vendorbox.runtime.native import cython
+from vendorbox.runtime.native.abi import package_folder
+from vendorbox.runtime.native.absent import stand_in_source
+from vendorbox.runtime.native.compiling import Compiler
+from vendorbox.runtime.native.extension import BuildFailure, Extension
+from vendorbox.runtime.native.forking import in_child
+from vendorbox.runtime.native.planning import Plan
+from vendorbox.runtime.native.protocol import PROGRESS
+from vendorbox.runtime.native.store import Store
+from vendorbox.runtime.native.toolchain import Toolchain
+
+
+def main(job_file: str) -> None:
+    """Answers in place of the job."""
+    with open(job_file, encoding="utf-8") as file:
+        job = json.load(file)
+    try:
+        answer = _build(job, os.path.dirname(job_file))
+    except BuildFailure as failure:
+        answer = {"failure": {"doing": failure.doing, "output": failure.output.replace(job["top"] + os.sep, "")}}
+    except VendorboxError as error:
+        answer = {"error": {"message": error.message, "hint": error.hint, "cause": error.cause}}
+    with open(job_file, "w", encoding="utf-8") as file:
+        json.dump(answer, file)
+
+
+def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
+    top, log, toolchain = job["top"], job["log"], Toolchain(**job["toolchain"])
+    sys.path[:0] = toolchain.tools
+    if package_folder("torch") and job["setups"]:
+        import_module("torch.utils.cpp_extension")  # once, for all the children
+    before = set(edits.files_in(top))
+    cython.mend_sources(top)
+    plan = Plan(top, job["roots"], toolchain, scratch, log)
+    for entry in job["setups"]:
+        plan.add_setup(**entry)
+    for entry in job["listed"]:
+        plan.add_listed(**entry)
+    generated = [name for name in edits.files_in(top) if name.endswith(".py") and name not in before]
+
+    compiler = Compiler(job["box"], top, toolchain, Store(job["cache"]), log, _tell)
+    libraries = compiler.build([cython.translate(each, compiler) for each in plan.extensions])
+
+    def output(path: str) -> str:
+        path = os.path.join(job["out"], os.path.relpath(path, top))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return path
+
+    for name in generated:  # such as a version.py
+        shutil.copy(os.path.join(top, name), output(os.path.join(top, name)))
+    for extension, why in plan.left_out:
+        if not os.path.exists(extension.place + ".py"):  # which would be the repo's own fallback
+            with open(output(extension.place + ".py"), "w", encoding="utf-8") as file:
+                file.write(stand_in_source(extension.module, why))
+    files = [output(extension.place + EXTENSION_SUFFIXES[0]) for extension in plan.extensions]
+    for extension, library, path in zip(plan.extensions, libraries, files):
+        shutil.copy(library, path)
+        in_child(partial(_load, extension, path), f"loading {extension.module}", log)
+
+    roots = [each.root for each in (*plan.extensions, *(absent for absent, _ in plan.left_out))]
+    return {
+        "roots": [os.path.relpath(root, top) for root in dict.fromkeys(roots) if layout.is_inside(root, top)],
+        "modules": [extension.module for extension in plan.extensions],
+        "with_kernels": [
+            os.path.relpath(path, job["out"]) for each, path in zip(plan.extensions, files) if each.has_cuda
+        ],
+        "left_out": {extension.module: why for extension, why in plan.left_out},
+        "links_torch": any(extension.uses_torch for extension in plan.extensions),
+        "warnings": plan.warnings,
+        "reads_outside": compiler.reads_outside,
+    }
+
+
+def _load(extension: Extension, path: str) -> None:
+    """Finds an undefined symbol now, and not in the first job."""
+    if extension.uses_torch:
+        import_module("torch")
+    loader = ExtensionFileLoader(extension.module, path)
+    try:
+        loader.create_module(ModuleSpec(extension.module, loader, origin=path))
+    except ImportError as error:
+        # A login node has no driver, and a library of operators is no module.
+        is_library = "export function" in str(error) and any(
+            "TORCH_LIBRARY" in text or "RegisterOperators" in text for text in map(extension.read, extension.sources)
+        )
+        if not (is_library or "libcuda.so" in str(error) or isinstance(error, ModuleNotFoundError)):
+            raise
+
+
+def _tell(text: str) -> None:
+    sys.stderr.write(f"{PROGRESS}{text}\n")
+    sys.stderr.flush()

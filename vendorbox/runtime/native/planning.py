@@ -1,0 +1,132 @@
+"""From a box's `build` to the extensions that this target gets, and those that it does not."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from vendorbox.runtime import layout, trees
+from vendorbox.runtime.errors import VendorboxError
+from vendorbox.runtime.native import cython
+from vendorbox.runtime.native.abi import abi_of
+from vendorbox.runtime.native.extension import BuildFailure, Extension
+from vendorbox.runtime.native.forking import in_child
+from vendorbox.runtime.native.recorder import record
+from vendorbox.runtime.native.toolchain import Toolchain
+
+NEEDS_GPU = "it needs CUDA, and the box was built for a target with no GPU"
+
+
+class Plan:
+    def __init__(self, top: str, roots: list[str], toolchain: Toolchain, scratch: str, log: str) -> None:
+        self._top, self._toolchain, self._scratch, self._log = top, toolchain, scratch, log
+        self._roots = [os.path.normpath(os.path.join(top, root)) for root in roots]
+        self.extensions: list[Extension] = []
+        self.left_out: list[tuple[Extension, str]] = []
+        self.warnings: list[str] = []
+
+    def add_setup(self, setup: str, args: list[str], env: dict[str, str], skip: list[str]) -> None:
+        script = os.path.normpath(os.path.join(self._top, setup))
+
+        def declared(toolchain: Toolchain) -> list[Extension]:
+            work = partial(record, script, args, env, toolchain)
+            found = in_child(lambda: [asdict(each) for each in work()], f"running {setup}", self._log)
+            return [Extension(**each) for each in found]
+
+        found = declared(self._toolchain) if self._toolchain.cuda_home else self._declared_for_cpu(declared)
+        if not found:
+            self.warnings.append(f"{setup} declares no extension; it may want `args` or `env` in `build`")
+        for name in set(skip).difference(each.module for each in found):
+            self.warnings.append(f"{setup} has no extension {name} to skip")
+        for extension in found:
+            self._add(extension, "`skip` in its `build` leaves it out" if extension.module in skip else None)
+
+    def _declared_for_cpu(self, declared: Any) -> list[Extension]:
+        """What the script would add for a GPU is asked too, so that importing that can say why it is absent."""
+        answers, failures = [], []
+        for toolchain in (self._toolchain, self._pretended_toolkit()):
+            try:
+                answers += declared(toolchain)
+            except BuildFailure as failure:
+                failures.append(failure)
+        if failures and not answers:
+            raise failures[0]
+        return list({each.module: each for each in reversed(answers)}.values())[::-1]
+
+    def _pretended_toolkit(self) -> Toolchain:
+        toolchain = Toolchain(os.path.join(self._scratch, "cuda"), ["8.0"])
+        for name in ("bin", "include", "lib64"):
+            os.makedirs(os.path.join(self._scratch, "cuda", name), exist_ok=True)
+        version = abi_of()["cuda"] or "12.0"
+        with open(toolchain.nvcc, "w") as nvcc:
+            nvcc.write(f"#!/bin/sh\necho 'Cuda compilation tools, release {version}, V{version}.0'\n")
+        os.chmod(toolchain.nvcc, 0o755)
+        return toolchain
+
+    def add_listed(self, module: str, **keys: Any) -> None:
+        with_cuda = self._toolchain.cuda_home is not None
+        sources = list(self._matching([*keys["sources"], *(keys["cuda_sources"] if with_cuda else ())], module))
+        cuda_flags = keys["cuda_flags"] if with_cuda else []
+        macros, cuda_macros = (
+            [flag for flag in each if flag[:2] in ("-D", "-U")] for each in (keys["flags"], cuda_flags)
+        )
+        extension = Extension(
+            module,
+            self._top,
+            sources,
+            keys["include"],
+            flags=[*keys["flags"], *cuda_macros],
+            nvcc_flags=[*macros, *cuda_flags],
+            link_flags=[f"-l{name}" for name in keys["libraries"]],
+            root=self._roots[0],
+            place=os.path.join(self._roots[0], *module.split(".")),
+        )
+        self._add(replace(extension, uses_torch=_includes_torch(extension)), None if sources else NEEDS_GPU)
+
+    def _matching(self, patterns: list[str], module: str) -> Iterator[str]:
+        for pattern in patterns:
+            paths = sorted(glob.glob(os.path.join(glob.escape(self._top), pattern), recursive=True))
+            if not paths:
+                hint = "`sources` start from the box's top folder"
+                raise VendorboxError(f"no file matches {pattern}, a source of {module}", hint=hint)
+            yield from (os.path.relpath(path, self._top) for path in paths)
+
+    def _add(self, extension: Extension, why_not: str | None) -> None:
+        extension = cython.with_pyx(self._placed(replace(extension, sources=list(dict.fromkeys(extension.sources)))))
+        if any(each.place == extension.place for each in (*self.extensions, *(absent for absent, _ in self.left_out))):
+            return
+        missing = extension.missing_sources()
+        if not why_not and missing:
+            why_not = f"the box lacks its source {missing[0]}"
+            if not all(source.endswith(".pyx") for source in missing):  # which releases often leave out
+                hint = "if it belongs to a git submodule, add the box from git; or name the module in `skip`"
+                raise VendorboxError(f"{extension.module} cannot be built: {why_not}", hint=hint)
+            self.warnings.append(f"{extension.module} is left out: {why_not}")
+        part = None if why_not else extension if self._toolchain.cuda_home else extension.cpu_part()
+        if part:
+            self.extensions.append(part)
+        else:
+            self.left_out.append((extension, why_not or NEEDS_GPU))
+
+    def _placed(self, extension: Extension) -> Extension:
+        """In its package, where that lies under one of the box's roots and not beside the script."""
+        top, *rest = extension.module.split(".")
+        if rest and not os.path.isdir(os.path.dirname(extension.place)):
+            for root in (each for each in self._roots if os.path.isdir(os.path.join(each, top))):
+                return replace(extension, root=root, place=os.path.join(root, top, *rest))
+        if not layout.is_inside(os.path.realpath(extension.place), self._top):
+            raise VendorboxError(f"{extension.module} would lie outside the box", hint="list its sources in `build`")
+        return extension
+
+
+def _includes_torch(extension: Extension) -> bool:
+    folders = {os.path.dirname(source) for source in extension.sources}.union(extension.include)
+    patterns = (os.path.join(glob.escape(extension.folder), glob.escape(folder), "*") for folder in folders)
+    headers = [path for pattern in patterns for path in glob.glob(pattern) if path.endswith(trees.HEADER_SUFFIXES)]
+    wanted = re.compile(r'#\s*include\s*[<"]((torch|ATen|c10|THC?|pybind11)/|THC?\.h)')
+    return any(wanted.search(extension.read(file)) for file in (*extension.sources, *headers))

@@ -1,0 +1,72 @@
+"""Whether a box's overlay still stands for its checkout, its patches and this environment."""
+
+from __future__ import annotations
+
+import os
+
+from vendorbox.runtime import edits, layout, trees
+from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.native.abi import abi_of, difference
+from vendorbox.runtime.state import read_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from vendorbox.runtime.boxes import Overlay
+
+LARGE_FILE = 4 << 20
+
+
+def require_current(name: str, overlay: Overlay, checkout: str) -> None:
+    failure = overlay.made.get("failure")
+    if failure:
+        raise BoxError(f"box `{name}` did not build: {failure}", hint="`vendorbox sync` tries again, and says why")
+    reason = why_stale(overlay, checkout, abi_of() if overlay.is_built else None)
+    if reason:
+        hint = "run `vendorbox sync`" + ", with --env if this environment is your own" * overlay.is_built
+        raise BoxError(f"box `{name}` is not ready: {reason}", hint=hint)
+
+
+def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, code_only: bool = True) -> str | None:
+    """With `code_only`, a log or a checkpoint that has appeared in the checkout is no reason."""
+    made = overlay.made
+    if not made or not os.path.isdir(overlay.folder):
+        return "it has not been built for this environment" if overlay.is_built else "its patches are not applied"
+    if made["plan"] != overlay.plan:
+        return "its source, patches or `build` have changed"
+    for place, fingerprint in made["patches"].items():
+        if layout.fingerprint(os.path.join(overlay.root, place)) != fingerprint:
+            return f"{place} has changed"
+    if abi is not None and made["abi"] != abi:
+        return f"its extensions were built for {difference(made['abi'], abi)}"
+    if overlay.architectures is not None and made["cards"] != overlay.architectures:
+        return f"its extensions were built for {_cards(made['cards'])}, and not for {_cards(overlay.architectures)}"
+    lacking = _lacking(overlay.folder, checkout, code_only)
+    return f"{lacking} has changed in {checkout}, and its overlay lacks that" if lacking else None
+
+
+def _cards(architectures: Sequence[str]) -> str:
+    return "compute capability " + ", ".join(architectures) if architectures else "the CPU alone"
+
+
+def _lacking(overlay: str, checkout: str, code_only: bool) -> str | None:
+    """The first file that is not as it was when the overlay was made."""
+    copied = dict((read_json(edits.inventory_path(overlay)) or {}).get("sources", {}))
+    for name, kind in trees.walk(checkout, LARGE_FILE):
+        if name not in copied:
+            if name.endswith(trees.CODE_SUFFIXES) or not code_only:
+                return name
+            continue
+        before = copied.pop(name)
+        if before and (kind == trees.FOLDER or edits.differs(os.path.join(checkout, name), before)):
+            return name
+    return next((name for name, before in copied.items() if before or not code_only), None)
+
+
+def edited_files(overlay: str) -> list[str]:
+    """Those of vendorbox's files that someone has changed in the overlay itself."""
+    placed = (read_json(edits.inventory_path(overlay)) or {}).get("files", {})
+    paths = {name: os.path.join(overlay, name) for name in placed}
+    return [name for name, path in paths.items() if os.path.lexists(path) and edits.differs(path, placed[name])]

@@ -1,0 +1,66 @@
+"""Copies of a box's tree. Weights and data sets are linked, which keeps a copy quick and small."""
+
+from __future__ import annotations
+
+import os
+
+from vendorbox.runtime import layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+FOLDER, FILE, SYMLINK, LINKED = "folder", "file", "symlink", "linked"
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".pxd", ".pxi")
+CODE_SUFFIXES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".cu", *HEADER_SUFFIXES)
+_LARGE_FOLDER = 1000  # entries
+_LEFT_OUT = (".git", ".vendorbox", "__pycache__")
+
+
+def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each entry's path from the top, and what a copy makes of it. Code is copied, however large."""
+    with os.scandir(os.path.join(top, prefix)) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        name = prefix + entry.name
+        if entry.name in _LEFT_OUT:
+            continue
+        if entry.is_symlink():
+            yield name, SYMLINK
+        elif not os.access(entry.path, os.R_OK):
+            yield name, LINKED
+        elif entry.is_dir() and not _is_data(entry.path):
+            yield name, FOLDER
+            yield from walk(top, largest, name + "/")
+        elif entry.is_file() and (name.endswith(CODE_SUFFIXES) or entry.stat().st_size <= largest):
+            yield name, FILE
+        else:
+            yield name, LINKED
+
+
+def _is_data(folder: str) -> bool:
+    names = os.listdir(folder)
+    is_large = len(names) > _LARGE_FOLDER and not any(name.endswith(CODE_SUFFIXES) for name in names)
+    return is_large or "pyvenv.cfg" in names
+
+
+def copy_tree(source: str, copy: str, largest: int, *, relative: bool = False) -> dict[str, str]:
+    """Gives what `walk` found. With `relative`, the links hold when both trees are moved together."""
+    import shutil
+
+    top = os.path.realpath(source)
+    os.makedirs(copy)
+    copy, found = os.path.realpath(copy), dict(walk(top, largest))
+    for name, kind in found.items():
+        path, twin = os.path.join(top, name), os.path.join(copy, name)
+        if kind == FOLDER:
+            os.mkdir(twin)
+        elif kind == FILE:
+            shutil.copy(path, twin)
+        elif kind == SYMLINK and layout.is_inside(os.path.realpath(path), top):
+            os.symlink(os.path.relpath(os.path.realpath(path), os.path.dirname(path)), twin)
+        elif relative:
+            os.symlink(os.path.relpath(path, os.path.dirname(twin)), twin)
+        else:
+            os.symlink(os.path.realpath(path), twin)
+    return found

@@ -1,0 +1,112 @@
+"""The files of an overlay. It is updated in place, since a job may be running in it and writing there."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.files import write_record
+from vendorbox.project.undo import remove_if_empty
+from vendorbox.runtime import edits, layout, trees
+from vendorbox.runtime.overlays import LARGE_FILE
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.condition import some
+from vendorbox.sources.patches import apply_patch
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A fresh copy of a checkout, with its patches."""
+
+    folder: Path
+    sources: dict[str, Any]  # by name, as each was in the checkout; None for a folder, and for what is only linked
+
+
+@contextmanager
+def staging(box: BoxSpec, checkout: Path, overlay: Path) -> Iterator[Staged]:
+    """Beside the overlay, so that its relative links hold in both."""
+    folder, top = overlay.with_name(f".{overlay.name}+new"), str(checkout.resolve())
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        sources = {
+            name: edits.describe(os.path.join(top, name)) if kind in (trees.FILE, trees.SYMLINK) else None
+            for name, kind in trees.walk(top, LARGE_FILE)
+        }
+        trees.copy_tree(top, str(folder), LARGE_FILE, relative=True)
+        for patch in box.patches:
+            apply_patch(patch, folder, box.name)
+        yield Staged(folder, sources)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class OverlayFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._inventory = folder, Path(edits.inventory_path(str(folder)))
+        self._record = Path(layout.overlay_record(str(folder)))
+        known = read_json(str(self._inventory)) or {}
+        self._placed: dict[str, Any] = known.get("files", {})
+        self._on_the_way: dict[str, list[str]] = known.get("on-the-way", {})  # hashes, if an update was cut off
+
+    def update(self, staged: Staged, made: dict[str, Any], *, force: bool) -> None:
+        """`made` is written last, and marks it as complete."""
+        new = {name: edits.content_hash(str(staged.folder / name)) for name in edits.files_in(str(staged.folder))}
+        found = {name: self._hash_of(name) for name in {*self._placed, *self._on_the_way, *new}}
+        theirs = {name for name, digest in found.items() if digest not in (None, new.get(name), *self._ours(name))}
+        kept = set() if force else {name for name in theirs if new.get(name) in self._ours(name)}
+        if (lost := sorted(theirs - kept)) and not force:
+            raise VendorboxError(
+                f"{self._folder} cannot be brought up to date, because it holds work of yours: {some(lost)}",
+                hint="make that change in the box itself or in a patch, then run `vendorbox sync --force`",
+            )
+        self._record.unlink(missing_ok=True)
+        changed = [name for name, digest in found.items() if digest != new.get(name) and name not in kept]
+        on_the_way = {name: [*self._on_the_way.get(name, ()), new[name]] for name in changed if name in new}
+        write_record(self._inventory, {"files": self._placed, "on-the-way": self._on_the_way | on_the_way})
+        self._delete([name for name in changed if name not in new and found[name]])
+        for parent, _, _ in os.walk(staged.folder):
+            (self._folder / Path(parent).relative_to(staged.folder)).mkdir(parents=True, exist_ok=True)
+        for name in (each for each in changed if each in new):
+            os.replace(staged.folder / name, self._folder / name)
+        files = {
+            name: {"stamp": None if name in kept else edits.stamp(str(self._folder / name)), "sha256": digest}
+            for name, digest in new.items()
+        }
+        write_record(self._inventory, {"files": files, "sources": staged.sources})
+        write_record(self._record, made)
+
+    def remove(self) -> None:
+        self._record.unlink(missing_ok=True)
+        self._delete([name for name in {*self._placed, *self._on_the_way} if self._hash_of(name) in self._ours(name)])
+        if left := sorted(edits.files_in(str(self._folder))):
+            log.warning("%s holds files of yours, so it stays, and is yours to remove: %s", self._folder, some(left))
+        else:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self._inventory.unlink(missing_ok=True)
+
+    def _ours(self, name: str) -> list[str]:
+        return [*self._on_the_way.get(name, ()), *([self._placed[name]["sha256"]] if name in self._placed else ())]
+
+    def _hash_of(self, name: str) -> str | None:
+        """None for what is absent, or lies behind a link, and so in the checkout."""
+        path = self._folder / name
+        is_behind_link = any((self._folder / parent).is_symlink() for parent in Path(name).parents[:-1])
+        if is_behind_link or not (path.is_symlink() or path.is_file()):
+            return None
+        placed = self._placed.get(name)
+        is_as_placed = placed and placed["stamp"] == edits.stamp(str(path))
+        return str(placed["sha256"]) if placed and is_as_placed else edits.content_hash(str(path))
+
+    def _delete(self, names: list[str]) -> None:
+        for name in names:
+            (self._folder / name).unlink()
+            for parent in Path(name).parents[:-1]:
+                remove_if_empty(self._folder / parent)

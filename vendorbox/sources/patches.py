@@ -1,0 +1,52 @@
+"""Applies a patch to a folder that is no repository, and says which hunk does not fit."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.builds import Patch
+from vendorbox.project.files import decode
+from vendorbox.sources.git import Git, GitError
+
+_LINES_SHOWN = 20
+
+
+class PatchError(VendorboxError):
+    pass
+
+
+def apply_patch(patch: Patch, tree: Path, box: str) -> None:
+    data, git = patch.read(), Git(tree)
+    text = decode(data).replace("\r\n", "\n").removesuffix("\n") + "\n"
+    with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+        # Its bytes first, since it may change a file that is not UTF-8. Then as an editor or a shell has saved it.
+        as_text = Path(scratch, "patch")
+        as_text.write_bytes(text.encode())
+        command = ["apply", "--whitespace=nowarn", f"-p{_levels_to_strip(text, tree)}"]
+        if git.ask(*command, patch.file.absolute()) is not None:
+            return
+        command += ["--ignore-whitespace", str(as_text)]
+        try:
+            git(*command)
+        except GitError as error:
+            is_applied = git.ask(*command, "--reverse", "--check") is not None
+            hint = "the box has this change already: take" if is_applied else "mend the patch, or take"
+            lines = [f"patch {patch.name} does not apply to box `{box}`:", *_failed_hunk(error.reason, text)]
+            raise PatchError("\n  ".join(lines), hint=f"{hint} it out of `patches`", cause="patch-conflict") from None
+
+
+def _levels_to_strip(text: str, tree: Path) -> int:
+    """git writes a/ and b/ before its paths; `diff -u` and `git diff --no-prefix` do not."""
+    named = re.search(r'(?m)^(?:---|\+\+\+) "?(?!/dev/null)([^\t\n/]+)(/?)', text)
+    return int(not named or (bool(named[2]) and (named[1] in ("a", "b") or not (tree / named[1]).is_dir())))
+
+
+def _failed_hunk(reason: str, text: str) -> list[str]:
+    failed = re.search(r"patch failed: (.+):(\d+)", reason)
+    for section in re.split(r"(?m)^(?=--- .*\n\+\+\+ )", text) if failed else ():
+        header, *hunks = re.split(r"(?m)^(?=@@ |diff |-- $)", section)
+        for number, hunk in enumerate(hunks, 1):
+            if failed and failed[1] in header and re.match(rf"@@ -{failed[2]}\b", hunk):
+                return [f"hunk {number} of {failed[1]} does not fit:", *hunk.splitlines()[:_LINES_SHOWN]]
+    return [line.strip().removeprefix("error: ") for line in reason.splitlines()]

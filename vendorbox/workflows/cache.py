@@ -1,0 +1,71 @@
+"""What the shared cache holds, and letting go of what has not been used."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.native import tools
+from vendorbox.project.paths import cache_folder
+from vendorbox.runtime.native import store
+
+_DAY = 24 * 3600
+_PLACES = {
+    "builds": f"{store.BUCKET}/entries",
+    "toolchains": tools.BUCKET,
+    "downloads": "files-v1",
+    "git": "git-v1",
+}
+_CAN_BE_MADE_AGAIN = ("builds", "toolchains")  # whereas an upstream may be gone
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    name: str
+    path: Path
+    bytes: int
+    days_unused: float
+
+
+def entries() -> Iterator[Entry]:
+    for kind, place in _PLACES.items():
+        for path in sorted((cache_folder() / place).glob("[!.]*")):
+            with suppress(OSError, ValueError):  # another process may be pruning
+                if path.suffix != ".lock":
+                    yield Entry(kind, _name(kind, path), path, _size(path), _days_unused(path))
+
+
+def prune(days: float, *, everything: bool) -> list[Entry]:
+    """Projects hold copies of all that they use, so none of them breaks."""
+    cache = store.Store(str(cache_folder()))
+    old = [each for each in entries() if everything or (each.kind in _CAN_BE_MADE_AGAIN and each.days_unused >= days)]
+    for entry in old:
+        cache.discard(str(entry.path))
+    # What is younger may belong to a build that is running.
+    for folder, age in ((cache.staging, 1), (cache.locks, max(days, 1)), (cache.notes, 0 if everything else days)):
+        for path in Path(folder).iterdir():
+            with suppress(OSError):
+                if _days_unused(path) >= age:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return old
+
+
+def _name(kind: str, path: Path) -> str:
+    if kind != "builds":
+        return path.name if kind == "toolchains" else ""
+    with suppress(OSError, ValueError, KeyError):
+        return "{box}, for torch {torch} and Python {python}".format(**store.about(str(path)))
+    return "damaged"
+
+
+def _size(path: Path) -> int:
+    files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names]
+    return sum(os.lstat(file).st_size for file in (files if path.is_dir() else [path]))
+
+
+def _days_unused(path: Path) -> float:
+    return (time.time() - path.stat().st_mtime) / _DAY

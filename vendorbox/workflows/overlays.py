@@ -1,0 +1,121 @@
+"""Keeps the overlays of boxes, with their patches and built extensions, equal to the lock and the checkouts."""
+
+import logging
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware.machine import this_machine
+from vendorbox.hardware.targets import capabilities_of
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.lock import Lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.project.state import box_record, overlay_plan, read_state
+from vendorbox.project.systems import numbers
+from vendorbox.runtime import layout, overlays
+from vendorbox.runtime.boxes import Overlay
+from vendorbox.runtime.native.abi import abi_of
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.condition import some
+from vendorbox.sources.overlay import OverlayFiles, Staged, staging
+from vendorbox.workflows.session import Options
+
+if TYPE_CHECKING:
+    from vendorbox.workflows.environments import Environment
+
+log = logging.getLogger(__name__)
+
+
+class Overlays:
+    def __init__(self, project: Project, lock: Lock, environment: "Environment", boxes: Sequence[BoxSpec]) -> None:
+        """`boxes` are those that run in the environment."""
+        self._project, self._lock, self._environment = project, lock, environment
+        self._boxes = [box for box in boxes if box.has_overlay]
+        self._name = layout.environment_name(str(project.state_folder), str(environment.prefix))
+
+    def folders(self) -> dict[str, Path]:
+        state = str(self._project.state_folder)
+        return {
+            box.name: Path(layout.overlay_folder(state, self._name if box.build else None, box.name))
+            for box in self._boxes
+        }
+
+    def outdated(self, *, code_only: bool) -> dict[str, str]:
+        """The reasons, by box."""
+        reasons = {}
+        for box in self._boxes:
+            overlay, checkout = self._overlay(box), str(_checkout(self._project, box))
+            failure = overlay.made.get("failure") and "its build failed"
+            reasons[box.name] = failure or overlays.why_stale(overlay, checkout, self._abi(box), code_only=code_only)
+        return {name: reason for name, reason in reasons.items() if reason}
+
+    def sync(self, options: Options, must_build: Collection[str]) -> list[VendorboxError]:
+        """Gives the builds that failed. That of a box in `must_build` is raised instead."""
+        outdated, failures = self.outdated(code_only=False), []
+        for box in self._boxes:
+            folder, force = self.folders()[box.name], box.name in options.force
+            if box.name in outdated or (force and options.reset and overlays.edited_files(str(folder))):
+                with staging(box, _checkout(self._project, box), folder) as staged:
+                    made, failure = self._make(box, staged, options)
+                    if failure and box.name in must_build:
+                        raise failure
+                    failures += [failure] if failure else []
+                    OverlayFiles(folder).update(staged, made, force=force)
+            if edited := overlays.edited_files(str(folder)):
+                log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, some(edited))
+        return failures
+
+    def _make(self, box: BoxSpec, staged: Staged, options: Options) -> tuple[dict[str, Any], VendorboxError | None]:
+        overlay = self._overlay(box)
+        patches = {place: layout.fingerprint(str(self._project.root / place)) for place in box.patch_places()}
+        made = {"plan": overlay.plan, "patches": patches, "abi": self._abi(box), "cards": overlay.architectures}
+        if not box.build:
+            return made, None
+        from vendorbox.native.build import BoxBuild, Site
+        from vendorbox.native.failures import BuildError
+
+        environment = self._environment
+        site = Site(environment.python, environment.version, environment.path, overlay.architectures or [])
+        log_file = self._project.state_folder / "logs" / self._name / f"{box.name}.log"
+        try:
+            return made | BoxBuild(box, staged, site, log_file, offline=options.offline).run(), None
+        except VendorboxError as reason:
+            failure = BuildError(box.name, reason)
+            return made | {"failure": failure.summary}, failure
+
+    def _overlay(self, box: BoxSpec) -> Overlay:
+        folder, record = str(self.folders()[box.name]), box_record(box, self._lock.boxes[box.name])
+        overlay = Overlay(str(self._project.root), folder, record, read_json(layout.overlay_record(folder)))
+        if box.build and self._environment.target:
+            overlay.architectures = capabilities_of(self._environment.target)
+        elif box.build:  # a login node keeps what was built on a node with a GPU
+            present = sorted(this_machine().capabilities - {"unknown"}, key=numbers)
+            overlay.architectures = present or overlay.made.get("cards") or []
+        return overlay
+
+    def _abi(self, box: BoxSpec) -> dict[str, Any] | None:
+        return abi_of(self._environment.path, self._environment.version) if box.build else None
+
+
+def require_patches_to_apply(project: Project, manifest: Manifest, lock: Lock) -> None:
+    """Before packages are installed, which cannot be taken back."""
+    state = read_state(project)
+    for box in (each for each in manifest.boxes.values() if each.patches):
+        if not state or state.boxes.get(box.name, {}).get("overlay") != overlay_plan(box, lock.boxes[box.name]):
+            folder = Path(layout.overlay_folder(str(project.state_folder), None, box.name))
+            with staging(box, _checkout(project, box), folder):
+                log.debug("the patches of %s apply", box.name)
+
+
+def remove_departed_overlays(project: Project, manifest: Manifest) -> None:
+    for inventory in (*project.state_folder.glob("overlays/.*.json"), *project.state_folder.glob("builds/*/.*.json")):
+        name, is_built = inventory.stem[1:], inventory.parent.parent.name == "builds"
+        box = manifest.boxes.get(name)
+        if "+" not in name and not (box and box.has_overlay and bool(box.build) == is_built):
+            OverlayFiles(inventory.with_name(name)).remove()
+
+
+def _checkout(project: Project, box: BoxSpec) -> Path:
+    return project.box_folder(box.name, box.origin.kind, str(box.origin))
