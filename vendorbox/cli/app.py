@@ -10,7 +10,20 @@ import traceback
 
 import click
 
-from vendorbox.cli import boxes, cache, checks, doctor, environment, explain, inspect, options, output, solve, targets
+from vendorbox.cli import (
+    boxes,
+    cache,
+    checks,
+    doctor,
+    environment,
+    explain,
+    inspect,
+    options,
+    output,
+    sharing,
+    solve,
+    targets,
+)
 from vendorbox.errors import UsageError, VendorboxError, nearest
 
 _INTERRUPTED = 130
@@ -54,6 +67,7 @@ for _command in (
     *(boxes.init, boxes.add, boxes.remove, boxes.update),
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
+    *sharing.COMMANDS,
     *(boxes.recipes, cache.cache, checks.demo, completion),
 ):
     vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))

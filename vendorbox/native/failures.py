@@ -21,7 +21,7 @@ _BEYOND_HEADERS = (
         r"at::(CPU|CUDA)\(|torch::(CPU|CUDA)\(|'Type' .*does not name a type|ATen/Type\.h"
         r"|no matching function for call to '(zeros|ones|empty)\((const )?at::Deprecated"
         r"|no member named '(tensor|toCFloat|toCDouble|toCLong)'|ATen/cuda/CUDA(Guard|Stream)\.h"
-        r"|PYBIND11_MODULE.*\n.*\^|expected constructor, destructor, or type conversion.*\n.*PYBIND11_MODULE"
+        r"|THCDeviceTensor\b|expected constructor, destructor, or type conversion.*\n.*PYBIND11_MODULE"
         r"|'(py|pybind11)' (has not been|was not) declared",
         _REMOVED,
         "it is written for torch's C++ interface from before 1.0. Take a newer release of the box, or port that line "

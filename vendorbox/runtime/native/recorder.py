@@ -90,13 +90,14 @@ def _replace_torch_helpers(toolchain: Toolchain) -> None:
 def _replace_cythonize() -> None:
     build: Any = import_module("Cython.Build")
     dependencies: Any = import_module("Cython.Build.Dependencies")
+    main: Any = import_module("Cython.Compiler.Main")
 
     def cythonize(modules: Any, *, language: str | None = None, **options: Any) -> list[Any]:
         """It only expands patterns and reads `# distutils:` lines. The build translates."""
-        found = []
+        found, context = [], main.Context.from_options(main.CompilationOptions(main.default_options))
         for each in modules if isinstance(modules, (list, tuple)) else [modules]:
             try:
-                found += dependencies.create_extension_list([each], quiet=True, language=language)[0]
+                found += dependencies.create_extension_list([each], ctx=context, quiet=True, language=language)[0]
             except ValueError:  # its source is missing, which is reported later
                 found += [] if isinstance(each, str) else [each]
         directives = dict(options.get("compiler_directives") or {})
