@@ -70,6 +70,15 @@ def refusal(text, root):
         (CHECK + 'loss = "cross_entropy"', "needs a target"),
         (CHECK + "timeout = 0", "positive"),
         (CHECK + CHECK.removeprefix(BOX), "a second time"),
+        (BOX + "build = true", "must hold paths or tables"),
+        (BOX + 'build = "make.sh"', "list the sources"),
+        (BOX + 'build = "../setup.py"', "leaves the box"),
+        (BOX + 'build = [{ setup = "setup.py", arg = [] }]', "did you mean `args`"),
+        (BOX + 'build = [{ setup = "setup.py", env = { CUDA = 1 } }]', 'write CUDA = "1"'),
+        (BOX + 'build = [{ module = "a-b", sources = ["a.c"] }]', "not a module's name"),
+        (BOX + 'build = [{ module = "a" }]', "sources is missing"),
+        (BOX + 'patches = ["/a.patch"]', "leaves the project"),
+        (BOX + 'patches = ["a.patch", "a.patch"]', "twice"),
         ("<<<<<<< HEAD\n", "merge conflict"),
     ],
 )
@@ -80,8 +89,6 @@ def test_error_names_the_key_and_the_way_out(text, said, tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        BOX + 'patches = ["a.patch"]',
-        BOX + 'build = "setup.py"',
         BOX + 'isolation = "process"',
         BOX + 'files.w = { url = "https://example.org/w" }',
     ],

@@ -57,6 +57,8 @@ class Module:
                 text = self._with_variables(source.text[argument.start : argument.end], argument.start)
                 ups = text.count("dirname(") + len(re.findall(r"\.parent\b", text)) - 1
                 ups += sum(int(number) + 1 for number in re.findall(r"\.parents\[(\d)\]", text))
+                if ups < 0:  # joined to the file itself, so the first `..` only reaches its folder
+                    text = re.sub(r"""(__file__\W*,\s*['"])\.\./?""", r"\1./", text)
                 yield re.findall(r"""['"]([^'"]*)['"]""", text), max(ups, 0) if "__file__" in text else None
 
     def _with_variables(self, text: str, position: int, depth: int = 3) -> str:

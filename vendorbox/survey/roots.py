@@ -60,8 +60,7 @@ def _on_search_path(layout: Layout, modules: Sequence[Module]) -> Iterator[str]:
             starts = [folder_of(module.path)] if ups is not None else [".", folder_of(module.path)] if strings else []
             folder = next((each for start in starts if (each := within(start, relative)) in layout.names_in), None)
             is_used = not module.is_script or not is_beside_the_library(f"{folder}/x") or module.path.count("/") == 0
-            is_own_package = module.is_script and folder in layout.packages and module.path.startswith(f"{folder}/")
-            if folder and folder != "." and is_used and not is_own_package:
+            if folder and folder != "." and is_used:
                 yield folder
 
 

@@ -87,7 +87,7 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         extensions,
         find_builds(extensions, modules),
         find_licence(tree),
-        find_models(modules, roots),
+        find_models(modules, [root for root in roots if root == "." or root not in layout.packages] or roots),
         list(dict.fromkeys(tree.notes)),
     )
 

@@ -16,7 +16,7 @@ from vendorbox.runtime.native.extension import BuildFailure
 
 def in_child(work: Callable[[], Any], doing: str, log: str) -> Any:
     """Gives the result, which must suit JSON. What the child prints goes to the log."""
-    with tempfile.TemporaryFile("w+") as result, tempfile.TemporaryFile("w+", errors="replace") as printed:
+    with tempfile.TemporaryFile("w+") as result, tempfile.TemporaryFile() as printed:
         pid = os.fork()
         if pid == 0:
             status = 1
@@ -33,7 +33,7 @@ def in_child(work: Callable[[], Any], doing: str, log: str) -> Any:
                 os._exit(status)
         status = os.waitpid(pid, 0)[1]
         printed.seek(0)
-        output = printed.read()
+        output = printed.read().decode(errors="replace")
         if os.WIFSIGNALED(status):
             output += f"\nerror: it ended with {signal.Signals(os.WTERMSIG(status)).name}"
         with open(log, "a", encoding="utf-8", errors="replace") as file:

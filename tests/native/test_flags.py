@@ -1,0 +1,47 @@
+import pytest
+
+from tests.support.files import write_tree
+from vendorbox.runtime.native import toolchain
+from vendorbox.runtime.native.flags import gencode, rewrite
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        (["-std=c++11", "-O2", "--std", "c++14"], ["-O2"]),
+        (["-gencode", "arch=compute_35,code=sm_35", "-g"], ["-g"]),
+        (["-gencode=arch=compute_30,code=sm_30", "-arch=sm_35", "-arch", "sm_52", "-code=sm_52"], []),
+        (["-gencode arch=compute_61,code=sm_61 --use_fast_math"], ["--use_fast_math"]),
+        (["-ccbin", "/usr/bin/g++-5", "-c", "--compiler-options", "'-fPIC'"], ["--compiler-options", "'-fPIC'"]),
+        (["-Werror", "cross-execution-space-call", "-march=native", "-D_GLIBCXX_USE_CXX11_ABI=0"], []),
+        (['-DNAME="a b"', "-I/my folder", ""], ['-DNAME="a b"', "-I/my folder"]),
+    ],
+)
+def test_flags_of_the_authors_machine_are_dropped(given, kept):
+    assert rewrite(given, for_torch=True, for_nvcc=True) == kept
+
+
+def test_without_torch_the_standard_is_the_repos_own():
+    assert rewrite(["-Werror", "-std=c++98"], for_torch=False) == ["-std=c++98"]
+
+
+def test_ptx_is_for_the_newest_card():
+    assert [flag.rpartition("=")[2] for flag in gencode(["12.0", "8.6"])] == ["sm_86", "sm_120", "compute_120"]
+
+
+@pytest.mark.parametrize(
+    ("group", "limit"),
+    [("0::/slurm/job/step", "slurm/job/memory.max"), ("4:memory:/u", "memory/u/memory.limit_in_bytes")],
+)
+def test_a_limit_on_memory_counts(tmp_path, group, limit):
+    files = {"proc/meminfo": "MemAvailable: 900000 kB", "proc/self/cgroup": group, "sys/fs/cgroup/memory.max": "max"}
+    assert toolchain.usable_memory(write_tree(tmp_path, files)) == 900000 << 10
+    assert toolchain.usable_memory(write_tree(tmp_path, {f"sys/fs/cgroup/{limit}": "5000"})) == 5000
+
+
+def test_jobs_are_bounded_by_memory_unless_told(monkeypatch):
+    monkeypatch.delenv("MAX_JOBS", raising=False)
+    monkeypatch.setattr(toolchain, "usable_memory", lambda: 1 << 30)
+    assert toolchain.jobs() == 1
+    monkeypatch.setenv("MAX_JOBS", "7")
+    assert toolchain.jobs() == 7
