@@ -84,7 +84,7 @@ class Mirror:
             facts, _, path = entry.partition("\t")
             # A link that .gitmodules does not list was committed by accident, and has no address.
             if facts.startswith("160000") and "url" in declared.get(path, {}):
-                url, inner_commit = _beside(self._url, declared[path]["url"]), facts.split()[2]
+                url, inner_commit = url_beside(self._url, declared[path]["url"]), facts.split()[2]
                 inner = Mirror(url, trusted=False, offline=self._offline)
                 inner.provide(inner_commit)
                 yield Submodule(path, inner.url, inner_commit)
@@ -136,7 +136,7 @@ def _hint(error: GitError) -> str:
     return "check the address and the network; a private repo needs an ssh key or a git credential helper"
 
 
-def _beside(parent: str, url: str) -> str:
+def url_beside(parent: str, url: str) -> str:
     """Git's rule for a submodule's relative URL."""
     if not url.startswith(("./", "../")):
         return url
