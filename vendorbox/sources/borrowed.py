@@ -1,0 +1,146 @@
+"""Other people's code that a lab keeps in its tree by hand: submodules, clones and copies."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import Pin, Submodule
+from vendorbox.project.origins import Git as GitOrigin
+from vendorbox.project.origins import is_safe_git_url
+from vendorbox.project.undo import Undo
+from vendorbox.project.urls import without_credentials
+from vendorbox.sources.git import Git
+from vendorbox.sources.mirror import Mirror, fetchable, url_beside
+from vendorbox.sources.repository import Repository
+from vendorbox.sources.worktree import Worktree
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    folder: Path
+    url: str | None = None  # None if no remote can give these files again
+    commit: str | None = None
+
+    @property
+    def is_present(self) -> bool:
+        return self.folder.is_dir() and any(self.folder.iterdir())
+
+
+class Holdings:
+    """What a project has borrowed."""
+
+    def __init__(self, root: Path, repository: Repository) -> None:
+        self._root, self._repository = root, repository
+        self._links = {repository.top / path: commit for path, commit in _links(repository.git).items()}
+
+    def folders(self) -> list[Path]:
+        """Every submodule, and whatever lies in external/."""
+        found = {folder for folder in self._links if folder.is_relative_to(self._root)}
+        for folder in (each for each in self._root.glob("external/[!._]*") if each.is_dir()):
+            inner = [each for each in found if folder in each.parents]
+            clones = [each.parent for each in folder.glob("*/.git")]
+            is_only_a_group = (inner or clones) and not (_head(folder) or any(folder.glob("*.py")))
+            found.update(clones if is_only_a_group else [folder])
+        return sorted(found)
+
+    def look_at(self, folder: Path) -> Borrowed:
+        if folder.resolve() != folder or not folder.is_relative_to(self._root):
+            return Borrowed(folder)  # git has no submodule behind a link
+        head, recorded = _head(folder), self._links.get(folder)
+        if head is None and (recorded is None or Borrowed(folder).is_present):
+            return Borrowed(folder)
+        if recorded is None and self._repository.git("--literal-pathspecs", "ls-files", "--", folder):
+            return Borrowed(folder)  # the lab's own history holds its files
+        url = self._repository.url_of(folder) or (_remote_with(Git(folder), head) if head else None)
+        if url and url.startswith(("./", "../")):
+            url = url_beside(_remote_with(self._repository.git, "HEAD") or str(self._repository.top), url)
+        return Borrowed(folder, url if url and is_safe_git_url(url) else None, head or recorded)
+
+    def is_ignored(self, folder: Path) -> bool:
+        return folder.parent.resolve().is_relative_to(self._root) and self._repository.ignores(folder)
+
+    def move(self, folder: Path, to: Path, undo: Undo) -> None:
+        git = self._repository.git
+        undo.make_folder(to.parent)
+        if folder in self._links:
+            git("mv", "--", folder, to)
+            undo.on_failure(lambda: git("mv", "--", to, folder))
+        else:
+            folder.rename(to)
+            undo.on_failure(lambda: to.rename(folder))
+
+
+def pin_as_found(borrowed: Borrowed, name: str, *, offline: bool) -> Pin:
+    """What is checked out needs no network, so a repo whose upstream is gone can still be pinned."""
+    assert borrowed.url is not None
+    assert borrowed.commit is not None
+    parts = [Submodule("", borrowed.url, borrowed.commit)]
+    parts += _nested(borrowed.folder, parts[0], offline)
+    for part in parts:
+        if _head(borrowed.folder / part.path):
+            _warn_if_only_here(Git(borrowed.folder / part.path), part, name, offline)
+    return Pin(GitOrigin(without_credentials(borrowed.url), None), borrowed.commit, tuple(parts[1:]))
+
+
+def _nested(top: Path, parent: Submodule, offline: bool) -> Iterator[Submodule]:
+    """Each at the commit that is checked out, or else at the one that its parent records."""
+    prefix = f"{parent.path}/" if parent.path else ""
+    if _head(top / parent.path) is None:
+        mirror = Mirror(parent.url, trusted=not parent.path, offline=offline)
+        mirror.provide(parent.commit)
+        yield from (Submodule(prefix + each.path, each.url, each.commit) for each in mirror.submodules(parent.commit))
+        return
+    git = Git(top / parent.path)
+    declared = git.submodules("--file", ".gitmodules")
+    for path, recorded in _links(git).items():
+        if "url" in declared.get(path, {}):
+            url = without_credentials(fetchable(url_beside(parent.url, declared[path]["url"])))
+            inner = Submodule(prefix + path, url, _head(git.folder / path) or recorded)
+            yield inner
+            yield from _nested(top, inner, offline)
+
+
+def _warn_if_only_here(git: Git, part: Submodule, name: str, offline: bool) -> None:
+    holders = _remotes_with(git, part.commit)
+    if without_credentials(fetchable(part.url)) in (without_credentials(fetchable(url)) for url in holders):
+        return
+    try:
+        Mirror(part.url, trusted=not part.path, offline=offline).provide(part.commit)
+    except VendorboxError:
+        fork = f"`vendorbox update {name} --git {holders[0] if holders else 'URL'} --rev {part.commit[:12]}`"
+        remedy = f"run {fork}" if holders else f"push it there, or to a fork and run {fork}"
+        message = "%s is at %s, which could not be fetched from %s. For other machines to have it, %s"
+        log.warning(message, git.folder, part.commit[:12], part.url, "push it there" if part.path else remedy)
+
+
+def _head(folder: Path) -> str | None:
+    """None too for a copy of a submodule, whose `.git` leads nowhere."""
+    return Git(folder).commit_of("HEAD") if Worktree(folder).exists() else None
+
+
+def _links(git: Git) -> dict[str, str]:
+    entries = git.entries("ls-files", "--stage", "-z")
+    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith("160000")}
+
+
+def _remotes(git: Git) -> dict[str, str]:
+    """Their URLs by name, with origin first."""
+    names = sorted(git("remote").split(), key=lambda name: name != "origin")
+    return {name: url for name in names if (url := git.ask("config", f"remote.{name}.url"))}
+
+
+def _remotes_with(git: Git, commit: str) -> list[str]:
+    """As far as the last fetch from each tells."""
+    return [
+        url
+        for name, url in _remotes(git).items()
+        if git.ask("rev-list", "-1", commit, "--not", f"--remotes={name}") == ""
+    ]
+
+
+def _remote_with(git: Git, commit: str) -> str | None:
+    return next(iter([*_remotes_with(git, commit), *_remotes(git).values()]), None)
