@@ -76,4 +76,28 @@ def _change_for(line: "Line") -> str:
     return "delete it" if line.kind == "tidy" else f"delete it; it reaches {', '.join(line.boxes)}"
 
 
-COMMANDS: tuple[click.Command, ...] = (adopt,)
+@click.command()
+@options.env
+@options.target
+@options.as_json
+def ide(env: Path | None, target: str | None, as_json: bool) -> None:
+    """Give Pyright and VS Code the roots of each box.
+
+    Your other settings, and your comments, stay.
+    """
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.ide import write_editor_settings
+    from vendorbox.workflows.session import usual_env
+
+    project = Project.find()
+    settings = write_editor_settings(project, env or usual_env(project), target)
+    if as_json:
+        files = [{"path": path, "changed": is_changed} for path, is_changed in settings.files.items()]
+        output.show_json({"files": files, "roots": settings.roots, "contested": settings.contested})
+        return
+    for path, is_changed in settings.files.items():
+        name = path.relative_to(project.root)
+        output.say(f"Wrote {name}" if is_changed else f"{name} is up to date")
+
+
+COMMANDS: tuple[click.Command, ...] = (adopt, ide)

@@ -1,0 +1,198 @@
+"""Tells Pyright and VS Code where the boxes are. What the user has set there stays."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vendorbox.errors import ManifestError
+from vendorbox.project.files import parse_toml, read_text, write_record
+from vendorbox.project.paths import Project
+from vendorbox.project.pyproject import PYPROJECT
+from vendorbox.project.settings_files import JsonSettings, Place, Settings, TomlSettings
+from vendorbox.runtime import layout
+from vendorbox.runtime.boxes import Box, needed_by
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.condition import some
+from vendorbox.survey.roots import Layout
+from vendorbox.survey.tree import read_tree
+from vendorbox.workflows.session import changing
+from vendorbox.workflows.synced import SyncedProject, require_synced
+
+log = logging.getLogger(__name__)
+
+_PATHS, _ENVIRONMENTS = "extraPaths", "executionEnvironments"
+_WORKSPACE = "${workspaceFolder}/"
+_PYLANCE = "python.analysis."
+# Pylance stops reading these from VS Code's settings once Pyright has a file of its own.
+_OVERRULED = ("extraPaths", "typeCheckingMode", "stubPath", "include", "exclude", "ignore")
+
+
+@dataclass(frozen=True)
+class EditorSettings:
+    files: Mapping[Path, bool]  # whether each was changed
+    roots: Mapping[str, Sequence[str]]  # by box
+    contested: Mapping[str, Sequence[str]]  # for each name that several have, who; an editor shows the first's
+
+
+def write_editor_settings(project: Project, env: Path | None, target: str | None) -> EditorSettings:
+    with changing(project) as undo:
+        synced, memo = require_synced(project, env, target), project.state_folder / "editors.json"
+        places, before = _Places(synced), (read_json(str(memo)) or {}).get("written", {})
+        code = JsonSettings(project.root / ".vscode" / "settings.json")
+        merges = [_Merge(each, before) for each in (_pyright_settings(project.root, code), code)]
+        _tell_pyright(merges[0], places)
+        merges[1].entries([_PYLANCE + _PATHS], places.for_lab)
+        merges[1].keys({"python.defaultInterpreterPath": places.interpreter})
+        files = {merge.settings.path: merge.settings.is_changed for merge in merges}
+        for merge in (each for each in merges if each.settings.is_changed):
+            undo.write(merge.settings.path, str(merge.settings).encode())
+        write_record(memo, {"written": {merge.settings.path.name: merge.written for merge in merges}})
+    roots = {name: [places.spell(root) for root in box.root_folders()] for name, box in synced.boxes.items()}
+    return EditorSettings(files, roots, _contested(synced))
+
+
+class _Places:
+    """Folders as the settings name them: from the project's, where they lie in it."""
+
+    def __init__(self, synced: SyncedProject) -> None:
+        self._root, self._boxes = synced.project.root, synced.boxes
+        self._runtime = self.spell(synced.project.state_folder / "runtime")  # Pyright does not run our .pth file
+        prefix, python = synced.environment.prefix, synced.environment.python
+        if (self._root / ".venv").resolve() == prefix.resolve():  # which is the same on every machine
+            prefix, python = self._root / ".venv", Path(layout.interpreter_in(str(self._root / ".venv")))
+        self.venv = {"venvPath": self.spell(prefix.parent), "venv": prefix.name}
+        self.interpreter = _WORKSPACE * python.is_relative_to(self._root) + self.spell(python)
+        self.for_lab = [self._runtime, *(self.spell(root) for box in self._boxes.values() for root in box.roots)]
+        self.for_boxes = {
+            self.spell(folder): self._seen_from(box, folder)
+            for box in self._boxes.values()
+            for folder in (box.folder, box.checkout)
+        }
+
+    def spell(self, folder: str | Path) -> str:
+        path = Path(os.path.normpath(folder))
+        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+
+    def _seen_from(self, box: Box, folder: str) -> list[str]:
+        needed = needed_by(box.name, {name: each.needs for name, each in self._boxes.items()})
+        own = [os.path.join(folder, root) for root in box.relative_roots] + list(filter(None, [box.private_folder]))
+        theirs = [root for name in needed for root in self._boxes[name].root_folders()]
+        return [self.spell(each) for each in own + theirs]
+
+
+class _Merge:
+    """Puts our values beside the user's. It knows them again by what the last run wrote down."""
+
+    def __init__(self, settings: Settings, before: Mapping[str, list[Any]]) -> None:
+        self.settings, self._before = settings, before.get(settings.path.name, [])
+        self.written: list[Any] = []
+
+    def keys(self, wanted: Mapping[str, str]) -> None:
+        """All of them, or none if the user has chosen one."""
+        values = self.settings.values()
+        if all([key, values[key]] in self._before for key in wanted if key in values):
+            for key, value in wanted.items():
+                if values.get(key, value) != value:
+                    self.settings.drop([key])
+                if values.get(key) != value:
+                    self.settings.add([key], value)
+                self.written.append([key, value])
+
+    def entries(self, place: Place, wanted: Sequence[str], owner: str = "") -> None:
+        """Of a list of folders. `owner` tells it from the other such lists."""
+        present = self.list_at(place, str)
+        for index, entry in reversed(list(enumerate(present))):
+            if entry not in wanted and self._is_ours(owner, entry):
+                self.settings.drop([*place, index])
+        for entry in dict.fromkeys(wanted):
+            if entry not in present:
+                self.settings.add([*place, len(self.list_at(place, str))], entry)
+            if entry not in present or self._is_ours(owner, entry):
+                self.written.append([owner, entry])
+
+    def environments(self, wanted: Sequence[str]) -> None:
+        """Pyright takes the first that holds a file, so each goes ahead of those that hold its folder."""
+        for index, root in reversed(list(enumerate(self.roots()))):
+            if root not in wanted and self._is_ours(_ENVIRONMENTS, root):
+                self.settings.drop([_ENVIRONMENTS, index])
+        for root in wanted:
+            roots = self.roots()
+            if root not in roots:
+                index = next((i for i, other in enumerate(roots) if Path(root).is_relative_to(other)), len(roots))
+                self.settings.add([_ENVIRONMENTS, index], {"root": root})
+            if root not in roots or self._is_ours(_ENVIRONMENTS, root):
+                self.written.append([_ENVIRONMENTS, root])
+
+    def roots(self) -> list[str]:
+        return [Path(str(each.get("root", "."))).as_posix() for each in self.list_at([_ENVIRONMENTS], dict)]
+
+    def list_at(self, place: Place, kind: type) -> list[Any]:
+        """It is made if need be."""
+        holder: Any = self.settings.values()
+        for step in place[:-1]:
+            holder = holder[step]
+        if place[-1] not in holder:
+            self.settings.add(place, [])
+        found = holder.get(place[-1], [])
+        if not isinstance(found, list) or not all(isinstance(each, kind) for each in found):
+            what = "folders" if kind is str else "tables"
+            raise ManifestError(f"`{place[-1]}` in {self.settings.path} is not a list of {what}", hint="correct it")
+        return found
+
+    def _is_ours(self, owner: str, entry: str) -> bool:
+        return [owner, entry] in self._before or entry.startswith(".vendorbox/")
+
+
+def _pyright_settings(root: Path, code: Settings) -> Settings:
+    """The file that Pyright reads. A new one would hide a table in pyproject.toml."""
+    own, pyproject = root / "pyrightconfig.json", root / PYPROJECT
+    if own.exists():
+        return JsonSettings(own)
+    tools = parse_toml(read_text(pyproject), PYPROJECT).get("tool", {}) if pyproject.is_file() else {}
+    for tool in ("pyright", "basedpyright"):
+        if isinstance(tools.get(tool), dict):
+            return TomlSettings(pyproject, tool)
+    settings, chosen = JsonSettings(own), code.values()
+    taken_over = {key: chosen[_PYLANCE + key] for key in _OVERRULED if _PYLANCE + key in chosen}
+    for key, value in {**chosen.get(_PYLANCE + "diagnosticSeverityOverrides", {}), **taken_over}.items():
+        settings.add(
+            [key], [_from_workspace(each) for each in value] if type(value) is list else _from_workspace(value)
+        )
+    return settings
+
+
+def _from_workspace(value: object) -> object:
+    return value.removeprefix(_WORKSPACE) if isinstance(value, str) else value
+
+
+def _tell_pyright(merge: _Merge, places: _Places) -> None:
+    values, source = merge.settings.values(), merge.settings.path.with_name("src")
+    if "extends" in values and not {_PATHS, _ENVIRONMENTS} <= values.keys():
+        log.warning("`%s` and `%s` now hide any in %s; copy those over", _PATHS, _ENVIRONMENTS, values["extends"])
+    if _PATHS not in values and source.is_dir() and not (source / "__init__.py").exists():
+        merge.settings.add([_PATHS], ["src"])  # Pyright looks there only while it is given no paths
+    merge.keys(places.venv)
+    merge.entries([_PATHS], places.for_lab)
+    merge.environments(list(places.for_boxes))
+    for index, root in enumerate(merge.roots()):
+        if root in places.for_boxes or _PATHS in merge.list_at([_ENVIRONMENTS], dict)[index]:
+            merge.entries([_ENVIRONMENTS, index, _PATHS], places.for_boxes.get(root, places.for_lab), root)
+
+
+def _contested(synced: SyncedProject) -> dict[str, list[str]]:
+    """An editor has one search path for a file, and knows nothing of blocks."""
+    root, holders = synced.project.root, defaultdict(list)
+    for path in (*root.glob("*.py"), *(each.parent for each in root.glob("*/__init__.py"))):
+        holders[path.stem].append("the lab")
+    for box in synced.boxes.values():
+        for name in Layout(read_tree(box.path)).top_level(box.relative_roots):
+            holders[name].append(box.name)
+    contested = {name: who for name, who in sorted(holders.items()) if len(who) > 1}
+    if contested:
+        firsts = [f"{name} ({who[0]})" for name, who in contested.items()]
+        log.warning("in your own files, an editor shows only one module for each of these names: %s", some(firsts))
+    return contested

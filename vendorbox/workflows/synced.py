@@ -1,0 +1,36 @@
+"""A project that is synced, for the commands that describe it or hand it on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.runtime.boxes import Box
+from vendorbox.runtime.state import Lab
+from vendorbox.workflows.environments import Environment
+from vendorbox.workflows.status import Status, status
+
+
+@dataclass(frozen=True)
+class SyncedProject:
+    project: Project
+    manifest: Manifest
+    lock: Lock
+    environment: Environment
+    status: Status
+    boxes: dict[str, Box]  # those of the environment's target, as the runtime imports them
+
+
+def require_synced(project: Project, env: Path | None, target: str | None) -> SyncedProject:
+    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    found = status(project, manifest, env, target)
+    if found.problems or found.environment is None or lock is None:
+        options = f" --env {env}" * bool(env) + f" --target {target}" * bool(target)
+        raise VendorboxError(
+            "\n  ".join(["the project is not synced:", *found.problems]), hint=f"run `vendorbox sync{options}` first"
+        )
+    lab = Lab(str(project.root), str(found.environment.prefix))
+    boxes = {box.name: lab.boxes[box.name] for box in manifest.boxes_for(found.environment.target)}
+    return SyncedProject(project, manifest, lock, found.environment, found, boxes)
