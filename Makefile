@@ -12,7 +12,7 @@ PINNED_TORCH := .dev/torch-$(TORCH_VERSION)
 NEWEST_TORCH := .dev/torch-newest
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all test-gpu lint format bench pins clean other-pythons slurm
+.PHONY: demo test test-all test-gpu verify-recipes lint format bench pins clean other-pythons slurm
 
 demo: $(TOOLS)
 	$(BIN)/vendorbox demo $(DEMO)
@@ -30,6 +30,10 @@ test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons slurm
 # Installs nothing. PYTHON must have torch, pytest and vendorbox's dependencies.
 test-gpu:
 	VENDORBOX_TEST_REQUIRE_GPU=1 $(PYTHON) -m pytest -m gpu
+
+# Needs the real sources. RECIPES chooses among them, and takes options such as --gpu.
+verify-recipes: $(TOOLS)
+	$(BIN)/vendorbox recipes verify $(RECIPES)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check

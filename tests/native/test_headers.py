@@ -55,9 +55,7 @@ OLD_OPERATORS = """
 """
 OLD_KERNELS = """
     #include <ATen/ATen.h>
-    #include <THC/THC.h>
     #include <THC/THCAtomics.cuh>
-    #include <THC/THCBlas.h>
     #include <THC/THCDeviceUtils.cuh>
     #include <THC/THCNumerics.cuh>
 

@@ -68,6 +68,13 @@ def test_a_host_compiler_that_nvcc_refuses_is_named_before_the_build(cluster, tm
     assert "compiling" not in done.stderr
 
 
+def test_with_no_kernels_to_build_a_useless_nvcc_is_no_obstacle(cluster):
+    cluster.edit("vendorbox.toml", '"H100"', '"V100"')
+    cluster.edit("vendorbox.toml", 'cuda = { sources = ["csrc/*.cu"], flags = ["-DGPU=3"] }', 'flags = ["-DGPU=0"]')
+    cluster("sync")
+    assert answer_of(cluster) == "0"
+
+
 def test_a_card_that_nvcc_has_dropped(cluster):
     cluster.edit("vendorbox.toml", '"H100"', '"V100"')
     assert "cannot compile for compute capability 7.0" in cluster("sync", status=1).stderr

@@ -32,6 +32,11 @@ def _torch_has(expression):
     return subprocess.run([torch_python(), "-c", code], capture_output=True).returncode == 0
 
 
+def torch_version():
+    code = "import importlib.metadata as m; print(m.version('torch').partition('+')[0])"
+    return subprocess.check_output([torch_python(), "-c", code], text=True).strip()
+
+
 def has_gpu():
     return _torch_has("torch.cuda.is_available()")
 

@@ -20,6 +20,7 @@ from vendorbox.cli import (
     inspect,
     options,
     output,
+    recipes,
     sharing,
     solve,
     targets,
@@ -68,7 +69,7 @@ for _command in (
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
     *sharing.COMMANDS,
-    *(boxes.recipes, cache.cache, checks.demo, completion),
+    *(recipes.recipes, cache.cache, checks.demo, completion),
 ):
     vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))
 

@@ -1,13 +1,11 @@
 """Commands that change what a project holds."""
 
-import os
 from pathlib import Path
 
 import click
 
 from vendorbox.cli import options, output, reports
 from vendorbox.errors import UsageError
-from vendorbox.runtime import layout
 
 
 @click.command()
@@ -74,15 +72,16 @@ def add(
         synced = add_packages(project, packages, chosen)
         reports.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
         return
-    name, licence, synced = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
+    name, licence, synced, brought = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
     if keep_going and synced.failures:
         output.remark(f"Added {name}, which does not build yet. Repair it, then run `vendorbox sync`")
         synced.raise_failures()
-    box, pin = synced.locked.manifest.boxes[name], synced.locked.lock.boxes[name]
-    line = f"Added {name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
-    reports.show_synced(
-        synced, [line + (f" (licence: {licence})" if licence else "")], as_json, added=[name], licence=licence
-    )
+    lines = []
+    for box in (synced.locked.manifest.boxes[each] for each in (*brought, name)):
+        pin = synced.locked.lock.boxes[box.name]
+        line = f"Added {box.name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
+        lines.append(line + (f" (licence: {box.licence})" if box.licence else ""))
+    reports.show_synced(synced, lines, as_json, added=[name, *brought], licence=licence)
 
 
 @click.command()
@@ -152,13 +151,3 @@ def update(
     moved = reports.describe_lock(synced.locked)["moved"]
     lines = [f"{move['name']}: {str(move['from'])[:12]} -> {str(move['to'])[:12]}" for move in moved]
     reports.show_synced(synced, lines or ["Nothing moved"], as_json)
-
-
-@click.command()
-@options.as_json
-def recipes(as_json: bool) -> None:
-    """List the recipes: the shipped ones, and this project's."""
-    from vendorbox.project.recipes import all_recipes
-
-    root = layout.find_project(os.getcwd())
-    reports.show_recipes(all_recipes(Path(root) if root else None), as_json)

@@ -8,7 +8,6 @@ from vendorbox.project.text import count
 
 if TYPE_CHECKING:
     from vendorbox.project.lock import PackageSet, Pin
-    from vendorbox.project.recipes import Recipe
     from vendorbox.workflows.locking import Locked
     from vendorbox.workflows.status import Status
     from vendorbox.workflows.sync import Synced
@@ -117,26 +116,3 @@ def show_status(status: "Status", as_json: bool) -> None:
         output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))
     else:
         output.say(f"Synced for target {target}" if target else "Synced")
-
-
-def show_recipes(recipes: "list[Recipe]", as_json: bool) -> None:
-    if as_json:
-        output.show_json({"recipes": [_describe_recipe(recipe) for recipe in recipes]})
-        return
-    rows = []
-    for recipe in recipes:
-        verified = ", ".join(f"{run.torch} ({run.device})" for run in recipe.verified) or "never"
-        rows.append((recipe.name, str(recipe.box.origin), recipe.box.licence or "", verified, recipe.description))
-    output.show_table(["Recipe", "Source", "Licence", "Verified on torch", "Description"], rows)
-
-
-def _describe_recipe(recipe: "Recipe") -> dict[str, Any]:
-    return {
-        "name": recipe.name,
-        "description": recipe.description,
-        "source": str(recipe.box.origin),
-        "licence": recipe.box.licence,
-        "aliases": recipe.aliases,
-        "shipped": recipe.shipped,
-        "verified": [asdict(run) for run in recipe.verified],
-    }

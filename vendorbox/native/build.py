@@ -55,13 +55,18 @@ class BoxBuild:
         assert box.build is not None
         self._box, self._staged, self._site, self._log, self._offline = box, staged, site, log_file, offline
         self._build: Build = box.build
+        self._no_nvcc: VendorboxError | None = None
 
     def run(self) -> dict[str, Any]:
         """Puts the binaries into the staged copy, and gives what the runtime needs to know of them."""
         if sys.platform == "win32":
             raise VendorboxError("extensions are not built on Windows", hint="use WSL, or limit the box's `targets`")
         self._require_scripts()
-        toolchain, cache = self._toolchain(), store.Store(str(cache_folder()))
+        try:
+            toolchain = self._toolchain()
+        except VendorboxError as error:  # which matters only if the scripts do ask for kernels
+            toolchain, self._no_nvcc = Toolchain(), error
+        cache = store.Store(str(cache_folder()))
         key = self._key(toolchain)
         with cache.turn(key), cache.scratch() as out:
             if entry := cache.find(key):
@@ -75,6 +80,8 @@ class BoxBuild:
             self._lay_over(Path(out))
         for warning in answer["warnings"]:
             log.warning("box `%s`: %s", self._box.name, warning)
+        if self._no_nvcc and self._build.at_import:
+            log.warning("box `%s` cannot compile CUDA at import: %s", self._box.name, self._no_nvcc)
         if left_out := [module for module, why in answer["left_out"].items() if "CUDA" in why]:
             log.info("  left out, since there is no GPU to build for: %s", ", ".join(left_out))
         known = {name: answer[name] for name in ("roots", "modules", "left_out", "links_torch")}
@@ -99,7 +106,9 @@ class BoxBuild:
         sources = {name: each and each["sha256"] for name, each in self._staged.sources.items()}
         method = [edits.content_hash(str(file)) for file in sorted(Path(layout.RUNTIME, "native").glob("*.py"))]
         box = [sources, [patch.digest() for patch in self._box.patches], asdict(self._build), self._box.roots]
-        return store.key_of(box, method, self._site.abi, toolchain.identity(), toolchain.architectures)
+        return store.key_of(
+            box, method, self._site.abi, toolchain.identity(), self._site.cards, toolchain.architectures
+        )
 
     def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
         name, cards = self._box.name, ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)
@@ -110,7 +119,7 @@ class BoxBuild:
             top, job_file = Path(scratch).resolve() / "box", Path(scratch, "job.json")
             trees.copy_tree(str(self._staged.folder), str(top), LARGE_FILE)
             job = {"box": name, "top": top, "roots": self._box.roots, **asdict(self._build), "out": out}
-            job |= {"toolchain": {**asdict(toolchain), "tools": list(self._tools())}}
+            job |= {"toolchain": {**asdict(toolchain), "tools": list(self._tools())}, "no_nvcc": bool(self._no_nvcc)}
             job_file.write_text(json.dumps({**job, "cache": cache_folder(), "log": self._log}, default=str))
             finished = process.run(
                 [self._site.python, "-B", "-c", _BUILDER, job_file],
@@ -125,6 +134,8 @@ class BoxBuild:
             with self._log.open("a", errors="replace") as file:
                 file.write(finished.stderr)
             raise explain_failure("starting the build", finished.stderr, self._log)
+        if self._no_nvcc and "wants_nvcc" in answer:
+            raise self._no_nvcc
         if "failure" in answer:
             raise explain_failure(**answer["failure"], log=self._log)
         if "error" in answer:

@@ -120,7 +120,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
 def override(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
     """A recipe's box, with the keys of `table` in place of its own."""
     inherited = {key: value for key, value in base.written.items() if key in KEYS and key != "smoke"}
-    if any(kind in table for kind in origins.KINDS if kind != base.origin.kind):
+    if any(kind in table for kind in origins.KINDS if kind != base.origin.kind or kind == "pypi"):
         inherited = {key: value for key, value in inherited.items() if key not in origins.KEYS}
     merged = parse_box(name, replace(table, values={**inherited, **table.values}), folder)
     return replace(

@@ -11,7 +11,7 @@ from vendorbox.project.inputs import Input, Made, parse_data, parse_input
 from vendorbox.project.tables import Table
 from vendorbox.runtime.checks.protocol import SKIPPABLE_STEPS
 
-_COMMON_KEYS = ("name", "timeout", "skip")
+_COMMON_KEYS = ("name", "timeout", "skip", "needs_gpu")
 _KEYS_BY_KIND = {
     "model": ("args", "kwargs", "inputs", "kwinputs", "loss", "target", "multi_gpu", "reference", "tolerance", "data"),
     "script": ("tolerance", "data"),
@@ -25,6 +25,7 @@ class _Check:
     name: str
     timeout: float = 120.0
     skip: tuple[str, ...] = ()
+    needs_gpu: bool = False
     tolerance: float | None = None
     data: Mapping[str, Made] = field(default_factory=dict)
 
@@ -82,6 +83,7 @@ def parse_checks(box: Table, folder: Path) -> tuple[Check, ...]:
 def _parse_check(table: Table, folder: Path) -> Check:
     kind = _kind_of(table)
     common: dict[str, Any] = {"name": table.get("name", str) or kind, "skip": _skipped(table, kind)}
+    common["needs_gpu"] = table.get("needs_gpu", bool) or False
     for key, example in (("timeout", "120"), ("tolerance", "1e-3")):
         if (number := table.get(key, float)) is not None:
             if not 0 < number < 1e6:

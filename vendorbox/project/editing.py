@@ -127,22 +127,22 @@ def _set(table: Any, key: str, value: object) -> None:
     closing = []
     while isinstance(table, Table) and table.value.body and isinstance(table.value.body[-1][1], Comment | Whitespace):
         closing.append(table.value.body.pop())
-    table[key] = _inline(value)
+    table[key] = inline(value)
     if isinstance(value, list) and len(str(value)) > _LONGEST_LIST:
         table[key].multiline(True)
     if closing:
         table.value.body.extend(reversed(closing))
 
 
-def _inline(value: object) -> object:
+def inline(value: object) -> Any:
     """tomlkit would give a table in a list a header of its own."""
     if isinstance(value, list):
         array = tomlkit.array()
-        array.extend(map(_inline, value))
+        array.extend(map(inline, value))
         return array
     if isinstance(value, dict):
         table = tomlkit.inline_table()
-        table.update({key: _inline(item) for key, item in value.items()})
+        table.update({key: inline(item) for key, item in value.items()})
         return table
     return value
 

@@ -51,6 +51,8 @@ class Pin:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
 
     def answers(self, origin: Origin) -> bool:
+        if isinstance(origin, Pypi) and self.file and origin.sha256 not in (None, self.file.sha256):
+            return False
         return origin_keys(self.origin) == origin_keys(origin)
 
 

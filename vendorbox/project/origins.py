@@ -29,6 +29,7 @@ class Git:
 @dataclass(frozen=True)
 class Pypi:
     requirement: Requirement
+    sha256: str | None = None  # of the one file to take
 
     kind = "pypi"
 
@@ -66,9 +67,9 @@ def parse_origin(table: Table) -> Origin:
         problem = f"has more than one source: {' and '.join(kinds)}" if kinds else "has no source"
         raise table.error("", problem, "give exactly one of git, pypi, archive and path")
     kind = kinds[0]
-    for key, owner in (("rev", "git"), ("sha256", "archive")):
-        if key in table and kind != owner:
-            raise table.error(key, f"applies only to a box from `{owner}`", f"remove {key}")
+    for key, owners in (("rev", ["git"]), ("sha256", ["archive", "pypi"])):
+        if key in table and kind not in owners:
+            raise table.error(key, f"applies only to a box from `{'` or `'.join(owners)}`", f"remove {key}")
     text = table.need(kind, str)
     if kind in ("git", "archive") and has_broken_login(text):
         raise table.error(kind, "has a login that is not well formed", BROKEN_LOGIN_HINT)
@@ -80,7 +81,7 @@ def parse_origin(table: Table) -> Origin:
         requirement = table.requirement(kind, text)
         if requirement.url or requirement.extras or requirement.marker:
             raise table.error(kind, "takes only a name and a version", 'write pypi = "NAME==VERSION"')
-        return Pypi(requirement)
+        return Pypi(requirement, parse_sha256(table) if "sha256" in table else None)
     if kind == "archive":
         if is_url(text) and not text.startswith(("https://", "http://", "file://")):
             raise table.error(kind, "must be an http, https or file URL, or a path", "correct the address")

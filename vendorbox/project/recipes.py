@@ -1,6 +1,7 @@
 """Recipes: the catalogue that ships with vendorbox, and those in a project's recipes/ folder."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from vendorbox.errors import UsageError, nearest
 from vendorbox.project import boxes
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import parse_toml, read_text
+from vendorbox.project.origins import Archive, Git, Pypi
 from vendorbox.project.tables import Table
 from vendorbox.runtime.edits import files_in
 
@@ -44,6 +46,20 @@ class Recipe:
     def shipped(self) -> bool:
         return self.folder.parent == CATALOGUE
 
+    @property
+    def pin(self) -> str | None:
+        """The full commit or the hash. Without one, its source can move."""
+        origin = self.box.origin
+        if isinstance(origin, Git):
+            return origin.rev if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", origin.rev or "") else None
+        return origin.sha256 if isinstance(origin, Pypi | Archive) else None
+
+    def answers_to(self, name: str) -> bool:
+        return _normal(name) in map(_normal, (self.name, *self.aliases))
+
+    def mentions(self, word: str) -> bool:
+        return _normal(word) in _normal(" ".join([self.name, *self.aliases, str(self.box.origin), self.description]))
+
 
 def read_recipe(folder: Path) -> Recipe:
     file = f"recipes/{folder.name}/{RECIPE}"
@@ -78,12 +94,12 @@ def find_recipe(name: str, root: Path | None) -> Recipe:
     folders = _folders(root)
     if name in folders:
         return read_recipe(folders[name])
-    known = {label: recipe for recipe in all_recipes(root) for label in (*recipe.aliases, recipe.name)}
-    for label, recipe in known.items():
-        if _normal(label) == _normal(name):
-            return recipe
+    recipes = all_recipes(root)
+    for recipe in (each for each in recipes if each.answers_to(name)):
+        return recipe
+    known = [label for recipe in recipes for label in (recipe.name, *recipe.aliases)]
     otherwise = f"`vendorbox recipes` lists them; for a release on PyPI write pypi:{name}"
-    raise UsageError(f"there is no recipe `{name}`", hint=nearest(name, list(known), otherwise))
+    raise UsageError(f"there is no recipe `{name}`", hint=nearest(name, known, otherwise))
 
 
 def _normal(name: str) -> str:

@@ -25,6 +25,14 @@ def pin_pypi(origin: Pypi, root: Path, *, offline: bool, to_build: bool) -> Pin:
     version, files, addresses = _look_up(str(origin.requirement), root, offline)
     pure = [file for file in files if file.name.endswith("-none-any.whl") and not to_build]
     usable = pure[::-1] + [file for file in files if not file.name.endswith(".whl")]  # py3 sorts after py2
+    if origin.sha256:
+        usable = [file for file in usable if file.sha256 == origin.sha256]
+    if origin.sha256 and not usable:
+        kind = "source archive" if to_build else "pure wheel or source archive"
+        raise VendorboxError(
+            f"no {kind} of {origin.requirement.name} {version} has the hash {origin.sha256}",
+            hint=f'check your mirror; writing pypi = "{origin.requirement}" alone in the box takes any file',
+        )
     if not usable:
         raise VendorboxError(
             f"{origin.requirement.name} {version} has only {'' if to_build else 'compiled '}wheels, and no source",

@@ -9,13 +9,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from vendorbox.environment.request import asks, excluded
-from vendorbox.errors import UsageError
+from vendorbox.errors import ManifestError, UsageError
 from vendorbox.project.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, folded, parse_manifest
 from vendorbox.project.origins import Pypi
 from vendorbox.project.paths import Project
+from vendorbox.project.recipes import Recipe, find_recipe
 from vendorbox.project.undo import Undo
 from vendorbox.project.urls import has_broken_login, without_credentials
 from vendorbox.sources.download import download
@@ -41,21 +42,26 @@ class NewBox:
     rev: str | None = None
     roots: Sequence[str] = ()
     sha256: str | None = None
+    is_recipe: bool = False  # even where the working directory has a folder of that name
 
 
 class Added(NamedTuple):
     name: str
     licence: str | None
     synced: Synced
+    brought: Sequence[str]  # boxes that its recipe needs
 
 
 def add_box(project: Project, new: NewBox, options: Options) -> Added:
-    source = parse_source(new.source, project.root)
+    source = Source("recipe", new.source, new.source) if new.is_recipe else parse_source(new.source, project.root)
     name = source.name if new.name is None else new.name
     with changing_boxes(project, options) as undo:
         manifest = open_or_begin(project, options, undo)
         _require_free_name(name, manifest)
         keys = _keys(source, new, project, options)
+        brought: list[str] = []
+        if source.key == "recipe":
+            manifest = _with_needed(manifest, find_recipe(source.value, project.root), keys, project, brought)
         # The login in a URL serves this one fetch, and is written nowhere.
         box = _with_box(manifest, name, keys, project).boxes[name]
         origin = box.origin
@@ -69,13 +75,55 @@ def add_box(project: Project, new: NewBox, options: Options) -> Added:
         moves = Moves({name: pin})
         if source.key == "recipe":  # whose author has done the survey's work
             locked = lock_project(project, manifest, options, undo, moves)
-            synced = sync_to(project, locked, options, undo, must_build=[name])
+            synced = sync_to(project, locked, options, undo, must_build=[name, *brought])
+            _warn_of_unverified(locked.manifest, [*brought, name])
         else:
             place_boxes(
                 project, lock_project(project, manifest, options, undo, moves, sources_only=True), options, undo
             )
             synced = _survey_and_sync(project, manifest, name, new.roots, options, undo)
-        return Added(name, synced.locked.manifest.boxes[name].licence, synced)
+        return Added(name, synced.locked.manifest.boxes[name].licence, synced, brought)
+
+
+def _with_needed(
+    manifest: Manifest,
+    recipe: Recipe,
+    keys: dict[str, object],
+    project: Project,
+    brought: list[str],
+    chain: tuple[str, ...] = (),
+) -> Manifest:
+    """Adds a box for each recipe that this one needs. `keys` get `needs` if the project has one under another name."""
+    chain, names = (*chain, recipe.name), []
+    for wanted in recipe.box.needs:
+        if wanted not in manifest.boxes:
+            needed = find_recipe(wanted, project.root)
+            if needed.name in chain:
+                cycle = " -> ".join([*chain, needed.name])
+                raise ManifestError(f"recipes need each other in a cycle: {cycle}", hint="take one out of `needs`")
+            wanted = next((box.name for box in manifest.boxes.values() if box.recipe == needed.name), needed.name)
+            if wanted not in manifest.boxes:
+                own: dict[str, object] = {"recipe": needed.name}
+                manifest = _with_needed(manifest, needed, own, project, brought, chain)
+                _require_free_name(wanted, manifest)
+                if needed.box.origin.kind == "git":
+                    _require_free_folder(wanted, project)
+                manifest = _with_box(manifest, wanted, own, project)
+                brought.append(wanted)
+        names.append(wanted)
+    if tuple(names) != recipe.box.needs:
+        keys["needs"] = names
+    return manifest
+
+
+def _warn_of_unverified(manifest: Manifest, names: Sequence[str]) -> None:
+    for name in names:
+        recipe = manifest.recipes[str(manifest.boxes[name].recipe)]
+        if not recipe.verified:
+            message = (
+                "recipe `%s` is not verified: it has never run against its real source. `vendorbox smoke %s` tells"
+            )
+            log.warning(message, recipe.name, name)
 
 
 def _survey_and_sync(

@@ -94,6 +94,8 @@ class Plan:
         skipped = Result(spec.name, check.name, "skipped", partition=self._partition)
         if not spec.is_for(self.target):
             return replace(skipped, message=f"the box is not for target `{self.target}`")
+        if check.needs_gpu and not self._settings.gpu:
+            return replace(skipped, message="it needs a GPU; give --gpu")
         if isinstance(check, ImportCheck) and not check.modules and not self._settings.gpu:
             return replace(skipped, message="no module is safe to import; write a check")
         trace = self._trace(spec.name, check.name) if self._settings.profile else None

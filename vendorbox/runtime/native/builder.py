@@ -51,6 +51,8 @@ def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
         plan.add_setup(**entry)
     for entry in job["listed"]:
         plan.add_listed(**entry)
+    if job["no_nvcc"] and plan.has_cuda:
+        return {"wants_nvcc": True}
     generated = [name for name in edits.files_in(top) if name.endswith(".py") and name not in before]
 
     compiler = Compiler(job["box"], top, toolchain, Store(job["cache"]), log, _tell)

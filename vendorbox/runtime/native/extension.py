@@ -57,6 +57,8 @@ class Extension:
     def _needs_cuda(self, source: str) -> bool:
         if source.endswith(".cu"):
             return True
+        if "cpu" in os.path.basename(source).lower():
+            return False
         text = self.read(source)
         found = _CUDA_HEADER.search(text)
         before = text[: found.start()] if found else ""

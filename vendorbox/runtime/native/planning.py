@@ -29,6 +29,7 @@ class Plan:
         self.extensions: list[Extension] = []
         self.left_out: list[tuple[Extension, str]] = []
         self.warnings: list[str] = []
+        self.has_cuda = False  # whether or not it is built
 
     def add_setup(self, setup: str, args: list[str], env: dict[str, str], skip: list[str]) -> None:
         script = os.path.normpath(os.path.join(self._top, setup))
@@ -56,7 +57,7 @@ class Plan:
                 failures.append(failure)
         if failures and not answers:
             raise failures[0]
-        return list({each.module: each for each in reversed(answers)}.values())[::-1]
+        return answers
 
     def _pretended_toolkit(self) -> Toolchain:
         toolchain = Toolchain(os.path.join(self._scratch, "cuda"), ["8.0"])
@@ -70,6 +71,7 @@ class Plan:
 
     def add_listed(self, module: str, **keys: Any) -> None:
         with_cuda = self._toolchain.cuda_home is not None
+        self.has_cuda |= bool(keys["cuda_sources"])
         sources = list(self._matching([*keys["sources"], *(keys["cuda_sources"] if with_cuda else ())], module))
         cuda_flags = keys["cuda_flags"] if with_cuda else []
         macros, cuda_macros = (
@@ -98,6 +100,7 @@ class Plan:
 
     def _add(self, extension: Extension, why_not: str | None) -> None:
         extension = cython.with_pyx(self._placed(replace(extension, sources=list(dict.fromkeys(extension.sources)))))
+        self.has_cuda |= extension.has_cuda and not why_not
         if any(each.place == extension.place for each in (*self.extensions, *(absent for absent, _ in self.left_out))):
             return
         missing = extension.missing_sources()

@@ -1,13 +1,13 @@
-// THC's integer helpers, for host and device code.
+// THC's integer helpers. They take two types, so that a repo's own copy, which takes one, wins and does not clash.
 #pragma once
-#include <ATen/ceil_div.h>
+#include <c10/macros/Macros.h>
 
-template <typename T>
-C10_HOST_DEVICE inline T THCCeilDiv(T a, T b) {
-  return at::ceil_div(a, b);
+template <typename A, typename B>
+C10_HOST_DEVICE inline A THCCeilDiv(A a, B b) {
+  return (a + b - 1) / b;
 }
 
-template <typename T>
-C10_HOST_DEVICE inline T THCRoundUp(T a, T b) {
-  return at::round_up(a, b);
+template <typename A, typename B>
+C10_HOST_DEVICE inline A THCRoundUp(A a, B b) {
+  return THCCeilDiv(a, b) * b;
 }

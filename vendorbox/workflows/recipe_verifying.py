@@ -1,0 +1,82 @@
+"""Runs a recipe against its real source, in a project of its own, and writes down what passed."""
+
+import datetime
+import logging
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.editing import inline
+from vendorbox.project.files import read_text, write_atomically
+from vendorbox.project.paths import Project, cache_folder
+from vendorbox.project.recipes import RECIPE, Recipe, read_recipe
+from vendorbox.smoke.results import Result
+from vendorbox.smoke.settings import Settings
+from vendorbox.workflows.add import NewBox, add_box
+from vendorbox.workflows.session import Options
+from vendorbox.workflows.smoke import smoke
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    status: str
+    torch: str = ""
+    message: str = ""
+
+
+def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) -> Run:
+    """The pin proves the source, wherever it is fetched from. So a stand-in cannot pass for it."""
+    log.info("Verifying %s", recipe.name)
+    if recipe.pin is None:
+        return Run(recipe.name, "failed", message="it pins neither a full commit nor a hash")
+    try:
+        results = _run_checks(recipe, torch, Options(env), Settings("cuda" if gpu else "cpu"))
+    except VendorboxError as error:
+        log.warning("%s", error)
+        return Run(recipe.name, "failed", message=error.message.partition("\n")[0])
+    version = next((result.torch for result in results if result.torch), "")
+    for result in (each for each in results if each.status == "failed"):
+        log.warning("%s", result.traceback or result.output)
+        return Run(recipe.name, "failed", version, f"{result.check}: {result.message}")
+    device = "cuda" if gpu else "cpu"
+    if not any(result.status == "passed" and result.torch and result.device == device for result in results):
+        return Run(recipe.name, "skipped", version, f"none of its checks runs torch on {device}")
+    _record(recipe, version, device)
+    return Run(recipe.name, "passed", version)
+
+
+def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: Settings) -> list[Result]:
+    # Beside the caches, from where uv can link torch and need not copy it.
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".verifying-", dir=cache_folder()) as scratch:
+        project = Project(Path(scratch).resolve())
+        project.manifest_path.write_text(tomlkit.dumps({"project": {"torch": torch}} if torch else {}))
+        _copy_with_needed(recipe, project.root / "recipes")
+        try:
+            add_box(project, NewBox(recipe.name, is_recipe=True), options)
+            return smoke(project, [recipe.name], options, settings)
+        finally:
+            shutil.rmtree(project.state_folder, ignore_errors=True)  # which may lie elsewhere
+
+
+def _copy_with_needed(recipe: Recipe, recipes: Path) -> None:
+    shutil.copytree(recipe.folder, recipes / recipe.name)
+    for beside in (recipe.folder.with_name(name) for name in recipe.box.needs):
+        if (beside / RECIPE).is_file() and not (recipes / beside.name).exists():
+            _copy_with_needed(read_recipe(beside), recipes)
+
+
+def _record(recipe: Recipe, torch: str, device: str) -> None:
+    file = recipe.folder / RECIPE
+    document = tomlkit.parse(read_text(file))
+    runs = [run for run in document.unwrap().get("verified", []) if (run["torch"], run["device"]) != (torch, device)]
+    runs.append({"torch": torch, "device": device, "date": datetime.date.today()})
+    document["verified"] = inline(runs).multiline(True)
+    write_atomically(file, tomlkit.dumps(document).encode())

@@ -1,0 +1,102 @@
+"""Turns a box that works into a recipe."""
+
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from packaging.version import Version
+
+from vendorbox.errors import UsageError
+from vendorbox.project import boxes, origins
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.checks import CommandCheck, ScriptCheck
+from vendorbox.project.editing import inline
+from vendorbox.project.files import read_text
+from vendorbox.project.lock import Lock, Pin, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.origins import Pypi
+from vendorbox.project.paths import Project
+from vendorbox.project.recipes import RECIPE, read_recipe
+from vendorbox.workflows.boxes import look_at_boxes
+from vendorbox.workflows.locking import require_current
+from vendorbox.workflows.session import changing
+
+
+def new_recipe(project: Project, box_name: str, name: str, description: str) -> Path:
+    with changing(project) as undo:
+        manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+        box, folder = manifest.box(box_name), project.root / "recipes" / name
+        if not boxes.is_valid_name(name) or folder.exists():
+            problem = f"{folder} exists already" if boxes.is_valid_name(name) else f"{name!r} cannot be a recipe's name"
+            raise UsageError(problem, hint="choose another with --name")
+        require_current(manifest, lock, sources_only=True)
+        assert lock is not None
+        _require_shareable(project, box, lock)
+
+        document = tomlkit.document()
+        document["description"] = description or (manifest.recipes[box.recipe].description if box.recipe else "")
+        document.update(_torch_range(box, lock) | _source(lock.boxes[box.name]))
+        keys, files = _keys_as_written(manifest, box), dict[str, Path]()
+        if box.patches:
+            keys["patches"] = [_carry(patch.file, "patches", files) for patch in box.patches]
+        if box.needs:
+            keys["needs"] = [manifest.boxes[each].recipe or each for each in box.needs]
+        checks = [table.unwrap() for table in keys.pop("smoke", ())]
+        for table, check in zip(checks, box.checks, strict=True):
+            if isinstance(check, ScriptCheck):
+                table["script"] = _carry(check.script, "smoke", files)
+            elif isinstance(check, CommandCheck):
+                paths = {word: check.folder / word for word in check.command if word.endswith((".py", ".sh"))}
+                own = {word: _carry(path, "smoke", files) for word, path in paths.items() if path.is_file()}
+                table["command"] = [own.get(word, word) for word in check.command]
+        document.update({key: keys[key] for key in boxes.KEYS if key in keys and key not in (*origins.KEYS, "targets")})
+        blocks = [tomlkit.dumps({key: inline(value) for key, value in table.items()}) for table in checks]
+        text = "\n[[smoke]]\n".join([tomlkit.dumps(document), *blocks])
+
+        for place, data in {
+            RECIPE: text.encode(),
+            **{place: path.read_bytes() for place, path in files.items()},
+        }.items():
+            undo.write(folder / place, data)
+        return read_recipe(folder).folder
+
+
+def _require_shareable(project: Project, box: BoxSpec, lock: Lock) -> None:
+    if box.origin.kind == "path":
+        raise UsageError(f"box `{box.name}` is a folder on this machine", hint="add it from git, PyPI or an archive")
+    (placed,) = look_at_boxes(project, Lock({box.name: lock.boxes[box.name]}), None)
+    if placed.condition.state in ("edited", "moved"):
+        hint = f"`vendorbox patch {box.name}` turns edits into a patch, which a recipe can hold"
+        raise UsageError(f"box `{box.name}` is {placed.condition.state}, and a recipe would lack that", hint=hint)
+
+
+def _source(pin: Pin) -> dict[str, str]:
+    if pin.commit:
+        return {"git": str(pin.origin), "rev": pin.commit}
+    assert pin.file is not None
+    if isinstance(pin.origin, Pypi):
+        return {"pypi": f"{pin.origin.requirement.name}=={pin.version}", "sha256": pin.file.sha256}
+    return {"archive": str(pin.origin), "sha256": pin.file.sha256}
+
+
+def _torch_range(box: BoxSpec, lock: Lock) -> dict[str, str]:
+    """From the oldest release that the project has it on. The author may know better."""
+    oldest = min((Version(each.torch) for each in lock.main_sets if each.torch), default=None)
+    found = box.torch_range or (oldest and f">={oldest.major}.{oldest.minor}")
+    return {"torch-range": str(found)} if found else {}
+
+
+def _keys_as_written(manifest: Manifest, box: BoxSpec) -> dict[str, Any]:
+    """With the comments in its lists, which say why each entry is there."""
+    own: Any = tomlkit.parse(manifest.text.replace("\r\n", "\n"))["boxes"]
+    base = tomlkit.parse(read_text(manifest.recipes[box.recipe].folder / RECIPE)) if box.recipe else {}
+    keys: dict[str, Any] = {**base, **own[box.name]}
+    return {key: inline(value.unwrap()) if hasattr(value, "keys") else value for key, value in keys.items()}
+
+
+def _carry(path: Path, folder: str, files: dict[str, Path]) -> str:
+    """Gives its place in the recipe."""
+    if not path.is_file():
+        raise UsageError(f"there is no file {path}", hint="restore it, or take it out of the box")
+    places = (f"{folder}/{'' if number == 1 else f'{number}-'}{path.name}" for number in range(1, len(files) + 2))
+    return next(place for place in places if files.setdefault(place, path) == path)
