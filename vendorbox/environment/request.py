@@ -34,7 +34,7 @@ class Ask:
 
     def applies_to(self, request: Request) -> bool:
         marker = self.requirement.marker
-        return marker is None or marker.evaluate(_markers(request))
+        return marker is None or marker.evaluate(markers_of(request))
 
     def is_direct_on(self, request: Request) -> bool:
         return not self.is_constraint and self.applies_to(request)
@@ -51,7 +51,7 @@ class Ask:
         return f"{self.who} {'allows only' if self.is_constraint else 'requires'} {self.requirement}"
 
 
-def _markers(request: Request) -> dict[str, str]:
+def markers_of(request: Request) -> dict[str, str]:
     system, _, processor = request.target.platform.partition("-")
     sys_platform, name, os_name = _SYSTEMS[system]
     return {
