@@ -67,6 +67,13 @@ class ManagedEnvironment:
             record, Installed([self._site_packages]).versions
         )
 
+    def take_as_synced(self) -> None:
+        """For the copy of an environment that matched the lock, in a project that lies elsewhere."""
+        record = _read_record(self.prefix)
+        assert record is not None
+        lock = layout.fingerprint(str(self._project.lock_path))
+        self._write(replace(record, packages=self._fingerprints(), lock=lock))
+
     def private_packages(self, box: BoxSpec, locked: list[Package], *_: object) -> list[Package]:
         return locked
 
