@@ -209,7 +209,7 @@ def find_box(name: str) -> Box:
     """A box that is ready. A notebook outlives `vendorbox add`, so a miss reads the project again."""
     lab = current_lab()
     if name not in lab.boxes:
-        fresh = Lab(lab.root)
+        fresh = type(lab)(lab.root)
         fresh.box(name)
         lab.boxes, lab.unready = {**fresh.boxes, **lab.boxes}, fresh.unready
     return lab.box(name)
