@@ -29,7 +29,7 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield name, SYMLINK
         elif not os.access(entry.path, os.R_OK):
             yield name, LINKED
-        elif entry.is_dir() and not _is_data(entry.path):
+        elif entry.is_dir() and not is_data(entry.path):
             yield name, FOLDER
             yield from walk(top, largest, name + "/")
         elif entry.is_file() and (name.endswith(CODE_SUFFIXES) or entry.stat().st_size <= largest):
@@ -38,7 +38,7 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield name, LINKED
 
 
-def _is_data(folder: str) -> bool:
+def is_data(folder: str) -> bool:
     names = os.listdir(folder)
     is_large = len(names) > _LARGE_FOLDER and not any(name.endswith(CODE_SUFFIXES) for name in names)
     return is_large or "pyvenv.cfg" in names
