@@ -1,5 +1,6 @@
 """Commands that take a project in from elsewhere, or hand it on."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from vendorbox.cli import options, output, reports
+from vendorbox.errors import UsageError
+from vendorbox.project.text import count
 
 if TYPE_CHECKING:
     from vendorbox.survey.path_edits import Line
@@ -100,4 +103,105 @@ def ide(env: Path | None, target: str | None, as_json: bool) -> None:
         output.say(f"Wrote {name}" if is_changed else f"{name} is up to date")
 
 
-COMMANDS: tuple[click.Command, ...] = (adopt, ide)
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@options.env
+@click.option("--target", metavar="NAME", help="Take this target's environment alone.")
+@options.as_json
+def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) -> None:
+    """Freeze the code, the boxes and the environment, to submit jobs from.
+
+    DIR becomes a project that later work in this one does not change.
+    """
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import usual_env
+    from vendorbox.workflows.snapshot import take_snapshot
+
+    project = Project.find()
+    env = env or usual_env(project)
+    taken = take_snapshot(project, folder, env, target)
+    if as_json:
+        output.show_json(asdict(taken))
+        return
+    output.say(f"Wrote a snapshot to {taken.snapshot}")
+    if taken.linked:
+        output.say(f"Linked to the original, and not frozen: {', '.join(taken.linked)}")
+    for other in taken.also_uses:
+        output.say(f"It also uses {other}, which you can delete with it")
+    command = ["vendorbox", "run", *(["--env", str(env)] if env else []), *(["--target", target] if target else [])]
+    output.say(f"Run a job with: cd {shlex.quote(str(taken.snapshot))} && {shlex.join(command)} COMMAND")
+
+
+_FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
+
+
+@click.command()
+@click.option(
+    "--format",
+    "form",
+    metavar="FORMAT",
+    type=click.Choice([*_FORMATS.values(), *_FORMATS]),
+    help="pylock.toml or requirements.txt: the locked packages, with hashes.",
+)
+@click.option(
+    "-o", "--output", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write them here, not to stdout."
+)
+@click.option("--box", metavar="BOX", shell_complete=options.complete_box, help="The packages that this box alone has.")
+@click.option(
+    "--standalone",
+    "folder",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="A release of your code and its boxes that needs no vendorbox.",
+)
+@options.target
+@options.offline
+@options.as_json
+def export(
+    form: str | None,
+    file: Path | None,
+    box: str | None,
+    folder: Path | None,
+    target: str | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Write the locked packages for pip and uv, or a release for a paper."""
+    if form and not folder:
+        _export_packages(_FORMATS.get(form, form), file, target, box, offline, as_json)
+    elif folder and not (form or file or box):
+        _export_standalone(folder, target, as_json)
+    else:
+        raise UsageError("give either --format, or --standalone alone", hint="see `vendorbox export --help`")
+
+
+def _export_packages(
+    form: str, file: Path | None, target: str | None, box: str | None, offline: bool, as_json: bool
+) -> None:
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.export import export_packages
+
+    exported = export_packages(Project.find(), form, file, target, box, offline=offline)
+    target, number = exported.packages.request.target.name, len(exported.packages.packages)
+    if as_json:
+        fields = {"format": form, "target": target, "packages": number, "file": file and file.resolve()}
+        output.show_json({**fields, "text": exported.text})
+    elif file:
+        output.say(f"Wrote {file}, with {count(number, 'package', 'packages')} for target {target}")
+    else:
+        output.say(exported.text.removesuffix("\n"))
+
+
+def _export_standalone(folder: Path, target: str | None, as_json: bool) -> None:
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.standalone import export_standalone
+
+    release = export_standalone(Project.find(), folder, target)
+    if as_json:
+        output.show_json(asdict(release))
+        return
+    output.say(f"Wrote {release.folder}, with {count(len(release.boxes), 'box', 'boxes')}, for target {release.target}")
+    output.say("\n  ".join([f"There, with Python {release.python}:", *release.install]))
+
+
+COMMANDS: tuple[click.Command, ...] = (adopt, ide, snapshot, export)

@@ -10,7 +10,7 @@ from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.state import Lab
 from vendorbox.workflows.environments import Environment
-from vendorbox.workflows.status import Status, status
+from vendorbox.workflows.status import BoxStatus, Status, status
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,9 @@ class SyncedProject:
     environment: Environment
     status: Status
     boxes: dict[str, Box]  # those of the environment's target, as the runtime imports them
+
+    def status_of(self, box: str) -> BoxStatus:
+        return next(each for each in self.status.boxes if each.name == box)
 
 
 def require_synced(project: Project, env: Path | None, target: str | None) -> SyncedProject:

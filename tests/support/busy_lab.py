@@ -1,0 +1,58 @@
+"""A synced project with one of everything, for the commands that hand a project on."""
+
+from tests.support.files import write_tree
+
+TRAIN = """
+    import json, helper, mine, vendorbox
+    with vendorbox.use("flow"):
+        import net
+    seen = [mine.WHO, helper.__version__, net.WHO, net.timm.__version__, net.Mapping.__name__]
+    print(*seen, *(vendorbox.load(box, "utils:WHO") for box in ("flow", "released", "shared")))
+"""
+SEEN = "lab 1.0 patched 0.3 Mapping flow released shared"
+NET = "import timm\nfrom collections import Mapping\nWHO = 'upstream'\n"
+PATCH = """\
+--- a/net.py
++++ b/net.py
+@@ -2,2 +2,2 @@
+ from collections import Mapping
+-WHO = 'upstream'
++WHO = 'patched'
+"""
+MIT = "Permission is hereby granted, free of charge, to any person\n"
+MANIFEST = """
+    [project]
+    requires = ["helper", "timm"]
+    [boxes.flow]
+    git = "{url}"
+    patches = ["patches/flow/01.patch"]
+    private = ["timm==0.3"]
+    cures = ["stdlib-moved"]
+    [boxes.released]
+    pypi = "released==1.0"
+    [boxes.shared]
+    path = "../shared"
+"""
+
+
+def make_busy(lab, index, upstream):
+    """Gives the upstream of box `flow`."""
+    for name, version in [("helper", "1.0"), ("timm", "0.3"), ("timm", "1.0")]:
+        index.wheel(name, version)
+    index.wheel("released", "1.0", files={"utils.py": "WHO = 'released'\n", "released-1.0.dist-info/LICENSE": MIT})
+    files = {
+        "net.py": NET,
+        "utils.py": "WHO = 'flow'\n",
+        "LICENSE": MIT,
+        ".gitignore": "*.pth\n",
+        "a.bin": "x" * (5 << 20),
+    }
+    repo = upstream("flow", files)
+    write_tree(lab.root.parent / "shared", {"utils.py": "WHO = 'shared'\n"})
+    lab.write({"vendorbox.toml": MANIFEST.format(url=repo.url), "train.py": TRAIN, "mine.py": "WHO = 'lab'\n"})
+    lab.write({".gitignore": "data/\nlocal.py\n__pycache__/\n", "data/a.txt": "data", "local.py": "TOKEN = 1\n"})
+    (lab.root / "patches/flow").mkdir(parents=True)
+    (lab.root / "patches/flow/01.patch").write_text(PATCH)
+    lab("sync")
+    lab.commit()
+    return repo

@@ -1,0 +1,137 @@
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.busy_lab import SEEN, make_busy
+from tests.support.files import write_tree
+from tests.support.index import write_wheel
+from tests.support.lab import Lab
+from tests.support.native import add_built_box, answer_of
+
+PROVENANCE = "import json, vendorbox; print(json.dumps(vendorbox.provenance()['boxes']))"
+EDITABLE = """
+    import os, shutil, zipfile
+    def build_editable(folder, *others, **more):
+        wheel = shutil.copy("ours-1.0-py3-none-any.whl", folder)
+        with zipfile.ZipFile(wheel) as old:
+            members = {name: old.read(name) for name in old.namelist()}
+        with zipfile.ZipFile(wheel, "w") as new:
+            for name, data in {**members, "ours.pth": os.path.abspath("src")}.items():
+                new.writestr(name, data)
+        return os.path.basename(wheel)
+"""
+PYPROJECT = """
+    [project]
+    name = "ours"
+    version = "1.0"
+    [build-system]
+    requires = []
+    build-backend = "backend"
+    backend-path = ["."]
+"""
+
+
+def torch_in(root):
+    return next(root.glob("envs/default/lib/*/site-packages/torch/__init__.py"))
+
+
+def test_nothing_that_happens_in_the_project_reaches_the_job(lab, index, upstream, tmp_path):
+    flow = make_busy(lab, index, upstream)
+    lab.write({"external/flow/note.py": "", "new.py": "WHO = 'not committed'"})
+    lab("sync")
+    before, head, status = lab.python(PROVENANCE), lab.git("rev-parse", "HEAD"), lab.git("status", "--porcelain")
+
+    report = lab.json("snapshot", "jobs/first")
+    job = Lab(lab.root / "jobs/first")
+    assert (report["linked"], report["targets"], report["warnings"]) == (["data"], ["default"], [])
+    assert torch_in(job.root / ".vendorbox").samefile(torch_in(lab.root / ".vendorbox"))
+    assert lab.git("status", "--porcelain") == status
+    lab("snapshot", "jobs/second")
+    assert not (lab.root / "jobs/second/jobs/first").exists()
+
+    flow.commit({"utils.py": "WHO = 'newer'\n", "a.bin": "y"})
+    index.wheel("helper", "2.0")
+    lab.write({"mine.py": "WHO = 'edited'", "new.py": "", "local.py": "", "../shared/utils.py": "WHO = 'edited'"})
+    lab.edit("patches/flow/01.patch", "patched", "again")
+    lab("lock", "--upgrade")
+    lab("update", "--force")
+    assert lab("run", "train.py").stdout == "edited 2.0 again 0.3 Mapping newer released edited\n"
+    lab.commit()
+    lab("remove", "flow", "released", "--force")
+    lab("remove", "--package", "helper")
+
+    assert job("run", "train.py").stdout.strip() == SEEN
+    assert (
+        job.python("import local, new; print(new.WHO, local.TOKEN, open('data/a.txt').read())")
+        == "not committed 1 data"
+    )
+    assert job.python("import vendorbox; print((vendorbox.box('flow').path / 'a.bin').stat().st_size)") == str(5 << 20)
+    assert json.loads(job.python(PROVENANCE))["flow"] == json.loads(before)["flow"]
+    assert job.git("rev-parse", "HEAD") == head
+    assert job.json("status")["synced"]
+    by_path = subprocess.check_output([job.root / ".venv/bin/python", job.root / "train.py"], cwd=lab.root, text=True)
+    assert by_path.strip() == SEEN
+
+    moved = Lab(shutil.move(job.root, tmp_path / "moved"))
+    shutil.rmtree(lab.root)
+    assert moved("run", "train.py").stdout.strip() == SEEN
+
+
+def test_labs_own_package_and_a_state_kept_elsewhere(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("VENDORBOX_STATE_DIR", str(tmp_path / "scratch"))
+    lab.write({"pyproject.toml": PYPROJECT, "backend.py": EDITABLE, "src/ours.py": "WHO = 'then'"})
+    lab.write({"vendorbox.toml": '[boxes.a]\npath = "a"\npatches = ["a.patch"]\n', "a/big.bin": "x" * (5 << 20)})
+    lab.write({"a.patch": "--- /dev/null\n+++ b/net.py\n@@ -0,0 +1 @@\n+WHO = 'a'\n"})
+    (lab.root / "a/lib.py").symlink_to(lab.root / "src/ours.py")
+    write_wheel(lab.root, "ours", "1.0", files={"ours.pth": ""})
+    lab("sync")
+
+    (state,) = lab.json("snapshot", tmp_path / "job")["also_uses"]
+    lab.write({"src/ours.py": "WHO = 'now'", "a/big.bin": ""})
+    job = Lab(tmp_path / "job")
+    code = """
+        import ours, vendorbox
+        print(ours.WHO, vendorbox.load("a", "lib:WHO"), (vendorbox.box("a").path / "big.bin").stat().st_size)
+    """
+    assert job.python(code) == f"then then {5 << 20}"
+    assert (job.json("status")["synced"], job.states) == (True, {"a": "ok"})
+
+    shutil.rmtree(job.root)
+    assert state in lab.refuses("snapshot", job.root, status=2)
+
+
+def test_another_file_system_gets_no_copy_of_the_packages(lab, flow):
+    if not os.path.isdir("/dev/shm") or os.stat("/dev/shm").st_dev == lab.root.stat().st_dev:
+        pytest.skip("there is no second file system")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+        (pool,) = lab.json("snapshot", other)["also_uses"]
+        job = Lab(Path(other))
+        assert torch_in(job.root / ".vendorbox").samefile(torch_in(lab.root / ".vendorbox"))
+        shutil.rmtree(lab.root / ".vendorbox/envs")
+        assert job.python("import torch, vendorbox; print(vendorbox.load('flow', 'utils:WHO'))") == "flow"
+        assert Path(pool).is_relative_to(lab.root)
+
+
+def test_built_extension_for_an_environment_of_the_users_own(tmp_path, bare_python):
+    lab = Lab(tmp_path / "lab")
+    add_built_box(lab, answer=4)
+    lab("sync", "--env", bare_python)
+    assert "packages are not frozen" in lab("snapshot", tmp_path / "job").stderr
+    shutil.rmtree(lab.root)
+    assert answer_of(Lab(tmp_path / "job"), VENDORBOX_ENV=str(bare_python)) == "4"
+
+
+def test_bad_input(lab, flow, tmp_path):
+    write_tree(tmp_path / "full", {"mine.txt": "mine"})
+    for command in (["snapshot"], ["export", "--standalone"]):
+        assert "not an empty folder" in lab.refuses(*command, tmp_path / "full", status=2)
+        assert "not an empty folder" in lab.refuses(*command, "vendorbox.toml", status=2)
+        assert "to be copied" in lab.refuses(*command, "external/flow/job", status=2)
+    assert os.listdir(tmp_path / "full") == ["mine.txt"]
+    lab.append('[boxes.late]\npath = "external"')
+    assert "vendorbox sync" in lab.refuses("snapshot", "job")

@@ -1,0 +1,76 @@
+"""The boxes of a standalone release. It has no manifest and no sync: the export has put all in place."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from vendorbox.runtime import launch, layout, state
+from vendorbox.runtime.boxes import Box
+from vendorbox.runtime.errors import BoxError, VendorboxError, nearest
+from vendorbox.runtime.native.abi import abi_of, difference
+
+FOLDER = "_vendorbox"
+RECORD = os.path.join(FOLDER, "boxes.json")
+
+
+class ReleasedLab(state.Lab):
+    def __init__(self, root: str) -> None:
+        self.root, self.state_folder = root, os.path.join(root, ".vendorbox")
+        self.environment = layout.environment_name(self.state_folder, sys.prefix)
+        self.boxes, self.unready = {}, {}
+        release = state.read_json(os.path.join(root, RECORD))
+        if release is None:
+            raise BoxError(f"{os.path.join(root, RECORD)} is missing or damaged", hint="get this release again")
+        for name, record in release["boxes"].items():
+            if record.get("absent"):
+                self.unready[name] = BoxError(f"box `{name}` {record['absent']}", hint=f"see {root}/THIRD_PARTY.md")
+            elif record.get("abi") and record["abi"] != abi_of():
+                self.unready[name] = BoxError(
+                    f"the extensions of box `{name}` were built for {difference(record['abi'], abi_of())}",
+                    hint="install requirements.txt into a new environment, with the Python that it names",
+                )
+            else:
+                box = self.boxes[name] = Box(name, os.path.join(root, record["folder"]), record)
+                box.private_folder = record["private-folder"] and os.path.join(root, record["private-folder"])
+
+    def box(self, name: str, *, any_environment: bool = False) -> Box:
+        if name in self.unready:
+            raise BoxError(self.unready[name].message, hint=self.unready[name].hint)
+        if name not in self.boxes:
+            hint = nearest(str(name), list(self.boxes), f"its boxes are {', '.join(self.boxes)}")
+            raise BoxError(f"there is no box `{name}` in {self.root}", hint=hint)
+        for folder in filter(None, [*self.boxes[name].root_folders(), self.boxes[name].private_folder]):
+            if not os.path.isdir(folder):
+                raise BoxError(f"box `{name}` is missing from {folder}", hint="get this release again")
+        return self.boxes[name]
+
+
+def start() -> None:
+    """The release is the one that holds this file, wherever Python was started."""
+    root = os.path.realpath(layout.RUNTIME)
+    for _ in (FOLDER, "runtime", "vendorbox", "runtime"):
+        root = os.path.dirname(root)
+    state.adopt(ReleasedLab(root))
+
+
+def run_in_box(arguments: list[str]) -> None:
+    """What `vendorbox run --box` is in a project."""
+    lab = state.current_lab()
+    try:
+        if len(arguments) < 2:
+            raise VendorboxError("give a box and a command", hint="write `python vendorbox.py BOX train.py`")
+        box, here = lab.box(arguments[0]), os.getcwd()
+        changes = launch.variables(sys.executable, with_shim=True)
+        changes.update(launch.box_variables(lab.root, box.name, {"PYTHONPATH": str(changes["PYTHONPATH"])}))
+        os.chdir(box.folder)
+        command = [_script(word, here) for word in arguments[1:]]
+        launch.replace_process(launch.with_interpreter(command, sys.executable), {**changes, "PWD": box.folder})
+    except VendorboxError as error:
+        sys.exit(f"error: {error.message}\n\nhint: {error.hint}")
+
+
+def _script(word: str, started_in: str) -> str:
+    """One that the box lacks is looked for where the user stood."""
+    outside = os.path.join(started_in, word)
+    return outside if word.endswith(".py") and not os.path.isfile(word) and os.path.isfile(outside) else word

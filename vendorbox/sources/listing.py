@@ -1,0 +1,43 @@
+"""What git makes of the files in a folder."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.runtime import layout, standalone
+from vendorbox.sources.git import Git, GitError
+from vendorbox.sources.repository import Repository
+
+
+@dataclass(frozen=True)
+class Listing:
+    tracked: frozenset[Path] = frozenset()  # files, and every folder above one
+    ignored: frozenset[Path] = frozenset()  # a folder stands for all in it
+
+
+def list_folder(folder: Path) -> Listing:
+    """Where no repository answers for it, its .gitignore files still count."""
+    real = folder.resolve()
+    try:
+        repository = Repository.around(real)
+        if repository and (repository.top == real or not repository.ignores(real)):
+            return _listing(Git(real, exact=False), folder)
+    except GitError:
+        if not (folder / ".git").is_file():  # which leads nowhere in the copy of a submodule
+            raise
+    with tempfile.TemporaryDirectory(prefix="vendorbox-") as store:
+        Git(Path(store))("init", "--quiet", "--bare", "--template=")
+        return _listing(Git(real, store=Path(store)), folder)
+
+
+def is_project_copy(folder: Path) -> bool:
+    """An earlier snapshot or release, which the next must not take along."""
+    return any(os.path.isfile(folder / mark) for mark in (layout.MANIFEST, standalone.RECORD))
+
+
+def _listing(git: Git, folder: Path) -> Listing:
+    files = [folder / name for name in git.entries("ls-files", "-z")]
+    ignored = git.entries("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    above = {each for parent in {file.parent for file in files} for each in (parent, *parent.parents)}
+    return Listing(frozenset({*files, *above}), frozenset(folder / name for name in ignored))

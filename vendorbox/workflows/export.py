@@ -1,0 +1,65 @@
+"""The lock's packages, for pip and uv."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.environment import exports, indexes
+from vendorbox.errors import UsageError
+from vendorbox.hardware.fit import target_in_use
+from vendorbox.hardware.targets import needs_by_target
+from vendorbox.project.files import read_text, write_atomically
+from vendorbox.project.lock import Lock, PackageSet, read_lock
+from vendorbox.project.paths import Project
+from vendorbox.workflows.locking import require_current
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Exported:
+    packages: PackageSet
+    text: str
+
+
+def export_packages(
+    project: Project, form: str, file: Path | None, target: str | None, box: str | None, *, offline: bool
+) -> Exported:
+    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    require_current(manifest, lock, sources_only=False)
+    assert lock is not None
+    if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(exports.HEADER):
+        raise UsageError(f"{file} exists, and is not an export", hint="move it away, or name another file")
+    target = target_in_use(project.state_folder, needs_by_target(lock), target)
+    packages = _chosen_set(lock, target, box and manifest.box(box).name)
+    if box is None:
+        for other in (each for each in lock.sets if each.box and each.key[0] == target and each.kind != "build"):
+            log.warning("box `%s` has packages of its own, which only `export --box %s` gives", other.box, other.box)
+    warn_of_what_pip_cannot_know(packages)
+    if form == "requirements.txt":
+        text = exports.as_requirements(packages)
+    else:
+        text = exports.as_pylock(packages, project.root, file.resolve().parent if file else Path.cwd(), offline=offline)
+        if file and not re.fullmatch(r"pylock(\.[^.]+)?\.toml", file.name):
+            log.warning("installers know such a file only by the name pylock.toml or pylock.NAME.toml")
+    if file:
+        write_atomically(file, text.encode())
+    return Exported(packages, text)
+
+
+def _chosen_set(lock: Lock, target: str, box: str | None) -> PackageSet:
+    for each in lock.sets:
+        if (each.key[0], each.box) == (target, box) and each.kind != "build":
+            return each
+    raise UsageError(f"box `{box}` has no packages of its own on target `{target}`", hint="leave out --box")
+
+
+def warn_of_what_pip_cannot_know(locked: PackageSet) -> None:
+    built = [each.name for each in locked.packages if not any(file.name.endswith(".whl") for file in each.files)]
+    if built and locked.request.build_constraints:
+        bounds = ", ".join(locked.request.build_constraints)
+        log.warning("building %s may need %s, which the file cannot say", ", ".join(built), bounds)
+    if os.environ.get("VENDORBOX_TORCH_INDEX") and {each.index for each in locked.packages} - {None, indexes.PYPI}:
+        log.warning("it names your mirror of PyTorch's index; unset VENDORBOX_TORCH_INDEX for a file to publish")

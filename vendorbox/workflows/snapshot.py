@@ -1,0 +1,213 @@
+"""A frozen copy of a project, to submit jobs from."""
+
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from vendorbox.environment.copies import copy_environment, tie_to_project
+from vendorbox.errors import UsageError
+from vendorbox.hardware.targets import needs_by_target
+from vendorbox.project.destination import claim_folder, free_place
+from vendorbox.project.editing import ManifestText
+from vendorbox.project.files import write_atomically, write_record
+from vendorbox.project.lock import Lock, format_lock
+from vendorbox.project.origins import Folder
+from vendorbox.project.paths import Project
+from vendorbox.project.state import write_state
+from vendorbox.project.undo import Undo
+from vendorbox.runtime import edits, layout
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.frozen import Freezer, link_or_copy
+from vendorbox.sources.repository import Repository
+from vendorbox.workflows.environments import managed_environment
+from vendorbox.workflows.session import changing
+from vendorbox.workflows.synced import SyncedProject, require_synced
+
+log = logging.getLogger(__name__)
+
+_NOT_COPIED = ("busy", "bytecode", "editors.json", "envs", "logs", "reports", "slurm", "snapshots", layout.STATE)
+_NEVER_WRITTEN_INTO = ("files",)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Its fields are those of `snapshot --json`."""
+
+    snapshot: Path
+    boxes: Sequence[str]
+    targets: Sequence[str]  # those whose environments it has
+    linked: Sequence[str]
+    also_uses: Sequence[Path]  # folders outside it that were made for it
+
+
+class _Place(NamedTuple):
+    folder: Path  # with links resolved
+    place: Path  # from the top of the snapshot
+
+
+def take_snapshot(project: Project, given: Path, env: Path | None, target: str | None) -> Snapshot:
+    with changing(project) as undo:
+        synced = require_synced(project, env, target)
+        folders = [box.path for box in synced.status.boxes]
+        copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
+        sharing = _Sharing(project, copy, undo)
+        places = _places_in_copy(synced)
+        moves = {project.root: copy.root, project.state_folder: copy.state_folder}
+        moves |= {folder: copy.root / place for folder, place in places.values()}
+
+        log.info("Copying the code and the boxes")
+        freezer = _freeze_files(synced, copy, places, moves, sharing)
+        lock = _name_new_places(synced, copy, places)
+        write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
+        targets = [] if env else _freeze_environments(synced, copy, lock, moves, sharing, target)
+
+        repository = Repository.around(project.root)
+        if repository and copy.root.is_relative_to(repository.top):
+            repository.ignore(copy.root)
+        _warn_of_what_is_not_frozen(project, env)
+        linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
+        return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, sharing.outside)
+
+
+class _Sharing:
+    """Hard links. They cannot leave a file system, so for a snapshot on another they stay in the project."""
+
+    def __init__(self, project: Project, copy: Project, undo: Undo) -> None:
+        self._project, self._copy, self._undo = project, copy, undo
+        self._pool: Path | None = None
+        self.outside = [] if copy.state_folder.is_relative_to(copy.root) else [copy.state_folder]
+        if copy.state_folder.exists():
+            hint = "delete it if no job uses it, or name another folder"
+            raise UsageError(f"{copy.state_folder} is left from an earlier project in {copy.root}", hint=hint)
+        layout.make_state_folder(str(copy.state_folder))
+        undo.on_failure(partial(shutil.rmtree, copy.state_folder))
+
+    def share(self, folder: Path, twin: Path) -> None:
+        if self._can_link_into(twin.parent):
+            place = twin
+        elif self._can_link_into(self._project.state_folder):
+            place = self._in_pool(twin)
+            twin.symlink_to(place, target_is_directory=True)
+        else:
+            log.warning("this file system has no hard links, so %s is copied", folder)
+            place = twin
+        shutil.copytree(folder, place, symlinks=True, copy_function=link_or_copy)
+
+    def _can_link_into(self, folder: Path) -> bool:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            try:
+                os.link(self._project.state_folder / layout.STATE, Path(scratch, "trial"))
+            except OSError:
+                return False
+        return True
+
+    def _in_pool(self, twin: Path) -> Path:
+        if self._pool is None:
+            pools = self._project.state_folder / "snapshots"
+            self._undo.make_folder(pools)
+            self._pool = Path(tempfile.mkdtemp(prefix=f"{self._copy.root.name}-", dir=pools))
+            shutil.copymode(pools, self._pool)
+            self._undo.on_failure(partial(shutil.rmtree, self._pool))
+            self.outside.append(self._pool)
+        return self._pool / twin.relative_to(self._copy.state_folder)
+
+
+def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
+    """Of the boxes that are folders of the user's."""
+    root, places = synced.project.root, dict[str, _Place]()
+    for name, box in synced.manifest.boxes.items():
+        if box.origin.kind in ("git", "path"):
+            written = Path(os.path.normpath(synced.status_of(name).path))
+            real = written.resolve()
+            inside = [each.relative_to(root) for each in (real, written) if each.is_relative_to(root)]
+            shared = [each.place for each in places.values() if each.folder == real]
+            places[name] = _Place(real, [*inside, *shared, free_place(root, name)][0])
+    return places
+
+
+def _freeze_files(
+    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], sharing: _Sharing
+) -> Freezer:
+    project, link = synced.project, synced.project.root / ".venv"
+    inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
+    outside = {folder for folder, place in places.values() if project.root / place not in inside}
+    is_our_link = link.is_symlink() and link.resolve().parent == (project.state_folder / "envs").resolve()
+    freezer = Freezer(moves, inside | outside, [copy.root, project.state_folder, *([link] if is_our_link else [])])
+    for tree in [project.root, *outside]:
+        freezer.freeze_own(tree)
+    for entry in project.state_folder.iterdir():
+        if entry.name in _NEVER_WRITTEN_INTO:
+            sharing.share(entry, copy.state_folder / entry.name)
+        elif entry.name not in _NOT_COPIED:
+            freezer.freeze_made(entry)
+    _update_inventories(synced, freezer)
+    return freezer
+
+
+def _update_inventories(synced: SyncedProject, freezer: Freezer) -> None:
+    """Or else a link that had to be turned would count as an edit."""
+    state = synced.project.state_folder
+    for box in synced.status.boxes:
+        for folder in (*state.glob(f"*/{box.name}"), *state.glob(f"builds/*/{box.name}")):
+            file = freezer.copy_of(Path(edits.inventory_path(str(folder))))
+            if file and (inventory := read_json(str(file))):
+                freezer.redescribe(inventory.get("files", {}), folder)
+                freezer.redescribe(inventory.get("sources", {}), Path(os.path.normpath(box.path)))
+                freezer.redescribe(inventory.get("sources", {}), box.path.resolve())
+                write_record(file, inventory)
+
+
+def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, _Place]) -> Lock:
+    """A `path` that leads out of the project, or is absolute, would still name the original."""
+    text, pins = ManifestText(synced.manifest.text), dict(synced.lock.boxes)
+    for name, (_, place) in places.items():
+        origin = pins[name].origin
+        if isinstance(origin, Folder) and copy.box_folder(name, "path", origin.path).resolve() != copy.root / place:
+            text.set_box_keys(name, {"path": place.as_posix()})
+            pins[name] = replace(pins[name], origin=Folder(place.as_posix()))
+    lock = replace(synced.lock, boxes=pins)
+    original = synced.project
+    for path, data in (
+        (copy.manifest_path, str(text).encode()),
+        (copy.lock_path, original.lock_path.read_bytes() if lock == synced.lock else format_lock(lock).encode()),
+    ):
+        path.unlink()  # it may be a link, and must not be written through
+        write_atomically(path, data)
+    return lock
+
+
+def _freeze_environments(
+    synced: SyncedProject, copy: Project, lock: Lock, moves: Mapping[Path, Path], sharing: _Sharing, only: str | None
+) -> list[str]:
+    """Of every target that is synced, since the job may well run on another kind of machine than this."""
+    project, manifest, targets = synced.project, synced.manifest, []
+    for target in [only] if only else [each.request.target.name for each in lock.main_sets]:
+        if not managed_environment(project, manifest, lock, target).matches_lock():
+            log.warning("target `%s` is not synced, so the snapshot cannot run there", target)
+            continue
+        log.info("Linking the environment of %s", target)
+        prefix, twin = project.environment(target), copy.environment(target)
+        copy_environment(prefix, twin, moves, sharing.share)
+        tie_to_project(twin, copy.root)
+        shutil.copy(prefix / layout.ENVIRONMENT_RECORD, twin)
+        managed_environment(copy, manifest, lock, target).take_as_synced()
+        targets.append(target)
+        if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
+            (copy.root / ".venv").symlink_to(os.path.relpath(twin, copy.root), target_is_directory=True)
+    return targets
+
+
+def _warn_of_what_is_not_frozen(project: Project, env: Path | None) -> None:
+    if env:
+        log.warning("the environment of %s is your own, so its packages are not frozen", env)
+    if os.environ.get("VENDORBOX_PROJECT"):
+        log.warning("VENDORBOX_PROJECT names the original; unset it for the job, or set it to the snapshot")
+    for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep):
+        if os.path.isabs(entry) and Path(entry).resolve().is_relative_to(project.root):
+            log.warning("PYTHONPATH has %s, so a job that inherits it would import from the original", entry)

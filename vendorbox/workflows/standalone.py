@@ -1,0 +1,275 @@
+"""A release for a paper: the lab's code, its boxes and the runtime, for a reader who has only pip."""
+
+import logging
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import importlib_metadata
+import jinja2
+
+from vendorbox.environment import exports
+from vendorbox.environment.runtime_copy import copy_runtime
+from vendorbox.errors import VendorboxError
+from vendorbox.project.destination import claim_folder, free_place
+from vendorbox.project.files import write_record
+from vendorbox.project.lock import PackageSet
+from vendorbox.project.paths import Project
+from vendorbox.project.state import box_record
+from vendorbox.project.text import one_line, size
+from vendorbox.runtime import layout, standalone
+from vendorbox.runtime.boxes import Box
+from vendorbox.sources.condition import some
+from vendorbox.sources.published import PublishedTree
+from vendorbox.survey.contents import find_licence
+from vendorbox.survey.modules import read_module
+from vendorbox.survey.tree import read_tree
+from vendorbox.workflows.export import warn_of_what_pip_cannot_know
+from vendorbox.workflows.session import changing
+from vendorbox.workflows.synced import SyncedProject, require_synced
+
+log = logging.getLogger(__name__)
+
+_TEMPLATES = Path(__file__).with_name("standalone_files")
+_REQUIREMENTS, _NOTICE, _FORWARDER = "requirements.txt", "THIRD_PARTY.md", "vendorbox.py"
+_START = "\nfrom vendorbox.runtime import standalone\n\nstandalone.start()\n"
+_LICENCE_FILE = re.compile(r"(un)?(licen[cs]e|copying|notice)(?!.*\.py$)", re.IGNORECASE)
+_LARGEST_FOR_GIT_HOSTS = 100 << 20
+
+
+@dataclass(frozen=True)
+class ReleasedBox:
+    name: str
+    source: str
+    pin: str | None
+    licence: str | None
+    patches: Sequence[str]
+    edits: Sequence[str]
+    cures: Sequence[str]
+    folder: str | None = None  # None if it is not in the release
+    licence_files: Sequence[str] = ()
+    private: Sequence[str] = ()
+    limits: Sequence[str] = ()  # each goes on from "it"
+
+
+@dataclass(frozen=True)
+class Release:
+    """Its fields are those of `export --standalone --json`."""
+
+    folder: Path
+    target: str
+    python: str
+    install: Sequence[str]
+    boxes: Sequence[ReleasedBox]
+    left_out: Sequence[str]
+
+
+def export_standalone(project: Project, given: Path, target: str | None) -> Release:
+    with changing(project) as undo:
+        synced = require_synced(project, None, target)
+        assert synced.environment.target is not None
+        packages = synced.lock.main_set(synced.environment.target.name)
+        assert packages is not None
+        top = claim_folder(given, [project.state_folder, *(box.path for box in synced.status.boxes)], undo)
+
+        places = _places(synced)
+        trees = _copy_code(synced, places, top)
+        install = _write_requirements(synced, packages, top)
+        boxes = [_finish_box(synced, name, places.get(name), top) for name in synced.manifest.boxes]
+        _add_runtime(top, list(places.values()))
+        request = packages.request
+        release = Release(top, request.target.name, request.python, install, boxes, _tell_what_is_left_out(trees))
+        _write_notice(release, request.target.platform)
+        write_record(top / standalone.RECORD, {"boxes": {box.name: _record(synced, box) for box in boxes}})
+        for file in top.rglob("*"):
+            if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
+                log.warning("%s has %s, which git hosts may refuse", file.relative_to(top), size(file.stat().st_size))
+        return release
+
+
+def _places(synced: SyncedProject) -> dict[str, Path]:
+    """A box keeps its folder, unless that is outside the lab's code or shared with another box."""
+    root, state, places = synced.project.root, synced.project.state_folder, dict[str, Path]()
+    folders = {name: Path(os.path.normpath(synced.status_of(name).path)) for name in synced.boxes}
+    for name, folder in sorted(folders.items(), key=lambda each: (len(each[1].parts), each[1].name != each[0])):
+        is_shared = any(folder.is_relative_to(root / place) for place in places.values())
+        is_own = folder.is_relative_to(root) and not folder.is_relative_to(state) and not is_shared
+        places[name] = folder.relative_to(root) if is_own else free_place(root, name)
+    return places
+
+
+def _copy_code(synced: SyncedProject, places: dict[str, Path], top: Path) -> dict[Path, PublishedTree]:
+    project, state = synced.project, synced.project.state_folder
+    folders = [Path(os.path.normpath(box.path)) for box in synced.status.boxes]
+    apart = [top, state, project.manifest_path, *folders]
+    trees = {Path(): PublishedTree(project.root, project.root, state, is_box=False, apart=apart)}
+    for name, place in places.items():
+        box = synced.boxes[name]
+        trees[place] = PublishedTree(Path(box.folder), Path(box.checkout), state, is_box=True)
+    for place, tree in trees.items():
+        tree.copy_to(top / place)
+    for tree in trees.values():
+        tree.drop_dangling_links()
+    (top / layout.LOCK).unlink(missing_ok=True)
+    shutil.copy(project.lock_path, top)  # for the record, and for `provenance`
+    return trees
+
+
+def _write_requirements(synced: SyncedProject, packages: PackageSet, top: Path) -> list[str]:
+    """Gives the commands that install them."""
+    warn_of_what_pip_cannot_know(packages)
+    for name in filter(None, map(exports.file_in_project, packages.packages)):
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).unlink(missing_ok=True)
+        shutil.copy(synced.project.root / name, top / name)
+    if kept := _set_aside(top / _REQUIREMENTS):
+        for file in (top / name for name in ("pyproject.toml", "setup.py", "setup.cfg") if (top / name).is_file()):
+            # setuptools cannot read hashes.
+            file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
+    (top / _REQUIREMENTS).write_text(exports.as_requirements(packages), "utf-8")
+    install = [f"pip install {exports.pip_options(packages)}-r {_REQUIREMENTS}"]
+    if synced.manifest.pyproject and synced.manifest.pyproject.installable:
+        install.append("pip install --no-deps -e .")
+        log.warning("a file with hashes cannot install your own package, so readers also run `%s`", install[-1])
+    return install
+
+
+def _set_aside(file: Path) -> Path | None:
+    if not os.path.lexists(file):
+        return None
+    kept = file.with_stem(f"{file.stem}-own")
+    _set_aside(kept)
+    log.warning("your own %s is %s in the release", file.name, kept.name)
+    return file.rename(kept)
+
+
+def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path) -> ReleasedBox:
+    spec, pin, status = synced.manifest.boxes[name], synced.lock.boxes[name], synced.status_of(name)
+    box = ReleasedBox(
+        name,
+        source="a copy that the authors keep" if spec.origin.kind == "path" else str(spec.origin),
+        pin=pin.commit or (f"SHA-256 {pin.file.sha256}" if pin.file else None),
+        licence=spec.licence,
+        patches=status.patches,
+        edits=status.edits,
+        cures=spec.cure_ids,
+    )
+    if place is None:
+        box = replace(box, limits=[f"is only for {', '.join(spec.targets or ())}, and is not in this release"])
+    else:
+        tree = read_tree(top / place)
+        box = replace(
+            box,
+            folder=place.as_posix(),
+            licence=spec.licence or find_licence(tree),
+            licence_files=[(place / each).as_posix() for each in tree.shallow if _LICENCE_FILE.match(Path(each).name)],
+            private=_copy_private_packages(synced.boxes[name], top),
+            limits=list(_limits(synced.boxes[name], top)),
+        )
+        if not box.licence_files:
+            log.warning("box `%s` has no licence file; find out whether you may publish it", name)
+        if box.edits:
+            log.warning("box `%s` goes out with your edits: %s", name, some(box.edits))
+    for limit in box.limits:
+        log.warning("box `%s` %s", name, limit)
+    return box
+
+
+def _record(synced: SyncedProject, released: ReleasedBox) -> dict[str, Any]:
+    """For the runtime, to which every box of a release is a plain folder."""
+    name, box = released.name, synced.boxes.get(released.name)
+    if box is None or box.python:
+        return {"absent": released.limits[0]}
+    return box_record(synced.manifest.boxes[name], synced.lock.boxes[name]) | {
+        "kind": "path",
+        "source": released.folder if box.kind == "path" else box.source,
+        "folder": released.folder,
+        "roots": box.relative_roots,
+        "targets": None,
+        "private-folder": f"{standalone.FOLDER}/private/{name}" if released.private else None,
+        "abi": box.overlay.made["abi"] if box.overlay and box.overlay.made.get("modules") else None,
+    }
+
+
+def _limits(box: Box, top: Path) -> Iterator[str]:
+    made = box.overlay.made if box.overlay else {}
+    if box.python:
+        yield "needs an environment of its own, which a release cannot make: its code is here, and cannot be imported"
+    elif made.get("modules"):
+        cards = f"GPUs of capability {', '.join(made['cards'])}" if made["cards"] else "the CPU alone"
+        yield (
+            f"has extensions that were built for {cards}, and that are not built again. They need exactly "
+            "this Python and torch, and a system that is no older than the one that built them"
+        )
+    elif box.overlay and box.overlay.is_built:
+        yield "compiles when it is imported, so it needs a C++ compiler, and nvcc for CUDA"
+    private = top / standalone.FOLDER / "private" / box.name
+    if any(file.suffix in (".so", ".pyd") for file in private.rglob("*")):
+        yield "has private packages with compiled parts, which need this Python version and platform"
+
+
+def _copy_private_packages(box: Box, top: Path) -> list[str]:
+    if box.private_folder is None or box.python:
+        return []
+    copy = top / standalone.FOLDER / "private" / box.name
+    not_needed = shutil.ignore_patterns("__pycache__", "direct_url.json", layout.PRIVATE_RECORD, ".lock")
+    shutil.copytree(box.private_folder, copy, ignore=not_needed)
+    shutil.rmtree(copy / "bin", ignore_errors=True)  # scripts that name this machine's Python
+    return sorted(f"{each.name}=={each.version}" for each in importlib_metadata.distributions(path=[str(copy)]))
+
+
+def _add_runtime(top: Path, boxes: Sequence[Path]) -> None:
+    folders = _script_folders(top, boxes)
+    for folder in (each for each in folders if os.path.lexists(top / each / _FORWARDER)):
+        raise VendorboxError(f"{folder / _FORWARDER} would hide vendorbox itself", hint="give it another name")
+    runtime = top / standalone.FOLDER / "runtime"
+    copy_runtime(runtime.parent)
+    with (runtime / "vendorbox" / "__init__.py").open("a", encoding="utf-8") as package:
+        package.write(_START)
+    if licence := importlib_metadata.distribution("vendorbox").read_text("licenses/LICENSE"):
+        (runtime / "LICENSE").write_text(licence, "utf-8")
+    template = Template((_TEMPLATES / "vendorbox.template").read_text("utf-8"))
+    for folder in folders:
+        steps = ", ".join(f'"{step}"' for step in Path(os.path.relpath(runtime, top / folder)).parts)
+        (top / folder / _FORWARDER).write_text(template.substitute(runtime=steps), "utf-8")
+
+
+def _script_folders(top: Path, boxes: Sequence[Path]) -> set[Path]:
+    """Those that may be all that Python has of the release on its path, and from which vendorbox may be wanted."""
+    tree, apart = read_tree(top), [*boxes, Path(standalone.FOLDER)]
+    own = [path for path in map(Path, tree.python) if not any(map(path.is_relative_to, apart))]
+    names = {"vendorbox", *(part for path in own for part in path.with_suffix("").parts)}
+    notebooks = [path.relative_to(top) for path in top.rglob("*.ipynb")]
+    folders = {Path(), *(path.parent for path in notebooks if not any(map(path.is_relative_to, apart)))}
+    for path in own:
+        module = read_module(tree, path.as_posix())
+        if module and any(use.module.partition(".")[0] in names for use in module.uses):
+            folders.add(next(each for each in path.parents if not each.parts or each / "__init__.py" not in own))
+            folders.update([path.parent] * (module.is_script or "__main__" in module.source.text))
+    return folders
+
+
+def _tell_what_is_left_out(trees: dict[Path, PublishedTree]) -> list[str]:
+    for place, tree in trees.items():
+        if names := sorted((place / name).as_posix() for name in tree.left_out):
+            log.warning("left out, as ignored by git or linked from elsewhere: %s", some(names))
+    if untracked := [name.as_posix() for name in trees[Path()].untracked if name.name != layout.LOCK]:
+        log.warning("in the release, though git does not track them: %s", some(untracked))
+    return sorted((place / name).as_posix() for place, tree in trees.items() for name in tree.left_out)
+
+
+def _as_text(value: object) -> str:
+    """A repo chooses its licence's name and its files' names, and they are not to become markup."""
+    return re.sub(r"[<\[\]`]", r"\\\g<0>", one_line(str(value), 2000))
+
+
+def _write_notice(release: Release, platform: str) -> None:
+    _set_aside(release.folder / _NOTICE)
+    pages = jinja2.Environment(trim_blocks=True, finalize=_as_text)
+    template = pages.from_string((_TEMPLATES / "THIRD_PARTY.template").read_text("utf-8"))
+    (release.folder / _NOTICE).write_text(template.render(vars(release), platform=platform), "utf-8")
