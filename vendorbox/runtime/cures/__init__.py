@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from typing import Collection
 
-from vendorbox.runtime.cures.catalogue import cuda, libraries, python, silent, torch_calls, torch_names
+from vendorbox.runtime.cures.catalogue import cuda, libraries, operators, python, silent, torch_calls, torch_names
 from vendorbox.runtime.cures.cure import BY_CONSENT, STUB, Cure
 from vendorbox.runtime.cures.edits import apply_edits
 from vendorbox.runtime.cures.moves import Moves
 from vendorbox.runtime.cures.source import Source
 
 # In the order in which they are applied. Where two edit one call, the one that adds an argument must come first.
-CURES = {cure.id: cure for part in (python, cuda, silent, torch_calls, libraries, torch_names) for cure in part.CURES}
+_PARTS = (python, operators, cuda, silent, torch_calls, libraries, torch_names)
+CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
 
 def apply(ids: Collection[str], text: str) -> str:
