@@ -19,6 +19,7 @@ _NOT_CODE = re.compile(
 _PUNCTUATION = {code: " " for code in range(128) if not (chr(code).isalnum() or chr(code) == "_")}
 _IMPORT = re.compile(r"import\b[ \t]*(\([^()]*\)|[^;\n]*)")
 _BEFORE_IMPORT = re.compile(r"(?:^|[;:])[ \t\f]*(?:(from)\b([\w. \t]+))?$")
+_RAISING_HANDLER = re.compile(r"\s*except\b[^:\n]*:\s*raise\b")
 # `from common import *` is how many a file gets these.
 _CUSTOMARY = {"np": "numpy", "nn": "torch.nn", "F": "torch.nn.functional", "Variable": "torch.autograd.Variable"}
 
@@ -134,8 +135,14 @@ class Source:
 
     def is_guarded(self, position: int) -> bool:
         """In a `try` or its `except`, where the authors have thought of its failing."""
-        lines = (self.line_at(start).lstrip() for start in (position, *self.headers_above(position)))
-        return any(re.match(r"(try|except)\b|with .*suppress\(", line) for line in lines)
+        starts = (self.code.rfind("\n", 0, position) + 1, *self.headers_above(position))
+        guards = (start for start in starts if re.match(r"\s*((try|except)\b|with .*suppress\()", self.line_at(start)))
+        return any(not self._only_raises_again(start) for start in guards)
+
+    def _only_raises_again(self, header: int) -> bool:
+        """A `try` whose handler words the error anew, and offers no other way."""
+        is_try = self.line_at(header).lstrip().startswith("try")
+        return is_try and _RAISING_HANDLER.match(self.code, header + len(self.block(header))) is not None
 
     def _read_imports(self) -> Iterator[Import]:
         for found in _IMPORT.finditer(self.code):

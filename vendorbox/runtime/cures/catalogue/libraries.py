@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from vendorbox.runtime.cures.cure import EXACT, Cure
-from vendorbox.runtime.cures.edits import Edit, call_instead, pass_through
+from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, Cure
+from vendorbox.runtime.cures.edits import Edit, call_instead, pass_through, rebind
 from vendorbox.runtime.cures.expressions import calls, method_calls
 from vendorbox.runtime.cures.moves import Moves, MovesInTable
 from vendorbox.runtime.cures.source import Source
@@ -80,6 +80,24 @@ def _yaml_with_no_loader(source: Source) -> Iterator[Edit]:
             yield call_instead(call.name.replace("yaml", "documents"), call)
 
 
+def _scores_by_their_old_name(source: Source) -> Iterator[Edit]:
+    for call in calls(source, "sklearn.metrics.precision_recall_curve"):
+        if any(each.keyword == "probas_pred" for each in call.arguments):
+            yield call_instead("metrics.precision_recall_curve", call)
+
+
+def _three_results_of_contours(source: Source) -> Iterator[Edit]:
+    for call in calls(source, "cv2.findContours"):
+        targets = source.code[source.code.rfind("\n", 0, call.start) + 1 : call.start]
+        if re.fullmatch(r"\s*\(?(\s*[\w.]+\s*,){2}\s*[\w.]+\s*\)?\s*=\s*", targets):
+            yield call_instead("contours.find", call, not source.is_guarded(call.start))
+
+
+def _version_from_git(source: Source) -> Iterator[Edit]:
+    if "NotThisMethod" in source.words and "\ndef git_pieces_from_vcs(" in source.code:
+        yield rebind(source, "git_pieces_from_vcs", "versions.without_git(NotThisMethod)")
+
+
 CURES = (
     Cure(
         "numpy-aliases",
@@ -143,6 +161,31 @@ CURES = (
         EXACT,
         _yaml_with_no_loader,
         "argument: 'Loader'",
+    ),
+    Cure(
+        "sklearn-keywords",
+        "`precision_recall_curve(probas_pred=…)`",
+        "scikit-learn 1.7",
+        EXACT,
+        _scores_by_their_old_name,
+        "probas_pred|required argument: 'y_score'",
+    ),
+    Cure(
+        "opencv-contours",
+        "The three results of `cv2.findContours`",
+        "OpenCV 4",
+        EXACT,
+        _three_results_of_contours,
+        r"expected 3, got 2",
+    ),
+    Cure(
+        "versioneer-unknown",
+        "versioneer gives the version of a source archive, since a box has no git tags",
+        "",
+        APPROXIMATE,
+        _version_from_git,
+        r"0\+untagged|list index out of range",
+        BY_FIX,
     ),
     Cure(
         "apex-amp",

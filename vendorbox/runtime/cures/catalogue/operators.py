@@ -9,7 +9,7 @@ import re
 from typing import Iterator, NamedTuple
 
 from vendorbox.runtime.cures.cure import APPROXIMATE, EXACT, STUB, Cure, Detector
-from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit
+from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, rebind
 from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.runtime.cures.source import Import, Source
 
@@ -59,9 +59,8 @@ def _replacing(wrappers: tuple[_Wrapper, ...]) -> Detector:
         imports = list(_cffi_imports(source))
         for wrapper in (each for each in wrappers if imports and each.is_in(source)):
             yield from map(_unbuilt, imports)
-            # The whole wrapper goes, since most refuse the CPU in Python. A line after the last moves no other.
-            rebinding = f"\n{wrapper.name} = {GLOBAL_NAME}.operators.{wrapper.replacement}\n"
-            yield Edit(len(source.text), len(source.text), rebinding, certain=False)
+            # The whole wrapper goes, since most refuse the CPU in Python.
+            yield rebind(source, wrapper.name, f"operators.{wrapper.replacement}")
 
     return detect
 
