@@ -1,0 +1,51 @@
+"""Stand-ins for the git recipes' repos, which git is redirected to.
+
+Each file in standins/ is a small repo of our own, with upstream's layout, imports and old constructs. It shows that
+a recipe's keys and checks work together. It does not verify the recipe.
+"""
+
+import tomllib
+from pathlib import Path
+
+from tests.support.files import Upstream, git
+from vendorbox.project import recipes
+
+STANDINS = {path.stem: tomllib.loads(path.read_text("utf-8")) for path in Path(__file__).parent.glob("standins/*.toml")}
+_NESTED_IN_PYVIDEORESEARCH = {
+    "detectron": ("external/Detectron.pytorch", "git://github.com/roytseng-tw/Detectron.pytorch.git"),
+    "maskrcnn-benchmark": ("external/maskrcnn-benchmark", "https://github.com/facebookresearch/maskrcnn-benchmark.git"),
+}
+
+
+def recipe(name):
+    return recipes.find_recipe(name, None)
+
+
+def serve(folder):
+    """Gives each recipe's stand-in by its name."""
+    served = {name: Upstream(folder / name, files) for name, files in STANDINS.items()}
+    for name, (path, url) in _NESTED_IN_PYVIDEORESEARCH.items():
+        served["pyvideoresearch"].add_submodule(served[name], path, url)
+    for name, repo in served.items():
+        git(folder, "config", "--global", f"url.{repo.url}.insteadOf", recipe(name).box.origin.url)
+    git(folder, "config", "--global", "protocol.file.allow", "always")  # for the nested ones
+    git(folder, "config", "--global", "protocol.https.allow", "never")  # should an address lack its stand-in
+    git(folder, "config", "--global", "protocol.git.allow", "never")
+    return served
+
+
+def add(lab, name, *options):
+    """A stand-in cannot have upstream's commit."""
+    return lab("add", name, "--rev", "main", *options)
+
+
+def outcomes(lab, *options):
+    results = lab.json("smoke", *options, status=None)["results"]
+    return {
+        f"{each['box']} {each['check']}": each["status"] == "passed" or f"{each['status']}: {each['message']}"
+        for each in results
+    }
+
+
+def checks_of(*names):
+    return [f"{name} {check.name}" for name in names for check in recipe(name).box.checks]
