@@ -113,6 +113,11 @@ def test_all_in_one_project_with_their_real_requirements(video_lab, served):
     assert lab("run", "detect.py").stdout.strip() == "kept 2 of 3 boxes"
     assert (lab.root / "frame.png").is_file()
 
+    nested_builds = re.search(r"\nbuild = .*", (REPOSITORY / "docs/catalogue.md").read_text("utf-8"))[0]
+    lab.edit("vendorbox.toml", 'recipe = "pyvideoresearch"', f'recipe = "pyvideoresearch"{nested_builds}')
+    lab("sync")
+    assert lab("run", "--box", "pyvideoresearch", "models/wrappers/detectors.py").stdout.split() == ["nms", "nms"]
+
     for check, (file, old, new) in FAULTS.items():
         repo = served[check.partition(" ")[0]]
         text = (repo.folder / file).read_text()

@@ -98,6 +98,12 @@ def _module_backend(source: Source) -> Iterator[Edit]:
             yield point_to("autograd.backend", owner.start, end)
 
 
+def _all_buffers(source: Source) -> Iterator[Edit]:
+    if "def _all_buffers" not in source.code:
+        for call in (each for each in method_calls(source, "_all_buffers") if not each.arguments):
+            yield Edit(call.name_end - len("_all_buffers"), call.name_end, "buffers", name="_all_buffers")
+
+
 def _sampler_with_a_source(source: Source) -> Iterator[Edit]:
     for base, body in subclasses_of(source, *_SAMPLER):
         if re.search(r"super\([^()]*\)\.__init__\(\s*[^\s)]", body):
@@ -208,6 +214,7 @@ CURES = (
         _module_backend,
         "_backend|NotImplemented",
     ),
+    Cure("module-buffers", "`Module._all_buffers()`, as in copies of `replicate`", "torch 1.0", EXACT, _all_buffers),
     Cure(
         "sampler-source",
         "`Sampler.__init__(data_source)`",
