@@ -135,3 +135,4 @@ def test_bad_input(lab, flow, tmp_path):
     assert os.listdir(tmp_path / "full") == ["mine.txt"]
     lab.append('[boxes.late]\npath = "external"')
     assert "vendorbox sync" in lab.refuses("snapshot", "job")
+    assert "stale" in lab.refuses("export", "--standalone", "release")

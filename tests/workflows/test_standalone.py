@@ -75,6 +75,12 @@ def test_what_a_release_cannot_promise_is_said_twice(lab, tmp_path):
         assert "built for python" in reader.run("-c", "import vendorbox; vendorbox.use('ops')", cwd=release, status=1)
 
 
-def test_failure_leaves_no_folder(lab, flow):
+def test_release_for_another_machine_and_one_that_fails(lab, flow):
+    lab("target", "add", "mac", "--platform", "macos-arm64")
+    lab("sync")
+    lab("export", "--standalone", "for-mac", "--target", "mac")
+    assert "on macos-arm64" in lab.read("for-mac/requirements.txt")
+    assert lab.read("for-mac/external/flow/utils.py") == "WHO = 'flow'\n"
+
     lab.write({"tools/vendorbox.py": "", "tools/a.py": "import vendorbox"})
     assert "would hide" in lab.refuses("export", "--standalone", "out/release")

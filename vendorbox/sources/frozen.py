@@ -49,7 +49,7 @@ class Freezer:
             self._link(path, copy)
         elif path.is_dir():
             copy.mkdir(exist_ok=True)
-            for entry in (each for each in path.iterdir() if each.name != "__pycache__"):
+            for entry in path.iterdir():
                 self.freeze_made(entry)
         elif path.is_file():
             (link_or_copy if _is_large(path) else shutil.copy2)(path, copy)
@@ -142,7 +142,7 @@ def _is_bulk(folder: Path) -> bool:
 
 def _has_code(folder: Path) -> bool:
     """Only so deep, since a folder of runs keeps copies of scripts further down."""
-    return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py"))
+    return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py", "PKG-INFO"))
 
 
 def _clone_history(folder: Path, copy: Path) -> None:

@@ -27,15 +27,11 @@ class Exported:
 def export_packages(
     project: Project, form: str, file: Path | None, target: str | None, box: str | None, *, offline: bool
 ) -> Exported:
-    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-    require_current(manifest, lock, sources_only=False)
-    assert lock is not None
     if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(exports.HEADER):
         raise UsageError(f"{file} exists, and is not an export", hint="move it away, or name another file")
-    target = target_in_use(project.state_folder, needs_by_target(lock), target)
-    packages = _chosen_set(lock, target, box and manifest.box(box).name)
-    if box is None:
-        for other in (each for each in lock.sets if each.box and each.key[0] == target and each.kind != "build"):
+    packages = locked_packages(project, target, box)
+    for other in () if box else (read_lock(project.lock_path) or Lock()).sets:
+        if other.box and other.key[0] == packages.key[0] and other.kind != "build":
             log.warning("box `%s` has packages of its own, which only `export --box %s` gives", other.box, other.box)
     warn_of_what_pip_cannot_know(packages)
     if form == "requirements.txt":
@@ -49,7 +45,11 @@ def export_packages(
     return Exported(packages, text)
 
 
-def _chosen_set(lock: Lock, target: str, box: str | None) -> PackageSet:
+def locked_packages(project: Project, flag: str | None, box: str | None = None) -> PackageSet:
+    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    require_current(manifest, lock, sources_only=False)
+    assert lock is not None
+    target, box = target_in_use(project.state_folder, needs_by_target(lock), flag), box and manifest.box(box).name
     for each in lock.sets:
         if (each.key[0], each.box) == (target, box) and each.kind != "build":
             return each

@@ -7,14 +7,12 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import importlib_metadata
 import jinja2
 
 from vendorbox.environment import exports
-from vendorbox.environment.runtime_copy import copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.project.destination import claim_folder, free_place
 from vendorbox.project.files import write_record
@@ -27,17 +25,15 @@ from vendorbox.runtime.boxes import Box
 from vendorbox.sources.condition import some
 from vendorbox.sources.published import PublishedTree
 from vendorbox.survey.contents import find_licence
-from vendorbox.survey.modules import read_module
 from vendorbox.survey.tree import read_tree
-from vendorbox.workflows.export import warn_of_what_pip_cannot_know
-from vendorbox.workflows.session import changing
+from vendorbox.workflows.export import locked_packages, warn_of_what_pip_cannot_know
+from vendorbox.workflows.session import changing, usual_env
+from vendorbox.workflows.standalone_runtime import TEMPLATES, add_runtime
 from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
 
-_TEMPLATES = Path(__file__).with_name("standalone_files")
-_REQUIREMENTS, _NOTICE, _FORWARDER = "requirements.txt", "THIRD_PARTY.md", "vendorbox.py"
-_START = "\nfrom vendorbox.runtime import standalone\n\nstandalone.start()\n"
+_REQUIREMENTS, _NOTICE = "requirements.txt", "THIRD_PARTY.md"
 _LICENCE_FILE = re.compile(r"(un)?(licen[cs]e|copying|notice)(?!.*\.py$)", re.IGNORECASE)
 _LARGEST_FOR_GIT_HOSTS = 100 << 20
 
@@ -71,17 +67,15 @@ class Release:
 
 def export_standalone(project: Project, given: Path, target: str | None) -> Release:
     with changing(project) as undo:
-        synced = require_synced(project, None, target)
-        assert synced.environment.target is not None
-        packages = synced.lock.main_set(synced.environment.target.name)
-        assert packages is not None
+        packages = locked_packages(project, target)
+        synced = _with_boxes_for(project, packages.request.target.name)
         top = claim_folder(given, [project.state_folder, *(box.path for box in synced.status.boxes)], undo)
 
         places = _places(synced)
         trees = _copy_code(synced, places, top)
         install = _write_requirements(synced, packages, top)
         boxes = [_finish_box(synced, name, places.get(name), top) for name in synced.manifest.boxes]
-        _add_runtime(top, list(places.values()))
+        add_runtime(top, list(places.values()))
         request = packages.request
         release = Release(top, request.target.name, request.python, install, boxes, _tell_what_is_left_out(trees))
         _write_notice(release, request.target.platform)
@@ -90,6 +84,16 @@ def export_standalone(project: Project, given: Path, target: str | None) -> Rele
             if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
                 log.warning("%s has %s, which git hosts may refuse", file.relative_to(top), size(file.stat().st_size))
         return release
+
+
+def _with_boxes_for(project: Project, target: str) -> SyncedProject:
+    """Where the boxes are the same in every environment, a laptop can make the release for a cluster."""
+    try:
+        return require_synced(project, None, target)
+    except VendorboxError:
+        if any(box.build or box.private or box.targets for box in project.read_manifest().boxes.values()):
+            raise
+    return require_synced(project, usual_env(project), None)
 
 
 def _places(synced: SyncedProject) -> dict[str, Path]:
@@ -223,37 +227,6 @@ def _copy_private_packages(box: Box, top: Path) -> list[str]:
     return sorted(f"{each.name}=={each.version}" for each in importlib_metadata.distributions(path=[str(copy)]))
 
 
-def _add_runtime(top: Path, boxes: Sequence[Path]) -> None:
-    folders = _script_folders(top, boxes)
-    for folder in (each for each in folders if os.path.lexists(top / each / _FORWARDER)):
-        raise VendorboxError(f"{folder / _FORWARDER} would hide vendorbox itself", hint="give it another name")
-    runtime = top / standalone.FOLDER / "runtime"
-    copy_runtime(runtime.parent)
-    with (runtime / "vendorbox" / "__init__.py").open("a", encoding="utf-8") as package:
-        package.write(_START)
-    if licence := importlib_metadata.distribution("vendorbox").read_text("licenses/LICENSE"):
-        (runtime / "LICENSE").write_text(licence, "utf-8")
-    template = Template((_TEMPLATES / "vendorbox.template").read_text("utf-8"))
-    for folder in folders:
-        steps = ", ".join(f'"{step}"' for step in Path(os.path.relpath(runtime, top / folder)).parts)
-        (top / folder / _FORWARDER).write_text(template.substitute(runtime=steps), "utf-8")
-
-
-def _script_folders(top: Path, boxes: Sequence[Path]) -> set[Path]:
-    """Those that may be all that Python has of the release on its path, and from which vendorbox may be wanted."""
-    tree, apart = read_tree(top), [*boxes, Path(standalone.FOLDER)]
-    own = [path for path in map(Path, tree.python) if not any(map(path.is_relative_to, apart))]
-    names = {"vendorbox", *(part for path in own for part in path.with_suffix("").parts)}
-    notebooks = [path.relative_to(top) for path in top.rglob("*.ipynb")]
-    folders = {Path(), *(path.parent for path in notebooks if not any(map(path.is_relative_to, apart)))}
-    for path in own:
-        module = read_module(tree, path.as_posix())
-        if module and any(use.module.partition(".")[0] in names for use in module.uses):
-            folders.add(next(each for each in path.parents if not each.parts or each / "__init__.py" not in own))
-            folders.update([path.parent] * (module.is_script or "__main__" in module.source.text))
-    return folders
-
-
 def _tell_what_is_left_out(trees: dict[Path, PublishedTree]) -> list[str]:
     for place, tree in trees.items():
         if names := sorted((place / name).as_posix() for name in tree.left_out):
@@ -271,5 +244,5 @@ def _as_text(value: object) -> str:
 def _write_notice(release: Release, platform: str) -> None:
     _set_aside(release.folder / _NOTICE)
     pages = jinja2.Environment(trim_blocks=True, finalize=_as_text)
-    template = pages.from_string((_TEMPLATES / "THIRD_PARTY.template").read_text("utf-8"))
+    template = pages.from_string((TEMPLATES / "THIRD_PARTY.template").read_text("utf-8"))
     (release.folder / _NOTICE).write_text(template.render(vars(release), platform=platform), "utf-8")
