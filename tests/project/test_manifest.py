@@ -79,6 +79,11 @@ def refusal(text, root):
         (BOX + 'build = [{ module = "a" }]', "sources is missing"),
         (BOX + 'patches = ["/a.patch"]', "leaves the project"),
         (BOX + 'patches = ["a.patch", "a.patch"]', "twice"),
+        (BOX + 'torch = "==1.3.1"', 'add isolation = "process"'),
+        (BOX + 'isolation = "thread"', 'write "process" or "none"'),
+        (BOX + 'isolation = "process"\ndevice = "cuda"', 'write "cpu"'),
+        (BOX + 'isolation = "process"\npython = "3.6"', "3.7"),
+        (BOX + 'needs = ["b"]\n[boxes.b]\npath = "b"\nisolation = "process"', "runs in a process of its own"),
         ("<<<<<<< HEAD\n", "merge conflict"),
     ],
 )
@@ -89,7 +94,6 @@ def test_error_names_the_key_and_the_way_out(text, said, tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        BOX + 'isolation = "process"',
         BOX + 'files.w = { url = "https://example.org/w" }',
     ],
 )

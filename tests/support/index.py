@@ -65,8 +65,8 @@ class Shelf:
     def __init__(self, folder):
         self.folder = folder
 
-    def wheel(self, name, version, requires=(), files=None, tag="py3-none-any"):
-        return self._list(write_wheel(self._folder(name), name, version, requires, files, tag))
+    def wheel(self, name, version, requires=(), files=None, tag="py3-none-any", uploaded=None):
+        return self._list(write_wheel(self._folder(name), name, version, requires, files, tag), uploaded)
 
     def sdist(self, name, version, files):
         top = f"{name.replace('-', '_')}-{version}"
@@ -77,10 +77,13 @@ class Shelf:
         (self.folder / name).mkdir(parents=True, exist_ok=True)
         return self.folder / name
 
-    def _list(self, path):
-        files = sorted(file for file in path.parent.iterdir() if file.name != "index.html")
-        links = [f'<a href="{f.name}#sha256={hashlib.sha256(f.read_bytes()).hexdigest()}">{f.name}</a>' for f in files]
-        (path.parent / "index.html").write_text("\n".join(links))
+    def _list(self, path, uploaded=None):
+        page, dated = path.parent / "index.html", f' data-upload-time="{uploaded}T00:00:00Z"' * bool(uploaded)
+        link = f'<a href="{path.name}#sha256={hashlib.sha256(path.read_bytes()).hexdigest()}"{dated}>{path.name}</a>'
+        others = (
+            [line for line in page.read_text().splitlines() if f'"{path.name}#' not in line] if page.exists() else []
+        )
+        page.write_text("\n".join(sorted([*others, link])))
         return path
 
 

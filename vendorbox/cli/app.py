@@ -14,6 +14,7 @@ from vendorbox.cli import (
     boxes,
     cache,
     checks,
+    compare,
     doctor,
     environment,
     explain,
@@ -67,7 +68,7 @@ def completion(shell: str) -> None:
 for _command in (
     *(boxes.init, boxes.add, boxes.remove, boxes.update),
     *(environment.lock, environment.sync, environment.status, environment.run),
-    *(checks.smoke, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
+    *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
     *sharing.COMMANDS,
     *(recipes.recipes, cache.cache, checks.demo, completion),
 ):

@@ -33,6 +33,10 @@ def run(arguments: list[str]) -> None:
     root = layout.require_project(os.getcwd(), *script)
     existing = launch.existing_interpreter(options.get("--env"))
     python = existing or _managed_interpreter(root, options.get("--target"))
+    box = _find_box(root, options["--box"], python) if "--box" in options else None
+    if box and box.python and not os.path.exists(box.python):
+        raise VendorboxError(f"box `{box.name}` has no environment of its own yet", hint="run `vendorbox sync`")
+    python = (box and box.python) or python
     changes = launch.variables(python, with_shim=existing is not None)
     if os.environ.get("VENDORBOX_PROJECT") or "--cwd" in options:
         changes["VENDORBOX_PROJECT"] = root  # a relative one would not survive a `cd`
@@ -41,8 +45,8 @@ def run(arguments: list[str]) -> None:
     if existing:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
     folders = [os.getcwd()]
-    if "--box" in options:
-        box = _find_box(root, options["--box"], python)
+    if box:
+        changes.update({"CUDA_VISIBLE_DEVICES": ""} if box.device == "cpu" else {})
         folders.insert(0, box.folder)
         command = [_in_overlay(word, box) for word in command]
         changes.update(launch.box_variables(root, options["--box"], {"PYTHONPATH": launch.pythonpath_with_shim()}))
@@ -54,8 +58,8 @@ def run(arguments: list[str]) -> None:
 
 def _find_box(root: str, name: str, python: str) -> "Box":
     lab = Lab(root, os.path.dirname(os.path.dirname(python)))
-    overlay = name in lab.boxes and lab.boxes[name].overlay
-    if overlay and not overlay.made:  # the interpreter may be a script that starts one elsewhere
+    box = lab.boxes.get(name)
+    if box and not all(map(os.path.exists, (box.folder, box.python or python))):  # it may only start another Python
         import subprocess
 
         lab = Lab(root, subprocess.check_output([python, "-c", "import sys; print(sys.prefix)"], text=True).strip())

@@ -48,11 +48,12 @@ class Changes:
 
 
 class ManagedEnvironment:
-    def __init__(self, project: Project, packages: PackageSet, pyproject: Pyproject | None) -> None:
+    def __init__(self, project: Project, packages: PackageSet, pyproject: Pyproject | None, name: str = "") -> None:
+        """It is named after its target, unless it is a box's own."""
         self._project, self.locked, self._request = project, packages, packages.request
         self._editable = pyproject.name if pyproject and pyproject.installable else None
         self.target = self._request.target
-        self.prefix = project.environment(self.target.name)
+        self.prefix = project.environment(name or self.target.name)
         self.python = Path(layout.interpreter_in(str(self.prefix)))
         self.version = ".".join(self._request.python.split(".")[:2])
         library = "Lib" if sys.platform == "win32" else f"lib/python{self.version}"

@@ -32,6 +32,10 @@ class Ask:
     def package(self) -> str:
         return canonicalize_name(self.requirement.name)
 
+    @property
+    def is_pin(self) -> bool:
+        return any(each.operator in ("==", "===") for each in self.requirement.specifier)
+
     def applies_to(self, request: Request) -> bool:
         marker = self.requirement.marker
         return marker is None or marker.evaluate(_markers(request))
@@ -64,15 +68,11 @@ def _markers(request: Request) -> dict[str, str]:
     }
 
 
-def _boxes(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
-    return [box for box in manifest.boxes.values() if box.is_for(target.name if target else None)]
-
-
 def _wishes(manifest: Manifest, target: Target | None) -> dict[str, Wishes]:
     wishes = {"the project": manifest.wishes}
     if manifest.pyproject:
         wishes["pyproject.toml"] = manifest.pyproject.wishes
-    return wishes | {f"box `{box.name}`": box.wishes for box in _boxes(manifest, target)}
+    return wishes | {f"box `{box.name}`": box.wishes for box in manifest.boxes_for(target)}
 
 
 def excluded(manifest: Manifest, target: Target | None = None) -> set[str]:
@@ -91,7 +91,7 @@ def asks(manifest: Manifest, target: Target | None = None) -> list[Ask]:
     for who, wishes in _wishes(manifest, target).items():
         found += [Ask(who, requirement) for requirement in wishes.requires]
         found += [Ask(who, requirement, is_constraint=True) for requirement in wishes.constraints]
-    for box in _boxes(manifest, target):
+    for box in manifest.boxes_for(target):
         if box.torch_range:
             found.append(Ask(f"box `{box.name}`", Requirement(f"torch{box.torch_range}"), is_constraint=True))
     left_out = {"vendorbox", *excluded(manifest, target), *([manifest.pyproject.name] if manifest.pyproject else [])}
@@ -118,7 +118,7 @@ def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -
 
 
 def with_private_packages(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
-    return [box for box in _boxes(manifest, target) if box.private]
+    return [box for box in manifest.boxes_for(target) if box.private]
 
 
 def private_asks(box: BoxSpec) -> list[Ask]:

@@ -35,6 +35,9 @@ class Conflict(VendorboxError):
     def __init__(self, error: UvError, asks: Sequence[Ask], target: str, role: str) -> None:
         reason = " ".join(error.reason.partition("cause: ")[2].split()) or error.reason
         self.packages = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", reason))
+        self.lacks_dates = (
+            re.search("missing an upload date|no publish time", " ".join(error.output.split())) is not None
+        )
         involved = [str(ask) for ask in asks if ask.package in self.packages]  # uv says only "you require"
         if role != indexes.PYPI and self.packages.intersection(TORCHS_OWN):
             involved.append(f"torch comes from {indexes.address_of(role)}")
@@ -54,6 +57,7 @@ class Resolver:
     keep: Sequence[Package]  # versions that move only if they must
     root: Path
     offline: bool
+    as_of: str | None = None  # a date. What is pinned, or cannot be had by then, is taken from later
 
     def resolve(self, also: Sequence[str] = (), bounds: Sequence[Ask] = (), role: str = indexes.PYPI) -> Packages:
         """`role` is the index of torch's own packages."""
@@ -83,13 +87,38 @@ class Resolver:
         return PackageSet(self.request, tuple(own), main.torch, kind="private", box=box)
 
     def _compile(self, also: Sequence[str], asks: Sequence[Ask], role: str, from_role: list[str]) -> Packages:
+        exempt = {*TORCHS_OWN, *(ask.package for ask in asks if ask.is_pin)}
+        dated = self.as_of is not None
+        while True:
+            options = [f"--exclude-newer={self.as_of}T00:00:00Z"] if dated else []
+            options += [f"--exclude-newer-package={name}=false" for name in sorted(exempt) if dated]
+            try:
+                return self._compile_once(also, asks, role, from_role, options)
+            except Conflict as conflict:
+                if dated and conflict.lacks_dates:
+                    log.warning("the package index gives no upload dates, so the newest packages that fit are taken")
+                    dated = False
+                elif dated and not conflict.packages <= exempt:
+                    exempt |= conflict.packages
+                else:
+                    raise
+
+    def _compile_once(
+        self, also: Sequence[str], asks: Sequence[Ask], role: str, from_role: list[str], options: list[str]
+    ) -> Packages:
         request = self.request
         platform = _uv_platform(request.target)
         try:
             with indexes.reaching(role):
                 resolved = compile_requirements(
                     [*(ask.line(role) for ask in asks if not ask.is_constraint), *also],
-                    ["--python", self._python, "--python-version", request.python, "--python-platform", platform],
+                    [
+                        "--python",
+                        self._python,
+                        f"--python-version={request.python}",
+                        f"--python-platform={platform}",
+                        *options,
+                    ],
                     lists={
                         "constraints": [ask.line(role) for ask in asks if ask.is_constraint],
                         "excludes": request.exclude,

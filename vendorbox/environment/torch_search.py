@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 class Search:
     """`locked` is the target's set so far, if its torch may stay. While it answers the request, it is the result."""
 
-    def __init__(self, resolver: Resolver, locked: PackageSet | None, *, is_current: bool) -> None:
+    def __init__(self, resolver: Resolver, locked: PackageSet | None, *, is_current: bool, dated: bool = False) -> None:
+        """With `dated`, the other packages are those of that torch's time."""
+        self._dated = dated
         self._resolver, self._request = resolver, resolver.request
         self.target = self._request.target
         self._asks = [ask for ask in resolver.asks if ask.applies_to(self._request) and ask.package in TORCHS_OWN]
@@ -61,8 +63,10 @@ class Search:
             if candidate is None:
                 return False
             try:
-                packages = self._resolver.resolve(self._extras, self._bounds(candidate), self._role(candidate))
-                self._found[version] = self._package_set(packages, candidate), candidate
+                as_of = candidate.build.release.in_use_on() if self._dated else None
+                resolver = replace(self._resolver, as_of=as_of)
+                packages = resolver.resolve(self._extras, self._bounds(candidate), self._role(candidate))
+                self._found[version] = replace(self._package_set(packages, candidate), as_of=as_of), candidate
             except Conflict as conflict:
                 self._conflict = self._conflict or conflict
                 self._rule_out(candidate, conflict)

@@ -1,5 +1,6 @@
 """torch's builds, CUDA's toolkits and NVIDIA's cards, from torch-facts.toml. Its comments explain each field."""
 
+import datetime
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from packaging.version import Version
 from vendorbox.project.systems import Numbers, dotted, numbers
 
 COMPANIONS = ("torchvision", "torchaudio")
+_IN_USE_FOR = datetime.timedelta(days=180)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Release:
     companions_lack: Mapping[str, tuple[str, ...]]  # Pythons
     bounds: tuple[str, ...]  # on NumPy and setuptools, which its metadata leaves out
     assumed: bool = False  # newer than the facts, and taken to be like the last release before it
+
+    def in_use_on(self) -> str:
+        """A day on which people worked with it, and with the libraries of that time."""
+        return str(datetime.date.fromisoformat(self.date) + _IN_USE_FOR)
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,12 @@ from vendorbox.project import origins
 from vendorbox.project.builds import Build, Patch, parse_build, parse_patches
 from vendorbox.project.checks import Check, parse_checks
 from vendorbox.project.origins import Origin, parse_origin
+from vendorbox.project.systems import flaw_in
 from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures
 
 WISH_KEYS = ("requires", "exclude", "constraints", "build-constraints")
+_ISOLATION_KEYS = ("python", "torch", "device")
 KEYS = (
     *origins.KEYS,
     *WISH_KEYS,
@@ -33,8 +35,10 @@ KEYS = (
     "licence",
     "patches",
     "build",
+    "isolation",
+    *_ISOLATION_KEYS,
 )
-PLANNED_KEYS = ("files", "isolation", "python", "torch", "device")
+PLANNED_KEYS = ("files",)
 
 # One process holds one of each, and tensors and arrays must pass between boxes.
 ALWAYS_SHARED = ("torch", "torchvision", "torchaudio", "numpy")
@@ -60,6 +64,15 @@ class Wishes:
 
 
 @dataclass(frozen=True)
+class Isolation:
+    """The environment of a box that runs in a process of its own."""
+
+    python: str | None
+    torch: SpecifierSet
+    device: str | None
+
+
+@dataclass(frozen=True)
 class BoxSpec:
     name: str
     origin: Origin
@@ -75,6 +88,7 @@ class BoxSpec:
     targets: tuple[str, ...] | None  # None means all
     patches: tuple[Patch, ...]
     build: Build | None
+    isolation: Isolation | None
     recipe: str | None = None
     licence: str | None = None
     torch_range: SpecifierSet | None = None
@@ -113,6 +127,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         targets=_targets(table),
         patches=parse_patches(table, folder),
         build=parse_build(table),
+        isolation=_isolation(table),
         licence=table.get("licence", str),
     )
 
@@ -122,6 +137,8 @@ def override(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
     inherited = {key: value for key, value in base.written.items() if key in KEYS and key != "smoke"}
     if any(kind in table for kind in origins.KINDS if kind != base.origin.kind or kind == "pypi"):
         inherited = {key: value for key, value in inherited.items() if key not in origins.KEYS}
+    if table.values.get("isolation") == "none":
+        inherited = {key: value for key, value in inherited.items() if key not in _ISOLATION_KEYS}
     merged = parse_box(name, replace(table, values={**inherited, **table.values}), folder)
     return replace(
         merged,
@@ -182,6 +199,22 @@ def _targets(table: Table) -> tuple[str, ...] | None:
     if "targets" in table and not table.strings("targets"):
         raise table.error("targets", "is empty", "remove it to have the box on every target")
     return table.strings("targets") or None
+
+
+def _isolation(table: Table) -> Isolation | None:
+    kind = table.get("isolation", str) or "none"
+    if kind not in ("none", "process"):
+        raise table.error("isolation", f"is not a known kind: {kind!r}", 'write "process" or "none"')
+    if kind == "none":
+        for key in (each for each in _ISOLATION_KEYS if each in table):
+            raise table.error(key, "applies only to a box in a process of its own", 'add isolation = "process"')
+        return None
+    python, device = table.get("python", str), table.get("device", str)
+    if python is not None and (flaw := flaw_in("python", python)):
+        raise table.error("python", *flaw)
+    if device not in (None, "cpu"):
+        raise table.error("device", f"cannot be {device!r}", 'write "cpu", or leave it out to use the GPUs')
+    return Isolation(python, table.specifier("torch"), device)
 
 
 def _side_effects(table: Table) -> str:

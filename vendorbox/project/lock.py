@@ -105,6 +105,9 @@ class Lock:
     def main_set(self, target: str) -> PackageSet | None:
         return next((each for each in self.sets if each.key == (target, "main", "")), None)
 
+    def isolated_set(self, target: str, box: str) -> PackageSet | None:
+        return next((each for each in self.sets if each.key == (target, "isolated", box)), None)
+
     def private_set(self, target: str, box: str) -> PackageSet | None:
         return next((each for each in self.sets if each.key == (target, "private", box)), None)
 

@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
 from vendorbox.project import boxes
-from vendorbox.project.boxes import BoxSpec, Wishes
+from vendorbox.project.boxes import BoxSpec, Isolation, Wishes
 from vendorbox.project.files import parse_toml
 from vendorbox.project.pyproject import Pyproject, allows_python, read_pyproject
 from vendorbox.project.recipes import Recipe, find_recipe
@@ -38,7 +38,22 @@ class Manifest:
         return self.boxes[name]
 
     def boxes_for(self, target: Target | None) -> list[BoxSpec]:
-        return [box for box in self.boxes.values() if box.is_for(target.name if target else None)]
+        """Those that share the lab's environment."""
+        return [box for box in self.boxes.values() if box.is_for(target.name if target else None) and not box.isolation]
+
+    def isolated_for(self, target: Target | None) -> list[BoxSpec]:
+        return [box for box in self.boxes.values() if box.is_for(target.name if target else None) and box.isolation]
+
+    def alone(self, box: BoxSpec, isolation: Isolation) -> "Manifest":
+        """As if the box, and those that it needs, were the whole project. Then nothing has to be private."""
+        own = {}
+        for name in (box.name, *needed_by(box.name, {each.name: each.needs for each in self.boxes.values()})):
+            each = self.boxes[name]
+            wishes = replace(each.wishes, requires=(*each.wishes.requires, *each.private))
+            own[name] = replace(each, wishes=wishes, private=(), isolation=None, targets=None)
+        own[box.name] = replace(own[box.name], torch_range=None if isolation.torch else box.torch_range)
+        bare = replace(self, wishes=Wishes(exclude=self.wishes.exclude), pyproject=None, targets=())
+        return replace(bare, python=isolation.python, torch=isolation.torch, boxes=own)
 
 
 def folded(name: str) -> str:
@@ -110,6 +125,9 @@ def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> 
             needed_by(name, needs)
         except VendorboxError as error:
             raise ManifestError(f"{MANIFEST}: {error.message}", hint=error.hint) from None
+        for other in (each for each in specs[name].needs if specs[each].isolation):
+            hint = f"isolate `{name}` in its place, or call one from the other in your own code"
+            raise tables.table(name).error("needs", f"names `{other}`, which runs in a process of its own", hint)
     return specs
 
 

@@ -72,6 +72,8 @@ def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "commit": pin.commit,
         "sha256": pin.file.sha256 if pin.file else None,
         "private": private_lines(box),
+        "isolated": box.isolation is not None,
+        "device": box.isolation and box.isolation.device,
         "needs": list(box.needs),
         "cures": list(box.cures),
         "stubs": list(box.stubs),

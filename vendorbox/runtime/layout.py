@@ -95,6 +95,11 @@ def isolated_name(environment: str, box: str) -> str:
     return f"{environment.partition('+')[0]}+{box}"
 
 
+def owner_of(environment: str) -> str | None:
+    """The box whose own it is. `compare` makes more of them, named LAB+BOX+torch1.3.1."""
+    return [*environment.split("+"), None][1]
+
+
 def private_folder(state: str, environment: str, box: str) -> str:
     return os.path.join(state, "private", environment, box)
 

@@ -55,6 +55,7 @@ class Lab:
         self.root = root
         self.state_folder = layout.state_folder(root)
         self.environment = layout.environment_name(self.state_folder, prefix)
+        self._owner = layout.owner_of(self.environment)
         self.boxes: dict[str, Box] = {}
         self.unready: dict[str, BoxError] = {}
         self._manifest_unread = False
@@ -106,12 +107,15 @@ class Lab:
         elif table is not None and table_checksum(table) != record["table"]:
             raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
-        environment = layout.isolated_name(self.environment, name) if record.get("isolated") else self.environment
+        is_elsewhere = record.get("isolated") and self._owner != name
+        environment = layout.isolated_name(self.environment, name) if is_elsewhere else self.environment
         overlay = self._overlay(name, record, environment) if record.get("overlay") else None
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
-        if environment != self.environment:
+        if is_elsewhere:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
-        if box.private:
+        elif self._owner and box.cures:
+            box.cures = _needed_here(box.cures)
+        if box.private and not layout.owner_of(environment):  # a box's own environment holds them itself
             box.private_folder = layout.private_folder(self.state_folder, environment, name)
         return box
 
@@ -119,9 +123,9 @@ class Lab:
         folder = layout.overlay_folder(self.state_folder, environment if record["built"] else None, name)
         overlay = Overlay(self.root, folder, record, read_json(layout.overlay_record(folder)))
         needs = self._targets.get(environment.partition("+")[0])
-        if overlay.is_built and needs:
+        if overlay.is_built and needs and not layout.owner_of(environment):
             _platform, _glibc, _macos, capabilities, *_ = needs
-            overlay.architectures = [] if record.get("device") == "cpu" else capabilities
+            overlay.architectures = capabilities
         return overlay
 
     def needed_boxes(self, name: str) -> list[str]:
@@ -144,6 +148,15 @@ class Lab:
             return {name: {**table} for name, table in tables.items()}
         except (ValueError, TypeError, AttributeError) as error:
             raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
+
+
+def _needed_here(cures: tuple[str, ...]) -> tuple[str, ...]:
+    """On a torch from before what a cure undoes, the code is right as it stands."""
+    from vendorbox.runtime.cures.periods import comes_after
+    from vendorbox.runtime.native.abi import abi_of
+
+    torch = abi_of()["torch"]
+    return tuple(cure for cure in cures if not (torch and comes_after(cure, torch)))
 
 
 def current_target() -> str | None:

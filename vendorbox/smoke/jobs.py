@@ -21,11 +21,15 @@ class Job:
     settings: Settings
     fingerprint: Mapping[str, Any] | None = None  # to compare with
     trace: Path | None = None
+    exchange: Path | None = None  # for `compare`, which takes only a forward pass
+    trying: tuple[str, ...] = ()  # cures, beyond the box's own
 
     @property
     def steps(self) -> list[str]:
         """All that are reported, those in `skip` included."""
         check, kind = self.check, self.check.kind
+        if self.exchange:
+            return list(protocol.ESSENTIAL_STEPS[kind])
         is_parallel = isinstance(check, ModelCheck) and check.multi_gpu is not None
         applies = {
             "gpu": self.settings.device_type != "cpu",
@@ -47,6 +51,8 @@ class Job:
             "record": self.settings.record,
             "fingerprint": self.fingerprint,
             "profile": self.trace,
+            "exchange": self.exchange,
+            "trying": self.trying,
             "env": variables or {},
             "threads": threads,
         }

@@ -27,7 +27,7 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
 
     def run(number: int, job: Job) -> Outcome:
         seat = free.get()
-        log.info("Checking %s: %s", job.box, job.check.name)
+        log.info("Checking %s: %s", job.box, " with ".join([job.check.name, *job.trying]))
         try:
             folder = job.write(Path(reports, str(number)), seat.variables, threads)
             with observing(seat.uuid, folder) as observed:

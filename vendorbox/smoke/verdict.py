@@ -19,6 +19,7 @@ _IDLE_SECONDS = 2
 class Outcome(NamedTuple):
     result: Result
     fingerprint: Mapping[str, Any] | None = None
+    divergence: Mapping[str, Any] | None = None  # for `compare`
 
 
 class Interruption(NamedTuple):
@@ -59,7 +60,7 @@ def read_outcome(
         return Outcome(
             replace(result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip())
         )
-    return Outcome(result, attempt.facts.get("fingerprint"))
+    return Outcome(result, attempt.facts.get("fingerprint"), attempt.facts.get("divergence"))
 
 
 def _failures(

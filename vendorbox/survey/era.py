@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -20,7 +20,6 @@ _FIRST_RELEASES = {
     "2017-12-05": "0.3",
     "2018-04-24": "0.4",
 }  # before the facts
-_IN_USE_FOR = timedelta(days=180)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def find_era(tree: Tree, stated: Statements, modules: Sequence[Module]) -> Era:
         clues.append((_release_on(changed), f"its code was last changed on {changed}"))
     torch = clues[0][0] if clues else None
     release = next((each for each in facts.releases().values() if torch and each.version >= Version(torch)), None)
-    released = date.fromisoformat(release.date) + _IN_USE_FOR if release else None
+    released = date.fromisoformat(release.in_use_on()) if release else None
     return Era(torch, changed or released, tuple(said for _, said in clues))
 
 

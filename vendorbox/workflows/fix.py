@@ -105,7 +105,8 @@ class _Mender:
         repair.proposed = []
         for remedy in (each for failure in _failures(repair.results) for each in adviser.remedies(failure)):
             if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed):
-                is_barred = remedy.key == "requires" and self._options.env is not None
+                is_isolated = manifest.boxes[repair.box].isolation is not None
+                is_barred = remedy.key == "requires" and self._options.env is not None and not is_isolated
                 if not is_barred and remedy.consent in (None, *self._allowed):
                     return remedy
                 repair.proposed.append(remedy)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vendorbox.environment.isolated import IsolatedRequest
 from vendorbox.environment.request import Ask, asks, private_asks, private_request, request_for, with_private_packages
 from vendorbox.project.lock import Lock, Package, PackageSet, Request
 from vendorbox.project.manifest import Manifest
@@ -36,7 +37,15 @@ def _stale_for(target: Target, manifest: Manifest, lock: Lock) -> list[str]:
     wanted = {box.name: private_request(box, main) for box in with_private_packages(manifest, target)}
     locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "private")}
     names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
-    return [f"the private packages of box `{name}` have changed" for name in names]
+    reasons = [f"the private packages of box `{name}` have changed" for name in names]
+    wanted = {each.box: each.request for each in _isolated_requests(manifest, target, main)}
+    locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "isolated")}
+    names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
+    return reasons + [f"the environment of box `{name}` has changed" for name in names]
+
+
+def _isolated_requests(manifest: Manifest, target: Target, main: PackageSet) -> list[IsolatedRequest]:
+    return [IsolatedRequest.of(manifest, box, target, main.request.python) for box in manifest.isolated_for(target)]
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,11 @@ class PackageSets:
 
     def resolve(self) -> tuple[PackageSet, ...]:
         mains = zip(self.manifest.targets, self._main_sets(), strict=True)
-        sets = [each for target, main in mains for each in (main, *self._private_sets(target, main))]
+        sets = [
+            each
+            for target, main in mains
+            for each in (main, *self._private_sets(target, main), *self._isolated_sets(target, main))
+        ]
         return tuple(sorted(sets, key=lambda each: each.key))
 
     def _main_sets(self) -> list[PackageSet]:
@@ -86,6 +99,12 @@ class PackageSets:
             known = before or next((each for each in self.previous.sets if each.key[1:] == ("private", box.name)), None)
             resolver = self._resolver(request, private_asks(box), [*main.packages, *self._kept(known)])
             yield resolver.resolve_private(box.name, main)
+
+    def _isolated_sets(self, target: Target, main: PackageSet) -> Iterator[PackageSet]:
+        for wanted in _isolated_requests(self.manifest, target, main):
+            others = (each for each in self.previous.sets if each.key[1:] == ("isolated", wanted.box))
+            before = self.previous.isolated_set(target.name, wanted.box) or next(others, None)
+            yield wanted.resolve(before, self.freed, self.root, offline=self.offline)
 
     def _nearest(self, target: Target) -> PackageSet | None:
         """A new or renamed target starts from the versions of one that has no torch or Python of its own."""

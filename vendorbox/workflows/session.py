@@ -44,5 +44,8 @@ def changing(project: Project) -> Iterator[Undo]:
 def usual_env(project: Project) -> Path | None:
     """The interpreter of the last `sync --env`, in a project that has no environment of its own."""
     state = read_state(project)
-    has_own = any((project.state_folder / "envs").glob(f"*/{layout.ENVIRONMENT_RECORD}"))
+    has_own = any(
+        layout.owner_of(record.parent.name) is None
+        for record in project.state_folder.glob(f"envs/*/{layout.ENVIRONMENT_RECORD}")
+    )
     return Path(state.env) if state and state.env and not has_own and Path(state.env).exists() else None

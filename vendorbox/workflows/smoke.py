@@ -31,7 +31,9 @@ log = logging.getLogger(__name__)
 
 def smoke(project: Project, names: Sequence[str], options: Options, settings: Settings) -> list[Result]:
     plan = Plan(project, project.read_manifest(), names, options, settings)
-    return _conclude([plan], [run_here(plan.jobs, plan.environment.python, project.root)])
+    return _conclude(
+        [plan], [[each for python, jobs in plan.jobs.items() for each in run_here(jobs, python, project.root)]]
+    )
 
 
 def smoke_on_slurm(
@@ -45,8 +47,10 @@ def smoke_on_slurm(
         plan = Plan(project, manifest, names, replace(options, target=target), settings, partition)
         described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
         plans.append(plan)
-        batches.append(Batch(plan.jobs, plan.environment.python, partition, described[0].slurm if described else {}))
-    return _conclude(plans, run_on_slurm(batches, project))
+        sbatch = described[0].slurm if described else {}
+        batches += [Batch(jobs, python, partition, sbatch) for python, jobs in plan.jobs.items()]
+    finished = iter(run_on_slurm(batches, project))
+    return _conclude(plans, [[each for _ in plan.jobs for each in next(finished)] for plan in plans])
 
 
 def _target_for(partition: str | None, manifest: Manifest) -> str | None:
@@ -70,17 +74,19 @@ class Plan:
     ) -> None:
         self.project, self._settings, self._partition = project, settings, partition
         specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
-        self.environment, self.boxes = _prepare(project, manifest, options, [spec.name for spec in specs])
+        self.environment, self.boxes = prepare(project, manifest, options, [spec.name for spec in specs])
         self.target = self.environment.target.name if self.environment.target else None
         self._prints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
         self._planned = [self._plan(spec, check) for spec in specs for check in self._checks(spec)]
-        self.jobs = [each for each in self._planned if isinstance(each, Job)]
+        self.jobs: dict[Path, list[Job]] = {}  # by interpreter
+        for job in (each for each in self._planned if isinstance(each, Job)):
+            self.jobs.setdefault(self.boxes[job.box].python or self.environment.python, []).append(job)
 
     def results(self, outcomes: Iterable[Outcome]) -> Iterator[Result]:
         """From the outcomes of `jobs`, in their order."""
-        remaining = iter(outcomes)
+        by_job = dict(zip((id(job) for jobs in self.jobs.values() for job in jobs), outcomes, strict=True))
         for each in self._planned:
-            result = self._complete(each, next(remaining)) if isinstance(each, Job) else each
+            result = self._complete(each, by_job[id(each)]) if isinstance(each, Job) else each
             yield replace(result, target=self.target)
 
     def _folder(self, box: str) -> Path:
@@ -94,6 +100,8 @@ class Plan:
         skipped = Result(spec.name, check.name, "skipped", partition=self._partition)
         if not spec.is_for(self.target):
             return replace(skipped, message=f"the box is not for target `{self.target}`")
+        if spec.isolation and spec.isolation.device == "cpu" and self._settings.device_type != "cpu":
+            return replace(skipped, message='the box has device = "cpu"')
         if check.needs_gpu and not self._settings.gpu:
             return replace(skipped, message="it needs a GPU; give --gpu")
         if isinstance(check, ImportCheck) and not check.modules and not self._settings.gpu:
@@ -134,13 +142,13 @@ def _conclude(plans: Sequence[Plan], outcomes: Sequence[Sequence[Outcome]]) -> l
     return results
 
 
-def _prepare(
+def prepare(
     project: Project, manifest: Manifest, options: Options, names: Sequence[str]
 ) -> tuple[Environment, dict[str, BoxStatus]]:
     """A box that was moved or edited is checked as it is."""
     found = status(project, manifest, options.env, options.target)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
-    needs += [f"box `{name}` is not ready: {why}" for name, why in found.stale_overlays.items() if name in names]
+    needs += [f"box `{name}` is not ready: {why}" for name, why in found.unready.items() if name in names]
     if needs and options.env is None:
         usual, which = usual_env(project), f" --target {options.target}" if options.target else ""
         hint = f"run `vendorbox smoke --env {usual}`" if usual else f"run `vendorbox sync{which}`"

@@ -16,6 +16,7 @@ from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.environments import Environment, environment_in_use
+from vendorbox.workflows.isolated import own_environments
 from vendorbox.workflows.locking import stale_reasons
 from vendorbox.workflows.overlays import Overlays
 from vendorbox.workflows.private import PrivatePackages
@@ -39,6 +40,7 @@ class BoxStatus:
     targets: tuple[str, ...] | None
     patches: tuple[str, ...]
     overlay: Path | None = None  # what is imported in place of `path`
+    python: Path | None = None  # of its own environment
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ class Status:
     boxes: tuple[BoxStatus, ...]
     outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
     environment: "Environment | None"  # None if it cannot be told yet
-    stale_overlays: Mapping[str, str] = field(default_factory=dict)  # why, by box
+    unready: Mapping[str, str] = field(default_factory=dict)  # why, by box
 
     @property
     def problems(self) -> list[str]:
         displaced = [f"box `{box.name}` is {box.state}" for box in self.boxes if box.state in ("missing", "moved")]
-        stale = [f"box `{name}` is not ready: {reason}" for name, reason in self.stale_overlays.items()]
+        stale = [f"box `{name}` is not ready: {reason}" for name, reason in self.unready.items()]
         return [*self.outdated, *displaced, *stale]
 
 
@@ -83,10 +85,18 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
     outdated, environment = _standing(project, manifest, lock, env, target)
     if not (environment and lock):
         return Status(tuple(boxes), outdated, environment)
-    present = [box for box in manifest.boxes_for(environment.target) if not placed[box.name].condition.missing]
-    overlays = Overlays(project, lock, environment, present)
-    stale = {} if outdated else overlays.outdated(code_only=True)
-    boxes = [_with_overlay(box, overlays.folders().get(box.name)) for box in boxes]
+    overlays, stale, pythons = [], {}, {}
+    for own in own_environments(project, manifest, lock, environment):
+        pythons[own.box.name] = own.python
+        if found_environment := own.find():
+            overlays.append(own.overlays(found_environment))
+        else:
+            stale[own.box.name] = "its own environment does not match the lock"
+    overlays.append(Overlays(project, lock, environment, manifest.boxes_for(environment.target)))
+    folders = {name: folder for each in overlays for name, folder in each.folders().items()}
+    if not outdated and not any(box.state == "missing" for box in boxes):
+        stale |= {name: why for each in overlays for name, why in each.outdated(code_only=True).items()}
+    boxes = [replace(_with_overlay(box, folders.get(box.name)), python=pythons.get(box.name)) for box in boxes]
     return Status(tuple(boxes), outdated, environment, stale)
 
 

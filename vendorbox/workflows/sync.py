@@ -19,6 +19,7 @@ from vendorbox.runtime import layout
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.environments import Environment, existing_environment, managed_environment
+from vendorbox.workflows.isolated import own_environments, remove_departed_environments
 from vendorbox.workflows.locking import Locked, lock_project
 from vendorbox.workflows.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.workflows.private import PrivatePackages
@@ -92,11 +93,14 @@ def sync_to(
         if target
         else _use_existing(project, locked, options)
     )
-    boxes = locked.manifest.boxes_for(environment.target)
-    failures = Overlays(project, locked.lock, environment, boxes).sync(
-        options, () if options.keep_going else must_build
-    )
+    overlays = [Overlays(project, locked.lock, environment, locked.manifest.boxes_for(environment.target))]
+    for own in own_environments(project, locked.manifest, locked.lock, environment):
+        overlays.append(own.overlays(own.sync(options)))
+    failures = [
+        failure for each in overlays for failure in each.sync(options, () if options.keep_going else must_build)
+    ]
     remove_departed_overlays(project, locked.manifest)
+    remove_departed_environments(project, locked.manifest)
     write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None)
     return replace(synced, failures=tuple(failures))
 

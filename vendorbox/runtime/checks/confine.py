@@ -36,6 +36,7 @@ def confine(job_file: str) -> Job:
     lab.state_folder = job["scratch"]  # the copy's bytecode is of no use later
     if job["box"] in lab.boxes:
         lab.boxes[job["box"]].folder = job["copy"]
+        lab.boxes[job["box"]].cures += tuple(job["trying"])
     return job
 
 

@@ -48,7 +48,11 @@ def _run(job: Job, journal: Journal) -> None:
         device = prepare_device(job, job["device"], journal) if needs_torch else "cpu"
         write_data(job["check"].get("data", {}), job["copy"])
         seed(0)
-    if kind == "model":
+    if job["exchange"]:
+        from vendorbox.runtime.checks.model.tracing import trace_model
+
+        trace_model(job, device, journal)
+    elif kind == "model":
         from vendorbox.runtime.checks.model import check_model
 
         check_model(job, device, journal, spares)

@@ -1,0 +1,39 @@
+"""`vendorbox compare`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from vendorbox.cli import options, output
+
+
+@click.command()
+@click.argument("box", shell_complete=options.complete_box)
+@click.option("--torch", metavar="VERSION", help="The release to compare with. The default is that of the box's time.")
+@options.env
+@options.target
+@options.as_json
+def compare(box: str, torch: str | None, env: Path | None, target: str | None, as_json: bool) -> int:
+    """Run a box's models under their own torch and today's."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.compare import compare
+    from vendorbox.workflows.session import Options
+
+    results = compare(Project.find(), box, torch, Options(env, target))
+    if as_json:
+        output.show_json({"results": [asdict(result) for result in results]})
+    for result in () if as_json else results:
+        for warning in result.warnings:
+            output.warn(f"{result.check}: {warning}")
+        between = "torch {} and {}".format(*result.torch)
+        if result.same:
+            output.say(f"{result.check}: the same under {between}")
+            continue
+        size = "in shape, or in where it is finite" if result.difference is None else f"by {result.difference:.3g}"
+        output.say(f"{result.check}: the output of `{result.module}` is the first to differ, {size}, between {between}")
+        if result.origin != result.module:
+            output.say(f"  The difference is made in the code of `{result.origin}`.")
+        cured = f'Adding "{result.cure}" to boxes.{box}.cures takes it away.'
+        output.say(f"  {cured}" if result.cure else '  No cure is known; isolation = "process" keeps the old result.')
+    return not all(result.same for result in results)

@@ -1,0 +1,80 @@
+"""The packages of a box that has an environment of its own."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from vendorbox.environment.request import asks, request_for
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware import facts
+from vendorbox.hardware.judge import is_wanted
+from vendorbox.project.boxes import BoxSpec, Isolation
+from vendorbox.project.lock import PackageSet, Request
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.systems import numbers
+from vendorbox.project.targets import Target
+
+log = logging.getLogger(__name__)
+
+_OLDEST_PYTHON = (3, 7)
+
+
+@dataclass(frozen=True)
+class IsolatedRequest:
+    box: str
+    manifest: Manifest  # in which the box is alone
+    request: Request
+
+    @classmethod
+    def of(
+        cls, manifest: Manifest, box: BoxSpec, target: Target, python: str, isolation: Isolation | None = None
+    ) -> "IsolatedRequest":
+        """`python` is the lab's. `isolation` stands in for the box's own."""
+        isolation = isolation or box.isolation
+        assert isolation is not None
+        alone = manifest.alone(box, isolation)
+        target = replace(target, python=isolation.python or _python_for(isolation, python), torch=None)
+        target = replace(target, gpus=(), driver=None) if isolation.device == "cpu" else target
+        return cls(box.name, alone, request_for(alone, target, None))
+
+    def resolve(self, before: PackageSet | None, freed: Collection[str], root: Path, *, offline: bool) -> PackageSet:
+        if before and before.request == self.request and not freed:
+            return before
+        from vendorbox.environment.resolve import Resolver, name_builds
+        from vendorbox.environment.torch_search import Search
+
+        target = self.request.target
+        log.info("Resolving the environment of box %s, for %s", self.box, target.name)
+        # Versions from another torch's time are not worth keeping.
+        same_era = before and _torch_asked(before.request) == _torch_asked(self.request)
+        keep = [each for each in before.packages if each.name not in freed] if before and same_era else []
+        asked = [
+            replace(ask, who=f"box `{self.box}`") if ask.who == "the project" else ask for ask in asks(self.manifest)
+        ]
+        resolver = Resolver(self.request, asked, keep, root, offline)
+        try:
+            found = Search(resolver, before if "torch" not in freed else None, is_current=False, dated=True).finish(
+                None
+            )
+        except VendorboxError as error:
+            error.message = f"box `{self.box}`: {error.message}"
+            if target.gpus and error.cause in ("gpu-arch-unsupported", "driver-too-old"):
+                error.hint = f'write device = "cpu" in boxes.{self.box} to run it without the GPU, or {error.hint}'
+            raise
+        name_builds(found.packages)
+        return replace(found, kind="isolated", box=self.box)
+
+
+def _torch_asked(request: Request) -> list[str]:
+    return [request.python, *(line for line in request.requires if Requirement(line).name == "torch")]
+
+
+def _python_for(isolation: Isolation, labs: str) -> str:
+    """The lab's if that torch has wheels for it, and otherwise the newest that it has."""
+    releases = [build.release for build in facts.builds() if is_wanted(build, isolation.torch)]
+    if not releases or any(numbers(labs)[:2] in map(numbers, release.pythons) for release in releases):
+        return labs
+    return max((each for each in releases[-1].pythons if numbers(each) >= _OLDEST_PYTHON), key=numbers, default=labs)

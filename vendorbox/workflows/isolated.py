@@ -1,0 +1,104 @@
+"""The environments that boxes have to themselves, beside the lab's."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vendorbox.environment.isolated import IsolatedRequest
+from vendorbox.environment.managed import ManagedEnvironment
+from vendorbox.environment.runtime_copy import compile_runtime
+from vendorbox.hardware.machine import this_machine
+from vendorbox.project.boxes import BoxSpec, Isolation
+from vendorbox.project.files import write_atomically
+from vendorbox.project.lock import Lock, PackageSet, format_lock, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.project.tables import Table
+from vendorbox.project.targets import Target, parse_targets
+from vendorbox.runtime import layout
+from vendorbox.workflows.environments import Environment
+from vendorbox.workflows.overlays import Overlays
+from vendorbox.workflows.session import Options
+
+
+@dataclass(frozen=True)
+class OwnEnvironment:
+    """Its packages are the lock's. With --env and for `compare` the lock may have none, and the state keeps them."""
+
+    project: Project
+    manifest: Manifest
+    lock: Lock
+    labs: Environment
+    box: BoxSpec
+    instead: Isolation | None = None  # of the box's own, for `compare`
+
+    @property
+    def name(self) -> str:
+        labs = layout.environment_name(str(self.project.state_folder), str(self.labs.prefix))
+        suffix = f"+torch{str(self.instead.torch).strip('=*.')}" if self.instead else ""
+        return layout.isolated_name(labs, self.box.name) + suffix
+
+    @property
+    def python(self) -> Path:
+        return Path(layout.interpreter_in(str(self.project.environment(self.name))))
+
+    def find(self) -> ManagedEnvironment | None:
+        """None unless it is ready."""
+        known = self._known()
+        is_current = known and known.request == self._wanted(known.request.torch_index).request
+        environment = known and ManagedEnvironment(self.project, known, None, self.name)
+        return environment if is_current and environment and environment.matches_lock() else None
+
+    def sync(self, options: Options) -> ManagedEnvironment:
+        known = self._known()
+        wanted = self._wanted(known.request.torch_index if known else self._index(options))
+        packages = wanted.resolve(known, (), self.project.root, offline=options.offline)
+        if packages != known:
+            write_atomically(self._unlocked, format_lock(Lock(sets=(packages,))).encode())
+        environment = ManagedEnvironment(self.project, packages, None, self.name)
+        environment.sync(exact=options.exact, offline=options.offline)
+        compile_runtime(self.project.state_folder, environment.python, environment.version)
+        return environment
+
+    def overlays(self, environment: ManagedEnvironment) -> Overlays:
+        names = self._wanted("pypi").manifest.boxes
+        return Overlays(self.project, self.lock, environment, [self.manifest.boxes[name] for name in names])
+
+    @property
+    def _unlocked(self) -> Path:
+        return self.project.state_folder / "unlocked" / f"{self.name}.lock"
+
+    def _wanted(self, index: str) -> IsolatedRequest:
+        manifest = replace(self.manifest, torch_index=self.manifest.torch_index or index)
+        main = self.labs.target and self.lock.main_set(self.labs.target.name)
+        python = main.request.python if main else ".".join(self.labs.version.split(".")[:2])
+        return IsolatedRequest.of(manifest, self.box, self.labs.target or _this_machine(), python, self.instead)
+
+    def _known(self) -> PackageSet | None:
+        """One that answers the request, if there is one. Otherwise one whose versions can be kept."""
+        locked = [each for each in self.lock.sets if each.key[1:] == ("isolated", self.box.name) and not self.instead]
+        sets = [*locked, *(read_lock(self._unlocked) or Lock()).sets]
+        answering = (each for each in sets if each.request == self._wanted(each.request.torch_index).request)
+        return next(answering, None) or next(iter(sets), None)
+
+    def _index(self, options: Options) -> str:
+        from vendorbox.environment.indexes import choose_torch_index
+
+        return self.manifest.torch_index or choose_torch_index(self.manifest, self.project.root, options.offline)
+
+
+def own_environments(project: Project, manifest: Manifest, lock: Lock, labs: Environment) -> list[OwnEnvironment]:
+    return [OwnEnvironment(project, manifest, lock, labs, box) for box in manifest.isolated_for(labs.target)]
+
+
+def remove_departed_environments(project: Project, manifest: Manifest) -> None:
+    for folder in project.state_folder.glob("envs/[!.]*+*"):
+        box = manifest.boxes.get(str(layout.owner_of(folder.name)))
+        if box is None or (box.isolation is None and folder.name.count("+") == 1):
+            shutil.rmtree(folder)
+            (project.state_folder / "unlocked" / f"{folder.name}.lock").unlink(missing_ok=True)
+
+
+def _this_machine() -> Target:
+    (target,) = parse_targets(Table({"this-machine": this_machine().target_keys()}, "this machine"))
+    return target
