@@ -106,3 +106,10 @@ def runtime_python(request):
         return sys.executable
     prepared = pythons.prepared_python(request.param)
     return prepared if prepared.exists() else pythons.missing(f"there is no Python {request.param}")
+
+
+@pytest.fixture
+def plain(tmp_path, bare_python, monkeypatch):
+    """A lab whose environment is its own, and has nothing in it."""
+    monkeypatch.setenv("VENDORBOX_ENV", str(bare_python))
+    return Lab(tmp_path / "my läb")

@@ -5,13 +5,6 @@ from tests.support.lab import Lab
 
 
 @pytest.fixture
-def plain(tmp_path, bare_python, monkeypatch):
-    """A lab whose environment has nothing in it."""
-    monkeypatch.setenv("VENDORBOX_ENV", str(bare_python))
-    return Lab(tmp_path / "my läb")
-
-
-@pytest.fixture
 def with_torch(tmp_path, monkeypatch):
     """A lab on real torch, which builds for the CPU unless it is given a target."""
     monkeypatch.setenv("VENDORBOX_ENV", str(pythons.torch_python()))

@@ -84,21 +84,15 @@ def refusal(text, root):
         (BOX + 'isolation = "process"\ndevice = "cuda"', 'write "cpu"'),
         (BOX + 'isolation = "process"\npython = "3.6"', "3.7"),
         (BOX + 'needs = ["b"]\n[boxes.b]\npath = "b"\nisolation = "process"', "runs in a process of its own"),
+        (BOX + 'files.w = { url = "https://example.org/w" }', "files.w.sha256 must be"),
+        (BOX + 'files.w = { url = "https://example.org/w", to = "../w" }', "leaves the box"),
+        (BOX + 'files.w = { url = "https://example.org/w", to = "weights/" }', "with the file's name"),
+        (BOX + 'files.w = { url = "https://me:secret@example.org/w" }', "~/.netrc"),
         ("<<<<<<< HEAD\n", "merge conflict"),
     ],
 )
 def test_error_names_the_key_and_the_way_out(text, said, tmp_path):
     assert said in refusal(text, tmp_path)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        BOX + 'files.w = { url = "https://example.org/w" }',
-    ],
-)
-def test_key_of_an_unbuilt_feature_is_refused(text, tmp_path):
-    assert "not supported yet" in refusal(text, tmp_path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -23,6 +23,8 @@ def old_releases(lab, index):
         index.wheel(name, "1.0", uploaded="2019-06-01")
         index.wheel(name, "2.0", uploaded="2023-06-01")
     lab.write({"old/report.py": REPORT})
+    lab("init")
+    lab("lock")
 
 
 def own_set(lab):
@@ -99,7 +101,7 @@ def test_builds_cures_needed_boxes_and_checks_run_in_it(lab):
 def test_beside_an_existing_environment_it_still_has_its_own(lab, bare_python):
     lab.append(BOX)
     lab("sync", "--env", bare_python)
-    assert "sets" not in lab.lock
+    assert [each["kind"] for each in lab.lock["sets"]] == ["main"]
     assert lab("run", "--env", bare_python, "--box", "old", "report.py").stdout == "1.3.1 3 7\n"
     assert lab.json("status")["synced"]
     assert "Resolving" not in lab("sync", "--env", bare_python, "--offline").stderr

@@ -16,6 +16,7 @@ from vendorbox.cli import (
     checks,
     compare,
     doctor,
+    editing,
     environment,
     explain,
     inspect,
@@ -69,7 +70,7 @@ for _command in (
     *(boxes.init, boxes.add, boxes.remove, boxes.update),
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
-    *sharing.COMMANDS,
+    *(editing.edit, editing.patch, environment.bundle, *sharing.COMMANDS),
     *(recipes.recipes, cache.cache, checks.demo, completion),
 ):
     vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))

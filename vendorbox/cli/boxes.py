@@ -120,6 +120,7 @@ def remove(
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @click.option("--git", metavar="URL", help="Take the box from this fork from now on.")
 @options.rev
+@click.option("--from-checkout", is_flag=True, help="Pin the commit that is checked out in the box.")
 @options.keep_going
 @options.force
 @options.no_sync
@@ -130,6 +131,7 @@ def update(
     names: tuple[str, ...],
     git: str | None,
     rev: str | None,
+    from_checkout: bool,
     keep_going: bool,
     force: bool,
     no_sync: bool,
@@ -145,7 +147,7 @@ def update(
     project = Project.find()
     forced = frozenset((names or project.read_manifest().boxes) if force else ())
     chosen = Options(env or usual_env(project), target, sync=not no_sync, keep_going=keep_going, force=forced)
-    synced = update(project, names, git, rev, chosen)
+    synced = update(project, names, git, rev, chosen, from_checkout=from_checkout)
     if keep_going:
         synced.raise_failures()
     moved = reports.describe_lock(synced.locked)["moved"]

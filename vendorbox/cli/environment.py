@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from vendorbox.cli import options, reports
+from vendorbox.cli import options, output, reports
 from vendorbox.errors import UsageError
+from vendorbox.project.text import count
 
 
 @click.command()
@@ -31,6 +32,13 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
 @click.command()
 @click.option("--locked", is_flag=True, help="Fail if the lock is stale, rather than update it.")
 @click.option("--exact", is_flag=True, help="Also remove packages that were installed by hand.")
+@click.option(
+    "--from",
+    "bundle",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take everything from this bundle, and use no network.",
+)
 @options.force
 @options.env
 @click.option("--link", is_flag=True, help="With --env: let its plain `python` import vendorbox.")
@@ -40,6 +48,7 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
 def sync(
     locked: bool,
     exact: bool,
+    bundle: Path | None,
     force: bool,
     env: Path | None,
     link: bool,
@@ -59,9 +68,41 @@ def sync(
     project = Project.find()
     forced = frozenset(project.read_manifest().boxes if force else ())
     chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
-    synced = sync(project, chosen)
+    if bundle:
+        from vendorbox.workflows.unbundle import sync_from
+
+        synced = sync_from(project, bundle, chosen)
+    else:
+        synced = sync(project, chosen)
     synced.raise_failures()
     reports.show_synced(synced, [], as_json)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@options.env
+@options.target
+@options.offline
+@options.as_json
+def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
+    """Pack all that a sync needs, for a machine with no network."""
+    from rich.filesize import decimal
+
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.bundle import make_bundle
+    from vendorbox.workflows.session import Options, usual_env
+
+    project = Project.find()
+    made = make_bundle(project, file, Options(env or usual_env(project), target, offline))
+    if as_json:
+        output.show_json(vars(made))
+    else:
+        held = [
+            count(len(made.boxes), "box", "boxes"),
+            count(made.wheels, "wheel", "wheels"),
+            count(made.builds, "build", "builds"),
+        ]
+        output.say(f"Wrote {file}, {decimal(made.bytes)}: {', '.join(held)}. Use it with `vendorbox sync --from FILE`")
 
 
 @click.command()

@@ -100,7 +100,7 @@ def show_status(status: "Status", as_json: bool) -> None:
         (
             box.name,
             box.pin,
-            box.state,
+            "editing" if box.editing else box.state,
             "{status} on {device}".format(**box.smoke) if box.smoke else "not run",
             ", ".join(box.cures),
             ", ".join(box.targets or ()),

@@ -79,6 +79,18 @@ def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) ->
     return f"{_header(locked)}\n{tomlkit.dumps(document)}"
 
 
+def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: bool) -> dict[str, str]:
+    """Of their files, by name."""
+    addresses: dict[str, str] = {}
+    for role in {package.index for package in packages if package.index}:
+        found, _ = _look_up([package for package in packages if package.index == role], role, python, root, offline)
+        addresses |= {name: address for each in found.values() for name, address in each.addresses.items()}
+    for package in (each for each in packages if each.url and each.files):
+        path = file_in_project(package)
+        addresses[package.files[0].name] = (root / path).as_uri() if path else str(package.url).partition("#")[0]
+    return addresses
+
+
 def _header(locked: PackageSet) -> str:
     request = locked.request
     return f"{HEADER} for target {request.target.name}: Python {request.python} on {request.target.platform}"

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.environment import indexes, uv
+from vendorbox.environment import indexes, uv, wheelhouse
 from vendorbox.project.lock import Package
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ class Installer:
         if names:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
         packages = [package for package in self.packages if package.name in names]
+        packages = self._install_from_bundle(packages, again) if self.offline else packages
         for role in sorted({package.index or indexes.PYPI for package in packages if package.files}, reverse=True):
             hashed = [_line(each) for each in packages if each.files and (each.index or indexes.PYPI) == role]
             address = indexes.address_of(role)
@@ -36,7 +37,27 @@ class Installer:
         if from_git := [_line(package) for package in packages if not package.files]:
             self._install(again, from_git)  # the commit pins them, and uv takes no hash for one
         if self.editable in names:
-            self._install(["--editable", ".", *again], [])
+            backend = wheelhouse.shelf(wheelhouse.BACKEND)
+            links = [f"--find-links={backend.as_uri()}", "--no-index"] if self.offline and backend.is_dir() else []
+            self._install(["--editable", ".", *again, *links], [])
+
+    def _install_from_bundle(self, packages: list[Package], again: list[str]) -> list[Package]:
+        """Gives the others."""
+        shelves = {package: wheelhouse.shelf(wheelhouse.shelf_name(package)) for package in packages}
+        wheels = {package: wheel for package, shelf in shelves.items() for wheel in shelf.glob("*.whl")}
+        # One that was built for the bundle has no hash in the lock.
+        lines = [
+            " ".join(
+                [
+                    f"{package.name}=={wheel.name.split('-')[1]}",
+                    *(f"--hash=sha256:{file.sha256}" for file in package.files if file.name == wheel.name),
+                ]
+            )
+            for package, wheel in wheels.items()
+        ]
+        if wheels:
+            self._install(["--no-index", *(f"--find-links={shelves[each].as_uri()}" for each in wheels), *again], lines)
+        return [package for package in packages if package not in wheels]
 
     def uninstall(self, names: set[str]) -> None:
         if names:

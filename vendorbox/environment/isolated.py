@@ -10,7 +10,9 @@ from packaging.requirements import Requirement
 from vendorbox.environment.request import asks, request_for
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
-from vendorbox.hardware.judge import is_wanted
+from vendorbox.hardware.judge import Question, is_wanted
+from vendorbox.hardware.solver import solve
+from vendorbox.hardware.targets import cards_of
 from vendorbox.project.boxes import BoxSpec, Isolation
 from vendorbox.project.lock import PackageSet, Request
 from vendorbox.project.manifest import Manifest
@@ -61,7 +63,8 @@ class IsolatedRequest:
             )
         except VendorboxError as error:
             error.message = f"box `{self.box}`: {error.message}"
-            if target.gpus and error.cause in ("gpu-arch-unsupported", "driver-too-old"):
+            on_cpu = Question(self.request.python, platform=target.platform, torch=self.manifest.torch)
+            if solve(on_cpu).best and not solve(replace(on_cpu, cards=cards_of(target), driver=target.driver)).best:
                 error.hint = f'write device = "cpu" in boxes.{self.box} to run it without the GPU, or {error.hint}'
             raise
         name_builds(found.packages)

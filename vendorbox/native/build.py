@@ -62,6 +62,10 @@ class BoxBuild:
         if sys.platform == "win32":
             raise VendorboxError("extensions are not built on Windows", hint="use WSL, or limit the box's `targets`")
         self._require_scripts()
+        if bundled := store.Store(str(cache_folder())).find(self._content()):
+            log.info("Taking the build of %s from a bundle", self._box.name)
+            self._lay_over(Path(bundled))
+            return dict(store.about(bundled)["made"])
         try:
             toolchain = self._toolchain()
         except VendorboxError as error:  # which matters only if the scripts do ask for kernels
@@ -77,7 +81,7 @@ class BoxBuild:
                 if not answer["reads_outside"]:
                     about = {"box": self._box.name, "what": "the whole box", "torch": self._site.abi["torch"]}
                     out = cache.commit(out, key, {**about, "python": self._site.abi["python"], "answer": answer})
-            self._lay_over(Path(out))
+            outputs = self._lay_over(Path(out))
         for warning in answer["warnings"]:
             log.warning("box `%s`: %s", self._box.name, warning)
         if self._no_nvcc and self._build.at_import:
@@ -85,7 +89,7 @@ class BoxBuild:
         if left_out := [module for module, why in answer["left_out"].items() if "CUDA" in why]:
             log.info("  left out, since there is no GPU to build for: %s", ", ".join(left_out))
         known = {name: answer[name] for name in ("roots", "modules", "left_out", "links_torch")}
-        return {**known, "toolchain": asdict(toolchain)}
+        return {**known, "toolchain": asdict(toolchain), "outputs": outputs, "content": self._content()}
 
     def _require_scripts(self) -> None:
         for script in (each.setup for each in self._build.setups if not (self._staged.folder / each.setup).is_file()):
@@ -101,14 +105,16 @@ class BoxBuild:
             return Toolchain()
         return cuda_toolchain(".".join(cuda.split(".")[:2]), cards, self._site.path, offline=self._offline)
 
+    def _content(self) -> str:
+        """All but the compilers. A bundle's builds go by it, since a compute node may have none."""
+        sources = {name: each and each["sha256"] for name, each in self._staged.sources.items()}
+        box = [sources, [patch.digest() for patch in self._box.patches], asdict(self._build), self._box.roots]
+        return store.key_of(box, self._site.abi, self._site.cards)
+
     def _key(self, toolchain: Toolchain) -> str:
         """Made without running any of the box's code, which would take longer than all the rest."""
-        sources = {name: each and each["sha256"] for name, each in self._staged.sources.items()}
         method = [edits.content_hash(str(file)) for file in sorted(Path(layout.RUNTIME, "native").glob("*.py"))]
-        box = [sources, [patch.digest() for patch in self._box.patches], asdict(self._build), self._box.roots]
-        return store.key_of(
-            box, method, self._site.abi, toolchain.identity(), self._site.cards, toolchain.architectures
-        )
+        return store.key_of(self._content(), method, toolchain.identity(), toolchain.architectures)
 
     def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
         name, cards = self._box.name, ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)
@@ -160,14 +166,15 @@ class BoxBuild:
             name = f"{requirement.replace('==', '-')}-py{python}"
             yield tools.from_pypi(name, [requirement], self._site.python, offline=self._offline)
 
-    def _lay_over(self, built: Path) -> None:
-        for name in (each for each in edits.files_in(str(built)) if each != store.ABOUT):
-            path = self._staged.folder / name
-            path.parent.mkdir(parents=True, exist_ok=True)
+    def _lay_over(self, built: Path) -> list[str]:
+        names = sorted(each for each in edits.files_in(str(built)) if each != store.ABOUT)
+        for name in names:
+            path = self._staged.make_room(name)
             # Some releases ship their author's binaries, which would be found before ours or in place of none.
             for stale in path.parent.glob(f"{path.name.partition('.')[0]}.*so"):
                 stale.unlink()
             shutil.copy(built / name, path)
+        return names
 
 
 def _relay(line: str) -> None:

@@ -15,6 +15,7 @@ from vendorbox.project import origins
 from vendorbox.project.builds import Build, Patch, parse_build, parse_patches
 from vendorbox.project.checks import Check, parse_checks
 from vendorbox.project.origins import Origin, parse_origin
+from vendorbox.project.pinned_files import PinnedFile, parse_files
 from vendorbox.project.systems import flaw_in
 from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures
@@ -35,10 +36,10 @@ KEYS = (
     "licence",
     "patches",
     "build",
+    "files",
     "isolation",
     *_ISOLATION_KEYS,
 )
-PLANNED_KEYS = ("files",)
 
 # One process holds one of each, and tensors and arrays must pass between boxes.
 ALWAYS_SHARED = ("torch", "torchvision", "torchaudio", "numpy")
@@ -88,6 +89,7 @@ class BoxSpec:
     targets: tuple[str, ...] | None  # None means all
     patches: tuple[Patch, ...]
     build: Build | None
+    files: tuple[PinnedFile, ...]
     isolation: Isolation | None
     recipe: str | None = None
     licence: str | None = None
@@ -99,7 +101,7 @@ class BoxSpec:
 
     @property
     def has_overlay(self) -> bool:
-        return bool(self.patches or self.build)
+        return bool(self.patches or self.build or any(file.to for file in self.files))
 
     def patch_places(self) -> list[str]:
         """From the project's folder. A shipped recipe is copied there after it is read."""
@@ -127,6 +129,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         targets=_targets(table),
         patches=parse_patches(table, folder),
         build=parse_build(table),
+        files=parse_files(table),
         isolation=_isolation(table),
         licence=table.get("licence", str),
     )

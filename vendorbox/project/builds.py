@@ -78,7 +78,7 @@ def parse_build(table: Table) -> Build | None:
 
 def _setup(table: Table) -> Setup:
     table.allow(["setup", "args", "env", "skip", "module", "at-import"])
-    script, variables = _inside(table, "setup", table.need("setup", str), "the box"), table.table("env")
+    script, variables = path_inside(table, "setup", table.need("setup", str), "the box"), table.table("env")
     if not script.endswith(".py"):
         hint = 'for a Makefile or a shell script, list the sources: { module = "ops._C", sources = ["csrc/*.cu"] }'
         raise table.error("setup", f"is not a Python script: {script!r}", hint)
@@ -108,10 +108,10 @@ def _listed(table: Table) -> Listed:
 
 
 def _paths(table: Table, key: str, what: str) -> tuple[str, ...]:
-    return tuple(_inside(table, key, path, what) for path in table.strings(key))
+    return tuple(path_inside(table, key, path, what) for path in table.strings(key))
 
 
-def _inside(table: Table, key: str, text: str, what: str) -> str:
+def path_inside(table: Table, key: str, text: str, what: str) -> str:
     path = PureWindowsPath(text)  # splits on both kinds of slash
     if path.anchor or ".." in path.parts or "\0" in text:
         raise table.error(key, f"leaves {what}: {text!r}", "give a path from its top folder")

@@ -46,6 +46,7 @@ class Pin:
     file: File | None = None
     cures: tuple[str, ...] = ()
     patches: tuple[File, ...] = ()
+    files: tuple[File, ...] = ()
 
     def __str__(self) -> str:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
@@ -132,6 +133,7 @@ def format_lock(lock: Lock) -> str:
             keys |= {"file": pin.file.name, "sha256": pin.file.sha256}
         keys["cures"] = pin.cures
         keys["patches"] = [vars(patch) for patch in pin.patches]
+        keys["files"] = [vars(file) for file in pin.files]
         keys["submodules"] = [vars(submodule) for submodule in pin.submodules]
         blocks.append(_block(f"[boxes.{_value(name) if '.' in name else name}]", keys))
     for each in sorted(lock.sets, key=lambda each: each.key):
@@ -193,7 +195,7 @@ class _LockTable(Table):
     def error(self, key: str, problem: str, hint: str) -> VendorboxError:
         return VendorboxError(super().error(key, problem, hint).message, hint=_REPAIR)
 
-    def allow(self, known: Any, *, planned: Any = ()) -> None:
+    def allow(self, known: Any) -> None:
         for key in self.values.keys() - known:
             raise VendorboxError(
                 f"{LOCK} holds {self.name_of(key)}, which this release of vendorbox does not know",
@@ -218,11 +220,14 @@ def _file(table: Table, key: str) -> File:
 
 
 def _parse_pin(table: Table) -> Pin:
-    table.allow([*origins.KEYS, "commit", "submodules", "release", "file", "cures", "patches"])
+    table.allow([*origins.KEYS, "commit", "submodules", "release", "file", "cures", "patches", "files"])
     stated = {key: value for key, value in table.values.items() if key != "sha256" or "archive" in table}
     origin = origins.parse_origin(replace(table, values=stated))
-    patches = tuple(File(each.need("name", str), origins.parse_sha256(each)) for each in table.tables("patches"))
-    pin = Pin(origin, cures=table.strings("cures"), patches=patches)
+    patches, files = (
+        tuple(File(each.need("name", str), origins.parse_sha256(each)) for each in table.tables(key))
+        for key in ("patches", "files")
+    )
+    pin = Pin(origin, cures=table.strings("cures"), patches=patches, files=files)
     if isinstance(origin, Git):
         return replace(pin, commit=_commit(table), submodules=tuple(map(_parse_submodule, table.tables("submodules"))))
     if isinstance(origin, Folder):

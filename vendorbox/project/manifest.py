@@ -113,7 +113,7 @@ def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> 
         if taken.setdefault(folded(name), name) != name:
             raise tables.error(name, f"is too like `{taken[folded(name)]}`", "rename one of the two")
         table = tables.table(name)
-        table.allow([*boxes.KEYS, "recipe"], planned=boxes.PLANNED_KEYS)
+        table.allow([*boxes.KEYS, "recipe"])
         recipe = table.get("recipe", str)
         if recipe is None:
             specs[name] = boxes.parse_box(name, table, root)

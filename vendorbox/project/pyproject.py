@@ -23,6 +23,7 @@ class Pyproject:
     wishes: Wishes
     python: SpecifierSet
     installable: bool
+    build_requires: tuple[Requirement, ...]
 
 
 def allows_python(allowed: SpecifierSet, version: str) -> bool:
@@ -57,6 +58,7 @@ def read_pyproject(root: Path) -> Pyproject | None:
         ),
         project.specifier("requires-python"),
         installable="build-system" in document if package is None else package,  # uv's own rule
+        build_requires=document.table("build-system").requirements("requires") or (Requirement("setuptools"),),
     )
 
 

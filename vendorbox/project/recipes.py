@@ -65,7 +65,7 @@ def read_recipe(folder: Path) -> Recipe:
     file = f"recipes/{folder.name}/{RECIPE}"
     table = Table(parse_toml(read_text(folder / RECIPE), file), file)
     about = ("description", "aliases", "torch-range", "verified")
-    table.allow([*boxes.KEYS, *about], planned=boxes.PLANNED_KEYS)
+    table.allow([*boxes.KEYS, *about])
     box = replace(
         boxes.parse_box(folder.name, table, folder),
         recipe=folder.name,

@@ -53,7 +53,8 @@ def private_lines(box: BoxSpec) -> list[str]:
 
 def overlay_plan(box: BoxSpec, pin: Pin) -> str | None:
     """Tells that the manifest or the lock now asks for another overlay."""
-    deciding = (pin.commit, pin.submodules, pin.file, pin.patches, box.build, box.build and box.roots)
+    placed = [(file.to, file.sha256) for file in box.files]
+    deciding = (pin.commit, pin.submodules, pin.file, pin.patches, box.build, box.build and box.roots, placed)
     return f"{zlib.crc32(ascii(deciding).encode()):08x}" if box.has_overlay else None
 
 
@@ -80,6 +81,7 @@ def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "side-effects": box.side_effects,
         "targets": box.targets and list(box.targets),
         "patches": {patch.name: patch.sha256 for patch in pin.patches},
+        "files": {file.name: [file.place, file.to] for file in box.files},
         "overlay": overlay_plan(box, pin),
         "built": box.build is not None,
         "table": table_checksum(box.written),

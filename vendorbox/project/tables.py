@@ -39,19 +39,12 @@ class Table:
         subject = f"{self.file}: {self.name_of(key)}" if self.name_of(key) else self.file
         return ManifestError(f"{subject} {problem}", hint=hint)
 
-    def allow(self, known: Collection[str], *, planned: Collection[str] = ()) -> None:
-        """Refuses every other key. `planned` ones belong to the format, but this release cannot honour them."""
-        for key in self.values:
-            if key in planned:
-                raise self.unsupported(key)
-            if key not in known:
-                hint = nearest(key, [*known, *planned], f"the keys here are {', '.join(sorted(known))}")
-                raise self.error(key, "is not a known key", hint)
-
-    def unsupported(self, key: str, what: str = "is") -> VendorboxError:
-        return self.error(
-            key, f"{what} not supported yet by this release of vendorbox", "remove it, or upgrade vendorbox"
-        )
+    def allow(self, known: Collection[str]) -> None:
+        """Refuses every other key."""
+        for key in (each for each in self.values if each not in known):
+            raise self.error(
+                key, "is not a known key", nearest(key, [*known], f"the keys here are {', '.join(sorted(known))}")
+            )
 
     def get(self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)

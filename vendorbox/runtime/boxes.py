@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 class Overlay:
     """The copy of a box that has its patches and its built extensions, and that is imported in its place."""
 
-    def __init__(self, root: str, folder: str, record: dict[str, Any], made: dict[str, Any] | None) -> None:
+    def __init__(
+        self, root: str, folder: str, record: dict[str, Any], made: dict[str, Any] | None, is_live: bool
+    ) -> None:
         self.root, self.folder = root, folder
+        self.is_live = is_live  # after `vendorbox edit`: the checkout is imported, and links to what is made here
         self.plan: str = record["overlay"]  # a checksum of all in the manifest and the lock that goes into it
         self.is_built: bool = record["built"]
         self.architectures: list[str] | None = None  # those that it must serve, where a target says
@@ -31,12 +34,13 @@ class Box:
         self.name = name
         self.checkout = os.path.realpath(folder)
         self.overlay = overlay
-        self.folder = os.path.realpath(overlay.folder) if overlay else self.checkout
+        self.folder = os.path.realpath(overlay.folder) if overlay and not overlay.is_live else self.checkout
         self.kind: str = record["kind"]
         self.source: str = record["source"]
         self.commit: str | None = record.get("commit")
         self.sha256: str | None = record.get("sha256")
         self.patches: dict[str, str] = record.get("patches", {})  # their hashes, by file and in order
+        self.files: dict[str, str] = {}  # the paths of its pinned files, by name
         self.stubs: list[str] = record.get("stubs", [])
         self.cures = cure_ids(record.get("cures", []), self.stubs)
         self.needs: list[str] = record.get("needs", [])
@@ -66,6 +70,17 @@ class Box:
     def roots(self) -> tuple[Path, ...]:
         """The folders that the box's authors had on `sys.path`."""
         return tuple(self.path / root for root in self.relative_roots)
+
+    def file(self, name: str) -> Path:
+        """One of its pinned `files`."""
+        from pathlib import Path
+
+        if name not in self.files:
+            hint = nearest(name, list(self.files), f"pin it under boxes.{self.name}.files in vendorbox.toml")
+            raise BoxError(f"box `{self.name}` has no file `{name}`", hint=hint)
+        if not os.path.isfile(self.files[name]):
+            raise BoxError(f"the file `{name}` of box `{self.name}` has not been fetched", hint="run `vendorbox sync`")
+        return Path(self.files[name])
 
     def is_for(self, target: str | None) -> bool:
         return target is None or not self.targets or target in self.targets

@@ -113,6 +113,10 @@ def overlay_record(overlay: str) -> str:
     return os.path.join(os.path.dirname(overlay), f".{os.path.basename(overlay)}+made.json")
 
 
+def editing_record(state: str, box: str) -> str:
+    return os.path.join(state, "editing", box, "editing.json")
+
+
 def interpreter_in(environment: str) -> str:
     if sys.platform == "win32":
         return os.path.join(environment, "Scripts", "python.exe")

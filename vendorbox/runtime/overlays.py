@@ -11,7 +11,7 @@ from vendorbox.runtime.state import read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
     from vendorbox.runtime.boxes import Overlay
@@ -34,7 +34,7 @@ def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, co
     made = overlay.made
     if not made or not os.path.isdir(overlay.folder):
         return "it has not been built for this environment" if overlay.is_built else "its patches are not applied"
-    if made["plan"] != overlay.plan:
+    if made["plan"] != overlay.plan or made["live"] != overlay.is_live:
         return "its source, patches or `build` have changed"
     for place, fingerprint in made["patches"].items():
         if layout.fingerprint(os.path.join(overlay.root, place)) != fingerprint:
@@ -43,7 +43,14 @@ def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, co
         return f"its extensions were built for {difference(made['abi'], abi)}"
     if overlay.architectures is not None and made["cards"] != overlay.architectures:
         return f"its extensions were built for {_cards(made['cards'])}, and not for {_cards(overlay.architectures)}"
-    lacking = _lacking(overlay.folder, checkout, code_only)
+    for name in made["links"]:
+        if os.path.realpath(os.path.join(checkout, name)) != os.path.realpath(os.path.join(overlay.folder, name)):
+            return f"{name} in {checkout} is missing, or is that of another environment"
+    changed = (name for name in _lacking(overlay.folder, checkout, code_only) if name not in made["links"])
+    if overlay.is_live:
+        compiled = tuple(each for each in trees.CODE_SUFFIXES if each != ".py") if overlay.is_built else ()
+        changed = (name for name in changed if name.endswith(compiled))
+    lacking = next(changed, None)
     return f"{lacking} has changed in {checkout}, and its overlay lacks that" if lacking else None
 
 
@@ -51,18 +58,18 @@ def _cards(architectures: Sequence[str]) -> str:
     return "compute capability " + ", ".join(architectures) if architectures else "the CPU alone"
 
 
-def _lacking(overlay: str, checkout: str, code_only: bool) -> str | None:
-    """The first file that is not as it was when the overlay was made."""
+def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
+    """Files that are not as they were when the overlay was made."""
     copied = dict((read_json(edits.inventory_path(overlay)) or {}).get("sources", {}))
     for name, kind in trees.walk(checkout, LARGE_FILE):
         if name not in copied:
             if name.endswith(trees.CODE_SUFFIXES) or not code_only:
-                return name
+                yield name
             continue
         before = copied.pop(name)
         if before and (kind == trees.FOLDER or edits.differs(os.path.join(checkout, name), before)):
-            return name
-    return next((name for name, before in copied.items() if before or not code_only), None)
+            yield name
+    yield from (name for name, before in copied.items() if before or not code_only)
 
 
 def edited_files(overlay: str) -> list[str]:

@@ -111,6 +111,8 @@ class Lab:
         environment = layout.isolated_name(self.environment, name) if is_elsewhere else self.environment
         overlay = self._overlay(name, record, environment) if record.get("overlay") else None
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
+        for label, (place, to) in record.get("files", {}).items():
+            box.files[label] = os.path.join(box.folder, to) if to else os.path.join(self.state_folder, place)
         if is_elsewhere:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         elif self._owner and box.cures:
@@ -121,7 +123,8 @@ class Lab:
 
     def _overlay(self, name: str, record: dict[str, Any], environment: str) -> Overlay:
         folder = layout.overlay_folder(self.state_folder, environment if record["built"] else None, name)
-        overlay = Overlay(self.root, folder, record, read_json(layout.overlay_record(folder)))
+        is_live = os.path.isfile(layout.editing_record(self.state_folder, name))
+        overlay = Overlay(self.root, folder, record, read_json(layout.overlay_record(folder)), is_live)
         needs = self._targets.get(environment.partition("+")[0])
         if overlay.is_built and needs and not layout.owner_of(environment):
             _platform, _glibc, _macos, capabilities, *_ = needs

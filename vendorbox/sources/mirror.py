@@ -9,6 +9,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from vendorbox.errors import VendorboxError, nearest
 from vendorbox.project.cache import cache_path, exclusively
@@ -74,6 +75,13 @@ class Mirror:
                     "`vendorbox update BOX` takes another, and with --git a fork",
                 )
             self._git("update-ref", f"{PINS}/{commit}", commit)
+
+    def receive(self, bundle: Path, commit: str) -> None:
+        """From a git bundle whose HEAD is that commit."""
+        with self._opened():
+            fetch = ["fetch", "--quiet", "--no-write-fetch-head", "--", str(bundle), "+HEAD:refs/vendorbox/asked"]
+            self._git("-c", "protocol.file.allow=always", *fetch)
+            self._git("update-ref", f"{PINS}/{commit}", f"{commit}^{{commit}}")
 
     def submodules(self, commit: str, depth: int = 0) -> Iterator[Submodule]:
         """At every depth, parents first."""

@@ -29,6 +29,28 @@ class Staged:
     folder: Path
     sources: dict[str, Any]  # by name, as each was in the checkout; None for a folder, and for what is only linked
 
+    def make_room(self, name: str) -> Path:
+        """A free path. A linked folder on the way becomes one of links, or the file would land in the checkout."""
+        for folder in (self.folder / parent for parent in reversed(Path(name).parents[:-1])):
+            if folder.is_symlink() and folder.is_dir():
+                real = folder.resolve()
+                folder.unlink()
+                folder.mkdir()
+                for entry in real.iterdir():
+                    (folder / entry.name).symlink_to(os.path.relpath(entry, folder.resolve()))
+            elif os.path.lexists(folder) and not folder.is_dir():
+                folder.unlink()
+            folder.mkdir(exist_ok=True)
+        (self.folder / name).unlink(missing_ok=True)
+        return self.folder / name
+
+
+def inventory_of(checkout: Path) -> dict[str, Any]:
+    return {
+        name: edits.describe(str(checkout / name)) if kind in (trees.FILE, trees.SYMLINK) else None
+        for name, kind in trees.walk(str(checkout), LARGE_FILE)
+    }
+
 
 @contextmanager
 def staging(box: BoxSpec, checkout: Path, overlay: Path) -> Iterator[Staged]:
@@ -36,10 +58,7 @@ def staging(box: BoxSpec, checkout: Path, overlay: Path) -> Iterator[Staged]:
     folder, top = overlay.with_name(f".{overlay.name}+new"), str(checkout.resolve())
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        sources = {
-            name: edits.describe(os.path.join(top, name)) if kind in (trees.FILE, trees.SYMLINK) else None
-            for name, kind in trees.walk(top, LARGE_FILE)
-        }
+        sources = inventory_of(checkout)
         trees.copy_tree(top, str(folder), LARGE_FILE, relative=True)
         for patch in box.patches:
             apply_patch(patch, folder, box.name)

@@ -16,14 +16,14 @@ class PatchError(VendorboxError):
     pass
 
 
-def apply_patch(patch: Patch, tree: Path, box: str) -> None:
+def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) -> None:
     data, git = patch.read(), Git(tree)
     text = decode(data).replace("\r\n", "\n").removesuffix("\n") + "\n"
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         # Its bytes first, since it may change a file that is not UTF-8. Then as an editor or a shell has saved it.
         as_text = Path(scratch, "patch")
         as_text.write_bytes(text.encode())
-        command = ["apply", "--whitespace=nowarn", f"-p{_levels_to_strip(text, tree)}"]
+        command = ["apply", "--whitespace=nowarn", f"-p{_levels_to_strip(text, tree)}", *["--reverse"] * reverse]
         if git.ask(*command, patch.file.absolute()) is not None:
             return
         command += ["--ignore-whitespace", str(as_text)]

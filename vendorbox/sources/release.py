@@ -76,7 +76,7 @@ def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[Fi
     return str(release.package.version), release.package.files, dict(release.addresses)
 
 
-def _provide(pin: Pin, root: Path, offline: bool) -> Path:
+def file_of(pin: Pin, root: Path, offline: bool) -> Path:
     from vendorbox.sources.download import cached, download
 
     assert pin.file is not None
@@ -111,7 +111,7 @@ class Release:
         return [f"edited or new files: {some(changed)}"] if changed else []
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:
-        _provide(pin, self._root, offline)
+        file_of(pin, self._root, offline)
 
     def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
         """After `fetch`. What was there goes as a whole, so the caller has looked at `holdings`."""
@@ -120,7 +120,7 @@ class Release:
         assert pin.file is not None
         undo.make_folder(self.folder.parent)
         with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=self.folder.parent) as scratch:
-            tree = unpack(_provide(pin, self._root, offline=True), pin.file.name, Path(scratch))
+            tree = unpack(file_of(pin, self._root, offline=True), pin.file.name, Path(scratch))
             files = {name: edits.describe(str(tree / name)) for name in edits.files_in(str(tree))}
             self.remove(undo)
             write_record(self._inventory, {"sha256": pin.file.sha256, "files": files})

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 _UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
+_UNPUSHED = "refs/vendorbox-unpushed"
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,11 @@ class Worktree:
         }
         found = [f"{kind}: {some(names)}" for kind, names in kinds.items() if names]
         return found + history_of_its_own(self.git, pinned)
+
+    def mark_if_unpushed(self, commit: str) -> None:
+        """Being in a lock then does not make it count as upstream's."""
+        if self.git("rev-list", "-1", commit, "--not", *_UPSTREAM):
+            self.git("update-ref", f"{_UNPUSHED}/{commit}", commit)
 
     def inner(self) -> list["Worktree"]:
         """Its submodules that are checked out, at every depth."""
@@ -170,5 +176,6 @@ def history_of_its_own(git: Git, pinned: Collection[str]) -> list[str]:
     if any(git.git_path("worktrees").glob("*")):
         found.append("another working tree, from `git worktree add`")
     starts = ["HEAD", "--branches", "--tags"]
+    pinned = set(pinned).difference(git("for-each-ref", "--format=%(objectname)", _UNPUSHED).split())
     commits = git("rev-list", "--ignore-missing", "--abbrev-commit", *starts, "--not", *_UPSTREAM, *pinned).split()
     return [*found, f"commits that are not pushed: {some(commits)}"] if commits else found

@@ -13,6 +13,7 @@ from vendorbox.project.state import read_state
 from vendorbox.project.undo import Undo
 from vendorbox.sources.checkout import Checkout
 from vendorbox.sources.condition import Condition, some
+from vendorbox.sources.live import LiveTree
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.trees import Tree, tree_of
 from vendorbox.workflows.locking import Locked
@@ -65,6 +66,9 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
     pending = [box for box in boxes if _needs_placing(box, options, synced.get(box.name, {}).get("commit"))]
     for box in pending:
         if box.condition.moved and box.name not in options.force:
+            if box.condition.edits and LiveTree(project, box.name, box.tree.folder).is_on():
+                message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
+                raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
             require_nothing_held(box.name, box.tree, f"moved to {box.pin}")
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(lambda box: box.tree.fetch(box.pin, offline=options.offline), pending))
@@ -72,6 +76,8 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
     for box in boxes:
         if box in pending:
             log.info("Placing %s at %s", box.name, box.pin)
+            if box.condition.moved or box.name in options.force or not box.condition.edits:
+                LiveTree(project, box.name, box.tree.folder).end(undo)  # the checkout loses its patches
             box.tree.place(box.pin, undo, force=box.name in options.force)
         if box.condition.edits and not (box in pending and box.name in options.force):
             log.warning("box `%s` is edited: %s", box.name, some(box.condition.edits))

@@ -8,15 +8,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vendorbox.environment import wheelhouse
 from vendorbox.native import tools
 from vendorbox.project.paths import cache_folder
 from vendorbox.runtime.native import store
+from vendorbox.sources import download
 
 _DAY = 24 * 3600
 _PLACES = {
     "builds": f"{store.BUCKET}/entries",
     "toolchains": tools.BUCKET,
-    "downloads": "files-v1",
+    "downloads": download.BUCKET,
+    "bundled wheels": wheelhouse.BUCKET,
     "git": "git-v1",
 }
 _CAN_BE_MADE_AGAIN = ("builds", "toolchains")  # whereas an upstream may be gone
@@ -45,6 +48,9 @@ def prune(days: float, *, everything: bool) -> list[Entry]:
     old = [each for each in entries() if everything or (each.kind in _CAN_BE_MADE_AGAIN and each.days_unused >= days)]
     for entry in old:
         cache.discard(str(entry.path))
+    for part in (cache_folder() / download.BUCKET).glob(".*.part"):
+        if everything or _days_unused(part) >= max(days, 1):
+            part.unlink(missing_ok=True)
     # What is younger may belong to a build that is running.
     for folder, age in ((cache.staging, 1), (cache.locks, max(days, 1)), (cache.notes, 0 if everything else days)):
         for path in Path(folder).iterdir():

@@ -74,7 +74,7 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
             environment = own.sync(options)
             overlays = own.overlays(environment)
             overlays.sync(options, must_build=manifest.boxes)
-        return _Side(environment.python, overlays.folders().get(name, found.path))
+        return _Side(environment.python, overlays.imported().get(name, found.path))
 
     usual = _Side(found.python or labs.python, found.overlay or found.path)
     then = usual if box.isolation and not asked else side_with(asked or _era_of(box, found.path))

@@ -93,6 +93,8 @@ def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) 
             reasons.append(f"the source of box `{name}` has changed")
         elif lock.boxes[name].cures != box.cure_ids:
             reasons.append(f"the cures of box `{name}` have changed")
+        elif lock.boxes[name].files != _file_hashes(box):
+            reasons.append(f"the files of box `{name}` have changed")
         elif lock.boxes[name].patches != _patch_hashes(box):
             reasons.append(f"the patches of box `{name}` have changed")
     return reasons if sources_only else reasons + stale_sets(manifest, lock)
@@ -113,7 +115,9 @@ def _pins(project: Project, manifest: Manifest, previous: Lock, options: Options
         pin = moves.pins.get(name) or next((pin for pin in known if _serves(pin, box)), None)
         pin = pin or pin_box(box, project, options)
         # The manifest's URL may hold a login.
-        pins[name] = replace(pin, origin=box.origin, cures=box.cure_ids, patches=_patch_hashes(box))
+        pins[name] = replace(
+            pin, origin=box.origin, cures=box.cure_ids, patches=_patch_hashes(box), files=_file_hashes(box)
+        )
     return pins
 
 
@@ -128,6 +132,10 @@ def _serves(pin: Pin, box: BoxSpec) -> bool:
 
 def _needs_source(box: BoxSpec) -> bool:
     return bool(box.build and (box.build.setups or box.build.listed))
+
+
+def _file_hashes(box: BoxSpec) -> tuple[File, ...]:
+    return tuple(File(file.name, file.sha256) for file in sorted(box.files, key=lambda file: file.name))
 
 
 def _patch_hashes(box: BoxSpec) -> tuple[File, ...]:

@@ -1,7 +1,10 @@
 """Keeps the overlays of boxes, with their patches and built extensions, equal to the lock and the checkouts."""
 
 import logging
+import os
+import shutil
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +22,7 @@ from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
+from vendorbox.sources.live import LiveTree
 from vendorbox.sources.overlay import OverlayFiles, Staged, staging
 from vendorbox.workflows.session import Options
 
@@ -42,6 +46,11 @@ class Overlays:
             for box in self._boxes
         }
 
+    def imported(self) -> dict[str, Path]:
+        """Those that stand in for their checkouts."""
+        live = {box.name for box in self._boxes if _live(self._project, box).is_on()}
+        return {name: folder for name, folder in self.folders().items() if name not in live}
+
     def outdated(self, *, code_only: bool) -> dict[str, str]:
         """The reasons, by box."""
         reasons = {}
@@ -57,22 +66,43 @@ class Overlays:
         for box in self._boxes:
             folder, force = self.folders()[box.name], box.name in options.force
             if box.name in outdated or (force and options.reset and overlays.edited_files(str(folder))):
-                with staging(box, _checkout(self._project, box), folder) as staged:
-                    made, failure = self._make(box, staged, options)
-                    if failure and box.name in must_build:
-                        raise failure
-                    failures += [failure] if failure else []
-                    OverlayFiles(folder).update(staged, made, force=force)
+                failures += self._refresh(box, options, must_build=box.name in must_build)
             if edited := overlays.edited_files(str(folder)):
                 log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, some(edited))
         return failures
 
-    def _make(self, box: BoxSpec, staged: Staged, options: Options) -> tuple[dict[str, Any], VendorboxError | None]:
-        overlay = self._overlay(box)
+    def _refresh(self, box: BoxSpec, options: Options, *, must_build: bool) -> list[VendorboxError]:
+        overlay, checkout, live = self._overlay(box), _checkout(self._project, box), _live(self._project, box)
         patches = {place: layout.fingerprint(str(self._project.root / place)) for place in box.patch_places()}
-        made = {"plan": overlay.plan, "patches": patches, "abi": self._abi(box), "cards": overlay.architectures}
+        made: dict[str, Any] = {
+            "plan": overlay.plan,
+            "patches": patches,
+            "abi": self._abi(box),
+            "cards": overlay.architectures,
+        }
+        if overlay.is_live:
+            live.unlink_outputs()
+            box = replace(box, patches=())  # the checkout has them
+        with staging(box, checkout, Path(overlay.folder)) as staged:
+            built, failure = self._build(box, staged, overlay, options)
+            if failure and must_build:
+                raise failure
+            placed = {file.to: self._project.state_folder / file.place for file in box.files if file.to}
+            for name, file in placed.items():
+                link = staged.make_room(name)
+                link.symlink_to(os.path.relpath(file.resolve(), link.parent.resolve()))
+            links = _free_in(checkout, [*built.get("outputs", ()), *placed]) if overlay.is_live else []
+            made |= built | {"live": overlay.is_live, "links": links}
+            OverlayFiles(Path(overlay.folder)).update(staged, made, force=box.name in options.force)
+        if overlay.is_live:
+            live.link_outputs(Path(overlay.folder), links)
+        return [failure] if failure else []
+
+    def _build(
+        self, box: BoxSpec, staged: Staged, overlay: Overlay, options: Options
+    ) -> tuple[dict[str, Any], VendorboxError | None]:
         if not box.build:
-            return made, None
+            return {}, None
         from vendorbox.native.build import BoxBuild, Site
         from vendorbox.native.failures import BuildError
 
@@ -80,14 +110,15 @@ class Overlays:
         site = Site(environment.python, environment.version, environment.path, overlay.architectures or [])
         log_file = self._project.state_folder / "logs" / self._name / f"{box.name}.log"
         try:
-            return made | BoxBuild(box, staged, site, log_file, offline=options.offline).run(), None
+            return BoxBuild(box, staged, site, log_file, offline=options.offline).run(), None
         except VendorboxError as reason:
             failure = BuildError(box.name, reason)
-            return made | {"failure": failure.summary}, failure
+            return {"failure": failure.summary}, failure
 
     def _overlay(self, box: BoxSpec) -> Overlay:
         folder, record = str(self.folders()[box.name]), box_record(box, self._lock.boxes[box.name])
-        overlay = Overlay(str(self._project.root), folder, record, read_json(layout.overlay_record(folder)))
+        made, is_live = read_json(layout.overlay_record(folder)), _live(self._project, box).is_on()
+        overlay = Overlay(str(self._project.root), folder, record, made, is_live)
         if box.build and self._environment.target:
             overlay.architectures = capabilities_of(self._environment.target)
         elif box.build:  # a login node keeps what was built on a node with a GPU
@@ -102,19 +133,35 @@ class Overlays:
 def require_patches_to_apply(project: Project, manifest: Manifest, lock: Lock) -> None:
     """Before packages are installed, which cannot be taken back."""
     state = read_state(project)
-    for box in (each for each in manifest.boxes.values() if each.patches):
-        if not state or state.boxes.get(box.name, {}).get("overlay") != overlay_plan(box, lock.boxes[box.name]):
+    for box in (each for each in manifest.boxes.values() if each.patches or _live(project, each).is_on()):
+        if (live := _live(project, box)).is_on():
+            if [each.digest() for each in live.applied()] != [each.digest() for each in box.patches]:
+                message = f"the patches of box `{box.name}` have changed while it is being edited"
+                raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
+        elif not state or state.boxes.get(box.name, {}).get("overlay") != overlay_plan(box, lock.boxes[box.name]):
             folder = Path(layout.overlay_folder(str(project.state_folder), None, box.name))
             with staging(box, _checkout(project, box), folder):
                 log.debug("the patches of %s apply", box.name)
 
 
 def remove_departed_overlays(project: Project, manifest: Manifest) -> None:
+    for mark in (each for each in project.state_folder.glob("editing/*") if each.name not in manifest.boxes):
+        shutil.rmtree(mark)
     for inventory in (*project.state_folder.glob("overlays/.*.json"), *project.state_folder.glob("builds/*/.*.json")):
         name, is_built = inventory.stem[1:], inventory.parent.parent.name == "builds"
         box = manifest.boxes.get(name)
         if "+" not in name and not (box and box.has_overlay and bool(box.build) == is_built):
             OverlayFiles(inventory.with_name(name)).remove()
+
+
+def _free_in(checkout: Path, names: list[str]) -> list[str]:
+    for name in (each for each in names if os.path.lexists(checkout / each)):
+        log.warning("%s is in the way, so while the box is being edited it is used as it is", checkout / name)
+    return [name for name in names if not os.path.lexists(checkout / name)]
+
+
+def _live(project: Project, box: BoxSpec) -> LiveTree:
+    return LiveTree(project, box.name, _checkout(project, box))
 
 
 def _checkout(project: Project, box: BoxSpec) -> Path:

@@ -14,6 +14,8 @@ from vendorbox.project.state import read_state
 from vendorbox.runtime.overlays import edited_files
 from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
+from vendorbox.sources.live import LiveTree
+from vendorbox.sources.pinned import is_in_place
 from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.environments import Environment, environment_in_use
 from vendorbox.workflows.isolated import own_environments
@@ -40,6 +42,7 @@ class BoxStatus:
     targets: tuple[str, ...] | None
     patches: tuple[str, ...]
     overlay: Path | None = None  # what is imported in place of `path`
+    editing: bool = False  # between `edit` and `patch`
     python: Path | None = None  # of its own environment
 
 
@@ -78,6 +81,7 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
                 cures=box.cure_ids,
                 licence=box.licence,
                 targets=box.targets,
+                editing=LiveTree(project, name, folder).is_on(),
                 patches=tuple(patch.name for patch in box.patches),
                 smoke=last_outcome(project, name, pin),
             )
@@ -93,7 +97,7 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
         else:
             stale[own.box.name] = "its own environment does not match the lock"
     overlays.append(Overlays(project, lock, environment, manifest.boxes_for(environment.target)))
-    folders = {name: folder for each in overlays for name, folder in each.folders().items()}
+    folders = {name: folder for each in overlays for name, folder in each.imported().items()}
     if not outdated and not any(box.state == "missing" for box in boxes):
         stale |= {name: why for each in overlays for name, why in each.outdated(code_only=True).items()}
     boxes = [replace(_with_overlay(box, folders.get(box.name)), python=pythons.get(box.name)) for box in boxes]
@@ -126,5 +130,10 @@ def _outdated(project: Project, manifest: Manifest, lock: Lock, environment: Env
         return ["the lock or a box has changed since the last sync"]
     if not environment.matches_lock():
         return ["the environment does not match the lock"]
+    for box in (
+        each for each in manifest.boxes.values() if each.is_for(environment.target.name if environment.target else None)
+    ):
+        if lacking := [file.name for file in box.files if not is_in_place(project, file)]:
+            return [f"the file `{lacking[0]}` of box `{box.name}` is missing or changed"]
     boxes = PrivatePackages(project, manifest, lock, environment).outdated()
     return [f"the private packages of box `{box.name}` are not installed" for box in boxes]

@@ -16,6 +16,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
+from vendorbox.sources.pinned import place_files, remove_other_files
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.environments import Environment, existing_environment, managed_environment
@@ -86,6 +87,8 @@ def sync_to(
     require_patches_to_apply(project, locked.manifest, locked.lock)
     if not options.sync:
         return Synced(locked)
+    wanted = [box for box in locked.manifest.boxes.values() if box.is_for(target or options.target)]
+    place_files(project, (file for box in wanted for file in box.files), offline=options.offline)
     # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
     environment, synced = (
@@ -100,6 +103,7 @@ def sync_to(
         failure for each in overlays for failure in each.sync(options, () if options.keep_going else must_build)
     ]
     remove_departed_overlays(project, locked.manifest)
+    remove_other_files(project, (file for box in locked.manifest.boxes.values() for file in box.files))
     remove_departed_environments(project, locked.manifest)
     write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None)
     return replace(synced, failures=tuple(failures))

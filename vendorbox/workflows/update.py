@@ -1,24 +1,49 @@
 """Moves the pins of boxes."""
 
 import logging
+import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from vendorbox.errors import UsageError
+from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project import recipes
+from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.editing import ManifestText
+from vendorbox.project.lock import Pin, origin_keys
 from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.origins import Git
 from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo
+from vendorbox.sources import diffs
+from vendorbox.sources.borrowed import Borrowed, pin_as_found
+from vendorbox.sources.live import LiveTree
+from vendorbox.sources.pristine import pristine_tree
+from vendorbox.sources.worktree import Worktree
 from vendorbox.workflows.add import without_login
-from vendorbox.workflows.locking import Moves, lock_project, pin_box
+from vendorbox.workflows.boxes import place_boxes
+from vendorbox.workflows.locking import Locked, Moves, lock_project, pin_box
 from vendorbox.workflows.session import Options
 from vendorbox.workflows.sync import Synced, changing_boxes, sync_to
 
 log = logging.getLogger(__name__)
 
 
-def update(project: Project, names: Sequence[str], git: str | None, rev: str | None, options: Options) -> Synced:
+def update(
+    project: Project,
+    names: Sequence[str],
+    git: str | None,
+    rev: str | None,
+    options: Options,
+    *,
+    from_checkout: bool = False,
+) -> Synced:
     """With no `names`, every box."""
     keys = {key: value for key, value in (("git", git), ("rev", rev)) if value is not None}
+    if from_checkout and (rev or not names):
+        raise UsageError(
+            "--from-checkout takes the boxes' names, and no --rev", hint="run `vendorbox update BOX --from-checkout`"
+        )
     if keys and len(names) != 1:
         raise UsageError("--git and --rev move one box", hint="name it: `vendorbox update BOX --rev REV`")
     with changing_boxes(project, options) as undo:
@@ -35,9 +60,54 @@ def update(project: Project, names: Sequence[str], git: str | None, rev: str | N
         if keys and before.boxes[names[0]].origin.kind != "git":
             raise UsageError(f"box `{names[0]}` does not come from git", hint="change its source in vendorbox.toml")
         to_fetch, manifest = with_keys(keys), with_keys(keys | ({"git": without_login(git)} if git else {}))
-        pins = {name: pin_box(to_fetch.boxes[name], project, options) for name in names}
+        pin = _pin_checkout if from_checkout else pin_box
+        pins = {name: pin(to_fetch.boxes[name], project, options) for name in names}
+        for name in (each for each in names if from_checkout and origin_keys(manifest.boxes[each].origin)["rev"]):
+            text = ManifestText(manifest.text)
+            text.set_box_keys(name, {"rev": pins[name].commit})  # the old one no longer says what the box is
+            manifest = parse_manifest(str(text), project.root, fresh)
         locked = lock_project(project, manifest, options, undo, Moves(pins))
+        if _carry_patches(project, locked, names, options, undo):
+            locked = replace(lock_project(project, manifest, options, undo), previous=locked.previous)
         return sync_to(project, locked, options, undo, must_build=names)
+
+
+def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
+    tree = Worktree(project.box_folder(box.name, "git"))
+    if not isinstance(box.origin, Git) or not tree.exists():
+        raise UsageError(
+            f"box `{box.name}` has no git checkout", hint="--from-checkout is for a git box that is synced"
+        )
+    if LiveTree(project, box.name, tree.folder).is_on() and box.patches:
+        hint = f"run `git reset` to its pin there and then `vendorbox patch {box.name}`, or take the patches out first"
+        raise VendorboxError(f"box `{box.name}` is being edited, so its commits may hold its patches too", hint=hint)
+    pin = pin_as_found(
+        Borrowed(tree.folder, box.origin.url, tree.git.commit_of("HEAD")), box.name, offline=options.offline
+    )
+    for path, commit in (("", pin.commit), *((each.path, each.commit) for each in pin.submodules)):
+        if Worktree(tree.folder / path).exists():
+            Worktree(tree.folder / path).mark_if_unpushed(str(commit))
+    return pin
+
+
+def _carry_patches(project: Project, locked: Locked, names: Sequence[str], options: Options, undo: Undo) -> bool:
+    """Rewrites those of the project's own that fit the new commit only after a merge. True if there were any."""
+    before, after, carried = locked.previous.boxes, locked.lock.boxes, False
+    for box in (
+        locked.manifest.boxes[name] for name in names if name in before and str(before[name]) != str(after[name])
+    ):
+        if not box.written.get("patches") or before[box.name].patches != after[box.name].patches:
+            continue
+        place_boxes(project, locked, options, undo)
+        checkout = project.box_folder(box.name, box.origin.kind)
+        with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
+            scratch = Path(folder)
+            old = pristine_tree(before[box.name], checkout, project.root, scratch, offline=options.offline)
+            for patch, text in diffs.carry(box.patches, old, diffs.copy_of(checkout, scratch), box.name, scratch):
+                log.info("Carried %s to %s", patch.name, after[box.name])
+                undo.write(patch.file, text)
+                carried = True
+    return carried
 
 
 def _fresh_recipes(manifest: Manifest, names: Sequence[str]) -> dict[str, recipes.Recipe]:

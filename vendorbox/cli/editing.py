@@ -1,0 +1,49 @@
+"""Commands for changing a box's code."""
+
+from pathlib import Path
+
+import click
+
+from vendorbox.cli import options, output, reports
+
+
+@click.command()
+@click.argument("box", shell_complete=options.complete_box)
+@options.env
+@options.target
+@options.offline
+@options.as_json
+def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
+    """Make a box's checkout live, with its patches applied."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.editing import edit
+    from vendorbox.workflows.session import Options, usual_env
+
+    project = Project.find()
+    folder, synced = edit(project, box, Options(env or usual_env(project), target, offline))
+    if as_json:
+        reports.show_synced(synced, [], as_json, box=box, path=folder)
+    else:
+        output.remark(f"A change in this folder shows at the next import. `vendorbox patch {box}` keeps it:")
+        output.say(str(folder))
+
+
+@click.command()
+@click.argument("box", shell_complete=options.complete_box)
+@click.option("--name", metavar="WORDS", help="For the patch's file name. The default is the first changed file's.")
+@options.env
+@options.target
+@options.offline
+@options.as_json
+def patch(box: str, name: str | None, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
+    """Turn the changes in a box into a patch, and clean its checkout."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.editing import patch
+    from vendorbox.workflows.session import Options, usual_env
+
+    project = Project.find()
+    done = patch(project, box, name, Options(env or usual_env(project), target, offline))
+    if done.left:
+        output.warn(f"these new files are not text, so they stay in the box: {', '.join(done.left)}")
+    line = f"Wrote {done.patch}, for {', '.join(done.files)}" if done.patch else f"Nothing in {box} was changed"
+    reports.show_synced(done.synced, [line], as_json, box=box, patch=done.patch, files=done.files, left=done.left)

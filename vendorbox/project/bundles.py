@@ -1,0 +1,99 @@
+"""The format of a bundle: a zip file that is not compressed, with an index. docs/offline.md describes it."""
+
+import hashlib
+import json
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import Lock, format_lock
+from vendorbox.runtime.edits import content_hash
+
+BUNDLE_VERSION = 1
+INDEX = "bundle.json"
+_LARGEST_INDEX = 16 << 20
+_CHUNK = 1 << 20
+_PLAIN_PATH = re.compile(r"(?!.*(^|/)\.\.?(/|$))[^/\\:\0]+(/[^/\\:\0]+)*")
+_AGAIN = "copy it again, or make a new one with `vendorbox bundle FILE`"
+
+
+@dataclass(frozen=True)
+class Index:
+    lock: str
+    target: str | None  # None if it has no packages, as with --env
+    members: Mapping[str, str]  # their hashes
+    builds: Mapping[str, Any]  # by key, what the cache says of each
+
+
+def lock_digest(lock: Lock) -> str:
+    """Of what it says, whatever its line ends and whichever release wrote it."""
+    return hashlib.sha256(format_lock(lock).partition("\n\n")[2].encode()).hexdigest()
+
+
+def write_bundle(
+    file: Path, lock: Lock, target: str | None, members: Mapping[str, Path], builds: Mapping[str, Any]
+) -> None:
+    hashes = {name: content_hash(str(path.resolve())) for name, path in members.items()}
+    index = {"version": BUNDLE_VERSION, **vars(Index(lock_digest(lock), target, hashes, builds))}
+    staged = file.with_name(f".{file.name}.{os.getpid()}.tmp")
+    try:
+        with zipfile.ZipFile(staged, "w", strict_timestamps=False) as archive:
+            archive.writestr(INDEX, json.dumps(index, indent=1))
+            for name, path in members.items():
+                archive.write(path, name)
+        staged.replace(file)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def is_bundle(file: Path) -> bool:
+    if not zipfile.is_zipfile(file):
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return INDEX in archive.namelist()
+
+
+class Bundle:
+    def __init__(self, file: Path, archive: zipfile.ZipFile) -> None:
+        self._file, self._archive = file, archive
+        if archive.getinfo(INDEX).file_size > _LARGEST_INDEX:
+            raise ValueError("its index is too large")
+        stated = json.loads(archive.read(INDEX))
+        if stated["version"] > BUNDLE_VERSION:
+            message = f"{file} has format version {stated['version']}, from a newer vendorbox"
+            raise VendorboxError(message, hint="upgrade vendorbox")
+        self.index = Index(stated["lock"], stated["target"], dict(stated["members"]), dict(stated["builds"]))
+        for name in (each for each in (*archive.namelist(), *self.index.members) if not _PLAIN_PATH.fullmatch(each)):
+            raise self.altered(f"its member {name!r} would escape it")
+        for name in set(archive.namelist()) ^ {INDEX, *self.index.members}:
+            raise self.altered(f"its index and its contents disagree on {name}")
+
+    def altered(self, how: str) -> VendorboxError:
+        return VendorboxError(f"{self._file} was altered: {how}", hint=_AGAIN)
+
+    def unpack(self, folder: Path) -> None:
+        for name, expected in self.index.members.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            digest = hashlib.sha256()
+            with self._archive.open(name) as source, (folder / name).open("xb") as copy:
+                while chunk := source.read(_CHUNK):
+                    digest.update(chunk)
+                    copy.write(chunk)
+            if digest.hexdigest() != expected:
+                raise self.altered(f"{name} has the wrong hash")
+
+
+@contextmanager
+def open_bundle(file: Path) -> Iterator[Bundle]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            yield Bundle(file, archive)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, KeyError, TypeError, ValueError) as error:
+        raise VendorboxError(f"{file} is cut off, damaged, or no bundle: {error}", hint=_AGAIN) from error

@@ -1,0 +1,42 @@
+"""A box's `files`: weights and other large files, pinned by hash."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from vendorbox.project.builds import path_inside
+from vendorbox.project.origins import parse_sha256
+from vendorbox.project.tables import Table
+from vendorbox.project.urls import is_url, without_credentials
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    name: str
+    url: str  # or a path from the project's folder
+    sha256: str
+    to: str | None  # where in the box it is seen
+
+    @property
+    def place(self) -> str:
+        """In the state's folder. It keeps its suffix, by which many loaders go."""
+        last = PurePosixPath(self.to or unquote(urlsplit(self.url).path)).name
+        return f"files/{self.sha256}/{re.sub(r'[^A-Za-z0-9_.-]', '-', last).strip('.')[-100:] or 'file'}"
+
+
+def parse_files(box: Table) -> tuple[PinnedFile, ...]:
+    tables, files = box.table("files"), list[PinnedFile]()
+    for name in tables.values:
+        table = tables.table(name)
+        table.allow(["url", "sha256", "to"])
+        url = table.need("url", str)
+        if is_url(url) and not url.startswith(("https://", "http://", "file://")):
+            raise table.error("url", "must be an http, https or file URL, or a path", "correct the address")
+        if without_credentials(url) != url:
+            raise table.error("url", "holds a login", "put that in ~/.netrc, which is not committed")
+        to = path_inside(table, "to", table.need("to", str), "the box") if "to" in table else None
+        if to == "." or (to and (table.need("to", str).endswith("/") or to in (each.to for each in files))):
+            raise table.error("to", "must be a path of its own, with the file's name", 'write to = "weights/net.pth"')
+        files.append(PinnedFile(name, url, parse_sha256(table), to))
+    return tuple(files)

@@ -1,0 +1,98 @@
+"""Differences between two trees: finding them, writing them as a patch, and carrying a patch to another commit."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from vendorbox.project.builds import Patch
+from vendorbox.project.files import decode
+from vendorbox.project.undo import Undo, remove_if_empty
+from vendorbox.runtime import edits, trees
+from vendorbox.runtime.overlays import LARGE_FILE
+from vendorbox.sources.git import Git
+from vendorbox.sources.patches import PatchError, apply_patch
+
+# Whatever the user's git configuration says.
+_DIFF = "diff --no-index --no-prefix --binary --no-ext-diff --no-textconv --no-color --no-renames --unified=3"
+
+
+def copy_of(tree: Path, scratch: Path) -> Path:
+    copy = Path(tempfile.mkdtemp(dir=scratch), "tree")
+    trees.copy_tree(str(tree), str(copy), LARGE_FILE)
+    return copy
+
+
+def state_of(path: Path) -> tuple[str, bool] | None:
+    """All that a patch can change of a file."""
+    is_there = path.is_symlink() or path.is_file()
+    return (
+        (edits.content_hash(str(path)), not path.is_symlink() and bool(path.stat().st_mode & 0o100))
+        if is_there
+        else None
+    )
+
+
+def apply_all(patches: Iterable[Patch], tree: Path, box: str) -> set[str]:
+    """Gives the files that they touch."""
+    before = {name: state_of(tree / name) for name in edits.files_in(str(tree))}
+    for patch in patches:
+        apply_patch(patch, tree, box)
+    return {name for name in {*before, *edits.files_in(str(tree))} if before.get(name) != state_of(tree / name)}
+
+
+def diff(before: Path, after: Path, names: Iterable[str]) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
+        scratch = Path(folder)
+        for side in "ab":
+            (scratch / side).mkdir()
+        for name in names:
+            for side, tree in (("a", before), ("b", after)):
+                if state_of(tree / name):
+                    (scratch / side / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(tree / name, scratch / side / name, follow_symlinks=False)
+        # It exits with 1 for a difference. Its output goes to a file, to keep every byte.
+        Git(scratch).ask("-c", "core.autocrlf=false", *_DIFF.split(), "--output=patch", "a", "b")
+        return (scratch / "patch").read_bytes()
+
+
+def transplant(names: Iterable[str], source: Path, tree: Path, parking: Path, undo: Undo) -> None:
+    """Makes these files in `tree` as they are in `source`."""
+    for name in sorted(names, key=lambda name: state_of(source / name) is not None):
+        path = tree / name
+        if state_of(path) == state_of(source / name):
+            continue
+        if os.path.lexists(path):
+            undo.set_aside(path, parking)
+        if state_of(source / name):
+            undo.make_folder(path.parent)
+            undo.on_failure(partial(path.unlink, missing_ok=True))
+            shutil.copy(source / name, path, follow_symlinks=False)
+        else:
+            for parent in Path(name).parents[:-1]:
+                remove_if_empty(tree / parent)
+
+
+def carry(patches: Sequence[Patch], old: Path, new: Path, box: str, scratch: Path) -> Iterator[tuple[Patch, bytes]]:
+    """New texts for those that fit `old` and no longer `new`, by a three-way merge. Both trees are used up."""
+    for patch in patches:
+        base, before = copy_of(old, scratch), copy_of(new, scratch)
+        touched = apply_all([patch], old, box)
+        try:
+            apply_patch(patch, new, box)
+        except PatchError as conflict:
+            merged = all(_merge(name, base, old, new) for name in touched) and diff(before, new, touched)
+            if not merged:
+                raise conflict from None
+            yield patch, re.split(r"(?m)^(?:diff |--- \S)", decode(patch.read()))[0].encode() + merged
+
+
+def _merge(name: str, base: Path, patched: Path, new: Path) -> bool:
+    paths = [tree / name for tree in (new, base, patched)]
+    if state_of(new / name) == state_of(base / name):
+        transplant([name], patched, new, new.with_name("discarded"), Undo())
+        return True
+    return all(map(state_of, paths)) and Git(new).ask("merge-file", "--quiet", *paths) is not None

@@ -1,0 +1,71 @@
+"""The mark of a box that is being edited. Its checkout then has its patches, and is what gets imported."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from vendorbox.project.builds import Patch
+from vendorbox.project.files import write_record
+from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo
+from vendorbox.runtime import layout
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.repository import Repository
+
+
+class LiveTree:
+    def __init__(self, project: Project, box: str, checkout: Path) -> None:
+        self._record, self._checkout = Path(layout.editing_record(str(project.state_folder), box)), checkout
+        self._folder = self._record.parent
+        self.parking = project.state_folder / ".discarded"
+        self.saved = self._folder / "before"  # for a `path` box, which has no pin to go back to
+
+    def is_on(self) -> bool:
+        return self._record.is_file()
+
+    def applied(self) -> list[Patch]:
+        """Copies, since a `git pull` may change the project's."""
+        return [Patch(name, self._folder / f"{number}.patch") for number, name in enumerate(self._read()["patches"])]
+
+    def sources(self) -> dict[str, Any]:
+        """The inventory of `saved`."""
+        return dict(self._read()["sources"])
+
+    def begin(self, patches: Iterable[Patch], saved: Path | None, sources: dict[str, Any], undo: Undo) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        undo.make_folder(self._folder)
+        undo.on_failure(lambda: shutil.rmtree(self._folder, ignore_errors=True))
+        undo.on_failure(self.unlink_outputs)
+        names = []
+        for number, patch in enumerate(patches):
+            (self._folder / f"{number}.patch").write_bytes(patch.read())
+            names.append(patch.name)
+        if saved:
+            shutil.move(saved, self.saved)
+        write_record(self._record, {"patches": names, "sources": sources, "links": []})
+
+    def end(self, undo: Undo) -> None:
+        if self.is_on():
+            self.unlink_outputs()
+            undo.set_aside(self._folder, self.parking)
+
+    def link_outputs(self, overlay: Path, names: list[str]) -> None:
+        """Built extensions and pinned files, where the box looks for them."""
+        write_record(self._record, {**self._read(), "links": names})
+        for link in (self._checkout.resolve() / name for name in names):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(
+                os.path.relpath(overlay.resolve() / link.relative_to(self._checkout.resolve()), link.parent)
+            )
+            if repository := Repository.around(link.parent):
+                repository.ignore(link)
+
+    def unlink_outputs(self) -> None:
+        for link in (self._checkout / name for name in self._read().get("links", ())):
+            if link.is_symlink():
+                link.unlink()
+
+    def _read(self) -> dict[str, Any]:
+        return read_json(str(self._record)) or {}

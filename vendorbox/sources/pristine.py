@@ -1,0 +1,23 @@
+"""A box's files as its pin has them, whatever has become of its checkout."""
+
+import tempfile
+from pathlib import Path
+
+from vendorbox.project.lock import Pin
+from vendorbox.sources.archives import unpack
+from vendorbox.sources.release import file_of
+from vendorbox.sources.worktree import Worktree
+
+
+def pristine_tree(pin: Pin, checkout: Path, root: Path, scratch: Path, *, offline: bool) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    if pin.file:
+        return unpack(file_of(pin, root, offline), pin.file.name, folder)
+    (folder / "tree").mkdir()
+    for path, commit in (("", str(pin.commit)), *((each.path, each.commit) for each in pin.submodules)):
+        # Through an index of its own: `git archive` would leave out what .gitattributes tells it to.
+        tree, index = Worktree(checkout / path), {"GIT_INDEX_FILE": str(folder / "index")}
+        if tree.has(commit):
+            tree.git("read-tree", commit, env=index)
+            tree.git("checkout-index", "--all", f"--prefix={folder / 'tree' / path}/", env=index)
+    return folder / "tree"

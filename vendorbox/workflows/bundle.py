@@ -1,0 +1,215 @@
+"""Packs all that `sync` would fetch or build for one target into one file."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from vendorbox.environment import interpreters, uv, wheelhouse
+from vendorbox.environment.exports import addresses_of
+from vendorbox.environment.request import Ask
+from vendorbox.environment.resolve import Resolver
+from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.hardware.fit import target_in_use
+from vendorbox.hardware.targets import needs_by_target
+from vendorbox.project.bundles import is_bundle, write_bundle
+from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.runtime.state import read_json
+from vendorbox.sources.archives import unpack
+from vendorbox.sources.download import cached, provide
+from vendorbox.sources.git import Git
+from vendorbox.sources.mirror import Mirror
+from vendorbox.sources.pinned import place_files
+from vendorbox.sources.release import file_of
+from vendorbox.workflows.boxes import look_at_boxes
+from vendorbox.workflows.bundle_contents import Wheel, repos_of, wheels_of
+from vendorbox.workflows.locking import require_current
+from vendorbox.workflows.session import Options, changing
+from vendorbox.workflows.synced import require_synced
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Bundled:
+    """Its fields are those of `bundle --json`."""
+
+    bundle: Path
+    target: str | None
+    boxes: Sequence[str]
+    wheels: int
+    builds: int
+    bytes: int
+
+
+def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
+    if file.exists() and not is_bundle(file):
+        raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
+    with changing(project) as undo, tempfile.TemporaryDirectory(dir=project.state_folder) as scratch:
+        manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+        require_current(manifest, lock, sources_only=options.env is not None)
+        assert lock is not None
+        target = None if options.env else target_in_use(project.state_folder, needs_by_target(lock), options.target)
+        packing = _Packing(project, manifest, lock, replace(options, target=target or options.target), Path(scratch))
+        packing.add_sources()
+        packing.add_builds()
+        packing.add_wheels([*wheels_of(lock, target), *packing.backend(lock.main_set(str(target)))])
+        log.info("Writing %s", file)
+        undo.make_folder(file.absolute().parent)
+        write_bundle(file, lock, target, packing.members, packing.builds)
+    wheels = sum(name.endswith(".whl") for name in packing.members)
+    return Bundled(file.absolute(), target, list(lock.boxes), wheels, len(packing.builds), file.stat().st_size)
+
+
+class _Packing:
+    def __init__(self, project: Project, manifest: Manifest, lock: Lock, options: Options, scratch: Path) -> None:
+        self._project, self._manifest, self._lock, self._options, self._scratch = (
+            project,
+            manifest,
+            lock,
+            options,
+            scratch,
+        )
+        self._boxes = [box for box in manifest.boxes.values() if box.is_for(options.target)]
+        self.members: dict[str, Path] = {}
+        self.builds: dict[str, Any] = {}
+
+    def add_sources(self) -> None:
+        project, offline = self._project, self._options.offline
+        for box in look_at_boxes(project, self._lock, None):
+            if box.condition.state in ("missing", "moved"):
+                raise VendorboxError(f"box `{box.name}` is {box.condition.state}", hint="run `vendorbox sync` first")
+            if box.condition.edits:
+                log.warning("the edits in box `%s` are not in the bundle; `vendorbox patch` keeps them", box.name)
+            if box.pin.file:
+                self.members[f"files/{box.pin.file.sha256}"] = file_of(box.pin, project.root, offline)
+            elif not box.pin.commit and not box.tree.folder.resolve().is_relative_to(project.root):
+                log.warning("box `%s` is a folder outside the project, and is not in the bundle", box.name)
+        for repo in repos_of(self._lock):  # from the checkout, which outlives its upstream
+            git = Git(project.box_folder(repo.box, "git") / repo.path)
+            if git("rev-parse", "--is-shallow-repository") == "true":
+                raise VendorboxError(f"{git.folder} is a shallow clone", hint="run `git fetch --unshallow` there")
+            self.members[repo.member] = self._scratch / repo.commit
+            git("bundle", "create", "--quiet", self.members[repo.member], "HEAD", activity=f"packing {repo.box}")
+        files = [file for box in self._boxes for file in box.files]
+        place_files(project, files, offline=offline)
+        self.members |= {f"files/{file.sha256}": project.state_folder / file.place for file in files}
+
+    def add_builds(self) -> None:
+        built = [box for box in self._boxes if box.build]
+        if not built:
+            return
+        synced = require_synced(self._project, self._options.env, self._options.target)
+        labs = layout.environment_name(str(self._project.state_folder), str(synced.environment.prefix))
+        for box in built:
+            if synced.status_of(box.name).state != "ok" or synced.status_of(box.name).editing:
+                hint = f"run `vendorbox patch {box.name}` first"
+                raise VendorboxError(f"box `{box.name}` is edited, so its build is not that of the lock", hint=hint)
+            if box.build and box.build.at_import:
+                log.warning("box `%s` compiles when it is imported, and the bundle holds no compiler", box.name)
+            for overlay in self._project.state_folder.glob(f"builds/*/{box.name}"):
+                made = read_json(layout.overlay_record(str(overlay))) or {}
+                if overlay.parent.name.partition("+")[0] == labs and "content" in made:
+                    self._add_build(box.name, overlay, made)
+
+    def _add_build(self, box: str, overlay: Path, made: dict[str, Any]) -> None:
+        kept = {key: made[key] for key in ("roots", "modules", "left_out", "links_torch", "outputs", "content")}
+        abi = {key: made["abi"][key] for key in ("torch", "python")}
+        self.builds[made["content"]] = {"box": box, "what": "a bundle's build", **abi, "made": kept}
+        self.members |= {f"builds/{made['content']}/{name}": overlay / name for name in made["outputs"]}
+
+    def backend(self, main: PackageSet | None) -> Iterator[Wheel]:
+        """What installs the lab's own package. The lock does not have it."""
+        pyproject = self._manifest.pyproject
+        if main and pyproject and pyproject.installable:
+            # Backends ask for these two only once they run.
+            wanted = [*pyproject.build_requires, Requirement("wheel"), Requirement("editables")]
+            asks = [Ask("pyproject.toml, to be built,", requirement) for requirement in wanted]
+            asks += [Ask("the project", Requirement(line), True) for line in main.request.build_constraints]
+            found = Resolver(replace(main.request, exclude=()), asks, (), self._project.root, self._options.offline)
+            for package in found.resolve().values():
+                yield Wheel(package, replace(main, kind="build"), wheelhouse.wheel_for(package, main.request))
+
+    def add_wheels(self, wheels: Sequence[Wheel]) -> None:
+        paths = {wheel: self._at_hand(wheel) for wheel in wheels}
+        lacking = [wheel for wheel, path in paths.items() if path is None]
+        addresses: dict[str, str] = {}
+        for locked in dict.fromkeys(wheel.locked.key for wheel in lacking):
+            group = [wheel for wheel in lacking if wheel.locked.key == locked]
+            python = group[0].locked.request.python
+            addresses |= addresses_of(
+                [each.package for each in group], python, self._project.root, self._options.offline
+            )
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            paths |= zip(lacking, pool.map(lambda wheel: self._fetch(wheel, addresses), lacking), strict=True)
+        for wheel, path in paths.items():
+            assert path is not None
+            folder = f"wheels/{wheelhouse.BACKEND}" if wheel.locked.kind == "build" else wheel.folder
+            self.members[f"{folder}/{wheel.file.name if wheel.file else path.name}"] = path
+
+    def _at_hand(self, wheel: Wheel) -> Path | None:
+        shelved = wheelhouse.shelf(wheelhouse.shelf_name(wheel.package)).glob(
+            wheel.file.name if wheel.file else "*.whl"
+        )
+        return (cached(wheel.file.sha256) if wheel.file else None) or next(shelved, None)
+
+    def _fetch(self, wheel: Wheel, addresses: dict[str, str]) -> Path:
+        package, offline = wheel.package, self._options.offline
+        file = wheel.file or next((each for each in package.files if not each.name.endswith(".whl")), None)
+        if package.files and (file is None or file.name not in addresses):
+            message = f"the index has no file of {package.name} {package.version} for this target"
+            raise VendorboxError(message, hint="check your mirror, or run `vendorbox lock --upgrade-package`")
+        if wheel.file:
+            return provide(addresses[wheel.file.name], wheel.file.sha256, offline=offline)
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        if file:
+            source = unpack(provide(addresses[file.name], file.sha256, offline=offline), file.name, folder)
+        else:
+            source = _check_out(package, folder / "source", offline)
+        return self._build_wheel(wheel, source / str(package.url).partition("#subdirectory=")[2], folder / "built")
+
+    def _build_wheel(self, wheel: Wheel, source: Path, out: Path) -> Path:
+        request, root, offline = wheel.locked.request, self._project.root, self._options.offline
+        log.info("Building a wheel of %s", wheel.package.name)
+        python = interpreters.provide(request.python, root, offline)
+        bounds = uv.list_options(out.parent, {"build-constraints": request.build_constraints})
+        arguments: list[str | Path] = [
+            "build",
+            "--wheel",
+            "--no-sources",
+            "--python",
+            python,
+            "--out-dir",
+            out,
+            *bounds,
+            source,
+        ]
+        uv.run(arguments, cwd=root, doing=f"building {wheel.package.name}", offline=offline)
+        (built,) = out.glob("*.whl")
+        if wheelhouse.rank_of(built.name, wheelhouse.tags_of(request)) is None:
+            message = f"{wheel.package.name} has no wheel, and what this machine builds does not run on the target"
+            raise VendorboxError(message, hint=f"make the bundle on a {request.target.platform} machine")
+        return built
+
+
+def _check_out(package: Package, folder: Path, offline: bool) -> Path:
+    url, _, commit = str(package.url).partition("#")[0].removeprefix("git+").rpartition("@")
+    mirror = Mirror(url, trusted=True, offline=offline)
+    mirror.provide(commit)
+    folder.mkdir()
+    git = Git(folder)
+    git("-c", "protocol.file.allow=always", "clone", "--quiet", "--no-checkout", "--", mirror.folder, ".")
+    git("remote", "set-url", "origin", mirror.url)
+    git("checkout", "--quiet", "--detach", commit)
+    git("submodule", "update", "--quiet", "--init", "--recursive")
+    return folder

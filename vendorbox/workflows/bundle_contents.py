@@ -1,0 +1,43 @@
+"""What the lock says that a bundle must hold for one target, and under which names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vendorbox.environment import wheelhouse
+from vendorbox.project.lock import File, Lock, Package, PackageSet
+
+
+class Repo(NamedTuple):
+    box: str
+    path: str  # of a submodule, in the box
+    url: str
+    commit: str
+
+    @property
+    def member(self) -> str:
+        return f"git/{self.commit}.bundle"
+
+
+class Wheel(NamedTuple):
+    package: Package
+    locked: PackageSet
+    file: File | None  # None if it has to be built
+
+    @property
+    def folder(self) -> str:
+        return f"wheels/{wheelhouse.shelf_name(self.package)}"
+
+
+def repos_of(lock: Lock) -> Iterator[Repo]:
+    """Of every box, since `sync` places them all on every target."""
+    for name, pin in lock.boxes.items():
+        if pin.commit:
+            yield Repo(name, "", str(pin.origin), pin.commit)
+            yield from (Repo(name, each.path, each.url, each.commit) for each in pin.submodules)
+
+
+def wheels_of(lock: Lock, target: str | None) -> Iterator[Wheel]:
+    for locked in (each for each in lock.sets if each.key[0] == target):
+        yield from (
+            Wheel(package, locked, wheelhouse.wheel_for(package, locked.request)) for package in locked.packages
+        )

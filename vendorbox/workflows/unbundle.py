@@ -1,0 +1,98 @@
+"""`sync --from`: a bundle is checked against the lock and put into the cache, from where an offline sync takes it."""
+
+import logging
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from vendorbox.environment import wheelhouse
+from vendorbox.errors import VendorboxError
+from vendorbox.hardware.fit import target_to_sync
+from vendorbox.hardware.targets import needs_by_target
+from vendorbox.project.bundles import Bundle, lock_digest, open_bundle
+from vendorbox.project.cache import cache_path
+from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project, cache_folder
+from vendorbox.runtime.layout import LOCK
+from vendorbox.runtime.native.store import Store
+from vendorbox.sources import download
+from vendorbox.sources.mirror import Mirror
+from vendorbox.workflows.bundle_contents import repos_of, wheels_of
+from vendorbox.workflows.locking import require_current
+from vendorbox.workflows.session import Options
+from vendorbox.workflows.sync import Synced, sync
+
+log = logging.getLogger(__name__)
+
+
+def sync_from(project: Project, file: Path, options: Options) -> Synced:
+    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    require_current(manifest, lock, sources_only=options.env is not None)
+    assert lock is not None
+    cache = Store(str(cache_folder()))
+    with tempfile.TemporaryDirectory(dir=cache.staging) as scratch:
+        with open_bundle(file) as bundle:
+            if bundle.index.lock != lock_digest(lock):
+                hint = f"check out the {LOCK} that it was made from, or make a new bundle"
+                raise VendorboxError(f"{file} was made for another lock", hint=hint)
+            target = options.target if options.env else _require_target(project, lock, file, bundle, options)
+            for fault in _faults(bundle, manifest, lock):
+                raise bundle.altered(fault)
+            log.info("Unpacking %s", file)
+            bundle.unpack(Path(scratch))
+        _shelve(Path(scratch), lock, bundle, cache)
+    return sync(project, replace(options, target=target, locked=True, offline=True))
+
+
+def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, options: Options) -> str:
+    target = target_to_sync(project.state_folder, needs_by_target(lock), options.target, afresh=True)
+    if bundle.index.target is None:
+        raise VendorboxError(f"{file} was made with --env, and holds no packages", hint="give --env here too")
+    if bundle.index.target != target:
+        raise VendorboxError(
+            f"{file} was made for target `{bundle.index.target}`, and this is `{target}`",
+            hint=f"give --target {bundle.index.target}, or make a bundle with --target {target}",
+        )
+    return target
+
+
+def _faults(bundle: Bundle, manifest: Manifest, lock: Lock) -> Iterator[str]:
+    """Its index is held to the lock here, and its contents to the index as they are unpacked."""
+    members, target = bundle.index.members, bundle.index.target
+    files = [pin.file for pin in lock.boxes.values() if pin.file]
+    files += [
+        file for name, pin in lock.boxes.items() if target and manifest.boxes[name].is_for(target) for file in pin.files
+    ]
+    wanted = {f"files/{file.sha256}": file for file in files}
+    for wheel in wheels_of(lock, target):
+        held = [name for name in members if name.startswith(f"{wheel.folder}/")]
+        if len(held) != 1:
+            yield f"it must hold one wheel of {wheel.package.name}"
+        wanted |= {f"{wheel.folder}/{wheel.file.name}": wheel.file} if wheel.file else {}
+    yield from (f"it lacks the locked {file.name}" for name, file in wanted.items() if members.get(name) != file.sha256)
+    yield from (f"it lacks the commit of {repo.url}" for repo in repos_of(lock) if repo.member not in members)
+    yield from (
+        f"{name} is not what its name says"
+        for name, digest in members.items()
+        if name.startswith("files/") and name != f"files/{digest}"
+    )
+    yield from (f"{key!r} is not the key of a build" for key in bundle.index.builds if not key.isalnum())
+
+
+def _shelve(unpacked: Path, lock: Lock, bundle: Bundle, cache: Store) -> None:
+    for repo in repos_of(lock):
+        Mirror(repo.url, trusted=not repo.path, offline=True).receive(unpacked / repo.member, repo.commit)
+    for file in unpacked.glob("files/*"):
+        shutil.move(file, cache_path(download.BUCKET, file.name))
+    for wheel in unpacked.glob("wheels/*/*.whl"):
+        shelf = wheelhouse.shelf(wheel.parent.name)
+        shelf.mkdir(parents=True, exist_ok=True)
+        for other in (each for each in shelf.iterdir() if each.name != wheel.name and shelf.name != wheelhouse.BACKEND):
+            other.unlink()  # for another target
+        shutil.move(wheel, shelf / wheel.name)
+    for key, description in bundle.index.builds.items():
+        (unpacked / "builds" / key).mkdir(parents=True, exist_ok=True)
+        cache.commit(str(unpacked / "builds" / key), key, description)
