@@ -89,7 +89,8 @@ class _Work:
         pristine, edited = self._pristine_and_edited()
         base = diffs.copy_of(pristine, self._scratch)
         names = diffs.apply_all(self.live.applied(), base, self.box.name) | edited
-        left = sorted(name for name in names if not diffs.state_of(base / name) and not _is_text(self.checkout / name))
+        new = (name for name in names if not (diffs.state_of(base / name) or diffs.state_of(pristine / name)))
+        left = sorted(name for name in new if not _is_text(self.checkout / name))
         names = names.difference(left)
         changed = sorted(name for name in names if diffs.state_of(base / name) != diffs.state_of(self.checkout / name))
         place = self._write_patch(base, changed, title) if changed else None
