@@ -1,5 +1,207 @@
 """Commands that take a project in from elsewhere, or hand it on."""
 
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from vendorbox.cli import options, output, reports
+from vendorbox.errors import UsageError
+from vendorbox.project.text import count
+
+if TYPE_CHECKING:
+    from vendorbox.survey.path_edits import Line
+
+
+@click.command()
+@click.argument("folders", metavar="[DIR]...", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--move", is_flag=True, help="Move a repo that lies elsewhere into external/, where it can be pinned.")
+@click.option(
+    "--from",
+    "listing",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from your own conda or requirements file.",
+)
+@options.no_sync
+@options.env
+@options.target
+@options.offline
+@options.as_json
+def adopt(
+    folders: tuple[Path, ...],
+    move: bool,
+    listing: Path | None,
+    no_sync: bool,
+    env: Path | None,
+    target: str | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Make boxes of the submodules and copied repos that are here.
+
+    They keep their commits and your edits. It lists the lines that `vendorbox.use` replaces, and changes none.
+    """
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.adopt import adopt
+    from vendorbox.workflows.session import Options, usual_env
+
+    project = Project.find_or_begin()
+    chosen = Options(env or usual_env(project), target, offline, sync=not no_sync)
+    adopted = adopt(project, folders, chosen, move=move, listing=listing)
+    boxes = [
+        {"name": each.name, "folder": each.folder, "commit": each.pin and each.pin.commit} for each in adopted.boxes
+    ]
+    fields = {"adopted": boxes, "replaces": [asdict(line) for line in adopted.lines]}
+    told = [
+        f"Adopted {each.name} "
+        + (f"from {each.pin.origin} at {each.pin}" if each.pin else f"as the folder {each.found_at}")
+        for each in adopted.boxes
+    ]
+    if adopted.synced:
+        reports.show_synced(adopted.synced, told, as_json, **fields)
+    elif as_json:
+        output.show_json(fields)
+    else:
+        output.say("There is nothing new to adopt")
+    if adopted.lines and not as_json:
+        output.say("\nIn your own code, with `import vendorbox`:")
+        rows = [(f"{each.file}:{each.line}", each.text, _change_for(each)) for each in adopted.lines]
+        output.show_table(["Where", "Line", "Change"], rows)
+
+
+def _change_for(line: "Line") -> str:
+    blocks = " or ".join(f'`with vendorbox.use("{box}"):`' for box in line.boxes)
+    if line.kind == "import":
+        return f"put it under {blocks}"
+    return "delete it" if line.kind == "tidy" else f"delete it; it reaches {', '.join(line.boxes)}"
+
+
+@click.command()
+@options.env
+@options.target
+@options.as_json
+def ide(env: Path | None, target: str | None, as_json: bool) -> None:
+    """Give Pyright and VS Code the roots of each box.
+
+    Your other settings, and your comments, stay.
+    """
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.ide import write_editor_settings
+    from vendorbox.workflows.session import usual_env
+
+    project = Project.find()
+    settings = write_editor_settings(project, env or usual_env(project), target)
+    if as_json:
+        files = [{"path": path, "changed": is_changed} for path, is_changed in settings.files.items()]
+        output.show_json({"files": files, "roots": settings.roots, "contested": settings.contested})
+        return
+    for path, is_changed in settings.files.items():
+        name = path.relative_to(project.root)
+        output.say(f"Wrote {name}" if is_changed else f"{name} is up to date")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@options.env
+@click.option("--target", metavar="NAME", help="Take this target's environment alone.")
+@options.as_json
+def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) -> None:
+    """Freeze the code, the boxes and the environment, to submit jobs from.
+
+    DIR becomes a project that later work in this one does not change.
+    """
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import usual_env
+    from vendorbox.workflows.snapshot import take_snapshot
+
+    project = Project.find()
+    env = env or usual_env(project)
+    taken = take_snapshot(project, folder, env, target)
+    if as_json:
+        output.show_json(asdict(taken))
+        return
+    output.say(f"Wrote a snapshot to {taken.snapshot}")
+    if taken.linked:
+        output.say(f"Linked to the original, and not frozen: {', '.join(taken.linked)}")
+    for other in taken.also_uses:
+        output.say(f"It also uses {other}, which you can delete with it")
+    command = ["vendorbox", "run", *(["--env", str(env)] if env else []), *(["--target", target] if target else [])]
+    output.say(f"Run a job with: cd {shlex.quote(str(taken.snapshot))} && {shlex.join(command)} COMMAND")
+
+
+_FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
+
+
+@click.command()
+@click.option(
+    "--format",
+    "form",
+    metavar="FORMAT",
+    type=click.Choice([*_FORMATS.values(), *_FORMATS]),
+    help="pylock.toml or requirements.txt: the locked packages, with hashes.",
+)
+@click.option(
+    "-o", "--output", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write them here, not to stdout."
+)
+@click.option("--box", metavar="BOX", shell_complete=options.complete_box, help="The packages that this box alone has.")
+@click.option(
+    "--standalone",
+    "folder",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="A release of your code and its boxes that needs no vendorbox.",
+)
+@options.target
+@options.offline
+@options.as_json
+def export(
+    form: str | None,
+    file: Path | None,
+    box: str | None,
+    folder: Path | None,
+    target: str | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Write the locked packages for pip and uv, or a release for a paper."""
+    if form and not folder:
+        _export_packages(_FORMATS.get(form, form), file, target, box, offline, as_json)
+    elif folder and not (form or file or box):
+        _export_standalone(folder, target, as_json)
+    else:
+        raise UsageError("give either --format, or --standalone alone", hint="see `vendorbox export --help`")
+
+
+def _export_packages(
+    form: str, file: Path | None, target: str | None, box: str | None, offline: bool, as_json: bool
+) -> None:
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.export import export_packages
+
+    exported = export_packages(Project.find(), form, file, target, box, offline=offline)
+    target, number = exported.packages.request.target.name, len(exported.packages.packages)
+    if as_json:
+        fields = {"format": form, "target": target, "packages": number, "file": file and file.resolve()}
+        output.show_json({**fields, "text": exported.text})
+    elif file:
+        output.say(f"Wrote {file}, with {count(number, 'package', 'packages')} for target {target}")
+    else:
+        output.say(exported.text.removesuffix("\n"))
+
+
+def _export_standalone(folder: Path, target: str | None, as_json: bool) -> None:
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.standalone import export_standalone
+
+    release = export_standalone(Project.find(), folder, target)
+    if as_json:
+        output.show_json(asdict(release))
+        return
+    output.say(f"Wrote {release.folder}, with {count(len(release.boxes), 'box', 'boxes')}, for target {release.target}")
+    output.say("\n  ".join([f"There, with Python {release.python}:", *release.install]))
+
+
+COMMANDS: tuple[click.Command, ...] = (adopt, ide, snapshot, export)
