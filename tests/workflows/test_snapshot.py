@@ -10,6 +10,7 @@ import pytest
 from tests.support.busy_lab import SEEN, make_busy
 from tests.support.files import write_tree
 from tests.support.index import write_wheel
+from tests.support.installers import Reader
 from tests.support.lab import Lab
 from tests.support.native import add_built_box, answer_of
 
@@ -124,6 +125,21 @@ def test_built_extension_for_an_environment_of_the_users_own(tmp_path, bare_pyth
     assert "packages are not frozen" in lab("snapshot", tmp_path / "job").stderr
     shutil.rmtree(lab.root)
     assert answer_of(Lab(tmp_path / "job"), VENDORBOX_ENV=str(bare_python)) == "4"
+
+
+def test_isolated_box_is_frozen_with_its_environment_and_refused_in_a_release(lab, tmp_path):
+    lab.write({"old/report.py": "import torch; print(torch.__version__)"})
+    lab.append('[boxes.old]\npath = "old"\nisolation = "process"\ntorch = "==2.14.1"')
+    lab("sync")
+    lab("snapshot", tmp_path / "job")
+    assert "environment of its own" in lab("export", "--standalone", tmp_path / "release").stderr
+    shutil.rmtree(lab.root)
+
+    job, reader = Lab(tmp_path / "job"), Reader(tmp_path / "reader", "uv")
+    assert job("run", "--box", "old", "report.py").stdout == "2.14.1\n"
+    assert job.json("status")["synced"]
+    refusal = reader.run("-c", "import vendorbox; vendorbox.use('old')", cwd=tmp_path / "release", status=1)
+    assert "box `old` needs an environment of its own" in refusal
 
 
 def test_bad_input(lab, flow, tmp_path):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vendorbox.environment.copies import site_packages_of
 from vendorbox.errors import ManifestError
 from vendorbox.project.files import parse_toml, read_text, write_record
 from vendorbox.project.paths import Project
@@ -81,7 +82,8 @@ class _Places:
         needed = needed_by(box.name, {name: each.needs for name, each in self._boxes.items()})
         own = [os.path.join(folder, root) for root in box.relative_roots] + list(filter(None, [box.private_folder]))
         theirs = [root for name in needed for root in self._boxes[name].root_folders()]
-        return [self.spell(each) for each in own + theirs]
+        packages = site_packages_of(Path(box.python).parents[1]) if box.python else []  # an isolated box's
+        return [*map(self.spell, own + theirs), *map(self.spell, packages)]
 
 
 class _Merge:

@@ -27,6 +27,7 @@ from vendorbox.sources.frozen import Freezer, link_or_copy
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.environments import managed_environment
 from vendorbox.workflows.session import changing
+from vendorbox.workflows.status import status
 from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
@@ -65,7 +66,11 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         freezer = _freeze_files(synced, copy, places, moves, sharing)
         lock = _name_new_places(synced, copy, places)
         write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
-        targets = [] if env else _freeze_environments(synced, copy, lock, moves, sharing, target)
+        targets = [] if env else _synced_targets(synced, target)
+        for name in targets or [layout.environment_name(str(project.state_folder), str(synced.environment.prefix))]:
+            _freeze_environments(project, copy, name, moves, sharing)
+        for name in targets:
+            managed_environment(copy, synced.manifest, lock, name).take_as_synced()
 
         repository = Repository.around(project.root)
         if repository and copy.root.is_relative_to(repository.top):
@@ -182,25 +187,30 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
     return lock
 
 
-def _freeze_environments(
-    synced: SyncedProject, copy: Project, lock: Lock, moves: Mapping[Path, Path], sharing: _Sharing, only: str | None
-) -> list[str]:
-    """Of every target that is synced, since the job may well run on another kind of machine than this."""
-    project, manifest, targets = synced.project, synced.manifest, []
-    for target in [only] if only else [each.request.target.name for each in lock.main_sets]:
-        if not managed_environment(project, manifest, lock, target).matches_lock():
+def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
+    """All of them, since the job may well run on another kind of machine than this."""
+    targets = []
+    for target in [only] if only else [each.request.target.name for each in synced.lock.main_sets]:
+        if not status(synced.project, synced.manifest, None, target).problems:
+            targets.append(target)
+        else:
             log.warning("target `%s` is not synced, so the snapshot cannot run there", target)
-            continue
-        log.info("Linking the environment of %s", target)
-        prefix, twin = project.environment(target), copy.environment(target)
+    return targets
+
+
+def _freeze_environments(
+    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: _Sharing
+) -> None:
+    """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
+    isolated = [layout.isolated_name(labs, name) for name, box in copy.read_manifest().boxes.items() if box.isolation]
+    for name in (each for each in (*isolated, labs) if project.environment(each).is_dir()):
+        log.info("Linking the environment %s", name)
+        prefix, twin = project.environment(name), copy.environment(name)
         copy_environment(prefix, twin, moves, sharing.share)
         tie_to_project(twin, copy.root)
         shutil.copy(prefix / layout.ENVIRONMENT_RECORD, twin)
-        managed_environment(copy, manifest, lock, target).take_as_synced()
-        targets.append(target)
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
             (copy.root / ".venv").symlink_to(os.path.relpath(twin, copy.root), target_is_directory=True)
-    return targets
 
 
 def _warn_of_what_is_not_frozen(project: Project, env: Path | None) -> None:

@@ -203,7 +203,7 @@ def _record(synced: SyncedProject, released: ReleasedBox) -> dict[str, Any]:
 def _limits(box: Box, top: Path) -> Iterator[str]:
     made = box.overlay.made if box.overlay else {}
     if box.python:
-        yield "needs an environment of its own, which a release cannot make: its code is here, and cannot be imported"
+        yield "needs an environment of its own, which a release cannot make, so `use` raises; only its code is here"
     elif made.get("modules"):
         cards = f"GPUs of capability {', '.join(made['cards'])}" if made["cards"] else "the CPU alone"
         yield (

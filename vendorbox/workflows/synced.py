@@ -35,5 +35,6 @@ def require_synced(project: Project, env: Path | None, target: str | None) -> Sy
             "\n  ".join(["the project is not synced:", *found.problems]), hint=f"run `vendorbox sync{options}` first"
         )
     lab = Lab(str(project.root), str(found.environment.prefix))
-    boxes = {box.name: lab.boxes[box.name] for box in manifest.boxes_for(found.environment.target)}
+    target = found.environment.target.name if found.environment.target else None
+    boxes = {name: lab.boxes[name] for name, box in manifest.boxes.items() if box.is_for(target)}
     return SyncedProject(project, manifest, lock, found.environment, found, boxes)
