@@ -58,7 +58,7 @@ class Freezer:
         copy.mkdir(parents=True, exist_ok=True)
         if Worktree(folder).exists() and Git(folder).ask("rev-parse", "--git-dir"):
             listing = list_folder(folder)
-            _clone_history(folder, copy)
+            clone_history(folder, copy)
         for path in sorted(folder.iterdir()):
             twin, is_tracked = copy / path.name, path in listing.tracked
             if path.name in _LEFT_OUT or path in self._left_out:
@@ -145,7 +145,7 @@ def _has_code(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py", "PKG-INFO"))
 
 
-def _clone_history(folder: Path, copy: Path) -> None:
+def clone_history(folder: Path, copy: Path) -> None:
     """A job that logs its commit must get the one that was frozen. Git links the objects where it can."""
     original, git = Git(folder), Git(copy)
     head, origin = original.commit_of("HEAD"), original.ask("config", "remote.origin.url")

@@ -23,7 +23,7 @@ from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.frozen import Freezer, link_or_copy
+from vendorbox.sources.frozen import Freezer, clone_history, link_or_copy
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.environments import managed_environment
 from vendorbox.workflows.session import changing
@@ -73,6 +73,8 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
             managed_environment(copy, synced.manifest, lock, name).take_as_synced()
 
         repository = Repository.around(project.root)
+        if repository and repository.top != project.root and not repository.ignores(project.root):
+            clone_history(repository.top, copy.root)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
         _warn_of_what_is_not_frozen(project, env)
@@ -189,12 +191,12 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
 
 def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
     """All of them, since the job may well run on another kind of machine than this."""
-    targets = []
-    for target in [only] if only else [each.request.target.name for each in synced.lock.main_sets]:
-        if not status(synced.project, synced.manifest, None, target).problems:
-            targets.append(target)
-        else:
-            log.warning("target `%s` is not synced, so the snapshot cannot run there", target)
+    here, targets = synced.environment.target, []
+    for target in (each for each in synced.manifest.targets if only in (None, each.name)):
+        if target == here or not status(synced.project, synced.manifest, None, target.name).problems:
+            targets.append(target.name)
+        elif here and target.platform == here.platform:
+            log.warning("target `%s` is not synced, so the snapshot cannot run there", target.name)
     return targets
 
 
