@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 _UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
+ONLY_HERE = "refs/vendorbox-unpushed"  # for a commit that was pinned though its remote lacks it
 
 
 @dataclass(frozen=True)
@@ -171,4 +172,5 @@ def history_of_its_own(git: Git, pinned: Collection[str]) -> list[str]:
         found.append("another working tree, from `git worktree add`")
     starts = ["HEAD", "--branches", "--tags"]
     commits = git("rev-list", "--ignore-missing", "--abbrev-commit", *starts, "--not", *_UPSTREAM, *pinned).split()
+    commits = commits or git("rev-list", "--abbrev-commit", f"--glob={ONLY_HERE}/*", "--not", *_UPSTREAM).split()
     return [*found, f"commits that are not pushed: {some(commits)}"] if commits else found
