@@ -104,6 +104,9 @@ def test_commits_of_the_labs_own_stay_checked_out_with_a_warning(lab, upstream, 
     assert (pin["commit"], pin["submodules"][0]["commit"]) == (git(box, "rev-parse", "HEAD"), newer)
     assert git(box, "branch", "--show-current") == "main"
     assert ["could not be fetched" in each for each in warnings].count(True) == 1
+    assert "not pushed" in lab.refuses("remove", "flow", "--no-sync")
+    git(box, "push", "--quiet", "origin", "main:mine")
+    lab("remove", "flow", "--no-sync")
 
 
 def test_upstream_that_is_gone_is_no_obstacle(lab, raft, bare_python):

@@ -14,7 +14,7 @@ from vendorbox.project.urls import without_credentials
 from vendorbox.sources.git import Git
 from vendorbox.sources.mirror import Mirror, fetchable, url_beside
 from vendorbox.sources.repository import Repository
-from vendorbox.sources.worktree import Worktree
+from vendorbox.sources.worktree import ONLY_HERE, Worktree
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +111,7 @@ def _warn_if_only_here(git: Git, part: Submodule, name: str, offline: bool) -> N
     try:
         Mirror(part.url, trusted=not part.path, offline=offline).provide(part.commit)
     except VendorboxError:
+        git("update-ref", f"{ONLY_HERE}/{part.commit}", part.commit)
         fork = f"`vendorbox update {name} --git {holders[0] if holders else 'URL'} --rev {part.commit[:12]}`"
         remedy = f"run {fork}" if holders else f"push it there, or to a fork and run {fork}"
         message = "%s is at %s, which could not be fetched from %s. For other machines to have it, %s"

@@ -107,15 +107,15 @@ class Freezer:
         """It keeps its text where it can. False if it leads out of the copy."""
         text = os.readlink(link)
         target = Path(os.path.normpath(link.parent / text))
-        twin = self.copy_of(target) or self.copy_of(target := target.parent.resolve() / target.name)
-        if twin is None and not os.path.isabs(text):
+        twin = self.copy_of(target) or self.copy_of(target := Path(os.path.realpath(target.parent), target.name))
+        if twin is None and not os.path.isabs(text) and link.exists():
             text = str(link.resolve())
         elif twin and twin != Path(os.path.normpath(copy.parent / text)):
             text = os.path.relpath(twin, copy.parent)
         copy.symlink_to(text, target_is_directory=link.is_dir())
         if text != os.readlink(link):
             self.turned[link] = copy
-        return twin is not None
+        return twin is not None or not link.exists()
 
     def redescribe(self, described: dict[str, object], original: Path) -> None:
         """Brings an inventory of the files in `original` up to date with the links that were turned."""

@@ -66,7 +66,7 @@ class PublishedTree:
         )
 
     def _is_pinned(self, path: Path) -> bool:
-        return path.resolve().is_relative_to(self._state / "files")
+        return Path(os.path.realpath(path)).is_relative_to(self._state / "files")
 
     def _copy_file(self, name: Path, copy: Path) -> None:
         path = self._folder / name
