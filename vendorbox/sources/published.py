@@ -57,7 +57,7 @@ class PublishedTree:
             else:
                 copy.mkdir(parents=True, exist_ok=True)
                 self._copy_file(name, copy / path.name)
-                self.untracked += [name] * bool(listing.tracked and original not in listing.tracked)
+                self.untracked += [name] * (original not in listing.tracked and name not in self.left_out)
 
     def _is_needed_though_ignored(self, path: Path, original: Path) -> bool:
         """A version.py that a box has generated, or whatever `sync` has put there."""
