@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from vendorbox.project.hard_links import link_or_copy
 from vendorbox.runtime import edits, trees
 from vendorbox.sources.git import Git
 from vendorbox.sources.listing import Listing, is_project_copy, list_folder
@@ -28,9 +29,8 @@ class Freezer:
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies
 
     def copy_of(self, path: Path) -> Path | None:
-        return next(
-            (to / path.relative_to(tree) for tree, to in self._moves.items() if path.is_relative_to(tree)), None
-        )
+        holder = next(filter(path.is_relative_to, self._moves), None)
+        return holder and self._moves[holder] / path.relative_to(holder)
 
     def freeze_own(self, folder: Path) -> None:
         """The project, or a box outside it."""
@@ -74,19 +74,15 @@ class Freezer:
                 self._file(path, twin, is_tracked)
             elif not path.is_dir() or (not is_tracked and not in_box and self._is_only_snapshots(path)):
                 continue
-            elif not is_tracked and (
-                _is_bulk(path) or (not in_box and path in listing.ignored and not _has_code(path))
-            ):
+            elif not is_tracked and _is_bulk(path, is_ignored=path in listing.ignored and not in_box):
                 self._share(path, twin)
             else:
                 self._folder(path, twin, listing, in_box=in_box)
 
     def _is_only_snapshots(self, folder: Path) -> bool:
         holds_this_one = any(folder in each.parents for each in self._left_out)
-        return all(
-            each in self._left_out or is_project_copy(each)
-            for each in (folder.iterdir() if holds_this_one else [folder])
-        )
+        entries = folder.iterdir() if holds_this_one else [folder]
+        return all(each in self._left_out or is_project_copy(each) for each in entries)
 
     def _file(self, file: Path, copy: Path, is_tracked: bool) -> None:
         if not _is_large(file):
@@ -125,19 +121,12 @@ class Freezer:
                 described[name] = edits.describe(str(copy))
 
 
-def link_or_copy(file: str | Path, copy: str | Path) -> None:
-    try:
-        os.link(file, copy)
-    except OSError:
-        shutil.copy2(file, copy)
-
-
 def _is_large(file: Path) -> bool:
     return file.stat().st_size > _LARGEST_COPY and not file.name.endswith(_CODE)
 
 
-def _is_bulk(folder: Path) -> bool:
-    return trees.is_data(str(folder)) or (folder / "conda-meta").is_dir()
+def _is_bulk(folder: Path, *, is_ignored: bool) -> bool:
+    return trees.is_data(str(folder)) or (folder / "conda-meta").is_dir() or (is_ignored and not _has_code(folder))
 
 
 def _has_code(folder: Path) -> bool:

@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.destination import claim_folder, free_place
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.files import write_atomically, write_record
+from vendorbox.project.hard_links import HardLinks
 from vendorbox.project.lock import Lock, format_lock
 from vendorbox.project.origins import Folder
 from vendorbox.project.paths import Project
@@ -23,7 +23,7 @@ from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.frozen import Freezer, clone_history, link_or_copy
+from vendorbox.sources.frozen import Freezer, clone_history
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.environments import managed_environment
 from vendorbox.workflows.session import changing
@@ -57,7 +57,8 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         synced = require_synced(project, env, target)
         folders = [box.path for box in synced.status.boxes]
         copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
-        sharing = _Sharing(project, copy, undo)
+        _begin(project, copy, undo)
+        sharing = HardLinks(project, copy, undo)
         places = _places_in_copy(synced)
         moves = {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}
@@ -79,50 +80,19 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
             repository.ignore(copy.root)
         _warn_of_what_is_not_frozen(project, env)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
-        return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, sharing.outside)
+        outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
+        return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, outside)
 
 
-class _Sharing:
-    """Hard links. They cannot leave a file system, so for a snapshot on another they stay in the project."""
-
-    def __init__(self, project: Project, copy: Project, undo: Undo) -> None:
-        self._project, self._copy, self._undo = project, copy, undo
-        self._pool: Path | None = None
-        self.outside = [] if copy.state_folder.is_relative_to(copy.root) else [copy.state_folder]
-        if copy.state_folder.exists():
-            hint = "delete it if no job uses it, or name another folder"
-            raise UsageError(f"{copy.state_folder} is left from an earlier project in {copy.root}", hint=hint)
-        layout.make_state_folder(str(copy.state_folder))
-        undo.on_failure(partial(shutil.rmtree, copy.state_folder))
-
-    def share(self, folder: Path, twin: Path) -> None:
-        if self._can_link_into(twin.parent):
-            place = twin
-        elif self._can_link_into(self._project.state_folder):
-            place = self._in_pool(twin)
-            twin.symlink_to(place, target_is_directory=True)
-        else:
-            log.warning("this file system has no hard links, so %s is copied", folder)
-            place = twin
-        shutil.copytree(folder, place, symlinks=True, copy_function=link_or_copy)
-
-    def _can_link_into(self, folder: Path) -> bool:
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            try:
-                os.link(self._project.state_folder / layout.STATE, Path(scratch, "trial"))
-            except OSError:
-                return False
-        return True
-
-    def _in_pool(self, twin: Path) -> Path:
-        if self._pool is None:
-            pools = self._project.state_folder / "snapshots"
-            self._undo.make_folder(pools)
-            self._pool = Path(tempfile.mkdtemp(prefix=f"{self._copy.root.name}-", dir=pools))
-            shutil.copymode(pools, self._pool)
-            self._undo.on_failure(partial(shutil.rmtree, self._pool))
-            self.outside.append(self._pool)
-        return self._pool / twin.relative_to(self._copy.state_folder)
+def _begin(project: Project, copy: Project, undo: Undo) -> None:
+    """The manifest comes first: without it, a snapshot that was cut off would run the project around it."""
+    if copy.state_folder.exists():
+        hint = "delete it if no job uses it, or name another folder"
+        raise UsageError(f"{copy.state_folder} is left from an earlier project in {copy.root}", hint=hint)
+    layout.make_state_folder(str(copy.state_folder))
+    undo.on_failure(partial(shutil.rmtree, copy.state_folder))
+    for file in (project.manifest_path, project.lock_path):
+        shutil.copy(file, copy.root)
 
 
 def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
@@ -139,13 +109,14 @@ def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
 
 
 def _freeze_files(
-    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], sharing: _Sharing
+    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], sharing: HardLinks
 ) -> Freezer:
     project, link = synced.project, synced.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == (project.state_folder / "envs").resolve()
-    freezer = Freezer(moves, inside | outside, [copy.root, project.state_folder, *([link] if is_our_link else [])])
+    left_out = [copy.root, project.state_folder, project.manifest_path, project.lock_path]
+    freezer = Freezer(moves, inside | outside, left_out + [link] * is_our_link)
     for tree in [project.root, *outside]:
         freezer.freeze_own(tree)
     for entry in project.state_folder.iterdir():
@@ -179,13 +150,9 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
             text.set_box_keys(name, {"path": place.as_posix()})
             pins[name] = replace(pins[name], origin=Folder(place.as_posix()))
     lock = replace(synced.lock, boxes=pins)
-    original = synced.project
-    for path, data in (
-        (copy.manifest_path, str(text).encode()),
-        (copy.lock_path, original.lock_path.read_bytes() if lock == synced.lock else format_lock(lock).encode()),
-    ):
-        path.unlink()  # it may be a link, and must not be written through
-        write_atomically(path, data)
+    if lock != synced.lock:
+        write_atomically(copy.manifest_path, str(text).encode())
+        write_atomically(copy.lock_path, format_lock(lock).encode())
     return lock
 
 
@@ -201,7 +168,7 @@ def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
 
 
 def _freeze_environments(
-    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: _Sharing
+    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks
 ) -> None:
     """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
     isolated = [layout.isolated_name(labs, name) for name, box in copy.read_manifest().boxes.items() if box.isolation]
