@@ -51,7 +51,7 @@ FILES = {
 def project(lab, index):
     index.wheel("timm", "0.3")
     lab.write(FILES)
-    assert "not synced" in lab.refuses("ide")
+    assert "has not been synced" in lab.refuses("ide")
     lab("sync")
     return lab
 
@@ -94,6 +94,13 @@ def test_table_in_pyproject_is_used_and_broken_settings_change_nothing(project):
     assert not (project.root / "pyrightconfig.json").exists()
     assert (pyright["venv"], "venvPath" in pyright, "# mine" in project.read("pyproject.toml")) == ("own", False, True)
     assert pyright["executionEnvironments"][-1] == {"root": ".", "extraPaths": ["x", *pyright["extraPaths"][1:]]}
+
+
+def test_plain_folders_need_no_sync(lab):
+    lab.write({"vendorbox.toml": '[boxes.a]\npath = "a"\n', "a/net.py": ""})
+    assert "not synced" in lab("ide").stderr
+    assert json.loads(lab.read(".vscode/settings.json")) == {"python.analysis.extraPaths": [".vendorbox/runtime", "a"]}
+    assert (lab.root / ".vendorbox/runtime/vendorbox/py.typed").exists()
 
 
 @pytest.fixture(scope="module")

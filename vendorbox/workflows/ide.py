@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.environment.copies import site_packages_of
+from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
 from vendorbox.project.files import parse_toml, read_text, write_record
 from vendorbox.project.paths import Project
@@ -16,12 +18,13 @@ from vendorbox.project.pyproject import PYPROJECT
 from vendorbox.project.settings_files import JsonSettings, Place, Settings, TomlSettings
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.state import Lab, read_json
 from vendorbox.sources.condition import some
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.tree import read_tree
+from vendorbox.workflows.environments import Environment
 from vendorbox.workflows.session import changing
-from vendorbox.workflows.synced import SyncedProject, require_synced
+from vendorbox.workflows.status import status
 
 log = logging.getLogger(__name__)
 
@@ -41,32 +44,46 @@ class EditorSettings:
 
 def write_editor_settings(project: Project, env: Path | None, target: str | None) -> EditorSettings:
     with changing(project) as undo:
-        synced, memo = require_synced(project, env, target), project.state_folder / "editors.json"
-        places, before = _Places(synced), (read_json(str(memo)) or {}).get("written", {})
+        environment, boxes = _find_boxes(project, env, target)
+        places, memo = _Places(project, boxes), project.state_folder / "editors.json"
+        before = (read_json(str(memo)) or {}).get("written", {})
         code = JsonSettings(project.root / ".vscode" / "settings.json")
         merges = [_Merge(each, before) for each in (_pyright_settings(project.root, code), code)]
         _tell_pyright(merges[0], places)
         merges[1].entries([_PYLANCE + _PATHS], places.for_lab)
-        merges[1].keys({"python.defaultInterpreterPath": places.interpreter})
+        if environment:
+            prefix, python = places.of_environment(environment)
+            merges[0].keys({"venvPath": places.spell(prefix.parent), "venv": prefix.name})
+            merges[1].keys({"python.defaultInterpreterPath": python})
         files = {merge.settings.path: merge.settings.is_changed for merge in merges}
         for merge in (each for each in merges if each.settings.is_changed):
             undo.write(merge.settings.path, str(merge.settings).encode())
         write_record(memo, {"written": {merge.settings.path.name: merge.written for merge in merges}})
-    roots = {name: [places.spell(root) for root in box.root_folders()] for name, box in synced.boxes.items()}
-    return EditorSettings(files, roots, _contested(synced))
+    roots = {name: [places.spell(root) for root in box.root_folders()] for name, box in boxes.items()}
+    return EditorSettings(files, roots, _contested(project.root, boxes))
+
+
+def _find_boxes(project: Project, env: Path | None, flag: str | None) -> "tuple[Environment | None, dict[str, Box]]":
+    """Plain folders need no sync, and so no environment."""
+    manifest = project.read_manifest()
+    found = status(project, manifest, env, flag)
+    environment = found.environment if found.environment and found.environment.python.exists() else None
+    lab = Lab(str(project.root), str(environment.prefix) if environment else sys.prefix)
+    target = environment.target.name if environment and environment.target else None
+    boxes = {name: lab.box(name, any_environment=True) for name, box in manifest.boxes.items() if box.is_for(target)}
+    if found.problems:
+        log.warning("the project is not synced: %s; run `vendorbox sync`, and then this again", found.problems[0])
+    if not has_runtime(project.state_folder):
+        copy_runtime(project.state_folder)
+    return environment, boxes
 
 
 class _Places:
     """Folders as the settings name them: from the project's, where they lie in it."""
 
-    def __init__(self, synced: SyncedProject) -> None:
-        self._root, self._boxes = synced.project.root, synced.boxes
-        self._runtime = self.spell(synced.project.state_folder / "runtime")  # Pyright does not run our .pth file
-        prefix, python = synced.environment.prefix, synced.environment.python
-        if (self._root / ".venv").resolve() == prefix.resolve():  # which is the same on every machine
-            prefix, python = self._root / ".venv", Path(layout.interpreter_in(str(self._root / ".venv")))
-        self.venv = {"venvPath": self.spell(prefix.parent), "venv": prefix.name}
-        self.interpreter = _WORKSPACE * python.is_relative_to(self._root) + self.spell(python)
+    def __init__(self, project: Project, boxes: Mapping[str, Box]) -> None:
+        self._root, self._boxes = project.root, boxes
+        self._runtime = self.spell(project.state_folder / "runtime")  # Pyright does not run our .pth file
         self.for_lab = [self._runtime, *(self.spell(root) for box in self._boxes.values() for root in box.roots)]
         self.for_boxes = {
             self.spell(folder): self._seen_from(box, folder)
@@ -77,6 +94,13 @@ class _Places:
     def spell(self, folder: str | Path) -> str:
         path = Path(os.path.normpath(folder))
         return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+
+    def of_environment(self, environment: "Environment") -> tuple[Path, str]:
+        """Its folder, and its interpreter for VS Code."""
+        prefix, python, link = environment.prefix, environment.python, self._root / ".venv"
+        if link.resolve() == prefix.resolve():  # which is the same on every machine
+            prefix, python = link, Path(layout.interpreter_in(str(link)))
+        return prefix, _WORKSPACE * python.is_relative_to(self._root) + self.spell(python)
 
     def _seen_from(self, box: Box, folder: str) -> list[str]:
         needed = needed_by(box.name, {name: each.needs for name, each in self._boxes.items()})
@@ -160,7 +184,8 @@ def _pyright_settings(root: Path, code: Settings) -> Settings:
             return TomlSettings(pyproject, tool)
     settings, chosen = JsonSettings(own), code.values()
     taken_over = {key: chosen[_PYLANCE + key] for key in _OVERRULED if _PYLANCE + key in chosen}
-    for key, value in {**chosen.get(_PYLANCE + "diagnosticSeverityOverrides", {}), **taken_over}.items():
+    severities = chosen.get(_PYLANCE + "diagnosticSeverityOverrides")
+    for key, value in ((severities if isinstance(severities, dict) else {}) | taken_over).items():
         settings.add(
             [key], [_from_workspace(each) for each in value] if type(value) is list else _from_workspace(value)
         )
@@ -177,7 +202,6 @@ def _tell_pyright(merge: _Merge, places: _Places) -> None:
         log.warning("`%s` and `%s` now hide any in %s; copy those over", _PATHS, _ENVIRONMENTS, values["extends"])
     if _PATHS not in values and source.is_dir() and not (source / "__init__.py").exists():
         merge.settings.add([_PATHS], ["src"])  # Pyright looks there only while it is given no paths
-    merge.keys(places.venv)
     merge.entries([_PATHS], places.for_lab)
     merge.environments(list(places.for_boxes))
     for index, root in enumerate(merge.roots()):
@@ -185,12 +209,12 @@ def _tell_pyright(merge: _Merge, places: _Places) -> None:
             merge.entries([_ENVIRONMENTS, index, _PATHS], places.for_boxes.get(root, places.for_lab), root)
 
 
-def _contested(synced: SyncedProject) -> dict[str, list[str]]:
+def _contested(root: Path, boxes: Mapping[str, Box]) -> dict[str, list[str]]:
     """An editor has one search path for a file, and knows nothing of blocks."""
-    root, holders = synced.project.root, defaultdict(list)
+    holders = defaultdict(list)
     for path in (*root.glob("*.py"), *(each.parent for each in root.glob("*/__init__.py"))):
         holders[path.stem].append("the lab")
-    for box in synced.boxes.values():
+    for box in boxes.values():
         for name in Layout(read_tree(box.path)).top_level(box.relative_roots):
             holders[name].append(box.name)
     contested = {name: who for name, who in sorted(holders.items()) if len(who) > 1}

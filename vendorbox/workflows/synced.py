@@ -1,4 +1,4 @@
-"""A project that is synced, for the commands that describe it or hand it on."""
+"""A project that is synced, for the commands that hand it on."""
 
 from dataclasses import dataclass
 from pathlib import Path
