@@ -111,6 +111,7 @@ def _warn_if_only_here(git: Git, part: Submodule, name: str, offline: bool) -> N
     try:
         Mirror(part.url, trusted=not part.path, offline=offline).provide(part.commit)
     except VendorboxError:
+        Worktree(git.folder).mark_if_unpushed(part.commit)
         fork = f"`vendorbox update {name} --git {holders[0] if holders else 'URL'} --rev {part.commit[:12]}`"
         remedy = f"run {fork}" if holders else f"push it there, or to a fork and run {fork}"
         message = "%s is at %s, which could not be fetched from %s. For other machines to have it, %s"

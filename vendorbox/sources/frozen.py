@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from vendorbox.project.hard_links import link_or_copy
 from vendorbox.runtime import edits, trees
 from vendorbox.sources.git import Git
 from vendorbox.sources.listing import Listing, is_project_copy, list_folder
@@ -28,9 +29,8 @@ class Freezer:
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies
 
     def copy_of(self, path: Path) -> Path | None:
-        return next(
-            (to / path.relative_to(tree) for tree, to in self._moves.items() if path.is_relative_to(tree)), None
-        )
+        holder = next(filter(path.is_relative_to, self._moves), None)
+        return holder and self._moves[holder] / path.relative_to(holder)
 
     def freeze_own(self, folder: Path) -> None:
         """The project, or a box outside it."""
@@ -58,7 +58,7 @@ class Freezer:
         copy.mkdir(parents=True, exist_ok=True)
         if Worktree(folder).exists() and Git(folder).ask("rev-parse", "--git-dir"):
             listing = list_folder(folder)
-            _clone_history(folder, copy)
+            clone_history(folder, copy)
         for path in sorted(folder.iterdir()):
             twin, is_tracked = copy / path.name, path in listing.tracked
             if path.name in _LEFT_OUT or path in self._left_out:
@@ -74,19 +74,15 @@ class Freezer:
                 self._file(path, twin, is_tracked)
             elif not path.is_dir() or (not is_tracked and not in_box and self._is_only_snapshots(path)):
                 continue
-            elif not is_tracked and (
-                _is_bulk(path) or (not in_box and path in listing.ignored and not _has_code(path))
-            ):
+            elif not is_tracked and _is_bulk(path, is_ignored=path in listing.ignored and not in_box):
                 self._share(path, twin)
             else:
                 self._folder(path, twin, listing, in_box=in_box)
 
     def _is_only_snapshots(self, folder: Path) -> bool:
         holds_this_one = any(folder in each.parents for each in self._left_out)
-        return all(
-            each in self._left_out or is_project_copy(each)
-            for each in (folder.iterdir() if holds_this_one else [folder])
-        )
+        entries = folder.iterdir() if holds_this_one else [folder]
+        return all(each in self._left_out or is_project_copy(each) for each in entries)
 
     def _file(self, file: Path, copy: Path, is_tracked: bool) -> None:
         if not _is_large(file):
@@ -107,15 +103,15 @@ class Freezer:
         """It keeps its text where it can. False if it leads out of the copy."""
         text = os.readlink(link)
         target = Path(os.path.normpath(link.parent / text))
-        twin = self.copy_of(target) or self.copy_of(target := target.parent.resolve() / target.name)
-        if twin is None and not os.path.isabs(text):
+        twin = self.copy_of(target) or self.copy_of(target := Path(os.path.realpath(target.parent), target.name))
+        if twin is None and not os.path.isabs(text) and link.exists():
             text = str(link.resolve())
         elif twin and twin != Path(os.path.normpath(copy.parent / text)):
             text = os.path.relpath(twin, copy.parent)
         copy.symlink_to(text, target_is_directory=link.is_dir())
         if text != os.readlink(link):
             self.turned[link] = copy
-        return twin is not None
+        return twin is not None or not link.exists()
 
     def redescribe(self, described: dict[str, object], original: Path) -> None:
         """Brings an inventory of the files in `original` up to date with the links that were turned."""
@@ -125,19 +121,12 @@ class Freezer:
                 described[name] = edits.describe(str(copy))
 
 
-def link_or_copy(file: str | Path, copy: str | Path) -> None:
-    try:
-        os.link(file, copy)
-    except OSError:
-        shutil.copy2(file, copy)
-
-
 def _is_large(file: Path) -> bool:
     return file.stat().st_size > _LARGEST_COPY and not file.name.endswith(_CODE)
 
 
-def _is_bulk(folder: Path) -> bool:
-    return trees.is_data(str(folder)) or (folder / "conda-meta").is_dir()
+def _is_bulk(folder: Path, *, is_ignored: bool) -> bool:
+    return trees.is_data(str(folder)) or (folder / "conda-meta").is_dir() or (is_ignored and not _has_code(folder))
 
 
 def _has_code(folder: Path) -> bool:
@@ -145,7 +134,7 @@ def _has_code(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py", "PKG-INFO"))
 
 
-def _clone_history(folder: Path, copy: Path) -> None:
+def clone_history(folder: Path, copy: Path) -> None:
     """A job that logs its commit must get the one that was frozen. Git links the objects where it can."""
     original, git = Git(folder), Git(copy)
     head, origin = original.commit_of("HEAD"), original.ask("config", "remote.origin.url")

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from vendorbox.project.hard_links import link_or_copy
 from vendorbox.project.paths import Project
 from vendorbox.project.pinned_files import PinnedFile
 
@@ -27,8 +28,6 @@ def place_files(project: Project, files: Iterable[PinnedFile], *, offline: bool)
 
 
 def _place(fetched: Path, path: Path) -> None:
-    from vendorbox.sources.frozen import link_or_copy
-
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.new")
     staged.unlink(missing_ok=True)

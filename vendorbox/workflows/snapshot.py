@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.destination import claim_folder, free_place
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.files import write_atomically, write_record
+from vendorbox.project.hard_links import HardLinks
 from vendorbox.project.lock import Lock, format_lock
 from vendorbox.project.origins import Folder
 from vendorbox.project.paths import Project
@@ -23,10 +23,11 @@ from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.frozen import Freezer, link_or_copy
+from vendorbox.sources.frozen import Freezer, clone_history
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.environments import managed_environment
 from vendorbox.workflows.session import changing
+from vendorbox.workflows.status import status
 from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,8 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         synced = require_synced(project, env, target)
         folders = [box.path for box in synced.status.boxes]
         copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
-        sharing = _Sharing(project, copy, undo)
+        _begin(project, copy, undo)
+        sharing = HardLinks(project, copy, undo)
         places = _places_in_copy(synced)
         moves = {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}
@@ -65,57 +67,32 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         freezer = _freeze_files(synced, copy, places, moves, sharing)
         lock = _name_new_places(synced, copy, places)
         write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
-        targets = [] if env else _freeze_environments(synced, copy, lock, moves, sharing, target)
+        targets = [] if env else _synced_targets(synced, target)
+        for name in targets or [layout.environment_name(str(project.state_folder), str(synced.environment.prefix))]:
+            _freeze_environments(project, copy, name, moves, sharing)
+        for name in targets:
+            managed_environment(copy, synced.manifest, lock, name).take_as_synced()
 
         repository = Repository.around(project.root)
+        if repository and repository.top != project.root and not repository.ignores(project.root):
+            clone_history(repository.top, copy.root)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
         _warn_of_what_is_not_frozen(project, env)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
-        return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, sharing.outside)
+        outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
+        return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, outside)
 
 
-class _Sharing:
-    """Hard links. They cannot leave a file system, so for a snapshot on another they stay in the project."""
-
-    def __init__(self, project: Project, copy: Project, undo: Undo) -> None:
-        self._project, self._copy, self._undo = project, copy, undo
-        self._pool: Path | None = None
-        self.outside = [] if copy.state_folder.is_relative_to(copy.root) else [copy.state_folder]
-        if copy.state_folder.exists():
-            hint = "delete it if no job uses it, or name another folder"
-            raise UsageError(f"{copy.state_folder} is left from an earlier project in {copy.root}", hint=hint)
-        layout.make_state_folder(str(copy.state_folder))
-        undo.on_failure(partial(shutil.rmtree, copy.state_folder))
-
-    def share(self, folder: Path, twin: Path) -> None:
-        if self._can_link_into(twin.parent):
-            place = twin
-        elif self._can_link_into(self._project.state_folder):
-            place = self._in_pool(twin)
-            twin.symlink_to(place, target_is_directory=True)
-        else:
-            log.warning("this file system has no hard links, so %s is copied", folder)
-            place = twin
-        shutil.copytree(folder, place, symlinks=True, copy_function=link_or_copy)
-
-    def _can_link_into(self, folder: Path) -> bool:
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            try:
-                os.link(self._project.state_folder / layout.STATE, Path(scratch, "trial"))
-            except OSError:
-                return False
-        return True
-
-    def _in_pool(self, twin: Path) -> Path:
-        if self._pool is None:
-            pools = self._project.state_folder / "snapshots"
-            self._undo.make_folder(pools)
-            self._pool = Path(tempfile.mkdtemp(prefix=f"{self._copy.root.name}-", dir=pools))
-            shutil.copymode(pools, self._pool)
-            self._undo.on_failure(partial(shutil.rmtree, self._pool))
-            self.outside.append(self._pool)
-        return self._pool / twin.relative_to(self._copy.state_folder)
+def _begin(project: Project, copy: Project, undo: Undo) -> None:
+    """The manifest comes first: without it, a snapshot that was cut off would run the project around it."""
+    if copy.state_folder.exists():
+        hint = "delete it if no job uses it, or name another folder"
+        raise UsageError(f"{copy.state_folder} is left from an earlier project in {copy.root}", hint=hint)
+    layout.make_state_folder(str(copy.state_folder))
+    undo.on_failure(partial(shutil.rmtree, copy.state_folder))
+    for file in (project.manifest_path, project.lock_path):
+        shutil.copy(file, copy.root)
 
 
 def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
@@ -132,13 +109,14 @@ def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
 
 
 def _freeze_files(
-    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], sharing: _Sharing
+    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], sharing: HardLinks
 ) -> Freezer:
     project, link = synced.project, synced.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == (project.state_folder / "envs").resolve()
-    freezer = Freezer(moves, inside | outside, [copy.root, project.state_folder, *([link] if is_our_link else [])])
+    left_out = [copy.root, project.state_folder, project.manifest_path, project.lock_path]
+    freezer = Freezer(moves, inside | outside, left_out + [link] * is_our_link)
     for tree in [project.root, *outside]:
         freezer.freeze_own(tree)
     for entry in project.state_folder.iterdir():
@@ -172,35 +150,36 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
             text.set_box_keys(name, {"path": place.as_posix()})
             pins[name] = replace(pins[name], origin=Folder(place.as_posix()))
     lock = replace(synced.lock, boxes=pins)
-    original = synced.project
-    for path, data in (
-        (copy.manifest_path, str(text).encode()),
-        (copy.lock_path, original.lock_path.read_bytes() if lock == synced.lock else format_lock(lock).encode()),
-    ):
-        path.unlink()  # it may be a link, and must not be written through
-        write_atomically(path, data)
+    if lock != synced.lock:
+        write_atomically(copy.manifest_path, str(text).encode())
+        write_atomically(copy.lock_path, format_lock(lock).encode())
     return lock
 
 
+def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
+    """All of them, since the job may well run on another kind of machine than this."""
+    here, targets = synced.environment.target, []
+    for target in (each for each in synced.manifest.targets if only in (None, each.name)):
+        if target == here or not status(synced.project, synced.manifest, None, target.name).problems:
+            targets.append(target.name)
+        elif here and target.platform == here.platform:
+            log.warning("target `%s` is not synced, so the snapshot cannot run there", target.name)
+    return targets
+
+
 def _freeze_environments(
-    synced: SyncedProject, copy: Project, lock: Lock, moves: Mapping[Path, Path], sharing: _Sharing, only: str | None
-) -> list[str]:
-    """Of every target that is synced, since the job may well run on another kind of machine than this."""
-    project, manifest, targets = synced.project, synced.manifest, []
-    for target in [only] if only else [each.request.target.name for each in lock.main_sets]:
-        if not managed_environment(project, manifest, lock, target).matches_lock():
-            log.warning("target `%s` is not synced, so the snapshot cannot run there", target)
-            continue
-        log.info("Linking the environment of %s", target)
-        prefix, twin = project.environment(target), copy.environment(target)
+    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks
+) -> None:
+    """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
+    isolated = [layout.isolated_name(labs, name) for name, box in copy.read_manifest().boxes.items() if box.isolation]
+    for name in (each for each in (*isolated, labs) if project.environment(each).is_dir()):
+        log.info("Linking the environment %s", name)
+        prefix, twin = project.environment(name), copy.environment(name)
         copy_environment(prefix, twin, moves, sharing.share)
         tie_to_project(twin, copy.root)
         shutil.copy(prefix / layout.ENVIRONMENT_RECORD, twin)
-        managed_environment(copy, manifest, lock, target).take_as_synced()
-        targets.append(target)
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
             (copy.root / ".venv").symlink_to(os.path.relpath(twin, copy.root), target_is_directory=True)
-    return targets
 
 
 def _warn_of_what_is_not_frozen(project: Project, env: Path | None) -> None:
