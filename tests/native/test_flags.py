@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.files import write_tree
 from vendorbox.runtime.native import toolchain
+from vendorbox.runtime.native.extension import Extension
 from vendorbox.runtime.native.flags import gencode, rewrite
 
 
@@ -45,3 +46,21 @@ def test_jobs_are_bounded_by_memory_unless_told(monkeypatch):
     assert toolchain.jobs() == 1
     monkeypatch.setenv("MAX_JOBS", "7")
     assert toolchain.jobs() == 7
+
+
+BINDING = "PYBIND11_MODULE(m, m) {}"
+GUARDED = "#ifndef UTILS_CUDA_H\n#define UTILS_CUDA_H\n#include <ATen/cuda/CUDAContext.h>\n#endif"
+
+
+@pytest.mark.parametrize(
+    ("files", "kept"),
+    [
+        ({"bind.cpp": BINDING, "query.cpp": "", "sample.cpp": "", "k.cu": ""}, None),
+        ({"bind.cpp": BINDING, "ops.cpp": "AT_DISPATCH_ALL_TYPES(", "k.cu": ""}, ["bind.cpp", "ops.cpp"]),
+        ({"bind.cpp": f'#include "utils.h"\n{BINDING}', "utils.h": GUARDED}, None),
+        ({"bind.cpp": f'#ifdef WITH_CUDA\n#include "utils.h"\n#endif\n{BINDING}', "utils.h": GUARDED}, ["bind.cpp"]),
+    ],
+)
+def test_the_cpu_part_is_told_by_the_sources(tmp_path, files, kept):
+    part = Extension("m", str(write_tree(tmp_path, files)), [name for name in files if ".c" in name]).cpu_part()
+    assert (part and part.sources) == kept

@@ -1,6 +1,7 @@
 """Arguments and printing."""
 
 import gc
+import os
 import sys
 
 
@@ -11,7 +12,7 @@ def main() -> None:
         from vendorbox.cli.run import run_quickly
 
         run_quickly(arguments[1:])
-    else:
+    elif not (arguments[:1] == ["sync"] and _has_nothing_to_do(arguments)):
         # The collector's passes over the modules, as they load and at exit, are an eighth of a short command.
         gc.set_threshold(100_000)
         from vendorbox.cli.app import invoke
@@ -19,3 +20,14 @@ def main() -> None:
         status = invoke(arguments)
         gc.freeze()
         sys.exit(status)
+
+
+def _has_nothing_to_do(arguments: list[str]) -> bool:
+    from vendorbox.project.unchanged import recall
+    from vendorbox.runtime.layout import find_project
+
+    root = find_project(os.curdir)
+    said = root and recall(root, arguments)
+    if said:
+        print(said)
+    return bool(said)

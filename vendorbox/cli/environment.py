@@ -1,12 +1,19 @@
 """Commands about the lock and the environment."""
 
+import sys
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from vendorbox.cli import options, output, reports
 from vendorbox.errors import UsageError
 from vendorbox.project.text import count
+
+if TYPE_CHECKING:
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.sync import Synced
 
 
 @click.command()
@@ -58,14 +65,14 @@ def sync(
 ) -> None:
     """Make the boxes and the environment match the lock."""
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.session import Options
+    from vendorbox.workflows.session import Options, is_read_only
     from vendorbox.workflows.sync import sync
 
     if link and env is None:
         raise UsageError("--link needs --env", hint="the environment that vendorbox makes is linked already")
     if exact and env is not None:
         raise UsageError("--exact cannot go with --env", hint="vendorbox never changes an environment of yours")
-    project = Project.find()
+    project, started = Project.find(), time.time_ns()
     forced = frozenset(project.read_manifest().boxes if force else ())
     chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
     if bundle:
@@ -76,6 +83,16 @@ def sync(
         synced = sync(project, chosen)
     synced.raise_failures()
     reports.show_synced(synced, [], as_json)
+    if not (env or bundle or force or as_json or output.has_warned() or is_read_only(project)):
+        _remember_if_unchanged(project, synced, started)
+
+
+def _remember_if_unchanged(project: "Project", synced: "Synced", started: int) -> None:
+    from vendorbox.project.unchanged import remember
+    from vendorbox.workflows.watched import watched_paths
+
+    if not (synced.changes.installed or synced.changes.removed) and (paths := watched_paths(project, synced)):
+        remember(str(project.root), sys.argv[1:], reports.summary_of(synced), paths, started)
 
 
 @click.command()

@@ -32,6 +32,10 @@ def warn(text: str) -> None:
     remark(f"warning: {text}")
 
 
+def has_warned() -> bool:
+    return bool(_warnings)
+
+
 def show_json(document: Mapping[str, Any]) -> None:
     print(json.dumps(_without_credentials({**document, "warnings": _warnings}), indent=2))
 

@@ -75,19 +75,21 @@ def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: obj
             }
         )
         return
-    for line in lines:
+    for line in (*lines, summary_of(synced)):
         output.say(line)
-    boxes = count(len(synced.locked.lock.boxes), "box", "boxes")
+
+
+def summary_of(synced: "Synced") -> str:
+    boxes, changes = count(len(synced.locked.lock.boxes), "box", "boxes"), synced.changes
     if synced.python is None:
-        output.say("The environment is as it was; `vendorbox sync` brings it up to date")
-    elif synced.target is None:
-        output.say(f"Synced {boxes} for {synced.python}")
-    else:
-        packages = synced.locked.lock.main_set(synced.target)
-        torch = f", torch {packages.torch}" if packages and packages.torch else ""
-        done = f"{len(changes.installed)} installed, {len(changes.removed)} removed"
-        detail = done if changes.installed or changes.removed else "unchanged"
-        output.say(f"Synced {boxes} for target {synced.target}{torch}; packages: {detail}")
+        return "The environment is as it was; `vendorbox sync` brings it up to date"
+    if synced.target is None:
+        return f"Synced {boxes} for {synced.python}"
+    packages = synced.locked.lock.main_set(synced.target)
+    torch = f", torch {packages.torch}" if packages and packages.torch else ""
+    done = f"{len(changes.installed)} installed, {len(changes.removed)} removed"
+    detail = done if changes.installed or changes.removed else "unchanged"
+    return f"Synced {boxes} for target {synced.target}{torch}; packages: {detail}"
 
 
 def show_status(status: "Status", as_json: bool) -> None:

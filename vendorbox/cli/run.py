@@ -31,6 +31,11 @@ def run(arguments: list[str]) -> None:
     options, command = _split(arguments)
     script = [os.path.dirname(os.path.abspath(word)) for word in command[:2] if word.endswith(".py")]
     root = layout.require_project(os.getcwd(), *script)
+    for other in {layout.find_project(folder) for folder in script} - {root, None}:
+        if not layout.is_inside(str(other), os.path.join(root, "external")):  # as for a snapshot's script
+            print(
+                f"warning: that script lies in the project {other}, and runs with the boxes of {root}", file=sys.stderr
+            )
     existing = launch.existing_interpreter(options.get("--env"))
     python = existing or _managed_interpreter(root, options.get("--target"))
     box = _find_box(root, options["--box"], python) if "--box" in options else None
@@ -144,6 +149,9 @@ def _managed_interpreter(root: str, flag: str | None) -> str:
         raise VendorboxError(
             f"this project has no environment{which} yet", hint=f"run `vendorbox sync{option}`{otherwise}"
         )
+    if record.get("editable_in") not in (None, root):
+        message = f"this project was synced in {record['editable_in']}, and would import its own package from there"
+        raise VendorboxError(message, hint="run `vendorbox sync`")
     if record["lock"] != layout.fingerprint(os.path.join(root, layout.LOCK)):
         print(f"warning: {layout.LOCK} has changed since the last `vendorbox sync`", file=sys.stderr)
     return python

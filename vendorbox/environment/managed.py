@@ -33,6 +33,7 @@ class Record:
 
     target: str
     python: str
+    editable_in: str | None = None  # the project's folder, where its own package is installed from there
     lock: str | None = None  # None until the first sync is complete
     packages: dict[str, str] = field(default_factory=dict)  # those that vendorbox installed, with fingerprints
     listing: list[str] = field(default_factory=list)
@@ -72,8 +73,7 @@ class ManagedEnvironment:
         """For the copy of an environment that matched the lock, in a project that lies elsewhere."""
         record = _read_record(self.prefix)
         assert record is not None
-        lock = layout.fingerprint(str(self._project.lock_path))
-        self._write(replace(record, packages=self._fingerprints(), lock=lock))
+        self._mark_as_synced(replace(record, packages=self._fingerprints()))
 
     def private_packages(self, box: BoxSpec, locked: list[Package], *_: object) -> list[Package]:
         return locked
@@ -87,7 +87,7 @@ class ManagedEnvironment:
         else:
             changes = Changes()
         link_managed(self._site_packages)
-        self._write(replace(record, lock=layout.fingerprint(str(self._project.lock_path))))
+        self._mark_as_synced(record)
         if record.by_hand:
             log.warning("installed by hand, and kept until `sync --exact`: %s", ", ".join(record.by_hand))
         for first, second in record.overlaps:
@@ -174,13 +174,17 @@ class ManagedEnvironment:
         usable = record and record.python == self._request.python and self.python.exists()
         return record if usable and self._site_packages.is_dir() else None
 
+    def _mark_as_synced(self, record: Record) -> None:
+        editable_in = str(self._project.root) if self._editable else None
+        self._write(replace(record, editable_in=editable_in, lock=layout.fingerprint(str(self._project.lock_path))))
+
     def _write(self, record: Record) -> None:
         write_record(self.prefix / layout.ENVIRONMENT_RECORD, asdict(record))
 
 
 def _read_record(folder: Path) -> Record | None:
     saved = read_json(str(folder / layout.ENVIRONMENT_RECORD))
-    return Record(**{each.name: saved[each.name] for each in fields(Record)}) if saved else None
+    return Record(**{each.name: saved[each.name] for each in fields(Record) if each.name in saved}) if saved else None
 
 
 def _installed_by_hand(folder: Path) -> list[str]:

@@ -1,10 +1,12 @@
 """The cache that a machine's projects share, and the locks that let processes take turns."""
 
+import errno
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from vendorbox.errors import VendorboxError
 from vendorbox.project.paths import cache_folder
 
 log = logging.getLogger(__name__)
@@ -21,12 +23,22 @@ def cache_path(bucket: str, name: str) -> Path:
 def exclusively(lock_file: Path, what: str) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    lock = FileLock(lock_file)
+    # A lock that is only a file would outlive a kill, and two machines could both make it.
+    lock = FileLock(lock_file, fallback_to_soft=False)
     try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        log.info("Waiting for another vendorbox to finish with %s", what)
-        lock.acquire()
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            log.info("Waiting for another vendorbox to finish with %s", what)
+            lock.acquire()
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        variable = "CACHE" if lock_file.is_relative_to(cache_folder()) else "STATE"
+        raise VendorboxError(
+            f"the file system of {lock_file.parent} cannot lock, so two commands could damage each other's work",
+            hint=f"set VENDORBOX_{variable}_DIR to a folder on one that can, or have it mounted with `flock`",
+        ) from error
     try:
         yield
     finally:

@@ -22,6 +22,14 @@ def read_text(path: Path) -> str:
     return decode(path.read_bytes())
 
 
+def read_bounded(path: Path, mebibytes: int) -> str:
+    """For a file that is parsed whole."""
+    if path.stat().st_size > mebibytes << 20:
+        hint = "something else was saved under its name; restore it from git"
+        raise ManifestError(f"{path} is larger than {mebibytes} MiB, the limit for such a file", hint=hint)
+    return read_text(path)
+
+
 def parse_toml(text: str, name: str, error_type: type[VendorboxError] = ManifestError) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
@@ -29,6 +37,8 @@ def parse_toml(text: str, name: str, error_type: type[VendorboxError] = Manifest
         merging = "\n<<<<<<< " in "\n" + text
         hint = "resolve the merge conflict in it" if merging else "correct that line"
         raise error_type(f"{name} is not valid TOML: {error}", hint=hint) from error
+    except RecursionError:
+        raise error_type(f"{name} nests its lists or tables too deeply", hint="flatten them") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

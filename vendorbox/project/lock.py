@@ -10,7 +10,8 @@ from typing import Any
 from vendorbox.errors import VendorboxError
 from vendorbox.project import origins
 from vendorbox.project.boxes import is_valid_name
-from vendorbox.project.files import parse_toml, read_text
+from vendorbox.project.files import parse_toml, read_bounded
+from vendorbox.project.limits import LOCK_MIB
 from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.tables import Table
 from vendorbox.project.targets import Target, system_word
@@ -166,7 +167,7 @@ def _value(value: Any) -> str:
 
 
 def read_lock(path: Path) -> Lock | None:
-    return parse_lock(read_text(path)) if path.exists() else None
+    return parse_lock(read_bounded(path, LOCK_MIB)) if path.exists() else None
 
 
 def parse_lock(text: str) -> Lock:

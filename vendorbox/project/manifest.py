@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
-from vendorbox.project import boxes
+from vendorbox.project import boxes, limits
 from vendorbox.project.boxes import BoxSpec, Isolation, Wishes
 from vendorbox.project.files import parse_toml
 from vendorbox.project.pyproject import Pyproject, allows_python, read_pyproject
@@ -106,6 +106,8 @@ def _torch_index(project: Table) -> str | None:
 
 
 def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> dict[str, BoxSpec]:
+    if len(tables.values) > limits.BOXES:
+        raise tables.error("", f"has more than {limits.BOXES} boxes, which is the limit", "split the project")
     specs, taken = {}, dict[str, str]()
     for name in tables.values:
         if not boxes.is_valid_name(name):

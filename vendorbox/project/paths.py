@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import UsageError
-from vendorbox.project.files import read_text
+from vendorbox.project.files import read_bounded
+from vendorbox.project.limits import MANIFEST_MIB
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.runtime import layout
 
@@ -55,7 +56,7 @@ class Project:
         return self.state_folder / "sources" / name
 
     def read_manifest(self) -> Manifest:
-        return parse_manifest(read_text(self.manifest_path), self.root)
+        return parse_manifest(read_bounded(self.manifest_path, MANIFEST_MIB), self.root)
 
 
 def cache_folder() -> Path:

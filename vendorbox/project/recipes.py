@@ -8,7 +8,8 @@ from pathlib import Path
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project import boxes
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.files import parse_toml, read_text
+from vendorbox.project.files import parse_toml, read_bounded, read_text
+from vendorbox.project.limits import MANIFEST_MIB
 from vendorbox.project.origins import Archive, Git, Pypi
 from vendorbox.project.tables import Table
 from vendorbox.runtime.edits import files_in
@@ -63,7 +64,7 @@ class Recipe:
 
 def read_recipe(folder: Path) -> Recipe:
     file = f"recipes/{folder.name}/{RECIPE}"
-    table = Table(parse_toml(read_text(folder / RECIPE), file), file)
+    table = Table(parse_toml(read_bounded(folder / RECIPE, MANIFEST_MIB), file), file)
     about = ("description", "aliases", "torch-range", "verified")
     table.allow([*boxes.KEYS, *about])
     box = replace(

@@ -20,6 +20,7 @@ class Undo:
     def __init__(self) -> None:
         self._on_failure: list[Callable[[], object]] = []
         self._on_success: list[Callable[[], object]] = []
+        self.is_whole = False  # that it has ended with all done, or all taken back
 
     def on_failure(self, step: Callable[[], object]) -> None:
         self._on_failure.append(step)
@@ -73,12 +74,16 @@ class Undo:
         if error is None:
             for step in self._on_success:
                 step()
+            self.is_whole = True
             return
+        problems = []
         for step in reversed(self._on_failure):
             try:
                 step()
             except (OSError, VendorboxError) as problem:
+                problems.append(problem)
                 log.warning("a change could not be taken back: %s", problem)
+        self.is_whole = not problems
 
 
 def remove_if_empty(folder: Path) -> None:

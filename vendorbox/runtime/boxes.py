@@ -118,18 +118,26 @@ def cure_ids(cures: Iterable[str], stubs: Iterable[str]) -> tuple[str, ...]:
     return (*cures, *(f"stub:{module}" for module in stubs))
 
 
-def needed_by(name: str, needs: Mapping[str, Sequence[str]], chain: tuple[str, ...] = ()) -> list[str]:
+def needed_by(name: str, needs: Mapping[str, Sequence[str]]) -> list[str]:
     """The boxes that one needs, directly or not. Raises for a cycle, and for a box that `needs` lacks."""
-    chain, found = (*chain, name), list(needs[name])
-    for other in needs[name]:
-        if other in chain:
-            cycle = " -> ".join([*chain[chain.index(other) :], other])
-            raise BoxError(f"boxes need each other in a cycle: {cycle}", hint="take one of them out of `needs`")
-        if other not in needs:
-            hint = nearest(other, list(needs), f"add that box, or take it out of boxes.{name}.needs")
-            raise BoxError(f"box `{name}` needs `{other}`, which is not a box", hint=hint)
-        found += needed_by(other, needs, chain)
-    return list(dict.fromkeys(found))
+    found: dict[str, None] = {}
+    done: set[str] = set()
+
+    def visit(*chain: str) -> None:
+        found.update(dict.fromkeys(needs[chain[-1]]))
+        for other in needs[chain[-1]]:
+            if other in chain:
+                cycle = " -> ".join([*chain[chain.index(other) :], other])
+                raise BoxError(f"boxes need each other in a cycle: {cycle}", hint="take one of them out of `needs`")
+            if other not in needs:
+                hint = nearest(other, list(needs), f"add that box, or take it out of boxes.{chain[-1]}.needs")
+                raise BoxError(f"box `{chain[-1]}` needs `{other}`, which is not a box", hint=hint)
+            if other not in done:
+                visit(*chain, other)
+        done.add(chain[-1])
+
+    visit(name)
+    return list(found)
 
 
 def require_known_cures(cures: Iterable[str]) -> None:

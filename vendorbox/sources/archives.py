@@ -14,6 +14,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project import limits
 
 SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar", ".zip", ".whl")
 
@@ -27,6 +28,7 @@ class _Member:
     link: str | None = None
     executable: bool = False
     made: float = 0
+    size: int = 0
 
 
 def unpack(archive: Path, name: str, scratch: Path) -> Path:
@@ -35,7 +37,7 @@ def unpack(archive: Path, name: str, scratch: Path) -> Path:
     tree.mkdir()
     try:
         links = _write(
-            _tar_members(archive, name) if tarfile.is_tarfile(archive) else _zip_members(archive), tree, name
+            _tar_members(archive, name) if tarfile.is_tarfile(archive) else _zip_members(archive, name), tree, name
         )
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, zlib.error, lzma.LZMAError) as error:
         raise VendorboxError(
@@ -56,8 +58,9 @@ def unpack(archive: Path, name: str, scratch: Path) -> Path:
 
 
 def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]:
-    links = {}
-    for member in members:
+    links, size = {}, 0
+    for number, member in enumerate(members, 1):
+        _require_within_limits(name, size := size + member.size, number)
         parts = PureWindowsPath(member.name)  # splits on both kinds of slash
         if parts.anchor or ".." in parts.parts:
             raise _escapes(name, member.name)
@@ -89,12 +92,17 @@ def _tar_members(archive: Path, name: str) -> Iterator[_Member]:
                 yield _Member(member.name, link=member.linkname)
             else:
                 yield _Member(
-                    member.name, tar.extractfile(member), executable=bool(member.mode & stat.S_IXUSR), made=member.mtime
+                    member.name,
+                    tar.extractfile(member),
+                    executable=bool(member.mode & stat.S_IXUSR),
+                    made=member.mtime,
+                    size=member.size,
                 )
 
 
-def _zip_members(archive: Path) -> Iterator[_Member]:
+def _zip_members(archive: Path, name: str) -> Iterator[_Member]:
     with zipfile.ZipFile(archive) as zip_file:
+        _require_within_limits(name, sum(each.file_size for each in zip_file.infolist()), len(zip_file.infolist()))
         for member in zip_file.infolist():
             mode = member.external_attr >> 16
             if stat.S_ISLNK(mode):
@@ -103,6 +111,14 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
                 content = None if member.is_dir() else zip_file.open(member)
                 made = time.mktime((*member.date_time, 0, 0, -1))
                 yield _Member(member.filename, content, executable=bool(mode & stat.S_IXUSR), made=made)
+
+
+def _require_within_limits(name: str, size: int, members: int) -> None:
+    if size > limits.UNPACKED_GIB << 30 or members > limits.ARCHIVE_MEMBERS:
+        raise VendorboxError(
+            f"{name} unpacks to more than the limit of {limits.UNPACKED_GIB} GiB or {limits.ARCHIVE_MEMBERS:,} files",
+            hint="if that is right, unpack it yourself and add the folder",
+        )
 
 
 def _escapes(name: str, member: str) -> VendorboxError:

@@ -1,6 +1,6 @@
 """A git box: a submodule under external/, with its own submodules."""
 
-import shutil
+import os
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from vendorbox.sources.condition import Condition
 from vendorbox.sources.git import Git
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.repository import Repository, submodule_name
-from vendorbox.sources.worktree import Worktree, history_of_its_own
+from vendorbox.sources.worktree import PARKING, Worktree, history_of_its_own
 
 
 def pin_git(origin: GitOrigin, *, offline: bool) -> Pin:
@@ -83,7 +83,7 @@ class Checkout:
             for tree in reversed(self._top.inner()):
                 # Git would leave it behind, as untracked files.
                 if tree.folder not in wanted and not Checkout(tree.folder, None, self._known).holdings():
-                    undo.set_aside(tree.folder, self._repository.git.git_path("vendorbox-discarded"))
+                    undo.set_aside(tree.folder, self._repository.git.git_path(PARKING))
         for part in parts:
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
@@ -103,14 +103,16 @@ class Checkout:
         self._repository.register(self.folder, url, top.commit, undo)
 
     def remove(self, undo: Undo) -> None:
-        folders = [self.folder]
+        """By renaming, so that a kill never leaves half a box, which would look like the user's edits."""
+        folders, parking = [self.folder], self.folder.with_name(".discarded")
         if self._repository:
-            store = self._own_store()
+            store, parking = self._own_store(), self._repository.git.git_path(PARKING)
             if store and store.resolve().is_relative_to(self._repository.git.git_path("modules").resolve()):
                 folders.append(store)
             self._repository.unregister(self.folder, undo)
-        for folder in folders:
-            undo.on_success(partial(_delete, folder))
+        for folder in filter(os.path.lexists, folders):
+            undo.set_aside(folder, parking)
+            undo.on_success(partial(remove_if_empty, folder.parent))
 
     def _store(self, part: Submodule, parts: list[Submodule]) -> Path:
         assert self._repository is not None
@@ -140,11 +142,3 @@ def _stores_from(folder: Path) -> list[Path]:
     if (folder / "HEAD").is_file():
         return [folder, *_stores_from(folder / "modules")]
     return [store for child in folder.glob("*/") for store in _stores_from(child)]
-
-
-def _delete(folder: Path) -> None:
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.exists():
-        shutil.rmtree(folder)
-    remove_if_empty(folder.parent)

@@ -108,7 +108,12 @@ class Mirror:
                 staged.mkdir()
                 Git(staged)("init", "--quiet", "--bare", "--template=")
                 staged.rename(self.folder)
+            mark = self.folder / "vendorbox-busy"
+            for lock in self.folder.rglob("*.lock") if mark.exists() else ():  # of a git that was killed
+                lock.unlink()
+            mark.touch()
             yield
+            mark.unlink()
 
     def _fetch_branches(self, *also: str) -> None:
         if self._offline:

@@ -13,11 +13,7 @@ def pristine_tree(pin: Pin, checkout: Path, root: Path, scratch: Path, *, offlin
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if pin.file:
         return unpack(file_of(pin, root, offline), pin.file.name, folder)
-    (folder / "tree").mkdir()
     for path, commit in (("", str(pin.commit)), *((each.path, each.commit) for each in pin.submodules)):
-        # Through an index of its own: `git archive` would leave out what .gitattributes tells it to.
-        tree, index = Worktree(checkout / path), {"GIT_INDEX_FILE": str(folder / "index")}
-        if tree.has(commit):
-            tree.git("read-tree", commit, env=index)
-            tree.git("checkout-index", "--all", f"--prefix={folder / 'tree' / path}/", env=index)
-    return folder / "tree"
+        if Worktree(checkout / path).has(commit):
+            Worktree(checkout / path).export(commit, folder / path)
+    return folder

@@ -41,7 +41,7 @@ class Repository:
 
     def store_of(self, folder: Path) -> Path:
         """Where git keeps the history of the submodule in that folder."""
-        return self.git.git_path("modules") / self._name(folder)
+        return self._modules / self._name(folder)
 
     def is_registered(self, folder: Path, url: str, commit: str) -> bool:
         return self.url_of(folder) == url and self._links.get(self._path(folder)) == commit
@@ -59,10 +59,11 @@ class Repository:
         if self.url_of(folder) != url:
             self.git("config", "--file", ".gitmodules", f"{section}.path", path)
             self.git("config", "--file", ".gitmodules", f"{section}.url", url)
+        if self._staged_sections().get(path, {}).get("url") != url:
             self.git("update-index", "--add", "--", ".gitmodules")
-        self.git("update-index", "--add", "--cacheinfo", _GITLINK, commit, path)
         self.git("config", f"{section}.url", url)
         self.git("config", f"{section}.active", "true")
+        self.git("update-index", "--add", "--cacheinfo", _GITLINK, commit, path)  # last, as it marks the rest as done
         self._forget()
 
     def unregister(self, folder: Path, undo: Undo) -> None:
@@ -72,8 +73,9 @@ class Repository:
             self.git("update-index", "--force-remove", "--", path)
         if path in self._sections:
             self.git("config", "--file", ".gitmodules", "--remove-section", section)
-            if not (self.top / ".gitmodules").read_bytes().strip():
-                (self.top / ".gitmodules").unlink()
+        if path in self._sections or path in self._staged_sections():
+            if (file := self.top / ".gitmodules").exists() and not file.read_bytes().strip():
+                file.unlink()
             self.git("update-index", "--add", "--remove", "--", ".gitmodules")
         self.git.ask("config", "--remove-section", section)
         self._forget()
@@ -105,11 +107,18 @@ class Repository:
 
         undo.on_failure(restore)
 
+    def _staged_sections(self) -> dict[str, dict[str, str]]:
+        return self.git.submodules("--blob", ":.gitmodules")
+
     def _path(self, folder: Path) -> str:
         return (folder.parent.resolve() / folder.name).relative_to(self.top).as_posix()
 
     def _name(self, folder: Path) -> str:
         return submodule_name(self._sections, self._path(folder))
+
+    @cached_property
+    def _modules(self) -> Path:
+        return self.git.git_path("modules")
 
     @cached_property
     def _sections(self) -> dict[str, dict[str, str]]:

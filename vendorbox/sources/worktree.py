@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 _UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
 _UNPUSHED = "refs/vendorbox-unpushed"
+_MOVING = "vendorbox-moving"  # holds both commits while a checkout is between them
+PARKING = "vendorbox-discarded"  # in a git folder: what is deleted once a command has succeeded
 
 
 @dataclass(frozen=True)
@@ -100,19 +103,25 @@ class Worktree:
         undo.make_folder(store)
         if not (store / "HEAD").exists():
             undo.on_failure(lambda: shutil.rmtree(store))
-            Git(store)("init", "--quiet", "--bare")
-        git = Git(self.folder, store=store)
+        if not all((store / name).exists() for name in ("HEAD", "config", "objects/info")):
+            Git(store)("init", "--quiet", "--bare", "--template=")
+        staged = store / "vendorbox-new"  # it becomes the checkout in one step
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        undo.on_failure(lambda: shutil.rmtree(staged, ignore_errors=True))
+        git = Git(staged, store=store)
         git("config", "core.bare", "false")
         git("config", "core.worktree", os.path.relpath(self.folder.resolve(), store.resolve()))
         git("config", "remote.origin.url", mirror.url)
         git("config", "--replace-all", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
         _fetch(git, mirror, commit)
         _keep_detached_work(git, commit)
-        undo.on_failure(self._empty)
         _check_out(git, "--detach", commit)
-        # Last, since this file is what makes the folder count as a checkout.
         link = Path(os.path.relpath(store.resolve(), self.folder.resolve())).as_posix()
-        (self.folder / ".git").write_bytes(os.fsencode(f"gitdir: {link}\n"))
+        (staged / ".git").write_bytes(os.fsencode(f"gitdir: {link}\n"))
+        self.folder.rmdir()
+        undo.on_failure(self._empty)
+        shutil.move(staged, self.folder)
 
     def move(self, mirror: Mirror, commit: str, undo: Undo, *, force: bool) -> None:
         """The caller has looked at `holdings`, or `force` discards edits and new files. All else stays even then."""
@@ -124,11 +133,42 @@ class Worktree:
             _keep_detached_work(self.git, commit)
         for name in status.edits:
             if os.path.lexists(self.folder / name) and not Worktree(self.folder / name).exists():
-                undo.set_aside(self.folder / name, self.git.git_path("vendorbox-discarded"))
+                undo.set_aside(self.folder / name, self.git.git_path(PARKING))
         before = self.git.ask("symbolic-ref", "--quiet", "--short", "HEAD") or self.git.commit_of("HEAD")
         if before:
-            undo.on_failure(lambda: _check_out(self.git, before))
-        _check_out(self.git, "--detach", commit)
+            undo.on_failure(lambda: self._switch(before))
+        self._switch("--detach", commit)
+
+    def export(self, commit: str, folder: Path) -> None:
+        """Through an index of its own: `git archive` would leave out what .gitattributes tells it to."""
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+            index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            self.git("read-tree", commit, env=index)
+            self.git("checkout-index", "--all", f"--prefix={folder}/", env=index)
+
+    def take_back_broken_move(self) -> None:
+        """A file that is gone, or is the start of either commit's, is git's doing. Any other was edited since."""
+        note = self.git.git_path(_MOVING)
+        if note.exists() and len(commits := note.read_text().split()) == 2:
+            self.git("reset", "--quiet")
+            with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+                trees = [Path(scratch, side) for side in "ab"]
+                for commit, tree in zip(commits, trees, strict=True):
+                    self.export(commit, tree)
+                for name in self.status().edits:
+                    found, versions = _content(self.folder / name), [_content(tree / name) for tree in trees]
+                    if any(each is not None and each.startswith(found or b"") for each in versions):
+                        (self.folder / name).unlink(missing_ok=True)
+            if deleted := self.git.entries("ls-files", "--deleted", "-z"):
+                self.git("checkout-index", "--force", "--", *deleted)
+        note.unlink(missing_ok=True)
+
+    def _switch(self, *what: str) -> None:
+        note = self.git.git_path(_MOVING)
+        note.write_text(self.git("rev-parse", "HEAD", what[-1]))
+        _check_out(self.git, *what)
+        note.unlink()
 
     def _refuse_to_overwrite(self, ignored: Collection[str], commit: str) -> None:
         coming = set(self.git.entries("ls-tree", "-r", "-z", "--name-only", commit)) if ignored else set()
@@ -141,8 +181,12 @@ class Worktree:
                 )
 
     def _empty(self) -> None:
-        shutil.rmtree(self.folder)
-        self.folder.mkdir()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(exist_ok=True)
+
+
+def _content(path: Path) -> bytes | None:
+    return os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes() if path.is_file() else None
 
 
 def _has_loose_files(folder: Path) -> bool:

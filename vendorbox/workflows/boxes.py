@@ -70,15 +70,23 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
                 message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
                 raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
             require_nothing_held(box.name, box.tree, f"moved to {box.pin}")
+
+    def place(box: Placed) -> None:
+        box.tree.place(box.pin, undo, force=box.name in options.force)
+
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(lambda box: box.tree.fetch(box.pin, offline=options.offline), pending))
-
-    for box in boxes:
-        if box in pending:
+        for box in pending:
             log.info("Placing %s at %s", box.name, box.pin)
             if box.condition.moved or box.name in options.force or not box.condition.edits:
                 LiveTree(project, box.name, box.tree.folder).end(undo)  # the checkout loses its patches
-            box.tree.place(box.pin, undo, force=box.name in options.force)
+            if repository and isinstance(box.tree, Checkout):  # now, so that they are taken back after all in them
+                undo.make_folder(box.tree.folder.parent)
+                undo.make_folder(repository.store_of(box.tree.folder).parent)
+        list(pool.map(place, [box for box in pending if isinstance(box.tree, Checkout)]))
+    for box in boxes:
+        if box in pending and not isinstance(box.tree, Checkout):
+            place(box)
         if box.condition.edits and not (box in pending and box.name in options.force):
             log.warning("box `%s` is edited: %s", box.name, some(box.condition.edits))
         _require_roots(box, locked.manifest)

@@ -149,10 +149,12 @@ def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:
         if not recipe.shipped or recipe.folder == copy:
             continue
         files = recipes.recipe_files(recipe.folder)
-        if copy.exists() and any(copy.iterdir()) and not recipes.is_untouched_copy(copy):
+        is_part_of_it = recipes.recipe_files(copy).items() <= files.items()  # as a kill leaves it
+        if not is_part_of_it and not recipes.is_untouched_copy(copy):
             raise VendorboxError(f"{copy} is in the way of the recipe's copy", hint="move that folder elsewhere")
         for name in recipes.recipe_files(copy).keys() - files.keys():
             undo.keep(copy / name)
             (copy / name).unlink()
-        for name, data in {**files, recipes.SHIPPED_MARK: f"{recipes.digest(files)}\n".encode()}.items():
-            undo.write(copy / name, data)
+        files[recipes.SHIPPED_MARK] = f"{recipes.digest(files)}\n".encode()
+        for name in sorted(files, key=lambda name: name == recipes.RECIPE):  # which makes the folder count
+            undo.write(copy / name, files[name])

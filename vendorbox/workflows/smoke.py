@@ -22,7 +22,7 @@ from vendorbox.smoke.verdict import Outcome
 from vendorbox.sources.condition import some
 from vendorbox.survey.entry_modules import entry_modules
 from vendorbox.workflows.environments import Environment
-from vendorbox.workflows.session import Options, usual_env
+from vendorbox.workflows.session import Options, is_read_only, usual_env
 from vendorbox.workflows.status import BoxStatus, status
 from vendorbox.workflows.sync import sync
 
@@ -137,7 +137,7 @@ class Plan:
 
 def _conclude(plans: Sequence[Plan], outcomes: Sequence[Sequence[Outcome]]) -> list[Result]:
     results = [result for plan, each in zip(plans, outcomes, strict=True) for result in plan.results(each)]
-    for name in {result.box for result in results}:
+    for name in () if is_read_only(plans[0].project) else {result.box for result in results}:
         save_results(plans[0].project, name, plans[0].boxes[name].pin, [each for each in results if each.box == name])
     return results
 

@@ -12,6 +12,7 @@ from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit
 from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
+from vendorbox.project.lock import read_lock
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
@@ -24,7 +25,7 @@ from vendorbox.workflows.isolated import own_environments, remove_departed_envir
 from vendorbox.workflows.locking import Locked, lock_project
 from vendorbox.workflows.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.workflows.private import PrivatePackages
-from vendorbox.workflows.session import Options, changing
+from vendorbox.workflows.session import Options, changing, is_read_only
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +47,24 @@ class Synced:
 
 
 def sync(project: Project, options: Options) -> Synced:
+    if is_read_only(project) and (as_it_is := _if_synced(project, options)):
+        return as_it_is
     with changing(project) as undo:
         locked = lock_project(project, project.read_manifest(), options, undo)
         return sync_to(project, locked, options, undo, choose_afresh=True)
+
+
+def _if_synced(project: Project, options: Options) -> Synced | None:
+    from vendorbox.workflows.status import status
+
+    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    found = status(project, manifest, options.env, options.target)
+    if found.problems or not (lock and found.environment):
+        return None
+    target = found.environment.target
+    return Synced(
+        Locked(manifest, lock, lock), found.environment.python, target.name if target and not options.env else None
+    )
 
 
 @contextmanager

@@ -81,13 +81,8 @@ def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
     if LiveTree(project, box.name, tree.folder).is_on() and box.patches:
         hint = f"run `git reset` to its pin there and then `vendorbox patch {box.name}`, or take the patches out first"
         raise VendorboxError(f"box `{box.name}` is being edited, so its commits may hold its patches too", hint=hint)
-    pin = pin_as_found(
-        Borrowed(tree.folder, box.origin.url, tree.git.commit_of("HEAD")), box.name, offline=options.offline
-    )
-    for path, commit in (("", pin.commit), *((each.path, each.commit) for each in pin.submodules)):
-        if Worktree(tree.folder / path).exists():
-            Worktree(tree.folder / path).mark_if_unpushed(str(commit))
-    return pin
+    found = Borrowed(tree.folder, box.origin.url, tree.git.commit_of("HEAD"))
+    return pin_as_found(found, box.name, offline=options.offline)
 
 
 def _carry_patches(project: Project, locked: Locked, names: Sequence[str], options: Options, undo: Undo) -> bool:

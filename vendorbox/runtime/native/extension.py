@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from vendorbox.runtime.errors import VendorboxError
 
-_CUDA_HEADER = re.compile(r'^\s*#\s*include\s*[<"](ATen/cuda/|c10/cuda/|THC/|cuda\w*\.h|cublas)', re.MULTILINE)
+_CUDA_HEADER = re.compile(r"ATen/cuda/|c10/cuda/|THC/|cuda\w*\.h|cublas")
+_COMPUTES = re.compile(r"\bAT_DISPATCH_|[.>]accessor<|\bparallel_for\b|#\s*pragma omp")  # which glue never does
 _BINDING = re.compile(r"\b(PYBIND11_MODULE|PyMODINIT_FUNC|TORCH_LIBRARY)\b")
 
 
@@ -45,24 +47,35 @@ class Extension:
         kept = [source for source in self.sources if not self._needs_cuda(source)]
         if kept == self.sources:
             return self
-        names = [source.lower() for source in kept]
-        own_code = [name for name in names if not re.search("cuda|gpu", os.path.basename(name))]
-        has_cpu_code = any("cpu" in name for name in names) or len(own_code) > 1
-        if not has_cpu_code or not any(_BINDING.search(self.read(source)) for source in kept):
+        texts = [self.read(source) for source in kept]
+        has_cpu_code = any("cpu" in source.lower() for source in kept) or any(map(_COMPUTES.search, texts))
+        if not has_cpu_code or not any(map(_BINDING.search, texts)):
             return None
         flags = [flag for flag in self.flags if not re.match(r"-D\w*(WITH|USE|HAVE|ENABLE)_(CUDA|GPU)", flag)]
         link_flags = [flag for flag in self.link_flags if not re.match("-l(cu|nv|.*_cuda)", flag)]
         return replace(self, sources=kept, flags=flags, link_flags=link_flags, lacks_kernels=True)
 
-    def _needs_cuda(self, source: str) -> bool:
-        if source.endswith(".cu"):
-            return True
-        if "cpu" in os.path.basename(source).lower():
-            return False
-        text = self.read(source)
-        found = _CUDA_HEADER.search(text)
-        before = text[: found.start()] if found else ""
-        return bool(found) and len(re.findall(r"#\s*if", before)) == len(re.findall(r"#\s*endif", before))
+    def _needs_cuda(self, source: str, seen: tuple[str, ...] = ()) -> bool:
+        if source.endswith(".cu") or "cpu" in os.path.basename(source).lower():
+            return source.endswith(".cu")
+        for header in _always_included(self.read(source)):
+            places = (os.path.join(folder, header) for folder in (os.path.dirname(source), *self.include))
+            own = next((place for place in places if os.path.isfile(os.path.join(self.folder, place))), None)
+            if self._needs_cuda(own, (*seen, header)) if own and header not in seen else _CUDA_HEADER.match(header):
+                return True
+        return False
+
+
+def _always_included(text: str) -> Iterator[str]:
+    """Whatever lies in an #if on CUDA is passed over."""
+    conditions: list[bool] = []
+    for directive, rest in re.findall(r"(?m)^[ \t]*#[ \t]*(if|endif|include)(.*)", text):
+        if directive == "if":
+            conditions.append(bool(re.search("CUDA|GPU", rest)) and not re.fullmatch(r"ndef\s+\w+_(CU)?H\w*\s*", rest))
+        elif directive == "endif":
+            del conditions[-1:]
+        elif not any(conditions):
+            yield from re.findall(r'[<"](.+?)[>"]', rest)[:1]
 
 
 class BuildFailure(VendorboxError, RuntimeError):

@@ -1,0 +1,7 @@
+"""Far above real use. Past them, something is wrong, and waiting would not help."""
+
+MANIFEST_MIB = 2
+LOCK_MIB = 64
+BOXES = 500
+UNPACKED_GIB = 20
+ARCHIVE_MEMBERS = 1_000_000

@@ -1,0 +1,51 @@
+"""Every path whose change could give `sync` something to do, or something to say."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from vendorbox.project.files import read_text
+from vendorbox.project.paths import Project
+from vendorbox.project.pyproject import PYPROJECT
+from vendorbox.runtime import layout, trees
+from vendorbox.sources.repository import Repository
+from vendorbox.workflows.session import UNFINISHED
+from vendorbox.workflows.sync import Synced
+
+_WHOLE_TREES = ("runtime", "sources", "overlays", "builds", "editing", "files")
+
+
+def watched_paths(project: Project, synced: Synced) -> list[str] | None:
+    """None where they cannot all be known."""
+    manifest, root, state = synced.locked.manifest, project.root, project.state_folder
+    if manifest.pyproject and "dynamic" in read_text(root / PYPROJECT):
+        return None
+    paths = [root / name for name in (layout.MANIFEST, layout.LOCK, PYPROJECT, "uv.lock", ".venv")]
+    paths += [state / layout.STATE, state / UNFINISHED, *state.glob(f"private/*/*/{layout.PRIVATE_RECORD}")]
+    for prefix in state.glob(f"envs/{synced.target}*"):
+        python = Path(layout.interpreter_in(str(prefix)))
+        paths += [prefix / layout.ENVIRONMENT_RECORD, python, python.resolve()]
+        paths += [*prefix.glob("lib/*/site-packages"), prefix / "Lib" / "site-packages"]
+    if repository := Repository.around(root):
+        paths += [repository.top / ".gitmodules", *map(repository.git.git_path, ("index", "info/exclude"))]
+    folders = [Path(layout.RUNTIME).parent, root / "recipes", *(state / name for name in _WHOLE_TREES)]
+    for name, box in manifest.boxes.items():
+        folder, pin = project.box_folder(name, box.origin.kind, str(box.origin)), synced.locked.lock.boxes[name]
+        paths += [*(folder / each for each in box.roots), *(patch.file for patch in box.patches)]
+        folders += [folder] if pin.commit or box.has_overlay else []
+        for checkout in (folder, *(folder / each.path for each in pin.submodules)) if pin.commit else ():
+            paths += _head_of(checkout)
+    return [*map(str, paths), *(path for folder in folders for path in _all_in(folder))]
+
+
+def _head_of(checkout: Path) -> list[Path]:
+    link = checkout / ".git"
+    store = link if link.is_dir() else checkout / os.fsdecode(link.read_bytes()).partition(" ")[2].strip()
+    branch = read_text(store / "HEAD").removeprefix("ref: ").strip()
+    return [link, *(store / name for name in ("HEAD", "index", "packed-refs", "reftable", branch))]
+
+
+def _all_in(folder: Path) -> Iterator[str]:
+    yield from (str(folder), str(folder.resolve()))
+    if folder.is_dir():
+        yield from (os.path.join(folder, name) for name, _ in trees.walk(str(folder), 0))
