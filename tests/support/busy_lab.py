@@ -1,5 +1,7 @@
 """A synced project with one of everything, for the commands that hand a project on."""
 
+import hashlib
+
 from tests.support.files import write_tree
 
 TRAIN = """
@@ -7,9 +9,11 @@ TRAIN = """
     with vendorbox.use("flow"):
         import net
     seen = [mine.WHO, helper.__version__, net.WHO, net.timm.__version__, net.Mapping.__name__]
+    flow = vendorbox.box("flow")
+    seen += [(flow.path / "ckpt/a.pth").read_text(), flow.file("weights").read_text(), flow.file("stats").read_text()]
     print(*seen, *(vendorbox.load(box, "utils:WHO") for box in ("flow", "released", "shared")))
 """
-SEEN = "lab 1.0 patched 0.3 Mapping flow released shared"
+SEEN = "lab 1.0 patched 0.3 Mapping w w s flow released shared"
 NET = "import timm\nfrom collections import Mapping\nWHO = 'upstream'\n"
 PATCH = """\
 --- a/net.py
@@ -28,6 +32,8 @@ MANIFEST = """
     patches = ["patches/flow/01.patch"]
     private = ["timm==0.3"]
     cures = ["stdlib-moved"]
+    files.weights = {{ url = "{served}/w", sha256 = "{w}", to = "ckpt/a.pth" }}
+    files.stats = {{ url = "{served}/s", sha256 = "{s}" }}
     [boxes.released]
     pypi = "released==1.0"
     [boxes.shared]
@@ -49,7 +55,15 @@ def make_busy(lab, index, upstream):
     }
     repo = upstream("flow", files)
     write_tree(lab.root.parent / "shared", {"utils.py": "WHO = 'shared'\n"})
-    lab.write({"vendorbox.toml": MANIFEST.format(url=repo.url), "train.py": TRAIN, "mine.py": "WHO = 'lab'\n"})
+    hashes = {name: hashlib.sha256(name.encode()).hexdigest() for name in "ws"}
+    write_tree(index.folder, {name: name for name in hashes})
+    lab.write(
+        {
+            "vendorbox.toml": MANIFEST.format(url=repo.url, served=index.url, **hashes),
+            "train.py": TRAIN,
+            "mine.py": "WHO = 'lab'\n",
+        }
+    )
     lab.write({".gitignore": "data/\nlocal.py\n__pycache__/\n", "data/a.txt": "data", "local.py": "TOKEN = 1\n"})
     (lab.root / "patches/flow").mkdir(parents=True)
     (lab.root / "patches/flow/01.patch").write_text(PATCH)

@@ -61,7 +61,7 @@ def test_nothing_that_happens_in_the_project_reaches_the_job(lab, index, upstrea
     lab.edit("patches/flow/01.patch", "patched", "again")
     lab("lock", "--upgrade")
     lab("update", "--force")
-    assert lab("run", "train.py").stdout == "edited 2.0 again 0.3 Mapping newer released edited\n"
+    assert lab("run", "train.py").stdout == "edited 2.0 again 0.3 Mapping w w s newer released edited\n"
     lab.commit()
     lab("remove", "flow", "released", "--force")
     lab("remove", "--package", "helper")
@@ -125,6 +125,22 @@ def test_built_extension_for_an_environment_of_the_users_own(tmp_path, bare_pyth
     assert "packages are not frozen" in lab("snapshot", tmp_path / "job").stderr
     shutil.rmtree(lab.root)
     assert answer_of(Lab(tmp_path / "job"), VENDORBOX_ENV=str(bare_python)) == "4"
+
+
+def test_box_that_is_being_edited_goes_along_as_it_stands(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("VENDORBOX_STATE_DIR", str(tmp_path / "scratch"))
+    add_built_box(lab, answer=4)
+    lab("sync")
+    lab("edit", "ops")
+    lab.write({"ops/extra.py": "from layers import _C\ndef answer():\n    return _C.answer() + 1"})
+    lab("snapshot", tmp_path / "job")
+    lab("export", "--standalone", tmp_path / "release")
+    shutil.rmtree((lab.root / ".venv").resolve().parents[1])
+    shutil.rmtree(lab.root)
+
+    assert answer_of(Lab(tmp_path / "job"), module="extra") == "5"
+    code = "import vendorbox; print(vendorbox.load('ops', 'extra:answer')())"
+    assert Reader(tmp_path / "reader", "uv").run("-c", code, cwd=tmp_path / "release") == "5"
 
 
 def test_isolated_box_is_frozen_with_its_environment_and_refused_in_a_release(lab, tmp_path):

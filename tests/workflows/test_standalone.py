@@ -30,10 +30,11 @@ def test_release_runs_from_a_clone_with_pip_alone(lab, index, upstream, tmp_path
     assert report["left_out"] == ["data", "external/flow/best.pth", "images", "local.py"]
     assert [box["licence"] for box in report["boxes"]] == ["MIT", "MIT", None]
     assert any("`shared` has no licence" in each for each in report["warnings"])
+    assert any("--force" in each and "external/flow/ckpt" in each for each in report["warnings"])
     for path in release.rglob("*"):
         assert not path.is_symlink()
         assert path.is_dir() or str(lab.root).encode() not in path.read_bytes()
-    for command in (["init"], ["add", "."], ["commit", "--message", "release"], ["clone", ".", paper]):
+    for command in (["init"], ["add", "--force", "."], ["commit", "--message", "release"], ["clone", ".", paper]):
         git(release, *command)
     for folder in (lab.root, release, flow.folder, tmp_path / "shared", tmp_path / "cache"):
         shutil.rmtree(folder)

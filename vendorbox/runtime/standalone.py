@@ -33,6 +33,7 @@ class ReleasedLab(state.Lab):
             else:
                 box = self.boxes[name] = Box(name, os.path.join(root, record["folder"]), record)
                 box.private_folder = record["private-folder"] and os.path.join(root, record["private-folder"])
+                box.files = {label: os.path.join(root, path) for label, path in record["files"].items()}
 
     def box(self, name: str, *, any_environment: bool = False) -> Box:
         if name in self.unready:

@@ -61,25 +61,22 @@ class PublishedTree:
 
     def _is_needed_though_ignored(self, path: Path, original: Path) -> bool:
         """A version.py that a box has generated, or whatever `sync` has put there."""
-        return self._is_box and (
-            path.name.endswith(_IMPORTED) or not os.path.lexists(original) or self._is_pinned(path)
-        )
+        is_added = not os.path.lexists(original) or self._is_made(Path(os.path.realpath(path)))
+        return self._is_box and (is_added or path.name.endswith(_IMPORTED))
 
-    def _is_pinned(self, path: Path) -> bool:
-        return Path(os.path.realpath(path)).is_relative_to(self._state / "files")
+    def _is_made(self, real: Path) -> bool:
+        """A pinned file, or a build that a live checkout links to."""
+        is_own = real.is_relative_to(self._folder) and self._folder.is_relative_to(self._state)
+        return real.is_relative_to(self._state) and not is_own
 
     def _copy_file(self, name: Path, copy: Path) -> None:
         path = self._folder / name
         real = Path(os.path.realpath(path))
-        if path.is_symlink() and real.is_relative_to(self._folder) and not self._is_pinned(path):
+        is_ours = real.is_relative_to(self._original) or real.is_relative_to(self._state)
+        if path.is_symlink() and real.is_relative_to(self._folder) and not self._is_made(real):
             copy.symlink_to(os.path.relpath(real, path.parent), target_is_directory=real.is_dir())
             self.links[name] = copy
-        elif real.is_file() and (
-            not path.is_symlink()
-            or real.is_relative_to(self._original)
-            or self._is_pinned(path)
-            or real.suffix == ".py"
-        ):
+        elif real.is_file() and (is_ours or real.suffix in _IMPORTED):
             shutil.copy(real, copy)
             copy.chmod(copy.stat().st_mode | 0o200)
         else:

@@ -32,7 +32,7 @@ from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
 
-_NOT_COPIED = ("busy", "bytecode", "editors.json", "envs", "logs", "reports", "slurm", "snapshots", layout.STATE)
+_NOT_COPIED = ("busy", "bytecode", "editors.json", "envs", "logs", "reports", "slurm", "snapshots", "traces")
 _NEVER_WRITTEN_INTO = ("files",)
 
 
@@ -122,7 +122,7 @@ def _freeze_files(
     for entry in project.state_folder.iterdir():
         if entry.name in _NEVER_WRITTEN_INTO:
             sharing.share(entry, copy.state_folder / entry.name)
-        elif entry.name not in _NOT_COPIED:
+        elif entry.name not in (*_NOT_COPIED, layout.STATE):
             freezer.freeze_made(entry)
     _update_inventories(synced, freezer)
     return freezer

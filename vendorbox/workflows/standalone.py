@@ -18,11 +18,14 @@ from vendorbox.project.destination import claim_folder, free_place
 from vendorbox.project.files import write_record
 from vendorbox.project.lock import PackageSet
 from vendorbox.project.paths import Project
+from vendorbox.project.pinned_files import PinnedFile
 from vendorbox.project.state import box_record
 from vendorbox.project.text import one_line, size
+from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
 from vendorbox.sources.condition import some
+from vendorbox.sources.listing import list_folder
 from vendorbox.sources.published import PublishedTree
 from vendorbox.survey.contents import find_licence
 from vendorbox.survey.tree import read_tree
@@ -39,6 +42,13 @@ _LARGEST_FOR_GIT_HOSTS = 100 << 20
 
 
 @dataclass(frozen=True)
+class ReleasedFile:
+    name: str
+    path: str
+    url: str
+
+
+@dataclass(frozen=True)
 class ReleasedBox:
     name: str
     source: str
@@ -50,6 +60,7 @@ class ReleasedBox:
     folder: str | None = None  # None if it is not in the release
     licence_files: Sequence[str] = ()
     private: Sequence[str] = ()
+    files: Sequence[ReleasedFile] = ()
     limits: Sequence[str] = ()  # each goes on from "it"
 
 
@@ -80,9 +91,7 @@ def export_standalone(project: Project, given: Path, target: str | None) -> Rele
         release = Release(top, request.target.name, request.python, install, boxes, _tell_what_is_left_out(trees))
         _write_notice(release, request.target.platform)
         write_record(top / standalone.RECORD, {"boxes": {box.name: _record(synced, box) for box in boxes}})
-        for file in top.rglob("*"):
-            if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
-                log.warning("%s has %s, which git hosts may refuse", file.relative_to(top), size(file.stat().st_size))
+        _warn_of_git(top)
         return release
 
 
@@ -173,6 +182,7 @@ def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path)
             licence=spec.licence or find_licence(tree),
             licence_files=[(place / each).as_posix() for each in tree.shallow if _LICENCE_FILE.match(Path(each).name)],
             private=_copy_private_packages(synced.boxes[name], top),
+            files=[_copy_pinned_file(synced.project, file, place, top) for file in spec.files],
             limits=list(_limits(synced.boxes[name], top)),
         )
         if not box.licence_files:
@@ -195,6 +205,7 @@ def _record(synced: SyncedProject, released: ReleasedBox) -> dict[str, Any]:
         "folder": released.folder,
         "roots": box.relative_roots,
         "targets": None,
+        "files": {file.name: file.path for file in released.files},
         "private-folder": f"{standalone.FOLDER}/private/{name}" if released.private else None,
         "abi": box.overlay.made["abi"] if box.overlay and box.overlay.made.get("modules") else None,
     }
@@ -217,6 +228,14 @@ def _limits(box: Box, top: Path) -> Iterator[str]:
         yield "has private packages with compiled parts, which need this Python version and platform"
 
 
+def _copy_pinned_file(project: Project, file: PinnedFile, place: Path, top: Path) -> ReleasedFile:
+    path = place / file.to if file.to else Path(standalone.FOLDER, file.place)
+    if not (top / path).exists():
+        (top / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(project.state_folder / file.place, top / path)
+    return ReleasedFile(file.name, path.as_posix(), without_credentials(file.url))
+
+
 def _copy_private_packages(box: Box, top: Path) -> list[str]:
     if box.private_folder is None or box.python:
         return []
@@ -234,6 +253,15 @@ def _tell_what_is_left_out(trees: dict[Path, PublishedTree]) -> list[str]:
     if untracked := [name.as_posix() for name in trees[Path()].untracked if name.name != layout.LOCK]:
         log.warning("in the release, though git does not track them: %s", some(untracked))
     return sorted((place / name).as_posix() for place, tree in trees.items() for name in tree.left_out)
+
+
+def _warn_of_git(top: Path) -> None:
+    """Most releases go on into a repository."""
+    if ignored := sorted(path.relative_to(top).as_posix() for path in list_folder(top).ignored):
+        log.warning("commit it with `git add --force .`, since its .gitignore files hide %s", some(ignored))
+    for file in top.rglob("*"):
+        if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
+            log.warning("%s has %s, which git hosts may refuse", file.relative_to(top), size(file.stat().st_size))
 
 
 def _as_text(value: object) -> str:
