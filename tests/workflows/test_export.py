@@ -67,7 +67,7 @@ def newest_pip(tmp_path_factory):
     """Installed before the stand-in index takes the real one's place."""
     folder, uv = tmp_path_factory.mktemp("pip"), find_uv_bin()
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, "pip>=26.1"], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, "pip"], check=True)
     return folder / "bin/python"
 
 
