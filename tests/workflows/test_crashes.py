@@ -118,7 +118,7 @@ def test_the_next_sync_repairs_it(lab, upstream, index, shim, command, fault, po
     for point in seeded.sample(range(1, changes - 20), points):
         done, _ = scene.run(shim, fault, point)
         print(point, done.stderr.decode())
-        assert done.returncode == (-signal.SIGKILL if fault == "kill" else 1)
+        assert done.returncode in ([-signal.SIGKILL] if fault == "kill" else [0, 1])  # the rest may need no space
         assert b"Traceback" not in done.stderr.partition(b"error: ")[0]
         assert b"unexpected" not in done.stderr.partition(b"error: ")[2][:20]
         scene.check_that_sync_repairs_it()

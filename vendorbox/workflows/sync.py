@@ -151,6 +151,8 @@ def _sync_managed(
 
 def _link_for_editors(project: Project, environment: Path, repository: Repository | None) -> None:
     link, wanted = project.root / ".venv", Path(os.path.relpath(environment, project.root))
+    if not os.access(project.root, os.W_OK):
+        return
     if link.is_symlink() and link.readlink() != wanted and _is_ours(link, project):
         link.unlink()
     if not os.path.lexists(link) and not (project.root / "uv.lock").exists():
