@@ -3,24 +3,15 @@
 import itertools
 import os
 import shutil
-import subprocess
 import sys
 import time
 
 from uv import find_uv_bin
 
-from tests.benchmarks.timing import TOOL, compare, wall_time
+from tests.benchmarks.timing import TOOL, compare, peak_megabytes, wall_time
 from tests.support import pythons
 from tests.support.files import Upstream
 from tests.support.lab import Lab
-
-# A process of its own, so that its children's peak is that of this command alone.
-PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
-
-
-def peak_megabytes(command, cwd, env=None):
-    said = subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=cwd, env=env, stderr=subprocess.DEVNULL)
-    return int(said.split()[-1]) * 1024 / 1e6
 
 
 def figures(folder):

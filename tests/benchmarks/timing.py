@@ -43,3 +43,12 @@ def wall_time(*commands, cwd, env=None):
         return time.perf_counter() - started
 
     return measure
+
+
+# A process of its own, so that its children's peak is that of this command alone.
+PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
+
+
+def peak_megabytes(command, cwd, env=None):
+    said = subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=cwd, env=env, stderr=subprocess.DEVNULL)
+    return int(said.split()[-1]) * 1024 / 1e6

@@ -158,12 +158,12 @@ def _block(header: str, keys: Mapping[str, Any]) -> str:
 
 
 def _value(value: Any) -> str:
-    """One entry a line, for the sake of diffs. A JSON string is a TOML string too."""
+    """One entry a line, for the sake of diffs. A JSON string is a TOML string too, but for DEL."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list | tuple):
         return "[\n" + "".join(f"    {_value(item)},\n" for item in value) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def read_lock(path: Path) -> Lock | None:
