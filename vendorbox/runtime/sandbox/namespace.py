@@ -38,7 +38,15 @@ _claiming = _thread.RLock()
 
 
 def namespace_of(box: Box) -> Namespace:
-    return namespaces.get(box.name) or namespaces.setdefault(box.name, Namespace(box))
+    return namespaces.get(box.name) or namespaces.setdefault(box.name, _new_namespace(box))
+
+
+def _new_namespace(box: Box) -> Namespace:
+    if box.python is None:
+        return Namespace(box)
+    from vendorbox.runtime.bridge.imports import RemoteNamespace
+
+    return RemoteNamespace(box)
 
 
 class Namespace:
@@ -80,6 +88,10 @@ class Namespace:
         top, dot, rest = name.partition(".")
         home = self.homes.get(top) or (None if top in self.shared else self._settle(top))
         return home and home + dot + rest
+
+    def import_from_worker(self, name: str, fromlist: Sequence[str] | None, *, whole: bool, sees_lab: bool) -> object:
+        """A proxy, if the box is isolated and the name is its worker's. Otherwise None."""
+        return None
 
     def _settle(self, top: str) -> str | None:
         if self.is_stub(top):

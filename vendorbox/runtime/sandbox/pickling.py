@@ -21,6 +21,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+UnroutedPickler, UnroutedUnpickler = _Pickler, _Unpickler
+
 
 def _nearest_box() -> Namespace | None:
     asker = authors.nearest(sys._getframe().f_back)

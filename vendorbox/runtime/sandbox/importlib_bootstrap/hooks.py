@@ -44,6 +44,12 @@ def import_module(namespace: Namespace, name: str) -> Any:
     return _import_for(Asker(namespace, sees_lab=False), name, None, whole=True)
 
 
+def import_as_statement(namespace: Namespace, name: str, fromlist: Sequence[str] | None) -> Any:
+    """`__import__`, likewise."""
+    views.route_libraries()
+    return _import_for(Asker(namespace, sees_lab=False), name, fromlist)
+
+
 def _import(
     name: str,
     globals: dict[str, Any] | None = None,
@@ -142,6 +148,10 @@ def _asker_of_call(frame: FrameType, name: str) -> Asker | None:
 def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whole: bool = False) -> Any:
     """Returns what `__import__` would, or with `whole` the module that the name ends in."""
     namespace = asker.namespace
+    if namespace.box.python is not None:
+        proxy = namespace.import_from_worker(name, fromlist, whole=whole, sees_lab=asker.sees_lab)
+        if proxy is not None:
+            return proxy
     if fromlist is not None and not asker.sees_lab:
         name = namespace.plain_name(name)  # `__import__(__package__ + ".net")` means the box's top level
     top = name.partition(".")[0]

@@ -1,0 +1,61 @@
+"""NumPy's arrays, scalars and dtypes. Their own pickles do not load in an older NumPy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy
+
+from vendorbox.runtime.bridge.errors import CannotCross
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.arena import Arena
+    from vendorbox.runtime.bridge.messages import Writer
+
+
+def describe_dtype(dtype: Any) -> Any:
+    if dtype.names:
+        fields = [dtype.fields[name] for name in dtype.names]
+        formats, offsets = [describe_dtype(field[0]) for field in fields], [field[1] for field in fields]
+        return {"names": list(dtype.names), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
+    if dtype.subdtype:
+        return describe_dtype(dtype.subdtype[0]), dtype.subdtype[1]
+    if dtype.kind not in "biufcmMOSUV":
+        raise CannotCross(f"an array of {dtype} cannot cross", hint="convert it with `astype`, or send `tolist()`")
+    return dtype.str
+
+
+def describe(writer: Writer, array: Any) -> tuple[Any, ...]:
+    if isinstance(array, numpy.generic):
+        return "array", "scalar", describe(writer, numpy.asarray(array))
+    if isinstance(array, numpy.ma.MaskedArray):
+        return "array", "masked", array.data, numpy.ma.getmaskarray(array), array.fill_value
+    dtype = describe_dtype(array.dtype)
+    if array.dtype.hasobject:
+        return "array", "objects", dtype, array.shape, numpy.asarray(array).ravel().tolist()
+    order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    dense = numpy.asarray(array, order=order)
+    return "array", "bytes", dtype, array.shape, order, writer.put(_address(dense), dense.nbytes)
+
+
+def build(arena: Arena, form: str, *parts: Any) -> Any:
+    if form == "scalar":
+        return build(arena, *parts[0][1:])[()]
+    if form == "masked":
+        return numpy.ma.MaskedArray(parts[0], mask=parts[1], fill_value=parts[2])
+    if form == "dtype":
+        return numpy.dtype(parts[0])
+    if form == "objects":
+        dtype, shape, items = parts
+        array = numpy.empty(len(items), dtype)
+        for index, item in enumerate(items):
+            array[index] = item
+        return array.reshape(shape)
+    dtype, shape, order, offset = parts
+    array = numpy.empty(shape, dtype, order)
+    arena.read(offset, _address(array), array.nbytes)
+    return array
+
+
+def _address(array: Any) -> int:
+    return int(array.__array_interface__["data"][0])

@@ -1,0 +1,189 @@
+"""Autograd across the boundary.
+
+An argument that needs a gradient arrives on a leaf that stands for it. The results of a call are the outputs of
+one `autograd.Function`, whose inputs are the originals of the leaves that the other process's graph reaches.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from vendorbox.runtime.bridge.errors import CannotCross
+from vendorbox.runtime.bridge.handles import Handle, Held
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.peer import Peer
+
+
+def stand_in(value: Any, original: Handle, is_leaf: bool) -> tuple[Any, Any]:
+    """The argument as the callee sees it, and a node that must live for as long as the call."""
+    leaf, originals, key = value.requires_grad_(), original.peer.originals, id(value)
+    originals[key] = (original, weakref.ref(leaf, lambda _: originals.pop(key, None)))
+    with torch.enable_grad():
+        argument = leaf.view_as(leaf) if is_leaf else leaf.clone()  # only a leaf refuses to change in place
+    node = argument.grad_fn.next_functions[0][0]
+    node.metadata["leaf"] = leaf  # old torch would let the Python object go, and its id with it
+
+    def pass_on(_: object, incoming: tuple[Any, ...]) -> None:
+        """The node runs only if the callee itself calls `backward`."""
+        if incoming[0] is not None and not original.peer.collects_gradients:
+            original.peer.request("accumulate", (original, incoming[0].detach()))
+
+    node.register_hook(pass_on)
+    return (leaf if is_leaf else argument), node
+
+
+def accumulate(tensor: Any, gradient: Any) -> None:
+    # The caller's own `backward` may come through the same graph later.
+    torch.autograd.backward([tensor], [gradient.to(tensor.device)], retain_graph=True)
+
+
+class Graph:
+    """The callee's side of a call that awaits its backward."""
+
+    def __init__(self, peer: Peer, outputs: list[Any]) -> None:
+        self._peer, self._outputs = peer, outputs
+        leaves, self._is_reentrant = _leaves_below(outputs)
+        self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in peer.twins.by_id]
+        known = set(map(id, self._shared))
+        self._own = [leaf for leaf in leaves if id(leaf) not in known]
+        self._own_gradients: list[tuple[Any, Any]] = []
+
+    def describe(self) -> tuple[Any, ...]:
+        originals = self._peer.originals
+        inputs = [originals[id(leaf)][0] if id(leaf) in originals else leaf for leaf in self._shared]
+        return Held(self), inputs, bool(self._own), self._is_reentrant
+
+    def backward(self, gradients: list[Any], wanted: list[bool]) -> list[Any]:
+        """The graph is retained, since later calls may have built on it. It goes with its handle."""
+        used = [(output, each.to(output.device)) for output, each in zip(self._outputs, gradients) if each is not None]
+        leaves = [leaf for leaf, is_wanted in zip(self._shared, wanted) if is_wanted] + self._own
+        leaves = [leaf for leaf in leaves if leaf.requires_grad]
+        found: dict[int, Any] = {}
+        if used and leaves:
+            outputs, gradients = map(list, zip(*used))
+            if self._is_reentrant:
+                return self._by_accumulating(outputs, gradients)
+            results = torch.autograd.grad(outputs, leaves, gradients, retain_graph=True, allow_unused=True)
+            found = {id(leaf): each.detach() for leaf, each in zip(leaves, results) if each is not None}
+        self._own_gradients = [(leaf, found[id(leaf)]) for leaf in self._own if id(leaf) in found]
+        return [found.get(id(leaf)) for leaf in self._shared]
+
+    def _by_accumulating(self, outputs: list[Any], gradients: list[Any]) -> list[Any]:
+        """`torch.utils.checkpoint` refuses `autograd.grad`. The weights that it hides get theirs as twins."""
+        before = [leaf.grad for leaf in self._shared]
+        self._peer.collects_gradients += 1
+        try:
+            for leaf in self._shared:
+                leaf.grad = None
+            torch.autograd.backward(outputs, gradients, retain_graph=True)
+            return [leaf.grad for leaf in self._shared]
+        finally:
+            self._peer.collects_gradients -= 1
+            for leaf, gradient in zip(self._shared, before):
+                leaf.grad = gradient
+
+    def accumulate_own(self) -> None:
+        """For weights that never crossed, which an optimizer of the callee's may train."""
+        pairs, self._own_gradients = self._own_gradients, []
+        if pairs:
+            torch.autograd.backward(*zip(*pairs))
+
+
+def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
+    leaves = {id(output): output for output in outputs if output.grad_fn is None}
+    waiting = list({output.grad_fn: None for output in outputs if output.grad_fn is not None})
+    seen, is_reentrant = set(waiting), False
+    while waiting:
+        node = waiting.pop()
+        kind = type(node).__name__
+        if kind == "AccumulateGrad":
+            leaf = node.variable
+            leaves[id(leaf)] = leaf
+        is_reentrant = is_reentrant or kind == "CheckpointFunctionBackward"
+        for below, _ in node.next_functions:
+            if below is not None and below not in seen:
+                seen.add(below)
+                waiting.append(below)
+    return list(leaves.values()), is_reentrant
+
+
+def attach(outputs: list[Any], graph: Handle, inputs: list[Any], has_own_leaves: bool, is_reentrant: bool) -> None:
+    """Makes tensors that have just arrived the outputs of the call."""
+    call = _Call(graph, inputs, is_reentrant)
+    # It gets a gradient from `backward` and none from `autograd.grad`, just as the callee's own leaves should.
+    anchor = torch.zeros((), device="cpu", requires_grad=has_own_leaves or is_reentrant or not inputs)
+    if has_own_leaves:
+        anchor.register_hook(call.accumulate_own)
+    RemoteCall.apply(call, outputs, anchor, *inputs)
+
+
+class _Call:
+    """The caller's side."""
+
+    def __init__(self, graph: Handle, inputs: list[Any], is_reentrant: bool) -> None:
+        self.graph: Handle | None = graph
+        self.box = graph.peer.box
+        self.inputs = inputs
+        self.operation = "backward_in_place" if is_reentrant else "backward"
+        self.awaits_accumulation: Handle | None = None
+
+    def accumulate_own(self, _: object) -> None:
+        graph, self.awaits_accumulation = self.awaits_accumulation, None
+        if graph is not None:
+            graph.peer.request("accumulate_own", (graph,))
+
+
+class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, call: _Call, outputs: list[Any], anchor: Any, *inputs: Any) -> tuple[Any, ...]:
+        context.call, context.has_own_leaves = call, bool(anchor._backward_hooks)
+        if hasattr(context, "set_materialize_grads"):
+            context.set_materialize_grads(False)  # or weights behind an unused output would get zeros, and decay
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
+        call = context.call
+        graph, inputs = call.graph, call.inputs
+        if graph is None:
+            raise RuntimeError(
+                f"Trying to backward through a call of box `{call.box}` a second time, but its graph has been freed. "
+                "Specify retain_graph=True the first time."
+            )
+        detached = [each if each is None else each.detach() for each in gradients]
+        results = graph.peer.request(call.operation, (graph, detached, list(context.needs_input_grad[3:])))
+        results = [each if each is None else each.to(tensor.device) for each, tensor in zip(results, inputs)]
+        found = [each for each in results if each is not None]
+        if torch.is_grad_enabled() and found:
+            _NoSecondDerivative.apply(call.box, found, *inputs, *(each for each in gradients if each is not None))
+        if context.has_own_leaves:
+            call.awaits_accumulation = graph
+        if not _keeps_graph():
+            call.graph, call.inputs = None, []
+        return (None, None, torch.zeros((), device="cpu") if context.needs_input_grad[2] else None, *results)
+
+
+def _keeps_graph() -> bool:
+    """Old torch does not tell, so there the other side's graph lasts as long as this side's."""
+    ask = getattr(getattr(torch._C, "_autograd", None), "_get_current_graph_task_keep_graph", None)
+    return ask is None or bool(ask())
+
+
+class _NoSecondDerivative(torch.autograd.Function):  # type: ignore[misc]
+    """`once_differentiable` would let a gradient penalty pass as a constant."""
+
+    @staticmethod
+    def forward(context: Any, box: str, gradients: list[Any], *depends_on: Any) -> tuple[Any, ...]:
+        context.box = box
+        return tuple(gradients)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> None:
+        raise CannotCross(
+            f"double backward cannot cross to or from box `{context.box}`",
+            hint="take the first derivative inside a function of the box, and return it",
+        )

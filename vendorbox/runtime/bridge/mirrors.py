@@ -1,0 +1,127 @@
+"""The `nn.Module` that stands for one in the other process. It has real weights, so torch's own methods work."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from vendorbox.runtime.bridge import proxies
+from vendorbox.runtime.bridge.proxies import HANDLE, Remote
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.handles import Handle
+
+# A hook on a copy would never fire while its parent runs in the other process.
+_ALWAYS_REMOTE = (
+    "train",
+    "register_forward_hook",
+    "register_forward_pre_hook",
+    "register_backward_hook",
+    "register_full_backward_hook",
+    "register_full_backward_pre_hook",
+)
+_REMOTE_IF_OVERRIDDEN = (
+    *("eval", "to", "cpu", "cuda", "float", "double", "half", "zero_grad"),
+    *("parameters", "named_parameters", "load_state_dict"),
+)
+_SAVING, _LOADING = "state_dict", "_load_from_state_dict"
+_SAVING_HOOKS = ("_state_dict_hooks", "_state_dict_pre_hooks")
+
+
+def describe(module: Any) -> tuple[Any, ...]:
+    cls = type(module)
+    own = {name for name in (*_REMOTE_IF_OVERRIDDEN, _SAVING, _LOADING) if _overrides(cls, name)}
+    if _overrides(cls, "get_extra_state") or any(vars(module).get(hooks) for hooks in _SAVING_HOOKS):
+        own.update((_SAVING, _LOADING))
+    if vars(module).get("_load_state_dict_pre_hooks"):
+        own.add(_LOADING)
+    kin = next(base.__name__ for base in cls.__mro__ if getattr(torch.nn, base.__name__, None) is base)
+    return cls.__name__, proxies.abilities_of(cls), tuple(sorted(own)), kin, cls._version
+
+
+def _overrides(cls: type, name: str) -> bool:
+    return getattr(cls, name, None) is not getattr(torch.nn.Module, name, None)
+
+
+def make(handle: Handle, description: tuple[Any, ...]) -> Any:
+    mirror = _mirror_class(*description)()
+    vars(mirror)[HANDLE] = handle
+    return mirror
+
+
+class Mirror(Remote, torch.nn.Module):  # type: ignore[misc]
+    def forward(self, *arguments: Any, **options: Any) -> Any:
+        return proxies.handle_of(self).peer.request("call", (self, arguments, options))
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return torch.nn.Module.__getattr__(self, name)
+        except AttributeError:
+            if HANDLE not in vars(self):
+                raise
+        return Remote.__getattr__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_kept_here(name) or isinstance(value, (torch.nn.Parameter, torch.nn.Module)):
+            torch.nn.Module.__setattr__(self, name, value)
+        else:
+            Remote.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        (torch.nn.Module if self._is_kept_here(name) else Remote).__delattr__(self, name)
+
+    def _is_kept_here(self, name: str) -> bool:
+        scope = vars(self)
+        if HANDLE not in scope or name in scope or hasattr(torch.nn.Module, name):
+            return True
+        return any(name in scope[table] for table in ("_parameters", "_buffers", "_modules"))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        copy = Remote.__deepcopy__(self, memo)
+        weights = torch.nn.Module.parameters
+        for old, new in zip(weights(self), weights(copy)):
+            memo.setdefault(id(old), new)  # for an optimizer that is copied along
+        return copy
+
+    def _replicate_for_data_parallel(self) -> Any:
+        raise proxies.refusal(self, "be replicated by DataParallel", "use DistributedDataParallel")
+
+
+def _save_there(self: Any, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> Any:
+    state = _call_there(self, _SAVING, prefix=prefix, keep_vars=keep_vars)
+    if destination is None:
+        return state
+    destination.update(state)
+    getattr(destination, "_metadata", {}).update(getattr(state, "_metadata", {}))
+    return destination
+
+
+def _load_there(self: Any, state: dict[str, Any], prefix: str, metadata: Any, strict: bool, *faults: list[str]) -> None:
+    own = {name: value for name, value in state.items() if name.startswith(prefix)}
+    after, *found = proxies.handle_of(self).peer.request("load_weights", (self, own, prefix, metadata, strict))
+    for name in own.keys() - after.keys():
+        del state[name]
+    state.update(after)  # it may have renamed entries for its children
+    for known, more in zip(faults, found):
+        known.extend(more)
+
+
+def _call_there(mirror: Any, name: str, *arguments: Any, **options: Any) -> Any:
+    return proxies.handle_of(mirror).peer.request("method", (mirror, name, arguments, options))
+
+
+def _remote_method(name: str) -> Any:
+    return lambda self, *arguments, **options: _call_there(self, name, *arguments, **options)
+
+
+@functools.lru_cache(maxsize=None)
+def _mirror_class(name: str, abilities: int, overridden: tuple[str, ...], kin: str, version: int) -> Any:
+    members = proxies.special_methods(abilities)
+    members.pop("__call__", None)
+    special = {_SAVING: _save_there, _LOADING: _load_there}
+    members.update({each: special.get(each) or _remote_method(each) for each in (*_ALWAYS_REMOTE, *overridden)})
+    # `isinstance(layer, nn.Conv2d)` falls back on `__class__`, so an initialiser of the lab's finds its layers.
+    looks_like = type(name, (getattr(torch.nn, kin, torch.nn.Module),), {})
+    return type(name, (Mirror,), {**members, "_version": version, "__class__": property(lambda self: looks_like)})

@@ -1,0 +1,68 @@
+"""What one process can ask of the other."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Callable
+
+from vendorbox.runtime.bridge.twins import COUNTERS, GRADIENTS, VALUES
+
+
+def _special(target: object, name: str, arguments: tuple[Any, ...]) -> Any:
+    method = next(vars(base)[name] for base in type(target).__mro__ if name in vars(base))
+    if method is None:
+        raise TypeError(f"{type(target).__name__!r} object does not support {name}")
+    if name == "__exit__" and arguments[1] is not None:
+        arguments = (*arguments[:2], arguments[1].__traceback__)
+    return (method.__get__(target, type(target)) if hasattr(method, "__get__") else method)(*arguments)
+
+
+def _as_array(target: object, dtype: Any) -> Any:
+    import numpy
+
+    return numpy.asarray(target, dtype)
+
+
+def _load_weights(module: Any, state: dict[str, Any], prefix: str, metadata: Any, strict: bool) -> tuple[Any, ...]:
+    faults: tuple[list[str], ...] = ([], [], [])
+    module._load_from_state_dict(state, prefix, metadata, strict, *faults)
+    return (state, *faults)
+
+
+def _accumulate(tensor: Any, gradient: Any) -> None:
+    from vendorbox.runtime.bridge.gradients import accumulate
+
+    accumulate(tensor, gradient)
+
+
+COMMON: dict[str, Callable[..., Any]] = {
+    "call": lambda function, arguments, options: function(*arguments, **options),
+    "method": lambda target, name, arguments, options: getattr(target, name)(*arguments, **options),
+    "special": _special,
+    "getattr": getattr,
+    "setattr": setattr,
+    "delattr": delattr,
+    "dir": dir,
+    "repr": repr,
+    "copy": copy.copy,
+    "deepcopy": copy.deepcopy,
+    "asarray": _as_array,
+    "load_weights": _load_weights,
+    "backward": lambda graph, *arguments: graph.backward(*arguments),
+    "backward_in_place": lambda graph, *arguments: graph.backward(*arguments),
+    "accumulate_own": lambda graph: graph.accumulate_own(),
+    "accumulate": _accumulate,
+    "nothing": lambda: None,
+}
+
+# How closely the twins are looked at around each. Those that move twins themselves look at none.
+_DEPTHS = {
+    **dict.fromkeys(("call", "backward_in_place", "accumulate", "accumulate_own"), GRADIENTS),
+    **dict.fromkeys(("method", "deepcopy", "pickle", "load_weights"), VALUES),
+    **dict.fromkeys(("fetch", "update"), None),
+}
+ON_ONE_MODULE = ("call", "method", "load_weights")  # if their first argument is one
+
+
+def depth_of(operation: str) -> int | None:
+    return _DEPTHS.get(operation, COUNTERS)

@@ -1,0 +1,131 @@
+"""Stand-ins for the other process's objects. Each has just the special methods that its original has."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from vendorbox.runtime.bridge.errors import CannotCross
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.handles import Handle
+
+HANDLE = "_vendorbox_handle"
+
+_OPERATORS = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
+_OTHERS = (
+    "call len iter next reversed contains getitem setitem delitem enter exit bool int float complex index round "
+    "neg pos abs invert divmod eq ne lt le gt ge hash str format fspath instancecheck subclasscheck"
+)
+_SPECIAL = [f"__{name}__" for name in _OTHERS.split()]
+_SPECIAL += [f"__{form}{name}__" for name in _OPERATORS.split() for form in ("", "r", "i")]
+_IS_ARRAY = 1 << len(_SPECIAL)
+# Their values hold addresses, which mean nothing here.
+_NEVER_ASKED = frozenset(
+    {"__array_interface__", "__array_struct__", "__cuda_array_interface__", "__torch_function__", HANDLE}
+)
+
+
+def abilities_of(cls: type) -> int:
+    """A bit for each special method."""
+    names = {name for base in cls.__mro__[:-1] for name in vars(base)}
+    is_array = "__array__" in names or "__array_interface__" in names
+    return sum(1 << place for place, name in enumerate(_SPECIAL) if name in names) + is_array * _IS_ARRAY
+
+
+def handle_of(proxy: Any) -> Handle:
+    return proxy._vendorbox_handle  # type: ignore[no-any-return]
+
+
+def refusal(proxy: Any, what: str, hint: str) -> CannotCross:
+    return CannotCross(f"an object in {handle_of(proxy).peer.other} cannot {what}", hint=hint)
+
+
+class Remote:
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _NEVER_ASKED:
+            raise AttributeError(name)
+        return handle_of(self).peer.request("getattr", (self, name))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        handle_of(self).peer.request("setattr", (self, name, value))
+
+    def __delattr__(self, name: str) -> None:
+        handle_of(self).peer.request("delattr", (self, name))
+
+    def __dir__(self) -> Any:
+        return handle_of(self).peer.request("dir", (self,))
+
+    def __repr__(self) -> str:
+        peer = handle_of(self).peer
+        return f"<{type(self).__name__} of an ended process>" if peer.has_ended else str(peer.request("repr", (self,)))
+
+    def __copy__(self) -> Any:
+        return handle_of(self).peer.request("copy", (self,))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return handle_of(self).peer.request("deepcopy", (self,))
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        peer = handle_of(self).peer
+        if not peer.is_lab:
+            raise refusal(self, "be pickled by the box", "save a `state_dict`, or keep the object out of the box's")
+        return unpickle, (peer.box, peer.request("pickle", (self,)))
+
+
+def unpickle(box: str, data: bytes) -> Any:
+    """Pickles name this function, so it stays where it is."""
+    from vendorbox.runtime.bridge.workers import peer_for
+
+    return peer_for(box).request("unpickle", (data,))
+
+
+class Proxy(Remote):
+    __slots__ = (HANDLE, "__weakref__")
+
+    def __mro_entries__(self, bases: object) -> None:
+        raise refusal(self, "be subclassed here", "hold an instance of it, or write the subclass in a patch to the box")
+
+
+def _call(self: Any, *arguments: Any, **options: Any) -> Any:
+    return self._vendorbox_handle.peer.request("call", (self, arguments, options))
+
+
+def _as_array(self: Any, dtype: object = None, copy: object = None) -> Any:
+    return handle_of(self).peer.request("asarray", (self, dtype))
+
+
+def _special_method(name: str) -> Any:
+    return lambda self, *arguments: handle_of(self).peer.request("special", (self, name, arguments))
+
+
+def special_methods(abilities: int) -> dict[str, Any]:
+    methods = {name: _special_method(name) for place, name in enumerate(_SPECIAL) if abilities >> place & 1}
+    if "__call__" in methods:
+        methods["__call__"] = _call
+    if abilities & _IS_ARRAY:
+        methods["__array__"] = _as_array
+    return methods
+
+
+class _Asked:
+    """For the attributes that every class has, which would hide the original's."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, proxy: Remote | None, cls: object = None) -> Any:
+        return None if proxy is None else proxy.__getattr__(self._name)
+
+
+@functools.lru_cache(maxsize=None)
+def _proxy_class(name: str, abilities: int) -> type:
+    return type(name, (Proxy,), {**special_methods(abilities), "__slots__": (), "__doc__": _Asked("__doc__")})
+
+
+def make(handle: Handle, name: str, abilities: int) -> Any:
+    proxy: Any = object.__new__(_proxy_class(name, abilities))
+    object.__setattr__(proxy, HANDLE, handle)
+    return proxy

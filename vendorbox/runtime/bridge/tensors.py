@@ -1,0 +1,97 @@
+"""A tensor's values, as dtype, shape, strides, device and bytes. It works alike on every torch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from vendorbox.runtime.bridge.errors import CannotCross
+from vendorbox.runtime.bridge.memory import prefer_huge_pages
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.messages import Reader, Writer
+
+_HAS_LAZY_SIGNS = hasattr(torch.Tensor, "resolve_neg")
+
+
+def describe(writer: Writer, tensor: Any) -> tuple[Any, ...]:
+    _require_plain(tensor)
+    device = str(tensor.device)
+    if device != "cpu" and writer.device is None:
+        writer.device = device
+    tensor = tensor.detach()
+    if tensor.is_sparse:
+        return "sparse", tuple(tensor.shape), describe(writer, tensor._indices()), describe(writer, tensor._values())
+    tensor = dense(tensor if device == "cpu" else tensor.cpu())
+    offset = writer.put(tensor.data_ptr(), byte_size(tensor))
+    return "strided", str(tensor.dtype)[len("torch.") :], tuple(tensor.shape), tensor.stride(), device, offset
+
+
+def build(reader: Reader, form: str, *parts: Any) -> Any:
+    if form == "sparse":
+        shape, indices, values = parts
+        return torch.sparse_coo_tensor(build(reader, *indices), build(reader, *values), shape)
+    dtype, shape, strides, device, offset = parts
+    try:
+        tensor = torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="cpu")
+    except (AttributeError, RuntimeError) as error:
+        if "alloc" in str(error):
+            raise
+        raise CannotCross(
+            f"torch {torch.__version__} has no tensors of {dtype}", hint="convert the tensor before it crosses"
+        ) from error
+    address, size = tensor.data_ptr(), byte_size(tensor)
+    prefer_huge_pages(address, size)
+    reader.arena.read(offset, address, size)
+    device = reader.device or device
+    return tensor if device == "cpu" else _on_device(tensor, device, reader.peer.box)
+
+
+def dense(tensor: Any) -> Any:
+    """The same values in one run of memory. A transposed or channels-last tensor is that already."""
+    if _HAS_LAZY_SIGNS:
+        tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.is_contiguous():
+        return tensor
+    expected = 1
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
+        if size != 1 and stride != expected:
+            return tensor.contiguous()
+        expected *= size
+    return tensor
+
+
+def byte_size(tensor: Any) -> int:
+    return int(tensor.numel() * tensor.element_size())
+
+
+def _require_plain(tensor: Any) -> None:
+    if tensor.layout is not torch.strided and not tensor.is_sparse:
+        kind, hint = f"a tensor of layout {tensor.layout}", "send `to_dense()` or `to_sparse_coo()`"
+    elif getattr(tensor, "is_quantized", False):
+        kind, hint = "a quantized tensor", "send `dequantize()`"
+    elif getattr(tensor, "is_nested", False):
+        kind, hint = "a nested tensor", "send `unbind()`"
+    elif getattr(tensor, "is_meta", False) or _is_wrapper(tensor):
+        kind, hint = "a tensor that holds no values of its own", "call the box outside vmap, tracing and fake modes"
+    else:
+        return
+    raise CannotCross(f"{kind} cannot cross to or from an isolated box", hint=hint)
+
+
+def _is_wrapper(tensor: Any) -> bool:
+    dispatch = "__torch_dispatch__"
+    if getattr(type(tensor), dispatch, None) is not getattr(torch.Tensor, dispatch, None):
+        return True
+    functorch = getattr(torch._C, "_functorch", None)
+    return functorch is not None and bool(functorch.is_functorch_wrapped_tensor(tensor))
+
+
+def _on_device(tensor: Any, device: str, box: str) -> Any:
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise CannotCross(
+            f"a tensor on {device} cannot cross: torch {torch.__version__} finds no GPU that it can use",
+            hint=f'set device = "cpu" in boxes.{box} to compute there on the CPU',
+        )
+    return tensor.to(device)
