@@ -193,7 +193,7 @@ def test_nothing_has_a_name_or_an_address(start):
         targets = [os.readlink(entry.path) for entry in os.scandir(f"/proc/{process.pid}/fd")]
         assert {target for target in targets if target.startswith("/")} <= {
             "/dev/null",
-            "/memfd:vendorbox-arena (deleted)",
+            "/memfd:vendorbox (deleted)",
         }
 
 

@@ -1,4 +1,5 @@
 import itertools
+import os
 import random
 
 import pytest
@@ -76,6 +77,54 @@ def test_a_result_is_its_own_memory():
     assert all(map(torch.equal, results, sent))
     assert nets().evaluate("x.add_(1)", x=sent[0])[0] == 11
     assert sent[0][0] == results[0][0] == 10
+
+
+@in_lab
+def test_large_values_of_every_kind():
+    whole = torch.arange(2_000_000).reshape(1000, 2000) % 7
+    for dtype in (torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.int64):
+        for view in (whole.to(dtype), whole.to(dtype).t(), whole.to(dtype)[1:, 1:]):
+            assert torch.equal(nets().echo(view), view)
+    array = nets().evaluate("x + 1", x=whole.numpy().T)
+    assert array.flags.writeable
+    assert numpy.array_equal(array, whole.numpy().T + 1)
+
+
+@in_lab
+def test_large_results_that_are_kept_never_change():
+    echo, size = nets().echo, 300_000
+    views = [echo(torch.full((size,), float(number)))[-2:] for number in range(300)]
+    assert [view[1].item() for view in views] == list(range(300))
+    many = echo([torch.full((size,), float(number)) for number in range(40)])
+    assert [each.mean().item() for each in many] == list(range(40))
+
+
+@in_lab
+def test_a_large_result_is_not_shared_with_a_forked_child():
+    echo = nets().echo
+    written, dropped = echo(numpy.full(500_000, 1.0)), echo(numpy.full(500_000, 2.0))
+    go, ready = os.pipe()
+    if (child := os.fork()) == 0:
+        os.read(go, 1)
+        written[:] = 9
+        os._exit(0 if (dropped == 2).all() and (echo(written) == 9).all() else 1)
+    del dropped
+    for _ in range(3):
+        echo(numpy.zeros(500_000))
+    os.write(ready, b".")
+    assert os.waitpid(child, 0)[1] == 0
+    assert (written == 1).all()
+
+
+@in_lab
+def test_large_calls_reuse_their_memory_and_leave_no_file_open():
+    count, echo, x = "len(__import__('os').listdir('/dev/fd'))", nets().echo, torch.zeros(2_000_000)
+    counts = []
+    for _ in range(2):
+        for _ in range(30):
+            echo(x)
+        counts.append((eval(count), nets().evaluate(count)))
+    assert all(after <= before + 2 for before, after in zip(*counts, strict=True))
 
 
 @in_lab

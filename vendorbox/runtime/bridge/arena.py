@@ -1,25 +1,16 @@
-"""Shared memory that carries one message's tensors at a time. It is reused, since fresh pages cost more than a copy."""
+"""Shared memory for one message's small tensors at a time. It is reused: fresh pages cost more than a copy."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
 import os
-import sys
-import tempfile
 
 from vendorbox.runtime.bridge.errors import CannotCross
+from vendorbox.runtime.bridge.memory import grow_file
 
 _ALIGNMENT = 64
 _GROWTH = 1 << 20
-
-
-def nameless_file() -> int:
-    """With no name, nobody else can open it, and it goes with the last process that holds it."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("vendorbox-arena")
-    with tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
-        return os.dup(file.fileno())
 
 
 class Arena:
@@ -48,12 +39,9 @@ class Arena:
             os.close(descriptor)
 
     def _grow(self, needed: int) -> None:
-        present, size = os.fstat(self._descriptor).st_size, needed + -needed % _GROWTH
+        size = needed + -needed % _GROWTH
         try:
-            if size > present and sys.platform == "linux":
-                os.posix_fallocate(self._descriptor, present, size - present)  # a lack then raises, and is no SIGBUS
-            elif size > present:
-                os.ftruncate(self._descriptor, size)
+            grow_file(self._descriptor, size)
         except OSError as error:
             raise CannotCross(
                 f"there is no room for {size >> 20} MiB of shared memory: {error.strerror}",

@@ -9,8 +9,7 @@ import numpy
 from vendorbox.runtime.bridge.errors import CannotCross
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.arena import Arena
-    from vendorbox.runtime.bridge.messages import Writer
+    from vendorbox.runtime.bridge.messages import Reader, Writer
 
 
 def describe_dtype(dtype: Any) -> Any:
@@ -35,12 +34,12 @@ def describe(writer: Writer, array: Any) -> tuple[Any, ...]:
         return "array", "objects", dtype, array.shape, numpy.asarray(array).ravel().tolist()
     order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     dense = numpy.asarray(array, order=order)
-    return "array", "bytes", dtype, array.shape, order, writer.put(_address(dense), dense.nbytes)
+    return "array", "bytes", dtype, array.shape, order, dense.nbytes, writer.put(_address(dense), dense.nbytes)
 
 
-def build(arena: Arena, form: str, *parts: Any) -> Any:
+def build(reader: Reader, form: str, *parts: Any) -> Any:
     if form == "scalar":
-        return build(arena, *parts[0][1:])[()]
+        return build(reader, *parts[0][1:])[()]
     if form == "masked":
         return numpy.ma.MaskedArray(parts[0], mask=parts[1], fill_value=parts[2])
     if form == "dtype":
@@ -51,9 +50,10 @@ def build(arena: Arena, form: str, *parts: Any) -> Any:
         for index, item in enumerate(items):
             array[index] = item
         return array.reshape(shape)
-    dtype, shape, order, offset = parts
-    array = numpy.empty(shape, dtype, order)
-    arena.read(offset, _address(array), array.nbytes)
+    dtype, shape, order, size, place = parts
+    array = numpy.ndarray(shape, dtype, reader.borrow(place, size), order=order)
+    if array.base is None:
+        reader.copy_out(place, _address(array), size)
     return array
 
 

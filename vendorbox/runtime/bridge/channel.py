@@ -6,14 +6,18 @@ import array
 import os
 import socket
 import struct
+from typing import Any, Sequence
 
-from vendorbox.runtime.bridge.arena import Arena, nameless_file
+from vendorbox.runtime.bridge.arena import Arena
+from vendorbox.runtime.bridge.memory import nameless_file
 
 # What a byte on the control socket asks for. Each comes with two descriptors.
 MAIN_THREAD, OTHER_THREAD, FORK = b"m", b"t", b"f"
+MOST_DESCRIPTORS = 32  # with one message
 
 _LENGTH = struct.Struct("<Q")
 _FIRST_READ = 1 << 14
+_ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(MOST_DESCRIPTORS * array.array("i").itemsize)
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
@@ -36,27 +40,34 @@ def socket_from(descriptor: int) -> socket.socket:
 
 
 def send_descriptors(control: socket.socket, purpose: bytes, first: int, second: int) -> None:
-    rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", (first, second)))
     try:
-        control.sendmsg([purpose], [rights], _NO_SIGPIPE)
+        control.sendmsg([purpose], _as_rights((first, second)), _NO_SIGPIPE)
     except OSError as error:
-        raise Closed from error
+        if isinstance(error, ConnectionError) or control.fileno() < 0:
+            raise Closed from error
+        raise
 
 
 def receive_descriptors(control: socket.socket) -> tuple[bytes, list[int]]:
     """There are fewer than two if this process may open no more files."""
-    descriptors = array.array("i")
     try:
-        purpose, ancillary, _, _ = control.recvmsg(1, socket.CMSG_SPACE(2 * descriptors.itemsize))
+        purpose, rights, _, _ = control.recvmsg(1, _ROOM_FOR_DESCRIPTORS)
     except OSError as error:
         raise Closed from error
     if not purpose:
         raise Closed
-    for _, _, data in ancillary:
-        descriptors.frombytes(data)
+    return purpose, _from_rights(rights)
+
+
+def _as_rights(descriptors: Sequence[int]) -> list[Any]:
+    return [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))]
+
+
+def _from_rights(rights: list[Any]) -> list[int]:
+    descriptors = list(array.array("i", b"".join(data for _, _, data in rights)))
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
-    return purpose, list(descriptors)
+    return descriptors
 
 
 class Channel:
@@ -64,6 +75,7 @@ class Channel:
         self._socket = connection
         self.arena = Arena(arena)
         self.is_closed = False
+        self.descriptors: list[int] = []  # those that came with the last message
         self.unread: object = None  # what must live until the other end has read the last reply
         self.device: str | None = None  # for the tensors that come from a box with no GPU
 
@@ -76,15 +88,21 @@ class Channel:
             send_descriptors(control, purpose, theirs.fileno(), arena)
         return channel
 
-    def send(self, message: bytes) -> None:
+    def send(self, message: bytes, descriptors: Sequence[int]) -> None:
+        data = _LENGTH.pack(len(message)) + message
         try:
-            self._socket.sendall(_LENGTH.pack(len(message)) + message, _NO_SIGPIPE)
+            if descriptors:
+                data = data[self._socket.sendmsg([data[:_FIRST_READ]], _as_rights(descriptors), _NO_SIGPIPE) :]
+            if data:
+                self._socket.sendall(data, _NO_SIGPIPE)
         except ConnectionError as error:
             raise Closed from error
 
     def receive(self) -> bytes:
         try:
-            data = self._socket.recv(_FIRST_READ)
+            data, rights, _, _ = self._socket.recvmsg(_FIRST_READ, _ROOM_FOR_DESCRIPTORS)
+            if rights:
+                self.descriptors = _from_rights(rights)
             if len(data) < _LENGTH.size:
                 data += self._exactly(_LENGTH.size - len(data))
             missing = _LENGTH.unpack_from(data)[0] + _LENGTH.size - len(data)
@@ -115,8 +133,13 @@ class Channel:
         except OSError:
             pass
 
+    def close_descriptors(self) -> None:
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
     def close(self) -> None:
         self.is_closed = True
+        self.close_descriptors()
         self._socket.close()
         self.arena.close()
 

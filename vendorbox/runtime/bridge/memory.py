@@ -1,16 +1,66 @@
-"""Raw memory, through the C library. Old torch has no other way to the bytes of every dtype."""
+"""Raw memory, through the C library. Python 3.7 and old torch have no other way to it."""
 
 from __future__ import annotations
 
 import ctypes
+import mmap
+import os
 import sys
+import tempfile
+from ctypes import c_int, c_int64, c_size_t, c_void_p
 
-_libc = ctypes.CDLL(None)
-_libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
-_libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.memcmp.argtypes = (c_void_p, c_void_p, c_size_t)
+_libc.madvise.argtypes = (c_void_p, c_size_t, c_int)
+_libc.mmap.argtypes, _libc.mmap.restype = (c_void_p, c_size_t, c_int, c_int, c_int, c_int64), c_void_p
+_libc.munmap.argtypes = (c_void_p, c_size_t)
 
+_MAP_FAILED = c_void_p(-1).value
+_MAP_FIXED = 0x10
+_MAP_POPULATE = 0x8000 if sys.platform == "linux" else 0
+_MFD_CLOEXEC = 1
 _MADV_HUGEPAGE = 14
 _HUGE_PAGE = 2 << 20
+
+unmap = _libc.munmap
+
+
+def nameless_file(size: int = 0) -> int:
+    """With no name, nobody else can open it, and it goes with the last process that holds it."""
+    descriptor: int = _libc.memfd_create(b"vendorbox", _MFD_CLOEXEC) if hasattr(_libc, "memfd_create") else -1
+    if descriptor < 0:
+        with tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
+            descriptor = os.dup(file.fileno())
+    try:
+        grow_file(descriptor, size)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def grow_file(descriptor: int, size: int) -> None:
+    present = os.fstat(descriptor).st_size
+    if size > present and sys.platform == "linux":
+        os.posix_fallocate(descriptor, present, size - present)  # a lack of room then raises, and is no SIGBUS
+    elif size > present:
+        os.ftruncate(descriptor, size)
+
+
+def map_shared(descriptor: int, size: int) -> int:
+    return _map(None, size, mmap.MAP_SHARED | _MAP_POPULATE, descriptor)
+
+
+def make_private(descriptor: int, address: int, size: int) -> None:
+    """From now on, what is written at the address stays in this process."""
+    _map(address, size, mmap.MAP_PRIVATE | _MAP_FIXED, descriptor)
+
+
+def _map(address: int | None, size: int, flags: int, descriptor: int) -> int:
+    mapped: int = _libc.mmap(address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, 0)
+    if mapped == _MAP_FAILED:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return mapped
 
 
 def same_bytes(first: int, second: int, size: int) -> bool:

@@ -8,9 +8,11 @@ import weakref
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Callable
 
-from vendorbox.runtime.bridge import exceptions, proxies, values
+from vendorbox.runtime.bridge import exceptions, loans, proxies, values
+from vendorbox.runtime.bridge.channel import MOST_DESCRIPTORS
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import Handle, Held
+from vendorbox.runtime.bridge.memory import prefer_huge_pages
 from vendorbox.runtime.bridge.twins import Shared, Twin
 from vendorbox.runtime.sandbox.pickling import UnroutedPickler, UnroutedUnpickler
 
@@ -44,8 +46,9 @@ class Writer(UnroutedPickler):
         self._exported: list[int] = []
         self._described: dict[int, tuple[object, Any]] = {}
         self._offset = 0
+        self._blocks: list[loans.Block] = []
 
-    def write(self, kind: str, value: object) -> bytes:
+    def write(self, kind: str, value: object) -> tuple[bytes, list[int]]:
         news = self.peer.news()
         try:
             self.dump((kind, value, *news))
@@ -57,10 +60,12 @@ class Writer(UnroutedPickler):
             self.peer.exports.release(self._exported)
             self.peer.releases.extend(news[1] or ())
             self.peer.ambient.forget()
+            for block in self._blocks:
+                block.free()
             if isinstance(error, RecursionError):
                 raise CannotCross("a value is nested too deeply to cross", hint="flatten it") from None
             raise
-        return self._file.getvalue()
+        return self._file.getvalue(), [block.descriptor for block in self._blocks]
 
     def persistent_id(self, value: object) -> Any:
         cls = type(value)
@@ -72,7 +77,12 @@ class Writer(UnroutedPickler):
             known = self._described[id(value)] = (value, describe(self, value))
         return known[1]
 
-    def put(self, address: int, size: int) -> int:
+    def put(self, address: int, size: int) -> Any:
+        """Gives the bytes' place: an offset in the arena, or a block to borrow."""
+        if size >= loans.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
+            lent = self.peer.loans.lend(address, size)
+            if lent is not None:
+                return _append(self._blocks, lent[0]), lent[0].number, lent[1]
         offset = self._offset
         self._offset = self._arena.write(offset, address, size)
         return offset
@@ -193,7 +203,7 @@ class Reader(UnroutedUnpickler):
 
     def __init__(self, peer: Peer, channel: Channel, message: bytes) -> None:
         super().__init__(io.BytesIO(message))
-        self.peer, self.arena, self.device = peer, channel.arena, channel.device
+        self.peer, self._channel, self.device = peer, channel, channel.device
         self.failure: Exception | None = None
         self.unfilled: list[Twin] = []
         self.outputs: dict[int, Any] = {}
@@ -205,7 +215,21 @@ class Reader(UnroutedUnpickler):
         content = self.load()
         if self.outputs:
             self.graph = self.load()
+        if self._channel.descriptors:
+            self._channel.close_descriptors()
         return content
+
+    def borrow(self, place: Any, size: int) -> Any:
+        """A buffer to build a large value on, or None for a small one."""
+        if type(place) is int:
+            return None
+        if place[0] >= len(self._channel.descriptors):
+            raise CannotCross("a large value was lost, since too many files are open", hint="raise `ulimit -n`")
+        return self.peer.loans.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
+
+    def copy_out(self, offset: int, address: int, size: int) -> None:
+        prefer_huge_pages(address, size)
+        self._channel.arena.read(offset, address, size)
 
     def finish(self) -> None:
         """What needs the channel again, and so must wait until all has been read from the arena."""
@@ -283,7 +307,7 @@ def _build_twin(reader: Reader, key: int, description: Any) -> Any:
 def _build_array(reader: Reader, *description: Any) -> Any:
     from vendorbox.runtime.bridge import arrays
 
-    return arrays.build(reader.arena, *description)
+    return arrays.build(reader, *description)
 
 
 def _build_device(reader: Reader, device: str) -> Any:

@@ -18,6 +18,7 @@ from vendorbox.runtime.bridge import exceptions, operations
 from vendorbox.runtime.bridge.ambient import Ambient
 from vendorbox.runtime.bridge.channel import Channel, Closed
 from vendorbox.runtime.bridge.handles import Exports, Handle
+from vendorbox.runtime.bridge.loans import Loans
 from vendorbox.runtime.bridge.messages import Described, Reader, Writer
 from vendorbox.runtime.bridge.twins import Twins
 
@@ -39,6 +40,7 @@ class Peer:
         self.box, self.control, self.is_cpu_only = box, control, is_cpu_only
         self.has_ended = self.is_forked = False
         self.exports, self.twins, self.ambient = Exports(), Twins(self), Ambient(self.is_lab)
+        self.loans = Loans()
         self.releases: collections.deque[int] = collections.deque()
         self.proxies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.error_classes: dict[int, type] = {}
@@ -80,7 +82,7 @@ class Peer:
         try:
             reader.finish()
             if outcome == _RAISED:
-                raise exceptions.with_traceback(*value, self)
+                raise exceptions.with_traceback(value[0], value[1], self)
             return value
         finally:
             del value, reader  # or an error and this frame would hold each other
@@ -91,7 +93,7 @@ class Peer:
         if self.is_cpu_only and self.is_lab:
             channel.device = writer.device
         try:
-            channel.send(message)
+            channel.send(*message)
             while True:
                 kind, value, grad_enabled, reader = self._read(channel)
                 if kind in (_RETURNED, _RAISED):
@@ -156,7 +158,7 @@ class Peer:
 
     def _reply(self, channel: Channel, kind: str, value: object) -> None:
         writer = Writer(self, channel, True)
-        channel.send(writer.write(kind, value))
+        channel.send(*writer.write(kind, value))
         channel.unread = writer.handles
 
     def _reply_with_error(self, channel: Channel, error: BaseException) -> None:
@@ -226,6 +228,7 @@ class Peer:
         self.has_ended = True
         for channel in list(self.channels):
             channel.wake()
+        self.loans.clear()
 
     def leave_to_parent(self) -> None:
         """In a forked child, which must neither speak on its parent's sockets nor keep them open."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from vendorbox.runtime.bridge.errors import CannotCross
-from vendorbox.runtime.bridge.memory import prefer_huge_pages
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.messages import Reader, Writer
@@ -24,28 +24,51 @@ def describe(writer: Writer, tensor: Any) -> tuple[Any, ...]:
     if tensor.is_sparse:
         return "sparse", tuple(tensor.shape), describe(writer, tensor._indices()), describe(writer, tensor._values())
     tensor = dense(tensor if device == "cpu" else tensor.cpu())
-    offset = writer.put(tensor.data_ptr(), byte_size(tensor))
-    return "strided", str(tensor.dtype)[len("torch.") :], tuple(tensor.shape), tensor.stride(), device, offset
+    size = byte_size(tensor)
+    geometry = str(tensor.dtype)[len("torch.") :], tuple(tensor.shape), tensor.stride()
+    return "strided", geometry, device, size, writer.put(tensor.data_ptr(), size)
 
 
 def build(reader: Reader, form: str, *parts: Any) -> Any:
     if form == "sparse":
         shape, indices, values = parts
         return torch.sparse_coo_tensor(build(reader, *indices), build(reader, *values), shape)
-    dtype, shape, strides, device, offset = parts
+    geometry, device, size, place = parts
+    buffer = reader.borrow(place, size)
+    tensor = None if buffer is None else _on_buffer(buffer, *geometry)
+    if tensor is None:
+        tensor = _empty(*geometry)
+        if buffer is None:
+            reader.copy_out(place, tensor.data_ptr(), size)
+        else:
+            ctypes.memmove(tensor.data_ptr(), (ctypes.c_char * 1).from_buffer(buffer), size)
+    device = reader.device or device
+    return tensor if device == "cpu" else _on_device(tensor, device, reader.peer.box)
+
+
+def _empty(dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
     try:
-        tensor = torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="cpu")
+        return torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="cpu")
     except (AttributeError, RuntimeError) as error:
         if "alloc" in str(error):
             raise
         raise CannotCross(
             f"torch {torch.__version__} has no tensors of {dtype}", hint="convert the tensor before it crosses"
         ) from error
-    address, size = tensor.data_ptr(), byte_size(tensor)
-    prefer_huge_pages(address, size)
-    reader.arena.read(offset, address, size)
-    device = reader.device or device
-    return tensor if device == "cpu" else _on_device(tensor, device, reader.peer.box)
+
+
+def _on_buffer(buffer: Any, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    """None where this torch can only copy."""
+    try:
+        if hasattr(torch, "frombuffer"):
+            flat = torch.frombuffer(buffer, dtype=getattr(torch, dtype))
+        else:
+            import numpy
+
+            flat = torch.from_numpy(numpy.frombuffer(buffer, dtype))
+    except (AttributeError, ImportError, RuntimeError, TypeError):
+        return None
+    return flat.as_strided_(shape, strides)
 
 
 def dense(tensor: Any) -> Any:

@@ -85,5 +85,8 @@ def make_record(name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> A
 @functools.lru_cache(maxsize=None)
 def _record_class(name: str, fields: tuple[str, ...]) -> Any:
     cls: Any = collections.namedtuple(name, fields, rename=True)  # type: ignore[misc]
-    cls.__reduce__ = lambda self: (make_record, (name, fields, tuple(self)))  # a DataLoader pickles its batches
-    return cls
+
+    def reduce(record: tuple[Any, ...]) -> tuple[Any, ...]:
+        return make_record, (name, fields, tuple(record))  # a DataLoader pickles its batches
+
+    return type(name, (cls,), {"__slots__": (), "__reduce__": reduce})

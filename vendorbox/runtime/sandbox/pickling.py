@@ -21,7 +21,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-UnroutedPickler, UnroutedUnpickler = _Pickler, _Unpickler
+UnroutedPickler = _Pickler
+UnroutedUnpickler = _Unpickler
 
 
 def _nearest_box() -> Namespace | None:
