@@ -127,7 +127,11 @@ def test_a_busy_worker_and_its_children_go_with_a_killed_lab(start, tmp_path):
 def test_a_worker_ends_in_good_order_with_the_lab(run, tmp_path):
     log = tmp_path / "log"
     pid = run(
-        f"things.log = things.evaluate('open(name, \"w\")', name={str(log)!r}); things.log.write('kept'); print(things.pid())"
+        f"""
+        things.log = vendorbox.load("old", "io:open")({str(log)!r}, "w")
+        things.log.write("kept")
+        print(things.pid())
+        """
     )
     assert has_ended(int(pid))
     assert log.read_text() == "kept"

@@ -2,6 +2,8 @@
 
 import copy
 import io
+import os
+import signal
 
 import pytest
 
@@ -87,6 +89,29 @@ def test_modes():
     frozen = nets().Frozen()
     assert frozen.train() is frozen
     assert (frozen.head.training, frozen.body[2].training) == (True, False)
+
+
+@in_lab
+def test_its_own_attributes_win_over_those_of_every_module():
+    net = nets().Shadowing()
+    net.type += "50"
+    assert (nets().evaluate("net.type", net=net), net.compile()) == ("resnet50", "its own")
+
+
+@in_lab
+def test_a_buffer_that_is_replaced_and_returned():
+    net, x = nets().Shadowing(), torch.tensor([1.0, 3.0], requires_grad=True)
+    net(x).backward()
+    assert (x.grad.tolist(), net.mean.item()) == ([0.5, 0.5], 2)
+
+
+@in_lab
+def test_weights_can_be_saved_after_ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    net = nets().nn.Linear(1, 1)
+    with pytest.raises(KeyboardInterrupt):
+        nets().fit_until_interrupted(net, os.getpid())
+    assert net.state_dict()["bias"].item() == 7
 
 
 @in_lab

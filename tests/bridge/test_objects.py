@@ -47,6 +47,10 @@ def test_plain_data_crosses_by_value():
         assert things().evaluate("'vendorbox' not in type(value).__module__", value=value)
     point = things().Point(1, y=2)
     assert (point, point.y, pickle.loads(pickle.dumps(point)).x) == ((1, 2), 2, 1)
+    assert things().evaluate("type(point) is Point", point=point)
+    own = collections.namedtuple("Own", "a")(1)
+    assert type(things().echo(own)) is type(own)
+    assert things().evaluate("time.gmtime(0)").tm_year == 1970
 
 
 @in_lab
@@ -239,6 +243,15 @@ def test_the_worker_follows_the_working_directory():
         assert things().evaluate("os.getcwd()") == os.getcwd()
     finally:
         os.chdir(here)
+
+
+@in_lab
+def test_random_numbers_are_one_stream():
+    draw, results = "__import__('random').gauss(0, 1)", []
+    for evaluate in (eval, things().evaluate):
+        random.seed(3)
+        results.append([each(draw) for each in (evaluate, eval, eval, evaluate, evaluate, eval)])
+    assert results[0] == results[1]
 
 
 @in_lab

@@ -140,6 +140,8 @@ def test_torchs_small_values():
     best = nets().evaluate("x.max(1)", x=x)
     assert (best.values.item(), best.indices.item(), best[0].item()) == (5, 1, 5)
     assert nets().evaluate("best.indices.item()", best=x.max(1)) == 1
+    packed = torch.nn.utils.rnn.pack_sequence([torch.ones(2, 1), torch.ones(1, 1)])
+    assert type(nets().evaluate("nn.GRU(1, 2)(packed)[0]", packed=packed)) is type(packed)
     assert nets().evaluate("a is b", a=x, b=x)
 
 
@@ -169,11 +171,11 @@ def test_an_image_behind_a_proxy_gives_its_array():
 
 @in_lab
 def test_random_numbers_are_those_of_one_process():
-    draw = "torch.rand(3).tolist(), numpy.random.rand(), __import__('random').random()"
+    draw = "torch.rand(3).tolist(), numpy.random.randn(), __import__('random').random()"
     results = []
     for evaluate in (eval, nets().evaluate, nets().evaluate):
-        random.seed(5), numpy.random.seed(5), torch.manual_seed(5)
-        results.append([evaluate(draw), torch.rand(2).tolist(), evaluate(draw)])
+        random.seed(5), numpy.random.seed(5), torch.manual_seed(2**64 - 1)
+        results.append([evaluate(draw), eval(draw), evaluate(draw)])
     assert results[0] == results[1] == results[2]
 
 

@@ -1,6 +1,9 @@
 """Models that torch 1.3.1 and today's both run. The lab has this file too, for the same steps in one process."""
 
 import gc
+import os
+import signal
+import time
 import weakref
 
 import numpy
@@ -57,6 +60,20 @@ class Frozen(Net):
         return self
 
 
+class Shadowing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.type = "resnet"
+        self.register_buffer("mean", torch.zeros(1))
+
+    def compile(self):
+        return "its own"
+
+    def forward(self, x):
+        self.mean = x.mean()
+        return self.mean
+
+
 class Renamed(nn.Linear):
     def _load_from_state_dict(self, state, prefix, *rest):
         if prefix + "gamma" in state:
@@ -109,6 +126,12 @@ class Trainer:
     def fit(self, x):
         self.predict(x).pow(2).sum().backward()
         self.step()
+
+
+def fit_until_interrupted(net, lab):
+    net.bias.data.fill_(7)
+    os.kill(lab, signal.SIGINT)
+    time.sleep(600)
 
 
 class Samples(torch.utils.data.Dataset):

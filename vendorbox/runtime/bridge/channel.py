@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import os
+import select
 import socket
 import struct
 from typing import Any, Sequence
@@ -88,7 +89,7 @@ class Channel:
             send_descriptors(control, purpose, theirs.fileno(), arena)
         return channel
 
-    def send(self, message: bytes, descriptors: Sequence[int]) -> None:
+    def send(self, message: bytes, descriptors: Sequence[int] | None) -> None:
         data = _LENGTH.pack(len(message)) + message
         try:
             if descriptors:
@@ -121,10 +122,9 @@ class Channel:
         return data
 
     def is_given_up(self) -> bool:
-        try:
-            return not self._socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
+        poll = select.poll()
+        poll.register(self._socket)
+        return any(events & select.POLLHUP for _, events in poll.poll(0))
 
     def wake(self) -> None:
         """Ends the wait of the thread that owns it, even if a stray process still holds the other end."""

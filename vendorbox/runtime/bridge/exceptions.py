@@ -46,11 +46,11 @@ def describe_class(cls: type) -> tuple[Any, ...]:
     return "error class", Held(cls), module, cls.__name__, is_library and ".boxes." not in module, bases
 
 
-def build_class(handle: Handle, module: str, name: str, is_library: bool, bases: list[type]) -> type:
+def build_class(handle: Handle, module: str, name: str, is_library: bool, bases: list[type]) -> Any:
     known = getattr(sys.modules.get(module), name, None) if is_library else None
     if isinstance(known, type) and issubclass(known, BaseException) and is_shared(module.partition(".")[0]):
         return known
-    classes = handle.peer.error_classes
+    classes = handle.peer.classes
     if handle.key not in classes:
         members = {"__module__": module, "_vendorbox_origin": _Origin(handle), "__reduce__": _as_builtin}
         classes.setdefault(handle.key, _RemoteClass(name, tuple(bases), {**members, "__str__": _text}))
@@ -64,7 +64,7 @@ class _RemoteClass(ABCMeta):
         handle = origin_of(cls)
         if handle is None:
             return super().__call__(*arguments, **options)
-        return handle.peer.request("call", (cls, arguments, options))
+        return handle.peer.request("call", (cls, options, *arguments))
 
     def __getattr__(cls, name: str) -> Any:
         handle = None if name.startswith("_") else origin_of(cls)

@@ -77,6 +77,8 @@ class Loans:
         """A block that holds these bytes, and the numbers of all that may be lent again. None if there is no room."""
         with self._lock:
             self._clock += 1
+            since = self._clock - _PATIENCE
+            self._own = [block for block in self._own if block.state.value != _KEPT and block.last_loan > since]
             block = self._free_block(_HEADER + size) or self._new_block(_HEADER + size)
             if block is None:
                 return None
@@ -90,8 +92,6 @@ class Loans:
         return next(fitting, None)
 
     def _new_block(self, size: int) -> Block | None:
-        since = self._clock - _PATIENCE
-        self._own = [block for block in self._own if block.state.value != _KEPT and block.last_loan > since]
         if len(self._own) >= _MOST_BLOCKS:
             return None
         size += -size % (1 << size.bit_length() - 3)  # so that sizes which vary a little share a block

@@ -8,11 +8,12 @@ import weakref
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Callable
 
-from vendorbox.runtime.bridge import exceptions, loans, proxies, values
+from vendorbox.runtime.bridge import exceptions, loans, proxies, records, values
 from vendorbox.runtime.bridge.channel import MOST_DESCRIPTORS
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import Handle, Held
 from vendorbox.runtime.bridge.memory import prefer_huge_pages
+from vendorbox.runtime.bridge.scalars import PROTOCOL
 from vendorbox.runtime.bridge.twins import Shared, Twin
 from vendorbox.runtime.sandbox.pickling import UnroutedPickler, UnroutedUnpickler
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
     _Describer = Callable[["Writer", Any], Any]
 
-PROTOCOL = 4  # the newest that Python 3.7 reads
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset})
 
 
@@ -41,7 +41,7 @@ class Writer(UnroutedPickler):
         super().__init__(self._file, PROTOCOL)
         self.peer, self.is_reply, self._arena = peer, is_reply, channel.arena
         self.device: str | None = None  # of the first tensor that is not on the CPU
-        self.handles: list[Handle] = []  # their releases must not overtake the message
+        self.lasting: list[object] = []  # until the message is read: no release may overtake it
         self.outputs: list[Any] = []
         self._exported: list[int] = []
         self._described: dict[int, tuple[object, Any]] = {}
@@ -51,15 +51,14 @@ class Writer(UnroutedPickler):
     def write(self, kind: str, value: object) -> tuple[bytes, list[int]]:
         news = self.peer.news()
         try:
-            self.dump((kind, value, *news))
+            self.dump((kind, value, news))
             if self.outputs:
                 from vendorbox.runtime.bridge.gradients import Graph
 
                 self.dump(Graph(self.peer, self.outputs).describe())
         except BaseException as error:
             self.peer.exports.release(self._exported)
-            self.peer.releases.extend(news[1] or ())
-            self.peer.ambient.forget()
+            self.peer.take_back(news)
             for block in self._blocks:
                 block.free()
             if isinstance(error, RecursionError):
@@ -82,6 +81,7 @@ class Writer(UnroutedPickler):
         if size >= loans.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
             lent = self.peer.loans.lend(address, size)
             if lent is not None:
+                self.lasting.append(lent[0])
                 return _append(self._blocks, lent[0]), lent[0].number, lent[1]
         offset = self._offset
         self._offset = self._arena.write(offset, address, size)
@@ -95,7 +95,7 @@ class Writer(UnroutedPickler):
         """A bare key describes an object that goes home."""
         if handle is None or handle.peer is not self.peer:
             return None
-        self.handles.append(handle)
+        self.lasting.append(handle)
         return handle.key
 
 
@@ -130,6 +130,8 @@ def _describer_for(cls: type) -> _Describer:
     plain = values.describer_for(cls)
     if plain is not None:
         return lambda writer, value: plain(value)
+    if records.is_record(cls):
+        return records.describe
     name, abilities = cls.__name__, proxies.abilities_of(cls)
 
     def by_proxy(writer: Writer, value: Any) -> Any:
@@ -170,7 +172,7 @@ def _describe_tensor(writer: Writer, tensor: Any) -> Any:
     if not tensor.requires_grad:
         return "tensor", tensors.describe(writer, tensor)
     peer = writer.peer
-    if id(tensor) in peer.twins.by_id or (writer.is_reply and tensor.is_leaf and id(tensor) not in peer.originals):
+    if tensor.is_leaf and (id(tensor) in peer.twins.by_id or (writer.is_reply and id(tensor) not in peer.originals)):
         return _describe_twin(writer, tensor)
     if writer.is_reply:
         return "output", tensors.describe(writer, tensor), _append(writer.outputs, tensor)
@@ -331,7 +333,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "device": _build_device,
     "made": _alone(values.make),
     "named": _alone(values.named),
-    "record": _alone(values.make_record),
+    "record": _alone(records.build),
     "builtin": _alone(exceptions.builtin_class),
     "error": _alone(exceptions.build),
     "error class": _alone(exceptions.build_class),

@@ -22,9 +22,8 @@ _ALWAYS_REMOTE = (
     "register_full_backward_hook",
     "register_full_backward_pre_hook",
 )
-_REMOTE_IF_OVERRIDDEN = (
-    *("eval", "to", "cpu", "cuda", "float", "double", "half", "zero_grad"),
-    *("parameters", "named_parameters", "load_state_dict"),
+_ALWAYS_LOCAL = frozenset(
+    {"forward", "training", "dump_patches", "call_super_init", "get_extra_state", "set_extra_state"}
 )
 _SAVING, _LOADING = "state_dict", "_load_from_state_dict"
 _SAVING_HOOKS = ("_state_dict_hooks", "_state_dict_pre_hooks")
@@ -32,13 +31,14 @@ _SAVING_HOOKS = ("_state_dict_hooks", "_state_dict_pre_hooks")
 
 def describe(module: Any) -> tuple[Any, ...]:
     cls = type(module)
-    own = {name for name in (*_REMOTE_IF_OVERRIDDEN, _SAVING, _LOADING) if _overrides(cls, name)}
+    scopes = [vars(module), *(vars(base) for base in cls.__mro__ if base is not torch.nn.Module)]
+    own = {name for scope in scopes for name in scope if not name.startswith("_") or name == _LOADING}
     if _overrides(cls, "get_extra_state") or any(vars(module).get(hooks) for hooks in _SAVING_HOOKS):
         own.update((_SAVING, _LOADING))
     if vars(module).get("_load_state_dict_pre_hooks"):
         own.add(_LOADING)
     kin = next(base.__name__ for base in cls.__mro__ if getattr(torch.nn, base.__name__, None) is base)
-    return cls.__name__, proxies.abilities_of(cls), tuple(sorted(own)), kin, cls._version
+    return cls.__name__, proxies.abilities_of(cls), own, kin, cls._version
 
 
 def _overrides(cls: type, name: str) -> bool:
@@ -46,14 +46,16 @@ def _overrides(cls: type, name: str) -> bool:
 
 
 def make(handle: Handle, description: tuple[Any, ...]) -> Any:
-    mirror = _mirror_class(*description)()
+    name, abilities, own, kin, version = description
+    overridden = frozenset(each for each in own if hasattr(torch.nn.Module, each)) - _ALWAYS_LOCAL
+    mirror = _mirror_class(name, abilities, overridden, kin, version)()
     vars(mirror)[HANDLE] = handle
     return mirror
 
 
 class Mirror(Remote, torch.nn.Module):  # type: ignore[misc]
     def forward(self, *arguments: Any, **options: Any) -> Any:
-        return proxies.handle_of(self).peer.request("call", (self, arguments, options))
+        return proxies.handle_of(self).peer.request("call", (self, options, *arguments))
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -74,8 +76,10 @@ class Mirror(Remote, torch.nn.Module):  # type: ignore[misc]
 
     def _is_kept_here(self, name: str) -> bool:
         scope = vars(self)
-        if HANDLE not in scope or name in scope or hasattr(torch.nn.Module, name):
+        if HANDLE not in scope or name in scope:
             return True
+        if hasattr(torch.nn.Module, name):
+            return not isinstance(vars(type(self)).get(name), proxies.Asked)
         return any(name in scope[table] for table in ("_parameters", "_buffers", "_modules"))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
@@ -84,6 +88,10 @@ class Mirror(Remote, torch.nn.Module):  # type: ignore[misc]
         for old, new in zip(weights(self), weights(copy)):
             memo.setdefault(id(old), new)  # for an optimizer that is copied along
         return copy
+
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        proxies.handle_of(self).peer.catch_up()
+        torch.nn.Module._save_to_state_dict(self, *arguments)
 
     def _replicate_for_data_parallel(self) -> Any:
         raise proxies.refusal(self, "be replicated by DataParallel", "use DistributedDataParallel")
@@ -117,11 +125,12 @@ def _remote_method(name: str) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def _mirror_class(name: str, abilities: int, overridden: tuple[str, ...], kin: str, version: int) -> Any:
+def _mirror_class(name: str, abilities: int, overridden: frozenset[str], kin: str, version: int) -> Any:
     members = proxies.special_methods(abilities)
     members.pop("__call__", None)
     special = {_SAVING: _save_there, _LOADING: _load_there}
-    members.update({each: special.get(each) or _remote_method(each) for each in (*_ALWAYS_REMOTE, *overridden)})
+    members.update({each: special.get(each) or proxies.Asked(each) for each in overridden})
+    members.update({each: _remote_method(each) for each in _ALWAYS_REMOTE})
     # `isinstance(layer, nn.Conv2d)` falls back on `__class__`, so an initialiser of the lab's finds its layers.
     looks_like = type(name, (getattr(torch.nn, kin, torch.nn.Module),), {})
     return type(name, (Mirror,), {**members, "_version": version, "__class__": property(lambda self: looks_like)})

@@ -8,7 +8,7 @@ from typing import Any, Callable
 from vendorbox.runtime.bridge.twins import COUNTERS, GRADIENTS, VALUES
 
 
-def _special(target: object, name: str, arguments: tuple[Any, ...]) -> Any:
+def _special(target: object, name: str, *arguments: Any) -> Any:
     method = next(vars(base)[name] for base in type(target).__mro__ if name in vars(base))
     if method is None:
         raise TypeError(f"{type(target).__name__!r} object does not support {name}")
@@ -36,7 +36,7 @@ def _accumulate(tensor: Any, gradient: Any) -> None:
 
 
 COMMON: dict[str, Callable[..., Any]] = {
-    "call": lambda function, arguments, options: function(*arguments, **options),
+    "call": lambda function, options, *arguments: function(*arguments, **options) if options else function(*arguments),
     "method": lambda target, name, arguments, options: getattr(target, name)(*arguments, **options),
     "special": _special,
     "getattr": getattr,
@@ -58,8 +58,8 @@ COMMON: dict[str, Callable[..., Any]] = {
 # How closely the twins are looked at around each. Those that move twins themselves look at none.
 _DEPTHS = {
     **dict.fromkeys(("call", "backward_in_place", "accumulate", "accumulate_own"), GRADIENTS),
-    **dict.fromkeys(("method", "deepcopy", "pickle", "load_weights"), VALUES),
-    **dict.fromkeys(("fetch", "update"), None),
+    **dict.fromkeys(("method", "deepcopy", "pickle", "load_weights", "nothing"), VALUES),
+    **dict.fromkeys(("fetch", "update", "tidy"), None),
 }
 ON_ONE_MODULE = ("call", "method", "load_weights")  # if their first argument is one
 

@@ -14,7 +14,7 @@ import weakref
 from typing import Any, Callable
 
 from vendorbox.runtime.bridge import channel as channels
-from vendorbox.runtime.bridge import exceptions, operations
+from vendorbox.runtime.bridge import exceptions, operations, scalars
 from vendorbox.runtime.bridge.ambient import Ambient
 from vendorbox.runtime.bridge.channel import Channel, Closed
 from vendorbox.runtime.bridge.handles import Exports, Handle
@@ -30,6 +30,7 @@ class _Free(threading.local):
     """The thread's channel, while no message is on it. A finalizer or signal handler in between gets another."""
 
     channel: Channel | None = None
+    is_tidying = False  # then it runs beside the program, whose random numbers it must leave alone
 
 
 class Peer:
@@ -38,18 +39,19 @@ class Peer:
 
     def __init__(self, box: str, control: socket.socket, *, is_cpu_only: bool) -> None:
         self.box, self.control, self.is_cpu_only = box, control, is_cpu_only
-        self.has_ended = self.is_forked = False
+        self.has_ended = self.is_forked = self._has_missed_changes = False
         self.exports, self.twins, self.ambient = Exports(), Twins(self), Ambient(self.is_lab)
         self.loans = Loans()
         self.releases: collections.deque[int] = collections.deque()
         self.proxies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self.error_classes: dict[int, type] = {}
+        self.classes: dict[int, Any] = {}  # made here for its errors and named tuples
         self.originals: dict[int, tuple[Handle, object]] = {}  # by the id of the leaf that stands for each
         self.collects_gradients = 0
         self.operations: dict[str, Callable[..., Any]] = {
             **operations.COMMON,
             "fetch": self.twins.fetch,
             "update": self.twins.update,
+            "tidy": self._tidy_here,
         }
         self.channels: weakref.WeakSet[Channel] = weakref.WeakSet()
         self._free = _Free()
@@ -79,6 +81,8 @@ class Peer:
             raise self.ending() from None
         finally:
             free.channel = None if channel is None or channel.is_closed else channel
+        if reader is None:
+            return value
         try:
             reader.finish()
             if outcome == _RAISED:
@@ -87,13 +91,16 @@ class Peer:
         finally:
             del value, reader  # or an error and this frame would hold each other
 
-    def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...]) -> tuple[str, Any, Reader]:
-        writer, device = Writer(self, channel, False), channel.device
-        message = writer.write(operation, arguments)
-        if self.is_cpu_only and self.is_lab:
-            channel.device = writer.device
+    def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...]) -> tuple[str, Any, Reader | None]:
+        message, device = scalars.write_request(self, operation, arguments), channel.device
+        descriptors = None
+        if message is None:
+            writer = Writer(self, channel, False)
+            message, descriptors = writer.write(operation, arguments)
+            if self.is_cpu_only and self.is_lab:
+                channel.device = writer.device or device
         try:
-            channel.send(*message)
+            channel.send(message, descriptors)
             while True:
                 kind, value, grad_enabled, reader = self._read(channel)
                 if kind in (_RETURNED, _RAISED):
@@ -101,6 +108,7 @@ class Peer:
                 self._answer(channel, kind, value, grad_enabled, reader)
         except BaseException:
             channel.close()  # nobody knows how much of a message is on it
+            self._has_missed_changes = True
             self.ambient.forget()
             self.interrupt()
             raise
@@ -120,78 +128,100 @@ class Peer:
         finally:
             channel.close()
 
-    def _answer(self, channel: Channel, operation: str, arguments: Any, grad_enabled: bool, reader: Reader) -> None:
-        free = self._free
+    def _answer(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> None:
+        try:
+            value = self._run(channel, operation, arguments, grad, reader)
+            if type(value) in scalars.SCALARS:
+                message, descriptors = scalars.write_reply(self, _RETURNED, value), None
+            else:
+                writer = Writer(self, channel, True)
+                message, descriptors = writer.write(_RETURNED, value)
+                channel.unread = writer.lasting
+        except BaseException as error:
+            if channel.is_closed:
+                raise
+            message, descriptors = self._write_error(channel, error)
+        if channel.is_closed:
+            raise Closed
+        channel.send(message, descriptors)
+
+    def _run(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> Any:
+        free, before = self._free, self.ambient.set_grad_enabled(grad)
         free.channel = channel
         try:
-            kind, value = self._run(operation, arguments, grad_enabled, reader)
+            if reader is not None:
+                reader.finish()
+            try:
+                return self.operations[operation](*arguments)
+            finally:
+                if self.twins.by_id and not channel.is_closed:
+                    self._send_changes(operation, arguments)
         finally:
             free.channel = None
-        if channel.is_closed:
-            raise value if kind == _RAISED else Closed
-        if kind == _RETURNED:
-            try:
-                self._reply(channel, kind, value)
-                return
-            except Closed:
-                raise
-            except Exception as error:
-                value = error
-        try:
-            self._reply_with_error(channel, value)
-        finally:
-            del value
-
-    def _run(self, operation: str, arguments: Any, grad_enabled: bool, reader: Reader) -> tuple[str, Any]:
-        before = self.ambient.set_grad_enabled(grad_enabled)
-        try:
-            reader.finish()
-            try:
-                return _RETURNED, self.operations[operation](*arguments)
-            finally:
-                if self.twins.by_id:
-                    self._send_changes(operation, arguments)
-        except BaseException as error:
-            return _RAISED, error
-        finally:
             self.ambient.set_grad_enabled(before)
 
-    def _reply(self, channel: Channel, kind: str, value: object) -> None:
-        writer = Writer(self, channel, True)
-        channel.send(*writer.write(kind, value))
-        channel.unread = writer.handles
-
-    def _reply_with_error(self, channel: Channel, error: BaseException) -> None:
+    def _write_error(self, channel: Channel, error: BaseException) -> tuple[bytes, list[int]]:
         text = exceptions.format_traceback(error)
         try:
-            self._reply(channel, _RAISED, (error, text))
-        except Closed:
-            raise
+            writer = Writer(self, channel, True)
+            written = writer.write(_RAISED, (error, text))
         except Exception:  # it holds something that cannot cross
-            self._reply(channel, _RAISED, (Described(exceptions.describe(error, with_contents=False)), text))
+            writer = Writer(self, channel, True)
+            written = writer.write(_RAISED, (Described(exceptions.describe(error, with_contents=False)), text))
+        channel.unread = writer.lasting
+        return written
 
-    def _read(self, channel: Channel) -> tuple[str, Any, bool, Reader]:
-        reader = Reader(self, channel, channel.receive())
+    def _read(self, channel: Channel) -> tuple[str, Any, bool, Reader | None]:
+        message, reader = channel.receive(), None
         channel.unread = None
-        kind, value, grad_enabled, released, ambient = reader.read()
+        if message[:1] == scalars.MARK:
+            kind, value, news = scalars.read(self, message)
+        else:
+            reader = Reader(self, channel, message)
+            kind, value, news = reader.read()
+        if type(news) is bool:
+            return kind, value, news, reader
+        grad_enabled, released, ambient = news
         if released:
             self.twins.drop_originals(self.exports.release(released))
         if ambient:
             self.ambient.apply(ambient)
         return kind, value, grad_enabled, reader
 
-    def news(self) -> tuple[bool, list[int] | None, dict[str, Any] | None]:
-        """What rides along with every message."""
-        released = None
-        if self.releases:
-            released = []
-            try:
-                while True:
-                    released.append(self.releases.popleft())
-            except IndexError:
-                pass
-        changes = self.ambient.changes()
-        return self.ambient.grad_enabled(), released, changes
+    def news(self) -> Any:
+        """What rides along with every message: grad mode, and mostly nothing else."""
+        changes = None if self._free.is_tidying else self.ambient.changes()
+        if not changes and not self.releases:
+            return self.ambient.grad_enabled()
+        released = []
+        try:
+            while True:
+                released.append(self.releases.popleft())
+        except IndexError:
+            return self.ambient.grad_enabled(), released, changes
+
+    def take_back(self, news: Any) -> None:
+        """For a message that was never sent."""
+        if type(news) is not bool:
+            self.releases.extend(news[1])
+            self.ambient.forget()
+
+    def tidy(self) -> None:
+        """Frees what either side has dropped, when no call comes to carry the news."""
+        if self.releases or self.twins.unused_copies():
+            self._free.is_tidying = True
+            self.request("tidy", ())
+            self._tidy_here()
+
+    def _tidy_here(self) -> None:
+        self._free.is_tidying = True
+        self.twins.drop_unused_copies()
+
+    def catch_up(self) -> None:
+        """A call that was interrupted has not told what it did to the weights."""
+        if self._has_missed_changes and not self.has_ended:
+            self._has_missed_changes = False
+            self.request("nothing", ())
 
     def _send_changes(self, operation: str, arguments: tuple[Any, ...]) -> None:
         depth = operations.depth_of(operation)

@@ -90,7 +90,7 @@ class Proxy(Remote):
 
 
 def _call(self: Any, *arguments: Any, **options: Any) -> Any:
-    return self._vendorbox_handle.peer.request("call", (self, arguments, options))
+    return self._vendorbox_handle.peer.request("call", (self, options or None, *arguments))
 
 
 def _as_array(self: Any, dtype: object = None, copy: object = None) -> Any:
@@ -98,7 +98,7 @@ def _as_array(self: Any, dtype: object = None, copy: object = None) -> Any:
 
 
 def _special_method(name: str) -> Any:
-    return lambda self, *arguments: handle_of(self).peer.request("special", (self, name, arguments))
+    return lambda self, *arguments: handle_of(self).peer.request("special", (self, name, *arguments))
 
 
 def special_methods(abilities: int) -> dict[str, Any]:
@@ -110,19 +110,19 @@ def special_methods(abilities: int) -> dict[str, Any]:
     return methods
 
 
-class _Asked:
-    """For the attributes that every class has, which would hide the original's."""
+class Asked:
+    """For an attribute that the stand-in inherits, and that would hide the original's."""
 
     def __init__(self, name: str) -> None:
         self._name = name
 
     def __get__(self, proxy: Remote | None, cls: object = None) -> Any:
-        return None if proxy is None else proxy.__getattr__(self._name)
+        return None if proxy is None else Remote.__getattr__(proxy, self._name)
 
 
 @functools.lru_cache(maxsize=None)
 def _proxy_class(name: str, abilities: int) -> type:
-    return type(name, (Proxy,), {**special_methods(abilities), "__slots__": (), "__doc__": _Asked("__doc__")})
+    return type(name, (Proxy,), {**special_methods(abilities), "__slots__": (), "__doc__": Asked("__doc__")})
 
 
 def make(handle: Handle, name: str, abilities: int) -> Any:

@@ -13,14 +13,18 @@ if TYPE_CHECKING:
     from vendorbox.runtime.bridge.messages import Reader, Writer
 
 _HAS_LAZY_SIGNS = hasattr(torch.Tensor, "resolve_neg")
+_PLAIN_DISPATCH = getattr(torch.Tensor, "__torch_dispatch__", None)
+_FUNCTORCH = getattr(torch._C, "_functorch", None)
+_CPU = torch.device("cpu")
 
 
 def describe(writer: Writer, tensor: Any) -> tuple[Any, ...]:
     _require_plain(tensor)
-    device = str(tensor.device)
+    device = "cpu" if tensor.device == _CPU else str(tensor.device)
     if device != "cpu" and writer.device is None:
         writer.device = device
-    tensor = tensor.detach()
+    if tensor.requires_grad:
+        tensor = tensor.detach()
     if tensor.is_sparse:
         return "sparse", tuple(tensor.shape), describe(writer, tensor._indices()), describe(writer, tensor._values())
     tensor = dense(tensor if device == "cpu" else tensor.cpu())
@@ -73,7 +77,7 @@ def _on_buffer(buffer: Any, dtype: str, shape: tuple[int, ...], strides: tuple[i
 
 def dense(tensor: Any) -> Any:
     """The same values in one run of memory. A transposed or channels-last tensor is that already."""
-    if _HAS_LAZY_SIGNS:
+    if _HAS_LAZY_SIGNS and (tensor.is_conj() or tensor.is_neg()):
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_contiguous():
         return tensor
@@ -83,6 +87,23 @@ def dense(tensor: Any) -> Any:
             return tensor.contiguous()
         expected *= size
     return tensor
+
+
+def copied(tensor: Any, spare: Any) -> Any:
+    """Into `spare`, if that fits. It wakes none of torch's threads, which a forked process no longer has."""
+    source = dense(tensor.detach())
+    geometry = (source.dtype, source.shape, source.stride())
+    if (
+        spare is None
+        or spare.is_sparse
+        or spare.device != _CPU
+        or (spare.dtype, spare.shape, spare.stride()) != geometry
+    ):
+        _require_plain(source)
+        spare = torch.empty_strided(source.shape, source.stride(), dtype=source.dtype, device=_CPU)
+    if byte_size(source):
+        ctypes.memmove(spare.data_ptr(), source.data_ptr(), byte_size(source))
+    return spare
 
 
 def byte_size(tensor: Any) -> int:
@@ -104,11 +125,9 @@ def _require_plain(tensor: Any) -> None:
 
 
 def _is_wrapper(tensor: Any) -> bool:
-    dispatch = "__torch_dispatch__"
-    if getattr(type(tensor), dispatch, None) is not getattr(torch.Tensor, dispatch, None):
+    if getattr(type(tensor), "__torch_dispatch__", None) is not _PLAIN_DISPATCH:
         return True
-    functorch = getattr(torch._C, "_functorch", None)
-    return functorch is not None and bool(functorch.is_functorch_wrapped_tensor(tensor))
+    return _FUNCTORCH is not None and bool(_FUNCTORCH.is_functorch_wrapped_tensor(tensor))
 
 
 def _on_device(tensor: Any, device: str, box: str) -> Any:

@@ -102,34 +102,39 @@ class Twins:
                 self._send([(twin, VALUES if id(twin.local) in close else COUNTERS) for twin in twins])
             else:
                 self._send([(twin, depth) for twin in twins])
-            self._drop_unused_copies()
+            self.drop_unused_copies()
 
     def _send(self, looks: list[tuple[Twin, int]]) -> None:
-        with self._changing:
-            changes = [(twin, twin.change(depth)) for twin, depth in looks if twin.is_filled]
-        changed = [(twin, change) for twin, change in changes if change is not None]
-        if changed:
-            try:
-                self._peer.request("update", ([(Shared(twin.local), change) for twin, change in changed],))
-            except BaseException:
-                for twin, _ in changed:
-                    twin.forget()
-                raise
+        changed: list[tuple[Twin, Any]] = []
+        twin: Twin | None = None
+        try:
+            with self._changing:
+                for twin, depth in looks:
+                    change = twin.change(depth) if twin.is_filled else None
+                    if change is not None:
+                        changed.append((twin, change))
+            twin = None
+            if changed:
+                self._peer.request("update", ([(Shared(each.local), change) for each, change in changed],))
+        except BaseException:
+            for each in [twin, *(each for each, _ in changed)]:
+                if each is not None:
+                    each.forget()
+            raise
 
     def unused_copies(self) -> list[Twin]:
         return [twin for twin in list(self.copies.values()) if twin.is_unused()]
 
-    def _drop_unused_copies(self) -> None:
+    def drop_unused_copies(self) -> None:
         """No weak reference will do: `remote.weight.data.zero_()` must be sent after its tensor has lost all users."""
-        unused = self.unused_copies()
-        while unused:
-            self._send([(twin, GRADIENTS) for twin in unused])
-            with self._changing:
-                for twin in unused:
-                    if twin.handle is not None and twin.is_unused():
-                        del self.copies[twin.handle.key], self.by_id[id(twin.local)]
-                        twin.local, twin.handle, twin.is_filled = None, None, False
-            unused = self.unused_copies()  # a module has let go of its parts
+        with self._sending:
+            for unused in iter(self.unused_copies, []):  # again, once a module has let go of its parts
+                self._send([(twin, GRADIENTS) for twin in unused])
+                with self._changing:
+                    for twin in unused:
+                        if twin.handle is not None and twin.is_unused():
+                            del self.copies[twin.handle.key], self.by_id[id(twin.local)]
+                            twin.local, twin.handle, twin.is_filled = None, None, False
 
     def drop_originals(self, freed: list[Any]) -> None:
         with self._changing:

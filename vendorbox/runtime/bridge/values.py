@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import collections
-import functools
 import importlib
 import sys
 from typing import Any, Callable
@@ -45,19 +43,7 @@ def describer_for(cls: type) -> Callable[[Any], tuple[Any, ...]] | None:
         return lambda value: ("named", "builtins", repr(value))
     if package == "torch" and name in _TORCH_CONSTANTS:
         return lambda value: ("named", "torch", str(value).rpartition(".")[2])
-    if issubclass(cls, tuple) and (fields_of(cls) or package == "torch"):
-        return lambda value: ("record", name, fields_of(cls) or _fields_in_repr(value), tuple(value))
     return None
-
-
-def fields_of(cls: type) -> tuple[str, ...]:
-    return tuple(getattr(cls, "_fields", None) or getattr(cls, "__match_args__", ()))
-
-
-def _fields_in_repr(value: tuple[Any, ...]) -> tuple[str, ...]:
-    """What `torch.max` returns tells the order of its fields in no other way before Python 3.10."""
-    names = [line.partition("=")[0] for line in repr(value).splitlines()]
-    return tuple(name for name in names if name.isidentifier() and hasattr(value, name))
 
 
 def is_builtin_class(cls: type) -> bool:
@@ -76,17 +62,3 @@ def make(package: str, name: str, contents: list[Any]) -> Any:
 
 def named(package: str, name: str) -> Any:
     return getattr(sys.modules.get(package) or importlib.import_module(package), name)
-
-
-def make_record(name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
-    return _record_class(name, fields)(*items) if len(fields) == len(items) else items
-
-
-@functools.lru_cache(maxsize=None)
-def _record_class(name: str, fields: tuple[str, ...]) -> Any:
-    cls: Any = collections.namedtuple(name, fields, rename=True)  # type: ignore[misc]
-
-    def reduce(record: tuple[Any, ...]) -> tuple[Any, ...]:
-        return make_record, (name, fields, tuple(record))  # a DataLoader pickles its batches
-
-    return type(name, (cls,), {"__slots__": (), "__reduce__": reduce})

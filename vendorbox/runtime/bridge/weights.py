@@ -56,7 +56,7 @@ class _LastSent:
         self.counters: Any = _UNKNOWN
         self.values: Any = None
 
-    def differs(self, tensor: Any, by_value: bool, is_forked: bool) -> bool:
+    def differs(self, tensor: Any, by_value: bool) -> bool:
         if _counters(tensor) != self.counters:
             return True
         if tensor is None or not by_value or tensor.is_sparse:
@@ -64,19 +64,19 @@ class _LastSent:
         if not _is_alike(tensor, self.values):
             return True
         if tensor.device.type != "cpu":
-            return not is_forked and not torch.equal(tensor, self.values)  # CUDA does not survive a fork
-        first, second = tensor, self.values
-        if not (first.is_contiguous() and second.is_contiguous()):
-            first, second = first.detach().contiguous(), second.contiguous()
-        return not same_bytes(first.data_ptr(), second.data_ptr(), tensors.byte_size(first))
+            return not torch.equal(tensor, self.values)
+        first, second = tensors.dense(tensor), self.values
+        return first.stride() != second.stride() or not same_bytes(
+            first.data_ptr(), second.data_ptr(), tensors.byte_size(first)
+        )
 
     def note(self, tensor: Any) -> Any:
         self.counters = _counters(tensor)
         with _lasting_tensors():
-            if tensor is not None and self.values is not None and _is_alike(tensor, self.values):
-                self.values.copy_(tensor.detach())
-            else:
+            if tensor is None or tensor.is_sparse or tensor.device.type != "cpu":
                 self.values = None if tensor is None else tensor.detach().clone()
+            else:
+                self.values = tensors.copied(tensor, self.values)
         return self.values
 
 
@@ -100,8 +100,10 @@ class TensorTwin(Twin):
         self._requires_grad = None
 
     def change(self, depth: int) -> dict[str, Any] | None:
-        tensor, change, is_forked = self.local, {}, self.peer.is_forked
-        if self._data.differs(tensor, depth > COUNTERS, is_forked):
+        tensor, change = self.local, {}
+        if self.peer.is_forked and tensor.is_cuda:
+            return None  # CUDA does not survive a fork
+        if self._data.differs(tensor, depth > COUNTERS):
             before = self._data.counters
             change["data"] = self._data.note(tensor)
             change["counts"] = before is not _UNKNOWN and before[0] != self._data.counters[0]
@@ -111,7 +113,7 @@ class TensorTwin(Twin):
         # The lab's gradients would only be ballast for a forward pass, unless the box has come to use them.
         if is_leaf and (depth == GRADIENTS or self._gradient.counters is not None or not self.peer.is_lab):
             gradient = tensor.grad
-            if self._gradient.differs(gradient, depth > COUNTERS, is_forked):
+            if self._gradient.differs(gradient, depth > COUNTERS):
                 change["grad"] = self._gradient.note(gradient)
         return change or None
 

@@ -17,8 +17,9 @@ from vendorbox.runtime import sandbox
 from vendorbox.runtime.bridge import channel as channels
 from vendorbox.runtime.bridge.channel import Channel
 from vendorbox.runtime.bridge.errors import CannotCross, WorkerDied
-from vendorbox.runtime.bridge.messages import PROTOCOL
+from vendorbox.runtime.bridge.generators import GENERATORS
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
+from vendorbox.runtime.bridge.scalars import PROTOCOL
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
@@ -75,10 +76,12 @@ class Lab(Peer):
         for channel in iter(self._for_main_thread.get, None):
             try:
                 self._serving = channel
-                self.serve(channel)
+                if not channel.is_given_up():  # its signal has come too early
+                    self.serve(channel)
                 self._serving = None
             except KeyboardInterrupt:
-                channel.close()
+                pass
+            channel.close()
 
     def _on_interrupt(self, number: int, frame: object) -> None:
         """A late signal must not hit the next call. The call that is meant has lost its caller."""
@@ -144,6 +147,8 @@ class Lab(Peer):
         if find_box(self.box).python is not None:
             raise BoxError(f"{sys.prefix} is not the environment of box `{self.box}`", hint="run `vendorbox sync`")
         sandbox.enter(self.box)
+        for name in GENERATORS:  # the call that imports one may draw from it too
+            sandbox.start().when_imported(name, self.ambient.take_up)
 
     def _import(self, name: str, fromlist: tuple[str, ...] | None, whole: bool) -> Any:
         namespace = sandbox.enter(self.box)

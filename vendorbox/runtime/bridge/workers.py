@@ -13,12 +13,13 @@ import threading
 import weakref
 from typing import TYPE_CHECKING
 
-from vendorbox.runtime import launch
+from vendorbox.runtime import launch, sandbox
 from vendorbox.runtime.bridge import channel as channels
 from vendorbox.runtime.bridge.channel import Channel, Closed
 from vendorbox.runtime.bridge.errors import WorkerDied
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
 from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.state import current_lab, find_box
 
 if TYPE_CHECKING:
@@ -66,13 +67,14 @@ def _start(box: Box) -> Worker:
     }
     _workers[box.name] = worker  # so that a fork in another thread closes the lifeline
     try:
-        process = subprocess.Popen(
-            [str(box.python), "-s", "-u", "-c", _MAIN, json.dumps(order)],
-            stdin=subprocess.DEVNULL,
-            env=_variables(box),
-            pass_fds=(their_control.fileno(), their_lifeline),
-            start_new_session=True,  # Ctrl-C is the lab's to pass on
-        )
+        with Block(sandbox.enter(box.name)):  # or another box that is calling would get the new interpreter
+            process = subprocess.Popen(
+                [str(box.python), "-s", "-u", "-c", _MAIN, json.dumps(order)],
+                stdin=subprocess.DEVNULL,
+                env=_variables(box),
+                pass_fds=(their_control.fileno(), their_lifeline),
+                start_new_session=True,  # Ctrl-C is the lab's to pass on
+            )
     except OSError as error:
         worker.hang_up()
         raise BoxError(f"could not start {box.python}: {error.strerror}", hint="run `vendorbox sync`") from error
@@ -123,6 +125,10 @@ class Worker(Peer):
         status = process.wait()
         self.fate = f"exited with status {status}" if status >= 0 else f"was killed by {_signal_name(-status)}"
         self.hang_up()
+        try:
+            os.killpg(process.pid, signal.SIGKILL)  # what it has left behind
+        except OSError:
+            pass
         self._is_gone.set()
 
     def open_channel(self) -> Channel:
@@ -130,7 +136,7 @@ class Worker(Peer):
             if not self._is_listening:
                 self._is_listening = True
                 start_thread(self._listen_until_the_end)
-                start_thread(self._tidy)
+                start_thread(self._keep_tidy)
         main = self._main_channel and self._main_channel()
         if threading.current_thread() is not threading.main_thread() or (main and not main.is_closed):
             return super().open_channel()
@@ -145,12 +151,10 @@ class Worker(Peer):
         if self.is_forked:  # that worker is no child of this process, so nobody waits for it
             self._is_gone.set()
 
-    def _tidy(self) -> None:
-        """Frees what the lab has dropped, when no call comes to carry the news."""
+    def _keep_tidy(self) -> None:
         while not self._is_gone.wait(_TIDY_SECONDS):
             try:
-                if self.releases or self.twins.unused_copies():
-                    self.request("nothing", ())
+                self.tidy()
             except BoxError:
                 pass  # the next call meets it too
 
@@ -229,7 +233,7 @@ class Worker(Peer):
         self._copies.clear()
         if own is not None:
             self.control, self._lifeline, self.pid = own
-            self.has_ended, self.ambient.owes_seeds = not self.pid, True
+            self.has_ended = not self.pid
             self.fate = "has ended" if self.pid else "could not be forked along with this process"
         if self.has_ended:
             self._is_gone.set()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 UnroutedPickler = _Pickler
 UnroutedUnpickler = _Unpickler
+unrouted_dumps, unrouted_loads = _dumps, _loads
 
 
 def _nearest_box() -> Namespace | None:

@@ -1,0 +1,91 @@
+"""The global random number generators of Python, NumPy and torch, in a form that every version can take."""
+
+from __future__ import annotations
+
+import array
+import ctypes
+import random
+import struct
+import sys
+from typing import Any
+
+_TORCH_HEAD = struct.Struct("QiiQ")  # its seed, numbers left, whether it is seeded, numbers drawn
+_SEEDS = 1 << 63  # old torch takes no larger one, though a generator that was never seeded may have it
+
+
+def _memory_of(value: object, cls: type) -> Any:
+    """An object's C fields, only ever compared. `getstate` would add a third to the time of a small call."""
+    return (ctypes.c_char * (cls.__basicsize__ - object.__basicsize__)).from_address(id(value) + object.__basicsize__)
+
+
+class Generator:
+    def fingerprint(self) -> object:
+        """Cheap, and equal for as long as nothing is drawn."""
+        raise NotImplementedError
+
+    def state(self) -> Any:
+        raise NotImplementedError
+
+    def restore(self, state: Any) -> None:
+        raise NotImplementedError
+
+
+class PythonGenerator(Generator):
+    def __init__(self, module: Any) -> None:
+        self._instance = module._inst
+        self._memory = _memory_of(self._instance, random.Random.__mro__[1])
+
+    def fingerprint(self) -> object:
+        return self._memory.raw, self._instance.gauss_next
+
+    def state(self) -> Any:
+        version, words, gauss = random.getstate()
+        return version, array.array("I", words).tobytes(), gauss
+
+    def restore(self, state: Any) -> None:
+        random.setstate((state[0], tuple(array.array("I", state[1])), state[2]))
+
+
+class NumpyGenerator(Generator):
+    def __init__(self, module: Any) -> None:
+        self._instance = module.mtrand._rand
+        self._bits = getattr(self._instance, "_bit_generator", None)  # from NumPy 1.17 on
+        self._outer, self._inner = (_memory_of(each, type(each)) for each in (self._instance, self._bits))
+
+    def fingerprint(self) -> object:
+        return self.state() if self._bits is None else (self._outer.raw, self._inner.raw)
+
+    def state(self) -> Any:
+        state = self._instance.get_state()
+        return (state[0], state[1].tobytes(), *state[2:]) if isinstance(state, tuple) else None
+
+    def restore(self, state: Any) -> None:
+        if state is not None and self.state() is not None:  # both are the usual Mersenne Twister
+            self._instance.set_state((state[0], sys.modules["numpy"].frombuffer(state[1], "uint32"), *state[2:]))
+
+
+class TorchGenerator(Generator):
+    """The CPU's. That of a GPU differs between versions, and is only seeded along with it."""
+
+    def __init__(self, module: Any) -> None:
+        self._torch, self._instance = module, module.default_generator
+        self._bytes: Any = ctypes.c_char * self._instance.get_state().numel()
+
+    def fingerprint(self) -> Any:
+        state = self._instance.get_state()
+        return self._bytes.from_address(state.data_ptr()).raw
+
+    state = fingerprint
+
+    def restore(self, state: bytes) -> None:
+        seed, left, _, drawn = _TORCH_HEAD.unpack_from(state)
+        if (left, drawn) == (1, 0) or seed != self._instance.initial_seed():
+            self._torch.manual_seed(seed % _SEEDS)
+        own = self._instance.get_state()
+        if own.numel() == len(state):
+            ctypes.memmove(own.data_ptr(), state, len(state))
+            self._instance.set_state(own)
+
+
+# By the module that holds each.
+GENERATORS = {"random": PythonGenerator, "numpy.random": NumpyGenerator, "torch": TorchGenerator}
