@@ -4,6 +4,7 @@ import copy
 import io
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -184,6 +185,20 @@ def test_the_boxs_optimizer_trains_either_sides_model():
         return results
 
     assert_as_in_one_process(steps)
+
+
+@in_lab
+def test_gradients_are_left_to_the_thread_that_trains():
+    module, net = nets(), nets().Tied()
+    holder = module.Trainer(net)
+    with ThreadPoolExecutor(1) as thread:
+
+        def has_gradient():
+            return module.evaluate("holder.model.first.bias.grad is not None", holder=holder)
+
+        thread.submit(lambda: net(torch.rand(3)).sum().backward()).result()
+        assert not has_gradient()
+        assert thread.submit(has_gradient).result()
 
 
 @in_lab

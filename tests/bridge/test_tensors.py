@@ -1,11 +1,14 @@
 import itertools
 import os
 import random
+import sys
+from unittest.mock import patch
 
 import pytest
 
 import vendorbox
 from tests.bridge.host import IN_LAB, hosted
+from tests.support.lab import wait_until
 
 if IN_LAB:
     import numpy
@@ -125,6 +128,18 @@ def test_large_calls_reuse_their_memory_and_leave_no_file_open():
             echo(x)
         counts.append((eval(count), nets().evaluate(count)))
     assert all(after <= before + 2 for before, after in zip(*counts, strict=True))
+
+
+@in_lab
+def test_an_idle_lab_gives_spare_memory_back():
+    count = "sum(int(line.split()[1]) for line in open('/proc/self/status') if line.startswith('RssShmem'))"
+    if sys.platform == "linux":
+        kept = nets().echo(torch.ones(500_000))
+        nets().echo(torch.ones(20_000_000))
+        before = eval(count), nets().evaluate(count)
+        with patch("vendorbox.runtime.bridge.loans._IDLE_SECONDS", 0):
+            wait_until(lambda: max(eval(count) - before[0], nets().evaluate(count) - before[1]) < -70_000)
+        assert kept.sum() == 500_000
 
 
 @in_lab

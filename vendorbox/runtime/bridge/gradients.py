@@ -48,6 +48,7 @@ class Graph:
         self._peer, self._outputs = peer, outputs
         leaves, self._is_reentrant = _leaves_below(outputs)
         self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in peer.twins.by_id]
+        peer.twins.train_in_this_thread(self._shared)
         known = set(map(id, self._shared))
         self._own = [leaf for leaf in leaves if id(leaf) not in known]
         self._own_gradients: list[tuple[Any, Any]] = []
@@ -114,6 +115,7 @@ def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
 def attach(outputs: list[Any], graph: Handle, inputs: list[Any], has_own_leaves: bool, is_reentrant: bool) -> None:
     """Makes tensors that have just arrived the outputs of the call."""
     call = _Call(graph, inputs, is_reentrant)
+    graph.peer.twins.train_in_this_thread(inputs)
     # It gets a gradient from `backward` and none from `autograd.grad`, just as the callee's own leaves should.
     anchor = torch.zeros((), device="cpu", requires_grad=has_own_leaves or is_reentrant or not inputs)
     if has_own_leaves:

@@ -18,7 +18,10 @@ class Handle:
         self.peer, self.key = peer, key
 
     def __del__(self) -> None:
-        self.peer.releases.append(self.key)  # the collector may run anywhere, so the next message carries it
+        try:
+            self.peer.releases.append(self.key)  # the collector may run anywhere, so the next message carries it
+        except AttributeError:
+            pass  # Ctrl-C came before `__init__` had run
 
 
 class Held:

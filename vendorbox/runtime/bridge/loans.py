@@ -9,6 +9,7 @@ import ctypes
 import itertools
 import os
 import threading
+import time
 import weakref
 from typing import Any
 
@@ -17,6 +18,7 @@ from vendorbox.runtime.bridge import memory
 SMALLEST = 1 << 20  # below it, a copy through the arena is as quick
 _MOST_BLOCKS = 32  # each holds a file open in both processes
 _PATIENCE = 256  # loans, after which a block that has stayed idle or stayed out is given up
+_IDLE_SECONDS = 10  # with no loan, after which all spare memory goes back to the system
 _HEADER = 64
 _FREE, _LENT, _KEPT = range(3)
 
@@ -70,13 +72,14 @@ class Loans:
         self._own: list[Block] = []
         self._borrowed: dict[int, Block] = {}
         self._clock = 0
+        self._last_use = 0.0
         self._lock = threading.RLock()
         _all.add(self)
 
     def lend(self, address: int, size: int) -> tuple[Block, list[int]] | None:
         """A block that holds these bytes, and the numbers of all that may be lent again. None if there is no room."""
         with self._lock:
-            self._clock += 1
+            self._clock, self._last_use = self._clock + 1, time.monotonic()
             since = self._clock - _PATIENCE
             self._own = [block for block in self._own if block.state.value != _KEPT and block.last_loan > since]
             block = self._free_block(_HEADER + size) or self._new_block(_HEADER + size)
@@ -104,6 +107,7 @@ class Loans:
     def borrow(self, descriptor: int, number: int, numbers: list[int], size: int) -> Any:
         """A buffer. The loan ends when that is freed."""
         with self._lock:
+            self._last_use = time.monotonic()
             self._let_go_of([each for each in self._borrowed if each not in numbers])
             block = self._borrowed.get(number)
             if block is None:
@@ -116,6 +120,15 @@ class Loans:
         for block in map(self._borrowed.pop, numbers):
             if block.is_borrowed:
                 block.keep()
+
+    def has_idle_blocks(self) -> bool:
+        has_spare = bool(self._own) or any(not block.is_borrowed for block in list(self._borrowed.values()))
+        return has_spare and time.monotonic() - self._last_use > _IDLE_SECONDS
+
+    def drop_spare_blocks(self) -> None:
+        with self._lock:
+            self._own = []
+            self._let_go_of([number for number, block in self._borrowed.items() if not block.is_borrowed])
 
     def clear(self) -> None:
         with self._lock:

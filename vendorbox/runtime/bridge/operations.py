@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Callable
 
-from vendorbox.runtime.bridge.twins import COUNTERS, GRADIENTS, VALUES
+from vendorbox.runtime.bridge.twins import COUNTERS, EVERYTHING, GRADIENTS, VALUES
 
 
 def _special(target: object, name: str, *arguments: Any) -> Any:
@@ -57,7 +57,8 @@ COMMON: dict[str, Callable[..., Any]] = {
 
 # How closely the twins are looked at around each. Those that move twins themselves look at none.
 _DEPTHS = {
-    **dict.fromkeys(("call", "backward_in_place", "accumulate", "accumulate_own"), GRADIENTS),
+    "call": GRADIENTS,
+    **dict.fromkeys(("backward_in_place", "accumulate", "accumulate_own"), EVERYTHING),
     **dict.fromkeys(("method", "deepcopy", "pickle", "load_weights", "nothing"), VALUES),
     **dict.fromkeys(("fetch", "update", "tidy"), None),
 }

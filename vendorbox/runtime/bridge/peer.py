@@ -208,14 +208,17 @@ class Peer:
 
     def tidy(self) -> None:
         """Frees what either side has dropped, when no call comes to carry the news."""
-        if self.releases or self.twins.unused_copies():
+        is_idle = self.loans.has_idle_blocks()
+        if is_idle or self.releases or self.twins.unused_copies():
             self._free.is_tidying = True
-            self.request("tidy", ())
-            self._tidy_here()
+            self.request("tidy", (is_idle,))
+            self._tidy_here(is_idle)
 
-    def _tidy_here(self) -> None:
+    def _tidy_here(self, is_idle: bool) -> None:
         self._free.is_tidying = True
         self.twins.drop_unused_copies()
+        if is_idle:
+            self.loans.drop_spare_blocks()
 
     def catch_up(self) -> None:
         """A call that was interrupted has not told what it did to the weights."""

@@ -11,8 +11,9 @@ from vendorbox.runtime.bridge.handles import Handle
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.peer import Peer
 
-# How closely to look at a twin: at its counters; at its values too; at its gradient too.
-COUNTERS, VALUES, GRADIENTS = range(3)
+# How closely to look at a twin: at its counters; at its values too; at its gradient too, if this thread trains it;
+# and at that in any thread.
+COUNTERS, VALUES, GRADIENTS, EVERYTHING = range(4)
 
 
 class Shared:
@@ -28,6 +29,7 @@ class Twin:
     def __init__(self, peer: Peer, local: Any, handle: Handle | None) -> None:
         self.peer, self.local, self.handle = peer, local, handle
         self.is_filled = handle is None
+        self.trainer = threading.current_thread()  # torch crashes if one thread reads a `.grad` as another resets it
 
     def is_unused(self) -> bool:
         return sys.getrefcount(self.local) <= 2  # the twin's and the argument's
@@ -56,9 +58,7 @@ class Twins:
         self.renew_locks()
 
     def renew_locks(self) -> None:
-        self._sending = (
-            threading.RLock()
-        )  # held until a change has arrived, so that no other thread's call overtakes it
+        self._sending = threading.RLock()  # held until a change has arrived, so that no call overtakes it
         self._changing = threading.RLock()
 
     def copy_of(self, handle: Handle, make: Callable[[], Twin]) -> tuple[Twin, Any]:
@@ -69,6 +69,11 @@ class Twins:
                 twin = self.copies[handle.key] = make()
                 self.by_id[id(twin.local)] = twin
             return twin, twin.local
+
+    def train_in_this_thread(self, tensors: list[Any]) -> None:
+        thread = threading.current_thread()
+        for twin in filter(None, map(self.by_id.get, map(id, tensors))):
+            twin.trainer = thread
 
     def fill(self, empty: list[Twin]) -> None:
         """Only the receiver knows whether it still has a copy, so it is the one to ask."""
@@ -86,7 +91,7 @@ class Twins:
             twins = [self.by_id.setdefault(id(each), twin_for(self._peer, each, None)) for each in originals]
             for twin in twins:
                 twin.forget()
-            return [twin.change(GRADIENTS) for twin in twins]
+            return [twin.change(EVERYTHING) for twin in twins]
 
     def update(self, changes: list[tuple[Any, Any]]) -> None:
         with self._changing:
@@ -129,7 +134,7 @@ class Twins:
         """No weak reference will do: `remote.weight.data.zero_()` must be sent after its tensor has lost all users."""
         with self._sending:
             for unused in iter(self.unused_copies, []):  # again, once a module has let go of its parts
-                self._send([(twin, GRADIENTS) for twin in unused])
+                self._send([(twin, EVERYTHING) for twin in unused])
                 with self._changing:
                     for twin in unused:
                         if twin.handle is not None and twin.is_unused():

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from vendorbox.runtime.bridge import tensors
 from vendorbox.runtime.bridge.memory import same_bytes
-from vendorbox.runtime.bridge.twins import COUNTERS, GRADIENTS, Shared, Twin
+from vendorbox.runtime.bridge.twins import COUNTERS, EVERYTHING, GRADIENTS, Shared, Twin
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.handles import Handle
@@ -65,7 +66,7 @@ class _LastSent:
             return True
         if tensor.device.type != "cpu":
             return not torch.equal(tensor, self.values)
-        first, second = tensors.dense(tensor), self.values
+        first, second = tensors.dense(tensor.detach()), self.values  # it holds the storage while the GIL is free
         return first.stride() != second.stride() or not same_bytes(
             first.data_ptr(), second.data_ptr(), tensors.byte_size(first)
         )
@@ -110,12 +111,17 @@ class TensorTwin(Twin):
         is_leaf = tensor.is_leaf
         if (is_leaf and tensor.requires_grad) != self._requires_grad:
             change["requires_grad"] = self._requires_grad = is_leaf and tensor.requires_grad
-        # The lab's gradients would only be ballast for a forward pass, unless the box has come to use them.
-        if is_leaf and (depth == GRADIENTS or self._gradient.counters is not None or not self.peer.is_lab):
+        if is_leaf and self._looks_at_gradient(depth):
             gradient = tensor.grad
             if self._gradient.differs(gradient, depth > COUNTERS):
                 change["grad"] = self._gradient.note(gradient)
         return change or None
+
+    def _looks_at_gradient(self, depth: int) -> bool:
+        # The lab's gradients would only be ballast for a forward pass, unless the box has come to use them.
+        if depth < GRADIENTS and self.peer.is_lab and self._gradient.counters is None:
+            return False
+        return depth == EVERYTHING or self.trainer is threading.current_thread() or not self.trainer.is_alive()
 
     def apply(self, change: dict[str, Any]) -> None:
         tensor = self.local
