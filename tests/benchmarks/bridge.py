@@ -61,10 +61,6 @@ LAB = """
         def compare(make, calls, rounds):
             return pairs(lambda: seconds(echo, make, calls), lambda: seconds(piped, make, calls), rounds)
 
-        figures["none"] = compare(lambda: None, 300, 60)
-        figures["7.68"] = compare(torch.rand(16, 3, 200, 200).clone, 5, 30)
-        figures["100"] = compare(torch.rand(25_000_000).clone, 1, 15)
-
         def memory_after(calls):
             x = torch.rand(1000, requires_grad=True)
             for _ in range(calls):
@@ -72,6 +68,10 @@ LAB = """
             return [resident(pid) for pid in (os.getpid(), vendorbox.load("old", "os:getpid")())]
 
         figures["memory"] = memory_after(1000), memory_after(10_000)
+        figures["none"] = compare(lambda: None, 300, 60)
+        figures["7.68"] = compare(torch.rand(16, 3, 200, 200).clone, 5, 30)
+        figures["100"] = compare(torch.rand(25_000_000).clone, 1, 15)
+
         remote, local = vendorbox.load("old", "work:make")(), torchvision.models.resnet18()
         figures["step"] = pairs(step_of(remote), step_of(local), 10)
         json.dump(figures, sys.stdout)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import faulthandler
-import fcntl
 import json
 import os
 import queue
@@ -44,6 +43,8 @@ def _die_with(lifeline: int) -> None:
     """When the lab's end of the pipe closes, Linux kills this process and its children, whatever they are doing."""
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":
+        import fcntl
+
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(lifeline, _F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

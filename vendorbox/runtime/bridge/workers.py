@@ -37,8 +37,6 @@ _starting = threading.RLock()
 
 
 def require_environment(box: Box) -> None:
-    if sys.platform == "win32":
-        raise BoxError(f"box `{box.name}` is isolated, which needs Linux or macOS", hint="run it under WSL")
     if box.python is None:
         raise BoxError(f"box `{box.name}` has no worker in this process", hint='it needs isolation = "process"')
     if not os.path.exists(box.python):

@@ -14,6 +14,7 @@ from importlib.machinery import PathFinder
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, identifier
+from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox import places
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.runtime.state import current_lab, find_box
@@ -44,6 +45,8 @@ def namespace_of(box: Box) -> Namespace:
 def _new_namespace(box: Box) -> Namespace:
     if box.python is None:
         return Namespace(box)
+    if sys.platform == "win32":
+        raise BoxError(f"box `{box.name}` is isolated, which needs Linux or macOS", hint="run it under WSL")
     from vendorbox.runtime.bridge.imports import RemoteNamespace
 
     return RemoteNamespace(box)
