@@ -21,6 +21,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+UnroutedPickler = _Pickler
+UnroutedUnpickler = _Unpickler
+unrouted_dumps, unrouted_loads = _dumps, _loads
+
 
 def _nearest_box() -> Namespace | None:
     asker = authors.nearest(sys._getframe().f_back)

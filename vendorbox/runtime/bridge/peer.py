@@ -1,0 +1,279 @@
+"""The other process, as either end sees it: asks it, and answers it.
+
+Each thread that asks has a channel to a thread of its own over there. While it waits it answers, so a callback runs
+in the thread that made the call.
+"""
+
+from __future__ import annotations
+
+import collections
+import os
+import socket
+import threading
+import weakref
+from typing import Any, Callable
+
+from vendorbox.runtime.bridge import channel as channels
+from vendorbox.runtime.bridge import exceptions, operations, scalars
+from vendorbox.runtime.bridge.ambient import Ambient
+from vendorbox.runtime.bridge.channel import Channel, Closed
+from vendorbox.runtime.bridge.handles import Exports, Handle
+from vendorbox.runtime.bridge.loans import Loans
+from vendorbox.runtime.bridge.messages import Described, Reader, Writer
+from vendorbox.runtime.bridge.twins import Twins
+
+VERSION = 1  # of all that crosses
+_RETURNED, _RAISED = "returned", "raised"
+
+
+class _Free(threading.local):
+    """The thread's channel, while no message is on it. A finalizer or signal handler in between gets another."""
+
+    channel: Channel | None = None
+    is_tidying = False  # then it runs beside the program, whose random numbers it must leave alone
+
+
+class Peer:
+    is_lab: bool
+    other: str  # for messages
+
+    def __init__(self, box: str, control: socket.socket, *, is_cpu_only: bool) -> None:
+        self.box, self.control, self.is_cpu_only = box, control, is_cpu_only
+        self.has_ended = self.is_forked = self._has_missed_changes = False
+        self.exports, self.twins, self.ambient = Exports(), Twins(self), Ambient(self.is_lab)
+        self.loans = Loans()
+        self.releases: collections.deque[int] = collections.deque()
+        self.proxies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.classes: dict[int, Any] = {}  # made here for its errors and named tuples
+        self.originals: dict[int, tuple[Handle, object]] = {}  # by the id of the leaf that stands for each
+        self.collects_gradients = 0
+        self.operations: dict[str, Callable[..., Any]] = {
+            **operations.COMMON,
+            "fetch": self.twins.fetch,
+            "update": self.twins.update,
+            "tidy": self._tidy_here,
+        }
+        self.channels: weakref.WeakSet[Channel] = weakref.WeakSet()
+        self._free = _Free()
+
+    def open_channel(self) -> Channel:
+        return Channel.open(self.control, channels.OTHER_THREAD)
+
+    def ending(self) -> Exception:
+        """The error for a caller, once the other process has gone."""
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        """A caller has given up waiting."""
+
+    def request(self, operation: str, arguments: tuple[Any, ...]) -> Any:
+        if self.has_ended:
+            raise self.ending()
+        if self.twins.by_id:
+            self._send_changes(operation, arguments)
+        free = self._free
+        channel, free.channel = free.channel, None
+        try:
+            if channel is None:
+                channel = self._adopt(self.open_channel())
+            outcome, value, reader = self._exchange(channel, operation, arguments)
+        except Closed:
+            raise self.ending() from None
+        finally:
+            free.channel = None if channel is None or channel.is_closed else channel
+        if reader is None:
+            return value
+        try:
+            reader.finish()
+            if outcome == _RAISED:
+                raise exceptions.with_traceback(value[0], value[1], self)
+            return value
+        finally:
+            del value, reader  # or an error and this frame would hold each other
+
+    def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...]) -> tuple[str, Any, Reader | None]:
+        message, device = scalars.write_request(self, operation, arguments), channel.device
+        descriptors = None
+        if message is None:
+            writer = Writer(self, channel, False)
+            message, descriptors = writer.write(operation, arguments)
+            if self.is_cpu_only and self.is_lab:
+                channel.device = writer.device or device
+        try:
+            channel.send(message, descriptors)
+            while True:
+                kind, value, grad_enabled, reader = self._read(channel)
+                if kind in (_RETURNED, _RAISED):
+                    return kind, value, reader
+                self._answer(channel, kind, value, grad_enabled, reader)
+        except BaseException:
+            channel.close()  # nobody knows how much of a message is on it
+            self._has_missed_changes = True
+            self.ambient.forget()
+            self.interrupt()
+            raise
+        finally:
+            channel.device = device
+
+    def serve(self, channel: Channel) -> None:
+        """Answers until the asking thread ends or gives up."""
+        try:
+            while True:
+                self._answer(channel, *self._read(channel))
+        except (Closed, KeyboardInterrupt):
+            pass
+        except BaseException:
+            if not channel.is_closed:  # if it is, this is how the abandoned call ended
+                raise
+        finally:
+            channel.close()
+
+    def _answer(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> None:
+        try:
+            value = self._run(channel, operation, arguments, grad, reader)
+            if type(value) in scalars.SCALARS:
+                message, descriptors = scalars.write_reply(self, _RETURNED, value), None
+            else:
+                writer = Writer(self, channel, True)
+                message, descriptors = writer.write(_RETURNED, value)
+                channel.unread = writer.lasting
+        except BaseException as error:
+            if channel.is_closed:
+                raise
+            message, descriptors = self._write_error(channel, error)
+        if channel.is_closed:
+            raise Closed
+        channel.send(message, descriptors)
+
+    def _run(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> Any:
+        free, before = self._free, self.ambient.set_grad_enabled(grad)
+        free.channel = channel
+        try:
+            if reader is not None:
+                reader.finish()
+            try:
+                return self.operations[operation](*arguments)
+            finally:
+                if self.twins.by_id and not channel.is_closed:
+                    self._send_changes(operation, arguments)
+        finally:
+            free.channel = None
+            self.ambient.set_grad_enabled(before)
+
+    def _write_error(self, channel: Channel, error: BaseException) -> tuple[bytes, list[int]]:
+        text = exceptions.format_traceback(error)
+        try:
+            writer = Writer(self, channel, True)
+            written = writer.write(_RAISED, (error, text))
+        except Exception:  # it holds something that cannot cross
+            writer = Writer(self, channel, True)
+            written = writer.write(_RAISED, (Described(exceptions.describe(error, with_contents=False)), text))
+        channel.unread = writer.lasting
+        return written
+
+    def _read(self, channel: Channel) -> tuple[str, Any, bool, Reader | None]:
+        message, reader = channel.receive(), None
+        channel.unread = None
+        if message[:1] == scalars.MARK:
+            kind, value, news = scalars.read(self, message)
+        else:
+            reader = Reader(self, channel, message)
+            kind, value, news = reader.read()
+        if type(news) is bool:
+            return kind, value, news, reader
+        grad_enabled, released, ambient = news
+        if released:
+            self.twins.drop_originals(self.exports.release(released))
+        if ambient:
+            self.ambient.apply(ambient)
+        return kind, value, grad_enabled, reader
+
+    def news(self) -> Any:
+        """What rides along with every message: grad mode, and mostly nothing else."""
+        changes = None if self._free.is_tidying else self.ambient.changes()
+        if not changes and not self.releases:
+            return self.ambient.grad_enabled()
+        released = []
+        try:
+            while True:
+                released.append(self.releases.popleft())
+        except IndexError:
+            return self.ambient.grad_enabled(), released, changes
+
+    def take_back(self, news: Any) -> None:
+        """For a message that was never sent."""
+        if type(news) is not bool:
+            self.releases.extend(news[1])
+            self.ambient.forget()
+
+    def tidy(self) -> None:
+        """Frees what either side has dropped, when no call comes to carry the news."""
+        is_idle = self.loans.has_idle_blocks()
+        if is_idle or self.releases or self.twins.unused_copies():
+            self._free.is_tidying = True
+            self.request("tidy", (is_idle,))
+            self._tidy_here(is_idle)
+
+    def _tidy_here(self, is_idle: bool) -> None:
+        self._free.is_tidying = True
+        self.twins.drop_unused_copies()
+        if is_idle:
+            self.loans.drop_spare_blocks()
+
+    def catch_up(self) -> None:
+        """A call that was interrupted has not told what it did to the weights."""
+        if self._has_missed_changes and not self.has_ended:
+            self._has_missed_changes = False
+            self.request("nothing", ())
+
+    def _send_changes(self, operation: str, arguments: tuple[Any, ...]) -> None:
+        depth = operations.depth_of(operation)
+        if depth is not None:
+            self.twins.send_changes(depth, arguments[0] if operation in operations.ON_ONE_MODULE else None)
+
+    def _adopt(self, channel: Channel) -> Channel:
+        if self.is_cpu_only and not self.is_lab:
+            channel.device = "cpu"
+        self.channels.add(channel)
+        if self.has_ended:
+            raise Closed
+        return channel
+
+    def listen(self) -> None:
+        """Takes up the channels that the other process opens, until that ends."""
+        try:
+            while True:
+                purpose, descriptors = channels.receive_descriptors(self.control)
+                if len(descriptors) == 2:
+                    self.accept(purpose, *descriptors)
+                elif descriptors:
+                    os.close(descriptors[0])
+        except Closed:
+            pass
+
+    def accept(self, purpose: bytes, connection: int, arena: int) -> None:
+        start_thread(self.serve, self.channel_from(connection, arena))
+
+    def channel_from(self, connection: int, arena: int) -> Channel:
+        return self._adopt(Channel(channels.socket_from(connection), arena))
+
+    def end(self) -> None:
+        self.has_ended = True
+        for channel in list(self.channels):
+            channel.wake()
+        self.loans.clear()
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, which must neither speak on its parent's sockets nor keep them open."""
+        self.has_ended = self.is_forked = True
+        for channel in list(self.channels):
+            channel.close()
+        self.control.close()
+        self._free, self.exports.lock = _Free(), threading.RLock()
+        self.twins.renew_locks()
+
+
+def start_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, name="vendorbox", daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,139 @@
+"""A tensor's values, as dtype, shape, strides, device and bytes. It works alike on every torch."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from vendorbox.runtime.bridge.errors import CannotCross
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.messages import Reader, Writer
+
+_HAS_LAZY_SIGNS = hasattr(torch.Tensor, "resolve_neg")
+_PLAIN_DISPATCH = getattr(torch.Tensor, "__torch_dispatch__", None)
+_FUNCTORCH = getattr(torch._C, "_functorch", None)
+_CPU = torch.device("cpu")
+
+
+def describe(writer: Writer, tensor: Any) -> tuple[Any, ...]:
+    _require_plain(tensor)
+    device = "cpu" if tensor.device == _CPU else str(tensor.device)
+    if device != "cpu" and writer.device is None:
+        writer.device = device
+    if tensor.requires_grad:
+        tensor = tensor.detach()
+    if tensor.is_sparse:
+        return "sparse", tuple(tensor.shape), describe(writer, tensor._indices()), describe(writer, tensor._values())
+    tensor = dense(tensor if device == "cpu" else tensor.cpu())
+    size = byte_size(tensor)
+    geometry = str(tensor.dtype)[len("torch.") :], tuple(tensor.shape), tensor.stride()
+    return "strided", geometry, device, size, writer.put(tensor.data_ptr(), size)
+
+
+def build(reader: Reader, form: str, *parts: Any) -> Any:
+    if form == "sparse":
+        shape, indices, values = parts
+        return torch.sparse_coo_tensor(build(reader, *indices), build(reader, *values), shape)
+    geometry, device, size, place = parts
+    buffer = reader.borrow(place, size)
+    tensor = None if buffer is None else _on_buffer(buffer, *geometry)
+    if tensor is None:
+        tensor = _empty(*geometry)
+        if buffer is None:
+            reader.copy_out(place, tensor.data_ptr(), size)
+        else:
+            ctypes.memmove(tensor.data_ptr(), (ctypes.c_char * 1).from_buffer(buffer), size)
+    device = reader.device or device
+    return tensor if device == "cpu" else _on_device(tensor, device, reader.peer.box)
+
+
+def _empty(dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    try:
+        return torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="cpu")
+    except (AttributeError, RuntimeError) as error:
+        if "alloc" in str(error):
+            raise
+        raise CannotCross(
+            f"torch {torch.__version__} has no tensors of {dtype}", hint="convert the tensor before it crosses"
+        ) from error
+
+
+def _on_buffer(buffer: Any, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    """None where this torch can only copy."""
+    try:
+        if hasattr(torch, "frombuffer"):
+            flat = torch.frombuffer(buffer, dtype=getattr(torch, dtype))
+        else:
+            import numpy
+
+            flat = torch.from_numpy(numpy.frombuffer(buffer, dtype))
+    except (AttributeError, ImportError, RuntimeError, TypeError):
+        return None
+    return flat.as_strided_(shape, strides)
+
+
+def dense(tensor: Any) -> Any:
+    """The same values in one run of memory. A transposed or channels-last tensor is that already."""
+    if _HAS_LAZY_SIGNS and (tensor.is_conj() or tensor.is_neg()):
+        tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.is_contiguous():
+        return tensor
+    expected = 1
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
+        if size != 1 and stride != expected:
+            return tensor.contiguous()
+        expected *= size
+    return tensor
+
+
+def copied(tensor: Any, spare: Any) -> Any:
+    """Into `spare`, if that fits. It wakes none of torch's threads, which a forked process no longer has."""
+    source = dense(tensor.detach())
+    geometry = (source.dtype, source.shape, source.stride())
+    if (
+        spare is None
+        or spare.is_sparse
+        or spare.device != _CPU
+        or (spare.dtype, spare.shape, spare.stride()) != geometry
+    ):
+        _require_plain(source)
+        spare = torch.empty_strided(source.shape, source.stride(), dtype=source.dtype, device=_CPU)
+    if byte_size(source):
+        ctypes.memmove(spare.data_ptr(), source.data_ptr(), byte_size(source))
+    return spare
+
+
+def byte_size(tensor: Any) -> int:
+    return int(tensor.numel() * tensor.element_size())
+
+
+def _require_plain(tensor: Any) -> None:
+    if tensor.layout is not torch.strided and not tensor.is_sparse:
+        kind, hint = f"a tensor of layout {tensor.layout}", "send `to_dense()` or `to_sparse_coo()`"
+    elif getattr(tensor, "is_quantized", False):
+        kind, hint = "a quantized tensor", "send `dequantize()`"
+    elif getattr(tensor, "is_nested", False):
+        kind, hint = "a nested tensor", "send `unbind()`"
+    elif getattr(tensor, "is_meta", False) or _is_wrapper(tensor):
+        kind, hint = "a tensor that holds no values of its own", "call the box outside vmap, tracing and fake modes"
+    else:
+        return
+    raise CannotCross(f"{kind} cannot cross to or from an isolated box", hint=hint)
+
+
+def _is_wrapper(tensor: Any) -> bool:
+    if getattr(type(tensor), "__torch_dispatch__", None) is not _PLAIN_DISPATCH:
+        return True
+    return _FUNCTORCH is not None and bool(_FUNCTORCH.is_functorch_wrapped_tensor(tensor))
+
+
+def _on_device(tensor: Any, device: str, box: str) -> Any:
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise CannotCross(
+            f"a tensor on {device} cannot cross: torch {torch.__version__} finds no GPU that it can use",
+            hint=f'set device = "cpu" in boxes.{box} to compute there on the CPU',
+        )
+    return tensor.to(device)
