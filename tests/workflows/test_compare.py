@@ -70,3 +70,10 @@ def test_an_isolated_box_passes_every_step_on_old_torch_and_compares_with_todays
     assert result["torch"] == "1.3.1"
     assert {step["name"] for step in result["steps"] if step["status"] != "passed"} <= {"placement", "checkpoint"}
     assert real.json("compare", "old", status=1)["results"][0]["cure"] == "grid-corners"
+    code = """
+        import torch, vendorbox
+        model = torch.nn.Sequential(vendorbox.load("old", "net:net")(), torch.nn.Conv2d(4, 1, 1))
+        model(torch.rand(2, 3, 8, 8)).sum().backward()
+        print(all(each.grad is not None for each in model.parameters()))
+    """
+    assert real.python(code) == "True"

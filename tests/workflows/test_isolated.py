@@ -1,9 +1,11 @@
 """A box's own environment, with stand-in wheels on a real Python 3.7. tests/bridge has the calls across."""
 
+import sys
+
 import pytest
 
 from tests.support import pythons
-from tests.support.native import GPU_TARGET, add_built_box
+from tests.support.native import GPU_TARGET, add_built_box, answer_of
 
 BOX = '[boxes.old]\npath = "old"\nisolation = "process"\ntorch = "==1.3.1"\n'
 REPORT = "import sys, torch; print(torch.__version__, *sys.version_info[:2])"
@@ -44,6 +46,8 @@ def test_it_gets_the_python_and_the_packages_of_its_torchs_time(lab, tmp_path):
     clone("sync", "--locked")
     assert clone("run", "--box", "old", "report.py").stdout == "1.3.1 3 7\n"
     assert clone.json("status")["synced"]
+    both = "import torch, vendorbox; print(torch.__version__, vendorbox.load('old', 'torch:__version__'))"
+    assert clone.python(both) == "2.16.0 1.3.1"
 
 
 def test_a_pin_is_taken_from_later_with_all_that_it_needs(lab, index):
@@ -96,6 +100,7 @@ def test_builds_cures_needed_boxes_and_checks_run_in_it(lab):
     lab("sync")
     results = lab.json("smoke")["results"]
     assert [(each["box"], each["status"]) for each in results] == [("ops", "passed"), ("old", "passed")]
+    assert (answer_of(lab, "old"), answer_of(lab)) == ("7", str(sys.version_info.minor))
 
 
 def test_beside_an_existing_environment_it_still_has_its_own(lab, bare_python):

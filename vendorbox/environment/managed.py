@@ -8,6 +8,7 @@ import sys
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from vendorbox.environment import interpreters, uv
@@ -116,6 +117,7 @@ class ManagedEnvironment:
         return made
 
     def _update(self, record: Record, exact: bool, offline: bool) -> tuple[Record, Changes]:
+        self._forget_half_installed(record)
         before, wanted = Installed([self._site_packages]), self._fingerprints()
         extra = before.versions.keys() - wanted.keys()
         remove = extra if exact else extra & record.packages.keys()
@@ -148,6 +150,13 @@ class ManagedEnvironment:
         by_hand = after.others_than(wanted)
         record = replace(record, packages=wanted, listing=self._listing(), by_hand=by_hand, overlaps=overlaps)
         return record, Changes(tuple(sorted(install)), tuple(sorted(remove)))
+
+    def _forget_half_installed(self, record: Record) -> None:
+        """uv goes by the folder's name, and would take such a package as present."""
+        for info in self._site_packages.glob("*.dist-info"):
+            is_ours = canonicalize_name(info.name.partition("-")[0]) in record.packages
+            if is_ours and not all((info / name).is_file() for name in ("METADATA", "RECORD")):
+                shutil.rmtree(info)
 
     def _outdated(self, record: Record, versions: dict[str, str]) -> set[str]:
         locked = {package.name: package.version for package in self.locked.packages}

@@ -57,6 +57,10 @@ class Git:
     def commit_of(self, rev: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
 
+    def has_whole(self, commit: str) -> bool:
+        """A fetch that was cut off can leave a commit without its files."""
+        return self.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None
+
     def git_path(self, name: str) -> Path:
         return self.folder / self("rev-parse", "--git-path", name)
 

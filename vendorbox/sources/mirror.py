@@ -68,7 +68,7 @@ class Mirror:
             if self._git.commit_of(f"{PINS}/{commit}"):
                 return
             self._fetch_branches()
-            if not (self._git.commit_of(commit) or self._fetch_one(commit)):
+            if not (self._git.has_whole(commit) or self._fetch_one(commit)):
                 raise VendorboxError(
                     f"{self.url} does not have the commit {commit}",
                     hint="its history was rewritten, or the commit was never pushed; "

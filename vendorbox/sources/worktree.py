@@ -39,7 +39,7 @@ class Worktree:
         return (self.folder / ".git").exists()
 
     def has(self, commit: str) -> bool:
-        return self.exists() and self.git.commit_of(commit) is not None
+        return self.exists() and self.git.has_whole(commit)
 
     def status(self, *, with_ignored: bool = False) -> Status:
         options = ["--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"]
