@@ -3,15 +3,13 @@
 import logging
 import os
 import platform
-import shutil
 import sys
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from vendorbox import process
-from vendorbox.environment import uv
+from vendorbox.environment import conda_forge, uv
 from vendorbox.errors import VendorboxError
 from vendorbox.project.cache import exclusively
 from vendorbox.project.paths import cache_folder
@@ -74,24 +72,12 @@ def _fetch_with_uv(version: str, cwd: Path, offline: bool) -> Path | None:
 
 
 def _fetch_from_conda_forge(version: str, cwd: Path, offline: bool) -> Path:
-    tool = next(
-        filter(None, map(shutil.which, (os.environ.get("MAMBA_EXE", ""), "micromamba", "mamba", "conda"))), None
-    )
-    if tool is None:
-        raise VendorboxError("there is no micromamba, mamba or conda on PATH")
     prefix = _conda_prefix(version)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with exclusively(prefix.with_name(f"{prefix.name}.lock"), f"Python {version}"):
         if not (prefix / _COMPLETE).exists():
             log.info("Fetching Python %s from conda-forge", version)
-            shutil.rmtree(prefix, ignore_errors=True)  # in place, since conda writes the prefix into its files
-            options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge", *["--offline"] * offline]
-            command = [tool, "create", *options, f"--prefix={prefix}", f"python={version}"]
-            finished = process.run(command, cwd=cwd, activity="fetching Python")
-            if not finished.ok:
-                shutil.rmtree(prefix, ignore_errors=True)
-                said = [line for line in (finished.stdout + finished.stderr).splitlines() if line.strip()]
-                raise VendorboxError("\n  ".join([f"{Path(tool).name} failed:", *said[-4:]]))
+            conda_forge.create(prefix, [f"python={version}"], doing="fetching Python", offline=offline)
             (prefix / _COMPLETE).touch()
     return _conda_python(prefix)
 

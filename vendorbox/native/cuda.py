@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vendorbox import process
+from vendorbox.environment import conda_forge
 from vendorbox.errors import VendorboxError
 from vendorbox.native import tools
 from vendorbox.project.systems import Numbers, dotted, numbers
@@ -58,7 +59,9 @@ def _install(cuda: str, others: Sequence[str], offline: bool) -> Path:
     if home is None:
         found = f" ({'; '.join(others)})" if others else ""
         hint = f"set CUDA_HOME to a CUDA {major} toolkit (on a cluster: `module load cuda/{cuda}`)"
-        hint += ", or install micromamba, with which vendorbox fetches one" * (major == 12 and not reason)
+        hint += ", or install micromamba, with which vendorbox fetches one" * (
+            major == 12 and not conda_forge.find_program()
+        )
         cause = "nvcc-version-mismatch" if others else "nvcc-missing"
         raise VendorboxError(f"torch needs nvcc {major}, and there is none{found}{reason}", hint=hint, cause=cause)
     return home

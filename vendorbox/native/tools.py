@@ -8,9 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from vendorbox import process
-from vendorbox.environment import uv
-from vendorbox.errors import VendorboxError
+from vendorbox.environment import conda_forge, uv
 from vendorbox.project.cache import cache_path, exclusively
 
 log = logging.getLogger(__name__)
@@ -27,21 +25,10 @@ def from_pypi(name: str, requirements: Sequence[str], python: Path, *, offline: 
     return _provide(name, install)
 
 
-def from_conda_forge(name: str, packages: Sequence[str], *, offline: bool) -> Path | None:
-    """None if it is not there yet, and there is no program to install it with."""
-    candidates = [os.environ.get("MAMBA_EXE"), "micromamba", "mamba", os.environ.get("CONDA_EXE"), "conda"]
-    program = next(filter(None, map(shutil.which, filter(None, candidates))), None)
-
-    def install(folder: Path) -> None:
-        options = ["--yes", "--prefix", str(folder), "--override-channels", "--channel", "conda-forge"]
-        command = [str(program), "create", *options, *["--offline"] * offline, *packages]
-        finished = process.run(command, activity=f"installing {name}")
-        if not finished.ok:
-            said = (finished.stderr.strip() or finished.stdout.strip()).splitlines()[-8:]
-            message = "\n  ".join([f"{name} could not be installed from conda-forge:", *said])
-            raise VendorboxError(message, hint="check the network and your conda settings")
-
-    return _provide(name, install) if program or (_folder(name) / _COMPLETE).exists() else None
+def from_conda_forge(name: str, packages: Sequence[str], *, offline: bool) -> Path:
+    return _provide(
+        name, lambda folder: conda_forge.create(folder, packages, doing=f"installing {name}", offline=offline)
+    )
 
 
 def _folder(name: str) -> Path:
