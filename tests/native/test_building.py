@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -217,3 +218,15 @@ def test_cache_shows_and_prunes(plain, tmp_path):
     plain("cache", "prune", "--all")
     assert plain.json("cache")["bytes"] == 0
     assert answer_of(plain) == "1"
+
+
+def test_a_library_that_the_box_brings_and_the_compilers_variables_are_part_of_the_key(plain):
+    build = '{ module = "layers._C", sources = ["csrc/module.cpp"], flags = ["-Lcsrc"], libraries = ["more"] }'
+    add_built_box(plain, answer="GIVEN", build=build)
+    for more, given in ((10, 1), (20, 1), (20, 2)):
+        plain.write({"ops/csrc/more.cpp": f"int more() {{ return {more}; }}"})
+        subprocess.run(
+            "c++ -fPIC -c more.cpp && ar rc libmore.a more.o", shell=True, cwd=plain.root / "ops/csrc", check=True
+        )
+        plain("sync", CFLAGS=f"-DGIVEN={given}")
+        assert answer_of(plain) == str(more + given)

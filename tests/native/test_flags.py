@@ -13,7 +13,8 @@ from vendorbox.runtime.native.flags import gencode, rewrite
         (["-gencode", "arch=compute_35,code=sm_35", "-g"], ["-g"]),
         (["-gencode=arch=compute_30,code=sm_30", "-arch=sm_35", "-arch", "sm_52", "-code=sm_52"], []),
         (["-gencode arch=compute_61,code=sm_61 --use_fast_math"], ["--use_fast_math"]),
-        (["-ccbin", "/usr/bin/g++-5", "-c", "--compiler-options", "'-fPIC'"], ["--compiler-options", "'-fPIC'"]),
+        (["-ccbin", "/usr/bin/g++-5", "-c", "--compiler-options", "'-fPIC'"], ["-Xcompiler=-fPIC"]),
+        (["-Xcompiler", "-std=c++11", "-Xcompiler=-march=native,-O2"], ["-Xcompiler=-O2"]),
         (["-Werror", "cross-execution-space-call", "-march=native", "-D_GLIBCXX_USE_CXX11_ABI=0"], []),
         (['-DNAME="a b"', "-I/my folder", ""], ['-DNAME="a b"', "-I/my folder"]),
     ],
@@ -56,6 +57,7 @@ GUARDED = "#ifndef UTILS_CUDA_H\n#define UTILS_CUDA_H\n#include <ATen/cuda/CUDAC
     ("files", "kept"),
     [
         ({"bind.cpp": BINDING, "query.cpp": "", "sample.cpp": "", "k.cu": ""}, None),
+        ({"chamfer.cpp": f"for (;;) {BINDING}", "chamfer.cu": ""}, ["chamfer.cpp"]),
         ({"bind.cpp": BINDING, "ops.cpp": "AT_DISPATCH_ALL_TYPES(", "k.cu": ""}, ["bind.cpp", "ops.cpp"]),
         ({"bind.cpp": f'#include "utils.h"\n{BINDING}', "utils.h": GUARDED}, None),
         ({"bind.cpp": f'#ifdef WITH_CUDA\n#include "utils.h"\n#endif\n{BINDING}', "utils.h": GUARDED}, ["bind.cpp"]),

@@ -135,3 +135,18 @@ def test_a_recipe_brings_its_patches(plain, upstream):
     plain("sync")
     assert plain.python(READ) == "2"
     assert not overlay(plain).exists()
+
+
+def test_a_folder_can_become_a_link_or_a_data_set_and_a_log_can_grow(plain, patched, tmp_path):
+    checkout = plain.root / "external/flow"
+    plain.write({"external/flow/train.log": "", "external/flow/val/0/a.png": ""})
+    (checkout / "data").mkdir()
+    plain("sync")
+    plain.write({"external/flow/train.log": "epoch 1"})
+    plain.write({f"external/flow/val/{kind}/{number}.png": "" for kind in range(30) for number in range(40)})
+    assert plain.python(READ) == "200"
+    (checkout / "data").rmdir()
+    (checkout / "data").symlink_to(tmp_path)
+    plain("sync")
+    assert [(overlay(plain) / name).resolve() for name in ("data", "val")] == [tmp_path, checkout / "val"]
+    assert len(list(checkout.glob("val/*/*"))) == 1201

@@ -16,6 +16,7 @@ GATED = """
         sys.argv.remove("--cuda-ext")
         macros = [("GIVEN", os.environ.get("OPS_ANSWER", "1"))]
         extensions.append(Extension("net.ext", ["csrc/ext.cpp"], define_macros=macros, extra_compile_args=["-Werror"]))
+    os.environ["CFLAGS"] = "-DSCALE=1"
     open("net/version.py", "w").write("VERSION = 'generated'")
     setup(name="net", ext_modules=extensions, setup_requires=["pytest-runner"])
 """
@@ -28,7 +29,10 @@ NESTED = """
 
 def test_add_finds_several_scripts_with_their_arguments(with_torch, upstream):
     lab, files = with_torch, {"setup.py": GATED, "lib/ops/setup.py": NESTED, "net/__init__.py": "import fast"}
-    files |= {"csrc/ext.cpp": module_source("ext", "GIVEN", "#warning old"), "lib/ops/fast.c": module_source("fast", 8)}
+    files |= {
+        "csrc/ext.cpp": module_source("ext", "GIVEN * SCALE", "#warning old"),
+        "lib/ops/fast.c": module_source("fast", 8),
+    }
     lab("add", upstream("ops", files).url, OPS_ANSWER="5")
     assert 'build = [{setup = "setup.py", args = ["--cuda-ext"]}, "lib/ops/setup.py"]' in lab.read("vendorbox.toml")
     assert "setup.py reads OPS_ANSWER" in lab.read("vendorbox.toml")
@@ -80,6 +84,9 @@ def test_old_cython_is_mended_and_generated_afresh(with_torch):
         import numpy as np
         cimport numpy as np
 
+        def above(np.float threshold):
+            return threshold
+
         def answer():
             cdef np.ndarray[np.int_t, ndim=1] kept = np.ones(3, dtype=np.int)
             return sum([kept[i] for i in xrange(3)])
@@ -100,3 +107,30 @@ def test_a_release_that_is_built_takes_its_source_archive(tmp_path, index, bare_
     lab.append('build = { module = "fast", sources = ["fast.c"] }')
     lab("sync", "--env", bare_python)
     assert answer_of(lab, module="fast", VENDORBOX_ENV=str(bare_python)) == "2"
+
+
+def test_what_a_script_adds_only_for_a_gpu_is_not_built_for_a_cpu(with_torch):
+    script = """
+        import torch
+        from setuptools import Extension, setup
+
+        kinds = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+        modules = [Extension(f"ops._version_{kind}", ["version.c"], define_macros=[(kind, None)]) for kind in kinds]
+        setup(ext_modules=modules)
+    """
+    source = "#ifdef cuda\n#error there is no cuda.h\n#endif\nint RegisterOperators;"
+    with_torch.write({"box/setup.py": script, "box/version.c": source, "box/ops/__init__.py": ""})
+    with_torch("add", "./box")
+    (built,) = with_torch.root.glob(".vendorbox/builds/*/box/ops/_version*")
+    assert built.name.startswith("_version_cpu.cpython")
+
+
+@pytest.mark.index
+def test_a_repo_for_cython_3_gets_its_rules(with_torch):
+    script = (
+        "from Cython.Build import cythonize\nfrom setuptools import setup\nsetup(ext_modules=cythonize('half.pyx'))"
+    )
+    source = "def answer(int a=1, int b=2):\n    return a / b"
+    with_torch.write({"ops/setup.py": script, "ops/half.pyx": source, "ops/requirements.txt": "Cython>=3.0"})
+    with_torch("add", "./ops")
+    assert answer_of(with_torch, module="half") == "0.5"

@@ -64,6 +64,8 @@ def test_a_clone_syncs_with_empty_caches_no_upstream_no_network_and_no_compiler(
         lab.append('[boxes.old]\npath = "ops"\nisolation = "process"\ntorch = "==1.3.1"\nexclude = ["torchvision"]')
     lab("sync")
     lab.commit()
+    lab.write({"ops/stray.txt": "which the clone will lack"})
+    lab("sync")
     assert lab.json("bundle", tmp_path / "lab.zip")["builds"] == 1
 
     clone = lab.clone(tmp_path / "node")

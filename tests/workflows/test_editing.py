@@ -67,7 +67,8 @@ def test_with_no_change_the_patches_are_only_taken_out_again(plain, patched):
 def test_edits_in_the_checkout_and_in_the_overlay_both_reach_the_patch(plain, patched):
     plain.write({"external/flow/old.py": "X = 1\n"})
     plain.edit(".vendorbox/overlays/flow/utils.py", "H = 7", "H = 70")
-    assert plain.json("patch", "flow")["files"] == ["old.py", "utils.py"]
+    plain.write({".vendorbox/overlays/flow/helper.py": "Y = 1\n"})
+    assert plain.json("patch", "flow")["files"] == ["helper.py", "old.py", "utils.py"]
     assert [value(plain, name) for name in ("old:X", "utils:B", "utils:H")] == ["1", "10", "70"]
     assert plain.states == {"flow": "ok"}
 

@@ -62,7 +62,7 @@ class BoxBuild:
         if sys.platform == "win32":
             raise VendorboxError("extensions are not built on Windows", hint="use WSL, or limit the box's `targets`")
         self._require_scripts()
-        if bundled := store.Store(str(cache_folder())).find(self._content()):
+        if self._offline and (bundled := store.Store(str(cache_folder())).find(self._content())):
             log.info("Taking the build of %s from a bundle", self._box.name)
             self._lay_over(Path(bundled))
             return dict(store.about(bundled)["made"])
@@ -106,15 +106,24 @@ class BoxBuild:
         return cuda_toolchain(".".join(cuda.split(".")[:2]), cards, self._site.path, offline=self._offline)
 
     def _content(self) -> str:
-        """All but the compilers. A bundle's builds go by it, since a compute node may have none."""
-        sources = {name: each and each["sha256"] for name, each in self._staged.sources.items()}
-        box = [sources, [patch.digest() for patch in self._box.patches], asdict(self._build), self._box.roots]
+        """All but the compilers and stray files. A bundle's builds go by it, since a compute node may have none."""
+        code = {name: digest for name, digest in self._sources().items() if name.endswith(trees.CODE_SUFFIXES)}
+        box = [
+            self._staged.pin,
+            code,
+            [patch.digest() for patch in self._box.patches],
+            asdict(self._build),
+            self._box.roots,
+        ]
         return store.key_of(box, self._site.abi, self._site.cards)
+
+    def _sources(self) -> dict[str, str | None]:
+        return {name: each and each["sha256"] for name, each in self._staged.sources.items()}
 
     def _key(self, toolchain: Toolchain) -> str:
         """Made without running any of the box's code, which would take longer than all the rest."""
         method = [edits.content_hash(str(file)) for file in sorted(Path(layout.RUNTIME, "native").glob("*.py"))]
-        return store.key_of(self._content(), method, toolchain.identity(), toolchain.architectures)
+        return store.key_of(self._content(), self._sources(), method, toolchain.identity(), toolchain.architectures)
 
     def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
         name, cards = self._box.name, ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)

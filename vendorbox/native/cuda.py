@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from vendorbox import process
@@ -64,6 +65,8 @@ def _install(cuda: str, others: Sequence[str], offline: bool) -> Path:
         )
         cause = "nvcc-version-mismatch" if others else "nvcc-missing"
         raise VendorboxError(f"torch needs nvcc {major}, and there is none{found}{reason}", hint=hint, cause=cause)
+    with suppress(FileExistsError):
+        (home / "lib64").symlink_to("lib")  # old scripts insist on the installer's layout
     return home
 
 

@@ -5,9 +5,10 @@ import sys
 import zlib
 
 from vendorbox.runtime import layout
+from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 
-# What decides the target, the state's folder, and what git and the driver say.
-_VARIABLES = ("VENDORBOX_", "CUDA_", "NVIDIA_", "GIT_", "LD_")
+# What decides the target, the state's folder, and what git, the driver and the compilers say.
+_VARIABLES = ("VENDORBOX_", "CUDA_", "NVIDIA_", "GIT_", "LD_", *COMPILER_VARIABLES)
 _DRIVER = "/proc/driver/nvidia"
 _CLOCK_TICK = 50_000_000  # nanoseconds by which a file's time may lag
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.boxes import Overlay
 
 LARGE_FILE = 4 << 20
+_LOGS = (".log", ".out", ".err")
 
 
 def require_current(name: str, overlay: Overlay, checkout: str) -> None:
@@ -47,8 +48,8 @@ def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, co
         if os.path.realpath(os.path.join(checkout, name)) != os.path.realpath(os.path.join(overlay.folder, name)):
             return f"{name} in {checkout} is missing, or is that of another environment"
     changed = (name for name in _lacking(overlay.folder, checkout, code_only) if name not in made["links"])
-    if overlay.is_live:
-        compiled = tuple(each for each in trees.CODE_SUFFIXES if each != ".py") if overlay.is_built else ()
+    if overlay.is_live and (code_only or not overlay.is_built):
+        compiled = ("setup.py", *(each for each in trees.CODE_SUFFIXES if each != ".py")) if overlay.is_built else ()
         changed = (name for name in changed if name.endswith(compiled))
     lacking = next(changed, None)
     return f"{lacking} has changed in {checkout}, and its overlay lacks that" if lacking else None
@@ -67,7 +68,16 @@ def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
                 yield name
             continue
         before = copied.pop(name)
-        if before and (kind == trees.FOLDER or edits.differs(os.path.join(checkout, name), before)):
+        if before is None:  # a folder, or something that was linked
+            was_linked = os.path.islink(os.path.join(overlay, name))
+            if kind in (trees.FILE, trees.SYMLINK) or (kind == trees.FOLDER and was_linked and not code_only):
+                yield name
+            elif kind == trees.LINKED and not was_linked:
+                copied = {other: each for other, each in copied.items() if not other.startswith(name + "/")}
+                yield from () if code_only else (name,)
+        elif not (code_only and name.endswith(_LOGS)) and (
+            kind == trees.FOLDER or edits.differs(os.path.join(checkout, name), before)
+        ):
             yield name
     yield from (name for name, before in copied.items() if before or not code_only)
 

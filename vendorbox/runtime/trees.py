@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 FOLDER, FILE, SYMLINK, LINKED = "folder", "file", "symlink", "linked"
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".pxd", ".pxi")
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".tpp", ".ipp", ".tcc", ".def", ".pxd", ".pxi")
 CODE_SUFFIXES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".cu", *HEADER_SUFFIXES)
 _LARGE_FOLDER = 1000  # entries
+_FEWEST_CLASSES = 10
 _LEFT_OUT = (".git", ".vendorbox", "__pycache__")
 
 
@@ -39,9 +40,24 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
 
 
 def is_data(folder: str) -> bool:
+    """An environment; or many entries with no code or settings among them, in it or in a folder for each class."""
     names = os.listdir(folder)
-    is_large = len(names) > _LARGE_FOLDER and not any(name.endswith(CODE_SUFFIXES) for name in names)
-    return is_large or "pyvenv.cfg" in names
+    if "pyvenv.cfg" in names or _has_code(names):
+        return "pyvenv.cfg" in names
+    count, classes = len(names), 0
+    for path in (os.path.join(folder, name) for name in names) if _FEWEST_CLASSES <= count <= _LARGE_FOLDER else ():
+        if os.path.isdir(path) and os.access(path, os.R_OK):
+            inside = os.listdir(path)
+            if _has_code(inside):
+                return False
+            count, classes = count + len(inside), classes + 1
+            if count > _LARGE_FOLDER and classes >= _FEWEST_CLASSES:
+                return True
+    return len(names) > _LARGE_FOLDER
+
+
+def _has_code(names: list[str]) -> bool:
+    return any(name.endswith((*CODE_SUFFIXES, ".yaml", ".yml")) for name in names)
 
 
 def copy_tree(source: str, copy: str, largest: int, *, relative: bool = False) -> dict[str, str]:

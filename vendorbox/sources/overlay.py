@@ -28,6 +28,7 @@ class Staged:
 
     folder: Path
     sources: dict[str, Any]  # by name, as each was in the checkout; None for a folder, and for what is only linked
+    pin: str = ""
 
     def make_room(self, name: str) -> Path:
         """A free path. A linked folder on the way becomes one of links, or the file would land in the checkout."""
@@ -86,11 +87,15 @@ class OverlayFiles:
                 f"{self._folder} cannot be brought up to date, because it holds work of yours: {some(lost)}",
                 hint="make that change in the box itself or in a patch, then run `vendorbox sync --force`",
             )
+        in_the_way = [name for name in new if self._is_folder(name)]
+        self._require_only_ours_in(in_the_way)
         self._record.unlink(missing_ok=True)
         changed = [name for name, digest in found.items() if digest != new.get(name) and name not in kept]
         on_the_way = {name: [*self._on_the_way.get(name, ()), new[name]] for name in changed if name in new}
         write_record(self._inventory, {"files": self._placed, "on-the-way": self._on_the_way | on_the_way})
         self._delete([name for name in changed if name not in new and found[name]])
+        for name in in_the_way:
+            shutil.rmtree(self._folder / name, ignore_errors=True)
         for parent, _, _ in os.walk(staged.folder):
             (self._folder / Path(parent).relative_to(staged.folder)).mkdir(parents=True, exist_ok=True)
         for name in (each for each in changed if each in new):
@@ -111,14 +116,30 @@ class OverlayFiles:
             shutil.rmtree(self._folder, ignore_errors=True)
         self._inventory.unlink(missing_ok=True)
 
+    def _is_behind_link(self, name: str) -> bool:
+        return any((self._folder / parent).is_symlink() for parent in Path(name).parents[:-1])
+
+    def _is_folder(self, name: str) -> bool:
+        return (
+            (self._folder / name).is_dir() and not (self._folder / name).is_symlink() and not self._is_behind_link(name)
+        )
+
+    def _require_only_ours_in(self, folders: list[str]) -> None:
+        for folder in folders:
+            inside = (f"{folder}/{name}" for name in edits.files_in(str(self._folder / folder)))
+            if theirs := [name for name in inside if name not in self._placed and name not in self._on_the_way]:
+                message = (
+                    f"{self._folder / folder} is no longer a folder in the box, and holds work of yours: {some(theirs)}"
+                )
+                raise VendorboxError(message, hint="move that elsewhere")
+
     def _ours(self, name: str) -> list[str]:
         return [*self._on_the_way.get(name, ()), *([self._placed[name]["sha256"]] if name in self._placed else ())]
 
     def _hash_of(self, name: str) -> str | None:
         """None for what is absent, or lies behind a link, and so in the checkout."""
         path = self._folder / name
-        is_behind_link = any((self._folder / parent).is_symlink() for parent in Path(name).parents[:-1])
-        if is_behind_link or not (path.is_symlink() or path.is_file()):
+        if self._is_behind_link(name) or not (path.is_symlink() or path.is_file()):
             return None
         placed = self._placed.get(name)
         is_as_placed = placed and placed["stamp"] == edits.stamp(str(path))

@@ -24,6 +24,8 @@ def find_builds(extensions: Sequence[Extension], modules: Sequence[Module]) -> B
     declared: dict[str, list[str | None]] = {}
     for each in (each for each in extensions if not each.is_built_at_import):
         declared.setdefault(each.place.rpartition(":")[0], []).append(each.name)
+    for path in (each for each, text in texts.items() if each.endswith("setup.py") and "cythonize(" in text):
+        declared.setdefault(path, [None])
     builds = Builds([], [])
     chosen: list[str] = []
     for script in sorted(declared, key=lambda path: path.count("/")):
@@ -46,7 +48,12 @@ def find_builds(extensions: Sequence[Extension], modules: Sequence[Module]) -> B
 def _covers(outer: str, text: str, inner: str, names: Sequence[str | None]) -> bool:
     """Repos that gathered their operators into one script often keep each operator's own."""
     is_below = folder_of(outer) == "." or inner.startswith(folder_of(outer) + "/")
-    return is_below and all(name and re.search(rf"\b{re.escape(name.rpartition('.')[2])}['\"]", text) for name in names)
+    is_named = folder_of(inner).rpartition("/")[2] in text
+    return (
+        is_below
+        and is_named
+        and all(name and re.search(rf"\b{re.escape(name.rpartition('.')[2])}['\"]", text) for name in names)
+    )
 
 
 def _arguments(text: str) -> Iterator[str]:

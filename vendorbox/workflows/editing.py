@@ -14,7 +14,7 @@ from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
-from vendorbox.runtime import edits, overlays
+from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json
 from vendorbox.sources import diffs
 from vendorbox.sources.condition import some
@@ -129,8 +129,11 @@ class _Work:
         """A traceback leads there, so that is where some people make their change."""
         state, name = self._project.state_folder, self.box.name
         for overlay in (*state.glob(f"overlays/{name}"), *state.glob(f"builds/*/{name}")):
-            sources = (read_json(edits.inventory_path(str(overlay))) or {}).get("sources", {})
-            edited = set(overlays.edited_files(str(overlay)))
+            inventory = read_json(edits.inventory_path(str(overlay))) or {}
+            sources, placed = inventory.get("sources", {}), inventory.get("files", {})
+            code = (each for each in edits.files_in(str(overlay)) if each.endswith(trees.CODE_SUFFIXES))
+            new = (each for each in code if placed and each not in placed and not (self.checkout / each).exists())
+            edited = {*overlays.edited_files(str(overlay)), *new}
             for each in (each for each in edited if sources.get(each)):
                 if not (self.checkout / each).is_file() or edits.differs(str(self.checkout / each), sources[each]):
                     message = f"{each} is edited both in {self.checkout} and in {overlay}"

@@ -20,6 +20,7 @@ from vendorbox.project.systems import numbers
 from vendorbox.runtime import layout, overlays
 from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.abi import abi_of
+from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
 from vendorbox.sources.live import LiveTree
@@ -65,7 +66,8 @@ class Overlays:
         outdated, failures = self.outdated(code_only=False), []
         for box in self._boxes:
             folder, force = self.folders()[box.name], box.name in options.force
-            if box.name in outdated or (force and options.reset and overlays.edited_files(str(folder))):
+            has_other_flags = box.build and self._overlay(box).made.get("variables") != _compiler_variables()
+            if box.name in outdated or has_other_flags or (force and options.reset):
                 failures += self._refresh(box, options, must_build=box.name in must_build)
             if edited := overlays.edited_files(str(folder)):
                 log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, some(edited))
@@ -84,7 +86,7 @@ class Overlays:
             live.unlink_outputs()
             box = replace(box, patches=())  # the checkout has them
         with staging(box, checkout, Path(overlay.folder)) as staged:
-            built, failure = self._build(box, staged, overlay, options)
+            built, failure = self._build(box, replace(staged, pin=str(self._lock.boxes[box.name])), overlay, options)
             if failure and must_build:
                 raise failure
             placed = {file.to: self._project.state_folder / file.place for file in box.files if file.to}
@@ -92,7 +94,7 @@ class Overlays:
                 link = staged.make_room(name)
                 link.symlink_to(os.path.relpath(file.resolve(), link.parent.resolve()))
             links = _free_in(checkout, [*built.get("outputs", ()), *placed]) if overlay.is_live else []
-            made |= built | {"live": overlay.is_live, "links": links}
+            made |= built | {"live": overlay.is_live, "links": links, "variables": _compiler_variables()}
             OverlayFiles(Path(overlay.folder)).update(staged, made, force=box.name in options.force)
         if overlay.is_live:
             live.link_outputs(Path(overlay.folder), links)
@@ -152,6 +154,11 @@ def remove_departed_overlays(project: Project, manifest: Manifest) -> None:
         box = manifest.boxes.get(name)
         if "+" not in name and not (box and box.has_overlay and bool(box.build) == is_built):
             OverlayFiles(inventory.with_name(name)).remove()
+
+
+def _compiler_variables() -> dict[str, str]:
+    """Not the search paths, which differ from one shell to the next."""
+    return {name: os.environ[name] for name in COMPILER_VARIABLES if name in os.environ}
 
 
 def _free_in(checkout: Path, names: list[str]) -> list[str]:

@@ -66,7 +66,7 @@ def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
     for name in generated:  # such as a version.py
         shutil.copy(os.path.join(top, name), output(os.path.join(top, name)))
     for extension, why in plan.left_out:
-        if not os.path.exists(extension.place + ".py"):  # which would be the repo's own fallback
+        if not extension.is_library and not os.path.exists(extension.place + ".py"):  # the repo's own fallback
             with open(output(extension.place + ".py"), "w", encoding="utf-8") as file:
                 file.write(stand_in_source(extension.module, why))
     files = [output(extension.place + EXTENSION_SUFFIXES[0]) for extension in plan.extensions]
@@ -97,9 +97,7 @@ def _load(extension: Extension, path: str) -> None:
         loader.create_module(ModuleSpec(extension.module, loader, origin=path))
     except ImportError as error:
         # A login node has no driver, and a library of operators is no module.
-        is_library = "export function" in str(error) and any(
-            "TORCH_LIBRARY" in text or "RegisterOperators" in text for text in map(extension.read, extension.sources)
-        )
+        is_library = "export function" in str(error) and extension.is_library
         if not (is_library or "libcuda.so" in str(error) or isinstance(error, ModuleNotFoundError)):
             raise
 

@@ -28,7 +28,7 @@ class Compiler:
         self, box: str, top: str, toolchain: Toolchain, store: Store, log: str, tell: Callable[[str], None]
     ) -> None:
         """`top` is the box's folder, whose own path must not matter to the cache."""
-        self._top, self._toolchain, self._store, self._log, self._tell = top, toolchain, store, log, tell
+        self.top, self._toolchain, self._store, self._log, self._tell = top, toolchain, store, log, tell
         abi, identity = abi_of(), toolchain.identity()
         self._setting = key_of(abi, identity)
         self._about = {"box": box, "torch": abi["torch"], "python": abi["python"]}
@@ -61,7 +61,7 @@ class Compiler:
             return list(pool.map(self._link, extensions, inputs))
 
     def run(self, command: list[str], extension: Extension, doing: str) -> None:
-        env = {**os.environ, **extension.env, "LC_ALL": "C", "CCACHE_BASEDIR": self._top}
+        env = {**os.environ, **extension.env, "LC_ALL": "C", "CCACHE_BASEDIR": self.top}
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._toolchain.tools, env.get("PYTHONPATH")]))
         done = subprocess.run(
             command,
@@ -81,14 +81,14 @@ class Compiler:
 
     def shown(self, extension: Extension, source: str) -> str:
         path = os.path.normpath(os.path.join(extension.folder, source))
-        return os.path.relpath(path, self._top) if layout.is_inside(path, self._top) else path
+        return os.path.relpath(path, self.top) if layout.is_inside(path, self.top) else path
 
     def _compile(self, extension: Extension, source: str, count: str = "") -> str:
         command, store = Commands(extension, self._toolchain, self._is_gcc).compile(source), self._store
         path, shown = os.path.join(extension.folder, source), self.shown(extension, source)
         # A new header could hide one that the last compile read.
         folders = [os.path.dirname(path), *(os.path.join(extension.folder, each) for each in extension.include)]
-        inside = [each for each in folders if layout.is_inside(each, self._top) and os.path.isdir(each)]
+        inside = [each for each in folders if layout.is_inside(each, self.top) and os.path.isdir(each)]
         visible = [sorted(name for name in os.listdir(each) if name.endswith(trees.HEADER_SUFFIXES)) for each in inside]
         attempt = self._key(extension, command, edits.content_hash(path), visible)
         with store.turn(attempt):
@@ -108,7 +108,7 @@ class Compiler:
 
     def _link(self, extension: Extension, objects: list[str]) -> str:
         command = Commands(extension, self._toolchain, self._is_gcc).link(objects)
-        given = [self._portable(os.path.normpath(os.path.join(extension.folder, each))) for each in extension.objects]
+        given = [self._portable(os.path.normpath(each)) for each in extension.linked_files()]
         key = self._key(extension, command, self._hashes(given), extension.lacks_kernels)
         with self._store.turn(key), self._store.scratch() as scratch:
             entry, library = self._store.find(key), os.path.join(scratch, _LIBRARY)
@@ -137,7 +137,7 @@ class Compiler:
             if place not in ("<cuda>", "<headers>"):
                 path = os.path.join(paths.get(place, os.sep), rest)
                 hashes[each] = edits.content_hash(os.path.realpath(path)) if os.path.isfile(path) else None
-                self.reads_outside |= place != "<box>"
+                self.reads_outside |= not layout.is_inside(os.path.realpath(path), self.top)
         return hashes
 
 

@@ -13,7 +13,10 @@ from vendorbox.runtime.native.extension import Extension
 
 _REMOVED = {"int_t": "int64_t", "long_t": "int64_t", "uint_t": "uint64_t", "ulong_t": "uint64_t"}
 _REMOVED.update(int="int64", float="float64", bool="bool_", object="object_")
-_REMOVED_NAME = re.compile(rf"\b(c?np|numpy)\.({'|'.join(_REMOVED)})\b".encode())
+# Cython still takes `np.float x` as a declaration, and would not take `np.float64 x`.
+_AS_A_VALUE = r"(?:(?<=_t)|(?![ \t]*>|[ \t]+(?!(?:if|else|for|and|or|in|is)\b)\w))"
+_REMOVED_NAME = re.compile(rf"\b(c?np|numpy)\.({'|'.join(_REMOVED)})\b{_AS_A_VALUE}".encode())
+_ASKS_FOR_CYTHON_3 = re.compile(r"(?i)\bcython\s*[>=~]=?\s*3")
 
 
 def mend_sources(top: str) -> None:
@@ -48,10 +51,23 @@ def translate(extension: Extension, compiler: Compiler) -> Extension:
             flags = [*extension.cython_flags, *["--cplus"] * bool(asks_for_cpp)]
             flags += [f"-I{folder}" for folder in (extension.root, *extension.include)]
             generated = source + (".cpp" if "--cplus" in flags else ".c")
-            # These sources are from when Python 2's rules were the default. A directive still wins.
-            options = ["-2", "--module-name", extension.module, *flags, "-o", generated]
+            options = [
+                *_language_level(extension, compiler.top),
+                "--module-name",
+                extension.module,
+                *flags,
+                "-o",
+                generated,
+            ]
             doing = f"translating {compiler.shown(extension, source)}"
             compiler.run([sys.executable, "-m", "cython", *options, source], extension, doing)
             source = generated
         sources.append(source)
     return replace(extension, sources=sources)
+
+
+def _language_level(extension: Extension, top: str) -> list[str]:
+    """Until Cython 3, Python 2's rules were the default, and `1 / 2` was 0. A directive still wins."""
+    names = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "environment.yml")
+    files = filter(os.path.isfile, (os.path.join(folder, name) for folder in (top, extension.folder) for name in names))
+    return [] if any(_ASKS_FOR_CYTHON_3.search(extension.read(file)) for file in files) else ["-2"]

@@ -11,6 +11,7 @@ from vendorbox.runtime.errors import VendorboxError
 
 _CUDA_HEADER = re.compile(r"ATen/cuda/|c10/cuda/|THC/|cuda\w*\.h|cublas")
 _COMPUTES = re.compile(r"\bAT_DISPATCH_|[.>]accessor<|\bparallel_for\b|#\s*pragma omp")  # which glue never does
+_REGISTERS = re.compile(r"\b(TORCH_LIBRARY|RegisterOperators)")
 _BINDING = re.compile(r"\b(PYBIND11_MODULE|PyMODINIT_FUNC|TORCH_LIBRARY)\b")
 
 
@@ -35,6 +36,19 @@ class Extension:
     def has_cuda(self) -> bool:
         return any(source.endswith(".cu") for source in self.sources)
 
+    @property
+    def is_library(self) -> bool:
+        """Of operators that torch registers. It is loaded by its path, and never imported."""
+        texts = [self.read(source) for source in self.sources if source not in self.missing_sources()]
+        return any(map(_REGISTERS.search, texts)) and not any("PYBIND11_MODULE" in text for text in texts)
+
+    def linked_files(self) -> list[str]:
+        """Objects and libraries that the repo brings, or names."""
+        folders = [flag[2:] for flag in self.link_flags if flag.startswith("-L")]
+        names = [f"lib{flag[2:]}{end}" for flag in self.link_flags if flag.startswith("-l") for end in (".a", ".so")]
+        named = [*self.objects, *self.link_flags, *(os.path.join(folder, name) for folder in folders for name in names)]
+        return list(filter(os.path.isfile, (os.path.join(self.folder, each) for each in named)))
+
     def read(self, source: str) -> str:
         with open(os.path.join(self.folder, source), encoding="latin-1") as file:
             return file.read()
@@ -49,6 +63,9 @@ class Extension:
             return self
         texts = [self.read(source) for source in kept]
         has_cpu_code = any("cpu" in source.lower() for source in kept) or any(map(_COMPUTES.search, texts))
+        has_cpu_code |= any(
+            re.search(r"\bfor\s*\(", text) and not re.search("cuda|gpu", name) for name, text in zip(kept, texts)
+        )
         if not has_cpu_code or not any(map(_BINDING.search, texts)):
             return None
         flags = [flag for flag in self.flags if not re.match(r"-D\w*(WITH|USE|HAVE|ENABLE)_(CUDA|GPU)", flag)]

@@ -30,6 +30,10 @@ def rewrite(flags: Iterable[str], *, for_torch: bool, for_nvcc: bool = False) ->
         if re.fullmatch("|".join(with_a_value), word.partition("=")[0]):
             if "=" not in word:
                 next(words, None)
+        elif word.partition("=")[0] in ("-Xcompiler", "--compiler-options"):
+            given = (word.partition("=")[2] or next(words, "")).strip("'\"")
+            for_host = ",".join(rewrite(given.split(","), for_torch=for_torch))
+            kept += [f"-Xcompiler={for_host}"] if for_host else []
         elif not re.fullmatch(_ALONE, word):
             kept.append(word)
     return kept
@@ -73,8 +77,12 @@ class Commands:
             common += [f"-D__CUDA_NO_{name}__" for name in _NO_HALF if for_torch]
             own = rewrite(extension.nvcc_flags, for_torch=for_torch, for_nvcc=True)
             return [toolchain.nvcc, *common, *gencode(toolchain.architectures), *own, "-c", source]
-        common += [*host, "-Wno-deprecated-declarations", *self._variables("CPPFLAGS", "CXXFLAGS")]
-        return [*toolchain.cxx, *common, *rewrite(extension.flags, for_torch=for_torch), "-c", source]
+        common += [
+            *host,
+            "-Wno-deprecated-declarations",
+        ]
+        own = [*self._variables("CPPFLAGS", "CFLAGS", "CXXFLAGS"), *extension.flags]
+        return [*toolchain.cxx, *common, *rewrite(own, for_torch=for_torch), "-c", source]
 
     def link(self, objects: list[str]) -> list[str]:
         extension = self._extension

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -39,25 +39,26 @@ class Plan:
             found = in_child(lambda: [asdict(each) for each in work()], f"running {setup}", self._log)
             return [Extension(**each) for each in found]
 
-        found = declared(self._toolchain) if self._toolchain.cuda_home else self._declared_for_cpu(declared)
+        found, for_gpu = (declared(self._toolchain), []) if self._toolchain.cuda_home else self._ask_twice(declared)
         if not found:
             self.warnings.append(f"{setup} declares no extension; it may want `args` or `env` in `build`")
-        for name in set(skip).difference(each.module for each in found):
+        for name in set(skip).difference(each.module for each in (*found, *for_gpu)):
             self.warnings.append(f"{setup} has no extension {name} to skip")
-        for extension in found:
-            self._add(extension, "`skip` in its `build` leaves it out" if extension.module in skip else None)
+        for extension, why_not in (*((each, None) for each in found), *((each, NEEDS_GPU) for each in for_gpu)):
+            self.has_cuda |= extension.has_cuda and extension.module not in skip
+            self._add(extension, "`skip` in its `build` leaves it out" if extension.module in skip else why_not)
 
-    def _declared_for_cpu(self, declared: Any) -> list[Extension]:
-        """What the script would add for a GPU is asked too, so that importing that can say why it is absent."""
-        answers, failures = [], []
-        for toolchain in (self._toolchain, self._pretended_toolkit()):
-            try:
-                answers += declared(toolchain)
-            except BuildFailure as failure:
-                failures.append(failure)
-        if failures and not answers:
-            raise failures[0]
-        return answers
+    def _ask_twice(self, declared: Callable[[Toolchain], list[Extension]]) -> tuple[list[Extension], list[Extension]]:
+        """For a CPU; and what the script adds for a GPU, so that importing that can say why it is absent."""
+        try:
+            plain = declared(self._toolchain)
+        except BuildFailure:  # many insist on CUDA
+            return declared(self._pretended_toolkit()), []
+        try:
+            pretended = declared(self._pretended_toolkit())
+        except BuildFailure:
+            return plain, []
+        return (plain, pretended) if plain else (pretended, [])
 
     def _pretended_toolkit(self) -> Toolchain:
         toolchain = Toolchain(os.path.join(self._scratch, "cuda"), ["8.0"])
@@ -71,7 +72,9 @@ class Plan:
 
     def add_listed(self, module: str, **keys: Any) -> None:
         with_cuda = self._toolchain.cuda_home is not None
-        self.has_cuda |= bool(keys["cuda_sources"])
+        self.has_cuda |= bool(keys["cuda_sources"]) or any(
+            each.endswith(".cu") for each in self._matching(keys["sources"], module)
+        )
         sources = list(self._matching([*keys["sources"], *(keys["cuda_sources"] if with_cuda else ())], module))
         cuda_flags = keys["cuda_flags"] if with_cuda else []
         macros, cuda_macros = (
@@ -84,7 +87,10 @@ class Plan:
             keys["include"],
             flags=[*keys["flags"], *cuda_macros],
             nvcc_flags=[*macros, *cuda_flags],
-            link_flags=[f"-l{name}" for name in keys["libraries"]],
+            link_flags=[
+                *(flag for flag in keys["flags"] if flag.startswith(("-L", "-Wl,"))),
+                *(f"-l{name}" for name in keys["libraries"]),
+            ],
             root=self._roots[0],
             place=os.path.join(self._roots[0], *module.split(".")),
         )
@@ -100,7 +106,6 @@ class Plan:
 
     def _add(self, extension: Extension, why_not: str | None) -> None:
         extension = cython.with_pyx(self._placed(replace(extension, sources=list(dict.fromkeys(extension.sources)))))
-        self.has_cuda |= extension.has_cuda and not why_not
         if any(each.place == extension.place for each in (*self.extensions, *(absent for absent, _ in self.left_out))):
             return
         missing = extension.missing_sources()

@@ -39,6 +39,7 @@ def record(script: str, arguments: list[str], env: dict[str, str], toolchain: To
         _replace_torch_helpers(toolchain)
     with suppress(ImportError):
         _replace_cythonize()
+    before = dict(os.environ)
     os.chdir(folder)
     sys.path.insert(0, folder)
     sys.argv[:] = [os.path.basename(script), "build_ext", "--inplace", *arguments]
@@ -47,6 +48,11 @@ def record(script: str, arguments: list[str], env: dict[str, str], toolchain: To
     except SystemExit as ending:
         if ending.code:
             raise
+    # The script may set flags. The compiler that it names was its author's.
+    env = {
+        **env,
+        **{name: value for name, value in os.environ.items() if "FLAGS" in name and value != before.get(name)},
+    }
     return [_describe(each, call, folder, env) for call in calls for each in call.get("ext_modules") or ()]
 
 

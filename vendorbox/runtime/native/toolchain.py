@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 
 from vendorbox.runtime import edits
 from vendorbox.runtime.errors import VendorboxError
+from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 
 HEADERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 # A compiler reads these by itself, or vendorbox passes them on.
 VARIABLES = (
-    *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
+    *COMPILER_VARIABLES,
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "MACOSX_DEPLOYMENT_TARGET"),
 )
 _MEMORY_PER_JOB = 2 << 30  # about what nvcc takes for a file that includes torch
