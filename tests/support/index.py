@@ -80,9 +80,9 @@ class Shelf:
     def _list(self, path, uploaded=None):
         page, dated = path.parent / "index.html", f' data-upload-time="{uploaded}T00:00:00Z"' * bool(uploaded)
         link = f'<a href="{path.name}#sha256={hashlib.sha256(path.read_bytes()).hexdigest()}"{dated}>{path.name}</a>'
-        others = (
-            [line for line in page.read_text().splitlines() if f'"{path.name}#' not in line] if page.exists() else []
-        )
+        present = {file.name for file in path.parent.iterdir()} - {path.name}
+        lines = page.read_text().splitlines() if page.exists() else []
+        others = [line for line in lines if line.removesuffix("</a>").rpartition(">")[2] in present]
         page.write_text("\n".join(sorted([*others, link])))
         return path
 
