@@ -11,6 +11,7 @@ from uv import find_uv_bin
 from tests.runtime.test_api import plain_python
 from tests.support import pythons
 from tests.support.files import write_tree
+from tests.support.lab import Lab
 from vendorbox.runtime.cures import CURES
 
 CASES = {
@@ -26,6 +27,7 @@ OLD = {
         "pillow==6.2.2",
         "pyyaml==5.1.2",
         "setuptools<60",
+        "packaging",
     ],
 }
 PRELUDE = """import numpy as np, torch, torch.nn.functional as F, torch.utils.data
@@ -67,6 +69,13 @@ def write(folder, name, case):
     write_tree(folder, case.get("files", {}))
 
 
+def old_environment(folder, old):
+    base = pythons.other_python("3.7") or pythons.missing("there is no Python 3.7")
+    for command in (["venv", "--python", base, folder], ["pip", "install", "--python", folder, *OLD[old]]):
+        subprocess.run([find_uv_bin(), "--quiet", *command], check=True)
+    return folder / "bin/python"
+
+
 def test_every_cure_has_a_case():
     assert CASES.keys() == CURES.keys()
 
@@ -97,11 +106,24 @@ def test_cured_code_does_what_it_did(tmp_path):
 @pytest.mark.index
 @pytest.mark.parametrize("old", OLD)
 def test_that_is_what_it_did(tmp_path, old):
-    base = pythons.other_python("3.7") or pythons.missing("there is no Python 3.7")
-    for command in (["venv", "--python", base, "env"], ["pip", "install", "--python", "env", *OLD[old]]):
-        subprocess.run([find_uv_bin(), "--quiet", *command], cwd=tmp_path, check=True)
+    python = old_environment(tmp_path / "env", old)
     cases = {f"case_{cure.replace('-', '_')}": case for cure, case in CASES.items() if case.get("old") == old}
     for name, case in cases.items():
         write(tmp_path, f"{name}.py", case)
-    said = plain_python(tmp_path / "env/bin/python", tmp_path, "-c", RUN + THEN, *cases)
+    said = plain_python(python, tmp_path, "-c", RUN + THEN, *cases)
     assert {name: result for name, result in json.loads(said).items() if result != cases[name]["expected"]} == {}
+
+
+@pytest.mark.slow
+@pytest.mark.index
+def test_a_cure_does_no_harm_in_an_isolated_box_on_the_old_torch(tmp_path, bare_python):
+    cases = {cure: case for cure, case in CASES.items() if case.get("old") == "1.3"}
+    for cure, case in cases.items():
+        write(tmp_path / cure, "case.py", case)
+    lab = Lab(tmp_path)
+    lab.append("".join(f'[boxes.{cure}]\npath = "{cure}"\ncures = ["{cure}"]\n' for cure in cases))
+    lab("sync", "--env", bare_python)
+    python = old_environment(tmp_path / ".vendorbox/envs/here+old", "1.3")  # named as a box's own is
+    today = TODAY.replace(", torch.jit._script", "")
+    found = json.loads(plain_python(python, tmp_path, "-c", RUN + today, json.dumps(dict.fromkeys(cases))))
+    assert {cure: result for cure, result in found.items() if result != cases[cure]["expected"]} == {}
