@@ -28,6 +28,7 @@ OLD = {
         "pyyaml==5.1.2",
         "setuptools<60",
         "packaging",
+        "importlib-metadata",
     ],
 }
 PRELUDE = """import numpy as np, torch, torch.nn.functional as F, torch.utils.data

@@ -16,6 +16,7 @@ MENDS = {
     "CHECK_EQ": "#include <c10/util/Logging.h>\nvoid f(int n) { CHECK_EQ(n, 1); DCHECK_LT(n, 2); }",
     "dispatch on type()": """
         #include <ATen/Dispatch.h>
+        #include <ATen/core/DeprecatedTypeProperties.h>
         void f(const at::DeprecatedTypeProperties& type) { AT_DISPATCH_FLOATING_TYPES(type, "f", [] {}); }
     """,
 }

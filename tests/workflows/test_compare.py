@@ -27,7 +27,7 @@ NET = """
 BOX = """
     [boxes.old]
     path = "old"
-    smoke = [{ model = "net:net", inputs = [{ shape = [2, 3, 8, 8] }] }]
+    smoke = [{ model = "net:net", inputs = [{ shape = [2, 3, 8, 8] }], skip = ["checkpoint"] }]  # `shift` is no buffer
 """
 
 
