@@ -11,6 +11,8 @@ BOX = """
     import torch, torchvision
     def echo(value):
         return value
+    def double(value):
+        return value * 2
     def make():
         return torchvision.models.resnet18()
 """
@@ -20,7 +22,8 @@ LAB = """
 
     def serve(connection):
         while True:
-            connection.send(connection.recv())
+            doubles, value = connection.recv()
+            connection.send(value * 2 if doubles else value)
 
     def seconds(call, make, calls):
         total = 0
@@ -29,7 +32,7 @@ LAB = """
             started = time.perf_counter()
             result = call(value)
             total += time.perf_counter() - started
-        assert result is value is None or torch.equal(result, value)
+        assert result is value is None or torch.equal(result, value) or torch.equal(result, value * 2)
         return total / calls
 
     def pairs(ours, theirs, rounds):
@@ -54,12 +57,12 @@ LAB = """
         context.Process(target=serve, args=(theirs,), daemon=True).start()
         echo, figures = vendorbox.load("old", "work:echo"), {}
 
-        def piped(value):
-            connection.send(value)
-            return connection.recv()
+        def compare(make, calls, rounds, ours=echo):
+            def piped(value):
+                connection.send((ours is not echo, value))
+                return connection.recv()
 
-        def compare(make, calls, rounds):
-            return pairs(lambda: seconds(echo, make, calls), lambda: seconds(piped, make, calls), rounds)
+            return pairs(lambda: seconds(ours, make, calls), lambda: seconds(piped, make, calls), rounds)
 
         def memory_after(calls):
             x = torch.rand(1000, requires_grad=True)
@@ -70,6 +73,7 @@ LAB = """
         figures["memory"] = memory_after(1000), memory_after(10_000)
         figures["none"] = compare(lambda: None, 300, 60)
         figures["7.68"] = compare(torch.rand(16, 3, 200, 200).clone, 5, 30)
+        figures["new"] = compare(torch.rand(16, 3, 200, 200).clone, 5, 30, vendorbox.load("old", "work:double"))
         figures["100"] = compare(torch.rand(25_000_000).clone, 1, 15)
 
         remote, local = vendorbox.load("old", "work:make")(), torchvision.models.resnet18()
@@ -84,6 +88,7 @@ def figures(folder):
     measured = json.loads(subprocess.check_output([project.python, "measure.py"], cwd=project.root))
     yield Figure.of("a call with no tensor / multiprocessing.connection", measured["none"], 3)
     yield Figure.of("a call with 7.68 MB / torch.multiprocessing", measured["7.68"], round(1 / 3, 3))
+    yield Figure.of("the same, with a new tensor as its result", measured["new"], round(1 / 3, 3))
     yield Figure.of("a call with 100 MB / torch.multiprocessing", measured["100"], 0.5)
     yield Figure.of("a training step of a remote ResNet-18 / a local one", measured["step"], 1.5)
     for side, before, after in zip(("lab", "worker"), *measured["memory"], strict=True):

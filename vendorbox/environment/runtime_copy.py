@@ -19,7 +19,7 @@ def copy_runtime(state_folder: Path) -> None:
     copy = state_folder / "runtime" / "vendorbox"
     names = {path.relative_to(_PACKAGE) for path in _files_of(Path(layout.RUNTIME))}.union(map(Path, _PUBLIC))
     for name in names:
-        write_atomically(copy / name, (_PACKAGE / name).read_bytes())
+        write_atomically(copy / name, (_PACKAGE / name).read_bytes(), durably=False)
     for path in _files_of(copy):
         if path.relative_to(copy) not in names:
             path.unlink()
@@ -33,10 +33,11 @@ def compile_runtime(state_folder: Path, python: Path, version: str) -> None:
     """Where Python may not write bytecode, every start would compile the runtime again."""
     copy = state_folder / "runtime" / "vendorbox"
     tag = f".cpython-{''.join(version.split('.')[:2])}.pyc"
-    for source in copy.rglob("*.py"):
+    at_start = [*copy.glob("*.py"), *copy.glob("runtime/*.py"), *copy.glob("runtime/sandbox/**/*.py")]
+    for source in at_start:
         compiled = source.parent / "__pycache__" / (source.stem + tag)
         if not compiled.exists() or compiled.stat().st_mtime_ns < source.stat().st_mtime_ns:
-            process.run([python, "-I", "-S", "-m", "compileall", "-q", "-f", copy])
+            process.run([python, "-I", "-S", "-m", "compileall", "-q", "-f", *at_start])
             return
 
 

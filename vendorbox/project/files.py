@@ -41,8 +41,8 @@ def parse_toml(text: str, name: str, error_type: type[VendorboxError] = Manifest
         raise error_type(f"{name} nests its lists or tables too deeply", hint="flatten them") from None
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Leaves an equal file untouched."""
+def write_atomically(path: Path, data: bytes, *, durably: bool = True) -> None:
+    """Leaves an equal file untouched. Waiting for the disk is needless for what the next sync compares anyway."""
     path = path.resolve()  # a manifest that is a link stays one
     if path.is_file() and path.read_bytes() == data:
         return
@@ -51,8 +51,9 @@ def write_atomically(path: Path, data: bytes) -> None:
     try:
         with staged.open("wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, staged)
         staged.replace(path)
