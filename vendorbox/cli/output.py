@@ -1,6 +1,5 @@
 """All printing. Results go to stdout and the rest to stderr, with no credentials and no control codes."""
 
-import json
 import logging
 import sys
 from collections.abc import Mapping, Sequence
@@ -37,7 +36,13 @@ def has_warned() -> bool:
 
 
 def show_json(document: Mapping[str, Any]) -> None:
-    print(json.dumps(_without_credentials({**document, "warnings": _warnings}), indent=2))
+    _print_json({**document, "warnings": _warnings})
+
+
+def _print_json(document: Mapping[str, Any]) -> None:
+    import json  # `--help` has no time for it
+
+    print(json.dumps(_without_credentials(document), indent=2))
 
 
 def _without_credentials(value: Any) -> Any:
@@ -69,7 +74,7 @@ def show_error(error: VendorboxError, *, as_json: bool) -> None:
     remark(f"error: {error.message}" + (f"\n\nhint: {error.hint}" if error.hint else ""))
     if as_json:
         fields = {"message": error.message, "hint": error.hint, "cause": error.cause}
-        print(json.dumps({"error": _without_credentials(fields)}, indent=2))
+        _print_json({"error": fields})
 
 
 class _Progress(logging.Handler):
