@@ -141,9 +141,12 @@ def test_what_stops_a_build_early(plain, build, variables, said):
 def test_cuda_modules_are_left_out_of_a_cpu_build_and_say_so(plain):
     add_built_box(plain, build='{ module = "layers._C", sources = ["csrc/module.cpp", "csrc/kernel.cu"] }')
     guarded = "try:\n    from layers import _C\nexcept ImportError:\n    _C = 'fallback'"
-    plain.write({"ops/csrc/kernel.cu": "", "ops/guarded.py": guarded, "ops/layers/_C.so": "its author's binary"})
+    plain.write(
+        {"ops/csrc/kernel.cu": "", "ops/guarded.py": guarded, "ops/layers/_C.so": "its author's binary" * 300_000}
+    )
     plain.append("[targets.laptop]")
     assert "no GPU to build for: layers._C" in plain("sync", "--target", "laptop").stderr
+    assert "layers._C" not in plain("sync", "--target", "laptop").stderr
     assert plain.python("import vendorbox; print(vendorbox.load('ops', 'guarded:_C'))") == "fallback"
     code = "import vendorbox; ops = vendorbox.load('ops', 'layers'); print('imported'); ops._C.nms()"
     done = plain("run", "python", "-c", code, status=1)

@@ -68,13 +68,13 @@ def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
                 yield name
             continue
         before = copied.pop(name)
-        if before is None:  # a folder, or something that was linked
-            was_linked = os.path.islink(os.path.join(overlay, name))
-            if kind in (trees.FILE, trees.SYMLINK) or (kind == trees.FOLDER and was_linked and not code_only):
-                yield name
-            elif kind == trees.LINKED and not was_linked:
+        if not before:
+            was = trees.FOLDER if before is None else trees.LINKED
+            if (was, kind) == (trees.FOLDER, trees.LINKED):  # it has grown into a data set
                 copied = {other: each for other, each in copied.items() if not other.startswith(name + "/")}
-                yield from () if code_only else (name,)
+            is_hidden = was == trees.FOLDER and kind != trees.LINKED  # whereas a link shows whatever is there now
+            if kind != was and (is_hidden or not code_only):
+                yield name
         elif not (code_only and name.endswith(_LOGS)) and (
             kind == trees.FOLDER or edits.differs(os.path.join(checkout, name), before)
         ):

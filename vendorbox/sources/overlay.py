@@ -27,7 +27,7 @@ class Staged:
     """A fresh copy of a checkout, with its patches."""
 
     folder: Path
-    sources: dict[str, Any]  # by name, as each was in the checkout; None for a folder, and for what is only linked
+    sources: dict[str, Any]  # by name, as each was in the checkout; None for a folder, False for what is only linked
     pin: str = ""
 
     def make_room(self, name: str) -> Path:
@@ -47,8 +47,9 @@ class Staged:
 
 
 def inventory_of(checkout: Path) -> dict[str, Any]:
+    bare = {trees.FOLDER: None, trees.LINKED: False}
     return {
-        name: edits.describe(str(checkout / name)) if kind in (trees.FILE, trees.SYMLINK) else None
+        name: bare[kind] if kind in bare else edits.describe(str(checkout / name))
         for name, kind in trees.walk(str(checkout), LARGE_FILE)
     }
 
