@@ -37,7 +37,7 @@ MANIFEST = """
     [boxes.released]
     pypi = "released==1.0"
     [boxes.shared]
-    path = "../shared"
+    path = "../common"
 """
 
 
@@ -54,7 +54,7 @@ def make_busy(lab, index, upstream):
         "a.bin": "x" * (5 << 20),
     }
     repo = upstream("flow", files)
-    write_tree(lab.root.parent / "shared", {"utils.py": "WHO = 'shared'\n"})
+    write_tree(lab.root.parent / "common", {"utils.py": "WHO = 'shared'\n"})
     hashes = {name: hashlib.sha256(name.encode()).hexdigest() for name in "ws"}
     write_tree(index.folder, {name: name for name in hashes})
     lab.write(

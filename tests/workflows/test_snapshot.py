@@ -57,7 +57,7 @@ def test_nothing_that_happens_in_the_project_reaches_the_job(lab, index, upstrea
 
     flow.commit({"utils.py": "WHO = 'newer'\n", "a.bin": "y"})
     index.wheel("helper", "2.0")
-    lab.write({"mine.py": "WHO = 'edited'", "new.py": "", "local.py": "", "../shared/utils.py": "WHO = 'edited'"})
+    lab.write({"mine.py": "WHO = 'edited'", "new.py": "", "local.py": "", "../common/utils.py": "WHO = 'edited'"})
     lab.edit("patches/flow/01.patch", "patched", "again")
     lab("lock", "--upgrade")
     lab("update", "--force")

@@ -19,8 +19,8 @@ WORKERS = """
 def test_release_runs_from_a_clone_with_pip_alone(lab, index, upstream, tmp_path):
     flow = make_busy(lab, index, upstream)
     lab.write({"scripts/workers.py": WORKERS, "requirements.txt": "mine\n", "external/flow/best.pth": "weights"})
-    lab.write({"../shared/utils.py": "WHO = 'shared'\ndef who():\n    return WHO\n"})
-    lab.write({"../shared/demo.py": "import sys, utils\nprint(utils.WHO, sys.argv[1])\n", "utils.py": "WHO = 'lab'"})
+    lab.write({"../common/utils.py": "WHO = 'shared'\ndef who():\n    return WHO\n"})
+    lab.write({"../common/demo.py": "import sys, utils\nprint(utils.WHO, sys.argv[1])\n", "utils.py": "WHO = 'lab'"})
     (lab.root / "images").symlink_to(tmp_path / "index")
     lab("sync")
 
@@ -36,7 +36,7 @@ def test_release_runs_from_a_clone_with_pip_alone(lab, index, upstream, tmp_path
         assert path.is_dir() or str(lab.root).encode() not in path.read_bytes()
     for command in (["init"], ["add", "--force", "."], ["commit", "--message", "release"], ["clone", ".", paper]):
         git(release, *command)
-    for folder in (lab.root, release, flow.folder, tmp_path / "shared", tmp_path / "cache"):
+    for folder in (lab.root, release, flow.folder, tmp_path / "common", tmp_path / "cache"):
         shutil.rmtree(folder)
 
     reader = Reader(tmp_path / "reader", "pip")

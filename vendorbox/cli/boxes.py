@@ -9,13 +9,7 @@ from vendorbox.errors import UsageError
 
 
 @click.command()
-@click.option(
-    "--from",
-    "listing",
-    metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Start from your own conda or requirements file.",
-)
+@options.listing
 @options.as_json
 def init(listing: Path | None, as_json: bool) -> None:
     """Write a manifest for this machine, here."""

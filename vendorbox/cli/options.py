@@ -77,6 +77,13 @@ roots = click.option("--root", "roots", metavar="DIR", multiple=True, help="A fo
 target = click.option("--target", metavar="NAME", help="The target to use.")
 offline = click.option("--offline", is_flag=True, help="Use only what is cached.")
 no_sync = click.option("--no-sync", is_flag=True, help="Leave the environment as it is.")
+listing = click.option(
+    "--from",
+    "listing",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from your own conda or requirements file.",
+)
 keep_going = click.option("--keep-going", is_flag=True, help="Keep a box whose build fails, to repair it.")
 force = click.option("--force", is_flag=True, help="Go on even if that discards your work in a box.")
 gpu = click.option("--gpu", is_flag=True, help="Run on CUDA, and fail if there is no GPU.")

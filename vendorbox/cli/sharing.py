@@ -18,13 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("folders", metavar="[DIR]...", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--move", is_flag=True, help="Move a repo that lies elsewhere into external/, where it can be pinned.")
-@click.option(
-    "--from",
-    "listing",
-    metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Start from your own conda or requirements file.",
-)
+@options.listing
 @options.no_sync
 @options.env
 @options.target

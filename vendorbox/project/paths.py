@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import UsageError
+from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import read_bounded
 from vendorbox.project.limits import MANIFEST_MIB
 from vendorbox.project.manifest import Manifest, parse_manifest
@@ -54,6 +55,9 @@ class Project:
         if kind == "path":
             return self.root / os.path.expanduser(path)
         return self.state_folder / "sources" / name
+
+    def checkout_of(self, box: BoxSpec) -> Path:
+        return self.box_folder(box.name, box.origin.kind, str(box.origin))
 
     def read_manifest(self) -> Manifest:
         return parse_manifest(read_bounded(self.manifest_path, MANIFEST_MIB), self.root)

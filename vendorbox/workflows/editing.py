@@ -65,7 +65,7 @@ class _Work:
         self._project, self._options, self._undo, self._scratch = project, options, undo, scratch
         self.manifest = project.read_manifest()
         self.box = self.manifest.box(name)
-        self.checkout = project.box_folder(name, self.box.origin.kind, str(self.box.origin))
+        self.checkout = project.checkout_of(self.box)
         self.live = LiveTree(project, name, self.checkout)
         self._look()
 

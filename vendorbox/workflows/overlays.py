@@ -40,23 +40,15 @@ class Overlays:
         self._boxes = [box for box in boxes if box.has_overlay]
         self._name = layout.environment_name(str(project.state_folder), str(environment.prefix))
 
-    def folders(self) -> dict[str, Path]:
-        state = str(self._project.state_folder)
-        return {
-            box.name: Path(layout.overlay_folder(state, self._name if box.build else None, box.name))
-            for box in self._boxes
-        }
-
     def imported(self) -> dict[str, Path]:
         """Those that stand in for their checkouts."""
-        live = {box.name for box in self._boxes if _live(self._project, box).is_on()}
-        return {name: folder for name, folder in self.folders().items() if name not in live}
+        return {box.name: self._folder(box) for box in self._boxes if not _live(self._project, box).is_on()}
 
     def outdated(self, *, code_only: bool) -> dict[str, str]:
         """The reasons, by box."""
         reasons = {}
         for box in self._boxes:
-            overlay, checkout = self._overlay(box), str(_checkout(self._project, box))
+            overlay, checkout = self._overlay(box), str(self._project.checkout_of(box))
             failure = overlay.made.get("failure") and "its build failed"
             reasons[box.name] = failure or overlays.why_stale(overlay, checkout, self._abi(box), code_only=code_only)
         return {name: reason for name, reason in reasons.items() if reason}
@@ -65,7 +57,7 @@ class Overlays:
         """Gives the builds that failed. That of a box in `must_build` is raised instead."""
         outdated, failures = self.outdated(code_only=False), []
         for box in self._boxes:
-            folder, force = self.folders()[box.name], box.name in options.force
+            folder, force = self._folder(box), box.name in options.force
             has_other_flags = box.build and self._overlay(box).made.get("variables") != _compiler_variables()
             if box.name in outdated or has_other_flags or (force and options.reset):
                 failures += self._refresh(box, options, must_build=box.name in must_build)
@@ -74,7 +66,7 @@ class Overlays:
         return failures
 
     def _refresh(self, box: BoxSpec, options: Options, *, must_build: bool) -> list[VendorboxError]:
-        overlay, checkout, live = self._overlay(box), _checkout(self._project, box), _live(self._project, box)
+        overlay, checkout, live = self._overlay(box), self._project.checkout_of(box), _live(self._project, box)
         patches = {place: layout.fingerprint(str(self._project.root / place)) for place in box.patch_places()}
         made: dict[str, Any] = {
             "plan": overlay.plan,
@@ -117,8 +109,11 @@ class Overlays:
             failure = BuildError(box.name, reason)
             return {"failure": failure.summary}, failure
 
+    def _folder(self, box: BoxSpec) -> Path:
+        return Path(layout.overlay_folder(str(self._project.state_folder), self._name if box.build else None, box.name))
+
     def _overlay(self, box: BoxSpec) -> Overlay:
-        folder, record = str(self.folders()[box.name]), box_record(box, self._lock.boxes[box.name])
+        folder, record = str(self._folder(box)), box_record(box, self._lock.boxes[box.name])
         made, is_live = read_json(layout.overlay_record(folder)), _live(self._project, box).is_on()
         overlay = Overlay(str(self._project.root), folder, record, made, is_live)
         if box.build and self._environment.target:
@@ -142,7 +137,7 @@ def require_patches_to_apply(project: Project, manifest: Manifest, lock: Lock) -
                 raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
         elif not state or state.boxes.get(box.name, {}).get("overlay") != overlay_plan(box, lock.boxes[box.name]):
             folder = Path(layout.overlay_folder(str(project.state_folder), None, box.name))
-            with staging(box, _checkout(project, box), folder):
+            with staging(box, project.checkout_of(box), folder):
                 log.debug("the patches of %s apply", box.name)
 
 
@@ -168,8 +163,4 @@ def _free_in(checkout: Path, names: list[str]) -> list[str]:
 
 
 def _live(project: Project, box: BoxSpec) -> LiveTree:
-    return LiveTree(project, box.name, _checkout(project, box))
-
-
-def _checkout(project: Project, box: BoxSpec) -> Path:
-    return project.box_folder(box.name, box.origin.kind, str(box.origin))
+    return LiveTree(project, box.name, project.checkout_of(box))

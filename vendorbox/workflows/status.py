@@ -65,7 +65,7 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []
     for name, box in manifest.boxes.items():
-        folder, found = project.box_folder(name, box.origin.kind, str(box.origin)), placed.get(name)
+        folder, found = project.checkout_of(box), placed.get(name)
         condition = found.condition if found else Condition(missing=box.origin.kind != "path" or not folder.is_dir())
         pin = str(found.pin) if found else ""
         boxes.append(

@@ -40,7 +40,7 @@ def inspect(folder: Path, roots: Sequence[str]) -> tuple[Survey, dict[str, list[
 def _neighbours(project: Project, manifest: Manifest, folder: Path) -> dict[str, set[str]]:
     places = {"the lab's own code": [project.root]}
     for box in manifest.boxes.values():
-        top = project.box_folder(box.name, box.origin.kind, str(box.origin))
+        top = project.checkout_of(box)
         if top.resolve() != folder.resolve():
             places[f"box `{box.name}`"] = [top / root for root in box.roots]
     return {

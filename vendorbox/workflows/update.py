@@ -94,7 +94,7 @@ def _carry_patches(project: Project, locked: Locked, names: Sequence[str], optio
         if not box.written.get("patches") or before[box.name].patches != after[box.name].patches:
             continue
         place_boxes(project, locked, options, undo)
-        checkout = project.box_folder(box.name, box.origin.kind)
+        checkout = project.checkout_of(box)
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
             scratch = Path(folder)
             old = pristine_tree(before[box.name], checkout, project.root, scratch, offline=options.offline)

@@ -30,7 +30,7 @@ def watched_paths(project: Project, synced: Synced) -> list[str] | None:
         paths += [repository.top / ".gitmodules", *map(repository.git.git_path, ("index", "info/exclude"))]
     folders = [Path(layout.RUNTIME).parent, root / "recipes", *(state / name for name in _WHOLE_TREES)]
     for name, box in manifest.boxes.items():
-        folder, pin = project.box_folder(name, box.origin.kind, str(box.origin)), synced.locked.lock.boxes[name]
+        folder, pin = project.checkout_of(box), synced.locked.lock.boxes[name]
         paths += [*(folder / each for each in box.roots), *(patch.file for patch in box.patches)]
         folders += [folder] if pin.commit or box.has_overlay else []
         for checkout in (folder, *(folder / each.path for each in pin.submodules)) if pin.commit else ():
