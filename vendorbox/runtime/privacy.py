@@ -1,0 +1,68 @@
+"""Tells what is secret among a user's variables and files, so that it stays out of whatever may be passed on."""
+
+from __future__ import annotations
+
+import os
+import re
+from fnmatch import fnmatchcase
+from urllib.parse import quote, unquote
+
+_SECRET_VARIABLE = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|ACCESSKEY|CREDENTIALS?|WEBHOOK)(_|\d|$)"
+    r"|(^|_)(KEY|KEYS|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|JWT|DSN|CONNECTION_STRING)(_|\d|$)|_PWD$"
+)
+_LOGIN = re.compile(r"://([^/@\s:]*):?([^/\s]*)@")
+_SHORTEST = 6  # a shorter value is a switch or a number, and would be found all over any text
+
+_SECRET_FILES = (
+    *(".env", ".env.*", "*.env", ".envrc", ".netrc", "_netrc", ".pypirc", ".npmrc", ".pgpass", ".git-credentials"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.pem", "*.key", "*.p12", "*.pfx", "*.token", "token", ".token"),
+    *("credentials", "*credentials.json", "secret.*", "secrets.*", ".secrets*", "client_secret*.json", "kaggle.json"),
+    *("*api_key*.txt", "*_token.txt", "token.txt", "token.json", "service_account*.json", "service-account*.json"),
+)
+_TEMPLATES = (".example", ".sample", ".template")
+# Keys that their issuers have made recognisable.
+_ISSUED_KEY = re.compile(
+    rb"-----BEGIN [A-Z ]*PRIVATE KEY-----"
+    rb"|\b(hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|AKIA[A-Z0-9]{16}"
+    rb"|sk-[\w-]{32,}|xox[abprs]-[\w-]{20,}|AIza[\w-]{35})"
+)
+_LARGEST_SEARCHED = 1 << 20
+
+
+def secret_values() -> dict[str, str]:
+    """The secrets in this process's variables, each with its variable's name."""
+    found = {}
+    for name, value in os.environ.items():
+        values = [password or user for user, password in _LOGIN.findall(value) if password or len(user) >= 20]
+        if _SECRET_VARIABLE.search(name.upper()) and not (os.path.isabs(value) and os.path.exists(value)):
+            values += [value.strip(), *(line.strip() for line in value.splitlines())]
+        for each in values:
+            if len(each) >= _SHORTEST:
+                found.update(dict.fromkeys([each, quote(each, safe="", errors="replace"), unquote(each)], name))
+                found[repr(each)[1:-1]] = name
+    return found
+
+
+def hide_secrets(text: str) -> str:
+    """Puts the name of its variable in the place of each secret."""
+    names = secret_values()
+    if not names:
+        return text
+    longest_first = sorted(names, key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), lambda found: f"[{names[found.group()]}]", text)
+
+
+def is_secret_file(path: str) -> bool:
+    """By its name, or because it holds a key or the value of a secret variable."""
+    name = os.path.basename(path).lower()
+    if not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES):
+        return True
+    if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_SEARCHED:
+        return False
+    with open(path, "rb") as file:
+        return holds_secret(file.read())
+
+
+def holds_secret(data: bytes) -> bool:
+    return bool(_ISSUED_KEY.search(data)) or any(os.fsencode(value) in data for value in secret_values())
