@@ -31,19 +31,38 @@ def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json:
 @click.command()
 @click.argument("box", shell_complete=options.complete_box)
 @click.option("--name", metavar="WORDS", help="For the patch's file name. The default is the first changed file's.")
+@click.option(
+    "--include",
+    "included",
+    metavar="PATH",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Take this file or folder too, which would be left out. Repeatable.",
+)
 @options.env
 @options.target
 @options.offline
 @options.as_json
-def patch(box: str, name: str | None, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
+def patch(
+    box: str,
+    name: str | None,
+    included: tuple[Path, ...],
+    env: Path | None,
+    target: str | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
     """Turn the changes in a box into a patch, and clean its checkout."""
     from vendorbox.project.paths import Project
+    from vendorbox.sources.condition import in_full
     from vendorbox.workflows.editing import patch
     from vendorbox.workflows.session import Options, usual_env
 
     project = Project.find()
-    done = patch(project, box, name, Options(env or usual_env(project), target, offline))
+    done = patch(project, box, name, included, Options(env or usual_env(project), target, offline))
     if done.left:
-        output.warn(f"these new files are not text, so they stay in the box: {', '.join(done.left)}")
+        kinds = dict.fromkeys(done.left.values())
+        lines = [f"{kind}: {in_full([name for name, why in done.left.items() if why == kind])}" for kind in kinds]
+        output.warn("\n  ".join(["these files are in no patch, and stay in the box; --include takes one:", *lines]))
     line = f"Wrote {done.patch}, for {', '.join(done.files)}" if done.patch else f"Nothing in {box} was changed"
-    reports.show_synced(done.synced, [line], as_json, box=box, patch=done.patch, files=done.files, left=done.left)
+    reports.show_synced(done.synced, [line], as_json, box=box, patch=done.patch, files=done.files, left=list(done.left))

@@ -37,6 +37,7 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
 
 
 @click.command()
+@click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @click.option("--locked", is_flag=True, help="Fail if the lock is stale, rather than update it.")
 @click.option("--exact", is_flag=True, help="Also remove packages that were installed by hand.")
 @click.option(
@@ -53,6 +54,7 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
 @options.offline
 @options.as_json
 def sync(
+    names: tuple[str, ...],
     locked: bool,
     exact: bool,
     bundle: Path | None,
@@ -63,8 +65,10 @@ def sync(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Make the boxes and the environment match the lock."""
-    from vendorbox.project.paths import Project
+    """Make the boxes and the environment match the lock.
+
+    With --force, it resets each BOX that you name, or else all of them.
+    """
     from vendorbox.workflows.session import Options, is_read_only
     from vendorbox.workflows.sync import sync
 
@@ -72,8 +76,17 @@ def sync(
         raise UsageError("--link needs --env", hint="the environment that vendorbox makes is linked already")
     if exact and env is not None:
         raise UsageError("--exact cannot go with --env", hint="vendorbox never changes an environment of yours")
-    project, started = Project.find(), time.time_ns()
-    forced = frozenset(project.read_manifest().boxes if force else ())
+    if names and not force:
+        raise UsageError("`sync` takes a box's name only with --force", hint="leave it out: it syncs every box")
+    project, started = _cleared_up(), time.time_ns()
+    if project is None:
+        if as_json:
+            output.show_json({})
+        else:
+            output.say("The command that was to start a project here is taken back; run it again")
+        return
+    manifest = project.read_manifest() if force else None
+    forced = frozenset([manifest.box(name).name for name in names] or manifest.boxes) if manifest else frozenset()
     chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
     if bundle:
         from vendorbox.workflows.unbundle import sync_from
@@ -85,6 +98,17 @@ def sync(
     reports.show_synced(synced, [], as_json)
     if not (env or bundle or force or as_json or output.has_warned() or is_read_only(project)):
         _remember_if_unchanged(project, synced, started)
+
+
+def _cleared_up() -> "Project | None":
+    """None if all there was of it came from a command that was killed."""
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.session import clear_up
+
+    project = Project.find_or_begin()
+    if clear_up(project) and not project.manifest_path.exists():
+        return None
+    return Project.find()
 
 
 def _remember_if_unchanged(project: "Project", synced: "Synced", started: int) -> None:

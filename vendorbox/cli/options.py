@@ -85,5 +85,5 @@ listing = click.option(
     help="Start from your own conda or requirements file.",
 )
 keep_going = click.option("--keep-going", is_flag=True, help="Keep a box whose build fails, to repair it.")
-force = click.option("--force", is_flag=True, help="Go on even if that discards your work in a box.")
+force = click.option("--force", is_flag=True, help="Discard your work in a box if need be, and keep a copy.")
 gpu = click.option("--gpu", is_flag=True, help="Run on CUDA, and fail if there is no GPU.")

@@ -18,6 +18,10 @@ def decode(data: bytes) -> str:
     return text
 
 
+def bytes_of(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
 def read_text(path: Path) -> str:
     return decode(path.read_bytes())
 
@@ -25,7 +29,7 @@ def read_text(path: Path) -> str:
 def read_bounded(path: Path, mebibytes: int) -> str:
     """For a file that is parsed whole."""
     if path.stat().st_size > mebibytes << 20:
-        hint = "something else was saved under its name; restore it from git"
+        hint = "something else was saved under its name; move that elsewhere, and restore the file from git"
         raise ManifestError(f"{path} is larger than {mebibytes} MiB, the limit for such a file", hint=hint)
     return read_text(path)
 
@@ -61,6 +65,10 @@ def write_atomically(path: Path, data: bytes, *, durably: bool = True) -> None:
         staged.unlink(missing_ok=True)
 
 
-def write_record(path: Path, fields: dict[str, Any]) -> None:
+def as_record(fields: dict[str, Any]) -> bytes:
     """The counterpart of the runtime's `read_json`."""
-    write_atomically(path, json.dumps({"version": STATE_VERSION, **fields}, indent=1, default=str).encode())
+    return json.dumps({"version": STATE_VERSION, **fields}, indent=1, default=str).encode()
+
+
+def write_record(path: Path, fields: dict[str, Any]) -> None:
+    write_atomically(path, as_record(fields))

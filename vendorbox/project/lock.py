@@ -20,7 +20,10 @@ from vendorbox.runtime.layout import LOCK
 
 LOCK_VERSION = 1
 
-_REPAIR = f"restore it with `git checkout -- {LOCK}`, or delete it and run `vendorbox lock`"
+_REPAIR = (
+    f"take the committed one with `git checkout HEAD -- {LOCK}`, which works during a merge too, and run "
+    "`vendorbox lock`. If git has no good one, move this one away first: the boxes then keep their commits"
+)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """The state that `sync` leaves for the runtime, for `run`, and for the next `sync`."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.files import write_record
+from vendorbox.project.files import bytes_of, write_record
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
@@ -32,13 +33,20 @@ def read_state(project: Project) -> State | None:
     return State(record["lock"], record["boxes"], record["env"]) if record else None
 
 
-def write_state(project: Project, manifest: Manifest, lock: Lock, targets: Mapping[str, Any], env: str | None) -> None:
-    """`targets` says what each needs of a machine."""
+def write_state(
+    project: Project,
+    manifest: Manifest,
+    lock: Lock,
+    targets: Mapping[str, Any],
+    env: str | None,
+    read: Callable[[Path], bytes | None] = bytes_of,
+) -> None:
+    """`targets` says what each needs of a machine. `read` gives the manifest and the lock as they were synced."""
     write_record(
         project.state_folder / layout.STATE,
         {
-            "lock": layout.fingerprint(str(project.lock_path)),
-            "manifest": layout.fingerprint(str(project.manifest_path)),
+            "lock": layout.fingerprint_of(read(project.lock_path) or b""),
+            "manifest": layout.fingerprint_of(read(project.manifest_path) or b""),
             "targets": targets,
             "env": env,
             "boxes": _box_records(manifest, lock),

@@ -1,91 +1,197 @@
-"""All or nothing: each change to a project says how to take it back."""
+"""One change to a project, all or nothing: what it has read, and how each of its steps is taken back."""
 
-import contextlib
 import logging
-import shutil
-import tempfile
-from collections.abc import Callable
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.files import write_atomically
+from vendorbox.project.file_steps import MadeFolder, Moved, SetAside, WroteFile, put_bytes
+from vendorbox.project.files import bytes_of
+from vendorbox.project.journal import Done, Journal, Step
+from vendorbox.project.moving import move_whole
+from vendorbox.runtime import layout
 
 log = logging.getLogger(__name__)
 
 
+class ChangedMeanwhile(VendorboxError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} was changed by someone else while this command ran",
+            hint="that change is kept; run the command again",
+        )
+
+
+@dataclass(frozen=True)
+class _Calls(Step):
+    """Not in the journal, so a kill skips it."""
+
+    on_failure: Callable[[], object] | None = None
+    on_success: Callable[[], object] | None = None
+
+    def take_back(self) -> None:
+        if self.on_failure:
+            self.on_failure()
+
+    def finish(self) -> None:
+        if self.on_success:
+            self.on_success()
+
+
 class Undo:
-    """On an exception, Ctrl-C included, runs the steps in reverse. Otherwise it runs the clean-ups."""
+    """On an exception, Ctrl-C included, takes its steps back, the last one first. Otherwise it finishes them."""
 
-    def __init__(self) -> None:
-        self._on_failure: list[Callable[[], object]] = []
-        self._on_success: list[Callable[[], object]] = []
-        self.is_whole = False  # that it has ended with all done, or all taken back
+    def __init__(self, journal: Journal | None = None) -> None:
+        self._journal = journal
+        self._steps: list[tuple[Step, int | None]] = []  # each with its place in the journal
+        self._seen: dict[Path, bytes | None] = {}
+        self._recording = threading.Lock()
 
-    def on_failure(self, step: Callable[[], object]) -> None:
-        self._on_failure.append(step)
+    @classmethod
+    def left_in(cls, journal: Journal) -> "Undo":
+        """That of a command which did not finish."""
+        undo = cls(journal)
+        undo._steps += journal.read()
+        return undo
 
-    def on_success(self, step: Callable[[], object]) -> None:
-        """For what cannot be taken back, such as deleting."""
-        self._on_success.append(step)
+    @property
+    def is_whole(self) -> bool:
+        """That all is done, or all taken back."""
+        return not self._steps
 
-    def keep(self, path: Path) -> None:
-        """Call before a file is changed, made or deleted."""
-        if path.is_file():
-            before = path.read_bytes()
-            self.on_failure(lambda: write_atomically(path, before))
-        else:
-            self.on_failure(lambda: path.unlink(missing_ok=True))
+    @property
+    def has_succeeded(self) -> bool:
+        return bool(self._steps) and isinstance(self._steps[-1][0], Done)
 
-    def write(self, path: Path, data: bytes) -> None:
-        self.make_folder(path.parent)
-        self.keep(path)
-        write_atomically(path, data)
+    def record(self, step: Step) -> None:
+        """Call before the step is taken."""
+        with self._recording:
+            self._steps.append((step, self._journal.append(step) if self._journal else None))
 
-    def set_aside(self, path: Path, parking: Path) -> None:
-        """Deletes a file or a folder in a way that can be taken back. `parking` is on the same file system."""
-        parking.mkdir(exist_ok=True)
-        parked = Path(tempfile.mkdtemp(dir=parking)) / path.name
-        shutil.move(path, parked)
+    def on_failure(self, call: Callable[[], object]) -> None:
+        """For what does no harm if a kill leaves it."""
+        self._steps.append((_Calls(on_failure=call), None))
 
-        def discard() -> None:
-            shutil.rmtree(parked.parent)
-            remove_if_empty(parking)
+    def on_success(self, call: Callable[[], object]) -> None:
+        self._steps.append((_Calls(on_success=call), None))
 
-        def put_back() -> None:
-            remove_if_empty(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(parked, path)
-            discard()
+    def watch(self, path: Path) -> None:
+        """Call before a file is read that may then be written."""
+        if path not in self._seen:
+            self._seen[path] = bytes_of(path)
 
-        self.on_failure(put_back)
-        self.on_success(discard)
+    def seen(self, path: Path) -> bytes | None:
+        """A watched file, as this change has read or written it."""
+        return self._seen[path]
+
+    def has_changed(self, path: Path) -> bool:
+        """By someone else's hand, since it was watched."""
+        return path in self._seen and bytes_of(path) != self._seen[path]
+
+    def require_unchanged(self, path: Path) -> None:
+        if self.has_changed(path):
+            raise ChangedMeanwhile(path)
+
+    def write(self, path: Path, data: bytes | None) -> None:
+        """None deletes the file."""
+        self.watch(path)
+        self.require_unchanged(path)
+        if data != self._seen[path]:
+            self.make_folder(path.parent)
+            self.record(WroteFile(path, self._seen[path], data))
+            put_bytes(path, data)
+            self._seen[path] = data
 
     def make_folder(self, folder: Path) -> None:
         if not folder.exists():
             self.make_folder(folder.parent)
+            self.record(MadeFolder(folder))
             folder.mkdir(exist_ok=True)
-            self.on_failure(lambda: remove_if_empty(folder))
+
+    def move(self, source: Path, target: Path) -> None:
+        """To a path that is free."""
+        self.make_folder(target.parent)
+        self.record(Moved(source, target))
+        move_whole(source, target)
+
+    def set_aside(self, path: Path, parking: Path) -> None:
+        """Deletes a file or a folder in a way that can be taken back. `parking` is best on the same file system."""
+        parked = parking / os.urandom(6).hex() / path.name
+        self.record(SetAside(path, parked))
+        move_whole(path, parked)
+
+    @contextmanager
+    def part(self) -> Iterator["Undo"]:
+        """A failure in it takes back only what was done in it."""
+        start = len(self._steps)
+        try:
+            yield self
+        except BaseException:
+            self._try_to_take_back(start)
+            raise
+
+    def settle(self) -> None:
+        """What has been done so far stays, whatever comes after."""
+        if not self.has_succeeded and any(place is not None for _, place in self._steps):
+            self.record(Done())
+        for step, _ in self._steps:
+            try:
+                step.finish()
+            except OSError as problem:
+                log.warning("something that is no longer needed could not be deleted: %s", problem)
+        if self._journal and self._steps:
+            self._journal.cut(0)
+        self._steps.clear()
+
+    def take_back(self, start: int = 0) -> None:
+        """It stops at a step that fails, since those before it count on it. The journal keeps what is left."""
+        if self.has_succeeded or not self._free_the_manifest(start):
+            self.settle()
+        while len(self._steps) > start:
+            step, place = self._steps[-1]
+            step.take_back()
+            if isinstance(step, WroteFile) and step.path in self._seen:
+                self._seen[step.path] = step.before
+            if self._journal and place is not None:
+                self._journal.cut(place)
+            self._steps.pop()
+
+    def _free_the_manifest(self, start: int) -> bool:
+        """Takes this change's lines out of a manifest that was edited since. False if the edit needs them."""
+        writes = [
+            step for step, _ in self._steps[start:] if isinstance(step, WroteFile) and step.path.name == layout.MANIFEST
+        ]
+        if not writes:
+            return True
+        path, before, after = writes[0].path, writes[0].before, writes[-1].after
+        found = bytes_of(path)
+        if found is None or found in (after, *(each.before for each in writes)):
+            return True
+        from vendorbox.project.reverting import without_change
+
+        freed = None if before is None or after is None else without_change(before, after, found)
+        if freed is None:
+            log.warning("%s was edited in what that command had written, so its change is not taken back", path)
+            return False
+        put_bytes(path, freed)
+        return True
+
+    def _try_to_take_back(self, start: int) -> None:
+        try:
+            self.take_back(start)
+        except (OSError, VendorboxError) as problem:
+            log.warning("not all could be taken back, and the next `vendorbox sync` does the rest: %s", problem)
 
     def __enter__(self) -> "Undo":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if error is None:
-            for step in self._on_success:
-                step()
-            self.is_whole = True
-            return
-        problems = []
-        for step in reversed(self._on_failure):
-            try:
-                step()
-            except (OSError, VendorboxError) as problem:
-                problems.append(problem)
-                log.warning("a change could not be taken back: %s", problem)
-        self.is_whole = not problems
-
-
-def remove_if_empty(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        folder.rmdir()
+            self.settle()
+        else:
+            self._try_to_take_back(0)

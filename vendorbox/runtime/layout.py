@@ -11,6 +11,8 @@ from vendorbox.runtime.errors import BoxError
 MANIFEST = "vendorbox.toml"
 LOCK = "vendorbox.lock"
 STATE = "state.json"
+BUSY = "busy"  # locked by the command that is changing the project
+UNFINISHED = "unfinished"  # that command's journal, which a kill leaves behind
 ENVIRONMENT_RECORD = "vendorbox.json"
 PRIVATE_RECORD = ".vendorbox.json"
 
@@ -127,11 +129,31 @@ def is_inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
+def is_half_changed(state: str) -> bool:
+    """Whether a command was killed after some of its steps, and none has cleared up since."""
+    try:
+        if not os.path.getsize(os.path.join(state, UNFINISHED)):
+            return False
+        import fcntl
+
+        with open(os.path.join(state, BUSY), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return os.path.exists(os.path.join(state, UNFINISHED))
+    except FileNotFoundError:
+        return os.path.exists(os.path.join(state, UNFINISHED))
+    except (OSError, ImportError):  # it is still at work, or this system cannot tell
+        return False
+
+
 def fingerprint(path: str) -> str | None:
-    """Tells that a file changed. Not hashlib, whose import costs more than all of `use`."""
+    """Tells that a file changed."""
     try:
         with open(path, "rb") as file:
-            data = file.read()
+            return fingerprint_of(file.read())
     except FileNotFoundError:
         return None
+
+
+def fingerprint_of(data: bytes) -> str:
+    """Not hashlib, whose import costs more than all of `use`."""
     return f"{len(data)}-{zlib.crc32(data):08x}"

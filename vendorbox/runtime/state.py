@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 STATE_VERSION = 1
+HALF_CHANGED = "the last command here did not finish"
 
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
 _TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke", "licence"}
@@ -65,7 +66,11 @@ class Lab:
         lock_matches = state.get("lock") == layout.fingerprint(os.path.join(root, layout.LOCK))
         is_current = lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST))
         tables = None if is_current else self._read_manifest()
+        is_half_changed = layout.is_half_changed(self.state_folder)
         for name in records if tables is None else tables:
+            if is_half_changed:
+                self.unready[name] = BoxError(f"box `{name}` may be half changed: {HALF_CHANGED}", hint=_SYNC)
+                continue
             try:
                 self.boxes[name] = self._make_box(name, tables and tables[name], records.get(name), lock_matches)
             except BoxError as error:

@@ -1,6 +1,7 @@
 """Other people's code that a lab keeps in its tree by hand: submodules, clones and copies."""
 
 import logging
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,9 @@ from vendorbox.project.origins import is_safe_git_url
 from vendorbox.project.undo import Undo
 from vendorbox.project.urls import without_credentials
 from vendorbox.sources.git import Git
+from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable, url_beside
+from vendorbox.sources.placing import link_to
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.worktree import Worktree
 
@@ -64,14 +67,18 @@ class Holdings:
         return folder.parent.resolve().is_relative_to(self._root) and self._repository.ignores(folder)
 
     def move(self, folder: Path, to: Path, undo: Undo) -> None:
-        git = self._repository.git
-        undo.make_folder(to.parent)
+        """As `git mv` does, but in steps that can be taken back after a kill."""
+        top = Worktree(folder)
+        trees = [top, *top.inner()] if top.exists() else []
+        stores = {tree.folder.relative_to(folder): tree.git.git_path(".").resolve() for tree in trees}
+        if folder.exists():
+            undo.move(folder, to)
+        for place, store in stores.items():
+            if not store.is_relative_to(folder):
+                undo.write(to / place / ".git", link_to(store, to / place))
+                Settings(store / "config").change("core.worktree", os.path.relpath((to / place).resolve(), store), undo)
         if folder in self._links:
-            git("mv", "--", folder, to)
-            undo.on_failure(lambda: git("mv", "--", to, folder))
-        else:
-            folder.rename(to)
-            undo.on_failure(lambda: to.rename(folder))
+            self._repository.rename(folder, to, undo)
 
 
 def pin_as_found(borrowed: Borrowed, name: str, *, offline: bool) -> Pin:

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Collection
-from functools import partial
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project.discarding import Discards
+from vendorbox.project.file_steps import Emptied
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.origins import Git as GitOrigin
-from vendorbox.project.undo import Undo, remove_if_empty
+from vendorbox.project.undo import Undo
 from vendorbox.project.urls import without_credentials
-from vendorbox.sources.condition import Condition
+from vendorbox.runtime.edits import files_in
+from vendorbox.sources import placing
+from vendorbox.sources.condition import Condition, Listing, in_full, some
 from vendorbox.sources.git import Git
+from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.repository import Repository, submodule_name
 from vendorbox.sources.worktree import PARKING, Worktree, history_of_its_own
@@ -49,18 +53,19 @@ class Checkout:
         url = without_credentials(top.url)
         return self._repository is not None and self._repository.is_registered(self.folder, url, top.commit)
 
-    def holdings(self) -> list[str]:
+    def holdings(self, listing: Listing = some) -> list[str]:
         found, seen = [], set()
         for tree in [self._top, *self._top.inner()] if self._top.exists() else []:
             where = "" if tree is self._top else f"in {tree.folder.relative_to(self.folder).as_posix()}, "
-            found += [where + holding for holding in tree.holdings(self._known)]
+            found += [where + holding for holding in tree.holdings(self._known, listing)]
             seen.add(tree.git.git_path(".").resolve())
         if not seen and self.folder.is_dir() and any(self.folder.iterdir()):
-            found.append("files in a folder that is not a git checkout")
+            names = sorted(files_in(str(self.folder)))
+            found.append(f"files in a folder that is not a git checkout: {listing(names)}")
         # A submodule that is not checked out still has its history.
         for store in _stores_from(top) if (top := self._own_store()) else []:
             if store.resolve() not in seen:
-                held = history_of_its_own(Git(store.parent, store=store), self._known)
+                held = history_of_its_own(Git(store.parent, store=store), self._known, listing)
                 found += [f"in {store}, {holding}" for holding in held]
         return found
 
@@ -74,7 +79,7 @@ class Checkout:
             if not Worktree(self.folder / part.path).has(part.commit):
                 _mirror(part, offline).provide(part.commit)
 
-    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
+    def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
         """After `fetch`."""
         assert self._repository is not None
         parts = _parts(pin)
@@ -87,9 +92,10 @@ class Checkout:
         for part in parts:
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
-                tree.create(self._store(part, parts), _mirror(part, offline=True), part.commit, undo)
-            elif force or tree.git.commit_of("HEAD") != part.commit:
-                tree.move(_mirror(part, offline=True), part.commit, undo, force=force)
+                store = self._store(part, parts, undo)
+                placing.create(tree, store, _mirror(part, offline=True), part.commit, undo)
+            elif discards or tree.git.commit_of("HEAD") != part.commit:
+                placing.move(tree, _mirror(part, offline=True), part.commit, undo, discards)
         if self.condition(pin).state in ("missing", "moved"):
             raise VendorboxError(f"git did not bring {self.folder} to {pin}", hint="look at `git status` there")
 
@@ -97,24 +103,32 @@ class Checkout:
         assert self._repository is not None
         top = _parts(pin)[0]
         url = without_credentials(top.url)
-        if self._top.git.ask("config", "remote.origin.url") == self._repository.url_of(self.folder):
-            undo.keep(self._top.git.git_path("config"))  # otherwise the user has pointed it elsewhere
-            self._top.git("config", "remote.origin.url", url)
+        settings = Settings(self._top.git.git_path("config"))
+        if settings.values("remote.origin.url") == [self._repository.url_of(self.folder)]:  # or else it is a fork
+            settings.change("remote.origin.url", url, undo)
         self._repository.register(self.folder, url, top.commit, undo)
 
-    def remove(self, undo: Undo) -> None:
+    def remove(self, undo: Undo, discards: Discards | None) -> None:
         """By renaming, so that a kill never leaves half a box, which would look like the user's edits."""
+        held = self.holdings(in_full) if discards else []
         folders, parking = [self.folder], self.folder.with_name(".discarded")
         if self._repository:
             store, parking = self._own_store(), self._repository.git.git_path(PARKING)
             if store and store.resolve().is_relative_to(self._repository.git.git_path("modules").resolve()):
                 folders.append(store)
             self._repository.unregister(self.folder, undo)
-        for folder in filter(os.path.lexists, folders):
-            undo.set_aside(folder, parking)
-            undo.on_success(partial(remove_if_empty, folder.parent))
+        folders = [each.parent.resolve() / each.name for each in folders if os.path.lexists(each)]
+        if discards and held:
+            # Side by side as they were, since the checkout and its store name each other by relative paths.
+            base = Path(os.path.commonpath([each.parent for each in folders]))
+            discards.take(base, [each.relative_to(base).as_posix() for each in folders], held)
+        else:
+            for folder in folders:
+                undo.set_aside(folder, parking)
+        for folder in folders:
+            undo.record(Emptied(folder.parent))
 
-    def _store(self, part: Submodule, parts: list[Submodule]) -> Path:
+    def _store(self, part: Submodule, parts: list[Submodule], undo: Undo) -> Path:
         assert self._repository is not None
         if not part.path:
             return self._repository.store_of(self.folder)
@@ -122,8 +136,10 @@ class Checkout:
         parent = Git(self.folder / above)
         path = part.path.removeprefix(above).lstrip("/")
         name = submodule_name(parent.submodules("--file", ".gitmodules"), path)
-        parent("config", f"submodule.{name}.url", part.url)
-        parent("config", f"submodule.{name}.active", "true")
+        settings = Settings(parent.git_path("config"))
+        if not settings.values(f"submodule.{name}.url"):
+            settings.change(f"submodule.{name}.url", part.url, undo)
+        settings.change(f"submodule.{name}.active", "true", undo)
         return parent.git_path("modules") / name
 
 

@@ -4,17 +4,21 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from vendorbox.errors import VendorboxError
 from vendorbox.project.builds import Patch
+from vendorbox.project.file_steps import CopiedFile
 from vendorbox.project.files import decode
-from vendorbox.project.undo import Undo, remove_if_empty
+from vendorbox.project.moving import copy_whole, remove_if_empty
+from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.sources.git import Git
 from vendorbox.sources.patches import PatchError, apply_patch
+
+State = tuple[str, bool] | None  # a file's hash, and whether it can be run
 
 # Whatever the user's git configuration says.
 _DIFF = "diff --no-index --no-prefix --binary --no-ext-diff --no-textconv --no-color --no-renames --unified=3"
@@ -26,7 +30,7 @@ def copy_of(tree: Path, scratch: Path) -> Path:
     return copy
 
 
-def state_of(path: Path) -> tuple[str, bool] | None:
+def state_of(path: Path) -> State:
     """All that a patch can change of a file."""
     is_there = path.is_symlink() or path.is_file()
     return (
@@ -59,18 +63,25 @@ def diff(before: Path, after: Path, names: Iterable[str]) -> bytes:
         return (scratch / "patch").read_bytes()
 
 
-def transplant(names: Iterable[str], source: Path, tree: Path, parking: Path, undo: Undo) -> None:
-    """Makes these files in `tree` as they are in `source`."""
+def transplant(
+    names: Iterable[str], source: Path, tree: Path, parking: Path, undo: Undo, known: Mapping[str, State] | None = None
+) -> None:
+    """Makes these files in `tree` as they are in `source`. It stops at one that is no longer as `known` has it."""
     for name in sorted(names, key=lambda name: state_of(source / name) is not None):
         path = tree / name
         if state_of(path) == state_of(source / name):
             continue
+        if known and state_of(path) != known[name]:
+            raise ChangedMeanwhile(path)
+        if path.is_dir() and not path.is_symlink() and any(edits.files_in(str(path))):
+            message = f"{path} holds files of yours, and the box has a file of that name"
+            raise VendorboxError(message, hint="move them elsewhere")
         if os.path.lexists(path):
             undo.set_aside(path, parking)
-        if state_of(source / name):
+        if state := state_of(source / name):
             undo.make_folder(path.parent)
-            undo.on_failure(partial(path.unlink, missing_ok=True))
-            shutil.copy(source / name, path, follow_symlinks=False)
+            undo.record(CopiedFile(path, state[0]))
+            copy_whole(source / name, path)
         else:
             for parent in Path(name).parents[:-1]:
                 remove_if_empty(tree / parent)

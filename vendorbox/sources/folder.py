@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
 from vendorbox.project.undo import Undo
 from vendorbox.sources.condition import Condition
@@ -24,8 +25,8 @@ class OwnFolder:
             hint=f"put it there, or correct boxes.{self._name}.path",
         )
 
-    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
+    def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
         pass
 
-    def remove(self, undo: Undo) -> None:
+    def remove(self, undo: Undo, discards: Discards | None) -> None:
         pass

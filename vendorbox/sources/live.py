@@ -3,11 +3,15 @@
 import os
 import shutil
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from vendorbox.project.builds import Patch
+from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.files import write_record
+from vendorbox.project.journal import Step
+from vendorbox.project.moving import delete_whole
 from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
@@ -19,7 +23,7 @@ class LiveTree:
     def __init__(self, project: Project, box: str, checkout: Path) -> None:
         self._record, self._checkout = Path(layout.editing_record(str(project.state_folder), box)), checkout
         self._folder = self._record.parent
-        self.parking = project.state_folder / ".discarded"
+        self.parking = project.state_folder / DISCARDED
         self.saved = self._folder / "before"  # for a `path` box, which has no pin to go back to
 
     def is_on(self) -> bool:
@@ -34,10 +38,10 @@ class LiveTree:
         return dict(self._read()["sources"])
 
     def begin(self, patches: Iterable[Patch], saved: Path | None, sources: dict[str, Any], undo: Undo) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-        undo.make_folder(self._folder)
-        undo.on_failure(lambda: shutil.rmtree(self._folder, ignore_errors=True))
-        undo.on_failure(self.unlink_outputs)
+        undo.make_folder(self._folder.parent)
+        undo.record(BeganEditing(self._record, self._checkout))
+        delete_whole(self._folder)
+        self._folder.mkdir()
         names = []
         for number, patch in enumerate(patches):
             (self._folder / f"{number}.patch").write_bytes(patch.read())
@@ -63,9 +67,23 @@ class LiveTree:
                 repository.ignore(link)
 
     def unlink_outputs(self) -> None:
-        for link in (self._checkout / name for name in self._read().get("links", ())):
-            if link.is_symlink():
-                link.unlink()
+        _unlink_outputs(self._record, self._checkout)
 
     def _read(self) -> dict[str, Any]:
         return read_json(str(self._record)) or {}
+
+
+@dataclass(frozen=True)
+class BeganEditing(Step):
+    record: Path
+    checkout: Path
+
+    def take_back(self) -> None:
+        _unlink_outputs(self.record, self.checkout)
+        delete_whole(self.record.parent)
+
+
+def _unlink_outputs(record: Path, checkout: Path) -> None:
+    for link in (checkout / name for name in (read_json(str(record)) or {}).get("links", ())):
+        if link.is_symlink():
+            link.unlink()

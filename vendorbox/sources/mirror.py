@@ -76,6 +76,13 @@ class Mirror:
                 )
             self._git("update-ref", f"{PINS}/{commit}", commit)
 
+    def has_led_to(self, rev: str, commit: str) -> bool:
+        """Whether `rev` names that commit, or is a branch that has it in its history."""
+        newest = self.resolve(rev)
+        is_branch = rev == "HEAD" or self._git.commit_of(f"refs/heads/{rev}") is not None
+        is_behind = is_branch and self._git.ask("merge-base", "--is-ancestor", commit, newest) is not None
+        return commit == newest or is_behind
+
     def receive(self, bundle: Path, commit: str) -> None:
         """From a git bundle whose HEAD is that commit."""
         with self._opened():

@@ -11,8 +11,9 @@ from typing import Any
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.discarding import Discards
 from vendorbox.project.files import write_record
-from vendorbox.project.undo import remove_if_empty
+from vendorbox.project.moving import is_behind_link, remove_if_empty
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.state import read_json
@@ -77,16 +78,19 @@ class OverlayFiles:
         self._placed: dict[str, Any] = known.get("files", {})
         self._on_the_way: dict[str, list[str]] = known.get("on-the-way", {})  # hashes, if an update was cut off
 
-    def update(self, staged: Staged, made: dict[str, Any], *, force: bool) -> None:
+    def clear(self, staged: Staged, discards: Discards) -> None:
+        """Takes out the user's versions of files that the box has, or had. `update` must follow."""
+        self._record.unlink(missing_ok=True)
+        discards.take(self._folder, sorted(self._compare(staged)[2]))
+
+    def update(self, staged: Staged, made: dict[str, Any], box: str) -> None:
         """`made` is written last, and marks it as complete."""
-        new = {name: edits.content_hash(str(staged.folder / name)) for name in edits.files_in(str(staged.folder))}
-        found = {name: self._hash_of(name) for name in {*self._placed, *self._on_the_way, *new}}
-        theirs = {name for name, digest in found.items() if digest not in (None, new.get(name), *self._ours(name))}
-        kept = set() if force else {name for name in theirs if new.get(name) in self._ours(name)}
-        if (lost := sorted(theirs - kept)) and not force:
+        new, found, theirs = self._compare(staged)
+        kept = {name for name in theirs if new.get(name) in self._ours(name)}
+        if lost := sorted(theirs - kept):
             raise VendorboxError(
                 f"{self._folder} cannot be brought up to date, because it holds work of yours: {some(lost)}",
-                hint="make that change in the box itself or in a patch, then run `vendorbox sync --force`",
+                hint=f"move that away, or run `vendorbox sync --force {box}`, which resets the box and keeps a copy",
             )
         in_the_way = [name for name in new if self._is_folder(name)]
         self._require_only_ours_in(in_the_way)
@@ -117,8 +121,15 @@ class OverlayFiles:
             shutil.rmtree(self._folder, ignore_errors=True)
         self._inventory.unlink(missing_ok=True)
 
+    def _compare(self, staged: Staged) -> tuple[dict[str, str], dict[str, str | None], set[str]]:
+        """The hashes of what is to come and of what is there, and the files that someone else has written."""
+        new = {name: edits.content_hash(str(staged.folder / name)) for name in edits.files_in(str(staged.folder))}
+        found = {name: self._hash_of(name) for name in {*self._placed, *self._on_the_way, *new}}
+        theirs = {name for name, digest in found.items() if digest not in (None, new.get(name), *self._ours(name))}
+        return new, found, theirs
+
     def _is_behind_link(self, name: str) -> bool:
-        return any((self._folder / parent).is_symlink() for parent in Path(name).parents[:-1])
+        return is_behind_link(self._folder, name)
 
     def _is_folder(self, name: str) -> bool:
         return (

@@ -24,8 +24,10 @@ def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) ->
         as_text = Path(scratch, "patch")
         as_text.write_bytes(text.encode())
         command = ["apply", "--whitespace=nowarn", f"-p{_levels_to_strip(text, tree)}", *["--reverse"] * reverse]
-        if git.ask(*command, patch.file.absolute()) is not None:
-            return
+        # With the user's core.autocrlf, git would change the line ends of what it writes.
+        for exactly in (["-c", "core.autocrlf=false"], []):
+            if git.ask(*exactly, *command, patch.file.absolute()) is not None:
+                return
         command += ["--ignore-whitespace", str(as_text)]
         try:
             git(*command)

@@ -1,19 +1,25 @@
 """A box from PyPI or from an archive: one file, taken by its hash and unpacked. None of its code is run."""
 
-import shutil
+import logging
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.files import write_record
+from vendorbox.project.discarding import Discards
+from vendorbox.project.files import as_record
+from vendorbox.project.journal import Step
 from vendorbox.project.lock import File, Pin
+from vendorbox.project.moving import delete_whole
 from vendorbox.project.origins import Archive, Pypi
 from vendorbox.project.undo import Undo
 from vendorbox.project.urls import is_url
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import Condition, some
+
+log = logging.getLogger(__name__)
 
 # A sync with nothing to do loads this module, so what fetches and unpacks is imported where it is used.
 
@@ -113,8 +119,8 @@ class Release:
     def fetch(self, pin: Pin, *, offline: bool) -> None:
         file_of(pin, self._root, offline)
 
-    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None:
-        """After `fetch`. What was there goes as a whole, so the caller has looked at `holdings`."""
+    def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
+        """After `fetch`."""
         from vendorbox.sources.archives import unpack
 
         assert pin.file is not None
@@ -122,13 +128,29 @@ class Release:
         with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=self.folder.parent) as scratch:
             tree = unpack(file_of(pin, self._root, offline=True), pin.file.name, Path(scratch))
             files = {name: edits.describe(str(tree / name)) for name in edits.files_in(str(tree))}
-            self.remove(undo)
-            write_record(self._inventory, {"sha256": pin.file.sha256, "files": files})
-            shutil.move(tree, self.folder)
-            undo.on_failure(lambda: shutil.rmtree(self.folder))
+            if discards is None and (held := self.holdings()):
+                message = f"{self.folder} was edited while this command ran: {held[0]}"
+                raise VendorboxError(message, hint="that edit is kept; run the command again")
+            self.remove(undo, discards)
+            undo.write(self._inventory, as_record({"sha256": pin.file.sha256, "files": files}))
+            undo.record(Unpacked(self.folder))
+            tree.rename(self.folder)
 
-    def remove(self, undo: Undo) -> None:
+    def remove(self, undo: Undo, discards: Discards | None) -> None:
         if self.folder.exists():
+            if discards:
+                discards.take(self.folder, edits.changed_files(str(self.folder)))
             undo.set_aside(self.folder, self.folder.with_name(".discarded"))
-        undo.keep(self._inventory)
-        self._inventory.unlink(missing_ok=True)
+        undo.write(self._inventory, None)
+
+
+@dataclass(frozen=True)
+class Unpacked(Step):
+    folder: Path
+
+    def take_back(self) -> None:
+        if self.folder.is_dir() and edits.changed_files(str(self.folder)):
+            kept = tempfile.mkdtemp(prefix=f"{self.folder.name}-edited-", dir=self.folder.parent)
+            self.folder.replace(kept)
+            log.warning("%s holds work of yours by now, so it is kept as %s", self.folder, kept)
+        delete_whole(self.folder)

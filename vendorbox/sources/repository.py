@@ -2,17 +2,18 @@
 
 import itertools
 import logging
-import shutil
+import os
+import shlex
 from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project.moving import remove_if_empty
 from vendorbox.project.undo import Undo
 from vendorbox.sources.git import Git, GitError
+from vendorbox.sources.git_steps import GITLINK, Settings, StartedRepository, stage, staged_entry
 
 log = logging.getLogger(__name__)
-
-_GITLINK = "160000"
 
 
 class Repository:
@@ -20,22 +21,28 @@ class Repository:
 
     def __init__(self, top: Path) -> None:
         self.top, self.git = top, Git(top)
+        self._declared = Settings(top / ".gitmodules")
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
+        """None too where it is damaged. Git would then go on to one further up, such as that of a home folder."""
         try:
-            return cls(Path(Git(root, exact=False)("rev-parse", "--show-toplevel")))
+            top = Path(Git(root, exact=False)("rev-parse", "--show-toplevel"))
         except GitError as error:
             if "not a git repository" in error.reason:
                 return None
             raise
+        return None if _damaged_store(root, below=top) else cls(top)
 
     @classmethod
     def around_or_new(cls, root: Path, undo: Undo) -> "Repository":
         if found := cls.around(root):
             return found
+        if damaged := _damaged_store(root):
+            raise VendorboxError(f"{damaged} is there, and git cannot read it", hint=_how_to_mend(damaged))
+        remove_if_empty(root / ".git")
+        undo.record(StartedRepository(root))
         Git(root)("init", "--quiet")
-        undo.on_failure(lambda: shutil.rmtree(root / ".git"))
         undo.on_success(lambda: log.info("Started a git repository in %s", root))
         return cls(root)
 
@@ -44,94 +51,149 @@ class Repository:
         return self._modules / self._name(folder)
 
     def is_registered(self, folder: Path, url: str, commit: str) -> bool:
-        return self.url_of(folder) == url and self._links.get(self._path(folder)) == commit
+        return self.url_of(folder) == url and self.commit_of(folder) == commit
 
     def url_of(self, folder: Path) -> str | None:
-        return self._sections.get(self._path(folder), {}).get("url")
+        return self._sections.get(self.path_of(folder), {}).get("url")
+
+    def commit_of(self, folder: Path) -> str | None:
+        """What the index records for a submodule. None too while that is in conflict."""
+        return self._links.get(self.path_of(folder), {}).get("0")
+
+    def is_in_conflict(self, folder: Path) -> bool:
+        return self.path_of(folder) in self._links and self.commit_of(folder) is None
 
     def knows(self, folder: Path) -> bool:
-        return self._path(folder) in self._sections or self._path(folder) in self._links
+        return self.path_of(folder) in self._sections or self.path_of(folder) in self._links
+
+    def path_of(self, folder: Path) -> str:
+        return (folder.parent.resolve() / folder.name).relative_to(self.top).as_posix()
 
     def register(self, folder: Path, url: str, commit: str, undo: Undo) -> None:
         """Leaves what `git submodule add` would: the section and the link staged, and the submodule active."""
-        path, section = self._path(folder), f"submodule.{self._name(folder)}"
-        self._keep(path, undo)
-        if self.url_of(folder) != url:
-            self.git("config", "--file", ".gitmodules", f"{section}.path", path)
-            self.git("config", "--file", ".gitmodules", f"{section}.url", url)
+        path, section, old_url = self.path_of(folder), f"submodule.{self._name(folder)}", self.url_of(folder)
+        self._require_no_conflict(folder, commit)
+        if old_url != url:
+            self._declared.keep_layout(undo)
+            self._declared.change(f"{section}.path", path, undo)
+            self._declared.change(f"{section}.url", url, undo)
         if self._staged_sections().get(path, {}).get("url") != url:
-            self.git("update-index", "--add", "--", ".gitmodules")
-        self.git("config", f"{section}.url", url)
-        self.git("config", f"{section}.active", "true")
-        self.git("update-index", "--add", "--cacheinfo", _GITLINK, commit, path)  # last, as it marks the rest as done
+            self._stage_declarations(undo)
+        if self._config.values(f"{section}.url") in ([], [old_url]):  # or else the user has pointed it elsewhere
+            self._config.change(f"{section}.url", url, undo)
+        self._config.change(f"{section}.active", "true", undo)
+        self.record(folder, commit, undo)
+
+    def record(self, folder: Path, commit: str, undo: Undo) -> None:
+        """Stages a submodule's commit."""
+        stage(self.git, self.path_of(folder), f"{GITLINK} {commit}", undo)
         self._forget()
 
     def unregister(self, folder: Path, undo: Undo) -> None:
-        path, section = self._path(folder), f"submodule.{self._name(folder)}"
-        self._keep(path, undo)
+        path, section = self.path_of(folder), f"submodule.{self._name(folder)}"
+        staged_entry(self.git, ".gitmodules")  # which refuses a conflict
         if path in self._links:
-            self.git("update-index", "--force-remove", "--", path)
+            stage(self.git, path, None, undo)
         if path in self._sections:
-            self.git("config", "--file", ".gitmodules", "--remove-section", section)
+            self._declared.keep_layout(undo)
+            for key in self._declared.keys_in(section):
+                self._declared.change(key, None, undo)
         if path in self._sections or path in self._staged_sections():
-            if (file := self.top / ".gitmodules").exists() and not file.read_bytes().strip():
-                file.unlink()
-            self.git("update-index", "--add", "--remove", "--", ".gitmodules")
-        self.git.ask("config", "--remove-section", section)
+            if self._declared.file.exists() and not self._declared.file.read_bytes().strip():
+                self._declared.file.unlink()
+            self._stage_declarations(undo)
+        for key in reversed(self._config.keys_in(section)):
+            self._config.change(key, None, undo)
+        self._forget()
+
+    def rename(self, folder: Path, to: Path, undo: Undo) -> None:
+        """What `git mv` records of a submodule, in steps that can be taken back."""
+        path, new_path = self.path_of(folder), self.path_of(to)
+        if path in self._sections:
+            self._declared.keep_layout(undo)
+            self._declared.change(f"submodule.{self._sections[path]['name']}.path", new_path, undo)
+            self._stage_declarations(undo)
+        link = staged_entry(self.git, path)
+        stage(self.git, path, None, undo)
+        stage(self.git, new_path, link, undo)
         self._forget()
 
     def ignores(self, path: Path) -> bool:
-        return self.git.ask("check-ignore", "--quiet", "--", self._path(path)) is not None
+        return self.git.ask("check-ignore", "--quiet", "--", self.path_of(path)) is not None
 
     def ignore(self, path: Path) -> None:
         """In info/exclude, so that a sync changes no tracked file."""
         if not self.ignores(path):
-            pattern = "".join(f"\\{letter}" if letter in "*?[\\" else letter for letter in self._path(path))
+            pattern = "".join(f"\\{letter}" if letter in "*?[\\" else letter for letter in self.path_of(path))
             append_line(self.git.git_path("info/exclude"), f"/{pattern}")
 
-    def _keep(self, path: str, undo: Undo) -> None:
-        """Entry by entry: the user may stage other work while a long install runs."""
-        undo.keep(self.top / ".gitmodules")
-        undo.keep(self.git.git_path("config"))
-        staged = self.git.entries("--literal-pathspecs", "ls-files", "--stage", "-z", "--", ".gitmodules", path)
+    def _require_no_conflict(self, folder: Path, commit: str) -> None:
+        staged_entry(self.git, ".gitmodules")
+        if self.is_in_conflict(folder):
+            # `git add` would record whichever commit happens to be checked out.
+            words = ["git", "update-index", "--cacheinfo", f"{GITLINK},{commit},{self.path_of(folder)}"]
+            raise VendorboxError(
+                f"{self.path_of(folder)} has a merge conflict",
+                hint=f"to take the lock's commit, run `{shlex.join(words)}` in {self.top}, and then this command again",
+            )
 
-        if unmerged := [entry.partition("\t")[2] for entry in staged if entry.split()[2] != "0"]:
-            hint = f"resolve it, run `git add {unmerged[0]}`, and then this command again"
-            raise VendorboxError(f"{unmerged[0]} has a merge conflict", hint=hint)
-
-        def restore() -> None:
-            self.git("update-index", "--force-remove", "--", ".gitmodules", path)
-            for entry in staged:
-                facts, _, name = entry.partition("\t")
-                self.git("update-index", "--add", "--cacheinfo", *facts.split()[:2], name)
-
-        undo.on_failure(restore)
+    def _stage_declarations(self, undo: Undo) -> None:
+        blob = self.git("hash-object", "-w", "--", ".gitmodules") if self._declared.file.exists() else None
+        stage(self.git, ".gitmodules", blob and f"100644 {blob}", undo)
 
     def _staged_sections(self) -> dict[str, dict[str, str]]:
         return self.git.submodules("--blob", ":.gitmodules")
 
-    def _path(self, folder: Path) -> str:
-        return (folder.parent.resolve() / folder.name).relative_to(self.top).as_posix()
-
     def _name(self, folder: Path) -> str:
-        return submodule_name(self._sections, self._path(folder))
+        return submodule_name(self._sections, self.path_of(folder))
 
     @cached_property
     def _modules(self) -> Path:
         return self.git.git_path("modules")
 
     @cached_property
+    def _config(self) -> Settings:
+        return Settings(self.git.git_path("config"))
+
+    @cached_property
     def _sections(self) -> dict[str, dict[str, str]]:
         return self.git.submodules("--file", ".gitmodules")
 
     @cached_property
-    def _links(self) -> dict[str, str]:
-        entries = self.git.entries("ls-files", "--stage", "-z", "--", ":(glob)**/external/*")
-        return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith(_GITLINK)}
+    def _links(self) -> dict[str, dict[str, str]]:
+        """Commits by path, and then by the index's stage."""
+        links: dict[str, dict[str, str]] = {}
+        for entry in self.git.entries("ls-files", "--stage", "-z", "--", ":(glob)**/external/*"):
+            facts, _, path = entry.partition("\t")
+            mode, commit, side = facts.split()
+            if mode == GITLINK:
+                links.setdefault(path, {})[side] = commit
+        return links
 
     def _forget(self) -> None:
         vars(self).pop("_sections", None)
         vars(self).pop("_links", None)
+
+
+def _damaged_store(root: Path, below: Path | None = None) -> Path | None:
+    """The nearest `.git` at or above `root`, if it holds something and git does not take it for a repository."""
+    root = root.resolve()
+    for folder in itertools.takewhile(lambda each: each != below, (root, *root.parents)):
+        store = folder / ".git"
+        is_empty = store.is_dir() and os.access(store, os.R_OK) and not any(store.iterdir())
+        if os.path.lexists(store) and not is_empty:
+            readable = Git(folder).ask("rev-parse", "--git-dir")
+            return None if readable else store
+    return None
+
+
+def _how_to_mend(store: Path) -> str:
+    if not store.is_dir():
+        return "it leads to a git folder that is gone: put that back, or move this file away to start a new repository"
+    return (
+        "copy that folder to a safe place first. If its HEAD is empty, as after a power cut, "
+        "write `ref: refs/heads/BRANCH` into it; `git fsck` then names what else is wrong"
+    )
 
 
 def submodule_name(sections: dict[str, dict[str, str]], path: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
+from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
 from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.paths import Project
@@ -28,9 +29,11 @@ class Tree(Protocol):
     def fetch(self, pin: Pin, *, offline: bool) -> None:
         """Fills the cache, and changes nothing in the project."""
 
-    def place(self, pin: Pin, undo: Undo, *, force: bool) -> None: ...
+    def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
+        """`discards` is given with --force, and takes the user's work."""
 
-    def remove(self, undo: Undo) -> None: ...
+    def remove(self, undo: Undo, discards: Discards | None) -> None:
+        """Without `discards`, the caller has looked at `holdings`."""
 
 
 def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = False) -> Pin:

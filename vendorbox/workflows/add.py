@@ -25,8 +25,9 @@ from vendorbox.sources.repository import Repository
 from vendorbox.survey.survey import survey
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.init import open_or_begin
-from vendorbox.workflows.locking import Moves, lock_project, package_names, pin_box
+from vendorbox.workflows.locking import Moves, lock_project, package_names, pin_boxes
 from vendorbox.workflows.package_trial import PackageTrial
+from vendorbox.workflows.pins import pin_box
 from vendorbox.workflows.session import Options, changing
 from vendorbox.workflows.source_argument import Source, parse_source
 from vendorbox.workflows.surveying import tell_findings, wanted_packages, write_findings
@@ -78,10 +79,8 @@ def add_box(project: Project, new: NewBox, options: Options) -> Added:
             synced = sync_to(project, locked, options, undo, must_build=[name, *brought])
             _warn_of_unverified(locked.manifest, [*brought, name])
         else:
-            place_boxes(
-                project, lock_project(project, manifest, options, undo, moves, sources_only=True), options, undo
-            )
-            synced = _survey_and_sync(project, manifest, name, new.roots, options, undo)
+            place_boxes(project, pin_boxes(project, manifest, options, moves), options, undo)
+            synced = _survey_and_sync(project, manifest, name, new.roots, options, undo, moves)
         return Added(name, synced.locked.manifest.boxes[name].licence, synced, brought)
 
 
@@ -127,7 +126,7 @@ def _warn_of_unverified(manifest: Manifest, names: Sequence[str]) -> None:
 
 
 def _survey_and_sync(
-    project: Project, manifest: Manifest, name: str, roots: Sequence[str], options: Options, undo: Undo
+    project: Project, manifest: Manifest, name: str, roots: Sequence[str], options: Options, undo: Undo, moves: Moves
 ) -> Synced:
     origin = manifest.boxes[name].origin
     folder = project.box_folder(name, origin.kind, str(origin))
@@ -140,7 +139,7 @@ def _survey_and_sync(
         text = ManifestText(manifest.text)
         trial.write_build_constraints(text, name)
         write_findings(text, name, found, trial.packages, trial.left_out)
-        locked = lock_project(project, parse_manifest(str(text), project.root), options, undo)
+        locked = lock_project(project, parse_manifest(str(text), project.root), options, undo, moves)
         # A dependency may bring OpenCV, whose headless twin owns the same files.
         if trial.prefer([each.providers for each in found.dependencies], package_names(locked.lock)):
             return attempt()

@@ -28,7 +28,7 @@ from vendorbox.survey.tree import read_tree
 from vendorbox.workflows.add import without_login
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.init import open_or_begin
-from vendorbox.workflows.locking import Moves, lock_project, package_names
+from vendorbox.workflows.locking import Moves, lock_project, package_names, pin_boxes
 from vendorbox.workflows.package_trial import PackageTrial
 from vendorbox.workflows.session import Options, changing
 from vendorbox.workflows.surveying import tell_findings, wanted_packages, with_labs_own, write_findings
@@ -158,7 +158,7 @@ def _check_out(project: Project, manifest: Manifest, new: Sequence[Newcomer], op
     for each in new:
         text.add_box(each.name, each.keys)
     bare = parse_manifest(str(text), project.root)
-    place_boxes(project, lock_project(project, bare, options, undo, _moves(new), sources_only=True), options, undo)
+    place_boxes(project, pin_boxes(project, bare, options, _moves(new)), options, undo)
 
 
 def _survey_and_sync(

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from vendorbox.errors import ManifestError, VendorboxError
+from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
@@ -71,11 +72,16 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
                 raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
             require_nothing_held(box.name, box.tree, f"moved to {box.pin}")
 
+    def discards(name: str) -> Discards | None:
+        return Discards(project, name, undo) if name in options.force else None
+
     def place(box: Placed) -> None:
-        box.tree.place(box.pin, undo, force=box.name in options.force)
+        box.tree.place(box.pin, undo, discards(box.name))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(lambda box: box.tree.fetch(box.pin, offline=options.offline), pending))
+        if pending:
+            undo.require_unchanged(project.lock_path)  # fetching takes long enough for a change of branch
         for box in pending:
             log.info("Placing %s at %s", box.name, box.pin)
             if box.condition.moved or box.name in options.force or not box.condition.edits:
@@ -97,7 +103,7 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
     before |= {(name, pin.origin.kind) for name, pin in locked.previous.boxes.items()}
     for name, kind in sorted(before):
         if kind != "path":
-            _remove_if_departed(name, tree_of(project, name, kind, "", repository, known), boxes, options, undo)
+            _remove_if_departed(name, tree_of(project, name, kind, "", repository, known), boxes, discards(name), undo)
     return repository
 
 
@@ -108,23 +114,24 @@ def _needs_placing(box: Placed, options: Options, synced_commit: str | None) -> 
     return box.condition.missing or box.condition.moved or resets
 
 
-def _remove_if_departed(name: str, tree: Tree, boxes: list[Placed], options: Options, undo: Undo) -> None:
+def _remove_if_departed(name: str, tree: Tree, boxes: list[Placed], discards: Discards | None, undo: Undo) -> None:
     if any(box.tree.folder == tree.folder and box.name == name for box in boxes):
         return
     users = [box.name for box in boxes if box.tree.folder.resolve().is_relative_to(tree.folder.resolve())]
-    held = [f"the files of box `{user}`" for user in users] or ([] if name in options.force else tree.holdings())
+    held = [f"the files of box `{user}`" for user in users] or ([] if discards else tree.holdings())
     if held:
         message = "`%s` is no longer a box. %s holds %s, so it stays, and is yours to remove"
         log.warning(message, name, tree.folder, "; ".join(held))
     else:
-        tree.remove(undo)
+        tree.remove(undo, discards)
 
 
 def require_nothing_held(name: str, tree: Tree, fate: str) -> None:
     if held := tree.holdings():
         raise VendorboxError(
             "\n  ".join([f"box `{name}` cannot be {fate}, because {tree.folder} holds work of yours:", *held]),
-            hint="push it or move it out of the box, or run the command again with --force",
+            hint=f"push it or move it out of the box. Or run the command again with --force, for `{name}` alone; "
+            "that keeps a copy",
         )
 
 

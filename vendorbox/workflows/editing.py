@@ -1,41 +1,43 @@
 """`edit` and `patch`: a box's checkout as a live tree, and its changes as a patch."""
 
+import os
 import re
+import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.builds import Patch
+from vendorbox.project.discarding import Discards
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
+from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json
-from vendorbox.sources import diffs
+from vendorbox.sources import diffs, sorting
 from vendorbox.sources.condition import some
-from vendorbox.sources.git import Git
 from vendorbox.sources.live import LiveTree
 from vendorbox.sources.overlay import inventory_of
 from vendorbox.sources.patches import PatchError, apply_patch
+from vendorbox.sources.placing import unstage
 from vendorbox.sources.pristine import pristine_tree
+from vendorbox.sources.worktree import BACK_TO_EDITS, Worktree
 from vendorbox.workflows.boxes import Placed, look_at_boxes
 from vendorbox.workflows.locking import lock_project
 from vendorbox.workflows.session import Options, changing
 from vendorbox.workflows.sync import Synced, sync_to
-
-_LARGEST_NEW_FILE = 1 << 20
 
 
 @dataclass(frozen=True)
 class Patched:
     patch: str | None  # from the project's folder; None if nothing was changed
     files: list[str]
-    left: list[str]  # new files that are no text, and stay in the checkout
+    left: dict[str, str]  # files that stay in the checkout, and why
     synced: Synced
 
 
@@ -45,13 +47,13 @@ def edit(project: Project, name: str, options: Options) -> tuple[Path, Synced]:
         return work.checkout, work.sync(work.manifest)
 
 
-def patch(project: Project, name: str, title: str | None, options: Options) -> Patched:
+def patch(project: Project, name: str, title: str | None, included: Sequence[Path], options: Options) -> Patched:
     with _working_on(project, name, options) as work:
         if work.box.origin.kind == "path" and not work.live.is_on():
             hint = f"changes in it are kept as they are; to keep them apart, run `vendorbox edit {name}` first"
             raise UsageError(f"box `{name}` is a folder of your own, with nothing to compare it with", hint=hint)
         work.make_live()
-        return work.save(title)
+        return work.save(title, included)
 
 
 @contextmanager
@@ -71,37 +73,70 @@ class _Work:
 
     def sync(self, manifest: Manifest) -> Synced:
         locked = lock_project(self._project, manifest, self._options, self._undo)
-        return sync_to(self._project, locked, self._options, self._undo)
+        return sync_to(self._project, locked, self._options, self._undo, settles=True)
 
     def make_live(self) -> None:
         if self.live.is_on():
             return
-        is_folder, patched = self.box.origin.kind == "path", diffs.copy_of(self.checkout, self._scratch)
+        is_folder, known = self.box.origin.kind == "path", inventory_of(self.checkout)
+        patched = diffs.copy_of(self.checkout, self._scratch)
         saved = diffs.copy_of(self.checkout, self._scratch) if is_folder else None
-        self.live.begin(self.box.patches, saved, inventory_of(self.checkout) if is_folder else {}, self._undo)
+        self.live.begin(self.box.patches, saved, known if is_folder else {}, self._undo)
         in_overlays = list(self._edits_in_overlays())
         touched = set() if self._has_its_patches() else diffs.apply_all(self.box.patches, patched, self.box.name)
+        for name in (each for each in touched if known.get(each) and os.path.lexists(self.checkout / each)):
+            if edits.differs(str(self.checkout / name), known[name]):
+                raise ChangedMeanwhile(self.checkout / name)
         for names, source in ((touched, patched), *in_overlays):
             diffs.transplant(names, source, self.checkout, self.live.parking, self._undo)
 
-    def save(self, title: str | None) -> Patched:
+    def save(self, title: str | None, included: Sequence[Path]) -> Patched:
         self.live.unlink_outputs()
         pristine, edited = self._pristine_and_edited()
         base = diffs.copy_of(pristine, self._scratch)
-        names = diffs.apply_all(self.live.applied(), base, self.box.name) | edited
-        new = (name for name in names if not (diffs.state_of(base / name) or diffs.state_of(pristine / name)))
-        left = sorted(name for name in new if not _is_text(self.checkout / name))
-        names = names.difference(left)
-        changed = sorted(name for name in names if diffs.state_of(base / name) != diffs.state_of(self.checkout / name))
+        patched = diffs.apply_all(self.live.applied(), base, self.box.name)
+        asked = {name for path in included for name in self._files_at(path)}
+        ignored = [
+            name for name in sorting.ignored_in(self._parts(), self.checkout) if not os.path.lexists(base / name)
+        ]
+        names = (patched | edited).difference(ignored) | asked
+        states = {name: diffs.state_of(self.checkout / name) for name in names}
+        differing = {name for name in names if diffs.state_of(base / name) != states[name]}
+        left = dict.fromkeys(ignored, sorting.IGNORED) | sorting.left_out(differing, self.checkout, base)
+        left = {name: why for name, why in sorted(left.items()) if name not in asked}
+        self._require_apart(patched, left)
+        changed = sorted(differing.difference(left))
         place = self._write_patch(base, changed, title) if changed else None
-        diffs.transplant(names, pristine, self.checkout, self.live.parking, self._undo)
-        self.live.end(self._undo)
         self._unstage()
+        diffs.transplant(names.difference(left), pristine, self.checkout, self.live.parking, self._undo, known=states)
+        self.live.end(self._undo)
         text = ManifestText(self.manifest.text)
         if place:
             text.add_to_list(self.box.name, "patches", {place: some(changed)}, inherited=self.box.patch_places())
-        left = [name for name in left if (self.checkout / name).exists()]
         return Patched(place, changed, left, self.sync(parse_manifest(str(text), self._project.root)))
+
+    def _files_at(self, given: Path) -> list[str]:
+        """A path from the working directory, or else from the box's top."""
+        top = self.checkout.resolve()
+        for path in (Path(os.path.abspath(each)) for each in (given, top / given)):
+            path = path.parent.resolve() / path.name
+            if path.is_relative_to(top) and os.path.lexists(path):
+                is_folder = path.is_dir() and not path.is_symlink()
+                names = [(path / each).relative_to(top) for each in (edits.files_in(str(path)) if is_folder else ["."])]
+                return [name.as_posix() for name in names if ".git" not in name.parts]
+        raise UsageError(f"box `{self.box.name}` has no file {given}", hint=f"give --include a path in {self.checkout}")
+
+    def _require_apart(self, patched: set[str], left: dict[str, str]) -> None:
+        """A file cannot both stay as it is, and lose the patches that it has while the box is being edited."""
+        for name in sorted(patched.intersection(left)):
+            raise VendorboxError(
+                f"{name} has patches, and its new change cannot go into one: {left[name]}",
+                hint=f"take that change out of it, or give --include {shlex.quote(name)}",
+            )
+
+    def _parts(self) -> list[Path]:
+        """The checkout, and its own submodules."""
+        return [self.checkout, *(self.checkout / each.path for each in self._look().pin.submodules)]
 
     def _look(self) -> Placed:
         name, pins = self.box.name, (read_lock(self._project.lock_path) or Lock()).boxes
@@ -109,7 +144,7 @@ class _Work:
         if placed is None or placed.condition.missing or not placed.pin.answers(self.box.origin):
             raise VendorboxError(f"box `{name}` is not synced", hint="run `vendorbox sync` first")
         if placed.condition.moved:
-            hint = f"pin that with `vendorbox update {name} --from-checkout`, or run `git reset {placed.pin}` in it"
+            hint = f"pin that with `vendorbox update {name} --from-checkout`; or, {BACK_TO_EDITS}, {placed.pin}"
             raise VendorboxError(f"box `{name}` is at another commit than its pin", hint=hint)
         return placed
 
@@ -137,7 +172,7 @@ class _Work:
             for each in (each for each in edited if sources.get(each)):
                 if not (self.checkout / each).is_file() or edits.differs(str(self.checkout / each), sources[each]):
                     message = f"{each} is edited both in {self.checkout} and in {overlay}"
-                    raise VendorboxError(message, hint="make both changes in the first, and delete the second file")
+                    raise VendorboxError(message, hint="make both changes in the first, and move the second file away")
             yield edited, overlay
 
     def _pristine_and_edited(self) -> tuple[Path, set[str]]:
@@ -164,17 +199,5 @@ class _Work:
         return place
 
     def _unstage(self) -> None:
-        pin = self._look().pin
-        for path in ("", *(each.path for each in pin.submodules)) if pin.commit else ():
-            self._undo.keep(Git(self.checkout / path).git_path("index"))
-            Git(self.checkout / path)("reset", "--quiet")
-
-
-def _is_text(path: Path) -> bool:
-    """A new file that is not is a checkpoint or some other result."""
-    return (
-        path.is_file()
-        and not path.is_symlink()
-        and path.stat().st_size <= _LARGEST_NEW_FILE
-        and b"\0" not in path.read_bytes()
-    )
+        for folder in self._parts() if self.box.origin.kind == "git" else ():
+            unstage(Worktree(folder), self._undo, Discards(self._project, self.box.name, self._undo))

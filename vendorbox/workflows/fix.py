@@ -10,9 +10,9 @@ from packaging.requirements import Requirement
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.editing import ManifestText
-from vendorbox.project.files import read_text
 from vendorbox.project.manifest import parse_manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
@@ -53,21 +53,31 @@ def fix(
         Repair(box, [each for each in results if each.box == box])
         for box in dict.fromkeys(each.box for each in results)
     ]
-    for repair in repairs:
-        if _failures(repair.results):
-            _Mender(project, repair, options, settings, allowed).mend()
+    if not _failures(results):
+        return repairs
+    # One change, so that other commands wait for it, and a kill leaves no remedy that has not been tried.
+    with changing(project) as undo:
+        for repair in repairs:
+            if _failures(repair.results):
+                _Mender(project, repair, options, settings, allowed, undo).mend()
     return repairs
 
 
 class _Mender:
     def __init__(
-        self, project: Project, repair: Repair, options: Options, settings: Settings, allowed: Collection[str]
+        self,
+        project: Project,
+        repair: Repair,
+        options: Options,
+        settings: Settings,
+        allowed: Collection[str],
+        undo: Undo,
     ) -> None:
         self._project, self._repair, self._settings, self._allowed = project, repair, settings, allowed
         self._options = replace(options, keep_moved=True)
-        self._manifest, self._lock = project.read_manifest(), project.lock_path.read_bytes()
+        self._undo = undo
+        self._manifest, self._lock = project.read_manifest(), undo.seen(project.lock_path)
         self._applied: list[Remedy] = []
-        self._written = self._manifest.text
 
     def mend(self) -> None:
         repair = self._repair
@@ -84,10 +94,12 @@ class _Mender:
                 else:
                     repair.in_vain.append(remedy)
             self._drop_what_is_not_needed()
-        finally:
-            is_stale = self._applied != repair.kept
+        except KeyboardInterrupt:
             self._apply(repair.kept)
-        if is_stale:  # `status` shows the last run
+            self._undo.settle()  # what has helped so far stays
+            raise
+        if self._applied != repair.kept:  # `status` shows the last run
+            self._apply(repair.kept)
             repair.results = smoke(self._project, [repair.box], self._options, self._settings)
 
     def _next_remedy(self) -> Remedy | None:
@@ -129,7 +141,7 @@ class _Mender:
     def _try(self, remedies: list[Remedy]) -> list[Result] | None:
         try:
             self._apply(remedies)
-        except _Edited:
+        except ChangedMeanwhile:
             raise
         except VendorboxError as error:
             log.info("  That cannot be done: %s", error.message)
@@ -140,21 +152,18 @@ class _Mender:
         """Always from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace."""
         if remedies == self._applied:
             return
-        project = self._project
+        project, undo = self._project, self._undo
         trial = PackageTrial({}, may_build=any(each.key in ("requires", "private") for each in remedies))
 
         def attempt() -> None:
             manifest = parse_manifest(self._text_with(remedies, trial), project.root)
             sync_to(project, lock_project(project, manifest, self._options, undo), self._options, undo)
 
-        with changing(project) as undo:
-            if read_text(project.manifest_path).splitlines() != self._written.splitlines():
-                raise _Edited(
-                    f"{layout.MANIFEST} was edited while the checks ran", hint="run `vendorbox smoke --fix` again"
-                )
+        with undo.part():
+            undo.require_unchanged(project.manifest_path)
             undo.write(project.lock_path, self._lock)
             trial.until_it_works(attempt)
-        self._applied, self._written = list(remedies), read_text(project.manifest_path)
+        self._applied = list(remedies)
 
     def _text_with(self, remedies: list[Remedy], trial: PackageTrial) -> str:
         text, box = ManifestText(self._manifest.text), self._manifest.boxes[self._repair.box]
@@ -174,10 +183,6 @@ class _Mender:
                     box.name, "requires", {package: f"for the cure {remedy.value}"}, list(map(str, current["requires"]))
                 )
         return str(text)
-
-
-class _Edited(VendorboxError):
-    pass
 
 
 def _failures(results: Sequence[Result]) -> list[Result]:

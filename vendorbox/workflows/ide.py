@@ -47,6 +47,8 @@ def write_editor_settings(project: Project, env: Path | None, target: str | None
         environment, boxes = _find_boxes(project, env, target)
         places, memo = _Places(project, boxes), project.state_folder / "editors.json"
         before = (read_json(str(memo)) or {}).get("written", {})
+        for name in (".vscode/settings.json", "pyrightconfig.json", PYPROJECT):
+            undo.watch(project.root / name)
         code = JsonSettings(project.root / ".vscode" / "settings.json")
         merges = [_Merge(each, before) for each in (_pyright_settings(project.root, code), code)]
         _tell_pyright(merges[0], places)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +11,13 @@ from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import this_machine
 from vendorbox.hardware.targets import capabilities_of
 from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.discarding import DISCARDED, Discards
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record, overlay_plan, read_state
 from vendorbox.project.systems import numbers
+from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout, overlays
 from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.abi import abi_of
@@ -87,7 +88,11 @@ class Overlays:
                 link.symlink_to(os.path.relpath(file.resolve(), link.parent.resolve()))
             links = _free_in(checkout, [*built.get("outputs", ()), *placed]) if overlay.is_live else []
             made |= built | {"live": overlay.is_live, "links": links, "variables": _compiler_variables()}
-            OverlayFiles(Path(overlay.folder)).update(staged, made, force=box.name in options.force)
+            files = OverlayFiles(Path(overlay.folder))
+            if box.name in options.force:
+                with Undo() as apart:  # an overlay is never taken back, so its copies stay whatever comes after
+                    files.clear(staged, Discards(self._project, box.name, apart))
+            files.update(staged, made, box.name)
         if overlay.is_live:
             live.link_outputs(Path(overlay.folder), links)
         return [failure] if failure else []
@@ -141,9 +146,9 @@ def require_patches_to_apply(project: Project, manifest: Manifest, lock: Lock) -
                 log.debug("the patches of %s apply", box.name)
 
 
-def remove_departed_overlays(project: Project, manifest: Manifest) -> None:
+def remove_departed_overlays(project: Project, manifest: Manifest, undo: Undo) -> None:
     for mark in (each for each in project.state_folder.glob("editing/*") if each.name not in manifest.boxes):
-        shutil.rmtree(mark)
+        undo.set_aside(mark, project.state_folder / DISCARDED)
     for inventory in (*project.state_folder.glob("overlays/.*.json"), *project.state_folder.glob("builds/*/.*.json")):
         name, is_built = inventory.stem[1:], inventory.parent.parent.name == "builds"
         box = manifest.boxes.get(name)

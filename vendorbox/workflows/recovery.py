@@ -1,4 +1,4 @@
-"""Clears up after a command that was killed, so that the next one can do the rest."""
+"""Clears up after a command that was killed: its change is taken back, unless it had all but ended."""
 
 import logging
 import shutil
@@ -8,7 +8,10 @@ from pathlib import Path
 
 import psutil
 
+from vendorbox.project.journal import Journal
 from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo
+from vendorbox.sources import live, placing, release  # noqa: F401  (they define steps that a journal may name)
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.worktree import PARKING, Worktree
 
@@ -17,27 +20,31 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 30
 
 
-def recover(project: Project, *, since: int) -> None:
+def recover(project: Project, journal: Journal) -> None:
+    undo = Undo.left_in(journal)
+    what = "clearing up after it" if undo.is_whole or undo.has_succeeded else "taking back what it had changed"
+    log.info("The last command here did not finish; %s", what)
+    _remove_stale_locks(project, since=journal.began)
+    undo.take_back()
+    for box in (tree for folder in project.root.glob("external/*") if (tree := Worktree(folder)).exists()):
+        for tree in (box, *box.inner()):
+            placing.take_back_broken_move(tree)
+    for folder in project.state_folder.glob("sources/.unpacking-*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_stale_locks(project: Project, *, since: int) -> None:
     """`since` is when that command began, by the file system's clock."""
-    log.info("The last command here did not finish; clearing up after it")
     repository = Repository.around(project.root)
     store = repository.git.git_path(".") if repository else project.root / ".git"
     top = repository.top if repository else project.root
     if _all_is_quiet(top):
         stores = {store, repository.git.git_path("objects").parent} if repository else {store}  # two, in a worktree
+        stores.update(project.root.glob("external/*/.git"))  # a clone that was adopted has its own
         for lock in (top / ".gitmodules.lock", *(each for folder in stores for each in _locks_in(folder))):
             with suppress(FileNotFoundError):
                 if lock.stat().st_mtime_ns >= since:
                     lock.unlink()
-    for box in (tree for folder in project.root.glob("external/*") if (tree := Worktree(folder)).exists()):
-        for tree in (box, *box.inner()):
-            tree.take_back_broken_move()
-    state = project.state_folder
-    for folder in (store / PARKING, state / "sources/.discarded", *state.glob("sources/.unpacking-*")):
-        shutil.rmtree(folder, ignore_errors=True)
-    for pattern in (".vendorbox.*.tmp", "..gitmodules.*.tmp", "recipes/*/.*.tmp", "patches/*/.*.tmp"):
-        for file in project.root.glob(pattern):
-            file.unlink()
 
 
 def _locks_in(folder: Path) -> list[Path]:

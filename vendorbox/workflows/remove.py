@@ -1,6 +1,5 @@
 """The reverse of `add`."""
 
-import shutil
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,11 +8,13 @@ from packaging.utils import canonicalize_name
 from vendorbox.environment.request import asks
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project import recipes
+from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.editing import ManifestText
+from vendorbox.project.file_steps import Emptied
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo, remove_if_empty
+from vendorbox.project.undo import Undo
 from vendorbox.smoke.results import forget_results
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.boxes import look_at_boxes, require_nothing_held
@@ -34,8 +35,9 @@ def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Sy
         for box in look_at_boxes(project, at_risk, Repository.around(project.root)):
             require_nothing_held(box.name, box.tree, "removed")
         manifest = parse_manifest(str(text), project.root)
-        _drop_recipe_copies(before, manifest, undo)
-        return sync_to(project, lock_project(project, manifest, options, undo), options, undo)
+        synced = sync_to(project, lock_project(project, manifest, options, undo), options, undo)
+        _drop_recipe_copies(project, before, manifest, undo)
+        return synced
 
 
 def remove_packages(project: Project, names: Sequence[str], options: Options) -> Synced:
@@ -58,8 +60,8 @@ def _require_own_package(name: str, manifest: Manifest) -> None:
         raise UsageError(f"{name} is not in project.requires", hint=hint)
 
 
-def _drop_recipe_copies(before: Manifest, after: Manifest, undo: Undo) -> None:
+def _drop_recipe_copies(project: Project, before: Manifest, after: Manifest, undo: Undo) -> None:
     for name, recipe in before.recipes.items():
         if name not in after.recipes and recipes.is_untouched_copy(recipe.folder):
-            undo.on_success(partial(shutil.rmtree, recipe.folder))
-            undo.on_success(partial(remove_if_empty, recipe.folder.parent))
+            undo.set_aside(recipe.folder, project.state_folder / DISCARDED)
+            undo.record(Emptied(recipe.folder.parent))

@@ -9,12 +9,16 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.cache import exclusively
+from vendorbox.project.discarding import DISCARDED
+from vendorbox.project.journal import Journal
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
 
-UNFINISHED = "unfinished"  # in the state's folder while a command works, and so after one was killed
+_FRESH = "fresh"  # in a state folder that was made for a project's first command, until that has succeeded
+
+_under_way: dict[Path, Undo] = {}
 
 
 @dataclass(frozen=True)
@@ -34,29 +38,63 @@ class Options:
 
 @contextmanager
 def changing(project: Project) -> Iterator[Undo]:
-    is_first = not project.state_folder.exists()
+    """Inside another change to the same project, it is a part of that."""
+    if project.root in _under_way:
+        with _under_way[project.root].part() as undo:
+            yield undo
+        return
+    with _alone_in(project):
+        journal = Journal(project.state_folder / layout.UNFINISHED, project.root)
+        if journal.file.exists():
+            from vendorbox.workflows.recovery import recover
+
+            recover(project, journal)
+        journal.begin()
+        undo = _under_way[project.root] = Undo(journal)
+        try:
+            with undo:
+                undo.watch(project.manifest_path)
+                undo.watch(project.lock_path)
+                yield undo
+        finally:
+            del _under_way[project.root]
+            if undo.is_whole:
+                journal.file.unlink()
+
+
+@contextmanager
+def _alone_in(project: Project) -> Iterator[None]:
+    state = project.state_folder
     if is_read_only(project):
         hint = "work in a copy; or set VENDORBOX_STATE_DIR to a folder of yours, and run `vendorbox sync --locked`"
-        raise VendorboxError(f"{project.state_folder} is read-only", hint=hint)
-    layout.make_state_folder(str(project.state_folder))
-    mark, undo = project.state_folder / UNFINISHED, Undo()
-    try:
-        with exclusively(project.state_folder / "busy", "this project"):
-            if mark.exists():
-                from vendorbox.workflows.recovery import recover
+        raise VendorboxError(f"{state} is read-only", hint=hint)
+    if not state.exists() and not project.manifest_path.exists():
+        (state / _FRESH).mkdir(parents=True, exist_ok=True)
+    layout.make_state_folder(str(state))
+    with exclusively(state / layout.BUSY, "this project"):
+        try:
+            yield
+        finally:
+            if (state / _FRESH).exists() and not (state / layout.UNFINISHED).exists():
+                _leave_first_command(project)
 
-                recover(project, since=mark.stat().st_mtime_ns)
-            mark.touch()
-            try:
-                with undo:
-                    yield undo
-            finally:
-                if undo.is_whole:
-                    mark.unlink()
-    except BaseException:
-        if is_first and not project.manifest_path.exists():
-            shutil.rmtree(project.state_folder, ignore_errors=True)
-        raise
+
+def _leave_first_command(project: Project) -> None:
+    """One that has made no project leaves no state, unless files of the user's were put there."""
+    state = project.state_folder
+    (state / _FRESH).rmdir()
+    kept = [*state.glob(f"{DISCARDED}/*"), *state.glob("sources/*")]
+    if not project.manifest_path.exists() and not kept:
+        shutil.rmtree(state, ignore_errors=True)
+
+
+def clear_up(project: Project) -> bool:
+    """After a command that was killed, for one that reads the project before it changes it. True if there was one."""
+    state = project.state_folder
+    if is_read_only(project) or not ((state / layout.UNFINISHED).exists() or (state / _FRESH).exists()):
+        return False
+    with changing(project):
+        return True
 
 
 def is_read_only(project: Project) -> bool:

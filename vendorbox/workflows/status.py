@@ -11,7 +11,9 @@ from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
+from vendorbox.runtime import layout
 from vendorbox.runtime.overlays import edited_files
+from vendorbox.runtime.state import HALF_CHANGED
 from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.live import LiveTree
@@ -112,6 +114,8 @@ def _with_overlay(box: BoxStatus, overlay: Path | None) -> BoxStatus:
 def _standing(
     project: Project, manifest: Manifest, lock: Lock | None, env: Path | None, flag: str | None
 ) -> "tuple[tuple[str, ...], Environment | None]":
+    if layout.is_half_changed(str(project.state_folder)):
+        return (HALF_CHANGED,), None
     if reasons := stale_reasons(manifest, lock, sources_only=env is not None):
         return tuple(reasons), None
     assert lock is not None

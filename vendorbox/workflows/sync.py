@@ -91,7 +91,9 @@ def sync_to(
     *,
     choose_afresh: bool = False,
     must_build: Collection[str] = (),
+    settles: bool = False,
 ) -> Synced:
+    """With `settles`, the change stands before an overlay is touched, for one that has taken edits out of it."""
     needs = needs_by_target(locked.lock)
     is_managed = options.sync and options.env is None
     target = (
@@ -115,13 +117,17 @@ def sync_to(
     overlays = [Overlays(project, locked.lock, environment, locked.manifest.boxes_for(environment.target))]
     for own in own_environments(project, locked.manifest, locked.lock, environment):
         overlays.append(own.overlays(own.sync(options)))
+    if settles:
+        undo.settle()
     failures = [
         failure for each in overlays for failure in each.sync(options, () if options.keep_going else must_build)
     ]
-    remove_departed_overlays(project, locked.manifest)
+    remove_departed_overlays(project, locked.manifest, undo)
     remove_other_files(project, (file for box in locked.manifest.boxes.values() for file in box.files))
     remove_departed_environments(project, locked.manifest)
-    write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None)
+    write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None, undo.seen)
+    for path in filter(undo.has_changed, (project.manifest_path, project.lock_path)):
+        log.warning("%s was changed while this command ran; `vendorbox sync` takes that in", path.name)
     return replace(synced, failures=tuple(failures))
 
 

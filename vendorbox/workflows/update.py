@@ -19,10 +19,11 @@ from vendorbox.sources import diffs
 from vendorbox.sources.borrowed import Borrowed, pin_as_found
 from vendorbox.sources.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
-from vendorbox.sources.worktree import Worktree
+from vendorbox.sources.worktree import BACK_TO_EDITS, Worktree
 from vendorbox.workflows.add import without_login
 from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.locking import Locked, Moves, lock_project, pin_box
+from vendorbox.workflows.locking import Locked, Moves, lock_project
+from vendorbox.workflows.pins import pin_box
 from vendorbox.workflows.session import Options
 from vendorbox.workflows.sync import Synced, changing_boxes, sync_to
 
@@ -68,7 +69,7 @@ def update(
             manifest = parse_manifest(str(text), project.root, fresh)
         locked = lock_project(project, manifest, options, undo, Moves(pins))
         if _carry_patches(project, locked, names, options, undo):
-            locked = replace(lock_project(project, manifest, options, undo), previous=locked.previous)
+            locked = replace(lock_project(project, manifest, options, undo, Moves(pins)), previous=locked.previous)
         return sync_to(project, locked, options, undo, must_build=names)
 
 
@@ -79,7 +80,7 @@ def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
             f"box `{box.name}` has no git checkout", hint="--from-checkout is for a git box that is synced"
         )
     if LiveTree(project, box.name, tree.folder).is_on() and box.patches:
-        hint = f"run `git reset` to its pin there and then `vendorbox patch {box.name}`, or take the patches out first"
+        hint = f"{BACK_TO_EDITS}, and then run `vendorbox patch {box.name}`; or take the patches out first"
         raise VendorboxError(f"box `{box.name}` is being edited, so its commits may hold its patches too", hint=hint)
     found = Borrowed(tree.folder, box.origin.url, tree.git.commit_of("HEAD"))
     return pin_as_found(found, box.name, offline=options.offline)
@@ -93,6 +94,8 @@ def _carry_patches(project: Project, locked: Locked, names: Sequence[str], optio
     ):
         if not box.written.get("patches") or before[box.name].patches != after[box.name].patches:
             continue
+        for patch in box.patches:
+            undo.watch(patch.file)
         place_boxes(project, locked, options, undo)
         checkout = project.checkout_of(box)
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
@@ -114,5 +117,5 @@ def _fresh_recipes(manifest: Manifest, names: Sequence[str]) -> dict[str, recipe
         if recipes.is_untouched_copy(copy):
             fresh[name] = recipes.read_recipe(shipped)
         else:
-            log.warning("recipes/%s has your edits, so it is not refreshed; delete it to take the shipped one", name)
+            log.warning("recipes/%s has your edits, so it is not refreshed; move it away to take the shipped one", name)
     return fresh

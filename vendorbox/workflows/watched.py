@@ -9,7 +9,6 @@ from vendorbox.project.paths import Project
 from vendorbox.project.pyproject import PYPROJECT
 from vendorbox.runtime import layout, trees
 from vendorbox.sources.repository import Repository
-from vendorbox.workflows.session import UNFINISHED
 from vendorbox.workflows.sync import Synced
 
 _WHOLE_TREES = ("runtime", "sources", "overlays", "builds", "editing", "files")
@@ -21,7 +20,7 @@ def watched_paths(project: Project, synced: Synced) -> list[str] | None:
     if manifest.pyproject and "dynamic" in read_text(root / PYPROJECT):
         return None
     paths = [root / name for name in (layout.MANIFEST, layout.LOCK, PYPROJECT, "uv.lock", ".venv")]
-    paths += [state / layout.STATE, state / UNFINISHED, *state.glob(f"private/*/*/{layout.PRIVATE_RECORD}")]
+    paths += [state / layout.STATE, state / layout.UNFINISHED, *state.glob(f"private/*/*/{layout.PRIVATE_RECORD}")]
     for prefix in state.glob(f"envs/{synced.target}*"):
         python = Path(layout.interpreter_in(str(prefix)))
         paths += [prefix / layout.ENVIRONMENT_RECORD, python, python.resolve()]

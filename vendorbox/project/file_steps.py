@@ -1,0 +1,141 @@
+"""The steps of a change that concern plain files and folders."""
+
+import glob
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.project.files import bytes_of, write_atomically
+from vendorbox.project.journal import Step
+from vendorbox.project.moving import clear_transit, delete_whole, move_whole, remove_if_empty
+from vendorbox.runtime import edits, layout
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WroteFile(Step):
+    """None stands for no file."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+
+    def take_back(self) -> None:
+        real = self.path.resolve()
+        for staged in real.parent.glob(f".{glob.escape(real.name)}.[0-9]*.tmp"):
+            staged.unlink()
+        found = bytes_of(self.path)
+        if found == self.after:
+            put_bytes(self.path, self.before)
+        elif found != self.before and self.path.name != layout.MANIFEST:  # which is taken back line by line
+            log.warning("%s was changed meanwhile, so it stays as it is", self.path)
+
+
+@dataclass(frozen=True)
+class MadeFolder(Step):
+    folder: Path
+
+    def take_back(self) -> None:
+        remove_if_empty(self.folder)
+
+
+@dataclass(frozen=True)
+class MadeOwnFolder(Step):
+    """One in which nobody but vendorbox writes."""
+
+    folder: Path
+
+    def take_back(self) -> None:
+        delete_whole(self.folder)
+
+
+@dataclass(frozen=True)
+class CopiedFile(Step):
+    """To a path that was free."""
+
+    path: Path
+    sha256: str
+
+    def take_back(self) -> None:
+        clear_transit(self.path)
+        is_there = self.path.is_symlink() or self.path.is_file()
+        if is_there and edits.content_hash(str(self.path)) == self.sha256:
+            self.path.unlink()
+
+
+@dataclass(frozen=True)
+class Moved(Step):
+    source: Path
+    target: Path
+
+    def take_back(self) -> None:
+        clear_transit(self.source)
+        clear_transit(self.target)
+        if not os.path.lexists(self.target):
+            return
+        remove_if_empty(self.source)
+        if not os.path.lexists(self.source) and not _has_file_on_the_way(self.source):
+            move_whole(self.target, self.source)
+        elif _are_alike(self.source, self.target):  # cut off on the way between two file systems
+            delete_whole(self.target)
+        else:
+            log.warning("%s was changed meanwhile. What it was before is kept as %s", self.source, self.target)
+
+
+@dataclass(frozen=True)
+class SetAside(Moved):
+    """Into a folder of its own in a parking folder, to be deleted once the change has succeeded."""
+
+    def take_back(self) -> None:
+        super().take_back()
+        self._tidy()
+
+    def finish(self) -> None:
+        delete_whole(self.target)
+        self._tidy()
+
+    def _tidy(self) -> None:
+        remove_if_empty(self.target.parent)
+        remove_if_empty(self.target.parent.parent)
+
+
+@dataclass(frozen=True)
+class Emptied(Step):
+    """A folder that goes if the change leaves nothing in it."""
+
+    folder: Path
+
+    def finish(self) -> None:
+        remove_if_empty(self.folder)
+
+
+@dataclass(frozen=True)
+class Notice(Step):
+    """What the user must hear if the change succeeds, even from the next command."""
+
+    text: str
+
+    def finish(self) -> None:
+        log.warning("%s", self.text)
+
+
+def put_bytes(path: Path, data: bytes | None) -> None:
+    if data is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_atomically(path, data)
+
+
+def _has_file_on_the_way(path: Path) -> bool:
+    return any(os.path.lexists(parent) and not parent.is_dir() for parent in path.parents)
+
+
+def _are_alike(first: Path, second: Path) -> bool:
+    return _hashes(first) == _hashes(second)
+
+
+def _hashes(path: Path) -> dict[str, str]:
+    names = edits.files_in(str(path)) if path.is_dir() and not path.is_symlink() else ["."]
+    return {name: edits.content_hash(str(path / name)) for name in names}

@@ -1,0 +1,61 @@
+"""Moves, copies and deletes files and folders so that a kill leaves each one whole, or not there."""
+
+import contextlib
+import errno
+import os
+import shutil
+from pathlib import Path
+
+
+def move_whole(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        copy_whole(source, target)
+        delete_whole(source)
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = _in_transit(target)
+    _delete(staged)
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, staged, symlinks=True)
+    else:
+        shutil.copy2(source, staged, follow_symlinks=False)
+    staged.rename(target)
+
+
+def delete_whole(path: Path) -> None:
+    clear_transit(path)
+    if os.path.lexists(path):
+        _delete(path.rename(_in_transit(path)))
+
+
+def clear_transit(path: Path) -> None:
+    """Deletes what a kill has left of a copy to this path, or of its deletion."""
+    _delete(_in_transit(path))
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def is_behind_link(top: Path, name: str) -> bool:
+    """Such a file lies elsewhere, and is not the tree's to move or delete."""
+    return any((top / parent).is_symlink() for parent in Path(name).parents[:-1])
+
+
+def _in_transit(path: Path) -> Path:
+    return path.with_name(f".{path.name[:200]}.vendorbox-tmp")
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()

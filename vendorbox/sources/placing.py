@@ -1,0 +1,239 @@
+"""Makes one git checkout, or moves it to a commit, in steps that can be taken back after a kill."""
+
+import logging
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.errors import VendorboxError
+from vendorbox.project.discarding import Discards
+from vendorbox.project.file_steps import MadeOwnFolder
+from vendorbox.project.journal import Step
+from vendorbox.project.moving import clear_transit, delete_whole, move_whole
+from vendorbox.project.undo import Undo
+from vendorbox.sources.condition import some
+from vendorbox.sources.git import Git, GitError
+from vendorbox.sources.git_steps import Settings, Unstaged, has_staged
+from vendorbox.sources.mirror import PINS, Mirror
+from vendorbox.sources.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
+
+log = logging.getLogger(__name__)
+
+_MOVING = "vendorbox-moving"  # in a git folder: holds both commits while the checkout is between them
+
+
+def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo) -> None:
+    """A store that is there already is used: it may hold stashes from before a `submodule deinit`."""
+    folder = tree.folder
+    if folder.is_symlink() or has_loose_files(folder):
+        raise VendorboxError(
+            f"{folder} is in the way: it is not empty, and not a git checkout",
+            hint="move it elsewhere, and run `vendorbox sync`",
+        )
+    undo.make_folder(folder)
+    undo.make_folder(store.parent)
+    is_new = not store.exists()
+    if is_new:
+        undo.record(MadeStore(store, folder, commit))
+        store.mkdir()
+    if not all((store / name).exists() for name in ("HEAD", "config", "objects/info")):
+        Git(store)("init", "--quiet", "--bare", "--template=")
+    settings = Settings(store / "config")
+    for key, value in {
+        "core.bare": "false",
+        "core.worktree": os.path.relpath(folder.resolve(), store.resolve()),
+        "remote.origin.url": mirror.url,
+        "remote.origin.fetch": "+refs/heads/*:refs/remotes/origin/*",
+    }.items():
+        if is_new:
+            settings.put(key, [value])
+        elif key.startswith("core.") or not settings.values(key):  # the user may have pointed it at a fork
+            settings.change(key, value, undo)
+    staged = store / "vendorbox-new"  # it becomes the checkout in one step
+    undo.record(MadeOwnFolder(staged))
+    delete_whole(staged)
+    staged.mkdir()
+    git = Git(staged, store=store)
+    _fetch(git, mirror, commit)
+    _keep_detached_work(git, commit)
+    _check_out(git, "--force", "--detach", commit)
+    (staged / ".git").write_bytes(link_to(store, folder))
+    undo.record(MadeCheckout(folder, commit))
+    folder.rmdir()
+    move_whole(staged, folder)
+
+
+def link_to(store: Path, folder: Path) -> bytes:
+    """The `.git` file of a checkout in that folder."""
+    return os.fsencode(f"gitdir: {Path(os.path.relpath(store.resolve(), folder.resolve())).as_posix()}\n")
+
+
+@dataclass(frozen=True)
+class MadeStore(Step):
+    store: Path
+    folder: Path
+    commit: str
+
+    def take_back(self) -> None:
+        git = Git(self.store.parent, store=self.store)
+        if not Worktree(self.folder).exists():
+            has_history = self.store.is_dir() and git.commit_of("HEAD")
+            if not (has_history and history_of_its_own(git, [self.commit])):
+                delete_whole(self.store)
+
+
+@dataclass(frozen=True)
+class MadeCheckout(Step):
+    folder: Path
+    commit: str
+
+    def take_back(self) -> None:
+        tree = Worktree(self.folder)
+        clear_transit(self.folder)
+        if tree.exists() and (tree.inner() or tree.holdings([self.commit])):
+            log.warning("%s holds work of yours by now, so it stays, and is yours to remove", self.folder)
+        elif tree.exists():
+            delete_whole(self.folder)
+        if self.folder.parent.is_dir():
+            self.folder.mkdir(exist_ok=True)  # as git leaves a submodule that is not checked out
+
+
+def move(tree: Worktree, mirror: Mirror, commit: str, undo: Undo, discards: Discards | None) -> None:
+    """Edits and new files stop it, unless `discards` takes them. All else stays even then."""
+    if not tree.has(commit):
+        _fetch(tree.git, mirror, commit)
+    _refuse_to_overwrite(tree, commit)
+    cleared: list[str] = []
+    if discards:
+        _keep_detached_work(tree.git, commit)
+        tree.stop_overlooking()
+        cleared = [name for name in tree.status().edits if not Worktree(tree.folder / name).exists()]
+        unstage(tree, undo, discards)
+        discards.take(tree.folder, cleared)
+    before = tree.git.ask("symbolic-ref", "--quiet", "--short", "HEAD") or tree.git.commit_of("HEAD")
+    undo.record(MovedCheckout(tree.folder, before, commit, cleared))
+    if not _switch(tree, "--detach", commit, force=discards is not None):
+        raise VendorboxError(
+            f"{tree.folder} was edited while this command ran: {some(tree.status().edits)}",
+            hint="that edit is kept; run the command again",
+        )
+
+
+def unstage(tree: Worktree, undo: Undo, discards: Discards) -> None:
+    """Resets the index. A version of a file that only the index has is kept."""
+    git = tree.git
+    if not has_staged(git):
+        return
+    names = ("--name-only", "--no-renames", "--ignore-submodules", "-z")
+    if set(git.entries("diff", "--cached", *names)).intersection(git.entries("diff", *names)):
+        with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+            patch = Path(scratch, "patch")
+            git("diff-index", "--cached", "--binary", f"--output={patch}", "HEAD", "--")
+            discards.keep_staged(tree.folder, patch.read_bytes())
+    if staged := git.ask("write-tree"):  # not in a conflict
+        undo.record(Unstaged(tree.folder, git("rev-parse", "HEAD"), staged))
+    git("reset", "--quiet")
+
+
+@dataclass(frozen=True)
+class MovedCheckout(Step):
+    folder: Path
+    before: str | None  # a branch or a commit
+    commit: str
+    cleared: list[str]  # where the user's versions are to come back
+
+    def take_back(self) -> None:
+        tree = Worktree(self.folder)
+        if not (tree.exists() and self.before):
+            return
+        take_back_broken_move(tree)
+        if tree.git.commit_of("HEAD") == self.commit and not _switch_back(tree, self.before):
+            log.warning("%s was edited at its new commit, so it stays there", self.folder)
+            return
+        edits = tree.status().edits
+        for name in set(tree.git.entries("ls-files", "-z")).intersection(self.cleared).difference(edits):
+            (self.folder / name).unlink(missing_ok=True)
+
+
+def _switch_back(tree: Worktree, before: str) -> bool:
+    commit = tree.git.commit_of(before)
+    return commit is not None and not _in_the_way(tree, commit) and _switch(tree, before, force=False)
+
+
+def _switch(tree: Worktree, *what: str, force: bool) -> bool:
+    """False if git would have to overwrite an edit."""
+    note = tree.git.git_path(_MOVING)
+    note.write_text(tree.git("rev-parse", "HEAD", f"{what[-1]}^{{commit}}"))
+    try:
+        _check_out(tree.git, *(["--force"] if force else []), *what)
+    except GitError as error:
+        if force or "would be overwritten" not in error.reason:
+            raise
+        note.unlink()
+        # Git also minds bytecode, and files that were committed with the wrong line ends.
+        return not tree.status().edits and _switch(tree, *what, force=True)
+    note.unlink()
+    return True
+
+
+def take_back_broken_move(tree: Worktree) -> None:
+    """A file that is gone, or is the start of either commit's, is git's doing. Any other was edited since."""
+    note = tree.git.git_path(_MOVING)
+    if note.exists() and len(commits := note.read_text().split()) == 2:
+        tree.git("reset", "--quiet")
+        with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+            sides = [Path(scratch, side) for side in "ab"]
+            for commit, side in zip(commits, sides, strict=True):
+                tree.export(commit, side)
+            for name in tree.status().edits:
+                found, versions = _content(tree.folder / name), [_content(side / name) for side in sides]
+                if any(each is not None and each.startswith(found or b"") for each in versions):
+                    (tree.folder / name).unlink(missing_ok=True)
+        if deleted := tree.git.entries("ls-files", "--deleted", "-z"):
+            tree.git("checkout-index", "--force", "--index", "--", *deleted)
+    note.unlink(missing_ok=True)
+
+
+def _refuse_to_overwrite(tree: Worktree, commit: str) -> None:
+    if name := _in_the_way(tree, commit):
+        raise VendorboxError(
+            f"{tree.folder / name} is yours, and the new commit has a file in its place",
+            hint="move it out of the box first",
+        )
+
+
+def _in_the_way(tree: Worktree, commit: str) -> str | None:
+    """A file that git ignores, and so would overwrite in silence."""
+    ignored = tree.status(with_ignored=True).ignored
+    coming = set(tree.git.entries("ls-tree", "-r", "-z", "--name-only", commit)) if ignored else set()
+    folders = {parent.as_posix() for name in coming for parent in Path(name).parents}
+    for name in ignored:
+        if name in folders or coming.intersection(each.as_posix() for each in (Path(name), *Path(name).parents)):
+            return name
+    return None
+
+
+def _content(path: Path) -> bytes | None:
+    return os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+
+
+def _check_out(git: Git, *what: str) -> None:
+    git("checkout", "--quiet", "--no-recurse-submodules", *what, "--", activity="checking out")
+
+
+def _fetch(git: Git, mirror: Mirror, commit: str) -> None:
+    wanted = [f"+refs/{kind}/*:refs/vendorbox/{kind}/*" for kind in ("heads", "tags")]
+    wanted.append(f"+{PINS}/{commit}:{PINS}/{commit}")
+    if git.ask("config", "remote.origin.url") == mirror.url:  # the user may have pointed it at a fork
+        wanted.append("+refs/heads/*:refs/remotes/origin/*")
+    options = ["--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--update-shallow"]
+    git("-c", "protocol.file.allow=always", "fetch", *options, "--", mirror.folder, *wanted)
+
+
+def _keep_detached_work(git: Git, commit: str) -> None:
+    """Commits that only HEAD leads to would drop out of sight when it moves."""
+    head = git.commit_of("HEAD")
+    if head and git("rev-list", "-1", head, "--not", commit, "--branches", *UPSTREAM):
+        git("branch", "--force", f"kept-{head[:8]}", head)
+        log.warning("the commits made in %s are now on its branch kept-%s", git.folder, head[:8])

@@ -1,0 +1,108 @@
+"""Sorts the changed files of a box into those that a patch takes, and the results and secrets that stay."""
+
+import re
+import tempfile
+from collections.abc import Collection, Iterable
+from pathlib import Path, PurePosixPath
+
+from vendorbox.project.moving import is_behind_link
+from vendorbox.runtime import trees
+from vendorbox.runtime.edits import is_bytecode
+from vendorbox.runtime.privacy import holds_secret, is_secret_file
+from vendorbox.sources.git import Git
+from vendorbox.sources.repository import Repository
+
+SECRET, IGNORED, OUTPUT, OTHER, LINKED = (
+    "may hold a secret",
+    "ignored by git",
+    "taken for the output of a run",
+    "not source",
+    "behind a link",
+)
+
+_LARGEST_NEW_FILE = 1 << 20
+_SOURCE = (*trees.CODE_SUFFIXES, ".pyi", ".sh", ".bash", ".sbatch", ".slurm", ".cmake", ".proto", ".mm", ".md", ".rst")
+_SOURCE_NAME = re.compile(r"makefile|dockerfile|cmakelists\.txt|manifest\.in|py\.typed|requirements.*\.(txt|in)")
+_SETTINGS = (".yaml", ".yml", ".toml", ".cfg", ".ini", ".gin", ".jsonnet", ".conf")
+_SETTINGS_PLACE = re.compile(r"(^|[/_.-])(configs?|conf|cfgs?|options|settings)([/_.-]|$)")
+_RESULTS = (".log", ".out", ".err", ".pt", ".pth", ".ckpt", ".safetensors")
+_RESULT_NAME = re.compile(r"(hparams|args|opts?|metrics?|results?|scores?|stats|logs?|history)([_.-]|$)")
+_OUTPUT_FOLDER = re.compile(
+    r"(.*[_-])?(logs?|out|outputs?|runs?|results?|checkpoints?|ckpts?)([_-].*|\d+)?"
+    r"|wandb|mlruns|multirun|tensorboard|tb|work_?dirs?|exps?|saved?|build|dist|\..*|.*\.egg-info|v?env"
+)
+
+
+def left_out(names: Collection[str], checkout: Path, base: Path) -> dict[str, str]:
+    """With the reason for each. `base` is the box as it was before these changes."""
+    reasons = {name: _reason(name, checkout, base) for name in names}
+    # A run writes its settings beside its results.
+    of_runs = {PurePosixPath(name).parent for name, why in reasons.items() if why in (OUTPUT, OTHER)}
+    for name in (each for each, why in reasons.items() if why is None and not _is_source(each)):
+        if PurePosixPath(name).parent in of_runs and not (base / name).parent.is_dir():
+            reasons[name] = OUTPUT
+    return {name: why for name, why in reasons.items() if why}
+
+
+def ignored_in(folders: Iterable[Path], top: Path) -> list[str]:
+    """New files that git ignores in these folders, by their paths from `top`."""
+    listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "-z")
+    found = []
+    for folder in folders:
+        repository = Repository.around(folder)
+        if repository and (repository.top == folder.resolve() or not repository.ignores(folder.resolve())):
+            names = Git(folder, exact=False).entries(*listing)
+        else:  # a release, or a folder that is ignored as a whole: its own .gitignore files count
+            with tempfile.TemporaryDirectory(prefix="vendorbox-") as store:
+                Git(Path(store))("init", "--quiet", "--bare", "--template=")
+                names = Git(folder, store=Path(store)).entries(*listing)
+        found += [(folder.relative_to(top) / name).as_posix() for name in names if not is_bytecode(name)]
+    return found
+
+
+def _reason(name: str, checkout: Path, base: Path) -> str | None:
+    path, before = checkout / name, base / name
+    if is_behind_link(checkout, name):
+        return LINKED
+    if not (path.is_file() or path.is_symlink()):
+        return OTHER if path.exists() and not before.is_file() else None
+    if _brings_a_secret(path, before):
+        return SECRET
+    is_among_outputs = any(_OUTPUT_FOLDER.fullmatch(part.lower()) for part in PurePosixPath(name).parts[:-1])
+    if before.is_file() or before.is_symlink():
+        is_written_by_hand = _is_source(name) or name.endswith(_SETTINGS)
+        return OUTPUT if name.endswith(_RESULTS) or (is_among_outputs and not is_written_by_hand) else None
+    has_peers = before.parent.is_dir() and any(each.suffix == path.suffix for each in before.parent.iterdir())
+    is_in_a_package = path.suffix == ".py" and (path.parent / "__init__.py").is_file() and _is_shallow(before)
+    if name.endswith(_RESULTS) or (is_among_outputs and not has_peers and not is_in_a_package):
+        return OUTPUT
+    if not _is_text(path):
+        return OTHER
+    if _is_source(name):
+        return None
+    if _RESULT_NAME.match(path.name.lower()):
+        return OUTPUT
+    is_settings = name.endswith(_SETTINGS) or (name.endswith(".json") and _SETTINGS_PLACE.search(name.lower()))
+    return None if is_settings else OTHER
+
+
+def _is_shallow(before: Path) -> bool:
+    """That its folder lies in one of the box's own, as a new package does and a run's copy of the code does not."""
+    return before.parent.parent.is_dir()
+
+
+def _is_source(name: str) -> bool:
+    return name.endswith(_SOURCE) or bool(_SOURCE_NAME.fullmatch(PurePosixPath(name).name.lower()))
+
+
+def _brings_a_secret(path: Path, before: Path) -> bool:
+    if path.is_symlink() or not is_secret_file(str(path)):
+        return False
+    if not (before.is_file() and _is_source(path.name)):
+        return True
+    known = set(before.read_bytes().splitlines())  # what upstream has published is no secret of the user's
+    return holds_secret(b"\n".join(line for line in path.read_bytes().splitlines() if line not in known))
+
+
+def _is_text(path: Path) -> bool:
+    return not path.is_symlink() and path.stat().st_size <= _LARGEST_NEW_FILE and b"\0" not in path.read_bytes()

@@ -1,0 +1,140 @@
+"""Which commit or release each box is locked at. Only `update`, or a change of its source, picks a new one."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from vendorbox.project.boxes import BoxSpec
+from vendorbox.project.lock import File, Lock, Pin
+from vendorbox.project.manifest import Manifest
+from vendorbox.project.origins import Git
+from vendorbox.project.paths import Project
+from vendorbox.project.undo import Undo
+from vendorbox.project.urls import without_credentials
+from vendorbox.sources.mirror import Mirror, fetchable
+from vendorbox.sources.recorded import Records
+from vendorbox.sources.repository import Repository
+from vendorbox.sources.trees import pin_origin
+from vendorbox.workflows.session import Options
+
+log = logging.getLogger(__name__)
+
+
+class Pins:
+    def __init__(self, project: Project, manifest: Manifest, previous: Lock, options: Options) -> None:
+        self._project, self._manifest, self._previous, self._options = project, manifest, previous, options
+        self._repository = Repository.around(project.root) if manifest.boxes else None
+        self._records = self._repository and Records(self._repository, project.lock_path)
+
+    def choose(self, moved: Mapping[str, Pin]) -> dict[str, Pin]:
+        pins = {}
+        for name, box in self._manifest.boxes.items():
+            pin = (
+                moved.get(name) or self._from_git(box) or self._kept(box) or pin_box(box, self._project, self._options)
+            )
+            # The manifest's URL may hold a login.
+            pins[name] = replace(
+                pin, origin=box.origin, cures=box.cure_ids, patches=patch_hashes(box), files=file_hashes(box)
+            )
+        return pins
+
+    def disagreements(self, *, from_merges_only: bool) -> list[str]:
+        """Boxes whose submodule is recorded at another commit than the lock's, in words."""
+        found = []
+        for box in self._manifest.boxes.values():
+            recorded, locked = self._recorded(box), self._previous.boxes[box.name]
+            if recorded and recorded != locked.commit and (not from_merges_only or self._is_outranked(box, locked)):
+                found.append(f"box `{box.name}` is locked at {locked}, and git has recorded {recorded[:12]}")
+            elif not from_merges_only and self._is_in_conflict(box):
+                found.append(f"external/{box.name} has a merge conflict")
+        return found
+
+    def record(self, lock: Lock, undo: Undo) -> None:
+        """Stages each submodule's commit where it is not the lock's."""
+        for name, box in self._manifest.boxes.items():
+            recorded, commit = self._recorded(box), lock.boxes[name].commit
+            if self._repository and recorded and commit and recorded != commit:
+                self._repository.record(self._project.checkout_of(box), commit, undo)
+
+    def _kept(self, box: BoxSpec) -> Pin | None:
+        known = [pin for name, pin in self._previous.boxes.items() if name not in self._manifest.boxes]  # if renamed
+        if box.name in self._previous.boxes:
+            known.insert(0, self._previous.boxes[box.name])
+        elif self._records and box.origin.kind != "path":
+            known += self._records.pins_of_both_sides(box.name)
+        return next((pin for pin in known if serves(pin, box)), None)
+
+    def _from_git(self, box: BoxSpec) -> Pin | None:
+        """Where the lock lacks the box, or a merge has brought another commit for it."""
+        recorded, locked = self._recorded(box), self._previous.boxes.get(box.name)
+        if not (self._records and recorded) or (locked and locked.commit == recorded):
+            return None
+        if locked and not self._is_outranked(box, locked):
+            if serves(locked, box):
+                message = "git has recorded %s for box `%s`, whose pin stays at %s. To move it, run `%s`"
+                command = f"vendorbox update {box.name} --rev {recorded[:12]}"
+                log.warning(message, recorded[:12], box.name, locked, command)
+            return None
+        if committed := self._records.pins_of(box.name, self._folder(box)):
+            pin = next((each for each in committed if serves(each, box)), None)
+        else:
+            pin = self._pin_at(box, recorded)
+        if pin:
+            log.info("Keeping %s at %s, as git has recorded it", box.name, pin)
+        return pin
+
+    def _pin_at(self, box: BoxSpec, commit: str) -> Pin | None:
+        """None if the manifest asks for something else."""
+        assert isinstance(box.origin, Git)
+        assert self._repository
+        mirror = Mirror(box.origin.url, trusted=True, offline=self._options.offline)
+        declared = self._repository.url_of(self._folder(box)) or ""
+        if not declared.startswith(".") and declared and _plain(declared) != _plain(mirror.url):
+            return None
+        if box.origin.rev and not mirror.has_led_to(box.origin.rev, commit):
+            return None
+        mirror.provide(commit)
+        return Pin(box.origin, commit, tuple(mirror.submodules(commit)))
+
+    def _is_outranked(self, box: BoxSpec, locked: Pin) -> bool:
+        assert self._records
+        return locked.commit is None or self._records.outranks_lock(box.name, self._folder(box), locked.commit)
+
+    def _recorded(self, box: BoxSpec) -> str | None:
+        return self._repository.commit_of(self._folder(box)) if self._repository and self._is_submodule(box) else None
+
+    def _is_in_conflict(self, box: BoxSpec) -> bool:
+        return bool(self._repository and self._is_submodule(box) and self._repository.is_in_conflict(self._folder(box)))
+
+    def _is_submodule(self, box: BoxSpec) -> bool:
+        assert self._repository
+        return box.origin.kind == "git" and self._folder(box).parent.resolve().is_relative_to(self._repository.top)
+
+    def _folder(self, box: BoxSpec) -> Path:
+        return self._project.checkout_of(box)
+
+
+def pin_box(box: BoxSpec, project: Project, options: Options) -> Pin:
+    return pin_origin(box.origin, project.root, offline=options.offline, to_build=_needs_source(box))
+
+
+def serves(pin: Pin, box: BoxSpec) -> bool:
+    is_wheel = pin.version is not None and pin.file is not None and pin.file.name.endswith(".whl")
+    return pin.answers(box.origin) and not (is_wheel and _needs_source(box))
+
+
+def file_hashes(box: BoxSpec) -> tuple[File, ...]:
+    return tuple(File(file.name, file.sha256) for file in sorted(box.files, key=lambda file: file.name))
+
+
+def patch_hashes(box: BoxSpec) -> tuple[File, ...]:
+    return tuple(File(patch.name, patch.digest()) for patch in box.patches)
+
+
+def _needs_source(box: BoxSpec) -> bool:
+    return bool(box.build and (box.build.setups or box.build.listed))
+
+
+def _plain(url: str) -> str:
+    return without_credentials(fetchable(url)).rstrip("/").removesuffix(".git")
