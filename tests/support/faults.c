@@ -17,10 +17,18 @@ static long* counter;
 
 static int fault_is(const char* name) { return getenv("FAULT") && !strcmp(getenv("FAULT"), name); }
 
+__attribute__((constructor)) static void note_the_group(void) {
+  char group[32];
+  snprintf(group, sizeof group, "%d", getpgrp());
+  setenv("FAULT_GROUP", group, 0);
+}
+
 // True if the call is to fail.
 static int strikes(const char* path, int needs_space) {
   // The runtime's copy is hundreds of like steps, and would take most of the points.
   if (!getenv("FAULT_COUNTER") || strstr(path, "__pycache__") || strstr(path, "/runtime/vendorbox/")) return 0;
+  // A check has a group of its own, and changes nothing in the project.
+  if (getpgrp() != atoi(getenv("FAULT_GROUP"))) return 0;
   if (!counter) {
     int file = syscall(SYS_openat, AT_FDCWD, getenv("FAULT_COUNTER"), O_RDWR);
     counter = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

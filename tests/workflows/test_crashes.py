@@ -19,7 +19,20 @@ from vendorbox.project.lock import read_lock
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="faults are planted with LD_PRELOAD")
 
-PATCH = "--- a/m0.py\n+++ b/m0.py\n@@ -1 +1 @@\n-N = 0\n+N = 7\n"
+LINES = "".join(f"{name} = 0\n" for name in "ABCDEFN")
+PATCH = "--- a/m0.py\n+++ b/m0.py\n@@ -4,4 +4,4 @@\n D = 0\n E = 0\n F = 0\n-N = 0\n+N = 7\n"
+COMMANDS = {
+    "add": ["add", "{url}"],
+    "recipe": ["add", "flow"],
+    "sync": ["sync"],
+    "update": ["update", "flow"],
+    "remove": ["remove", "flow", "released"],
+    "force": ["sync", "--force", "flow", "released"],
+    "edit": ["edit", "flow"],
+    "patch": ["patch", "flow"],
+    "adopt": ["adopt", "--move"],
+    "fix": ["smoke", "--fix", "flow"],
+}
 MINE = {"external/kept/utils.py": "WHO = 'edited'\n", "external/kept/run.pth": "weights", "notes.txt": "mine"}
 
 
@@ -37,37 +50,63 @@ class Scene:
     def __init__(self, lab, upstream, index, command):
         self.lab, self.top = lab, lab.root.parent
         git(lab.root, "config", "--global", "protocol.file.allow", "always")
-        modules = {f"m{number}.py": f"N = {number}\n" for number in range(6)}
-        flow = upstream("flow", modules)
-        flow.add_submodule(upstream("inner"), "third")
+        modules = {f"m{number}.py": f"N = {number}\n" for number in range(1, 6)}
+        old = "import collections, six\nS = collections.Sequence\n"
+        self._flow = upstream("flow", {**modules, "m0.py": LINES, "model.py": old})
+        self._flow.add_submodule(upstream("inner"), "third")
         for name in ("six", "released"):
             index.wheel(name, "1.0")
         lab("add", upstream("kept").url)
-        recipe = f'git = "{flow.url}"\nrequires = ["six"]\npatches = ["n.patch"]'
-        lab.write({"recipes/flow/recipe.toml": recipe, "recipes/flow/n.patch": PATCH})
-        if command != "add":
-            lab("add", "flow")
+        if command == "recipe":
+            recipe = f'git = "{self._flow.url}"\nrequires = ["six"]\npatches = ["n.patch"]'
+            lab.write({"recipes/flow/recipe.toml": recipe, "recipes/flow/n.patch": PATCH})
+        elif command == "adopt":
+            lab.git("submodule", "add", "--quiet", self._flow.url, "third_party/flow")
+            lab.git("submodule", "update", "--quiet", "--init", "--recursive")
+        elif command != "add":
+            lab.write({"patches/flow/01-n.patch": PATCH})
+            lab.append(f'[boxes.flow]\ngit = "{self._flow.url}"\npatches = ["patches/flow/01-n.patch"]')
+            lab.append('[[boxes.flow.smoke]]\nimport = ["model"]')
             lab("add", "pypi:released")
         lab.commit()
-        if command == "update":
-            (flow.folder / "m5.py").unlink()
-            flow.commit({"new.py": "", **{f"m{number}.py": f"N = {number}0\n" for number in range(1, 5)}})
-        if command == "sync":
-            self.lab = lab.clone(self.top / "clone")
-            self.lab.git("-c", "protocol.file.allow=always", "submodule", "update", "--init", "external/kept")
-            shutil.rmtree(self.top / "cache")
+        self._prepare(command)
         self.lab.write(MINE)
-        self.arguments = {"sync": ["sync"], "remove": ["remove", "flow", "released"]}.get(command, [command, "flow"])
+        self.arguments = [word.format(url=self._flow.url) for word in COMMANDS[command]]
         self._folders = [self.lab.root, self.top / "cache"]
         for folder in self._folders:
             folder.mkdir(exist_ok=True)
             shutil.copytree(folder, f"{folder}.before", symlinks=True)
 
-    def run(self, shim, fault, point):
-        """Gives how it ended, and how many changes it had made."""
+    def _prepare(self, command):
+        lab = self.lab
+        if command == "update":  # whose patch needs a merge
+            (self._flow.folder / "m5.py").unlink()
+            self._flow.commit({"new.py": "", "m0.py": LINES.replace("D = 0", "D = 1"), "m1.py": "", "m2.py": "N = 20"})
+        if command == "sync":
+            self.lab = lab.clone(self.top / "clone")
+            self.lab.git("submodule", "update", "--init", "external/kept")
+            shutil.rmtree(self.top / "cache")
+        if command == "edit":
+            lab.write({".vendorbox/overlays/flow/m1.py": "N = 'in the overlay'\n"})
+        if command == "patch":
+            lab("edit", "flow")
+        if command in ("patch", "force"):
+            lab.write({f"external/flow/{name}.py": "N = 'mine'\n" for name in ("m1", "m2", "sub/new", "third/utils")})
+            (lab.root / "external/flow/m3.py").unlink()
+            git(lab.root / "external/flow", "add", "m1.py")
+        if command == "force":
+            lab.write({".vendorbox/sources/released/mine.py": ""})
+        if command == "adopt":
+            lab.write({"third_party/flow/m1.py": "N = 'mine'\n"})
+
+    def reset(self):
         for folder in self._folders:
             shutil.rmtree(folder)
             shutil.copytree(f"{folder}.before", folder, symlinks=True)
+
+    def run(self, shim, fault, point):
+        """Gives how it ended, and how many changes it had made."""
+        self.reset()
         (counter := self.top / "counter").write_bytes(bytes(8))
         env = os.environ | {
             "LD_PRELOAD": str(shim),
@@ -80,48 +119,60 @@ class Scene:
         )
         return done, struct.unpack("l", counter.read_bytes())[0]
 
-    def check_that_sync_repairs_it(self):
+    def contents_after_sync(self):
+        """All that a user could tell of the project."""
         lab = self.lab
-        tomllib.loads(lab.read("vendorbox.toml"))
-        assert read_lock(lab.root / "vendorbox.lock")
         lab("sync")
         status = lab.json("status")
-        states = {box["name"]: box["state"] for box in status["boxes"]}
         assert status["synced"]
-        assert states.pop("kept") == "edited"
-        assert set(states.values()) <= {"ok"}
-        assert {name: lab.read(name) for name in MINE} == MINE
-        assert {path.name for path in (lab.root / "external").iterdir()} == {"kept", *states} - {"released"}
-        if "flow" in states:
-            assert lab.python("import six, vendorbox; print(vendorbox.load('flow', 'm0:N'))") == "7"
-        assert not [*(lab.root / ".git").rglob("*.lock"), *lab.root.glob(".*.tmp"), *lab.root.glob(".*.lock")]
-        assert ("external/flow" in lab.git("submodule", "status")) == ("flow" in states)
-        assert lab.git("diff", "--name-only", "--", ".gitmodules") == ""
+        assert not [*(lab.root / ".git").rglob("*.lock"), *lab.root.glob(".git/vendorbox-discarded/*")]
+        files, stores, index, config = lab.snapshot()
+        found = {"/".join(parts): data for parts, data in files.items() if parts[0] != ".venv"}
+        state = lab.root / ".vendorbox"
+        for path in (each for kind in ("overlays", "sources") for each in state.glob(f"{kind}/[!.]*/**/*")):
+            found[str(path.relative_to(lab.root))] = path.read_bytes() if path.is_file() else None
+        for link in (*lab.root.glob("external/*/.git"), *lab.root.glob("third_party/*/.git")):
+            found[f"git in {link.parent.name}"] = git(link.parent, "status", "--porcelain=v2", "--branch")
+        found["discarded"] = sorted(each.name for each in state.glob("discarded/**/*") if each.is_file())
+        found["boxes"] = {box["name"]: (box["state"], box["editing"]) for box in status["boxes"]}
+        found |= {"stores": stores, "index": index, "config": sorted(config.splitlines())}
+        return {name: data for name, data in found.items() if "__pycache__" not in name}
 
 
-@pytest.mark.parametrize("command", ["add", "sync", "update", "remove"])
+def differences(found, expected):
+    return sorted(name for name in {*found, *expected} if found.get(name, "absent") != expected.get(name, "absent"))
+
+
 @pytest.mark.parametrize(
-    ("fault", "points"),
+    ("command", "kills", "full_disks"),
     [
-        ("kill", 2),
-        ("full", 1),
-        pytest.param("kill", 25, marks=pytest.mark.slow),
-        pytest.param("full", 10, marks=pytest.mark.slow),
+        *((command, 2, 1) for command in ("add", "update", "patch")),
+        *((command, 1, 0) for command in ("sync", "remove", "edit", "adopt", "fix")),
+        *(pytest.param(command, 20, 5, marks=pytest.mark.slow) for command in COMMANDS),
     ],
 )
-def test_the_next_sync_repairs_it(lab, upstream, index, shim, command, fault, points):
+def test_after_the_next_sync_it_is_done_or_undone(lab, upstream, index, shim, command, kills, full_disks):
     scene = Scene(lab, upstream, index, command)
-    scene.run(shim, "none", 0)  # which fills uv's cache, so that the count holds
-    done, changes = scene.run(shim, "none", 0)
-    assert done.returncode == 0, done.stderr.decode()
-    seeded = random.Random(f"{command} {fault} {os.environ.get('VENDORBOX_TEST_SEED', '')}")
-    for point in seeded.sample(range(1, changes - 20), points):
-        done, _ = scene.run(shim, fault, point)
-        print(point, done.stderr.decode())
-        assert done.returncode in ([-signal.SIGKILL] if fault == "kill" else [0, 1])  # the rest may need no space
-        assert b"Traceback" not in done.stderr.partition(b"error: ")[0]
-        assert b"unexpected" not in done.stderr.partition(b"error: ")[2][:20]
-        scene.check_that_sync_repairs_it()
+    undone = scene.contents_after_sync()
+    ended, changes = scene.run(shim, "none", 0)
+    assert ended.returncode == 0, ended.stderr.decode()
+    done = scene.contents_after_sync()
+    assert (done == undone) == (command == "sync")
+    assert {name: done[name].decode() for name in MINE} == MINE
+    if kills > 2:  # the first run has filled uv's cache, and a later one takes fewer steps
+        changes = scene.run(shim, "none", 0)[1]
+    seeded = random.Random(f"{command} {kills} {os.environ.get('VENDORBOX_TEST_SEED', '')}")
+    faults = ["kill"] * kills + ["full"] * full_disks
+    for fault, point in zip(faults, seeded.sample(range(1, changes), len(faults)), strict=True):
+        ended, count = scene.run(shim, fault, point)
+        print(fault, point, ended.stderr.decode())
+        assert fault == "full" or count < point or ended.returncode == -signal.SIGKILL
+        assert b"Traceback" not in ended.stderr.partition(b"error: ")[0]
+        assert b"unexpected" not in ended.stderr.partition(b"error: ")[2][:20]
+        tomllib.loads(scene.lab.read("vendorbox.toml"))
+        assert read_lock(scene.lab.root / "vendorbox.lock")
+        found = scene.contents_after_sync()
+        assert [] in (differences(found, undone), differences(found, done))
 
 
 def test_an_edit_made_after_a_kill_in_the_middle_of_a_move_is_kept(lab, flow):

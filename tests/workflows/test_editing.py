@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.files import git, write_tar
+from tests.support.files import git, write_tar, write_tree
 from tests.support.native import add_built_box, answer_of, import_error
 
 LINES = "".join(f"{name} = {number}\n" for number, name in enumerate("ABCDEFGH"))
@@ -153,3 +153,52 @@ def test_a_folder_of_ones_own_has_nothing_to_patch_against(plain):
     plain.write({"mine/m.py": ""})
     plain("add", "./mine")
     assert "vendorbox edit mine" in plain.refuses("patch", "mine", status=2)
+
+
+@pytest.mark.parametrize("kind", ["git", "archive", "path"])
+def test_results_and_secrets_stay_and_are_named(plain, upstream, kind):
+    files = FILES | {".gitignore": "local_*\n"}
+    plain.write({f"mine/flow/{name}": text for name, text in files.items()})
+    sources = {"git": upstream(files=files).url, "archive": write_tar(plain.root / "flow.tar.gz", files)}
+    plain("add", sources.get(kind, "mine/flow"))
+    tree = Path(plain("edit", "flow").stdout.strip())
+    private = dict.fromkeys([".env", "local_paths.py", "logs/metrics.csv", "logs/train.py", "notes.txt"], "private")
+    write_tree(tree, private | {"new.py": "X = 1", "split.txt": "1 2", "local_net.py": ""})
+    assert "no file" in plain.refuses("patch", "flow", "--include", "absent", status=2)
+
+    done = plain.json("patch", "flow", "--include", "split.txt", "--include", tree / "local_net.py")
+
+    assert (done["files"], done["left"]) == (["local_net.py", "new.py", "split.txt"], sorted(private))
+    assert all(name in done["warnings"][-1] for name in private)
+    assert "private" not in plain.read(done["patch"])
+    assert {name: (tree / name).read_text() for name in private} == private
+
+
+def test_a_secret_in_a_patched_file_stops_the_patch(plain, patched):
+    plain("edit", "flow")
+    plain.edit("external/flow/utils.py", "A = 0", "A = 'sesame-street'")
+    assert "may hold a secret" in plain.refuses("patch", "flow", HF_TOKEN="sesame-street")
+
+
+def test_a_folder_that_became_a_link_is_not_followed(plain, upstream, tmp_path):
+    plain("add", upstream(files=FILES | {"data/list.py": "theirs", "data/README": ""}).url)
+    shutil.rmtree(plain.root / "external/flow/data")
+    (plain.root / "external/flow/data").symlink_to(write_tree(tmp_path / "data", {"list.py": "mine"}))
+    plain.edit("external/flow/utils.py", "B = 1", "B = 10")
+    assert plain.json("patch", "flow")["files"] == ["utils.py"]
+    assert {each.name: each.read_text() for each in (tmp_path / "data").iterdir()} == {"list.py": "mine"}
+
+
+@pytest.mark.parametrize("setting", ["true", "input"])
+def test_line_ends_are_kept_whatever_git_is_told(plain, upstream, setting):
+    repo = upstream(files=FILES)
+    git(plain.root, "config", "--global", "core.autocrlf", setting)
+    plain("add", repo.url)
+    box, new = plain.root / "external/flow", {"lf.py": b"X = 1\n", "crlf.py": b"X = 1\r\n"}
+    new["utils.py"] = (box / "utils.py").read_bytes().replace(b"B = 1", b"B = 10")
+    for name, data in new.items():
+        (box / name).write_bytes(data)
+    plain("patch", "flow")
+    assert plain.states == {"flow": "ok"}
+    plain("edit", "flow")
+    assert {name: (box / name).read_bytes() for name in new} == new

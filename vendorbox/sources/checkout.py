@@ -92,8 +92,8 @@ class Checkout:
         for part in parts:
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
-                store = self._store(part, parts, undo)
-                placing.create(tree, store, _mirror(part, offline=True), part.commit, undo)
+                store, is_known = self._store(part, parts, undo), self._repository.knows(self.folder)
+                placing.create(tree, store, _mirror(part, offline=True), part.commit, undo, is_known=is_known)
             elif discards or tree.git.commit_of("HEAD") != part.commit:
                 placing.move(tree, _mirror(part, offline=True), part.commit, undo, discards)
         if self.condition(pin).state in ("missing", "moved"):

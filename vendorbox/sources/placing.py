@@ -23,8 +23,11 @@ log = logging.getLogger(__name__)
 _MOVING = "vendorbox-moving"  # in a git folder: holds both commits while the checkout is between them
 
 
-def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo) -> None:
-    """A store that is there already is used: it may hold stashes from before a `submodule deinit`."""
+def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo, *, is_known: bool) -> None:
+    """A store that is there already is used: it may hold stashes from before a `submodule deinit`.
+
+    If the submodule `is_known`, that store keeps its remote, which the user may have pointed at a fork.
+    """
     folder = tree.folder
     if folder.is_symlink() or has_loose_files(folder):
         raise VendorboxError(
@@ -48,7 +51,7 @@ def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo)
     }.items():
         if is_new:
             settings.put(key, [value])
-        elif key.startswith("core.") or not settings.values(key):  # the user may have pointed it at a fork
+        elif key.startswith("core.") or not (is_known and settings.values(key)):
             settings.change(key, value, undo)
     staged = store / "vendorbox-new"  # it becomes the checkout in one step
     undo.record(MadeOwnFolder(staged))

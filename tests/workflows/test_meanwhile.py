@@ -1,0 +1,148 @@
+"""What the user does while a command runs, or after it was killed, is kept."""
+
+import signal
+import subprocess
+import tomllib
+
+import pytest
+
+from tests.support.files import git
+from tests.support.lab import TOOL, wait_until
+from tests.support.meanwhile import KILL, during
+
+LAST_STEP = "160000"  # a word of the call that stages a submodule's commit
+
+
+@pytest.fixture
+def repo(plain, upstream):
+    made = upstream()
+    plain("add", made.url)
+    plain.commit()
+    return made
+
+
+def boxes(lab):
+    return tomllib.loads(lab.read("vendorbox.toml"))["boxes"]
+
+
+def test_a_manifest_that_was_saved_meanwhile_is_not_written_over(plain, repo, upstream):
+    before = plain.read("vendorbox.toml")
+    saving = during(plain, "fetch", "echo '# mine' >> vendorbox.toml")
+    assert "changed by someone else" in plain("add", upstream("other").url, status=1, **saving).stderr
+    assert plain.read("vendorbox.toml") == before + "# mine\n"
+    assert plain.git("status", "--porcelain") == "M vendorbox.toml"
+
+
+def test_an_edit_that_a_sync_has_not_seen_is_not_called_synced(plain, repo):
+    plain.git("submodule", "deinit", "--all")
+    saving = during(plain, "checkout", """echo 'cures = ["imp"]' >> vendorbox.toml""")
+    assert "was changed while" in plain("sync", **saving).stderr
+    assert not plain.json("status")["synced"]
+    assert "has changed" in plain("run", "python", "-c", "import vendorbox as v; v.box('flow')", status=1).stderr
+
+
+def test_an_undo_leaves_what_others_put_into_git(plain, repo, upstream):
+    script = """
+        git config user.signingkey mine
+        git config --file .gitmodules submodule.theirs.path theirs
+        echo notes > notes.txt && git add notes.txt
+        echo '# mine' >> vendorbox.toml
+    """
+    plain("add", upstream("other").url, status=1, **during(plain, LAST_STEP, script))
+    assert plain.git("config", "user.signingkey") == "mine"
+    assert "external/other" not in plain.read(".git/config") + plain.read(".gitmodules") + plain.git("ls-files")
+    assert "theirs" in plain.read(".gitmodules")
+    assert plain.git("diff", "--cached", "--name-only") == "notes.txt"
+
+
+def test_a_mirror_in_the_local_settings_outlives_an_update(plain, repo):
+    plain.git("config", "submodule.external/flow.url", "file:///mirror")
+    repo.commit({"more.py": ""})
+    plain("update")
+    assert plain.git("config", "submodule.external/flow.url") == "file:///mirror"
+
+
+@pytest.mark.parametrize("word", ["fetch", "checkout"])
+def test_a_box_that_is_edited_during_its_update_keeps_the_edit(plain, repo, word):
+    repo.commit({"utils.py": "WHO = 'new'\n"})
+    editing = during(plain, word, "echo mine > external/flow/utils.py", skip=int(word == "fetch"))
+    assert "was edited while" in plain("update", status=1, **editing).stderr
+    assert plain.read("external/flow/utils.py") == "mine\n"
+    assert plain.lock["boxes"]["flow"]["commit"] == repo.first
+
+
+def test_a_file_that_is_saved_during_a_patch_keeps_the_later_edit(plain, repo):
+    plain.write({"external/flow/utils.py": "WHO = 'first'\n"})
+    plain("patch", "flow", status=1, **during(plain, "diff-index", "echo second > external/flow/utils.py"))
+    assert plain.read("external/flow/utils.py") == "second\n"
+    assert not (plain.root / "patches").exists()
+
+
+@pytest.mark.parametrize("inside_another", [False, True])
+def test_a_damaged_repository_is_left_as_it_is(plain, repo, upstream, tmp_path, inside_another):
+    if inside_another:
+        git(tmp_path, "init", "--quiet")
+    plain.write({".git/HEAD": ""})
+    before = sorted((plain.root / ".git").rglob("*"))
+    for arguments in (["sync"], ["add", upstream("other").url]):
+        done = plain(*arguments, status=1, GIT_CEILING_DIRECTORIES=str(tmp_path.parent))
+        assert "git cannot read it" in done.stderr
+    assert sorted((plain.root / ".git").rglob("*")) == before
+    assert not (tmp_path / ".gitmodules").exists()
+    plain.write({".git/HEAD": "ref: refs/heads/main\n"})
+    plain("sync")
+
+
+def test_a_repository_that_was_used_since_it_was_started_stays(plain):
+    committing = during(plain, "fetch", "echo notes > notes.txt; git add notes.txt; git commit -qm mine")
+    plain("add", "file:///absent.git", status=1, **committing)
+    assert plain.git("log", "--format=%s") == "mine"
+
+
+def test_a_killed_first_command_leaves_nothing(plain, upstream):
+    plain("add", upstream().url, status=-signal.SIGKILL, **during(plain, LAST_STEP, KILL))
+    assert "taken back" in plain("sync").stdout
+    assert not list(plain.root.iterdir())
+
+
+def test_work_in_a_box_whose_add_was_killed_stays(plain, repo, upstream):
+    plain("add", upstream("other").url, status=-signal.SIGKILL, **during(plain, LAST_STEP, KILL))
+    assert not plain.json("status")["synced"]
+    assert "half changed" in plain("run", "--box", "flow", "python", "-c", "", status=1).stderr
+    plain.write({"external/other/mine.py": "mine"})
+    assert "yours to remove" in plain("sync").stderr
+    assert git(plain.root / "external/other", "status", "--porcelain") == "?? mine.py"
+    assert list(boxes(plain)) == ["flow"]
+
+
+def test_a_copy_of_a_project_clears_up_after_a_kill_by_itself(plain, repo, upstream, tmp_path):
+    plain("add", upstream("other").url, status=-signal.SIGKILL, **during(plain, LAST_STEP, KILL))
+    subprocess.run(["cp", "-a", plain.root, tmp_path / "copy"], check=True)
+    plain("sync", cwd=tmp_path / "copy")
+    assert [each.name for each in (tmp_path / "copy/external").iterdir()] == ["flow"]
+    assert (plain.root / "external/other/utils.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("edit", "stays"), [("# mine\n", False), ('[boxes.mine]\npath = "."\n', False), ('licence = "MIT"\n', True)]
+)
+def test_a_manifest_that_is_edited_after_a_kill_keeps_the_edit(plain, repo, upstream, edit, stays):
+    plain.write({"recipes/other/recipe.toml": f'git = "{upstream("other").url}"'})
+    plain("add", "other", status=-signal.SIGKILL, **during(plain, LAST_STEP, KILL))
+    plain.append(edit)
+    plain("sync")
+    assert edit in plain.read("vendorbox.toml")
+    assert ("other" in boxes(plain), (plain.root / "external/other").exists()) == (stays, stays)
+    assert plain.json("status")["synced"]
+
+
+def test_an_update_during_a_fix_stands(plain, upstream):
+    old = upstream(files={"net.py": "import collections, time\ncollections.Sequence\ntime.sleep(1)\nimport absent\n"})
+    plain.write({"vendorbox.toml": f'[boxes.flow]\ngit = "{old.url}"\n[[boxes.flow.smoke]]\nimport = ["net"]\n'})
+    plain("sync")
+    newer = old.commit({"more.py": ""})
+    with subprocess.Popen([*TOOL, "smoke", "--fix"], cwd=plain.root):
+        wait_until(lambda: "cures" in plain.read("vendorbox.toml"))
+        plain("update")
+    assert (plain.lock["boxes"]["flow"]["commit"], boxes(plain)["flow"]["cures"]) == (newer, ["stdlib-moved"])
+    assert plain.json("status")["synced"]

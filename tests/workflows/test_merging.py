@@ -1,0 +1,111 @@
+"""Pins move only by `update`, whatever a merge has done to the lock."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.support.files import git
+
+
+@pytest.fixture
+def repo(plain, upstream):
+    made = upstream()
+    plain("add", made.url)
+    plain.commit()
+    return made
+
+
+def pins(lab):
+    return {name: pin["commit"] for name, pin in lab.lock["boxes"].items()}
+
+
+def try_git(lab, *arguments):
+    subprocess.run(["git", *arguments], cwd=lab.root, capture_output=True)
+
+
+@pytest.mark.parametrize("side", ["main", "other"])
+@pytest.mark.parametrize(("how", "is_committed"), [("merge", False), ("merge", True), ("rebase", True)])
+def test_either_side_of_the_lock_gives_the_commits_of_both(plain, repo, upstream, side, how, is_committed):
+    added = upstream("added")
+    plain.git("checkout", "--quiet", "-b", "other")
+    updated = repo.commit({"more.py": ""})
+    plain("update", "flow")
+    plain.commit()
+    plain.git("checkout", "--quiet", "main")
+    plain("add", added.url)
+    plain.commit()
+    plain.git("tag", "before-main", "main")
+    plain.git("tag", "before-other", "other")
+    for each in (repo, added):
+        each.commit({"latest.py": ""})
+
+    try_git(plain, *(["merge", "--no-commit"] if how == "merge" else ["rebase"]), "other")
+    plain.git("checkout", f"before-{side}", "--", "vendorbox.lock")
+    if is_committed:
+        plain.git("commit", "--quiet", "--no-edit", *(["--amend"] if how == "rebase" else []))
+
+    assert "is stale" in plain.refuses("lock", "--check")
+    assert "is stale" in plain.refuses("sync", "--locked")
+    plain("lock", "--offline")
+    assert pins(plain) == {"flow": updated, "added": added.first}
+    plain("lock", "--check")
+
+
+def test_the_hints_for_a_conflict_work_during_the_merge(plain, repo):
+    commits = {}
+    plain.git("branch", "other")
+    for branch in ("other", "main"):
+        git(repo.folder, "checkout", "--quiet", "-B", branch, repo.first)
+        commits[branch] = repo.commit({f"{branch}.py": ""})
+        plain.git("checkout", "--quiet", branch)
+        plain("update")
+        plain.commit()
+    try_git(plain, "merge", "other")
+
+    def follow_the_hint(*arguments):
+        hint = plain(*arguments, status=1).stderr.partition("hint: ")[2]
+        subprocess.run(re.search("`(git .*?)`", hint)[1], shell=True, check=True, cwd=plain.root)
+
+    follow_the_hint("lock")
+    plain("lock")
+    assert pins(plain) == {"flow": commits["main"]}
+    plain.git("checkout", "other", "--", "vendorbox.lock")
+    assert "merge conflict" in plain("lock", "--check", status=1).stderr
+    follow_the_hint("sync")
+    plain("sync")
+    assert pins(plain) == {"flow": commits["other"]} == {"flow": plain.git("rev-parse", ":external/flow")}
+
+
+def test_a_stale_checkout_that_is_committed_does_not_move_the_pin_back(plain, repo):
+    updated = repo.commit({"more.py": ""})
+    plain("update")
+    plain.commit()
+    git(plain.root / "external/flow", "checkout", "--quiet", repo.first)
+    plain.commit()
+    assert f"git has recorded {repo.first[:12]}" in plain.refuses("lock", "--check")
+    assert "whose pin stays" in plain("lock").stderr
+    assert pins(plain) == {"flow": updated}
+    plain("lock", "--check")
+
+
+def test_an_older_lock_that_is_restored_on_purpose_holds(plain, repo):
+    repo.commit({"more.py": ""})
+    plain("update")
+    plain.commit()
+    plain.git("checkout", "HEAD~", "--", "vendorbox.lock")
+    plain("sync")
+    assert git(plain.root / "external/flow", "rev-parse", "HEAD") == repo.first
+
+
+def test_with_no_lock_the_commit_stays_unless_the_manifest_asks_for_another(plain, repo):
+    newer = repo.commit({"more.py": ""})
+    plain.git("rm", "--quiet", "vendorbox.lock")
+    plain.git("commit", "--quiet", "--amend", "--no-edit")
+    plain.git("reflog", "expire", "--expire=now", "--all")
+    for rev, commit in ((None, repo.first), ("main", repo.first), (newer, newer)):
+        (plain.root / "vendorbox.lock").unlink(missing_ok=True)
+        plain.write({"vendorbox.toml": f'[boxes.flow]\ngit = "{repo.url}"\n' + (f'rev = "{rev}"' if rev else "")})
+        plain("lock")
+        assert pins(plain) == {"flow": commit}
+    plain("lock", "--check")
