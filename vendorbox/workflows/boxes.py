@@ -70,7 +70,7 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
             if box.condition.edits and LiveTree(project, box.name, box.tree.folder).is_on():
                 message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
                 raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
-            require_nothing_held(box.name, box.tree, f"moved to {box.pin}")
+            require_nothing_held(box.name, box.tree, f"moved to {box.pin}", is_asked=box.name in locked.updated)
 
     def discards(name: str) -> Discards | None:
         return Discards(project, name, undo) if name in options.force else None
@@ -126,12 +126,15 @@ def _remove_if_departed(name: str, tree: Tree, boxes: list[Placed], discards: Di
         tree.remove(undo, discards)
 
 
-def require_nothing_held(name: str, tree: Tree, fate: str) -> None:
+def require_nothing_held(name: str, tree: Tree, fate: str, *, is_asked: bool) -> None:
+    """`is_asked` is for `update` and `remove`, which were given this fate for the box."""
     if held := tree.holdings():
+        forcing = (
+            f"the command again with --force, for `{name}` alone" if is_asked else f"`vendorbox sync --force {name}`"
+        )
         raise VendorboxError(
             "\n  ".join([f"box `{name}` cannot be {fate}, because {tree.folder} holds work of yours:", *held]),
-            hint=f"push it or move it out of the box. Or run the command again with --force, for `{name}` alone; "
-            "that keeps a copy",
+            hint=f"push it or move it out of the box; or run {forcing}, which keeps a copy of what it discards",
         )
 
 

@@ -33,6 +33,7 @@ class Locked:
     manifest: Manifest
     lock: Lock
     previous: Lock
+    updated: Collection[str] = ()  # boxes whose pins this command was told to move
 
 
 def lock(project: Project, options: Options, moves: Moves) -> Locked:
@@ -67,7 +68,7 @@ def lock_project(
         if decode(undo.seen(path) or b"").splitlines() != text.splitlines():
             undo.write(path, text.encode())
     undo.require_unchanged(project.lock_path)
-    return Locked(manifest, lock, previous)
+    return Locked(manifest, lock, previous, list(moves.pins))
 
 
 def pin_boxes(project: Project, manifest: Manifest, options: Options, moves: Moves) -> Locked:

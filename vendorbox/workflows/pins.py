@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from vendorbox.project.boxes import BoxSpec
@@ -24,8 +25,6 @@ log = logging.getLogger(__name__)
 class Pins:
     def __init__(self, project: Project, manifest: Manifest, previous: Lock, options: Options) -> None:
         self._project, self._manifest, self._previous, self._options = project, manifest, previous, options
-        self._repository = Repository.around(project.root) if manifest.boxes else None
-        self._records = self._repository and Records(self._repository, project.lock_path)
 
     def choose(self, moved: Mapping[str, Pin]) -> dict[str, Pin]:
         pins = {}
@@ -54,21 +53,29 @@ class Pins:
         """Stages each submodule's commit where it is not the lock's."""
         for name, box in self._manifest.boxes.items():
             recorded, commit = self._recorded(box), lock.boxes[name].commit
-            if self._repository and recorded and commit and recorded != commit:
+            if recorded and commit and recorded != commit and self._repository:
                 self._repository.record(self._project.checkout_of(box), commit, undo)
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return Repository.around(self._project.root)
+
+    @cached_property
+    def _records(self) -> Records | None:
+        return Records(self._repository, self._project.lock_path) if self._repository else None
 
     def _kept(self, box: BoxSpec) -> Pin | None:
         known = [pin for name, pin in self._previous.boxes.items() if name not in self._manifest.boxes]  # if renamed
         if box.name in self._previous.boxes:
             known.insert(0, self._previous.boxes[box.name])
-        elif self._records and box.origin.kind != "path":
+        elif box.origin.kind != "path" and self._records:
             known += self._records.pins_of_both_sides(box.name)
         return next((pin for pin in known if serves(pin, box)), None)
 
     def _from_git(self, box: BoxSpec) -> Pin | None:
         """Where the lock lacks the box, or a merge has brought another commit for it."""
         recorded, locked = self._recorded(box), self._previous.boxes.get(box.name)
-        if not (self._records and recorded) or (locked and locked.commit == recorded):
+        if not (recorded and self._records) or (locked and locked.commit == recorded):
             return None
         if locked and not self._is_outranked(box, locked):
             if serves(locked, box):
@@ -102,14 +109,18 @@ class Pins:
         return locked.commit is None or self._records.outranks_lock(box.name, self._folder(box), locked.commit)
 
     def _recorded(self, box: BoxSpec) -> str | None:
-        return self._repository.commit_of(self._folder(box)) if self._repository and self._is_submodule(box) else None
+        repository = self._repository_of(box)
+        return repository.commit_of(self._folder(box)) if repository else None
 
     def _is_in_conflict(self, box: BoxSpec) -> bool:
-        return bool(self._repository and self._is_submodule(box) and self._repository.is_in_conflict(self._folder(box)))
+        repository = self._repository_of(box)
+        return repository is not None and repository.is_in_conflict(self._folder(box))
 
-    def _is_submodule(self, box: BoxSpec) -> bool:
-        assert self._repository
-        return box.origin.kind == "git" and self._folder(box).parent.resolve().is_relative_to(self._repository.top)
+    def _repository_of(self, box: BoxSpec) -> Repository | None:
+        """The lab's, if the box can be a submodule of it."""
+        if box.origin.kind != "git" or self._repository is None:
+            return None
+        return self._repository if self._folder(box).parent.resolve().is_relative_to(self._repository.top) else None
 
     def _folder(self, box: BoxSpec) -> Path:
         return self._project.checkout_of(box)

@@ -33,7 +33,7 @@ def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Sy
         pins = (read_lock(project.lock_path) or Lock()).boxes
         at_risk = Lock({name: pins[name] for name in names if name in pins and name not in options.force})
         for box in look_at_boxes(project, at_risk, Repository.around(project.root)):
-            require_nothing_held(box.name, box.tree, "removed")
+            require_nothing_held(box.name, box.tree, "removed", is_asked=True)
         manifest = parse_manifest(str(text), project.root)
         synced = sync_to(project, lock_project(project, manifest, options, undo), options, undo)
         _drop_recipe_copies(project, before, manifest, undo)

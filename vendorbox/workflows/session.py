@@ -72,6 +72,7 @@ def _alone_in(project: Project) -> Iterator[None]:
         (state / _FRESH).mkdir(parents=True, exist_ok=True)
     layout.make_state_folder(str(state))
     with exclusively(state / layout.BUSY, "this project"):
+        layout.make_state_folder(str(state))  # a first command that failed while this one waited has removed it
         try:
             yield
         finally:
@@ -85,6 +86,9 @@ def _leave_first_command(project: Project) -> None:
     (state / _FRESH).rmdir()
     kept = [*state.glob(f"{DISCARDED}/*"), *state.glob("sources/*")]
     if not project.manifest_path.exists() and not kept:
+        link = project.root / ".venv"
+        if link.is_symlink() and link.resolve().is_relative_to(state.resolve()):
+            link.unlink()
         shutil.rmtree(state, ignore_errors=True)
 
 
