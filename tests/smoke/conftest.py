@@ -33,6 +33,11 @@ class Bench(Lab):
         return model + keys + ("" if "inputs" in keys else "\ninputs = [{ shape = [2, 4] }]")
 
 
+def printed_so_far(folder, run="vendorbox-smoke-*"):
+    """By the running checks whose reports lie in it. A check has no other way to give a sign."""
+    return "".join(path.read_text() for path in folder.glob(f"{run}/*/first/output"))
+
+
 class Outcome(dict):
     def steps(self, status):
         return [step["name"] for step in self["steps"] if step["status"] == status]

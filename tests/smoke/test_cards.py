@@ -18,11 +18,12 @@ TORCH = """
     cuda.set_device = cuda.synchronize = nothing
     cuda.max_memory_allocated = lambda _: 512
 """
+# A compiler's cache is the one real folder that these checks may write to.
 TAKES_TURNS = """
     import os, time
     def check(device):
-        open(os.path.join(os.environ["MEETING"], str(os.getpid())), "w").close()
-        while len(os.listdir(os.environ["MEETING"])) < 2:
+        open(os.path.join(os.environ["TRITON_CACHE_DIR"], str(os.getpid())), "w").close()
+        while len(os.listdir(os.environ["TRITON_CACHE_DIR"])) < 2:
             time.sleep(0.01)
         print(os.environ["CUDA_VISIBLE_DEVICES"])
 """
@@ -44,9 +45,8 @@ def smoke(bench, tmp_path):
 
 @pytest.mark.parametrize(("first", "second"), [("2", "0"), (uuid_of(1), uuid_of(2))])
 def test_each_check_has_a_card_of_its_own_at_once(bench, smoke, gpus, tmp_path, first, second):
-    (tmp_path / "meeting").mkdir()
     bench.write({"check.py": TAKES_TURNS})
-    variables = {**gpus(A100, A100, A100), "MEETING": str(tmp_path / "meeting")}
+    variables = {**gpus(A100, A100, A100), "TRITON_CACHE_DIR": str(tmp_path / "meeting")}
     results = smoke(
         dict.fromkeys("xy", 'script = "check.py"'), "--gpu", CUDA_VISIBLE_DEVICES=f"{first},{second},9", **variables
     )
@@ -63,7 +63,8 @@ def test_cpu_run_sees_no_card(bench, gpus):
 def test_nvml_watches_the_card_that_the_check_has(bench, smoke, gpus, tmp_path, chosen, peak, is_idle):
     bench.write({"check.py": HOLDS_THE_CARD})
     driver = gpus(replace(A100, used=9 * GIB, busy=90, pid=1), replace(A100, used=3 * GIB))
-    variables = {**driver, "CUDA_VISIBLE_DEVICES": chosen, "NVML_STUB_PID_FILE": str(tmp_path / "pid")}
+    variables = {**driver, "CUDA_VISIBLE_DEVICES": chosen, "NVML_STUB_PID_FILE": str(tmp_path / "shared/pid")}
+    variables["TRITON_CACHE_DIR"] = str(tmp_path / "shared")
     result = smoke({"x": 'script = "check.py"\ntimeout = 3'}, "--gpu", **variables)["x"]
     assert (result["memory"] or {}).get("nvml_peak") == peak
     assert ("the GPU was idle" in result["message"]) == is_idle

@@ -7,6 +7,7 @@ import sys
 import psutil
 import pytest
 
+from tests.smoke.conftest import printed_so_far
 from tests.support.files import write_tree
 from tests.support.lab import Lab, wait_until
 
@@ -81,40 +82,37 @@ def test_download_that_the_code_can_do_without_is_a_warning(script):
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
-def test_hang_shows_its_stack_and_leaves_no_process(script, tmp_path, monkeypatch, start):
+def test_hang_shows_its_stack_and_leaves_no_process(script, monkeypatch, start):
     monkeypatch.setenv("VENDORBOX_SMOKE_START", start)
-    body = f"""
+    body = """
         import subprocess, time
         def check(device):
             child = subprocess.Popen(["sleep", "600"], start_new_session=True)
-            open({str(tmp_path / "pid")!r}, "w").write(str(child.pid))
+            print(child.pid)
             time.sleep(600)
     """
     _, result = script(body, "timeout = 3")
     assert result["cause"] == "timeout"
     assert "line 6 in check" in result["traceback"]
     assert "vendorbox/runtime" not in result["traceback"]
-    assert not is_alive(tmp_path / "pid")
+    assert not is_alive(int(result["output"]))
 
 
 DAEMON = """
     import os, subprocess, time
     def check(device):
-        subprocess.call(["sh", "-c", "setsid sleep 600 & echo $! > $PID_FILE.new; mv $PID_FILE.new $PID_FILE"])
+        subprocess.call(["sh", "-c", "setsid sleep 600 & echo $!"])
         time.sleep(float(os.environ["NAP"]))
 """
 
 
-def is_alive(pid_file):
-    pid = int(pid_file.read_text())
+def is_alive(pid):
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 
-def test_daemon_of_a_check_that_passes_is_ended(script, tmp_path, monkeypatch):
-    monkeypatch.setenv("PID_FILE", str(tmp_path / "pid"))
+def test_daemon_of_a_check_that_passes_is_ended(script, monkeypatch):
     monkeypatch.setenv("NAP", "0")
-    script(DAEMON, status=0)
-    assert not is_alive(tmp_path / "pid")
+    assert not is_alive(int(script(DAEMON, status=0)[1]["output"]))
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
@@ -123,13 +121,12 @@ def test_nothing_outlives_the_tool(bench, tmp_path, start, ending):
     bench.write({"check.py": DAEMON})
     bench.declare({"first": 'script = "check.py"', "second": 'script = "check.py"'})
     (scratch := tmp_path / "tmp").mkdir()
-    variables = {"PID_FILE": tmp_path / "pid", "NAP": "600", "VENDORBOX_SMOKE_START": start, "TMPDIR": scratch}
-    with bench.start("smoke", "--env", sys.executable, **variables) as tool:
-        wait_until((tmp_path / "pid").exists)
-        family = psutil.Process(tool.pid).children(recursive=True)
+    with bench.start("smoke", "--env", sys.executable, NAP="600", VENDORBOX_SMOKE_START=start, TMPDIR=scratch) as tool:
+        wait_until(lambda: printed_so_far(scratch))
+        daemon, family = int(printed_so_far(scratch)), psutil.Process(tool.pid).children(recursive=True)
         tool.send_signal(ending)
     if ending == signal.SIGINT:
-        assert (tool.returncode, is_alive(tmp_path / "pid"), list(scratch.iterdir())) == (130, False, [])
+        assert (tool.returncode, is_alive(daemon), list(scratch.iterdir())) == (130, False, [])
     wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
 
 

@@ -153,7 +153,10 @@ def test_recorded_outputs(bench):
 
 
 def test_device_side_assert_is_run_again(bench, tmp_path):
-    result = bench.smoke({"AssertsLate": ""}, FIRST_RUN=str(tmp_path / "first"))["AssertsLate"]
+    shared = tmp_path / "shared"  # as a compiler's cache, it outlasts a run
+    result = bench.smoke({"AssertsLate": ""}, TRITON_CACHE_DIR=str(shared), FIRST_RUN=str(shared / "first"))[
+        "AssertsLate"
+    ]
     assert result["cause"] == "device-side-assert"
     assert all(text in result["message"] for text in ("# the real line", "On the CPU: IndexError", "0 to 12"))
 

@@ -4,10 +4,11 @@ import sys
 
 import pytest
 
+from tests.smoke.conftest import printed_so_far
 from tests.support import pythons, slurm
 from tests.support.lab import wait_until
 
-SLEEPS = "import os, time\ndef check(device):\n    open(os.environ['BEGUN'], 'w').close()\n    time.sleep(600)"
+SLEEPS = "import time\ndef check(device):\n    print('begun')\n    time.sleep(600)"
 WHERE = "import os, vendorbox\ncheck = lambda device: print(os.environ['SLURM_JOB_PARTITION'], vendorbox.__file__)"
 
 
@@ -72,8 +73,8 @@ def test_each_partition_gets_the_target_that_names_it(bench, index, cluster):
 def test_job_that_is_ended_keeps_what_it_has_finished(bench, cluster, tmp_path, cause):
     bench.write({"sleeps.py": SLEEPS})
     bench.declare({"done": 'import = ["os"]', "cut": 'script = "sleeps.py"', "never": 'import = ["os"]'})
-    with bench.start("smoke", "--slurm", "--json", "--env", sys.executable, BEGUN=tmp_path / "begun", **cluster):
-        wait_until((tmp_path / "begun").exists)
+    with bench.start("smoke", "--slurm", "--json", "--env", sys.executable, **cluster):
+        wait_until(lambda: printed_so_far(bench.root / ".vendorbox/slurm", "*/*"))
         job = slurm.ask(cluster, "squeue", "--noheader", "--format=%i")
         ending = (
             ["scancel", job]
@@ -86,12 +87,12 @@ def test_job_that_is_ended_keeps_what_it_has_finished(bench, cluster, tmp_path, 
 
 
 @pytest.mark.slow
-def test_ctrl_c_cancels_running_and_waiting_jobs(bench, cluster, tmp_path):
+def test_ctrl_c_cancels_running_and_waiting_jobs(bench, cluster):
     bench.write({"sleeps.py": SLEEPS})
     bench.declare({"x": 'script = "sleeps.py"'})
     arguments = ["smoke", "--slurm", "--partition=closed,quick", "--env", sys.executable]
-    with bench.start(*arguments, BEGUN=tmp_path / "begun", **cluster) as tool:
-        wait_until((tmp_path / "begun").exists)
+    with bench.start(*arguments, **cluster) as tool:
+        wait_until(lambda: printed_so_far(bench.root / ".vendorbox/slurm", "*/*"))
         assert len(slurm.ask(cluster, "squeue", "--noheader").splitlines()) == 2
         tool.send_signal(signal.SIGINT)
     assert tool.returncode == 130

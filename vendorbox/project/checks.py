@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from vendorbox.errors import nearest
@@ -11,7 +11,7 @@ from vendorbox.project.inputs import Input, Made, parse_data, parse_input
 from vendorbox.project.tables import Table
 from vendorbox.runtime.checks.protocol import SKIPPABLE_STEPS
 
-_COMMON_KEYS = ("name", "timeout", "skip", "needs_gpu")
+_COMMON_KEYS = ("name", "timeout", "skip", "needs_gpu", "copy")
 _KEYS_BY_KIND = {
     "model": ("args", "kwargs", "inputs", "kwinputs", "loss", "target", "multi_gpu", "reference", "tolerance", "data"),
     "script": ("tolerance", "data"),
@@ -26,6 +26,7 @@ class _Check:
     timeout: float = 120.0
     skip: tuple[str, ...] = ()
     needs_gpu: bool = False
+    copy: tuple[str, ...] = ()  # paths in the box that its scratch copy must have, however large
     tolerance: float | None = None
     data: Mapping[str, Made] = field(default_factory=dict)
 
@@ -84,6 +85,7 @@ def _parse_check(table: Table, folder: Path) -> Check:
     kind = _kind_of(table)
     common: dict[str, Any] = {"name": table.get("name", str) or kind, "skip": _skipped(table, kind)}
     common["needs_gpu"] = table.get("needs_gpu", bool) or False
+    common["copy"] = _copied(table)
     for key, example in (("timeout", "120"), ("tolerance", "1e-3")):
         if (number := table.get(key, float)) is not None:
             if not 0 < number < 1e6:
@@ -122,6 +124,15 @@ def _skipped(table: Table, kind: str) -> tuple[str, ...]:
             otherwise = f"the steps that can be left out are {', '.join(known)}" if known else "remove skip"
             raise table.error("skip", f"cannot hold {name!r}", nearest(name, known, otherwise))
     return table.strings("skip")
+
+
+def _copied(table: Table) -> tuple[str, ...]:
+    for name in table.strings("copy"):
+        path = PurePosixPath(name.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts or not path.parts:
+            hint = 'write paths inside the box, as in copy = ["checkpoints/latest.pth"]'
+            raise table.error("copy", f"cannot hold {name!r}", hint)
+    return table.strings("copy")
 
 
 def _parse_model(table: Table, common: dict[str, Any]) -> ModelCheck:

@@ -15,7 +15,7 @@ HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".tpp", 
 CODE_SUFFIXES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".cu", *HEADER_SUFFIXES)
 _LARGE_FOLDER = 1000  # entries
 _FEWEST_CLASSES = 10
-_LEFT_OUT = (".git", ".vendorbox", "__pycache__")
+LEFT_OUT = (".git", ".vendorbox", "__pycache__")
 
 
 def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -24,7 +24,7 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
         name = prefix + entry.name
-        if entry.name in _LEFT_OUT:
+        if entry.name in LEFT_OUT:
             continue
         if entry.is_symlink():
             yield name, SYMLINK
@@ -42,13 +42,13 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
 def is_data(folder: str) -> bool:
     """An environment; or many entries with no code or settings among them, in it or in a folder for each class."""
     names = os.listdir(folder)
-    if "pyvenv.cfg" in names or _has_code(names):
+    if "pyvenv.cfg" in names or has_code(names):
         return "pyvenv.cfg" in names
     count, classes = len(names), 0
     for path in (os.path.join(folder, name) for name in names) if _FEWEST_CLASSES <= count <= _LARGE_FOLDER else ():
         if os.path.isdir(path) and os.access(path, os.R_OK):
             inside = os.listdir(path)
-            if _has_code(inside):
+            if has_code(inside):
                 return False
             count, classes = count + len(inside), classes + 1
             if count > _LARGE_FOLDER and classes >= _FEWEST_CLASSES:
@@ -56,7 +56,7 @@ def is_data(folder: str) -> bool:
     return len(names) > _LARGE_FOLDER
 
 
-def _has_code(names: list[str]) -> bool:
+def has_code(names: list[str]) -> bool:
     return any(name.endswith((*CODE_SUFFIXES, ".yaml", ".yml")) for name in names)
 
 

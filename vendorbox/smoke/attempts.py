@@ -1,6 +1,7 @@
 """Reads what one run of a check has left: its journal, its output and its stacks."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.spares import how_it_ended
 from vendorbox.smoke.jobs import Job
+from vendorbox.smoke.refusals import refusal_in
 
 if TYPE_CHECKING:
     from vendorbox.diagnosis import Finding
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _OUTPUT_KEPT = 20_000  # bytes, from the end
+_LAST_WORDS = 10  # lines
+_NOT_EXECUTABLE = re.compile(r"status 126\b")  # a shell says "Permission denied" for that too
 _REFUSAL = "smoke checks may not use the network"
 
 
@@ -34,10 +38,11 @@ class Attempt:
     def __init__(self, job: Job, folder: Path) -> None:
         self._job, self._folder = job, folder
         events = Journal(str(folder / protocol.JOURNAL)).read()
-        self._copy = events[0]["copy"] if events else str(job.folder)
+        self._copy = next((event["copy"] for event in events if "copy" in event), str(job.folder))
         events = [{key: self._with_real_paths(value) for key, value in event.items()} for event in events]
         self.steps = {event["step"]: event for event in events if "step" in event}
         self.warnings = tuple(dict.fromkeys(event["warning"] for event in events if "warning" in event))
+        self.refused = tuple(dict.fromkeys(event["refused"] for event in events if "refused" in event))
         self.memory = {key: value for event in events for key, value in event.get("memory", {}).items()}
         self.facts: dict[str, Any] = {
             key: value for event in events if "step" not in event for key, value in event.items()
@@ -94,7 +99,18 @@ class Attempt:
                 or (self.output and explain_text(f"{self.output}\n{failure.traceback}"))
                 or None
             )
+        if not finding and (refusal := self._refusal_behind(failure)):
+            message = failure.message if refusal in failure.message else f"{failure.message}\n{refusal}"
+            return replace(failure, cause="write-refused", message=message)
         return replace(failure, cause=finding.cause if finding else None)
+
+    def _refusal_behind(self, failure: Failure) -> str | None:
+        """In the error itself, or in the last words of a program that has failed."""
+        is_a_childs = failure.step == "command" or "CalledProcessError" in failure.message
+        if _NOT_EXECUTABLE.search(failure.message):
+            return None
+        last_words = self.output.splitlines()[-_LAST_WORDS:] if is_a_childs else []
+        return refusal_in([*failure.message.splitlines(), *last_words], self.facts.get("confinement"))
 
     def _sudden_end(self) -> Failure:
         step, status = self.last_step, self.facts["exit_status"]

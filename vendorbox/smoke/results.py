@@ -75,6 +75,8 @@ class Result:
     steps: tuple[Step, ...] = ()
     cures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    confinement: str | None = None  # what kept it from real files
+    left_out: tuple[str, ...] = ()  # of the box's scratch copy
     memory: Memory | None = None
     reference: Comparison | None = None
     profile: str | None = None  # the trace's path

@@ -1,19 +1,22 @@
 """From what a check has left behind to its result."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vendorbox.project.text import one_line
 from vendorbox.runtime.checks import protocol
 from vendorbox.smoke.attempts import Attempt, Failure
 from vendorbox.smoke.cards import Observed
 from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
+from vendorbox.smoke.refusals import refusal_in
 from vendorbox.smoke.results import LEFT_OUT, Comparison, Memory, Result, Step
 
 _IDLE_SECONDS = 2
+_NAMES_SHOWN = 20
 
 
 class Outcome(NamedTuple):
@@ -48,7 +51,9 @@ def read_outcome(
         torch=attempt.facts.get("torch"),
         seconds=round(attempt.facts.get("seconds", 0.0), 2),
         steps=tuple(_step(name, job, attempt, failures) for name in ["setup"] * ("setup" in failures) + job.steps),
-        warnings=attempt.warnings,
+        warnings=(*attempt.warnings, *_about_files(attempt, first)),
+        confinement=attempt.facts.get("confinement"),
+        left_out=tuple(attempt.facts.get("left_out", ())),
         memory=Memory(**memory) if any(memory.values()) else None,
         reference=Comparison(**attempt.facts["reference"]) if "reference" in attempt.facts else None,
         profile=attempt.facts.get("profile"),
@@ -61,6 +66,20 @@ def read_outcome(
             replace(result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip())
         )
     return Outcome(result, attempt.facts.get("fingerprint"), attempt.facts.get("divergence"))
+
+
+def _about_files(attempt: Attempt, failure: Failure | None) -> Iterator[str]:
+    if left_out := attempt.facts.get("left_out"):
+        yield f"it ran without {_some(left_out)}; list what it needs in the check's `copy`"
+    if refused := [path for path in attempt.refused if not (failure and path in failure.message)]:
+        yield f"tried to change {_some(refused)}, which was refused"
+    elif not failure and (line := refusal_in(attempt.output.splitlines(), attempt.facts.get("confinement"))):
+        yield f"a write seems to have been refused: {one_line(line)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _failures(

@@ -1,6 +1,7 @@
 """Failures of the data, the model and the workers."""
 
 from vendorbox.diagnosis.rules.rule import Rule, any_of
+from vendorbox.runtime.checks.protocol import WRITE_REFUSAL
 
 _KERNEL_ASSERTED = r"device-side assert|CUDA error|cuda runtime error|(?:CUDNN|CUBLAS)_STATUS|cuDNN|cublas"
 _ON_GPU = r"(?:torch\.cuda\.\w+|CUDA\w+Type|MPS\w+Type)"
@@ -22,6 +23,7 @@ _IS = r"[':= (\[]{1,5}(?:tensor\(\[?)?"
 _FINITE_LOSS = rf"{_LOSS}{_IS}-?\d|\d/\d+ [\d.]+G \d"
 
 RULES = (
+    Rule(cause="write-refused", wordings=(WRITE_REFUSAL,)),
     Rule(
         cause="shm-exhausted",
         wordings=(

@@ -1,4 +1,4 @@
-"""What holds in every interpreter of a check: the box is its copy, there is no network, and seeds are fixed."""
+"""What holds in every interpreter of a check: the box is its copy, real files and the network are out of reach."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.enclosure.guard import refuse_writes
 from vendorbox.runtime.checks.family import STACK_SIGNAL
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.offline import refuse_network
@@ -37,6 +38,7 @@ def confine(job_file: str) -> Job:
     if job["box"] in lab.boxes:
         lab.boxes[job["box"]].folder = job["copy"]
         lab.boxes[job["box"]].cures += tuple(job["trying"])
+    refuse_writes(job, lambda path: journal_of(job).write(refused=path))
     return job
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import pickle
+import select
 import signal
 import subprocess
 import sys
@@ -10,13 +12,15 @@ import tempfile
 import time
 import traceback
 from contextlib import suppress
-from typing import Mapping, Union
+from typing import Callable, Mapping, NoReturn, Union
 
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.enclosure.kernel import call
 
 STACK_SIGNAL = getattr(signal, "SIGURG", None)  # a program that does not know it ignores it
 
 _PR_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.05
 _SECONDS_TO_DIE = 10  # a process that is stuck in a driver cannot be killed
 _START_WORKER = "import sys; from vendorbox.runtime.checks.worker import work; work(sys.argv[1])"
 
@@ -42,31 +46,62 @@ Child = Union[Fork, "subprocess.Popen[bytes]"]
 def adopt_orphans() -> None:
     """On Linux, a descendant whose parent ends then becomes this process's child, and cannot slip away."""
     if sys.platform == "linux":
-        with suppress(ImportError):  # a Python that was built without libffi
-            import ctypes
-
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        with suppress(OSError):
+            call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def start_worker(job_file: str, cwd: str, changes: Mapping[str, str | None], *, forked: bool) -> Child:
-    variables = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
-    with open(os.path.join(os.path.dirname(job_file), protocol.OUTPUT), "ab") as output:
-        if not forked:
-            command = [sys.executable, "-c", _START_WORKER, job_file]
-            return subprocess.Popen(
-                command, cwd=cwd, env=variables, stdout=output, stderr=output, start_new_session=True
-            )
-        pid = os.fork()
-        if pid:
-            return Fork(pid)
-        os.dup2(output.fileno(), 1)
-        os.dup2(output.fileno(), 2)
+def spawn_worker(job_file: str, cwd: str, changes: Mapping[str, str | None]) -> Child:
+    command = [sys.executable, "-c", _START_WORKER, job_file]
+    with open(_output_of(job_file), "ab") as output:
+        return subprocess.Popen(
+            command, cwd=cwd, env=_variables(changes), stdout=output, stderr=output, start_new_session=True
+        )
+
+
+def fork_worker(
+    job_file: str, prepare: Callable[[], str], changes: Mapping[str, str | None], *, new_python: bool, parent: int
+) -> Child:
+    """`prepare` runs in the child and gives its folder. This waits for that, and raises what it has raised."""
+    hear, tell = os.pipe()
+    pid = os.fork()
+    if not pid:
+        os.close(hear)
+        _become_worker(job_file, prepare, _variables(changes), tell, new_python)
+    child = Fork(pid)
+    os.close(tell)
     try:
-        from vendorbox.runtime.checks.worker import work
+        with open(hear, "rb") as pipe:
+            while not select.select([pipe], [], [], _POLL_SECONDS)[0]:
+                if os.getppid() != parent:
+                    sys.exit(1)
+            raised = pipe.read()
+        if raised:
+            raise pickle.loads(raised)
+    except BaseException:
+        end_everyone(child)
+        raise
+    return child
 
+
+def _become_worker(
+    job_file: str, prepare: Callable[[], str], variables: dict[str, str], tell: int, new_python: bool
+) -> NoReturn:
+    try:
         os.setsid()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.chdir(cwd)
+        with open(_output_of(job_file), "ab") as output:
+            os.dup2(output.fileno(), 1)
+            os.dup2(output.fileno(), 2)
+        try:
+            os.chdir(prepare())
+        except Exception as error:
+            os.write(tell, pickle.dumps(error))
+            os._exit(1)
+        os.close(tell)
+        if new_python:
+            os.execve(sys.executable, [sys.executable, "-c", _START_WORKER, job_file], variables)
+        from vendorbox.runtime.checks.worker import work
+
         os.environ.clear()
         os.environ.update(variables)
         tempfile.tempdir = None  # it is still the warden's
@@ -74,6 +109,14 @@ def start_worker(job_file: str, cwd: str, changes: Mapping[str, str | None], *, 
     except BaseException:
         traceback.print_exc()
     os._exit(1)
+
+
+def _variables(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+
+
+def _output_of(job_file: str) -> str:
+    return os.path.join(os.path.dirname(job_file), protocol.OUTPUT)
 
 
 def ask_for_stacks(child: Child) -> None:

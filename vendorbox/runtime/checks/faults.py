@@ -10,7 +10,8 @@ from traceback import FrameSummary, TracebackException
 from typing import Any
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.checks.offline import was_refused
+from vendorbox.runtime.checks.enclosure.guard import WriteRefusedError
+from vendorbox.runtime.checks.offline import NetworkRefused
 
 _OUT_OF_RANGE = re.compile(r"out of (range|bounds)|Assertion .*(class|target|index)|must be smaller than", re.I)
 
@@ -37,7 +38,19 @@ def as_fault(error: BaseException, cause: str | None = None) -> Fault:
         message += _ranges_of_indices(error)
     own = [frame for frame in described.stack if not _is_torchs(frame)]
     place = f"{own[-1].filename}:{own[-1].lineno}: {own[-1].line}" if own else ""
-    return Fault("network-access" if was_refused(error) else cause, message, "".join(described.format()), place)
+    return Fault(_refusal_behind(error) or cause, message, "".join(described.format()), place)
+
+
+def _refusal_behind(error: BaseException) -> str | None:
+    """Libraries wrap a refusal in errors of their own."""
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in seen:
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+    if any(isinstance(each, NetworkRefused) for each in seen):
+        return "network-access"
+    return "write-refused" if any(isinstance(each, WriteRefusedError) for each in seen) else None
 
 
 def first_line(error: BaseException) -> str:

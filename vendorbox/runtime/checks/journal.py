@@ -31,6 +31,9 @@ class Journal:
     def warn(self, text: str) -> None:
         self.write(warning=text)
 
+    def fail(self, step: str, error: BaseException) -> None:
+        self.write(step=step, status="failed", **vars(as_fault(error)))
+
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         self.write(step=name, status="running")
@@ -39,7 +42,7 @@ class Journal:
         except NotApplicable as reason:
             self.write(step=name, status="skipped", message=str(reason))
         except BaseException as error:  # research code calls sys.exit, too
-            self.write(step=name, status="failed", **vars(as_fault(error)))
+            self.fail(name, error)
             raise Stopped from None
         else:
             self.write(step=name, status="passed")

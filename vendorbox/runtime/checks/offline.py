@@ -39,13 +39,3 @@ def _is_this_machine(host: str) -> bool:
     except ValueError:
         return host in ("localhost", socket.gethostname())
     return address.is_loopback or address.is_unspecified
-
-
-def was_refused(error: BaseException) -> bool:
-    """Download libraries wrap the refusal in errors of their own."""
-    seen: list[BaseException] = []
-    link: BaseException | None = error
-    while link is not None and link not in seen:
-        seen.append(link)
-        link = link.__cause__ or link.__context__
-    return any(isinstance(each, NetworkRefused) for each in seen)

@@ -11,6 +11,10 @@ TRACE = "trace.pt"  # in the folder where the two sides of `compare` meet
 WARDEN_PID = "pid"
 JOB_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
 DEVICE_MARK = "{device}"
+WRITE_REFUSAL = "smoke checks may not change real files"
+
+# How a check was kept from real files. With READ_ONLY it ran in a copy, and mounts guarded all else.
+OVERLAY, READ_ONLY, LANDLOCK, UNAIDED = "overlay", "read-only", "landlock", "none"
 
 # Each attempt has a folder in the job's. The last two follow a device-side assert.
 FIRST, BLOCKING, ON_CPU = "first", "blocking", "cpu"

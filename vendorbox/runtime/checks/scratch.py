@@ -1,18 +1,20 @@
-"""A throw-away copy of a box and of HOME, since research code writes wherever it runs."""
+"""A check's throw-away HOME and TMPDIR, since research code writes wherever it runs."""
 
 from __future__ import annotations
 
 import os
 import shutil
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
-from vendorbox.runtime.trees import copy_tree
-
-_LARGE_FILE = 64 << 20
-
-
-def copy_box(source: str, copy: str) -> None:
-    copy_tree(source, copy, _LARGE_FILE)
+_DOWNLOAD_CACHES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_DATASETS_CACHE", "TRANSFORMERS_CACHE")
+# Without these, their folders lie in HOME.
+_UNSET = (
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
+    *("TRITON_HOME", "MPLCONFIGDIR", "HF_MODULES_CACHE", "WANDB_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR"),
+)
+_MOST_MIRRORED = 300  # entries
 
 
 def make_room(copy: str, name: str) -> str:
@@ -29,19 +31,56 @@ def make_room(copy: str, name: str) -> str:
     return str(path)
 
 
-def make_home(home: str) -> dict[str, str | None]:
+def furnish(space: str) -> dict[str, str | None]:
     """Gives the variables for a check. Weights that the user has downloaded already stay within reach."""
+    home, temporary = os.path.join(space, "home"), os.path.join(space, "tmp")
     os.mkdir(home)
+    os.mkdir(temporary)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    kept = {
-        "TORCH_HOME": cache / "torch",
-        "HF_HOME": cache / "huggingface",
-        "PYTHONUSERBASE": Path.home() / ".local",  # the environment may have packages there
-    }
+    usual = {"TORCH_HOME": str(cache / "torch"), "HF_HOME": str(cache / "huggingface")}
+    downloads = {name: os.environ.get(name) or usual.get(name) for name in (*usual, *_DOWNLOAD_CACHES)}
+    packages = Path.home() / ".local"  # the environment may have some there
     return {
-        **{name: os.environ.get(name, str(folder)) for name, folder in kept.items() if folder.is_dir()},
-        **dict.fromkeys(("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")),
+        **{name: _mirror(folder, os.path.join(space, "downloads", name)) for name, folder in downloads.items()},
+        **({"PYTHONUSERBASE": os.environ.get("PYTHONUSERBASE", str(packages))} if packages.is_dir() else {}),
+        **dict.fromkeys(_UNSET),
         # A proxy on this machine would get a download past the check's guard.
         **dict.fromkeys(name for name in os.environ if name.lower().endswith("_proxy")),
+        **{name: temporary for name in ("TMP", "TEMP") if name in os.environ},
+        "TMPDIR": temporary,
         "HOME": home,
     }
+
+
+def _mirror(cache: str | None, mirror: str) -> str | None:
+    """Folders of links. A library takes locks in its cache even to read, and it can do so here."""
+    if not cache or not os.path.isdir(os.path.expanduser(cache)):
+        return None
+    cache = os.path.realpath(os.path.expanduser(cache))
+    waiting, count = deque([(cache, mirror)]), 0
+    try:
+        os.makedirs(os.path.dirname(mirror), exist_ok=True)
+        while waiting:
+            folder, twin = waiting.popleft()
+            can_enter = count < _MOST_MIRRORED and os.path.isdir(folder) and os.access(folder, os.R_OK)
+            names = [name for name in os.listdir(folder) if not name.endswith((".lock", ".locks"))] if can_enter else []
+            if can_enter and len(names) <= _MOST_MIRRORED:
+                os.mkdir(twin)
+                waiting.extend((os.path.join(folder, name), os.path.join(twin, name)) for name in names)
+                count += len(names)
+            else:
+                os.symlink(folder, twin)
+    except OSError:  # Windows may allow no links
+        return cache
+    return mirror
+
+
+def remove(folder: str) -> None:
+    """An overlay leaves folders that even their owner may not read, and so may a check."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            if not os.path.islink(path):
+                with suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,18 +1,23 @@
-"""Stands over one check: gives it scratch space, keeps its time, and ends all that it has started."""
+"""Stands over one check: encloses it, keeps its time, and ends all that it has started."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
 import signal
 import sys
 import tempfile
 import time
+from functools import partial
+from typing import Callable
 
 from vendorbox.runtime.checks import family, protocol, scratch
+from vendorbox.runtime.checks.enclosure import places, ways
+from vendorbox.runtime.checks.enclosure.kernel import Unavailable
 from vendorbox.runtime.checks.journal import Journal, Stopped
 from vendorbox.runtime.checks.protocol import Job
+
+Way = Callable[[ways.Site], ways.Enclosure]
 
 _POLL_SECONDS = 0.005
 _SECONDS_FOR_STACKS = 0.3
@@ -50,27 +55,48 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
     journal, started = Journal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
     space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
     try:
-        copy = os.path.join(space, "box", os.path.basename(job["folder"]))
-        journal.write(copy=copy)
-        with journal.step("setup"):
-            scratch.copy_box(job["folder"], copy)
-        job_file = os.path.join(reports, protocol.JOB)
-        with open(job_file, "w", encoding="utf-8") as file:
-            json.dump({**job, "copy": copy, "scratch": space, "reports": reports}, file)
-        os.mkdir(os.path.join(space, "tmp"))
-        variables = {
-            **scratch.make_home(os.path.join(space, "home")),
-            "TMPDIR": os.path.join(space, "tmp"),
-            **job["env"],
-        }
-        child = family.start_worker(job_file, copy, variables, forked=job["forked"])
+        try:
+            child = _start({**job, "scratch": space, "reports": reports}, journal, parent)
+        except Exception as error:
+            journal.fail("setup", error)
+            raise Stopped from None
         try:
             status = _watch(child, time.monotonic() + job["check"]["timeout"], parent)
         finally:
             family.end_everyone(child)
         journal.write(ended=True, exit_status=status, seconds=time.monotonic() - started)
     finally:
-        shutil.rmtree(space, ignore_errors=True)
+        scratch.remove(space)
+
+
+def _start(job: Job, journal: Journal, parent: int) -> family.Child:
+    """A way that fails may have left its process half enclosed, so each is tried in a new one."""
+    site, job_file = ways.Site(job), os.path.join(job["reports"], protocol.JOB)
+    variables = {**scratch.furnish(job["scratch"]), **site.caches, **job["env"]}
+
+    def enclose(way: Way) -> str:
+        enclosure = way(site)
+        journal.write(copy=enclosure.copy, confinement=enclosure.confinement, left_out=enclosure.left_out)
+        if enclosure.warning:
+            journal.warn(enclosure.warning)
+        with open(job_file, "w", encoding="utf-8") as file:
+            json.dump({**job, **enclosure._asdict()}, file)
+        return enclosure.copy
+
+    def fork(way: Way) -> family.Child:
+        prepare = partial(enclose, way)
+        return family.fork_worker(job_file, prepare, variables, new_python=not job["forked"], parent=parent)
+
+    if sys.platform != "linux":
+        return family.spawn_worker(job_file, enclose(ways.unaided), variables)
+    if job["device"].startswith("cuda"):
+        places.make_gpu_devices()
+    for way in (ways.with_mounts, ways.with_landlock):
+        try:
+            return fork(way)
+        except Unavailable:
+            scratch.remove(site.copy)
+    return fork(ways.unaided)
 
 
 def _watch(child: family.Child, deadline: float, parent: int) -> int | None:

@@ -1,0 +1,89 @@
+"""The places outside its box where a check may write."""
+
+from __future__ import annotations
+
+import os
+import stat
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Iterable
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.native.store import BUCKET
+from vendorbox.runtime.state import current_lab
+
+SHARED_MEMORY = os.path.realpath("/dev/shm")
+PROCESSES = "/proc"  # CUDA names its threads through it, and does not start if it cannot
+
+# Unless they are set, these caches lie in the check's HOME or TMPDIR.
+_COMPILER_CACHES = (
+    *("TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH", "TRITON_CACHE_DIR"),
+    *("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR", "PYTHONPYCACHEPREFIX"),
+    *("CCACHE_DIR", "CCACHE_TEMPDIR", "SCCACHE_DIR", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"),
+)
+_DRIVERS_OWN = ("sem.", "cuda.", "nvidia", "rocm_smi", "hsakmt")  # in shared memory, and opened by every client
+
+
+def holdings(job: Job) -> list[str]:
+    """Places that are known to be the user's. No folder that holds one is opened to a check."""
+    lab = current_lab()
+    boxes = [folder for box in lab.boxes.values() for folder in (box.checkout, box.folder)]
+    own = [job["folder"], lab.root, lab.state_folder, os.path.expanduser("~"), sys.prefix, *boxes]
+    return [os.path.realpath(each) for each in own]
+
+
+def holds_any(folder: str, paths: Iterable[str]) -> bool:
+    return any(layout.is_inside(path, folder) for path in paths)
+
+
+def tool_folders(job: Job) -> list[str]:
+    """Where vendorbox's own code writes during a check."""
+    builds = os.path.join(os.environ["VENDORBOX_CACHE_DIR"], BUCKET)
+    traces = job["profile"] and os.path.dirname(job["profile"])
+    return [each for each in map(_made, filter(None, [job["reports"], job["exchange"], traces, builds])) if each]
+
+
+def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:
+    """By variable. One that names a folder with more in it than a cache, such as HOME, gets a scratch folder."""
+    caches = {}
+    for name in filter(os.environ.get, _COMPILER_CACHES):
+        folder = os.path.isabs(os.environ[name]) and _made(os.environ[name])
+        if not folder or holds_any(folder, [*held, job["scratch"], SHARED_MEMORY]):
+            folder = os.path.join(job["scratch"], "caches", name)
+            os.makedirs(folder)
+        caches[name] = folder
+    return caches
+
+
+def _made(folder: str) -> str | None:
+    with suppress(OSError):  # what needs it then fails as it would outside a check
+        os.makedirs(folder, exist_ok=True)
+        return os.path.realpath(folder)
+    return None
+
+
+def kept_in_shared_memory() -> list[str]:
+    """What is there before a check begins, such as a staged data set, is not the check's to change."""
+    with suppress(OSError), os.scandir(SHARED_MEMORY) as listing:
+        return [each.path for each in listing if not each.name.startswith(_DRIVERS_OWN) and not each.is_symlink()]
+    return []
+
+
+def devices() -> list[str]:
+    """All of /dev but the disks, and shared memory."""
+    found = []
+    for path in (os.path.join("/dev", name) for name in os.listdir("/dev")):
+        with suppress(OSError):
+            mode = os.lstat(path).st_mode
+            if path != SHARED_MEMORY and (stat.S_ISCHR(mode) or stat.S_ISDIR(mode)):
+                found.append(path)
+    return found
+
+
+def make_gpu_devices() -> None:
+    """CUDA makes them at its first use after a boot, through a setuid program. A confined process cannot run one."""
+    if not os.path.exists("/dev/nvidia-uvm"):
+        with suppress(OSError):
+            subprocess.call(["nvidia-modprobe", "-u", "-c=0"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -1,0 +1,161 @@
+"""The three ways to enclose a check, best first. The first two change the process that calls them."""
+
+from __future__ import annotations
+
+import os
+import stat
+from contextlib import suppress
+from typing import NamedTuple, Sequence
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.enclosure import copies, landlock, namespace, places
+from vendorbox.runtime.checks.enclosure.contents import UNCOPIED, Entry, contents_of
+from vendorbox.runtime.checks.enclosure.kernel import Unavailable, handle_of, release
+from vendorbox.runtime.checks.enclosure.layers import Layers
+from vendorbox.runtime.checks.enclosure.places import PROCESSES, SHARED_MEMORY
+from vendorbox.runtime.checks.protocol import Job
+
+_MOST_LAYERED = 500  # links; what the others lead to is read-only
+_UNMAPPED = 65534  # the owner that Linux shows for one whom a user namespace does not know
+
+
+class Enclosure(NamedTuple):
+    confinement: str
+    copy: str  # where the check finds its box
+    writable: dict[str, bool]  # of the paths that a file is in, the longest decides
+    left_out: Sequence[str] = ()
+    warning: str = ""
+
+
+class Site:
+    """What every way starts from."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.top = job, os.path.realpath(job["folder"])
+        self.copy = os.path.join(job["scratch"], "box", os.path.basename(job["folder"]))
+        self.entries = contents_of(self.top, job["check"]["copy"], through_links=False)
+        self.own = places.holdings(job)
+        self.held = [*self.own, *(each.path for each in self.entries if each.is_link and each.status)]
+        self.caches = places.compiler_caches(job, self.held)
+        self.folders = [job["scratch"], *places.tool_folders(job), *self.caches.values()]
+        self.kept = [each for each in places.kept_in_shared_memory() if each not in self.folders]
+
+    def writable(self, *more: str) -> dict[str, bool]:
+        opened = [PROCESSES, *filter(os.path.isdir, [SHARED_MEMORY]), *self.folders, *more]
+        return {**dict.fromkeys(self.kept, False), **dict.fromkeys(opened, True)}
+
+
+def with_mounts(site: Site) -> Enclosure:
+    """Every file system is read-only, and a layer lies over the box and over what its links lead to."""
+    try:
+        knows_everyone = namespace.enter()
+        layers = Layers(os.path.join(site.job["scratch"], "layers"))
+        box = _layer_over_box(site, layers, knows_everyone)
+        linked = [each for each in site.entries if each.kind == UNCOPIED and (each.is_link or not box)]
+        views = {**_layers_over_linked(linked, site, layers, knows_everyone), **({site.top: box} if box else {})}
+        if not box:
+            copies.copy_with_links(site.entries, site.top, site.copy)
+        writable = site.writable(*views)
+        _mount(writable, views)
+        namespace.give_up_privileges()
+    except OSError as error:
+        raise Unavailable from error
+    abi = landlock.version()
+    if abi >= landlock.MOVES_FILES:
+        with suppress(OSError):  # it is only for what an automounter brings later
+            landlock.restrict([*filter(writable.get, writable), *places.devices()], abi)
+    return Enclosure(protocol.OVERLAY if box else protocol.READ_ONLY, site.top if box else site.copy, writable)
+
+
+def with_landlock(site: Site) -> Enclosure:
+    """A copy whose links lead to real files, which can be read and not written."""
+    abi, writable, warning = landlock.version(), site.writable(), ""
+    if not abi:
+        raise Unavailable
+    # Landlock cannot open a folder and keep a part of it closed.
+    inside = [each for each in site.held if layout.is_inside(each, SHARED_MEMORY)]
+    if inside:
+        writable[SHARED_MEMORY] = False
+        warning = f"it had no shared memory, since Landlock could not have guarded {inside[0]} otherwise"
+    copies.copy_with_links(site.entries, site.top, site.copy)
+    try:
+        landlock.restrict([*filter(writable.get, writable), *places.devices()], abi)
+    except OSError as error:
+        raise Unavailable from error
+    return Enclosure(protocol.LANDLOCK, site.copy, writable, warning=warning)
+
+
+def unaided(site: Site) -> Enclosure:
+    """A copy with no way out. Only `guard` stands between the check and any other path."""
+    entries = contents_of(site.top, site.job["check"]["copy"], through_links=True)
+    left_out = copies.copy_without_links(entries, site.top, site.copy)
+    warning = "the kernel did not help to confine it, so only Python's own writes to real files were refused"
+    return Enclosure(protocol.UNAIDED, site.copy, site.writable(), left_out, warning)
+
+
+def _can_change(status: os.stat_result, knows_everyone: bool) -> bool:
+    """A layer takes a change only to a file whose user and group the namespace knows."""
+    owner = status.st_uid, status.st_gid
+    if knows_everyone:
+        return _UNMAPPED not in owner
+    is_closed_folder = stat.S_ISDIR(status.st_mode) and not status.st_mode & stat.S_IWUSR
+    return owner == (os.geteuid(), os.getegid()) and not is_closed_folder
+
+
+def _layer_over_box(site: Site, layers: Layers, knows_everyone: bool) -> str | None:
+    """None where the check could not work in it as in a copy of its own."""
+    if layers.would_hide_a_mount(site.top) or layout.is_inside(site.job["scratch"], site.top):
+        return None
+    inside = [each.status for each in site.entries if each.status and not each.is_link]
+    if not all(_can_change(status, knows_everyone) for status in inside):
+        return None
+    # Synthetic data takes the place of these. Deleting a real data set from the layer would take long.
+    replaced = [os.path.join(site.top, os.path.normpath(name)) for name in site.job["check"]["data"]]
+    emptied = [path for path in replaced if os.path.realpath(path) == path and os.path.isdir(path)]
+    return layers.over(site.top, [os.path.relpath(path, site.top) for path in emptied])
+
+
+def _layers_over_linked(linked: list[Entry], site: Site, layers: Layers, knows_everyone: bool) -> dict[str, str]:
+    """By real path, where each shows through a layer."""
+    views: dict[str, str] = {}
+    over_parents: dict[str, str | None] = {}
+    for entry in sorted(linked, key=lambda each: len(each.path))[:_MOST_LAYERED]:
+        path, view = entry.path, None
+        if not entry.status or _is_system(path) or any(layout.is_inside(path, each) for each in views):
+            continue
+        if stat.S_ISDIR(entry.status.st_mode):
+            if not places.holds_any(path, [*site.own, *site.folders]) and not layers.would_hide_a_mount(path):
+                view = layers.over(path)
+        elif (
+            stat.S_ISREG(entry.status.st_mode)
+            and _can_change(entry.status, knows_everyone)
+            and os.access(path, os.W_OK)
+        ):
+            parent, name = os.path.split(path)
+            if parent not in over_parents:
+                over_parents[parent] = layers.over(parent)
+            view = over_parents[parent] and os.path.join(str(over_parents[parent]), name)
+        if view:
+            views[path] = view
+    return views
+
+
+def _is_system(path: str) -> bool:
+    in_shared_memory = layout.is_inside(os.path.dirname(path), SHARED_MEMORY)
+    return not in_shared_memory and any(layout.is_inside(path, each) for each in ("/dev", "/sys", PROCESSES))
+
+
+def _mount(writable: dict[str, bool], views: dict[str, str]) -> None:
+    """Makes each path a mount of its own, outer ones first, so that it can differ from what is around it."""
+    opened = {path: handle_of(views.get(path, path)) for path in writable if writable[path] and path != PROCESSES}
+    for path in sorted(writable, key=len):
+        if path in opened:
+            namespace.bind(opened[path], path)
+            release(opened[path])
+        elif not writable[path]:
+            with suppress(FileNotFoundError):  # shared memory comes and goes
+                namespace.bind(path, path)
+    namespace.make_all_read_only()
+    for path in filter(writable.get, writable):
+        namespace.make_writable(path)
