@@ -8,9 +8,10 @@ import webencodings
 
 from vendorbox.diagnosis.causes import CAUSES
 from vendorbox.diagnosis.clues import find_clues
-from vendorbox.diagnosis.excerpt import PIECE, excerpt
+from vendorbox.diagnosis.excerpt import PIECE, Passage, excerpt
 from vendorbox.diagnosis.lines import read_lines
 from vendorbox.diagnosis.verdict import decisive_clue
+from vendorbox.runtime.redaction import Redactor
 
 _WIDEST_SHOWN = 400
 
@@ -36,12 +37,21 @@ def explain_stream(binary_file: BinaryIO) -> Finding | None:
 
 
 def _explain(texts: Iterable[str]) -> Finding | None:
-    lines = read_lines(excerpt(texts))
+    lines = read_lines(_without_secrets(excerpt(texts)))
     clue = decisive_clue(lines, find_clues(lines))
     if clue is None or clue.rule.cause is None:
         return None
     cause = CAUSES[clue.rule.cause]
     return Finding(clue.rule.cause, cause.meaning, cause.fix, _around(clue.line.text, clue.column), clue.line.number)
+
+
+def _without_secrets(passages: list[Passage]) -> list[Passage]:
+    """First of all, since a line is cut to size later."""
+    redactor, last = Redactor(), len(passages) - 1
+    return [
+        each._replace(text=redactor.excerpt(each.text, cut_start=place > 0, cut_end=place < last))
+        for place, each in enumerate(passages)
+    ]
 
 
 def _around(text: str, column: int) -> str:

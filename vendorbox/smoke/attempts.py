@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from vendorbox.project.files import decode
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.hiding import redacted
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.spares import how_it_ended
+from vendorbox.runtime.redaction import Redactor
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
 
@@ -37,7 +39,8 @@ class Failure:
 class Attempt:
     def __init__(self, job: Job, folder: Path) -> None:
         self._job, self._folder = job, folder
-        events = Journal(str(folder / protocol.JOURNAL)).read()
+        self._redactor = Redactor()  # the warden has done this already, unless it was killed
+        events = [redacted(event, self._redactor) for event in Journal(str(folder / protocol.JOURNAL)).read()]
         self._copy = next((event["copy"] for event in events if "copy" in event), str(job.folder))
         events = [{key: self._with_real_paths(value) for key, value in event.items()} for event in events]
         self.steps = {event["step"]: event for event in events if "step" in event}
@@ -122,8 +125,9 @@ class Attempt:
     def _tail(self, name: str) -> str:
         try:
             with (self._folder / name).open("rb") as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - _OUTPUT_KEPT))
-                return self._with_real_paths(decode(file.read()))
+                start = file.seek(max(0, os.fstat(file.fileno()).st_size - _OUTPUT_KEPT))
+                text = self._redactor.excerpt(decode(file.read()), cut_start=start > 0, cut_end=False)
+                return self._with_real_paths(text)
         except FileNotFoundError:
             return ""
 

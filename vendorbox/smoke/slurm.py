@@ -25,6 +25,7 @@ from vendorbox.project.files import read_text
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt
 from vendorbox.smoke.cards import Observed
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
@@ -110,7 +111,7 @@ class _Submission:
             self._id = executor.submit(print).job_id  # the command above ignores what submitit hands it
             log.info("Submitted job %s%s", self._id, f" to {self._partition}" if self._partition else "")
         except FailedJobError as error:
-            self.ending = Interruption("job-refused", f"Slurm refused the job: {str(error).strip()}")
+            self.ending = Interruption("job-refused", f"Slurm refused the job: {hide_secrets(str(error).strip())}")
 
     def _options(self) -> dict[str, str | bool]:
         jobs = self._batch.jobs

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from vendorbox.project.text import one_line
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
 from vendorbox.smoke.cards import Observed
 from vendorbox.smoke.hints import hint_for
@@ -58,7 +59,7 @@ def read_outcome(
         reference=Comparison(**attempt.facts["reference"]) if "reference" in attempt.facts else None,
         profile=attempt.facts.get("profile"),
         missing_module=missing[1] if missing else None,
-        output=attempt.output if attempt.is_complete else attempt.output + said,
+        output=attempt.output if attempt.is_complete else attempt.output + hide_secrets(said),
     )
     if first:
         hint = hint_for(first.cause, first.step)

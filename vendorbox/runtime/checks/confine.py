@@ -12,6 +12,7 @@ from typing import Any
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure.guard import refuse_writes
 from vendorbox.runtime.checks.family import STACK_SIGNAL
+from vendorbox.runtime.checks.hiding import note_secrets
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.offline import refuse_network
 from vendorbox.runtime.checks.protocol import Job
@@ -33,6 +34,7 @@ def confine(job_file: str) -> Job:
         stacks = os.open(os.path.join(job["reports"], protocol.STACKS), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
     refuse_network(lambda host: journal_of(job).warn(f"tried to reach {host}, which was refused"))
+    note_secrets(job)
     lab = current_lab()
     lab.state_folder = job["scratch"]  # the copy's bytecode is of no use later
     if job["box"] in lab.boxes:

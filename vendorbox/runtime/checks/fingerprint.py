@@ -9,6 +9,7 @@ from typing import Any, Callable, Mapping
 from vendorbox.runtime.checks.faults import Fault, NotApplicable
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.privacy import hide_secrets
 
 _TOLERANCE = 1e-3
 _HALF_TOLERANCE = 5e-2
@@ -20,7 +21,7 @@ _BINS = 1009  # a prime, so that no usual stride folds onto itself
 def record_or_compare(job: Job, outputs: Mapping[str, Any], journal: Journal, is_portable: Callable[[], bool]) -> None:
     """Outputs that are not portable, such as random ones, are compared only on the same kind of device."""
     device, recorded = job["device"].partition(":")[0], job["fingerprint"]
-    found = {path: _summarise(leaf) for path, leaf in list(outputs.items())[:_MOST_OUTPUTS]}
+    found = {hide_secrets(path): _summarise(leaf) for path, leaf in list(outputs.items())[:_MOST_OUTPUTS]}
     if job["record"]:
         if not found:
             raise NotApplicable("there is no tensor, array or number to record")
@@ -28,8 +29,9 @@ def record_or_compare(job: Job, outputs: Mapping[str, Any], journal: Journal, is
         return
     if recorded["device"] != device and not recorded["portable"]:
         raise NotApplicable(f"its outputs are random or unstable, and were recorded on {recorded['device']}")
-    for path in {**recorded["outputs"], **found}:
-        change = _change(found.get(path), recorded["outputs"].get(path), job["check"]["tolerance"])
+    expected = {hide_secrets(path): summary for path, summary in recorded["outputs"].items()}
+    for path in {**expected, **found}:
+        change = _change(found.get(path), expected.get(path), job["check"]["tolerance"])
         if change:
             raise Fault("output-drift", f"`{path}` {change} since it was recorded under torch {recorded['torch']}")
 

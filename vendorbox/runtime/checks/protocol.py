@@ -19,6 +19,7 @@ OVERLAY, READ_ONLY, LANDLOCK, UNAIDED = "overlay", "read-only", "landlock", "non
 # Each attempt has a folder in the job's. The last two follow a device-side assert.
 FIRST, BLOCKING, ON_CPU = "first", "blocking", "cpu"
 JOURNAL, OUTPUT, STACKS = "journal", "output", "stacks"
+PROSE = ("message", "traceback", "place", "warning", "refused")  # the keys in a journal that can hold a box's words
 
 ESSENTIAL_STEPS = {
     "model": ("import", "build", "forward"),

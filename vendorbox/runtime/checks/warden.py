@@ -14,6 +14,7 @@ from typing import Callable
 from vendorbox.runtime.checks import family, protocol, scratch
 from vendorbox.runtime.checks.enclosure import places, ways
 from vendorbox.runtime.checks.enclosure.kernel import Unavailable
+from vendorbox.runtime.checks.hiding import hide_secrets_in_reports
 from vendorbox.runtime.checks.journal import Journal, Stopped
 from vendorbox.runtime.checks.protocol import Job
 
@@ -54,9 +55,10 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
     os.mkdir(reports)
     journal, started = Journal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
     space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
+    job = {**job, "scratch": space, "reports": reports}
     try:
         try:
-            child = _start({**job, "scratch": space, "reports": reports}, journal, parent)
+            child = _start(job, journal, parent)
         except Exception as error:
             journal.fail("setup", error)
             raise Stopped from None
@@ -64,6 +66,7 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
             status = _watch(child, time.monotonic() + job["check"]["timeout"], parent)
         finally:
             family.end_everyone(child)
+            hide_secrets_in_reports(job)
         journal.write(ended=True, exit_status=status, seconds=time.monotonic() - started)
     finally:
         scratch.remove(space)

@@ -17,6 +17,7 @@ from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault, firs
 from vendorbox.runtime.checks.model.subject import Subject, Trial
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.spares import Died
+from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.runtime.state import current_lab
 
 _MISMATCH = re.compile(
@@ -113,5 +114,5 @@ def _simulate(job: Job, device: str, mode: Any) -> Fault | None:
 def _as_mismatch(error: Exception) -> Fault:
     """Healthy models raise other errors here: an LSTM does, and so does a branch on a value."""
     if not _MISMATCH.search(str(error)):
-        raise NotApplicable(f"it cannot run there for another reason: {first_line(error)[:200]}")
+        raise NotApplicable(f"it cannot run there for another reason: {hide_secrets(first_line(error))[:200]}")
     return as_fault(error)

@@ -1,0 +1,53 @@
+"""Takes the values of secret variables out of logs, in each form that a program is likely to print them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Mapping
+
+from vendorbox.runtime.privacy import secret_values
+
+_SHORTEST_STUMP = 3  # characters
+_PIECE = 1 << 20
+
+
+class Redactor:
+    """For the secrets of this process, and for `more`, which also maps values to the names of their variables."""
+
+    def __init__(self, more: Mapping[str, str] | None = None) -> None:
+        self._names = {
+            form: name
+            for value, name in {**secret_values(), **(more or {})}.items()
+            for form in (value, json.dumps(value)[1:-1], repr(value.encode("utf-8", "replace"))[2:-1])
+            if "\n" not in form  # each line is a secret by itself, and a log keeps its line numbers
+        }
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+
+    def __bool__(self) -> bool:
+        return bool(self._names)
+
+    def text(self, text: str) -> str:
+        """Puts the name of its variable in the place of each."""
+        if not any(secret in text for secret in self._names):  # which is many times quicker than the pattern
+            return text
+        return self._pattern.sub(lambda found: f"[{self._names[found.group()]}]", text)
+
+    def excerpt(self, text: str, *, cut_start: bool, cut_end: bool) -> str:
+        """A cut may have gone through a secret, and left a stump of it."""
+        text = self.text(text)
+        for secret, name in self._names.items():
+            lengths = range(len(secret) - 1, _SHORTEST_STUMP - 1, -1)
+            first = next((length for length in lengths if cut_start and text.startswith(secret[-length:])), 0)
+            last = next((length for length in lengths if cut_end and text.endswith(secret[:length])), 0)
+            text = f"[{name}]{text[first:]}" if first else text
+            text = f"{text[:-last]}[{name}]" if last else text
+        return text
+
+    def file(self, path: str) -> None:
+        with open(path, "rb") as source, open(path + ".new", "wb") as target:
+            for lines in iter(lambda: source.readlines(_PIECE), []):
+                text = b"".join(lines).decode("utf-8", "surrogateescape")
+                target.write(self.text(text).encode("utf-8", "surrogateescape"))
+        os.replace(target.name, path)
