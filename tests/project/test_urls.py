@@ -15,6 +15,15 @@ from vendorbox.project.urls import without_credentials
         ("https://example.org/a.zip?private_token=x&ref=main", "https://example.org/a.zip?ref=main"),
         ("failed: 'https://example.org/a.zip?token=x' (404)", "failed: 'https://example.org/a.zip' (404)"),
         ("https://example.org/a.zip?download=1", "https://example.org/a.zip?download=1"),
+        ("https://example.org/a.zip?jwt=x&dl=1&t=y#subdirectory=a", "https://example.org/a.zip?dl=1#subdirectory=a"),
+        ("https://example.org/a.zip?abcdef", "https://example.org/a.zip"),
+        ("https://example.org/a.zip?ref=main;s=x", "https://example.org/a.zip"),
+        ("https://example.org/a?file=https%3A%2F%2Fexample.org%2Fb%3Fs%3Dx", "https://example.org/a"),
+        (
+            "https://example.org/uc?export=download&id=1aB&new=true",
+            "https://example.org/uc?export=download&id=1aB&new=true",
+        ),
+        ("is it https://example.org/a? Or b?", "is it https://example.org/a? Or b?"),
     ],
 )
 def test_without_credentials(text, bare):

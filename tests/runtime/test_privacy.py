@@ -38,6 +38,8 @@ def test_the_password_in_any_variables_url_is_one(monkeypatch):
         ("id_ed25519", "", True),
         ("settings.py", "KEY = 'hf_" + "a1" * 17 + "'", True),
         ("settings.py", f"KEY = '{VALUE}'", True),
+        ("db.py", "URL = 'postgres://me:hunter22@example.org/db'", True),
+        ("README.md", "https://user:password@example.org, https://me:${TOKEN}@example.org, http://a:8080/b@c", False),
         (".env.example", "A=", False),
         ("env.py", "import os", False),
         ("tokenizer.py", "token = 1", False),
@@ -45,5 +47,6 @@ def test_the_password_in_any_variables_url_is_one(monkeypatch):
 )
 def test_secret_files(name, text, expected, tmp_path, monkeypatch):
     monkeypatch.setenv("SOME_TOKEN", VALUE)
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # which quotes the text
     (tmp_path / name).write_text(text)
     assert is_secret_file(str(tmp_path / name)) is expected

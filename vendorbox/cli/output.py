@@ -1,4 +1,4 @@
-"""All printing. Results go to stdout and the rest to stderr, with no credentials and no control codes."""
+"""All printing. Results go to stdout and the rest to stderr, with no secrets and no control codes."""
 
 import logging
 import sys
@@ -8,6 +8,7 @@ from typing import Any
 from vendorbox.errors import VendorboxError
 from vendorbox.project.text import printable
 from vendorbox.project.urls import without_credentials
+from vendorbox.runtime.privacy import hide_secrets
 
 _STYLES = {
     **dict.fromkeys(("passed", "ok"), "green"),
@@ -19,11 +20,20 @@ _warnings: list[str] = []
 
 
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    print(_shown(text), flush=True)
+
+
+def show_file(text: str) -> None:
+    """One that a program reads. It has no credentials, and a short secret could be part of a package's name."""
+    print(printable(text.removesuffix("\n")), flush=True)
+
+
+def _shown(text: str) -> str:
+    return printable(hide_secrets(text))
 
 
 def remark(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(_shown(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
@@ -50,7 +60,7 @@ def _without_credentials(value: Any) -> Any:
         return {key: _without_credentials(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_without_credentials(item) for item in value]
-    return value if isinstance(value, int | float | None) else without_credentials(str(value))
+    return value if isinstance(value, int | float | None) else without_credentials(hide_secrets(str(value)))
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -63,7 +73,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for column in filled:
         table.add_column(headings[column], overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(row[column]), style=_STYLES.get(row[column], "")) for column in filled))
+        table.add_row(*(Text(_shown(row[column]), style=_STYLES.get(row[column], "")) for column in filled))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as rendered:
         console.print(table)

@@ -183,7 +183,7 @@ def _export_packages(
     elif file:
         output.say(f"Wrote {file}, with {count(number, 'package', 'packages')} for target {target}")
     else:
-        output.say(exported.text.removesuffix("\n"))
+        output.show_file(exported.text)
 
 
 def _export_standalone(folder: Path, target: str | None, as_json: bool) -> None:

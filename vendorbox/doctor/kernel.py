@@ -6,6 +6,7 @@ from typing import NamedTuple
 from vendorbox import process
 from vendorbox.diagnosis import explain_text
 from vendorbox.doctor.patient import Patient, Problem
+from vendorbox.runtime.privacy import hide_secrets
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +46,12 @@ def run_kernel(patient: Patient) -> Trial:
             "the driver may be compiling kernels that this build lacks; `vendorbox solve` names a build that has them"
         )
         return Trial(devices, Problem("timeout", f"a small kernel gave no result in {_SECONDS} s", hint))
-    if finding := explain_text(finished.stderr):
+    stderr = hide_secrets(finished.stderr)  # before a long line is cut
+    if finding := explain_text(stderr):
         return Trial(
             devices, Problem(finding.cause, f"torch cannot run a kernel on the GPU: {finding.line}", finding.fix)
         )
-    said = [line for line in finished.stderr.splitlines() if "Error" in line] or finished.stderr.splitlines()
+    said = [line for line in stderr.splitlines() if "Error" in line] or stderr.splitlines()
     reason = said[-1] if said else f"exit status {finished.status}" if finished.status else "torch sees no GPU"
     hint = "see whether `nvidia-smi` works, and whether another process holds the GPU alone or fills it"
     return Trial(devices, Problem("gpu-unusable", f"torch cannot run a kernel on the GPU: {reason}", hint))

@@ -14,7 +14,7 @@ import tomlkit
 
 from vendorbox.environment import indexes, uv
 from vendorbox.environment.pylock import Resolved, compile_requirements
-from vendorbox.environment.request import markers_of
+from vendorbox.environment.request import markers_of, url_to_fetch
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.urls import without_credentials
@@ -58,7 +58,9 @@ def as_requirements(locked: PackageSet) -> str:
 def _requirement(package: Package) -> str:
     if path := file_in_project(package):
         return f"./{path}"
-    return f"{package.name} @ {package.url}" if package.url else f"{package.name}=={package.version}"
+    return (
+        f"{package.name} @ {without_credentials(package.url)}" if package.url else f"{package.name}=={package.version}"
+    )
 
 
 def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) -> str:
@@ -87,7 +89,8 @@ def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: 
         addresses |= {name: address for each in found.values() for name, address in each.addresses.items()}
     for package in (each for each in packages if each.url and each.files):
         path = file_in_project(package)
-        addresses[package.files[0].name] = (root / path).as_uri() if path else str(package.url).partition("#")[0]
+        address = (root / path).as_uri() if path else url_to_fetch(package, root).partition("#")[0]
+        addresses[package.files[0].name] = address
     return addresses
 
 
@@ -134,7 +137,7 @@ def _from_index(package: Package, found: Resolved, index: str | None) -> dict[st
 
 
 def _from_url(package: Package, root: Path, folder: Path) -> dict[str, Any]:
-    url, _, subdirectory = str(package.url).partition("#subdirectory=")
+    url, _, subdirectory = without_credentials(str(package.url)).partition("#subdirectory=")
     inside = {"subdirectory": subdirectory} if subdirectory else {}
     if not package.files:
         repo, _, commit = url.removeprefix("git+").rpartition("@")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.environment import indexes, uv, wheelhouse
+from vendorbox.environment.request import url_to_fetch
 from vendorbox.project.lock import Package
 
 log = logging.getLogger(__name__)
@@ -30,11 +31,11 @@ class Installer:
         packages = [package for package in self.packages if package.name in names]
         packages = self._install_from_bundle(packages, again) if self.offline else packages
         for role in sorted({package.index or indexes.PYPI for package in packages if package.files}, reverse=True):
-            hashed = [_line(each) for each in packages if each.files and (each.index or indexes.PYPI) == role]
+            hashed = [self._line(each) for each in packages if each.files and (each.index or indexes.PYPI) == role]
             address = indexes.address_of(role)
             with indexes.reaching(role):
                 self._install(["--require-hashes", *again, *([f"--index={address}"] if address else [])], hashed)
-        if from_git := [_line(package) for package in packages if not package.files]:
+        if from_git := [self._line(package) for package in packages if not package.files]:
             self._install(again, from_git)  # the commit pins them, and uv takes no hash for one
         if self.editable in names:
             backend = wheelhouse.shelf(wheelhouse.BACKEND)
@@ -74,7 +75,6 @@ class Installer:
     def _pip(self, arguments: list[str], doing: str) -> None:
         uv.run(["pip", *arguments, "--python", self.python], cwd=self.root, doing=doing, offline=self.offline)
 
-
-def _line(package: Package) -> str:
-    source = f" @ {package.url}" if package.url else f"=={package.version}"
-    return " ".join([package.name + source, *(f"--hash=sha256:{file.sha256}" for file in package.files)])
+    def _line(self, package: Package) -> str:
+        source = f" @ {url_to_fetch(package, self.root)}" if package.url else f"=={package.version}"
+        return " ".join([package.name + source, *(f"--hash=sha256:{file.sha256}" for file in package.files)])

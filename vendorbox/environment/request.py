@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -10,8 +11,9 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.environment.interpreters import default_version
 from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec, Wishes
-from vendorbox.project.lock import PackageSet, Request
+from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.manifest import Manifest
+from vendorbox.project.paths import Project
 from vendorbox.project.targets import Target
 from vendorbox.project.urls import without_credentials
 
@@ -96,6 +98,21 @@ def asks(manifest: Manifest, target: Target | None = None) -> list[Ask]:
             found.append(Ask(f"box `{box.name}`", Requirement(f"torch{box.torch_range}"), is_constraint=True))
     left_out = {"vendorbox", *excluded(manifest, target), *([manifest.pyproject.name] if manifest.pyproject else [])}
     return [ask for ask in found if ask.package not in left_out]
+
+
+def _addresses_as_written(manifest: Manifest) -> dict[str, str]:
+    """The manifest's URLs of packages, each under what the lock keeps of it."""
+    wishes = [*_wishes(manifest, None).values(), *(box.wishes for box in manifest.boxes.values())]
+    requirements = [each for wish in wishes for each in (*wish.requires, *wish.constraints)]
+    requirements += [each for box in manifest.boxes.values() for each in box.private]
+    addresses = [each.url.partition("#")[0] for each in requirements if each.url]
+    return {without_credentials(address): address for address in addresses}
+
+
+def url_to_fetch(package: Package, root: Path) -> str:
+    """Of one that is not from an index. Only the manifest has the parameters that may be secret."""
+    address, mark, fragment = str(package.url).partition("#")
+    return _addresses_as_written(Project(root).read_manifest()).get(address, address) + mark + fragment
 
 
 def python_for(manifest: Manifest, locked: PackageSet | None) -> str:

@@ -29,6 +29,7 @@ from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
 from vendorbox.runtime.overlays import LARGE_FILE
+from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.sources.overlay import Staged
 
 log = logging.getLogger(__name__)
@@ -146,9 +147,10 @@ class BoxBuild:
             )
             answer: dict[str, Any] = json.loads(job_file.read_text()) if finished.ok else {}
         if not finished.ok:
+            output = hide_secrets(finished.stderr)
             with self._log.open("a", errors="replace") as file:
-                file.write(finished.stderr)
-            raise explain_failure("starting the build", finished.stderr, self._log)
+                file.write(output)
+            raise explain_failure("starting the build", output, self._log)
         if self._no_nvcc and "wants_nvcc" in answer:
             raise self._no_nvcc
         if "failure" in answer:

@@ -34,7 +34,11 @@ class Index:
 
 def lock_digest(lock: Lock) -> str:
     """Of what it says, whatever its line ends and whichever release wrote it."""
-    return hashlib.sha256(format_lock(lock).partition("\n\n")[2].encode()).hexdigest()
+    return _digest(format_lock(lock))
+
+
+def _digest(lock_text: str) -> str:
+    return hashlib.sha256(lock_text.replace("\r\n", "\n").partition("\n\n")[2].encode()).hexdigest()
 
 
 def write_bundle(
@@ -74,6 +78,10 @@ class Bundle:
             raise self.altered(f"its member {name!r} would escape it")
         for name in set(archive.namelist()) ^ {INDEX, *self.index.members}:
             raise self.altered(f"its index and its contents disagree on {name}")
+
+    def is_made_for(self, lock: Lock, text: str) -> bool:
+        """The lock's own `text` may have parameters in its URLs that reading it drops."""
+        return self.index.lock in (lock_digest(lock), _digest(text))
 
     def altered(self, how: str) -> VendorboxError:
         return VendorboxError(f"{self._file} was altered: {how}", hint=_AGAIN)

@@ -259,7 +259,7 @@ def _parse_set(table: Table) -> PackageSet:
         system_word(asked, "driver"),
     )
     python = _matching(table, "python", r"3[.\d]+")
-    requires, exclude, constraints, for_builds = map(asked.strings, lists)
+    requires, exclude, constraints, for_builds = (tuple(map(without_credentials, asked.strings(k))) for k in lists)
     index, against = asked.need("torch-index", str), asked.get("against", str)
     return PackageSet(
         Request(target, python, index, requires, exclude, constraints, for_builds, against),

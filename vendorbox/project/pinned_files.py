@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from vendorbox.project.builds import path_inside
 from vendorbox.project.origins import parse_sha256
 from vendorbox.project.tables import Table
-from vendorbox.project.urls import is_url, without_credentials
+from vendorbox.project.urls import holds_login, is_url
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def parse_files(box: Table) -> tuple[PinnedFile, ...]:
         url = table.need("url", str)
         if is_url(url) and not url.startswith(("https://", "http://", "file://")):
             raise table.error("url", "must be an http, https or file URL, or a path", "correct the address")
-        if without_credentials(url) != url:
+        if holds_login(url):
             raise table.error("url", "holds a login", "put that in ~/.netrc, which is not committed")
         to = path_inside(table, "to", table.need("to", str), "the box") if "to" in table else None
         if to == "." or (to and (table.need("to", str).endswith("/") or to in (each.to for each in files))):

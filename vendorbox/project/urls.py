@@ -1,26 +1,46 @@
 """Keeps credentials in a URL out of every file and message."""
 
 import re
+from urllib.parse import unquote
 
 # Over ssh the user name is part of the address. Anywhere else it may well be a token.
 _USER = re.compile(r"(?P<scheme>\b[a-z][a-z0-9+.-]*://)(?P<login>[^\s/]*)@", re.IGNORECASE)
-_SECRET_PARAMETER = re.compile(
-    r"(?<=[?&])[\w-]*(?:token|key|sig|signature|secret|password|auth|credential)=[^\s&#'\"`)]*&?", re.IGNORECASE
+_QUERY = re.compile(r"""(?P<address>://[^\s?#'"`]*)\?(?P<query>[^\s#'"`)]+)""")
+# A token can go by any name, so these are the only ones that are kept. They choose a file, or its form.
+_PUBLIC_PARAMETERS = frozenset(
+    {"at", "branch", "ref", "ref_type", "rev", "revision", "sha", "tag", "v", "version", "versionid"}
+    | {"file", "filename", "files", "id", "job", "path"}
+    | {"confirm", "dl", "download", "export", "format", "inline", "raw", "usp"}
 )
+_SWITCHES = ("0", "1", "true", "false")
+_NAMED_AS_SECRET = re.compile(r"[?&][\w-]*(?:token|key|sig|signature|secret|password|auth|credential)=", re.IGNORECASE)
 
 
 def without_credentials(text: str) -> str:
-    """`text` is a URL, or anything that may quote some."""
+    """Without all that may be one. `text` is a URL, or anything that may quote some."""
+    return _QUERY.sub(_with_public_parameters, _USER.sub(_with_ssh_user, text))
 
-    def keep_ssh_user(match: re.Match[str]) -> str:
-        user = match["login"].partition(":")[0]
-        return match["scheme"] + (f"{user}@" if "ssh" in match["scheme"].lower() else "")
 
-    def drop_secrets(match: re.Match[str]) -> str:
-        url, dropped = _SECRET_PARAMETER.subn("", match[0])
-        return url.rstrip("?&") if dropped else url
+def holds_login(url: str) -> bool:
+    """For certain, which a parameter with an unknown name does not show."""
+    return _USER.sub(_with_ssh_user, url) != url or (is_url(url) and _NAMED_AS_SECRET.search(url) is not None)
 
-    return re.sub(r"://\S*\?[^\s'\"`)]+", drop_secrets, _USER.sub(keep_ssh_user, text))
+
+def _with_ssh_user(match: re.Match[str]) -> str:
+    user = match["login"].partition(":")[0]
+    return match["scheme"] + (f"{user}@" if "ssh" in match["scheme"].lower() else "")
+
+
+def _with_public_parameters(match: re.Match[str]) -> str:
+    query = "&".join(filter(_is_public, match["query"].split("&")))
+    return match["address"] + (f"?{query}" if query else "")
+
+
+def _is_public(parameter: str) -> bool:
+    name, _, value = parameter.partition("=")
+    if re.search(r"[?;]|%3F", value, re.IGNORECASE) and "=" in unquote(value):  # it has parameters of its own
+        return False
+    return name.lower() in _PUBLIC_PARAMETERS or value.lower() in _SWITCHES
 
 
 def has_broken_login(url: str) -> bool:

@@ -27,6 +27,8 @@ _ISSUED_KEY = re.compile(
     rb"|\b(hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|AKIA[A-Z0-9]{16}"
     rb"|sk-[\w-]{32,}|xox[abprs]-[\w-]{20,}|AIza[\w-]{35})"
 )
+_PASSWORD_IN_URL = re.compile(rb"://[\w.%+-]*:([\w.~%!+=-]{6,})@")
+_PLACEHOLDER = re.compile(rb"(my|your)?[_-]?(password|passwd|secret|token)|x+|\.+|%s.*", re.IGNORECASE)
 _LARGEST_SEARCHED = 1 << 20
 
 
@@ -54,7 +56,7 @@ def hide_secrets(text: str) -> str:
 
 
 def is_secret_file(path: str) -> bool:
-    """By its name, or because it holds a key or the value of a secret variable."""
+    """By its name, or because it holds a key, a URL's password or the value of a secret variable."""
     name = os.path.basename(path).lower()
     if not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES):
         return True
@@ -65,4 +67,6 @@ def is_secret_file(path: str) -> bool:
 
 
 def holds_secret(data: bytes) -> bool:
+    if not all(map(_PLACEHOLDER.fullmatch, _PASSWORD_IN_URL.findall(data))):
+        return True
     return bool(_ISSUED_KEY.search(data)) or any(os.fsencode(value) in data for value in secret_values())

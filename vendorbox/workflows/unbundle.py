@@ -11,8 +11,9 @@ from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.fit import target_to_sync
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.bundles import Bundle, lock_digest, open_bundle
+from vendorbox.project.bundles import Bundle, open_bundle
 from vendorbox.project.cache import cache_path
+from vendorbox.project.files import read_text
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project, cache_folder
@@ -35,8 +36,8 @@ def sync_from(project: Project, file: Path, options: Options) -> Synced:
     cache = Store(str(cache_folder()))
     with tempfile.TemporaryDirectory(dir=cache.staging) as scratch:
         with open_bundle(file) as bundle:
-            if bundle.index.lock != lock_digest(lock):
-                hint = f"check out the {LOCK} that it was made from, or make a new bundle"
+            if not bundle.is_made_for(lock, read_text(project.lock_path)):
+                hint = f"make a new bundle, or use this one in a clone that has the {LOCK} that it was made from"
                 raise VendorboxError(f"{file} was made for another lock", hint=hint)
             target = options.target if options.env else _require_target(project, lock, file, bundle, options)
             for fault in _faults(bundle, manifest, lock):

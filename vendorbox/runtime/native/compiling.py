@@ -19,6 +19,7 @@ from vendorbox.runtime.native.flags import Commands
 from vendorbox.runtime.native.store import Store, key_of
 from vendorbox.runtime.native.symbols import traps_for
 from vendorbox.runtime.native.toolchain import HEADERS, Toolchain, jobs
+from vendorbox.runtime.privacy import hide_secrets
 
 _OBJECT, _LIBRARY = "object.o", "library.so"
 
@@ -73,11 +74,12 @@ class Compiler:
             encoding="utf-8",
             errors="replace",
         )
+        shown, output = " ".join(shlex.quote(hide_secrets(word)) for word in command), hide_secrets(done.stdout)
         with self._writing, open(self._log, "a", encoding="utf-8", errors="replace") as log:
-            log.write(f"$ {' '.join(map(shlex.quote, command))}\n{done.stdout}\n")
+            log.write(f"$ {shown}\n{output}\n")
         if done.returncode:
             ending = f"{command[0]}: Killed signal {-done.returncode}" if done.returncode < 0 else ""
-            raise BuildFailure(doing, done.stdout + ending)
+            raise BuildFailure(doing, output + ending)
 
     def shown(self, extension: Extension, source: str) -> str:
         path = os.path.normpath(os.path.join(extension.folder, source))

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vendorbox.runtime.native.extension import BuildFailure
+from vendorbox.runtime.privacy import hide_secrets
 
 
 def in_child(work: Callable[[], Any], doing: str, log: str) -> Any:
@@ -33,7 +34,7 @@ def in_child(work: Callable[[], Any], doing: str, log: str) -> Any:
                 os._exit(status)
         status = os.waitpid(pid, 0)[1]
         printed.seek(0)
-        output = printed.read().decode(errors="replace")
+        output = hide_secrets(printed.read().decode(errors="replace"))
         if os.WIFSIGNALED(status):
             output += f"\nerror: it ended with {signal.Signals(os.WTERMSIG(status)).name}"
         with open(log, "a", encoding="utf-8", errors="replace") as file:
