@@ -29,6 +29,7 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     monkeypatch.setenv("VENDORBOX_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("VENDORBOX_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("VENDORBOX_TORCH_INDEX", str(tmp_path / "no-torch-index"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")

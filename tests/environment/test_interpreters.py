@@ -44,4 +44,19 @@ def test_python_from_conda_forge(lab, tmp_path):
     assert "from conda-forge" in lab("sync", **only_git_and(tmp_path, "micromamba")).stderr
     python = lab.root / ".venv/bin/python"
     assert subprocess.check_output([python, "-c", VERSION], text=True).strip() == "3.12"
-    assert os.path.realpath(python).startswith(str(tmp_path / "cache"))
+    assert os.path.realpath(python).startswith(str(tmp_path / "data"))
+
+
+def test_an_environment_whose_python_lies_in_the_cache_gets_another(lab, tmp_path):
+    lab.write({"vendorbox.toml": ""})
+    lab("sync")
+    python, cached = lab.root / ".venv/bin/python", tmp_path / "cache/pythons-v1/any/bin/python"
+    cached.parent.mkdir(parents=True)
+    shutil.copy(python, cached)
+    python.unlink()
+    python.symlink_to(cached)
+    mine = next(lab.root.glob(".venv/lib/*/site-packages")) / "mine.py"
+    mine.write_text("WHO = 'mine'")
+    lab("sync")
+    shutil.rmtree(tmp_path / "cache")
+    assert lab.python("import mine, torch; print(mine.WHO)") == "mine"

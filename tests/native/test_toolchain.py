@@ -89,13 +89,13 @@ def test_an_nvcc_of_another_major_version_is_never_used(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("version", "card"), [("13.0", "9.0"), ("12.6", "7.0")])
-def test_a_toolkit_is_installed_into_the_cache(tmp_path, monkeypatch, version, card):
+@pytest.mark.parametrize(("version", "card", "place"), [("13.0", "9.0", "data"), ("12.6", "7.0", "cache")])
+def test_a_toolkit_is_installed_into_the_cache_unless_imports_need_it(tmp_path, monkeypatch, version, card, place):
     if version < "13" and not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
         pytest.skip("CUDA 12 comes from conda-forge")
     monkeypatch.setattr(cuda, "_places", lambda *_: [])
-    toolchain = cuda.cuda_toolchain(version, [card], sys.path, offline=False)
-    assert Path(toolchain.cuda_home).is_relative_to(tmp_path / "cache")
+    toolchain = cuda.cuda_toolchain(version, [card], sys.path, offline=False, lasting=place == "data")
+    assert Path(toolchain.cuda_home).is_relative_to(tmp_path / place)
     top = str(write_tree(tmp_path / "box", {"kernel.cu": "#include <thrust/pair.h>\n" + KERNEL}))
     compiler = Compiler("box", top, toolchain, Store(str(tmp_path / "cache")), str(tmp_path / "log"), print)
     (library,) = compiler.build([Extension("kernel", top, ["kernel.cu"], uses_torch=False)])

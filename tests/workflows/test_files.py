@@ -72,8 +72,15 @@ def test_a_file_with_no_place_in_the_box_and_one_that_was_written_over(plain, se
     path.chmod(0o644)
     path.write_text("a later checkpoint")
     assert "is missing or changed" in plain.json("status")["problems"][0]
-    plain("sync")
+    said = plain("sync").stderr
     assert path.read_bytes() == WEIGHTS
+    assert server.requests == ["/w.pth"]  # the write did not reach the cache
+    (kept,) = plain.root.glob(".vendorbox/written-over/*/w.pth")
+    assert (kept.read_text(), str(kept) in said) == ("a later checkpoint", True)
+
+    path.with_name("tuned.pth").write_text("tuned")
+    plain("remove", "flow")
+    assert next(plain.root.glob(".vendorbox/written-over/*/tuned.pth")).read_text() == "tuned"
 
 
 def test_it_lands_in_a_data_folder_without_touching_the_checkout(plain, server):

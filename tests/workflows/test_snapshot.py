@@ -37,8 +37,8 @@ PYPROJECT = """
 """
 
 
-def torch_in(root):
-    return next(root.glob("envs/default/lib/*/site-packages/torch/__init__.py"))
+def in_torch(lab, name):
+    return next(lab.root.glob(f".vendorbox/envs/default/lib/*/site-packages/torch/{name}"))
 
 
 def test_nothing_that_happens_in_the_project_reaches_the_job(lab, index, upstream, tmp_path):
@@ -50,7 +50,6 @@ def test_nothing_that_happens_in_the_project_reaches_the_job(lab, index, upstrea
     report = lab.json("snapshot", "jobs/first")
     job = Lab(lab.root / "jobs/first")
     assert (report["linked"], report["targets"], report["warnings"]) == (["data"], ["default"], [])
-    assert torch_in(job.root / ".vendorbox").samefile(torch_in(lab.root / ".vendorbox"))
     assert lab.git("status", "--porcelain") == status
     lab("snapshot", "jobs/second")
     assert not (lab.root / "jobs/second/jobs/first").exists()
@@ -106,13 +105,15 @@ def test_labs_own_package_and_a_state_kept_elsewhere(lab, tmp_path, monkeypatch)
     assert state in lab.refuses("snapshot", job.root, status=2)
 
 
-def test_another_file_system_gets_no_copy_of_the_packages(lab, flow):
+def test_another_file_system_gets_no_copy_of_the_packages(lab, index, upstream):
     if not os.path.isdir("/dev/shm") or os.stat("/dev/shm").st_dev == lab.root.stat().st_dev:
         pytest.skip("there is no second file system")
+    index.wheel("torch", "2.16.0", files={"torch/__init__.py": "", "torch/libtorch.so": "\0" * (2 << 20)})
+    lab("add", upstream().url)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
         (pool,) = lab.json("snapshot", other)["also_uses"]
         job = Lab(Path(other))
-        assert torch_in(job.root / ".vendorbox").samefile(torch_in(lab.root / ".vendorbox"))
+        assert in_torch(job, "libtorch.so").samefile(in_torch(lab, "libtorch.so"))
         shutil.rmtree(lab.root / ".vendorbox/envs")
         assert job.python("import torch, vendorbox; print(vendorbox.load('flow', 'utils:WHO'))") == "flow"
         assert Path(pool).is_relative_to(lab.root)

@@ -119,7 +119,7 @@ def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) 
         return
     output.say(f"Wrote a snapshot to {taken.snapshot}")
     if taken.linked:
-        output.say(f"Linked to the original, and not frozen: {', '.join(taken.linked)}")
+        output.say(f"Shared with the original, so a job reads and writes there: {', '.join(taken.linked)}")
     for other in taken.also_uses:
         output.say(f"It also uses {other}, which you can delete with it")
     command = ["vendorbox", "run", *(["--env", str(env)] if env else []), *(["--target", target] if target else [])]

@@ -52,7 +52,10 @@ class Patient:
 
     def to_install(self, *arguments: str) -> str:
         if self.is_managed:
-            return "run `vendorbox sync --exact`; if that does not help, `vendorbox lock --upgrade` first"
+            return (
+                "run `vendorbox sync`, or `vendorbox add --package NAME` for a package that you installed by hand; "
+                "if that does not help, `vendorbox lock --upgrade` first"
+            )
         return f"run `{shlex.join([str(self.python), '-m', 'pip', 'install', *arguments])}`"
 
     def to_get_the_right_torch(self) -> str:

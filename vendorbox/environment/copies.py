@@ -1,4 +1,4 @@
-"""The copy of an environment, by hard links. uv replaces a file and never writes into it, so the copy stays."""
+"""The copy of an environment, in which every path that led into the project leads into the project's copy."""
 
 import json
 import logging
@@ -31,7 +31,7 @@ def copy_environment(prefix: Path, copy: Path, moves: Mapping[Path, Path], share
     ]
     for file in [*notes, *(each for each in scripts if each.stat().st_size < _LARGEST_SCRIPT)]:
         data, mode = file.read_bytes(), file.stat().st_mode
-        file.unlink()  # since other tools do append to these
+        file.unlink()  # it may be read-only
         file.write_bytes(_with_moves(data, moves))
         file.chmod(mode)
         if file.name == "direct_url.json" and _with_moves(data, moves) == data:

@@ -1,6 +1,7 @@
 """Installs locked packages with uv: hashes checked, nothing resolved, bytecode compiled."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ class Installer:
             lists = {"requirements": lines, "build-constraints": self.build_constraints}
             options = [*options, *uv.list_options(Path(scratch), lists)]
             place = ["--target", str(self.folder)] if self.folder else ["--compile-bytecode"]
-            self._pip(["install", "--no-deps", *place, *options], "installing packages")
+            self._pip(["install", "--no-deps", f"--link-mode={_link_mode()}", *place, *options], "installing packages")
 
     def _pip(self, arguments: list[str], doing: str) -> None:
         uv.run(["pip", *arguments, "--python", self.python], cwd=self.root, doing=doing, offline=self.offline)
@@ -78,3 +79,8 @@ class Installer:
     def _line(self, package: Package) -> str:
         source = f" @ {url_to_fetch(package, self.root)}" if package.url else f"=={package.version}"
         return " ".join([package.name + source, *(f"--hash=sha256:{file.sha256}" for file in package.files)])
+
+
+def _link_mode() -> str:
+    """Never symbolic links, through which an edit would land in uv's cache. A clone falls back on a hard link."""
+    return "copy" if os.environ.get("UV_LINK_MODE") == "copy" else "clone"

@@ -11,12 +11,12 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.environment import conda_forge, uv
 from vendorbox.errors import VendorboxError
-from vendorbox.project.cache import exclusively
-from vendorbox.project.paths import cache_folder
+from vendorbox.project.cache import data_folder, exclusively
 from vendorbox.project.pyproject import allows_python
 
 log = logging.getLogger(__name__)
 
+BUCKET = "pythons-v1"
 _COMPLETE = ".vendorbox-complete"
 
 
@@ -83,8 +83,8 @@ def _fetch_from_conda_forge(version: str, cwd: Path, offline: bool) -> Path:
 
 
 def _conda_prefix(version: str) -> Path:
-    """Machines of several kinds may share the cache."""
-    return cache_folder() / "pythons-v1" / f"{version}-{sys.platform}-{platform.machine()}"
+    """Machines of several kinds may share a home folder."""
+    return data_folder() / BUCKET / f"{version}-{sys.platform}-{platform.machine()}"
 
 
 def _conda_python(prefix: Path) -> Path:

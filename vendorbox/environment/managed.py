@@ -15,10 +15,12 @@ from vendorbox.environment import interpreters, uv
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.runtime_copy import PTH, link_managed
+from vendorbox.errors import VendorboxError
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import write_record
+from vendorbox.project.hard_links import unshare
 from vendorbox.project.lock import Package, PackageSet
-from vendorbox.project.paths import Project
+from vendorbox.project.paths import Project, cache_folder
 from vendorbox.project.pyproject import PYPROJECT, Pyproject
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
@@ -40,6 +42,7 @@ class Record:
     listing: list[str] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
     overlaps: list[list[str]] = field(default_factory=list)
+    is_unshared: bool = False  # that its files are no longer links to uv's cache
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,11 @@ class ManagedEnvironment:
             record, changes = self._update(record, exact, offline)
         else:
             changes = Changes()
+        if not record.is_unshared:
+            unshare(self.prefix)
+        self._move_off_the_cache(offline)
         link_managed(self._site_packages)
-        self._mark_as_synced(record)
+        self._mark_as_synced(replace(record, is_unshared=True))
         if record.by_hand:
             log.warning("installed by hand, and kept until `sync --exact`: %s", ", ".join(record.by_hand))
         for first, second in record.overlaps:
@@ -99,12 +105,14 @@ class ManagedEnvironment:
         base = interpreters.provide(self._request.python, self._project.root, offline)
         log.info("Creating an environment with Python %s", self._request.python)
         previous = self.prefix.with_name(f".{self.prefix.name}.previous")
-        if self.prefix.exists():
+        record = _read_record(self.prefix)
+        if previous.exists() and not (record and record.lock):
+            shutil.rmtree(self.prefix, ignore_errors=True)  # begun by a command that was killed
+        elif self.prefix.exists():
             shutil.rmtree(previous, ignore_errors=True)
             self.prefix.rename(previous)
         try:
-            options = ["--python", str(base), "--no-project", "--relocatable", f"--prompt={self._project.root.name}"]
-            uv.run(["venv", *options, self.prefix], cwd=self._project.root, doing="creating the environment")
+            self._make_venv(base)
             made = self._update(Record(self.target.name, self._request.python), False, offline)
         except BaseException:
             shutil.rmtree(self.prefix, ignore_errors=True)
@@ -115,6 +123,20 @@ class ManagedEnvironment:
             log.warning("the environment was made anew, without what was installed by hand: %s", ", ".join(lost))
         shutil.rmtree(previous, ignore_errors=True)
         return made
+
+    def _make_venv(self, base: Path, *options: str) -> None:
+        options += ("--python", str(base), "--no-project", "--relocatable", f"--prompt={self._project.root.name}")
+        uv.run(["venv", *options, self.prefix], cwd=self._project.root, doing="creating the environment")
+
+    def _move_off_the_cache(self, offline: bool) -> None:
+        """An environment whose Python lies there would break when the cache is deleted. It keeps its packages."""
+        if self.python.resolve().is_relative_to((cache_folder() / interpreters.BUCKET).resolve()):
+            try:
+                base = interpreters.provide(self._request.python, self._project.root, offline)
+            except VendorboxError as error:
+                log.warning("keep the cache, which holds this environment's Python: %s", error.message)
+            else:
+                self._make_venv(base, "--allow-existing")
 
     def _update(self, record: Record, exact: bool, offline: bool) -> tuple[Record, Changes]:
         self._forget_half_installed(record)
@@ -134,7 +156,7 @@ class ManagedEnvironment:
             offline,
             self._editable,
         )
-        listing = self._listing()
+        listing, record = self._listing(), replace(record, is_unshared=False)
         self._write(replace(record, packages=record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)))
         try:
             installer.install(install, present=before.versions)

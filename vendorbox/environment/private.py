@@ -8,6 +8,7 @@ from pathlib import Path
 from vendorbox.environment.installer import Installer
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import write_record
+from vendorbox.project.hard_links import unshare
 from vendorbox.project.lock import Package
 from vendorbox.project.paths import Project
 from vendorbox.project.state import private_lines
@@ -38,15 +39,33 @@ class PrivateFolders:
         shutil.rmtree(staged, ignore_errors=True)
         installer = Installer(self._python, self._project.root, packages, constraints, offline, folder=staged)
         installer.install({package.name for package in packages}, present=())
-        write_record(staged / layout.PRIVATE_RECORD, self._record(box, locked))
-        shutil.rmtree(folder, ignore_errors=True)
+        unshare(staged)
+        write_record(staged / layout.PRIVATE_RECORD, self._record(box, locked) | {"is_unshared": True})
+        _discard(folder)
         staged.rename(folder)
+
+    def unshare(self, box: BoxSpec) -> None:
+        """For one that is current, and may have been filled with links to uv's cache."""
+        file = self._top / box.name / layout.PRIVATE_RECORD
+        if (record := read_json(str(file))) and not record.get("is_unshared"):
+            unshare(file.parent)
+            write_record(file, record | {"is_unshared": True})
 
     def keep_only(self, names: Collection[str]) -> None:
         for folder in self._top.glob("*"):
-            if folder.name not in names:
-                shutil.rmtree(folder)
+            if folder.name.startswith(".") and folder.name.endswith((".new", ".old")):
+                shutil.rmtree(folder, ignore_errors=True)
+            elif folder.name not in names and (folder / layout.PRIVATE_RECORD).is_file():
+                _discard(folder)
 
     def _record(self, box: BoxSpec, locked: Sequence[Package]) -> dict[str, object]:
         digest = hashlib.sha256(repr(tuple(locked)).encode()).hexdigest()
         return {"requires": private_lines(box), "python": self._version, "locked": digest}
+
+
+def _discard(folder: Path) -> None:
+    """By renaming, since a folder that a kill left half deleted could pass for a whole one."""
+    if folder.exists():
+        old = folder.with_name(f".{folder.name}.old")
+        shutil.rmtree(old, ignore_errors=True)
+        shutil.rmtree(folder.rename(old), ignore_errors=True)

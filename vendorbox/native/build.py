@@ -104,7 +104,8 @@ class BoxBuild:
         if not cuda:
             log.warning("this torch has no CUDA, so only the CPU parts of box `%s` are built", self._box.name)
             return Toolchain()
-        return cuda_toolchain(".".join(cuda.split(".")[:2]), cards, self._site.path, offline=self._offline)
+        release = ".".join(cuda.split(".")[:2])
+        return cuda_toolchain(release, cards, self._site.path, offline=self._offline, lasting=self._build.at_import)
 
     def _content(self) -> str:
         """All but the compilers and stray files. A bundle's builds go by it, since a compute node may have none."""

@@ -19,7 +19,9 @@ from vendorbox.runtime.native.toolchain import Toolchain, version_of
 log = logging.getLogger(__name__)
 
 
-def cuda_toolchain(cuda: str, cards: Sequence[str], path: Sequence[str], *, offline: bool) -> Toolchain:
+def cuda_toolchain(
+    cuda: str, cards: Sequence[str], path: Sequence[str], *, offline: bool, lasting: bool = False
+) -> Toolchain:
     """For a torch with that CUDA version, in the environment that has this `sys.path`."""
     others = []
     for nvcc in dict.fromkeys(filter(None, map(shutil.which, _places(cuda, path)))):
@@ -27,7 +29,7 @@ def cuda_toolchain(cuda: str, cards: Sequence[str], path: Sequence[str], *, offl
         if release and numbers(release[1])[0] == numbers(cuda)[0]:
             return _checked(_home_of(nvcc), cards)
         others += [f"{nvcc} is {release[1]}"] if release else []
-    return _checked(_install(cuda, others, offline), cards)
+    return _checked(_install(cuda, others, offline, lasting), cards)
 
 
 def _places(cuda: str, path: Sequence[str]) -> Iterator[str]:
@@ -45,16 +47,17 @@ def _home_of(nvcc: str) -> Path:
     return (Path(here[1].strip()) if here else Path(nvcc).parent).parent
 
 
-def _install(cuda: str, others: Sequence[str], offline: bool) -> Path:
+def _install(cuda: str, others: Sequence[str], offline: bool, lasting: bool) -> Path:
     major, name, home, reason = numbers(cuda)[0], f"nvcc-{cuda}", None, ""
     try:
         if major >= 13:
             # As a set: a lone nvcc would bring a newer nvvm, whose output it cannot read.
             wanted = [f"cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]=={cuda}.*"]
-            home = tools.from_pypi(name, wanted, Path(sys.executable), offline=offline) / "nvidia" / f"cu{major}"
+            folder = tools.from_pypi(name, wanted, Path(sys.executable), offline=offline, lasting=lasting)
+            home = folder / "nvidia" / f"cu{major}"
         elif major == 12:  # PyPI's nvcc for CUDA 12 holds only ptxas
             wanted = [f"cuda-version={cuda}", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cccl", "cuda-cuobjdump"]
-            home = tools.from_conda_forge(name, wanted, offline=offline)
+            home = tools.from_conda_forge(name, wanted, offline=offline, lasting=lasting)
     except VendorboxError as error:
         reason = f"\n  {error.message}"
     if home is None:

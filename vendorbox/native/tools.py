@@ -1,4 +1,7 @@
-"""Build tools that a machine lacks, installed once into the cache and never into the lab's environment."""
+"""Build tools that a machine lacks, installed once and never into the lab's environment.
+
+They go into the cache, unless they are `lasting`: a box that compiles when it is imported cannot run without them.
+"""
 
 import logging
 import os
@@ -9,7 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vendorbox.environment import conda_forge, uv
-from vendorbox.project.cache import cache_path, exclusively
+from vendorbox.project.cache import data_folder, exclusively
+from vendorbox.project.paths import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -17,30 +21,30 @@ BUCKET = "tools-v1"
 _COMPLETE = ".complete"
 
 
-def from_pypi(name: str, requirements: Sequence[str], python: Path, *, offline: bool) -> Path:
+def from_pypi(name: str, requirements: Sequence[str], python: Path, *, offline: bool, lasting: bool = False) -> Path:
     def install(folder: Path) -> None:
         options = ["--target", str(folder), "--python", str(python), "--only-binary=:all:"]
         uv.run(["pip", "install", *options, *requirements], cwd=Path.cwd(), doing=f"installing {name}", offline=offline)
 
-    return _provide(name, install)
+    return _provide(name, install, lasting)
 
 
-def from_conda_forge(name: str, packages: Sequence[str], *, offline: bool) -> Path:
-    return _provide(
-        name, lambda folder: conda_forge.create(folder, packages, doing=f"installing {name}", offline=offline)
-    )
+def from_conda_forge(name: str, packages: Sequence[str], *, offline: bool, lasting: bool = False) -> Path:
+    def install(folder: Path) -> None:
+        conda_forge.create(folder, packages, doing=f"installing {name}", offline=offline)
+
+    return _provide(name, install, lasting)
 
 
-def _folder(name: str) -> Path:
-    return cache_path(BUCKET, f"{name}-{sys.platform}-{platform.machine()}")
-
-
-def _provide(name: str, install: Callable[[Path], None]) -> Path:
+def _provide(name: str, install: Callable[[Path], None], lasting: bool) -> Path:
     """In place and marked last, since conda writes its prefix into what it installs."""
-    folder = _folder(name)
+    place = Path(BUCKET, f"{name}-{sys.platform}-{platform.machine()}")
+    is_kept = lasting or (data_folder() / place / _COMPLETE).exists()
+    folder = (data_folder() if is_kept else cache_folder()) / place
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with exclusively(folder.with_name(f".{folder.name}.lock"), name):
         if not (folder / _COMPLETE).exists():
-            log.info("Installing %s into the cache", name)
+            log.info("Installing %s into %s", name, folder.parent)
             shutil.rmtree(folder, ignore_errors=True)
             install(folder)
             (folder / _COMPLETE).touch()

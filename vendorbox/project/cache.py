@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,15 @@ def cache_path(bucket: str, name: str) -> Path:
     return folder / name
 
 
+def data_folder() -> Path:
+    """For what projects share and cannot run without, so that it outlives the cache."""
+    if chosen := os.environ.get("VENDORBOX_DATA_DIR"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("vendorbox")
+
+
 @contextmanager
 def exclusively(lock_file: Path, what: str) -> Iterator[None]:
     from filelock import FileLock, Timeout
@@ -34,10 +44,12 @@ def exclusively(lock_file: Path, what: str) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
             raise
-        variable = "CACHE" if lock_file.is_relative_to(cache_folder()) else "STATE"
+        variables = {cache_folder(): "VENDORBOX_CACHE_DIR", data_folder(): "VENDORBOX_DATA_DIR"}
+        holder = next(filter(lock_file.is_relative_to, variables), None)
+        variable = variables[holder] if holder else "VENDORBOX_STATE_DIR"
         raise VendorboxError(
             f"the file system of {lock_file.parent} cannot lock, so two commands could damage each other's work",
-            hint=f"set VENDORBOX_{variable}_DIR to a folder on one that can, or have it mounted with `flock`",
+            hint=f"set {variable} to a folder on one that can, or have it mounted with `flock`",
         ) from error
     try:
         yield

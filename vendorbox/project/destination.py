@@ -2,31 +2,61 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from vendorbox.errors import UsageError
-from vendorbox.project.undo import Undo
+from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.project.undo import Undo, remove_if_empty
 
 
 def claim_folder(given: Path, sources: Iterable[Path], undo: Undo) -> Path:
-    """It is new or empty, and is so again if the command fails. `sources` are what will be copied into it."""
+    """It is new or empty. `sources` are what will be copied into it."""
     folder = Path(os.path.realpath(given.expanduser()))
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{given} is not an empty folder", hint="name a new one")
     for source in (each for each in sources if folder.is_relative_to(each.resolve())):
         raise UsageError(f"{given} lies in {source}, which is to be copied", hint="name a folder outside that")
     undo.make_folder(folder)
-    undo.on_failure(lambda: _empty(folder))
     return folder
 
 
-def _empty(folder: Path) -> None:
-    for entry in folder.iterdir():
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()
+class Made:
+    """What a command has put into a folder. A failure removes that, and nothing that others put there meanwhile."""
+
+    def __init__(self, undo: Undo) -> None:
+        self._entries: list[Path] = []
+        self._trees: list[Path] = []
+        undo.on_failure(self._remove)
+
+    def add(self, path: Path) -> None:
+        self._entries.append(path)
+
+    def add_tree(self, folder: Path) -> None:
+        """One in which nobody else works."""
+        self._trees.append(folder)
+
+    def _remove(self) -> None:
+        for folder in self._trees:
+            shutil.rmtree(folder, ignore_errors=True)
+        for path in reversed(self._entries):
+            if path.is_dir() and not path.is_symlink():
+                remove_if_empty(path)
+            else:
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Gives a place to work in. What that holds at the end moves into `folder`, so a failure leaves no part of it."""
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+        yield Path(scratch)
+        names = os.listdir(scratch)
+        for name in (each for each in names if os.path.lexists(folder / each)):
+            raise VendorboxError(f"{folder / name} has appeared meanwhile", hint="name a new folder")
+        for name in names:
+            Path(scratch, name).rename(folder / name)
 
 
 def free_place(root: Path, box: str) -> Path:

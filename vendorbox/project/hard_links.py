@@ -1,21 +1,29 @@
-"""Gives a snapshot the project's large folders without a second copy of their bytes."""
+"""Of installed packages, only the large binaries are hard links. They are most of the bytes, and nobody edits one."""
 
 import logging
 import os
+import re
 import shutil
+import stat
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from vendorbox.project.copying import STAGED, copy_file, replace_with_copy
+from vendorbox.project.logins import copy_without_logins
 from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
 
 log = logging.getLogger(__name__)
 
+_LARGEST_COPY = 1 << 20
+_IN_UVS_CACHE = re.compile(r"/archive-v\d+/")
+
 
 class HardLinks:
-    """They cannot leave a file system, so for a snapshot on another they stay in the project."""
+    """Gives a snapshot a folder of packages. Links cannot leave a file system, so it may stay in the project."""
 
     def __init__(self, project: Project, copy: Project, undo: Undo) -> None:
         self._project, self._copy, self._undo = project, copy, undo
@@ -30,7 +38,7 @@ class HardLinks:
         else:
             log.warning("this file system has no hard links, so %s is copied", folder)
             place = twin
-        shutil.copytree(folder, place, symlinks=True, copy_function=link_or_copy)
+        copy_packages(folder, place)
 
     def _can_link_into(self, folder: Path) -> bool:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -50,8 +58,39 @@ class HardLinks:
         return self.pool / twin.relative_to(self._copy.state_folder)
 
 
-def link_or_copy(file: str | Path, copy: str | Path) -> None:
-    try:
-        os.link(file, copy)
-    except OSError:
-        shutil.copy2(file, copy)
+def copy_packages(folder: Path, copy: Path) -> None:
+    shutil.copytree(folder, copy, symlinks=True, copy_function=_link_or_copy)
+    unshare(copy)
+
+
+def unshare(folder: Path) -> None:
+    """uv links all that it installs to its cache, through which an edit would reach every other environment."""
+    for parent, _, names in os.walk(folder):
+        for file in (os.path.join(parent, name) for name in names if name != STAGED):
+            if _is_shared(file) and not _is_large_binary(file):
+                replace_with_copy(file, file)
+
+
+def _is_shared(file: str) -> bool:
+    status = os.lstat(file)
+    if stat.S_ISLNK(status.st_mode):  # by uv's `link-mode = "symlink"`, or else by the user
+        return _IN_UVS_CACHE.search(os.readlink(file)) is not None and os.path.isfile(file)
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+
+
+def _link_or_copy(file: str, copy: str) -> None:
+    if _is_large_binary(file):
+        with suppress(OSError):
+            os.link(file, copy)
+            return
+    if os.path.basename(file) == "direct_url.json":
+        copy_without_logins(Path(file), Path(copy))
+    else:
+        copy_file(file, copy)
+
+
+def _is_large_binary(file: str) -> bool:
+    if os.path.getsize(file) <= _LARGEST_COPY:
+        return False
+    with open(file, "rb") as opened:
+        return b"\0" in opened.read(8000)  # as git tells one

@@ -1,30 +1,40 @@
-"""Copies of a project's files that later work in it cannot change. Data and weights are shared."""
+"""Copies of a project's files that neither side can change for the other. Only folders of data are shared."""
 
+import logging
 import os
-import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from vendorbox.project.hard_links import link_or_copy
+from vendorbox.project.copying import copy_file
+from vendorbox.project.destination import Made
+from vendorbox.project.logins import copy_without_logins, lists_sources
+from vendorbox.project.text import size
+from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import edits, trees
+from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.git import Git
 from vendorbox.sources.listing import Listing, is_project_copy, list_folder
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.sources.worktree import Worktree
 
-_LARGEST_COPY = 32 << 20
-_CODE = (*trees.CODE_SUFFIXES, ".so", ".pyd")
+log = logging.getLogger(__name__)
+
+_LARGEST_SETTINGS = 1 << 20
+_WORTH_TELLING = 256 << 20
 _LEFT_OUT = (".git", ".vendorbox", "__pycache__")
 
 
 class Freezer:
     """`moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never."""
 
-    def __init__(self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path]) -> None:
+    def __init__(
+        self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path], made: Made
+    ) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0].parts)))
-        self._boxes, self._left_out = boxes, left_out
+        self._boxes, self._left_out, self._made = boxes, left_out, made
         self._ways_to_boxes = {folder for box in boxes for folder in (box, *box.parents)}
+        self._ignored_names: set[str] = set()  # of small files in boxes, which overlays have copies of
         self.linked: list[Path] = []  # links in the copy that lead out of it
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies
 
@@ -48,17 +58,17 @@ class Freezer:
         if path.is_symlink():
             self._link(path, copy)
         elif path.is_dir():
-            copy.mkdir(exist_ok=True)
+            self._make_folder(copy, like=path)
             for entry in path.iterdir():
                 self.freeze_made(entry)
         elif path.is_file():
-            (link_or_copy if _is_large(path) else shutil.copy2)(path, copy)
+            self._file(path, copy, is_ignored=path.name in self._ignored_names)
 
     def _folder(self, folder: Path, copy: Path, listing: Listing, *, in_box: bool) -> None:
-        copy.mkdir(parents=True, exist_ok=True)
+        self._make_folder(copy, like=folder)
         if Worktree(folder).exists() and Git(folder).ask("rev-parse", "--git-dir"):
             listing = list_folder(folder)
-            clone_history(folder, copy)
+            clone_history(folder, copy, self._made, owner_only=not in_box)
         for path in sorted(folder.iterdir()):
             twin, is_tracked = copy / path.name, path in listing.tracked
             if path.name in _LEFT_OUT or path in self._left_out:
@@ -69,9 +79,9 @@ class Freezer:
                 if not self._link(path, twin):
                     self.linked.append(twin)
             elif not os.access(path, os.R_OK):
-                self._share(path, twin)
+                self._unreadable(path, twin)
             elif path.is_file():
-                self._file(path, twin, is_tracked)
+                self._own_file(path, twin, is_ignored=listing.ignores(path), in_box=in_box)
             elif not path.is_dir() or (not is_tracked and not in_box and self._is_only_snapshots(path)):
                 continue
             elif not is_tracked and _is_bulk(path, is_ignored=path in listing.ignored and not in_box):
@@ -79,36 +89,55 @@ class Freezer:
             else:
                 self._folder(path, twin, listing, in_box=in_box)
 
+    def _make_folder(self, copy: Path, like: Path) -> None:
+        for folder in (each for each in (*reversed(copy.parents), copy) if not each.exists()):
+            folder.mkdir(mode=like.stat().st_mode & 0o777 | 0o700 if folder == copy else 0o777)
+            self._made.add(folder)
+
     def _is_only_snapshots(self, folder: Path) -> bool:
         holds_this_one = any(folder in each.parents for each in self._left_out)
         entries = folder.iterdir() if holds_this_one else [folder]
         return all(each in self._left_out or is_project_copy(each) for each in entries)
 
-    def _file(self, file: Path, copy: Path, is_tracked: bool) -> None:
-        if not _is_large(file):
-            shutil.copy2(file, copy)  # with its time, by which an overlay knows it
-        elif is_tracked:
-            link_or_copy(file, copy)
+    def _own_file(self, file: Path, copy: Path, *, is_ignored: bool, in_box: bool) -> None:
+        if lists_sources(file) and not in_box:  # in a box, that would be an edit
+            freeze_list(file, copy, self._made)
         else:
-            try:
-                os.link(file, copy)
-            except OSError:
-                self._share(file, copy)
+            self._file(file, copy, is_ignored=is_ignored)
+        if is_ignored and in_box:
+            self._ignored_names.add(file.name)
 
-    def _share(self, path: Path, copy: Path) -> None:
-        copy.symlink_to(path, target_is_directory=path.is_dir())
+    def _file(self, file: Path, copy: Path, *, is_ignored: bool) -> None:
+        """Settings that git ignores are often secret, in ways that cannot be recognised."""
+        length = file.stat().st_size
+        if length > _WORTH_TELLING:
+            log.info("  copying %s, %s", file, size(length))
+        copy_file(file, copy, owner_only=(is_ignored and length <= _LARGEST_SETTINGS) or is_secret_file(str(file)))
+        self._made.add(copy)
+
+    def _unreadable(self, path: Path, copy: Path) -> None:
+        if path.is_dir():
+            self._share(path, copy)
+        else:
+            log.warning("%s cannot be read, and is left out", path)
+
+    def _share(self, folder: Path, copy: Path) -> None:
+        copy.symlink_to(folder, target_is_directory=True)
+        self._made.add(copy)
         self.linked.append(copy)
 
     def _link(self, link: Path, copy: Path) -> bool:
         """It keeps its text where it can. False if it leads out of the copy."""
         text = os.readlink(link)
         target = Path(os.path.normpath(link.parent / text))
-        twin = self.copy_of(target) or self.copy_of(target := Path(os.path.realpath(target.parent), target.name))
+        spellings = (target, Path(os.path.realpath(target.parent), target.name), Path(os.path.realpath(link)))
+        twin = next(filter(None, map(self.copy_of, spellings)), None)
         if twin is None and not os.path.isabs(text) and link.exists():
             text = str(link.resolve())
         elif twin and twin != Path(os.path.normpath(copy.parent / text)):
             text = os.path.relpath(twin, copy.parent)
         copy.symlink_to(text, target_is_directory=link.is_dir())
+        self._made.add(copy)
         if text != os.readlink(link):
             self.turned[link] = copy
         return twin is not None or not link.exists()
@@ -121,8 +150,12 @@ class Freezer:
                 described[name] = edits.describe(str(copy))
 
 
-def _is_large(file: Path) -> bool:
-    return file.stat().st_size > _LARGEST_COPY and not file.name.endswith(_CODE)
+def freeze_list(file: Path, copy: Path, made: Made) -> None:
+    """One that says where code comes from."""
+    copy_without_logins(file, copy)
+    made.add(copy)
+    if is_secret_file(str(copy)):
+        copy.chmod(0o600)
 
 
 def _is_bulk(folder: Path, *, is_ignored: bool) -> bool:
@@ -134,14 +167,22 @@ def _has_code(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py", "PKG-INFO"))
 
 
-def clone_history(folder: Path, copy: Path) -> None:
-    """A job that logs its commit must get the one that was frozen. Git links the objects where it can."""
+def clone_history(folder: Path, copy: Path, made: Made, *, owner_only: bool) -> None:
+    """A job that logs its commit must get the one that was frozen. Git links the objects, and never writes into one.
+
+    A lab's history is `owner_only`, since a secret that was ever committed stays in it.
+    """
+    (copy / ".git").mkdir(mode=0o700 if owner_only else 0o777)
+    made.add_tree(copy / ".git")
     original, git = Git(folder), Git(copy)
     head, origin = original.commit_of("HEAD"), original.ask("config", "remote.origin.url")
     options = ["--quiet", "--bare", "--template=", "--origin=origin"]
     git("-c", "protocol.file.allow=always", "clone", *options, "--", folder, ".git", activity="copying git's history")
     git("config", "core.bare", "false")
-    git("config", *(["remote.origin.url", origin] if origin else ["--remove-section", "remote.origin"]))
+    git(
+        "config",
+        *(["remote.origin.url", without_credentials(origin)] if origin else ["--remove-section", "remote.origin"]),
+    )
     if head:
         if git.commit_of("HEAD") != head:
             git("update-ref", "--no-deref", "HEAD", head)

@@ -15,6 +15,9 @@ class Listing:
     tracked: frozenset[Path] = frozenset()  # files, and every folder above one
     ignored: frozenset[Path] = frozenset()  # a folder stands for all in it
 
+    def ignores(self, path: Path) -> bool:
+        return path not in self.tracked and not self.ignored.isdisjoint((path, *path.parents))
+
 
 def list_folder(folder: Path) -> Listing:
     """Where no repository answers for it, its .gitignore files still count."""

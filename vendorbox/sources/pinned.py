@@ -1,44 +1,91 @@
-"""A project's copies of its pinned files. With them it needs neither the cache nor the network."""
+"""A project's copies of its pinned files and of its boxes' archives. With them it needs no cache and no network."""
 
+import logging
 import os
-import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from vendorbox.project.hard_links import link_or_copy
+from vendorbox.project.copying import STAGED, replace_with_copy
+from vendorbox.project.lock import Lock
 from vendorbox.project.paths import Project
 from vendorbox.project.pinned_files import PinnedFile
+from vendorbox.project.undo import remove_if_empty
+from vendorbox.runtime.edits import content_hash
+
+log = logging.getLogger(__name__)
 
 _AS_FETCHED = 1_000_000_000  # as its time, so that a write into it shows without a hash of gigabytes
+_ARCHIVES = "sources/.archives"
+_RESCUED = "written-over"
 
 
 def is_in_place(project: Project, file: PinnedFile) -> bool:
-    path = project.state_folder / file.place
+    return _is_as_fetched(project.state_folder / file.place)
+
+
+def _is_as_fetched(path: Path) -> bool:
     return path.is_file() and path.stat().st_mtime == _AS_FETCHED
 
 
 def place_files(project: Project, files: Iterable[PinnedFile], *, offline: bool) -> None:
-    for file in (each for each in files if not is_in_place(project, each)):
-        from vendorbox.sources.download import provide
-        from vendorbox.sources.release import address_of
+    for file in files:
+        path = project.state_folder / file.place
+        if not _is_as_fetched(path):
+            _place(project, file, offline)
+        elif path.stat().st_nlink > 1:  # a write into it would reach the cache, and other projects
+            replace_with_copy(path, path)
 
-        _place(
-            provide(address_of(file.url, project.root), file.sha256, offline=offline), project.state_folder / file.place
-        )
+
+def _place(project: Project, file: PinnedFile, offline: bool) -> None:
+    from vendorbox.sources.download import provide
+    from vendorbox.sources.release import address_of
+
+    path = project.state_folder / file.place
+    if path.is_file() and content_hash(str(path)) == file.sha256:  # as in a project that was copied
+        replace_with_copy(path, path)
+    else:
+        fetched = provide(address_of(file.url, project.root), file.sha256, offline=offline)
+        if path.is_file():
+            _rescue(project, path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_with_copy(fetched, path)
+    path.chmod(0o444)
+    os.utime(path, (_AS_FETCHED, _AS_FETCHED))
 
 
-def _place(fetched: Path, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.new")
-    staged.unlink(missing_ok=True)
-    link_or_copy(fetched, staged)
-    staged.chmod(0o444)
-    os.utime(staged, (_AS_FETCHED, _AS_FETCHED))
-    staged.replace(path)
+def _rescue(project: Project, path: Path) -> None:
+    """It may be the only copy of a checkpoint."""
+    (project.state_folder / _RESCUED).mkdir(exist_ok=True)
+    kept = path.rename(Path(tempfile.mkdtemp(dir=project.state_folder / _RESCUED), path.name))
+    log.warning("%s was written over or beside a pinned file, and is now %s", path.name, kept)
 
 
 def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
     wanted = {file.sha256 for file in files}
-    for folder in project.state_folder.glob("files/*"):
-        if folder.name not in wanted:
-            shutil.rmtree(folder)
+    for folder in (each for each in project.state_folder.glob("files/*/") if each.name not in wanted):
+        for path in list(folder.iterdir()):
+            if path.name == STAGED or _is_as_fetched(path):
+                path.unlink()
+            else:
+                _rescue(project, path)
+        remove_if_empty(folder)
+
+
+def kept_archive(project: Project, sha256: str) -> Path | None:
+    path = project.state_folder / _ARCHIVES / sha256
+    return path if path.is_file() and content_hash(str(path)) == sha256 else None
+
+
+def keep_archives(project: Project, lock: Lock) -> None:
+    """`patch`, `update` and `bundle` need a box as it was released, and its address may be gone by then."""
+    folder, wanted = project.state_folder / _ARCHIVES, {pin.file.sha256 for pin in lock.boxes.values() if pin.file}
+    for sha256 in (each for each in wanted if not (folder / each).is_file()):
+        from vendorbox.sources.download import cached
+
+        if fetched := cached(sha256):
+            folder.mkdir(parents=True, exist_ok=True)
+            replace_with_copy(fetched, folder / sha256)
+    for path in (each for each in folder.glob("*") if each.name not in wanted):
+        path.unlink()
+    remove_if_empty(folder)

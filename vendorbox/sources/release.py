@@ -9,11 +9,13 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.files import write_record
 from vendorbox.project.lock import File, Pin
 from vendorbox.project.origins import Archive, Pypi
+from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
 from vendorbox.project.urls import is_url
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import Condition, some
+from vendorbox.sources.pinned import kept_archive
 
 # A sync with nothing to do loads this module, so what fetches and unpacks is imported where it is used.
 
@@ -80,7 +82,7 @@ def file_of(pin: Pin, root: Path, offline: bool) -> Path:
     from vendorbox.sources.download import cached, download
 
     assert pin.file is not None
-    if found := cached(pin.file.sha256):
+    if found := kept_archive(Project(root), pin.file.sha256) or cached(pin.file.sha256):
         return found
     if isinstance(pin.origin, Archive):
         return download(address_of(pin.origin.location, root), pin.file.sha256, offline=offline)

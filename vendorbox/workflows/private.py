@@ -27,6 +27,8 @@ class PrivatePackages:
             locked, manifest = self._locked(box), self._manifest
             packages = self._environment.private_packages(box, locked, manifest, self._project.root, offline)
             self._folders.fill(box, locked, packages, build_constraints(manifest, self._environment.target), offline)
+        for box in self._boxes:
+            self._folders.unshare(box)
         self._folders.keep_only([box.name for box in self._boxes])
 
     def _locked(self, box: BoxSpec) -> list[Package]:

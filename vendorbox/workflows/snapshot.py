@@ -3,27 +3,27 @@
 import logging
 import os
 import shutil
+import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from vendorbox.environment.copies import copy_environment, tie_to_project
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.destination import claim_folder, free_place
+from vendorbox.project.destination import Made, claim_folder, free_place
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.files import write_atomically, write_record
-from vendorbox.project.hard_links import HardLinks
-from vendorbox.project.lock import Lock, format_lock
+from vendorbox.project.hard_links import HardLinks, copy_packages
+from vendorbox.project.lock import Lock, format_lock, read_lock
 from vendorbox.project.origins import Folder
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
-from vendorbox.project.undo import Undo
+from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.frozen import Freezer, clone_history
+from vendorbox.sources.frozen import Freezer, clone_history, freeze_list
 from vendorbox.sources.repository import Repository
 from vendorbox.workflows.environments import managed_environment
 from vendorbox.workflows.session import changing
@@ -32,8 +32,8 @@ from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
 
-_NOT_COPIED = ("busy", "bytecode", "editors.json", "envs", "logs", "reports", "slurm", "snapshots", "traces")
-_NEVER_WRITTEN_INTO = ("files",)
+# Of the state's folder, a job needs these and the packages. The rest is about the project's past.
+_COPIED = ("runtime", "sources", "overlays", "builds", "editing", "files", "machines")
 
 
 @dataclass(frozen=True)
@@ -57,25 +57,26 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         synced = require_synced(project, env, target)
         folders = [box.path for box in synced.status.boxes]
         copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
-        _begin(project, copy, undo)
+        made = Made(undo)
+        _begin(project, copy, made)
         sharing = HardLinks(project, copy, undo)
         places = _places_in_copy(synced)
         moves = {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}
 
         log.info("Copying the code and the boxes")
-        freezer = _freeze_files(synced, copy, places, moves, sharing)
+        freezer = _freeze_files(synced, copy, places, moves, made)
         lock = _name_new_places(synced, copy, places)
         write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
         targets = [] if env else _synced_targets(synced, target)
         for name in targets or [layout.environment_name(str(project.state_folder), str(synced.environment.prefix))]:
-            _freeze_environments(project, copy, name, moves, sharing)
+            _freeze_environments(project, copy, name, moves, sharing, made)
         for name in targets:
             managed_environment(copy, synced.manifest, lock, name).take_as_synced()
 
         repository = Repository.around(project.root)
         if repository and repository.top != project.root and not repository.ignores(project.root):
-            clone_history(repository.top, copy.root)
+            clone_history(repository.top, copy.root, made, owner_only=True)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
         _warn_of_what_is_not_frozen(project, env)
@@ -84,15 +85,26 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, outside)
 
 
-def _begin(project: Project, copy: Project, undo: Undo) -> None:
+def _begin(project: Project, copy: Project, made: Made) -> None:
     """The manifest comes first: without it, a snapshot that was cut off would run the project around it."""
     if copy.state_folder.exists():
-        hint = "delete it if no job uses it, or name another folder"
+        hint = "name another folder; what that project's jobs wrote may still be there"
         raise UsageError(f"{copy.state_folder} is left from an earlier project in {copy.root}", hint=hint)
+    copy.state_folder.mkdir(parents=True)
+    made.add_tree(copy.state_folder)
     layout.make_state_folder(str(copy.state_folder))
-    undo.on_failure(partial(shutil.rmtree, copy.state_folder))
+    for folder in (copy.root, copy.state_folder):
+        _close_like(project.root, folder)
     for file in (project.manifest_path, project.lock_path):
-        shutil.copy(file, copy.root)
+        freeze_list(file, copy.root / file.name, made)
+
+
+def _close_like(original: Path, folder: Path) -> None:
+    """Whoever cannot enter the project cannot enter its snapshot."""
+    mode = original.stat().st_mode
+    barred = (0 if mode & stat.S_IXGRP else stat.S_IRWXG) | (0 if mode & stat.S_IXOTH else stat.S_IRWXO)
+    if folder.stat().st_mode & barred:
+        folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~barred)
 
 
 def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
@@ -109,20 +121,25 @@ def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
 
 
 def _freeze_files(
-    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], sharing: HardLinks
+    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: Made
 ) -> Freezer:
     project, link = synced.project, synced.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == (project.state_folder / "envs").resolve()
     left_out = [copy.root, project.state_folder, project.manifest_path, project.lock_path]
-    freezer = Freezer(moves, inside | outside, left_out + [link] * is_our_link)
+    freezer = Freezer(moves, inside | outside, left_out + [link] * is_our_link, made)
     for tree in [project.root, *outside]:
         freezer.freeze_own(tree)
     for entry in project.state_folder.iterdir():
-        if entry.name in _NEVER_WRITTEN_INTO:
-            sharing.share(entry, copy.state_folder / entry.name)
-        elif entry.name not in (*_NOT_COPIED, layout.STATE):
+        twin = copy.state_folder / entry.name
+        if entry.name == "private":
+            copy_packages(entry, twin)
+        elif entry.name == "unlocked":
+            twin.mkdir()
+            for lock in entry.glob("*.lock"):
+                freeze_list(lock, twin / lock.name, made)
+        elif entry.name in _COPIED:
             freezer.freeze_made(entry)
     _update_inventories(synced, freezer)
     return freezer
@@ -151,9 +168,9 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
             pins[name] = replace(pins[name], origin=Folder(place.as_posix()))
     lock = replace(synced.lock, boxes=pins)
     if lock != synced.lock:
-        write_atomically(copy.manifest_path, str(text).encode())
-        write_atomically(copy.lock_path, format_lock(lock).encode())
-    return lock
+        write_atomically(copy.manifest_path, without_credentials(str(text)).encode())
+        write_atomically(copy.lock_path, without_credentials(format_lock(lock)).encode())
+    return read_lock(copy.lock_path) or lock
 
 
 def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
@@ -168,18 +185,19 @@ def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
 
 
 def _freeze_environments(
-    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks
+    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks, made: Made
 ) -> None:
     """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
     isolated = [layout.isolated_name(labs, name) for name, box in copy.read_manifest().boxes.items() if box.isolation]
     for name in (each for each in (*isolated, labs) if project.environment(each).is_dir()):
-        log.info("Linking the environment %s", name)
+        log.info("Copying the environment %s", name)
         prefix, twin = project.environment(name), copy.environment(name)
         copy_environment(prefix, twin, moves, sharing.share)
         tie_to_project(twin, copy.root)
         shutil.copy(prefix / layout.ENVIRONMENT_RECORD, twin)
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
             (copy.root / ".venv").symlink_to(os.path.relpath(twin, copy.root), target_is_directory=True)
+            made.add(copy.root / ".venv")
 
 
 def _warn_of_what_is_not_frozen(project: Project, env: Path | None) -> None:

@@ -17,7 +17,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
-from vendorbox.sources.pinned import place_files, remove_other_files
+from vendorbox.sources.pinned import keep_archives, place_files, remove_other_files
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.environments import Environment, existing_environment, managed_environment
@@ -121,6 +121,7 @@ def sync_to(
     remove_departed_overlays(project, locked.manifest)
     remove_other_files(project, (file for box in locked.manifest.boxes.values() for file in box.files))
     remove_departed_environments(project, locked.manifest)
+    keep_archives(project, locked.lock)
     write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None)
     return replace(synced, failures=tuple(failures))
 
