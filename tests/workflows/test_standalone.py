@@ -23,6 +23,7 @@ def test_release_runs_from_a_clone_with_pip_alone(lab, index, upstream, tmp_path
     lab.write({"../common/demo.py": "import sys, utils\nprint(utils.WHO, sys.argv[1])\n", "utils.py": "WHO = 'lab'"})
     (lab.root / "images").symlink_to(tmp_path / "index")
     lab("sync")
+    lab.commit()
 
     report = lab.json("export", "--standalone", tmp_path / "release")
 
@@ -84,4 +85,5 @@ def test_release_for_another_machine_and_one_that_fails(lab, flow):
     assert lab.read("for-mac/external/flow/utils.py") == "WHO = 'flow'\n"
 
     lab.write({"tools/vendorbox.py": "", "tools/a.py": "import vendorbox"})
+    lab.git("add", "tools")
     assert "would hide" in lab.refuses("export", "--standalone", "out/release")

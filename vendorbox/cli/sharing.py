@@ -148,6 +148,14 @@ _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
     type=click.Path(path_type=Path),
     help="A release of your code and its boxes that needs no vendorbox.",
 )
+@click.option(
+    "--include",
+    "included",
+    metavar="PATH",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Put this file or folder into the release, though it would be left out. Repeatable.",
+)
 @options.target
 @options.offline
 @options.as_json
@@ -156,15 +164,18 @@ def export(
     file: Path | None,
     box: str | None,
     folder: Path | None,
+    included: tuple[Path, ...],
     target: str | None,
     offline: bool,
     as_json: bool,
 ) -> None:
     """Write the locked packages for pip and uv, or a release for a paper."""
+    if included and not folder:
+        raise UsageError("--include applies only to --standalone", hint="see `vendorbox export --help`")
     if form and not folder:
         _export_packages(_FORMATS.get(form, form), file, target, box, offline, as_json)
     elif folder and not (form or file or box):
-        _export_standalone(folder, target, as_json)
+        _export_standalone(folder, target, included, as_json)
     else:
         raise UsageError("give either --format, or --standalone alone", hint="see `vendorbox export --help`")
 
@@ -186,11 +197,11 @@ def _export_packages(
         output.show_file(exported.text)
 
 
-def _export_standalone(folder: Path, target: str | None, as_json: bool) -> None:
+def _export_standalone(folder: Path, target: str | None, included: tuple[Path, ...], as_json: bool) -> None:
     from vendorbox.project.paths import Project
     from vendorbox.workflows.standalone import export_standalone
 
-    release = export_standalone(Project.find(), folder, target)
+    release = export_standalone(Project.find(), folder, target, included)
     if as_json:
         output.show_json(asdict(release))
         return

@@ -55,10 +55,14 @@ def hide_secrets(text: str) -> str:
     return re.sub("|".join(map(re.escape, longest_first)), lambda found: f"[{names[found.group()]}]", text)
 
 
+def has_secret_name(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES)
+
+
 def is_secret_file(path: str) -> bool:
     """By its name, or because it holds a key, a URL's password or the value of a secret variable."""
-    name = os.path.basename(path).lower()
-    if not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES):
+    if has_secret_name(path):
         return True
     if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_SEARCHED:
         return False

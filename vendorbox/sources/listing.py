@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from vendorbox.sources.repository import Repository
 class Listing:
     tracked: frozenset[Path] = frozenset()  # files, and every folder above one
     ignored: frozenset[Path] = frozenset()  # a folder stands for all in it
+
+    @classmethod
+    def of(cls, files: Collection[Path], ignored: Collection[Path] = ()) -> "Listing":
+        above = {each for parent in {file.parent for file in files} for each in (parent, *parent.parents)}
+        return cls(frozenset({*files, *above}), frozenset(ignored))
 
     def ignores(self, path: Path) -> bool:
         return path not in self.tracked and not self.ignored.isdisjoint((path, *path.parents))
@@ -42,5 +48,4 @@ def is_project_copy(folder: Path) -> bool:
 def _listing(git: Git, folder: Path) -> Listing:
     files = [folder / name for name in git.entries("ls-files", "-z")]
     ignored = git.entries("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    above = {each for parent in {file.parent for file in files} for each in (parent, *parent.parents)}
-    return Listing(frozenset({*files, *above}), frozenset(folder / name for name in ignored))
+    return Listing.of(files, [folder / name for name in ignored])

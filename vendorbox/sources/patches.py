@@ -36,6 +36,15 @@ def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) ->
             raise PatchError("\n  ".join(lines), hint=f"{hint} it out of `patches`", cause="patch-conflict") from None
 
 
+def patched_files(patch: Patch, tree: Path) -> list[str]:
+    """The names of the files that it makes, changes or deletes."""
+    text = decode(patch.read()).replace("\r\n", "\n").removesuffix("\n") + "\n"
+    with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+        Path(scratch, "patch").write_bytes(text.encode())
+        entries = Git(Path(scratch)).entries("apply", "--numstat", "-z", f"-p{_levels_to_strip(text, tree)}", "patch")
+    return [entry.split("\t", 2)[-1] for entry in entries]
+
+
 def _levels_to_strip(text: str, tree: Path) -> int:
     """git writes a/ and b/ before its paths; `diff -u` and `git diff --no-prefix` do not."""
     named = re.search(r'(?m)^(?:---|\+\+\+) "?(?!/dev/null)([^\t\n/]+)(/?)', text)

@@ -1,83 +1,153 @@
-"""Copies of a project's files that stand alone: no link leads out, and what git ignores stays behind."""
+"""Copies of a project's files for other people: what git tracks, what `sync` has added, and what is asked for."""
 
 import os
-import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from vendorbox.project.copying import copy_file
+from vendorbox.project.logins import copy_without_logins, lists_sources
 from vendorbox.runtime import trees
+from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.listing import Listing, is_project_copy, list_folder
 from vendorbox.sources.worktree import Worktree
 
-_IMPORTED = (".py", ".so", ".pyd")
 _NEVER_PUBLISHED = (".git", ".gitmodules", ".vendorbox", ".venv", "__pycache__")
+# Where there is no git to ask.
+_SOURCE_SUFFIXES = (*trees.CODE_SUFFIXES, ".pyi", ".sh", ".yaml", ".yml", ".toml", ".cfg")
+_SOURCE_PREFIXES = ("licence", "license", "unlicense", "copying", "notice", "readme", "requirements")
+_OUTPUT_FOLDERS = ("checkpoints", "lightning_logs", "logs", "mlruns", "multirun", "outputs", "runs", "wandb")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The lab's code, or a box. Its names are paths from its top."""
+
+    folder: Path  # what is imported, with links resolved
+    original: Path  # what git knows, which differs from that for an overlay
+    listing: Listing | None  # None where git tracks none of it
+    is_box: bool
+    added: Collection[Path] = ()  # names that count as tracked, such as those that a patch makes
+    made: Collection[Path] = ()  # names of builds and pinned files, which may be links into the state's folder
+    changed: Collection[Path] | None = None  # names that are not as their upstream published them; None for all
+    apart: Collection[Path] = ()  # names that are published in another way, or are no part of it
+    secret: Collection[Path] = ()  # names that are known to be
+
+    def name_of(self, path: Path) -> Path | None:
+        holder = next(filter(path.is_relative_to, (self.folder, self.original)), None)
+        return holder and path.relative_to(holder)
 
 
 class PublishedTree:
-    """`folder` is the lab's or a box's, and `original` is what git knows of it: they differ for an overlay."""
+    def __init__(self, tree: Tree, copy: Path, state: Path, included: Collection[Path]) -> None:
+        """The names that are `included` are taken whatever they are."""
+        self.tree, self._copy, self._state, self._included = tree, copy, state, included
+        self._wanted = {*tree.added, *tree.made}
+        self._ways_to_included = {folder for name in included for folder in name.parents}
+        self._ways_to_apart = {folder for name in tree.apart for folder in name.parents}
+        self._ways_to_wanted = {folder for name in self._wanted for folder in name.parents}
+        self._links: list[Path] = []
+        self._copies: dict[Path, Path] = {}  # by real path
+        self.left_out: list[Path] = []  # a folder stands for all in it
+        self.secrets: list[Path] = []  # those of them that are left out as such
 
-    def __init__(
-        self, folder: Path, original: Path, state: Path, *, is_box: bool, apart: Collection[Path] = ()
-    ) -> None:
-        self._folder, self._original, self._state = folder.resolve(), original.resolve(), state.resolve()
-        self._is_box, self._apart = is_box, apart
-        self.left_out: set[Path] = set()  # from the top, as all paths here
-        self.untracked: list[Path] = []
-        self.links: dict[Path, Path] = {}  # and their copies
+    def copy_files(self) -> None:
+        self._copy.mkdir(parents=True, exist_ok=True)
+        listing = self.tree.listing or list_folder(self.tree.original)
+        self._copy_folder(Path(), listing, by_suffix=self.tree.listing is None)
 
-    def copy_to(self, copy: Path) -> None:
-        listing = Listing() if self._original.is_relative_to(self._state) else list_folder(self._original)
-        self._copy_folder(Path(), copy, listing, None)
-
-    def drop_dangling_links(self) -> None:
-        """Once all trees are in place, since a link may lead from one into another."""
-        for name, copy in self.links.items():
-            if not copy.exists():
-                copy.unlink()
-                self.left_out.add(name)
-
-    def _copy_folder(self, folder: Path, copy: Path, listing: Listing, ignored_above: Path | None) -> None:
-        if folder.parts and Worktree(self._original / folder).exists():
-            listing = list_folder(self._original / folder)
-        if ignored_above is None:
-            copy.mkdir(parents=True, exist_ok=True)
-        for path in sorted((self._folder / folder).iterdir()):
-            name, original = folder / path.name, self._original / folder / path.name
-            ignored = ignored_above or (name if original in listing.ignored else None)
-            if path.name in _NEVER_PUBLISHED or path in self._apart:
-                continue
-            if path.is_dir() and not original.is_symlink():  # an overlay only links a folder of data
-                is_unwanted = not self._is_box and (ignored or (path not in listing.tracked and is_project_copy(path)))
-                if is_unwanted or (path / "pyvenv.cfg").exists() or (ignored and trees.is_data(str(path))):
-                    self.left_out.add(ignored or name)
-                else:
-                    self._copy_folder(name, copy / path.name, listing, ignored)
-            elif ignored and not self._is_needed_though_ignored(path, original):
-                self.left_out.add(ignored)
+    def copy_links(self, published: Sequence["PublishedTree"]) -> None:
+        """Once all files are in place. A link is kept only if what it leads to is in the release."""
+        for name in self._links:
+            real, copy = Path(os.path.realpath(self._source(name))), self._copy / name
+            if target := next(filter(None, (each.copy_of(real) for each in published)), None):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.symlink_to(os.path.relpath(target, copy.parent), target_is_directory=target.is_dir())
             else:
-                copy.mkdir(parents=True, exist_ok=True)
-                self._copy_file(name, copy / path.name)
-                self.untracked += [name] * (original not in listing.tracked and name not in self.left_out)
+                self.left_out.append(name)
 
-    def _is_needed_though_ignored(self, path: Path, original: Path) -> bool:
-        """A version.py that a box has generated, or whatever `sync` has put there."""
-        is_added = not os.path.lexists(original) or self._is_made(Path(os.path.realpath(path)))
-        return self._is_box and (is_added or path.name.endswith(_IMPORTED))
+    def copy_of(self, real: Path) -> Path | None:
+        name = self.tree.name_of(real)
+        return self._copies.get(real) or (self._copy / name if name and (self._copy / name).is_dir() else None)
 
-    def _is_made(self, real: Path) -> bool:
-        """A pinned file, or a build that a live checkout links to."""
-        is_own = real.is_relative_to(self._folder) and self._folder.is_relative_to(self._state)
-        return real.is_relative_to(self._state) and not is_own
+    def has(self, name: Path) -> bool:
+        return os.path.lexists(self._copy / name)
 
-    def _copy_file(self, name: Path, copy: Path) -> None:
-        path = self._folder / name
-        real = Path(os.path.realpath(path))
-        is_ours = real.is_relative_to(self._original) or real.is_relative_to(self._state)
-        if path.is_symlink() and real.is_relative_to(self._folder) and not self._is_made(real):
-            copy.symlink_to(os.path.relpath(real, path.parent), target_is_directory=real.is_dir())
-            self.links[name] = copy
-        elif real.is_file() and (is_ours or real.suffix in _IMPORTED):
-            shutil.copy(real, copy)
-            copy.chmod(copy.stat().st_mode | 0o200)
+    def _copy_folder(self, folder: Path, listing: Listing, *, by_suffix: bool) -> None:
+        for name in self._names_in(folder, listing):
+            path, original = self._source(name), self.tree.original / name
+            is_known = original in listing.tracked or name in self._wanted
+            if by_suffix and not is_known:
+                is_known = path == self.tree.folder / name and not listing.ignores(original) and _is_source(path)
+            is_taken = is_known or any(map(name.is_relative_to, self._included))
+            is_followed = name in self._included or name in self._ways_to_included or not self._is_link(name)
+            if path.is_dir() and is_followed:
+                self._enter(name, listing, is_taken=is_taken, by_suffix=by_suffix and is_known)
+            elif is_taken and not is_followed:
+                self._links.append(name)
+            elif is_taken and path.is_file():
+                self._copy_file(name, is_tracked=original in listing.tracked)
+            else:
+                self.left_out.append(name)
+
+    def _names_in(self, folder: Path, listing: Listing) -> Iterator[Path]:
+        """An overlay lacks what a patch deletes, and what has come into the checkout since the last sync."""
+        tree = self.tree
+        entries = {name for top in (tree.folder, tree.original) for name in _entries(top / folder)}
+        for name in (folder / each for each in sorted(entries.difference(_NEVER_PUBLISHED))):
+            is_known = tree.original / name in listing.tracked or name in self._wanted
+            is_deleted = is_known and not os.path.lexists(tree.folder / name)
+            if not is_deleted and name not in tree.apart:
+                yield name
+
+    def _enter(self, folder: Path, listing: Listing, *, is_taken: bool, by_suffix: bool) -> None:
+        ways = (self._ways_to_included, self._ways_to_apart, self._ways_to_wanted)
+        if not is_taken and not any(folder in each for each in ways):
+            self.left_out.append(folder)
+            return
+        if is_taken and Worktree(self.tree.original / folder).exists():
+            listing, by_suffix = list_folder(self.tree.original / folder), False
+        self._copy_folder(folder, listing, by_suffix=by_suffix)
+
+    def _source(self, name: Path) -> Path:
+        path = self.tree.folder / name
+        return path if os.path.lexists(path) else self.tree.original / name
+
+    def _is_link(self, name: Path) -> bool:
+        """One of the user's or of upstream's. An overlay's links to large files and to builds stand for those."""
+        path, original = self._source(name), self.tree.original / name
+        if not path.is_symlink() or self._is_made(name):
+            return False
+        return original.is_symlink() or os.path.realpath(path) != os.path.realpath(original)
+
+    def _is_made(self, name: Path) -> bool:
+        return name in self.tree.made and Path(os.path.realpath(self._source(name))).is_relative_to(self._state)
+
+    def _copy_file(self, name: Path, *, is_tracked: bool) -> None:
+        tree, path, copy = self.tree, self._source(name), self._copy / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        (copy_without_logins if lists_sources(path) and not tree.is_box else copy_file)(path, copy)
+        copy.chmod(copy.stat().st_mode | 0o200)
+        is_upstreams = is_tracked and tree.changed is not None and name not in tree.changed
+        is_vouched_for = is_upstreams or self._is_made(name) or name in self._included
+        if not is_vouched_for and (name in tree.secret or is_secret_file(str(copy))):
+            copy.unlink()
+            self.left_out.append(name)
+            self.secrets.append(name)
         else:
-            self.left_out.add(name)
+            self._copies |= dict.fromkeys([path.resolve(), tree.original / name], copy)
+
+
+def _entries(folder: Path) -> list[str]:
+    return os.listdir(folder) if folder.is_dir() else []
+
+
+def _is_source(path: Path) -> bool:
+    """A file that a programmer writes, or a folder that may hold some."""
+    if path.name.startswith("."):
+        return path.name == ".gitignore"
+    if path.is_dir():
+        is_output = path.name in _OUTPUT_FOLDERS and not (path / "__init__.py").exists()
+        is_environment = (path / "conda-meta").is_dir()
+        return not (is_output or is_environment or is_project_copy(path) or trees.is_data(str(path)))
+    return path.name.endswith(_SOURCE_SUFFIXES) or path.name.lower().startswith(_SOURCE_PREFIXES)

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +15,10 @@ import jinja2
 
 from vendorbox.environment import exports
 from vendorbox.errors import VendorboxError
-from vendorbox.project.destination import claim_folder, free_place
+from vendorbox.project.destination import claim_folder, filling, free_place
 from vendorbox.project.files import write_record
 from vendorbox.project.lock import PackageSet
+from vendorbox.project.logins import copy_without_logins
 from vendorbox.project.paths import Project
 from vendorbox.project.pinned_files import PinnedFile
 from vendorbox.project.state import box_record
@@ -26,11 +28,11 @@ from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
 from vendorbox.sources.condition import some
 from vendorbox.sources.listing import list_folder
-from vendorbox.sources.published import PublishedTree
 from vendorbox.survey.contents import find_licence
 from vendorbox.survey.tree import read_tree
 from vendorbox.workflows.export import locked_packages, warn_of_what_pip_cannot_know
 from vendorbox.workflows.session import changing, usual_env
+from vendorbox.workflows.standalone_code import copy_code, tell_what_is_left_out
 from vendorbox.workflows.standalone_runtime import TEMPLATES, add_runtime
 from vendorbox.workflows.synced import SyncedProject, require_synced
 
@@ -76,22 +78,23 @@ class Release:
     left_out: Sequence[str]
 
 
-def export_standalone(project: Project, given: Path, target: str | None) -> Release:
+def export_standalone(project: Project, given: Path, target: str | None, included: Sequence[Path] = ()) -> Release:
     with changing(project) as undo:
         packages = locked_packages(project, target)
         synced = _with_boxes_for(project, packages.request.target.name)
-        top = claim_folder(given, [project.state_folder, *(box.path for box in synced.status.boxes)], undo)
-
-        places = _places(synced)
-        trees = _copy_code(synced, places, top)
-        install = _write_requirements(synced, packages, top)
-        boxes = [_finish_box(synced, name, places.get(name), top) for name in synced.manifest.boxes]
-        add_runtime(top, list(places.values()))
-        request = packages.request
-        release = Release(top, request.target.name, request.python, install, boxes, _tell_what_is_left_out(trees))
-        _write_notice(release, request.target.platform)
-        write_record(top / standalone.RECORD, {"boxes": {box.name: _record(synced, box) for box in boxes}})
-        _warn_of_git(top)
+        folder = claim_folder(given, [project.state_folder, *(box.path for box in synced.status.boxes)], undo)
+        with filling(folder) as top:
+            places = _places(synced)
+            published = copy_code(synced, places, top, included)
+            copy_without_logins(project.lock_path, top / layout.LOCK)  # for the record, and for `provenance`
+            install = _write_requirements(synced, packages, top)
+            boxes = [_finish_box(synced, name, places.get(name), top) for name in synced.manifest.boxes]
+            add_runtime(top, list(places.values()))
+            request, left_out = packages.request, tell_what_is_left_out(published)
+            release = Release(folder, request.target.name, request.python, install, boxes, left_out)
+            _write_notice(release, request.target.platform, top)
+            write_record(top / standalone.RECORD, {"boxes": {box.name: _record(synced, box) for box in boxes}})
+        _warn_of_git(folder)
         return release
 
 
@@ -114,23 +117,6 @@ def _places(synced: SyncedProject) -> dict[str, Path]:
         is_own = folder.is_relative_to(root) and not folder.is_relative_to(state) and not is_shared
         places[name] = folder.relative_to(root) if is_own else free_place(root, name)
     return places
-
-
-def _copy_code(synced: SyncedProject, places: dict[str, Path], top: Path) -> dict[Path, PublishedTree]:
-    project, state = synced.project, synced.project.state_folder
-    folders = [Path(os.path.normpath(box.path)) for box in synced.status.boxes]
-    apart = [top, state, project.manifest_path, *folders]
-    trees = {Path(): PublishedTree(project.root, project.root, state, is_box=False, apart=apart)}
-    for name, place in places.items():
-        box = synced.boxes[name]
-        trees[place] = PublishedTree(Path(box.folder), Path(box.checkout), state, is_box=True)
-    for place, tree in trees.items():
-        tree.copy_to(top / place)
-    for tree in trees.values():
-        tree.drop_dangling_links()
-    (top / layout.LOCK).unlink(missing_ok=True)
-    shutil.copy(project.lock_path, top)  # for the record, and for `provenance`
-    return trees
 
 
 def _write_requirements(synced: SyncedProject, packages: PackageSet, top: Path) -> list[str]:
@@ -169,7 +155,7 @@ def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path)
         pin=pin.commit or (f"SHA-256 {pin.file.sha256}" if pin.file else None),
         licence=spec.licence,
         patches=status.patches,
-        edits=status.edits,
+        edits=(),
         cures=spec.cure_ids,
     )
     if place is None:
@@ -179,6 +165,7 @@ def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path)
         box = replace(
             box,
             folder=place.as_posix(),
+            edits=[each for each in status.edits if _shows_in_release(each, synced.boxes[name], top / place)],
             licence=spec.licence or find_licence(tree),
             licence_files=[(place / each).as_posix() for each in tree.shallow if _LICENCE_FILE.match(Path(each).name)],
             private=_copy_private_packages(synced.boxes[name], top),
@@ -188,10 +175,16 @@ def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path)
         if not box.licence_files:
             log.warning("box `%s` has no licence file; find out whether you may publish it", name)
         if box.edits:
-            log.warning("box `%s` goes out with your edits: %s", name, some(box.edits))
+            log.warning("box `%s` goes out with your edits: %s", name, ", ".join(box.edits))
     for limit in box.limits:
         log.warning("box `%s` %s", name, limit)
     return box
+
+
+def _shows_in_release(edit: str, box: Box, copy: Path) -> bool:
+    """Even the name of a file that was left out is private."""
+    is_deleted = not any(os.path.lexists(Path(folder, edit)) for folder in (box.folder, box.checkout))
+    return is_deleted or os.path.lexists(copy / edit)
 
 
 def _record(synced: SyncedProject, released: ReleasedBox) -> dict[str, Any]:
@@ -246,19 +239,11 @@ def _copy_private_packages(box: Box, top: Path) -> list[str]:
     return sorted(f"{each.name}=={each.version}" for each in importlib_metadata.distributions(path=[str(copy)]))
 
 
-def _tell_what_is_left_out(trees: dict[Path, PublishedTree]) -> list[str]:
-    for place, tree in trees.items():
-        if names := sorted((place / name).as_posix() for name in tree.left_out):
-            log.warning("left out, as ignored by git or linked from elsewhere: %s", some(names))
-    if untracked := [name.as_posix() for name in trees[Path()].untracked if name.name != layout.LOCK]:
-        log.warning("in the release, though git does not track them: %s", some(untracked))
-    return sorted((place / name).as_posix() for place, tree in trees.items() for name in tree.left_out)
-
-
 def _warn_of_git(top: Path) -> None:
     """Most releases go on into a repository."""
     if ignored := sorted(path.relative_to(top).as_posix() for path in list_folder(top).ignored):
-        log.warning("commit it with `git add --force .`, since its .gitignore files hide %s", some(ignored))
+        command = shlex.join(["git", "-C", str(top), "add", "--force", "."])
+        log.warning("its .gitignore files hide %s; commit it with `%s` before you run it", some(ignored), command)
     for file in top.rglob("*"):
         if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
             log.warning("%s has %s, which git hosts may refuse", file.relative_to(top), size(file.stat().st_size))
@@ -269,8 +254,8 @@ def _as_text(value: object) -> str:
     return re.sub(r"[<\[\]`]", r"\\\g<0>", one_line(str(value), 2000))
 
 
-def _write_notice(release: Release, platform: str) -> None:
-    _set_aside(release.folder / _NOTICE)
+def _write_notice(release: Release, platform: str, top: Path) -> None:
+    _set_aside(top / _NOTICE)
     pages = jinja2.Environment(trim_blocks=True, finalize=_as_text)
     template = pages.from_string((TEMPLATES / "THIRD_PARTY.template").read_text("utf-8"))
-    (release.folder / _NOTICE).write_text(template.render(vars(release), platform=platform), "utf-8")
+    (top / _NOTICE).write_text(template.render(vars(release), platform=platform), "utf-8")
