@@ -29,6 +29,7 @@ from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
 from vendorbox.runtime.overlays import LARGE_FILE
+from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.sources.overlay import Staged
 
 log = logging.getLogger(__name__)
@@ -103,7 +104,8 @@ class BoxBuild:
         if not cuda:
             log.warning("this torch has no CUDA, so only the CPU parts of box `%s` are built", self._box.name)
             return Toolchain()
-        return cuda_toolchain(".".join(cuda.split(".")[:2]), cards, self._site.path, offline=self._offline)
+        release = ".".join(cuda.split(".")[:2])
+        return cuda_toolchain(release, cards, self._site.path, offline=self._offline, lasting=self._build.at_import)
 
     def _content(self) -> str:
         """All but the compilers and stray files. A bundle's builds go by it, since a compute node may have none."""
@@ -146,9 +148,10 @@ class BoxBuild:
             )
             answer: dict[str, Any] = json.loads(job_file.read_text()) if finished.ok else {}
         if not finished.ok:
+            output = hide_secrets(finished.stderr)
             with self._log.open("a", errors="replace") as file:
-                file.write(finished.stderr)
-            raise explain_failure("starting the build", finished.stderr, self._log)
+                file.write(output)
+            raise explain_failure("starting the build", output, self._log)
         if self._no_nvcc and "wants_nvcc" in answer:
             raise self._no_nvcc
         if "failure" in answer:

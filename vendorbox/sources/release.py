@@ -13,11 +13,13 @@ from vendorbox.project.journal import Step
 from vendorbox.project.lock import File, Pin
 from vendorbox.project.moving import delete_whole
 from vendorbox.project.origins import Archive, Pypi
+from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
 from vendorbox.project.urls import is_url
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import Condition, some
+from vendorbox.sources.pinned import kept_archive
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +88,7 @@ def file_of(pin: Pin, root: Path, offline: bool) -> Path:
     from vendorbox.sources.download import cached, download
 
     assert pin.file is not None
-    if found := cached(pin.file.sha256):
+    if found := kept_archive(Project(root), pin.file.sha256) or cached(pin.file.sha256):
         return found
     if isinstance(pin.origin, Archive):
         return download(address_of(pin.origin.location, root), pin.file.sha256, offline=offline)
