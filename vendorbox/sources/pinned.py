@@ -8,9 +8,9 @@ from pathlib import Path
 
 from vendorbox.project.copying import STAGED, replace_with_copy
 from vendorbox.project.lock import Lock
+from vendorbox.project.moving import remove_if_empty
 from vendorbox.project.paths import Project
 from vendorbox.project.pinned_files import PinnedFile
-from vendorbox.project.undo import remove_if_empty
 from vendorbox.runtime.edits import content_hash
 
 log = logging.getLogger(__name__)

@@ -84,7 +84,7 @@ def _leave_first_command(project: Project) -> None:
     """One that has made no project leaves no state, unless files of the user's were put there."""
     state = project.state_folder
     (state / _FRESH).rmdir()
-    kept = [*state.glob(f"{DISCARDED}/*"), *state.glob("sources/*")]
+    kept = [*state.glob(f"{DISCARDED}/*"), *state.glob("sources/*-edited-*")]
     if not project.manifest_path.exists() and not kept:
         link = project.root / ".venv"
         if link.is_symlink() and link.resolve().is_relative_to(state.resolve()):
