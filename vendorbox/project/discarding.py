@@ -31,7 +31,7 @@ class Discards:
             for name in sorted(present):
                 if os.path.lexists(base / name):  # or else it has gone with its folder
                     self._undo.move(base / name, copy / name)
-            text += f"\nA copy is kept. To restore it, run `{shlex.join(['cp', '-a', f'{copy}/.', str(base)])}`"
+            text += f"\nA copy is kept. To restore it, run `{shlex.join(['cp', '-RP', f'{copy}/.', str(base)])}`"
         if names:
             self._undo.record(Notice(text))
 
@@ -46,4 +46,5 @@ class Discards:
         names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(2)))
         folder = next(self._shelf / each for each in names if not (self._shelf / each).exists())
         self._undo.make_folder(folder)
+        folder.chmod(0o700)  # a file may have relied on its folder to stay private
         return folder
