@@ -50,6 +50,7 @@ class Undo:
         self._journal = journal
         self._steps: list[tuple[Step, int | None]] = []  # each with its place in the journal
         self._seen: dict[Path, bytes | None] = {}
+        self.is_stuck = False  # that a step could not be taken back, so nothing more may be built on it
         self._recording = threading.Lock()
 
     @classmethod
@@ -185,6 +186,7 @@ class Undo:
         try:
             self.take_back(start)
         except (OSError, VendorboxError) as problem:
+            self.is_stuck = True
             log.warning("not all could be taken back, and the next `vendorbox sync` does the rest: %s", problem)
 
     def __enter__(self) -> "Undo":

@@ -105,6 +105,8 @@ class _Mender:
     def _next_remedy(self) -> Remedy | None:
         repair = self._repair
         self._apply(repair.kept)
+        for path in (self._project.manifest_path, self._project.lock_path):
+            self._undo.require_unchanged(path)
         manifest = self._project.read_manifest()
         found = status(self._project, manifest, self._options.env, self._options.target)
         assert found.environment is not None
@@ -141,9 +143,9 @@ class _Mender:
     def _try(self, remedies: list[Remedy]) -> list[Result] | None:
         try:
             self._apply(remedies)
-        except ChangedMeanwhile:
-            raise
         except VendorboxError as error:
+            if isinstance(error, ChangedMeanwhile) or self._undo.is_stuck:
+                raise
             log.info("  That cannot be done: %s", error.message)
             return None
         return smoke(self._project, [self._repair.box], self._options, self._settings)
