@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.files import write_tree
+from vendorbox.sources.condition import in_full
 from vendorbox.sources.sorting import OTHER, OUTPUT, SECRET, left_out
 
 KEY = "hf_" + "a" * 34
@@ -37,3 +38,9 @@ UPSTREAM = {
 def test_what_a_patch_leaves(tmp_path, files, reasons):
     base, checkout = write_tree(tmp_path / "base", UPSTREAM), write_tree(tmp_path / "box", UPSTREAM | files)
     assert left_out(files, checkout, base) == reasons
+
+
+def test_every_file_is_named_except_in_a_data_set():
+    images = [f"data/train/{label}/{number}.jpg" for label in range(101) for number in range(2)]
+    names = ["a", "b", "c", "d", "data/.env", *images]
+    assert in_full(names) == "a, b, c, d, data/.env, 202 files in data/train/"

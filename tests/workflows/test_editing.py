@@ -163,6 +163,7 @@ def test_results_and_secrets_stay_and_are_named(plain, upstream, kind):
     plain("add", sources.get(kind, "mine/flow"))
     tree = Path(plain("edit", "flow").stdout.strip())
     private = dict.fromkeys([".env", "local_paths.py", "logs/metrics.csv", "logs/train.py", "notes.txt"], "private")
+    private["large.npy"] = "private" * (1 << 20)
     write_tree(tree, private | {"new.py": "X = 1", "split.txt": "1 2", "local_net.py": ""})
     assert "no file" in plain.refuses("patch", "flow", "--include", "absent", status=2)
 

@@ -1,13 +1,13 @@
 """How a box on disk compares with its pin."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 Listing = Callable[[Sequence[str]], str]
 
-_CROWD = 100  # files in one folder, such as a data set
+_CROWD = 100
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,13 @@ def some(names: Sequence[str]) -> str:
 
 
 def in_full(names: Sequence[str]) -> str:
-    """Every one, except that a crowd in one folder is counted."""
-    folders = Counter(name.rpartition("/")[0] for name in names)
-    crowded = {folder: count for folder, count in folders.items() if folder and count > _CROWD}
-    single = [name for name in names if name.rpartition("/")[0] not in crowded]
-    return ", ".join([*single, *(f"{count} files in {folder}/" for folder, count in crowded.items())])
+    """Every one, except that a folder with a crowd in it, such as a data set, is counted."""
+    counts = dict.fromkeys(names, 1)  # of files, by the file or folder that stands for them
+    for depth in range(max((name.count("/") for name in names), default=0), 0, -1):
+        by_folder = defaultdict(list)
+        for name in (each for each in counts if each.count("/") >= depth):
+            by_folder["/".join(name.split("/")[:depth])].append(name)
+        for folder, inside in by_folder.items():
+            if len(inside) > _CROWD:
+                counts[folder] = sum(counts.pop(name) for name in inside)
+    return ", ".join(name if count == 1 else f"{count} files in {name}/" for name, count in counts.items())

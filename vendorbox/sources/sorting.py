@@ -46,7 +46,7 @@ def left_out(names: Collection[str], checkout: Path, base: Path) -> dict[str, st
 
 def ignored_in(folders: Iterable[Path], top: Path) -> list[str]:
     """New files that git ignores in these folders, by their paths from `top`."""
-    listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "-z")
+    listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", ":(exclude).vendorbox")
     found = []
     for folder in folders:
         repository = Repository.around(folder)

@@ -96,24 +96,35 @@ class _Work:
         base = diffs.copy_of(pristine, self._scratch)
         patched = diffs.apply_all(self.live.applied(), base, self.box.name)
         asked = {name for path in included for name in self._files_at(path)}
-        ignored = [
-            name for name in sorting.ignored_in(self._parts(), self.checkout) if not os.path.lexists(base / name)
-        ]
-        names = (patched | edited).difference(ignored) | asked
-        states = {name: diffs.state_of(self.checkout / name) for name in names}
-        differing = {name for name in names if diffs.state_of(base / name) != states[name]}
-        left = dict.fromkeys(ignored, sorting.IGNORED) | sorting.left_out(differing, self.checkout, base)
-        left = {name: why for name, why in sorted(left.items()) if name not in asked}
+        left = {name: why for name, why in self._left_out(patched, edited, base).items() if name not in asked}
         self._require_apart(patched, left)
-        changed = sorted(differing.difference(left))
+        taken = {name: diffs.state_of(self.checkout / name) for name in (patched | edited | asked).difference(left)}
+        changed = sorted(name for name, state in taken.items() if diffs.state_of(base / name) != state)
         place = self._write_patch(base, changed, title) if changed else None
         self._unstage()
-        diffs.transplant(names.difference(left), pristine, self.checkout, self.live.parking, self._undo, known=states)
+        diffs.transplant(taken, pristine, self.checkout, self.live.parking, self._undo, known=taken)
         self.live.end(self._undo)
         text = ManifestText(self.manifest.text)
         if place:
             text.add_to_list(self.box.name, "patches", {place: some(changed)}, inherited=self.box.patch_places())
         return Patched(place, changed, left, self.sync(parse_manifest(str(text), self._project.root)))
+
+    def _left_out(self, patched: set[str], edited: set[str], base: Path) -> dict[str, str]:
+        def is_changed(name: str) -> bool:
+            if not os.path.lexists(base / name):  # a new file may be too large to read
+                return os.path.lexists(self.checkout / name)
+            return diffs.state_of(base / name) != diffs.state_of(self.checkout / name)
+
+        # A release may ship a file that its own .gitignore names. That is upstream's, and an edit of it counts.
+        is_folder = self.box.origin.kind == "path"
+        ignored = [
+            name
+            for name in sorting.ignored_in(self._parts(), self.checkout)
+            if not os.path.lexists(base / name) or (is_folder and name in edited and name not in patched)
+        ]
+        others = [name for name in (patched | edited).difference(ignored) if is_changed(name)]
+        reasons = dict.fromkeys(ignored, sorting.IGNORED) | sorting.left_out(others, self.checkout, base)
+        return dict(sorted(reasons.items()))
 
     def _files_at(self, given: Path) -> list[str]:
         """A path from the working directory, or else from the box's top."""
@@ -179,7 +190,8 @@ class _Work:
         if self.box.origin.kind == "path":
             before, now = self.live.sources(), inventory_of(self.checkout)
             hashes = [{name: each["sha256"] for name, each in side.items() if each} for side in (before, now)]
-            return self.live.saved, {name for name, _ in hashes[0].items() ^ hashes[1].items()}
+            large = {name for name, each in now.items() if each is False and name not in before}
+            return self.live.saved, {name for name, _ in hashes[0].items() ^ hashes[1].items()} | large
         placed, offline = self._look(), self._options.offline
         pristine = pristine_tree(placed.pin, self.checkout, self._project.root, self._scratch, offline=offline)
         return pristine, set(placed.condition.edits)

@@ -49,6 +49,7 @@ def _remove_stale_locks(project: Project, *, since: int) -> None:
 
 def _locks_in(folder: Path) -> list[Path]:
     entries = [each for each in folder.glob("*") if each.name not in ("objects", "lfs", PARKING)]
+    entries += folder.glob("objects/*.lock")
     return [
         lock for each in entries for lock in (_locks_in(each) if each.is_dir() else [each]) if lock.suffix == ".lock"
     ]
