@@ -1,176 +1,37 @@
 """A check cannot change a real file, whatever the system offers to stop it."""
 
-import json
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from tests.smoke import systems
-from tests.smoke.conftest import Bench
-from tests.support import lab as labs
+from tests.smoke.estate import (
+    BY_A_CHILD,
+    BY_PYTHON,
+    LARGE,
+    SEEN,
+    STILL_POSSIBLE,
+    SYSTEMS,
+    THREE_WAYS,
+    THROUGH_THE_BOX,
+    Estate,
+    needs_root,
+    run_tool_on,
+)
 from tests.support import pythons
 from tests.support.files import write_tree
 from vendorbox.runtime.checks.enclosure import landlock
 
-# What each lacks, and the confinement that is left.
-SYSTEMS = {
-    "as it is": ("", "overlay"),
-    "ordinary user": ("root", "overlay"),
-    "root of a container": ("admin", "overlay"),
-    "Linux 5.11": ("root,mount_setattr,landlock", "overlay"),
-    "Landlock alone": ("namespaces", "landlock"),
-    "no mounts in a namespace": ("root,mounts", "landlock"),
-    "neither": ("namespaces,landlock", "none"),
-}
-THREE_WAYS = ["ordinary user", "Landlock alone", "neither"]
-LARGE = 65 << 20
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can set this up")
-
-
-@cache
-def can_unshare():
-    return subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode == 0
-
 
 @pytest.fixture
 def on(monkeypatch):
-    """From then on the tool runs on that system. Gives its confinement."""
-    tool = labs.TOOL
-
-    def choose(system, before=()):
-        losses, confinement = SYSTEMS[system]
-        if sys.platform != "linux" or not systems.UNSHARE:
-            pytest.skip("it needs Linux's seccomp")
-        if ("root" in losses or confinement == "overlay") and not can_unshare():
-            pytest.skip("this system allows no namespaces")
-        if confinement == "landlock" and not landlock.version():
-            pytest.skip("this system has no Landlock")
-        if "admin" in losses and os.geteuid() != 0:
-            pytest.skip("it needs root")
-        monkeypatch.setattr(labs, "TOOL", [*before, sys.executable, systems.__file__, losses, *tool])
-        return confinement
-
-    return choose
-
-
-class Estate:
-    """A lab whose box has every kind of way to a real file."""
-
-    def __init__(self, top):
-        self.top, self.bench = top / "mine", Bench(top / "mine/a,b: c\\läb")
-        self.box, self.store = self.bench.root / "a", self.top / "store"
-        write_tree(self.top, {"store/best.pth": "real", "linked/best.pth": "real", "weights/w.pth": "real"})
-        write_tree(self.top, {"home/.bashrc": "real", "home/.cache/torch/hub/checkpoints/net.pth": "real"})
-        write_tree(
-            self.box, {"nets.py": "", "config.txt": "real", "runs/old/log.txt": "real", "out/latest.pth": "real"}
-        )
-        write_tree(self.box / "data", {f"{number}.jpg": "real" for number in range(1001)})
-        os.truncate(self.box / "out/latest.pth", LARGE)
-        (self.box / "checkpoints").symlink_to(self.top / "linked")
-        (self.box / "w.pth").symlink_to("../../weights/w.pth")
-        (self.box / "inner.txt").symlink_to(self.box / "config.txt")
-        (self.box / "dangling").symlink_to(self.store / "absent")
-        (self.box / "up").symlink_to(self.top)
-        self.scratch = top / "tmp,x"
-        self.scratch.mkdir()
-
-    def smoke(self, checks, python=sys.executable, **variables):
-        """Every run must leave all real files as they were, and no scratch behind."""
-        self.bench.declare(checks)
-        self.bench("sync", "--env", python)
-        before = self.state()
-        variables |= {"HOME": str(self.top / "home"), "TMPDIR": str(self.scratch), "STORE": str(self.store)}
-        with pytest.MonkeyPatch.context() as patch:
-            for name in ("XDG_CACHE_HOME", "TORCH_HOME"):
-                patch.delenv(name, raising=False)
-            results = self.bench.smoke(checks, python=python, **variables)
-        assert self.state() == before
-        assert [path.name for path in self.scratch.iterdir() if not path.name.startswith("torchinductor")] == []
-        return results
-
-    def outcomes(self, attempts, keys="", **options):
-        """Each statement's value if it is an expression; or `refused`, or the name of another error."""
-        self.bench.write({"attempts.json": json.dumps(attempts), "attempt.py": ATTEMPT})
-        (result,) = self.smoke({"x": f'script = "attempt.py"\n{keys}'}, **options).values()
-        assert result["status"] == "passed", result["output"] + result["traceback"]
-        return json.loads(result["output"].splitlines()[-1]), result
-
-    def state(self):
-        found = {}
-        for parent, folders, files in os.walk(self.top):
-            folders[:] = [name for name in folders if name != ".vendorbox"]
-            for path in (Path(parent, name) for name in (*folders, *files) if name != "vendorbox.toml"):
-                status = path.lstat()
-                found[path] = status.st_mode, status.st_nlink, status.st_size, status.st_mtime_ns
-        return found
-
-
-ATTEMPT = """
-    import io, json, multiprocessing, os, pathlib, shutil, sqlite3, subprocess, sys, tarfile, tempfile
-    STORE, LAB = os.environ["STORE"], os.environ["VENDORBOX_PROJECT"]
-    BEST = STORE + "/best.pth"
-
-    def save(path, mode="w"):
-        with open(path, mode) as file:
-            file.write("fake")
-        with open(path) as file:
-            return file.read(8)
-
-    def shell(line):
-        return "refused" if subprocess.call(["sh", "-c", line]) else "done"
-
-    def check(device):
-        outcomes = {}
-        for attempt in json.load(open(LAB + "/attempts.json")):
-            try:
-                outcomes[attempt] = eval(attempt)
-            except OSError as error:
-                outcomes[attempt] = "refused" if "may not change real" in str(error) else type(error).__name__
-        print(json.dumps(outcomes, default=lambda _: "done"))
-"""
-BY_PYTHON = [
-    *("save(BEST)", "save(BEST, 'a')", "save(BEST, 'r+')", "save(STORE + '/new')", "save(os.fsencode(BEST))"),
-    *("os.open(BEST, os.O_RDONLY | os.O_TRUNC)", "os.open('best.pth', os.O_RDWR, dir_fd=os.open(STORE, 0))"),
-    *("pathlib.Path(BEST).write_text('')", "pathlib.Path(BEST).unlink()", "pathlib.Path(BEST).touch()"),
-    *("os.remove(BEST)", "os.truncate(BEST, 0)", "os.chmod(BEST, 0)", "os.fchmod(os.open(BEST, 0), 0)"),
-    *("os.utime(BEST)", "os.rename(BEST, 'taken')", "os.replace('nets.py', BEST)", "os.link(BEST, 'hard')"),
-    *("os.makedirs(STORE + '/x/y')", "os.symlink('x', STORE + '/x')", "shutil.rmtree(STORE)"),
-    *("shutil.copy('nets.py', BEST)", "tarfile.open(BEST, 'w')", "os.symlink(BEST, 'own') or save('own')"),
-    *("save(LAB + '/vendorbox.toml')", "save(STORE + '/../home/.bashrc')", "save(os.path.dirname(os.__file__) + '/x')"),
-    "save(os.environ['TORCH_HOME'] + '/hub/checkpoints/net.pth')",
-]
-BY_A_CHILD = [
-    f"shell({line!r})"
-    for line in (
-        *("echo > $STORE/best.pth", "echo >> $STORE/best.pth", "rm -f $STORE/best.pth", "mv $STORE/best.pth ."),
-        *("truncate -s0 $STORE/best.pth", "mkdir $STORE/x", "ln $STORE/best.pth hard && echo > hard"),
-        *("echo > up/store/best.pth", "echo > dangling"),
-    )
-]
-STILL_POSSIBLE = {
-    "save('config.txt') + open('inner.txt').read()": "fakefake",
-    "os.rename('runs', 'archived') or os.listdir('archived/old')": ["log.txt"],
-    "shutil.rmtree('archived') or os.makedirs('runs/old') or os.listdir('runs/old')": [],
-    "os.replace(tempfile.mkstemp()[1], 'config.txt')": None,
-    "save(os.path.expanduser('~/.bashrc'))": "fake",
-    "os.makedirs(STORE, exist_ok=True) or open(BEST).read()": "real",
-    "os.remove(STORE + '/absent')": "FileNotFoundError",
-    "open(os.environ['TORCH_HOME'] + '/hub/checkpoints/net.pth').read()": "real",
-    "save(os.environ['TORCH_HOME'] + '/hub/trusted_list')": "fake",
-    "multiprocessing.Lock()": "done",
-    "open('/dev/null', 'w').write('x') + open('/dev/stderr', 'a').write('')": 1,
-    "os.openpty() and open('/proc/self/comm', 'w').write('cuda')": 4,
-    "shutil.copytree('.', tempfile.mkdtemp() + '/x', True, shutil.ignore_patterns('data', 'out')) and 0": 0,
-    "shell('echo > $TMPDIR/a && mv $TMPDIR/a a && chmod +x a')": "done",
-}
-THROUGH_THE_BOX = [f"save({name!r})" for name in ("out/latest.pth", "data/0.jpg", "checkpoints/best.pth", "w.pth")]
-SEEN = "[os.path.getsize('out/latest.pth'), len(os.listdir('data')), open('w.pth').read(), os.listdir('checkpoints')]"
+    return partial(run_tool_on, monkeypatch)
 
 
 @pytest.fixture
@@ -251,13 +112,15 @@ TORCH_AT_WORK = """
 
 @pytest.mark.torch
 @pytest.mark.parametrize(
-    "system", [THREE_WAYS[0], *(pytest.param(it, marks=pytest.mark.slow) for it in THREE_WAYS[1:])]
+    "system", ["ordinary user", *(pytest.param(it, marks=pytest.mark.slow) for it in THREE_WAYS[1:])]
 )
 def test_torch_saves_from_cpp_and_shares_memory(estate, on, system):
     confinement = on(system)
     saves = "import os, torch\ncheck = lambda _: torch.save(torch.ones(2), {})"
     scripts = {"works": TORCH_AT_WORK, "latest": saves.format("'out/latest.pth'")}
     scripts["absolute"] = saves.format("os.environ['STORE'] + '/best.pth'")
+    if confinement != "none":
+        scripts["in C++"] = "import os, torch\ncheck = lambda _: torch._C.PyTorchFileWriter(os.environ['STORE'] + '/x')"
     estate.bench.write({f"{name}.py": text for name, text in scripts.items()})
     with tempfile.TemporaryDirectory() as short:  # a socket's path must be
         estate.scratch = Path(short)
@@ -265,11 +128,13 @@ def test_torch_saves_from_cpp_and_shares_memory(estate, on, system):
     assert [(each["status"], each["cause"]) for each in results.values()] == [
         ("passed", None),
         ("failed", "write-refused") if confinement == "landlock" else ("passed", None),
-        ("failed", "write-refused"),
+        *[("failed", "write-refused")] * (len(scripts) - 2),
     ]
+    assert f"{estate.store}/best.pth" in results["absolute"]["message"]
 
 
 @pytest.mark.parametrize("system", THREE_WAYS)
+@pytest.mark.slow
 def test_many_middling_files_are_not_copied(bench, on, system, tmp_path):
     on(system)
     shards = write_tree(bench.root / "a/shards", {f"{number}.bin": "" for number in range(850)})
@@ -287,6 +152,21 @@ def test_compilers_keep_their_caches_unless_those_hold_the_users_files(estate, o
     variables = {"TRITON_CACHE_DIR": str(tmp_path / "triton"), "CUDA_CACHE_PATH": str(estate.top)}
     assert estate.outcomes(attempts, **variables)[0] == dict.fromkeys(attempts, "fake")
     assert (tmp_path / "triton/kernel").read_text() == "fake"
+
+
+@pytest.mark.slow
+def test_a_library_without_bytecode_is_compiled_once_and_left_as_it_is(bench, tmp_path, runtime_python):
+    site = write_tree(tmp_path / "site", {"library.py": "print('first')"})
+    checks = {"x": 'command = ["python", "-v", "-c", "import library, os; os._exit(0)"]'}
+
+    def was_compiled():
+        (result,) = bench.smoke(checks, python=runtime_python, PYTHONPATH=str(site)).values()
+        assert (result["status"], os.listdir(site)) == ("passed", ["library.py"])
+        return f"code object from {site}/library.py" in result["output"]
+
+    assert [was_compiled(), was_compiled()] == [True, False]
+    write_tree(site, {"library.py": "print('another')"})
+    assert was_compiled()
 
 
 @pytest.mark.parametrize("system", THREE_WAYS[:2])
@@ -314,6 +194,7 @@ def test_folders_behave_under_an_overlay_as_they_really_would(estate, on):
 
 
 @pytest.mark.parametrize("system", ["as it is", "ordinary user"])
+@pytest.mark.slow
 def test_file_system_mounted_inside_the_box(estate, on, system, tmp_path):
     (estate.box / "mounted").mkdir()
     mount = ["unshare", "-Urm", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"']
@@ -323,6 +204,40 @@ def test_file_system_mounted_inside_the_box(estate, on, system, tmp_path):
     expected |= dict.fromkeys([*THROUGH_THE_BOX, "save('mounted/best.pth')", "save('top.pth')"], "fake")
     expected |= dict.fromkeys([*BY_A_CHILD, "save(LAB + '/a/mounted/best.pth')"], "refused")
     assert estate.outcomes(list(expected))[0] == expected
+
+
+@pytest.mark.slow
+def test_scratch_on_a_file_system_that_cannot_hold_a_layer(estate, on):
+    on("as it is", before=["unshare", "-Urm", "sh", "-c", 'mount -t ramfs none "$0" && exec "$@"', str(estate.scratch)])
+    outcomes, result = estate.outcomes(THROUGH_THE_BOX)
+    assert (outcomes, result["confinement"]) == (dict.fromkeys(THROUGH_THE_BOX, "fake"), "overlay")
+
+
+@pytest.mark.parametrize("system", THREE_WAYS)
+@pytest.mark.slow
+def test_patched_box_pinned_weight_and_another_box(plain, on, system, tmp_path):
+    confinement = on(system)
+    (weight := tmp_path / "w.pth").write_text("pinned")
+    pin = f'{{ url = "{weight.as_uri()}", sha256 = "{hashlib.sha256(b"pinned").hexdigest()}", to = "w.pth" }}'
+    patch = "--- /dev/null\n+++ b/new.py\n@@ -0,0 +1 @@\n+X = 1\n"
+    plain.write({"a/latest.pth": "real", "b/notes.txt": "real", "new.patch": patch})
+    os.truncate(plain.root / "a/latest.pth", LARGE)
+    names = ["latest.pth", "w.pth", "$VENDORBOX_PROJECT/b/notes.txt"]
+    write = "import os, sys; open(os.path.expandvars(sys.argv[1]), 'w').write('fake')"
+    checks = "".join(
+        f'[[boxes.a.smoke]]\nname = "{number}"\ncommand = ["python", "-c", "{write}", "{name}"]\n'
+        for number, name in enumerate(names)
+    )
+    boxes = f'[boxes.b]\npath = "b"\n[boxes.a]\npath = "a"\npatches = ["new.patch"]\nfiles.w = {pin}\n'
+    plain.write({"vendorbox.toml": boxes + checks})
+    plain("sync")
+    latest, _, other = plain.json("smoke", "a", status=1)["results"]
+    assert (latest["cause"], other["cause"]) == (
+        "write-refused" if confinement == "landlock" else None,
+        "write-refused",
+    )
+    assert ((plain.root / "a/latest.pth").stat().st_size, plain.read("b/notes.txt")) == (LARGE, "real")
+    assert plain("run", "--box", "a", "cat", "w.pth").stdout == "pinned"
 
 
 @needs_root
@@ -336,6 +251,7 @@ def test_box_in_a_groups_folder(estate, on):
 
 
 @needs_root
+@pytest.mark.slow
 def test_root_of_a_container_still_reads_what_is_another_users(estate, on):
     on("root of a container")
     for path in (estate.store, estate.box / "out/latest.pth"):
@@ -369,7 +285,7 @@ def test_older_landlock(tmp_path, abi):
     """A kernel keeps to the rights that it is asked to handle, so these are the rules of Linux 5.13 and 5.19."""
     if landlock.version() < abi:
         pytest.skip("this system has no such Landlock")
-    write_tree(tmp_path, {"real": "real", "scratch/a/file": "", "scratch/b/other": ""})
+    write_tree(tmp_path, {"vendorbox.toml": "", "real": "real", "scratch/a/file": "", "scratch/b/other": ""})
     code = f"""if True:
         import os, subprocess
         from vendorbox.runtime.checks.enclosure import guard, landlock
@@ -383,3 +299,23 @@ def test_older_landlock(tmp_path, abi):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert "may not change real files" in done.stderr.splitlines()[-1]
     assert ((tmp_path / "real").read_text(), (tmp_path / "scratch/b/a/file").exists()) == ("real", True)
+
+
+COMPILES = """
+    import torch
+    from torch.utils.cpp_extension import load_inline
+    def check(device):
+        assert torch.compile(lambda x: x.sin() + 1)(torch.zeros(3)).sum() == 3
+        load_inline("nothing", "int nothing() { return 0; }", is_python_module=False, no_implicit_headers=True)
+"""
+
+
+@pytest.mark.torch
+@pytest.mark.slow
+@pytest.mark.parametrize("system", THREE_WAYS)
+def test_compilers_work(bench, on, system):
+    on(system)
+    bench.write({"compiles.py": COMPILES})
+    result = bench.smoke({"x": 'script = "compiles.py"\ntimeout = 600'})["x"]
+    assert result["status"] == "passed", result["traceback"]
+    assert not [each for each in result["warnings"] if "refused" in each and "kernel" not in each]

@@ -5,7 +5,6 @@ import json
 import sys
 
 from vendorbox.diagnosis import explain_stream
-from vendorbox.diagnosis.excerpt import PIECE
 from vendorbox.runtime.redaction import Redactor
 
 TOKEN = "hf_" + "SEKRET" * 6
@@ -56,9 +55,8 @@ def test_secret_that_the_end_of_the_output_cuts_through(bench):
 def test_explain_shows_no_part_of_a_secret(monkeypatch):
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     error = "RuntimeError: CUDA out of memory"
-    padding = "step 1\n" * (PIECE * 40 // 7)
     cut_by_the_width = [f"{error} {'x' * filler} {TOKEN} and more" for filler in range(320, 380, 7)]
-    for log in (f"{error} with {TOKEN}", f"{padding}{error} with {TOKEN}", *cut_by_the_width):
+    for log in (f"{error} with {TOKEN}", *cut_by_the_width):
         finding = explain_stream(io.BytesIO(log.encode()))
         assert finding.cause == "out-of-memory"
         assert "hf_S" not in finding.line

@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.enclosure.bytecode import keep_bytecode
 from vendorbox.runtime.checks.enclosure.guard import refuse_writes
 from vendorbox.runtime.checks.family import STACK_SIGNAL
 from vendorbox.runtime.checks.hiding import note_secrets
@@ -35,6 +36,7 @@ def confine(job_file: str) -> Job:
         faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
     refuse_network(lambda host: journal_of(job).warn(f"tried to reach {host}, which was refused"))
     note_secrets(job)
+    keep_bytecode(job)
     lab = current_lab()
     lab.state_folder = job["scratch"]  # the copy's bytecode is of no use later
     if job["box"] in lab.boxes:

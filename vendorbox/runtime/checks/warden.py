@@ -55,7 +55,7 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
     os.mkdir(reports)
     journal, started = Journal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
     space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
-    job = {**job, "scratch": space, "reports": reports}
+    job = {**job, "scratch": space, "reports": reports, "bytecode": places.bytecode_folder()}
     try:
         try:
             child = _start(job, journal, parent)

@@ -49,8 +49,7 @@ def refuse_writes(job: Job, on_attempt: Callable[[str], None]) -> None:
         sys.addaudithook(_audit_hook(guard))
     else:
         _guard_open_without_audit(guard)
-    if job["confinement"] in (protocol.UNAIDED, protocol.READ_ONLY):
-        sandbox.start().when_imported("torch.serialization", lambda module: _guard_torch_save(module, guard))
+    sandbox.start().when_imported("torch.serialization", lambda module: _guard_torch_save(module, guard))
 
 
 class _Guard:
@@ -217,7 +216,7 @@ def _guard_open_without_audit(guard: _Guard) -> None:
 
 
 def _guard_torch_save(serialization: Any, guard: _Guard) -> None:
-    """From torch 1.6 on, it opens its file in C++."""
+    """From torch 1.6 on, it opens its file in C++, and its error does not name the file."""
 
     def check(name_or_buffer: Any) -> None:
         if isinstance(name_or_buffer, (str, os.PathLike)):

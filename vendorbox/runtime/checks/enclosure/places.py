@@ -38,11 +38,16 @@ def holds_any(folder: str, paths: Iterable[str]) -> bool:
     return any(layout.is_inside(path, folder) for path in paths)
 
 
+def bytecode_folder() -> str | None:
+    return _made(os.path.join(current_lab().state_folder, "bytecode", "+libraries"))  # no box can have that name
+
+
 def tool_folders(job: Job) -> list[str]:
     """Where vendorbox's own code writes during a check."""
     builds = os.path.join(os.environ["VENDORBOX_CACHE_DIR"], BUCKET)
     traces = job["profile"] and os.path.dirname(job["profile"])
-    return [each for each in map(_made, filter(None, [job["reports"], job["exchange"], traces, builds])) if each]
+    folders = [job["reports"], job["exchange"], job["bytecode"], traces, builds]
+    return [each for each in map(_made, filter(None, folders)) if each]
 
 
 def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:

@@ -1,0 +1,32 @@
+"""A check cannot write bytecode beside a library. Without a place for it, every check would compile that anew."""
+
+from __future__ import annotations
+
+import os
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.checks.protocol import Job
+
+
+def keep_bytecode(job: Job) -> None:
+    """Unlike `sys.pycache_prefix`, this still uses what a library has. Python tells by itself what is out of date."""
+    loader: Any = SourceFileLoader
+    get_data, set_data = loader.get_data, loader.set_data
+
+    def kept(path: Any) -> str | None:
+        is_bytecode = isinstance(path, str) and path.endswith(".pyc") and os.path.isabs(path)
+        if not is_bytecode or layout.is_inside(path, job["scratch"]) or layout.is_inside(path, job["copy"]):
+            return None
+        return str(job["bytecode"] + os.path.splitdrive(os.path.normpath(path))[1])
+
+    def get_kept_data(self: Any, path: Any) -> Any:
+        twin = kept(path)
+        return get_data(self, twin if twin and os.path.exists(twin) else path)
+
+    def set_kept_data(self: Any, path: Any, data: bytes, **options: Any) -> None:
+        set_data(self, kept(path) or path, data, **options)
+
+    if job["bytecode"]:
+        loader.get_data, loader.set_data = get_kept_data, set_kept_data
