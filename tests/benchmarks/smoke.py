@@ -90,9 +90,9 @@ def _confinement(folder, python, model_check):
 
         return measure
 
-    for kind, check, count in (("model", model_check, CHECKS), ("command", 'command = ["train.py"]', 1)):
+    for kind, check, count in (("model", model_check, 4), ("command", 'command = ["train.py"]', 1)):
         tables = "".join(f'[[boxes.a.smoke]]\nname = "{number}"\n{check}\n' for number in range(count))
         lab.write({"vendorbox.toml": f'[boxes.a]\npath = "a"\n{tables}'})
         yield compare(
-            f"a confined {kind} check / an unconfined one", seconds(REPOSITORY), seconds(plain), 1.1, rounds=9
+            f"a confined {kind} check / an unconfined one", seconds(REPOSITORY), seconds(plain), 1.1, rounds=15
         )

@@ -134,7 +134,6 @@ BY_PYTHON = [
     *("os.makedirs(STORE + '/x/y')", "os.symlink('x', STORE + '/x')", "shutil.rmtree(STORE)"),
     *("shutil.copy('nets.py', BEST)", "tarfile.open(BEST, 'w')", "os.symlink(BEST, 'own') or save('own')"),
     *("save(LAB + '/vendorbox.toml')", "save(STORE + '/../home/.bashrc')", "save(os.path.dirname(os.__file__) + '/x')"),
-    "save(os.environ['TORCH_HOME'] + '/hub/checkpoints/net.pth')",
 ]
 BY_A_CHILD = [
     f"shell({line!r})"

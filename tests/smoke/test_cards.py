@@ -1,5 +1,6 @@
 """Checks spread over the visible cards, and NVML's figure is the right card's. The driver is a stub."""
 
+import os
 import sys
 from dataclasses import replace
 
@@ -68,3 +69,12 @@ def test_nvml_watches_the_card_that_the_check_has(bench, smoke, gpus, tmp_path, 
     result = smoke({"x": 'script = "check.py"\ntimeout = 3'}, "--gpu", **variables)["x"]
     assert (result["memory"] or {}).get("nvml_peak") == peak
     assert ("the GPU was idle" in result["message"]) == is_idle
+
+
+@pytest.mark.skipif(os.path.exists("/dev/nvidia-uvm"), reason="CUDA has its devices already")
+def test_cudas_devices_are_made_before_the_check_is_confined(bench, smoke, gpus, tmp_path):
+    programs = write_tree(tmp_path / "bin", {"nvidia-modprobe": f'#!/bin/sh\necho "$@" > "{tmp_path}/asked"'})
+    (programs / "nvidia-modprobe").chmod(0o755)
+    bench.write({"check.py": "check = print"})
+    smoke({"x": 'script = "check.py"'}, "--gpu", **gpus(A100) | {"PATH": f"{programs}:{os.environ['PATH']}"})
+    assert (tmp_path / "asked").read_text() == "-u -c=0\n"

@@ -49,6 +49,9 @@ def test_every_kind_of_write(estate, on, system):
         **dict.fromkeys(refused, "refused"),
         **dict.fromkeys(THROUGH_THE_BOX, "refused" if confinement == "landlock" else "fake"),
         **STILL_POSSIBLE,
+        "save(os.environ['TORCH_HOME'] + '/hub/checkpoints/net.pth')": "fake"
+        if confinement == "overlay"
+        else "refused",
     }
     outcomes, result = estate.outcomes(list(expected))
     assert outcomes == expected
@@ -181,6 +184,16 @@ def test_project_in_shared_memory(on, system):
     assert any("no shared memory" in each for each in result["warnings"]) == (confinement == "landlock")
 
 
+def test_shared_memory_keeps_what_it_had_and_nothing_more(estate, on):
+    on("ordinary user")
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as staged:
+        new = staged.name + "-new"
+        expected = {f"shell('echo > {staged.name}')": "refused", f"save({new!r})": "fake"}
+        expected[f"os.symlink(STORE, {new + '-link'!r})"] = None
+        assert estate.outcomes(list(expected))[0] == expected
+        assert list(Path("/dev/shm").glob(Path(staged.name).name + "*")) == [Path(staged.name)]
+
+
 def test_folders_behave_under_an_overlay_as_they_really_would(estate, on):
     on("ordinary user")
     expected = {
@@ -291,7 +304,7 @@ def test_older_landlock(tmp_path, abi):
         from vendorbox.runtime.checks.enclosure import guard, landlock
         landlock.restrict(["scratch"], {abi})
         job = dict(writable={{os.path.realpath("scratch"): True}}, confinement="landlock", copy="scratch")
-        guard.refuse_writes(job, print)
+        guard.refuse_writes(job, dict)
         os.rename("scratch/a", "scratch/b/a")
         assert subprocess.call("echo > real || rm real || mv real scratch", shell=True)
         os.truncate("real", 0)

@@ -42,7 +42,7 @@ def confine(job_file: str) -> Job:
     if job["box"] in lab.boxes:
         lab.boxes[job["box"]].folder = job["copy"]
         lab.boxes[job["box"]].cures += tuple(job["trying"])
-    refuse_writes(job, lambda path: journal_of(job).write(refused=path))
+    refuse_writes(job, journal_of(job).write)
     return job
 
 

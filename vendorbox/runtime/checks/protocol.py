@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Dict
 
 Job = Dict[str, Any]  # smoke/jobs.py writes it
@@ -11,6 +12,7 @@ TRACE = "trace.pt"  # in the folder where the two sides of `compare` meet
 WARDEN_PID = "pid"
 JOB_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
 DEVICE_MARK = "{device}"
+SHARED_MEMORY = os.path.realpath("/dev/shm")
 WRITE_REFUSAL = "smoke checks may not change real files"
 
 # How a check was kept from real files. With READ_ONLY it ran in a copy, and mounts guarded all else.

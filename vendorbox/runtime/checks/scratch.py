@@ -8,7 +8,14 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-_DOWNLOAD_CACHES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_DATASETS_CACHE", "TRANSFORMERS_CACHE")
+_DOWNLOAD_CACHES = (
+    "TORCH_HOME",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HUGGINGFACE_HUB_CACHE",
+    "HF_DATASETS_CACHE",
+    "TRANSFORMERS_CACHE",
+)
 # Without these, their folders lie in HOME.
 _UNSET = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
@@ -36,12 +43,11 @@ def furnish(space: str) -> dict[str, str | None]:
     home, temporary = os.path.join(space, "home"), os.path.join(space, "tmp")
     os.mkdir(home)
     os.mkdir(temporary)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    usual = {"TORCH_HOME": str(cache / "torch"), "HF_HOME": str(cache / "huggingface")}
-    downloads = {name: os.environ.get(name) or usual.get(name) for name in (*usual, *_DOWNLOAD_CACHES)}
+    mirrors = {name: _mirror(cache, mirror_of(name, space)) for name, cache in download_caches().items()}
     packages = Path.home() / ".local"  # the environment may have some there
     return {
-        **{name: _mirror(folder, os.path.join(space, "downloads", name)) for name, folder in downloads.items()},
+        **dict.fromkeys(_DOWNLOAD_CACHES),
+        **mirrors,
         **({"PYTHONUSERBASE": os.environ.get("PYTHONUSERBASE", str(packages))} if packages.is_dir() else {}),
         **dict.fromkeys(_UNSET),
         # A proxy on this machine would get a download past the check's guard.
@@ -52,19 +58,32 @@ def furnish(space: str) -> dict[str, str | None]:
     }
 
 
-def _mirror(cache: str | None, mirror: str) -> str | None:
+def download_caches() -> dict[str, str]:
+    """Those of the user's that exist, by variable."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    usual = {"TORCH_HOME": str(cache / "torch"), "HF_HOME": str(cache / "huggingface")}
+    named = {name: os.path.expanduser(os.environ.get(name) or usual.get(name, "")) for name in _DOWNLOAD_CACHES}
+    return {name: os.path.realpath(folder) for name, folder in named.items() if _can_enter(folder)}
+
+
+def mirror_of(variable: str, space: str) -> str:
+    return os.path.join(space, "downloads", variable)
+
+
+def _can_enter(folder: str) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.R_OK)
+
+
+def _mirror(cache: str, mirror: str) -> str:
     """Folders of links. A library takes locks in its cache even to read, and it can do so here."""
-    if not cache or not os.path.isdir(os.path.expanduser(cache)):
-        return None
-    cache = os.path.realpath(os.path.expanduser(cache))
     waiting, count = deque([(cache, mirror)]), 0
     try:
         os.makedirs(os.path.dirname(mirror), exist_ok=True)
         while waiting:
             folder, twin = waiting.popleft()
-            can_enter = count < _MOST_MIRRORED and os.path.isdir(folder) and os.access(folder, os.R_OK)
+            can_enter = count < _MOST_MIRRORED and _can_enter(folder)
             names = [name for name in os.listdir(folder) if not name.endswith((".lock", ".locks"))] if can_enter else []
-            if can_enter and len(names) <= _MOST_MIRRORED:
+            if folder == cache or (can_enter and len(names) <= _MOST_MIRRORED):
                 os.mkdir(twin)
                 waiting.extend((os.path.join(folder, name), os.path.join(twin, name)) for name in names)
                 count += len(names)
@@ -75,7 +94,15 @@ def _mirror(cache: str | None, mirror: str) -> str | None:
     return mirror
 
 
-def remove(folder: str) -> None:
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        _remove_folder(path)
+    else:
+        with suppress(OSError):
+            os.unlink(path)
+
+
+def _remove_folder(folder: str) -> None:
     """An overlay leaves folders that even their owner may not read, and so may a check."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):

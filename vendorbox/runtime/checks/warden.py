@@ -33,7 +33,7 @@ def guard(folder: str, forked_from: int | None = None) -> None:
     with open(os.path.join(folder, protocol.WARDEN_PID), "w") as file:
         file.write(str(os.getpid()))
     with open(os.path.join(folder, protocol.JOB), encoding="utf-8") as file:
-        job = {**json.load(file), "forked": forked_from is not None}
+        job = {**json.load(file), "forked": forked_from is not None, "bytecode": places.bytecode_folder()}
     first = os.path.join(folder, protocol.FIRST)
     try:
         _attempt(job, first, parent)
@@ -55,7 +55,7 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
     os.mkdir(reports)
     journal, started = Journal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
     space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
-    job = {**job, "scratch": space, "reports": reports, "bytecode": places.bytecode_folder()}
+    job = {**job, "scratch": space, "reports": reports}
     try:
         try:
             child = _start(job, journal, parent)
@@ -69,7 +69,8 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
             hide_secrets_in_reports(job)
         journal.write(ended=True, exit_status=status, seconds=time.monotonic() - started)
     finally:
-        scratch.remove(space)
+        for path in (space, *(event["shared"] for event in journal.read() if "shared" in event)):
+            scratch.remove(path)
 
 
 def _start(job: Job, journal: Journal, parent: int) -> family.Child:

@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 from vendorbox.runtime import layout, sandbox
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.protocol import SHARED_MEMORY, Job
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _F_GETPATH = 50  # on macOS
@@ -33,8 +33,9 @@ class WriteRefusedError(PermissionError):
     """What a folder without write permission would raise, since code that can do without the file catches that."""
 
 
-def refuse_writes(job: Job, on_attempt: Callable[[str], None]) -> None:
-    guard = _Guard(job, on_attempt)
+def refuse_writes(job: Job, tell: Callable[..., None]) -> None:
+    """`tell` writes an event into the journal."""
+    guard = _Guard(job, tell)
     for names, check in ((_MAKERS, guard.making), (_REMOVERS, guard.removing), (_CHANGERS, guard.changing)):
         for name in names:
             _guard_os(name, check)
@@ -55,9 +56,9 @@ def refuse_writes(job: Job, on_attempt: Callable[[str], None]) -> None:
 class _Guard:
     """Each check takes the arguments of the functions that it stands before."""
 
-    def __init__(self, job: Job, on_attempt: Callable[[str], None]) -> None:
+    def __init__(self, job: Job, tell: Callable[..., None]) -> None:
         self._writable: dict[str, bool] = job["writable"]
-        self._on_attempt = on_attempt
+        self._tell = tell
         self._is_alone: bool = job["confinement"] == protocol.UNAIDED
         self._copy_with_links = job["copy"] if job["confinement"] == protocol.READ_ONLY else None
 
@@ -65,7 +66,7 @@ class _Guard:
         if not flags & _WRITING or isinstance(path, int):
             return
         real = _located(path, dir_fd, follow=True)
-        if self._allows(real) or _is_no_file(path, real, dir_fd):
+        if self._may_make(real) or _is_no_file(path, real, dir_fd):
             return
         if flags & os.O_TRUNC and self._copy_with_links:
             link = _located(path, dir_fd, follow=False)
@@ -76,7 +77,7 @@ class _Guard:
 
     def making(self, path: Any, *_: Any, dir_fd: int | None = None, **__: Any) -> None:
         real = _located(path, dir_fd, follow=False)
-        if not self._allows(real) and not os.path.lexists(real):  # otherwise it fails with the error that is expected
+        if not self._may_make(real) and not os.path.lexists(real):  # otherwise it fails with the error that is expected
             self._refuse(real)
 
     def removing(self, path: Any, *, dir_fd: int | None = None) -> None:
@@ -93,7 +94,7 @@ class _Guard:
     def renaming(self, src: Any, dst: Any, *, src_dir_fd: int | None = None, dst_dir_fd: int | None = None) -> None:
         self.removing(src, dir_fd=src_dir_fd)
         real = _located(dst, dst_dir_fd, follow=False)
-        if not self._allows(real):
+        if not self._may_make(real):
             self._refuse(real)
 
     def linking(
@@ -114,6 +115,12 @@ class _Guard:
         if name not in ("", ":memory:") and (self._is_alone or not os.path.exists(name)):
             self.opening(name, os.O_RDWR)
 
+    def _may_make(self, path: str) -> bool:
+        is_allowed = self._allows(path)
+        if is_allowed and os.path.dirname(path) == SHARED_MEMORY and not os.path.lexists(path):
+            self._tell(shared=path)  # for the warden to remove, or the next check would take it for a real file
+        return is_allowed
+
     def _allows(self, path: str) -> bool:
         while path not in self._writable:
             path, below = os.path.dirname(path), path
@@ -123,7 +130,7 @@ class _Guard:
 
     def _refuse(self, path: str) -> None:
         if "__pycache__" not in path.split(os.sep):  # Python does without its bytecode
-            self._on_attempt(path)
+            self._tell(refused=path)
         raise WriteRefusedError(errno.EACCES, protocol.WRITE_REFUSAL, path)
 
 

@@ -10,11 +10,10 @@ from contextlib import suppress
 from typing import Iterable
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.protocol import SHARED_MEMORY, Job
 from vendorbox.runtime.native.store import BUCKET
 from vendorbox.runtime.state import current_lab
 
-SHARED_MEMORY = os.path.realpath("/dev/shm")
 PROCESSES = "/proc"  # CUDA names its threads through it, and does not start if it cannot
 
 # Unless they are set, these caches lie in the check's HOME or TMPDIR.

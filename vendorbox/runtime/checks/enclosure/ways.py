@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple, Sequence
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks import protocol, scratch
 from vendorbox.runtime.checks.enclosure import copies, landlock, namespace, places
 from vendorbox.runtime.checks.enclosure.contents import UNCOPIED, Entry, contents_of
 from vendorbox.runtime.checks.enclosure.kernel import Unavailable, handle_of, release
 from vendorbox.runtime.checks.enclosure.layers import Layers
-from vendorbox.runtime.checks.enclosure.places import PROCESSES, SHARED_MEMORY
-from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.enclosure.places import PROCESSES
+from vendorbox.runtime.checks.protocol import SHARED_MEMORY, Job
 
 _MOST_LAYERED = 500  # links; what the others lead to is read-only
 _UNMAPPED = 65534  # the owner that Linux shows for one whom a user namespace does not know
@@ -54,6 +54,7 @@ def with_mounts(site: Site) -> Enclosure:
         box = _layer_over_box(site, layers, knows_everyone)
         linked = [each for each in site.entries if each.kind == UNCOPIED and (each.is_link or not box)]
         views = {**_layers_over_linked(linked, site, layers, knows_everyone), **({site.top: box} if box else {})}
+        views.update(_layers_over_downloads(site, layers))
         if not box:
             copies.copy_with_links(site.entries, site.top, site.copy)
         writable = site.writable(*views)
@@ -139,6 +140,13 @@ def _layers_over_linked(linked: list[Entry], site: Site, layers: Layers, knows_e
         if view:
             views[path] = view
     return views
+
+
+def _layers_over_downloads(site: Site, layers: Layers) -> dict[str, str]:
+    """In place of their mirrors, which take a new file only near their top."""
+    caches = {scratch.mirror_of(name, site.job["scratch"]): cache for name, cache in scratch.download_caches().items()}
+    views = {mirror: layers.over(cache) for mirror, cache in caches.items() if not layers.would_hide_a_mount(cache)}
+    return {mirror: view for mirror, view in views.items() if view}
 
 
 def _is_system(path: str) -> bool:
