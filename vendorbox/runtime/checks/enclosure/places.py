@@ -10,11 +10,10 @@ from contextlib import suppress
 from typing import Iterable
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.protocol import SHARED_MEMORY, Job
 from vendorbox.runtime.native.store import BUCKET
 from vendorbox.runtime.state import current_lab
 
-SHARED_MEMORY = os.path.realpath("/dev/shm")
 PROCESSES = "/proc"  # CUDA names its threads through it, and does not start if it cannot
 
 # Unless they are set, these caches lie in the check's HOME or TMPDIR.
@@ -38,11 +37,16 @@ def holds_any(folder: str, paths: Iterable[str]) -> bool:
     return any(layout.is_inside(path, folder) for path in paths)
 
 
+def bytecode_folder() -> str | None:
+    return _made(os.path.join(current_lab().state_folder, "bytecode", "+libraries"))  # no box can have that name
+
+
 def tool_folders(job: Job) -> list[str]:
     """Where vendorbox's own code writes during a check."""
     builds = os.path.join(os.environ["VENDORBOX_CACHE_DIR"], BUCKET)
     traces = job["profile"] and os.path.dirname(job["profile"])
-    return [each for each in map(_made, filter(None, [job["reports"], job["exchange"], traces, builds])) if each]
+    folders = [job["reports"], job["exchange"], job["bytecode"], traces, builds]
+    return [each for each in map(_made, filter(None, folders)) if each]
 
 
 def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:
