@@ -95,6 +95,7 @@ def remove_departed_environments(project: Project, manifest: Manifest) -> None:
     for folder in project.state_folder.glob("envs/[!.]*+*"):
         box = manifest.boxes.get(str(layout.owner_of(folder.name)))
         if box is None or (box.isolation is None and folder.name.count("+") == 1):
+            (folder / layout.ENVIRONMENT_RECORD).unlink(missing_ok=True)  # or what a kill leaves would pass for whole
             shutil.rmtree(folder)
             (project.state_folder / "unlocked" / f"{folder.name}.lock").unlink(missing_ok=True)
 
