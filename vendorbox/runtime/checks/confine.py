@@ -1,4 +1,4 @@
-"""What holds in every interpreter of a check: the box is its copy, there is no network, and seeds are fixed."""
+"""What holds in every interpreter of a check: the box is its copy, real files and the network are out of reach."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ import sys
 from typing import Any
 
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.enclosure.guard import refuse_writes
 from vendorbox.runtime.checks.family import STACK_SIGNAL
+from vendorbox.runtime.checks.hiding import note_secrets
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.offline import refuse_network
 from vendorbox.runtime.checks.protocol import Job
@@ -32,11 +34,13 @@ def confine(job_file: str) -> Job:
         stacks = os.open(os.path.join(job["reports"], protocol.STACKS), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
     refuse_network(lambda host: journal_of(job).warn(f"tried to reach {host}, which was refused"))
+    note_secrets(job)
     lab = current_lab()
     lab.state_folder = job["scratch"]  # the copy's bytecode is of no use later
     if job["box"] in lab.boxes:
         lab.boxes[job["box"]].folder = job["copy"]
         lab.boxes[job["box"]].cures += tuple(job["trying"])
+    refuse_writes(job, lambda path: journal_of(job).write(refused=path))
     return job
 
 
