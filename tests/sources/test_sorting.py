@@ -13,6 +13,8 @@ UPSTREAM = {
     "results/plot.py": "",
     "results/table.csv": "",
     "best.pth": "",
+    "secrets.py": "",
+    "demo.ipynb": "",
 }
 
 
@@ -27,6 +29,8 @@ UPSTREAM = {
         ({"leaky.py": UPSTREAM["leaky.py"] + "x = 1\n"}, {}),
         ({"train.py": f"login('{KEY}')"}, {"train.py": SECRET}),
         ({".env": "A=1", "id_rsa": "", "secrets.yaml": ""}, dict.fromkeys([".env", "id_rsa", "secrets.yaml"], SECRET)),
+        ({"secrets.py": "PW = 'x'"}, {"secrets.py": SECRET}),
+        ({"demo.ipynb": "#\n" * (1 << 20) + KEY}, {"demo.ipynb": SECRET}),
         ({"best.pth": "x", "results/table.csv": "x"}, {"best.pth": OUTPUT, "results/table.csv": OUTPUT}),
         ({"metrics.json": "", "hparams.yaml": ""}, {"metrics.json": OUTPUT, "hparams.yaml": OUTPUT}),
         ({"wandb/run/code/train.py": ""}, {"wandb/run/code/train.py": OUTPUT}),
@@ -37,7 +41,14 @@ UPSTREAM = {
 )
 def test_what_a_patch_leaves(tmp_path, files, reasons):
     base, checkout = write_tree(tmp_path / "base", UPSTREAM), write_tree(tmp_path / "box", UPSTREAM | files)
-    assert left_out(files, checkout, base) == reasons
+    assert left_out(files, checkout, base, is_published=True) == reasons
+
+
+def test_a_secret_that_is_taken_out_of_a_folder_of_ones_own_is_in_no_patch(tmp_path):
+    base = write_tree(tmp_path / "base", UPSTREAM)
+    checkout = write_tree(tmp_path / "box", {"leaky.py": "TOKEN = None"})
+    reasons = left_out([".env", "leaky.py", "labels.txt", "train.py"], checkout, base, is_published=False)
+    assert reasons == {".env": SECRET, "leaky.py": SECRET, "labels.txt": OTHER}
 
 
 def test_every_file_is_named_except_in_a_data_set():

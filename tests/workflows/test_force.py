@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.files import git, write_tar
+from tests.support.meanwhile import during
 
 
 @pytest.fixture
@@ -89,3 +90,36 @@ def test_the_hint_for_an_edited_overlay_loses_nothing(plain, repo, upstream):
     assert plain.states == {"flow": "ok", "other": "edited"}
     restore(done)
     assert {name: plain.read(name) for name in work} == work
+
+
+def test_a_repository_inside_a_box_is_kept_too(plain, upstream):
+    git(plain.root, "config", "--global", "protocol.file.allow", "always")
+    outer, inner = upstream(), upstream("inner")
+    outer.add_submodule(inner, "third")
+    plain("add", outer.url)
+    git(plain.root / "external/flow", "clone", "--quiet", inner.url, "clone")
+    work = {"external/flow/third/utils.py": "mine", "external/flow/clone/utils.py": "mine too"}
+    plain.write(work)
+    git(outer.folder, "rm", "--quiet", "third")
+    outer.commit({"third/utils.py": "theirs", "clone/utils.py": "theirs"})
+    done = plain("update", "--force")
+    assert plain.states == {"flow": "ok"}
+    restore(done)
+    assert {name: plain.read(name) for name in work} == work
+
+
+def test_an_edit_that_force_has_not_seen_stops_it(plain, repo):
+    plain.write({"external/flow/new.py": "early"})
+    repo.commit({"utils.py": "WHO = 2\n"})
+    plain("update", "--force", status=1, **during(plain, "checkout", "echo late > external/flow/utils.py"))
+    assert (plain.read("external/flow/new.py"), plain.read("external/flow/utils.py")) == ("early", "late\n")
+
+
+def test_restoring_writes_through_no_link(plain, repo):
+    (repo.folder / "link.py").symlink_to("utils.py")
+    repo.commit({})
+    plain("update")
+    (plain.root / "external/flow/link.py").unlink()
+    plain.write({"external/flow/link.py": "mine"})
+    restore(plain("sync", "--force"))
+    assert (plain.read("external/flow/link.py"), plain.read("external/flow/utils.py")) == ("mine", "WHO = 1\n")

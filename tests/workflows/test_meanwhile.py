@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from tests.support.files import git
-from tests.support.lab import TOOL, wait_until
+from tests.support.lab import TOOL, Lab, wait_until
 from tests.support.meanwhile import KILL, during
 
 LAST_STEP = "160000"  # a word of the call that stages a submodule's commit
@@ -146,3 +146,25 @@ def test_an_update_during_a_fix_stands(plain, upstream):
         plain("update")
     assert (plain.lock["boxes"]["flow"]["commit"], boxes(plain)["flow"]["cures"]) == (newer, ["stdlib-moved"])
     assert plain.json("status")["synced"]
+
+
+def test_a_change_that_was_committed_after_its_kill_is_completed(plain, repo):
+    newer = repo.commit({"more.py": ""})
+    plain("update", status=-signal.SIGKILL, **during(plain, "checkout", KILL))
+    plain.git("commit", "--quiet", "--message", "update", "vendorbox.lock")
+    plain("sync")
+    assert plain.lock["boxes"]["flow"]["commit"] == git(plain.root / "external/flow", "rev-parse", "HEAD") == newer
+
+
+def test_clearing_up_removes_only_the_locks_that_the_command_can_have_left(plain, repo, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--bare", plain.root, "bare.git")
+    for name in ("one", "two"):
+        git(tmp_path / "bare.git", "worktree", "add", "--quiet", "-b", name, name)
+    lab = Lab(tmp_path / "bare.git/one")
+    lab("sync")
+    repo.commit({"more.py": ""})
+    lab("update", status=-signal.SIGKILL, **during(lab, "checkout", KILL))
+    others = dict.fromkeys(["poetry.lock", "../two/uv.lock", "../worktrees/two/index.lock"], "")
+    lab.write(others | {"../worktrees/one/index.lock": "", "../worktrees/one/modules/external/flow/index.lock": ""})
+    lab("update")
+    assert {name: lab.read(name) for name in others} == others

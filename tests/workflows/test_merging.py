@@ -89,6 +89,15 @@ def test_a_stale_checkout_that_is_committed_does_not_move_the_pin_back(plain, re
     plain("lock", "--check")
 
 
+def test_a_lock_that_was_committed_without_its_submodule_holds(plain, repo, tmp_path):
+    updated = repo.commit({"more.py": ""})
+    plain("update")
+    plain.git("commit", "--quiet", "--message", "update", "vendorbox.lock")
+    colleague = plain.clone(tmp_path / "colleague")
+    colleague("sync", "--locked")
+    assert git(colleague.root / "external/flow", "rev-parse", "HEAD") == updated
+
+
 def test_an_older_lock_that_is_restored_on_purpose_holds(plain, repo):
     repo.commit({"more.py": ""})
     plain("update")
@@ -109,3 +118,76 @@ def test_with_no_lock_the_commit_stays_unless_the_manifest_asks_for_another(plai
         plain("lock")
         assert pins(plain) == {"flow": commit}
     plain("lock", "--check")
+
+
+def test_an_update_on_a_branch_that_was_never_merged_moves_no_pin(plain, repo):
+    repo.commit({"more.py": ""})
+    plain.git("checkout", "--quiet", "-b", "trial")
+    plain("update")
+    plain.git("commit", "--quiet", "--all", "--message", "try the newest")
+    plain.git("checkout", "--quiet", "main")
+    plain.commit()
+    plain("sync")
+    assert pins(plain) == {"flow": repo.first}
+
+
+def test_a_commit_that_is_staged_during_another_files_conflict_moves_no_pin(plain, repo):
+    plain.git("branch", "other")
+    for branch in ("other", "main"):
+        plain.git("checkout", "--quiet", branch)
+        plain.write({"README": branch})
+        plain.commit()
+    git(plain.root / "external/flow", "commit", "--quiet", "--allow-empty", "--message", "mine")
+    try_git(plain, "merge", "other")
+    plain.git("add", "--all")
+    plain("lock")
+    assert pins(plain) == {"flow": repo.first}
+
+
+@pytest.mark.parametrize("how", ["cherry-pick", "squash"])
+def test_an_update_that_came_as_a_copy_is_kept(plain, repo, how):
+    updated = repo.commit({"more.py": ""})
+    plain.git("checkout", "--quiet", "-b", "other")
+    plain("update")
+    plain.git("commit", "--quiet", "--all", "--message", "take the newest")
+    plain.git("checkout", "--quiet", "main")
+    plain.git(*(["merge", "--squash"] if how == "squash" else ["cherry-pick"]), "other")
+    plain.git("checkout", "other~", "--", "vendorbox.lock")
+    plain.git("commit", "--quiet", "--no-edit", *([] if how == "squash" else ["--amend"]))
+    plain.git("branch", "--delete", "--force", "other")
+    plain("lock")
+    assert pins(plain) == {"flow": updated}
+
+
+def test_a_box_of_another_branch_keeps_its_history_and_settings(plain, repo, upstream):
+    plain.git("branch", "before")
+    plain("add", upstream("other").url)
+    plain.commit()
+    git(plain.root / "external/other", "remote", "add", "fork", "file:///fork")
+    plain.git("config", "submodule.external/other.ignore", "dirty")
+    for branch in ("before", "main"):
+        plain.git("checkout", "--quiet", branch)
+        plain("sync")
+        assert (plain.root / "external/other").exists() == (branch == "main")
+    assert git(plain.root / "external/other", "remote").split() == ["fork", "origin"]
+    assert plain.git("config", "submodule.external/other.ignore") == "dirty"
+    assert "so it stays" in plain("remove", "other").stderr
+
+
+def test_a_submodule_stays_on_a_branch_from_before_its_adoption(plain, repo, upstream):
+    plain.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", upstream("old").url, "external/old")
+    plain.commit()
+    plain.git("branch", "before")
+    plain("adopt")
+    plain.commit()
+    plain.git("checkout", "--quiet", "before")
+    plain("sync")
+    assert plain.git("status", "--porcelain") == ""
+
+
+def test_a_box_that_was_locked_away_goes_at_the_next_sync(plain, repo):
+    plain.write({"vendorbox.toml": ""})
+    plain("lock")
+    plain.commit()
+    plain("sync")
+    assert "external" not in plain.git("ls-files")

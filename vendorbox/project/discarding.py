@@ -3,6 +3,7 @@
 import itertools
 import os
 import shlex
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,9 @@ from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
 
 DISCARDED = "discarded"  # in the state's folder
+
+# Not -a, which would give the box's folder the copy's permissions. GNU's cp writes through a link unless it is told.
+_COPY = ["cp", "-RP", "--remove-destination" if sys.platform == "linux" else "-f"]
 
 
 class Discards:
@@ -31,7 +35,7 @@ class Discards:
             for name in sorted(present):
                 if os.path.lexists(base / name):  # or else it has gone with its folder
                     self._undo.move(base / name, copy / name)
-            text += f"\nA copy is kept. To restore it, run `{shlex.join(['cp', '-RP', f'{copy}/.', str(base)])}`"
+            text += f"\nA copy is kept. To restore it, run `{shlex.join([*_COPY, f'{copy}/.', str(base)])}`"
         if names:
             self._undo.record(Notice(text))
 

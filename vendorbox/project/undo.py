@@ -61,6 +61,10 @@ class Undo:
         return undo
 
     @property
+    def steps(self) -> list[Step]:
+        return [step for step, _ in self._steps]
+
+    @property
     def is_whole(self) -> bool:
         """That all is done, or all taken back."""
         return not self._steps

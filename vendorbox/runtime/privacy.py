@@ -19,6 +19,7 @@ _SECRET_FILES = (
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.pem", "*.key", "*.p12", "*.pfx", "*.token", "token", ".token"),
     *("credentials", "*credentials.json", "secret.*", "secrets.*", ".secrets*", "client_secret*.json", "kaggle.json"),
     *("*api_key*.txt", "*_token.txt", "token.txt", "token.json", "service_account*.json", "service-account*.json"),
+    *("credentials.*", "api_key.*", "api_keys.*", "local_settings.py"),
 )
 _TEMPLATES = (".example", ".sample", ".template")
 # Keys that their issuers have made recognisable.
@@ -26,6 +27,12 @@ _ISSUED_KEY = re.compile(
     rb"-----BEGIN [A-Z ]*PRIVATE KEY-----"
     rb"|\b(hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|AKIA[A-Z0-9]{16}"
     rb"|sk-[\w-]{32,}|xox[abprs]-[\w-]{20,}|AIza[\w-]{35})"
+)
+# A long run of letters and digits that is given to a name such as WANDB_API_KEY, or to a login.
+_ASSIGNED_KEY = re.compile(
+    rb"""(?:(?:api|access|secret)[_-]?key|token|secret|password|login\((?:key)?)["']?\]?[ \t]*[:=,]?[ \t]*["']?"""
+    rb"""(?<=[ \t:="'])(?=[a-z+/]{0,60}\d)[a-z\d+]{20,}""",
+    re.IGNORECASE,
 )
 _PASSWORD_IN_URL = re.compile(rb"://[\w.%+-]*:([\w.~%!+=-]{6,})@")
 _PLACEHOLDER = re.compile(rb"(my|your)?[_-]?(password|passwd|secret|token)|x+|\.+|%s.*", re.IGNORECASE)
@@ -73,4 +80,6 @@ def is_secret_file(path: str) -> bool:
 def holds_secret(data: bytes) -> bool:
     if not all(map(_PLACEHOLDER.fullmatch, _PASSWORD_IN_URL.findall(data))):
         return True
-    return bool(_ISSUED_KEY.search(data)) or any(os.fsencode(value) in data for value in secret_values())
+    if _ISSUED_KEY.search(data) or _ASSIGNED_KEY.search(data):
+        return True
+    return any(os.fsencode(value) in data for value in secret_values())

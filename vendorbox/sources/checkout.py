@@ -1,5 +1,6 @@
 """A git box: a submodule under external/, with its own submodules."""
 
+import logging
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -18,7 +19,9 @@ from vendorbox.sources.git import Git
 from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.repository import Repository, submodule_name
-from vendorbox.sources.worktree import PARKING, Worktree, history_of_its_own
+from vendorbox.sources.worktree import PARKING, Worktree, has_traces_of_work, history_of_its_own
+
+log = logging.getLogger(__name__)
 
 
 def pin_git(origin: GitOrigin, *, offline: bool) -> Pin:
@@ -115,7 +118,7 @@ class Checkout:
         if self._repository:
             store, parking = self._own_store(), self._repository.git.git_path(PARKING)
             if store and store.resolve().is_relative_to(self._repository.git.git_path("modules").resolve()):
-                folders.append(store)
+                folders += [store] if held or self._is_only_upstreams(store) else []
             self._repository.unregister(self.folder, undo)
         folders = [each.parent.resolve() / each.name for each in folders if os.path.lexists(each)]
         if discards and held:
@@ -127,6 +130,21 @@ class Checkout:
                 undo.set_aside(folder, parking)
         for folder in folders:
             undo.record(Emptied(folder.parent))
+
+    def put_away(self, undo: Undo) -> None:
+        """For a box that another branch has. Its history and its settings stay, as git leaves them."""
+        assert self._repository is not None
+        if (self.folder / ".git").is_file() or (self.folder.is_dir() and not any(self.folder.iterdir())):
+            undo.set_aside(self.folder, self._repository.git.git_path(PARKING))
+            undo.record(Emptied(self.folder.parent))
+
+    def _is_only_upstreams(self, store: Path) -> bool:
+        if any(has_traces_of_work(Git(each.parent, store=each), self._known) for each in _stores_from(store)):
+            log.warning(
+                "%s has a remote of yours, or commits in its reflog, so it stays, and is yours to remove", store
+            )
+            return False
+        return True
 
     def _store(self, part: Submodule, parts: list[Submodule], undo: Undo) -> Path:
         assert self._repository is not None

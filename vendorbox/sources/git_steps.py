@@ -164,3 +164,10 @@ class StartedRepository(Step):
             return any(store.glob("objects/*/*"))
         settings = [each for each in Settings(store / "config").entries() if not each.startswith(("core.", "ext"))]
         return bool(settings or git("for-each-ref") or git.commit_of("HEAD") or git("ls-files"))
+
+
+@dataclass(frozen=True)
+class WasAt(Step):
+    """The lab's commit at the time, which tells later whether the user has committed or pulled since."""
+
+    head: str | None

@@ -33,7 +33,11 @@ def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) ->
             git(*command)
         except GitError as error:
             is_applied = git.ask(*command, "--reverse", "--check") is not None
-            hint = "the box has this change already: take" if is_applied else "mend the patch, or take"
+            hint = (
+                f"the box has this change already: if you were editing it, run `vendorbox patch {box}`; if not, take"
+                if is_applied
+                else "mend the patch, or take"
+            )
             lines = [f"patch {patch.name} does not apply to box `{box}`:", *_failed_hunk(error.reason, text)]
             raise PatchError("\n  ".join(lines), hint=f"{hint} it out of `patches`", cause="patch-conflict") from None
 

@@ -14,7 +14,7 @@ from vendorbox.project.moving import clear_transit, delete_whole, move_whole
 from vendorbox.project.undo import Undo
 from vendorbox.sources.condition import some
 from vendorbox.sources.git import Git, GitError
-from vendorbox.sources.git_steps import Settings, Unstaged, has_staged
+from vendorbox.sources.git_steps import GITLINK, Settings, Unstaged, has_staged
 from vendorbox.sources.mirror import PINS, Mirror
 from vendorbox.sources.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
 
@@ -111,16 +111,24 @@ def move(tree: Worktree, mirror: Mirror, commit: str, undo: Undo, discards: Disc
     if discards:
         _keep_detached_work(tree.git, commit)
         tree.stop_overlooking()
-        cleared = [name for name in tree.status().edits if not Worktree(tree.folder / name).exists()]
+        cleared = _to_clear(tree, commit)
         unstage(tree, undo, discards)
         discards.take(tree.folder, cleared)
     before = tree.git.ask("symbolic-ref", "--quiet", "--short", "HEAD") or tree.git.commit_of("HEAD")
     undo.record(MovedCheckout(tree.folder, before, commit, cleared))
-    if not _switch(tree, "--detach", commit, force=discards is not None):
+    if not _switch(tree, "--detach", commit, refills=bool(cleared)):
         raise VendorboxError(
             f"{tree.folder} was edited while this command ran: {some(tree.status().edits)}",
             hint="that edit is kept; run the command again",
         )
+
+
+def _to_clear(tree: Worktree, commit: str) -> list[str]:
+    """Edits and new files. A repository inside the checkout stays, unless the commit has files in its place."""
+    names = [name.rstrip("/") for name in (*tree.status().edits, *tree.unseen())]
+    inner = [each.folder.relative_to(tree.folder).as_posix() for each in tree.inner()]
+    inner += [name for name in names if Worktree(tree.folder / name).exists()]
+    return list(dict.fromkeys([*(name for name in names if name not in inner), *_overwritten(tree, commit, inner)]))
 
 
 def unstage(tree: Worktree, undo: Undo, discards: Discards) -> None:
@@ -156,28 +164,37 @@ class MovedCheckout(Step):
             return
         edits = tree.status().edits
         for name in set(tree.git.entries("ls-files", "-z")).intersection(self.cleared).difference(edits):
-            (self.folder / name).unlink(missing_ok=True)
+            if (self.folder / name).is_symlink() or (self.folder / name).is_file():
+                (self.folder / name).unlink()
 
 
 def _switch_back(tree: Worktree, before: str) -> bool:
     commit = tree.git.commit_of(before)
-    return commit is not None and not _in_the_way(tree, commit) and _switch(tree, before, force=False)
+    return commit is not None and not _ignored_in_the_way(tree, commit) and _switch(tree, before)
 
 
-def _switch(tree: Worktree, *what: str, force: bool) -> bool:
-    """False if git would have to overwrite an edit."""
+def _switch(tree: Worktree, *what: str, refills: bool = False) -> bool:
+    """False if git would have to overwrite an edit. With `refills`, files that are gone come back."""
     note = tree.git.git_path(_MOVING)
     note.write_text(tree.git("rev-parse", "HEAD", f"{what[-1]}^{{commit}}"))
+    if refills:
+        _refill(tree)
     try:
-        _check_out(tree.git, *(["--force"] if force else []), *what)
+        _check_out(tree.git, *what)
     except GitError as error:
-        if force or "would be overwritten" not in error.reason:
+        if "would be overwritten" not in error.reason and "would lose untracked files" not in error.reason:
             raise
-        note.unlink()
-        # Git also minds bytecode, and files that were committed with the wrong line ends.
-        return not tree.status().edits and _switch(tree, *what, force=True)
+        if tree.status().edits or tree.unseen():
+            note.unlink()
+            return False
+        _check_out(tree.git, "--force", *what)  # git also minds bytecode, and line ends that were committed wrongly
     note.unlink()
     return True
+
+
+def _refill(tree: Worktree) -> None:
+    if deleted := tree.git.entries("ls-files", "--deleted", "-z"):
+        tree.git("checkout-index", "--force", "--index", "--", *deleted)
 
 
 def take_back_broken_move(tree: Worktree) -> None:
@@ -193,28 +210,33 @@ def take_back_broken_move(tree: Worktree) -> None:
                 found, versions = _content(tree.folder / name), [_content(side / name) for side in sides]
                 if any(each is not None and each.startswith(found or b"") for each in versions):
                     (tree.folder / name).unlink(missing_ok=True)
-        if deleted := tree.git.entries("ls-files", "--deleted", "-z"):
-            tree.git("checkout-index", "--force", "--index", "--", *deleted)
+        _refill(tree)
     note.unlink(missing_ok=True)
 
 
 def _refuse_to_overwrite(tree: Worktree, commit: str) -> None:
-    if name := _in_the_way(tree, commit):
+    for name in _ignored_in_the_way(tree, commit):
         raise VendorboxError(
             f"{tree.folder / name} is yours, and the new commit has a file in its place",
             hint="move it out of the box first",
         )
 
 
-def _in_the_way(tree: Worktree, commit: str) -> str | None:
-    """A file that git ignores, and so would overwrite in silence."""
-    ignored = tree.status(with_ignored=True).ignored
-    coming = set(tree.git.entries("ls-tree", "-r", "-z", "--name-only", commit)) if ignored else set()
+def _ignored_in_the_way(tree: Worktree, commit: str) -> list[str]:
+    """Git would overwrite these in silence."""
+    return _overwritten(tree, commit, [name.rstrip("/") for name in tree.status(with_ignored=True).ignored])
+
+
+def _overwritten(tree: Worktree, commit: str, names: list[str]) -> list[str]:
+    """Those at, above or below which the commit has a file."""
+    entries = tree.git.entries("ls-tree", "-r", "-z", commit) if names else []
+    coming = {entry.partition("\t")[2] for entry in entries if not entry.startswith(GITLINK)}
     folders = {parent.as_posix() for name in coming for parent in Path(name).parents}
-    for name in ignored:
-        if name in folders or coming.intersection(each.as_posix() for each in (Path(name), *Path(name).parents)):
-            return name
-    return None
+    return [
+        name
+        for name in names
+        if name in folders or coming.intersection(each.as_posix() for each in (Path(name), *Path(name).parents))
+    ]
 
 
 def _content(path: Path) -> bytes | None:

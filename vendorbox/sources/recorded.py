@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
+from vendorbox.project.files import bytes_of
 from vendorbox.project.lock import Pin, parse_lock
 from vendorbox.sources.repository import Repository
 
@@ -26,20 +27,30 @@ class Records:
             return False
         if not self._is_merging:
             committed = self._pin_at("HEAD", name)
-            if self._git.ask("rev-parse", f"HEAD:{path}") != recorded or not committed or committed.commit != locked:
+            if self._link_at("HEAD", path) != recorded or not committed or committed.commit != locked:
                 return False
-        theirs, ours = self._decision(name, path, recorded), self._decision(name, path, locked)
-        if theirs is None:  # a conflict between two commits may be resolved with a third
-            last = self._git.ask("log", "-1", "--format=%p", "--", f":(literal){path}") or ""
-            return self._is_merging or len(last.split()) > 1
+        theirs = next((each for each in self._decisions(name, path, recorded) if self._is_brought_in(each, path)), None)
+        if theirs is None:
+            return self._was_in_conflict(path)  # which may be resolved with a third commit
         # `git commit -a` records a checkout that has not followed a pull, and so a pin that was left earlier.
-        return ours is None or self._git.ask("merge-base", "--is-ancestor", theirs, ours) is None
+        ours = next((each for each in self._decisions(name, path, locked) if self._is_brought_in(each, path)), None)
+        if ours is None:  # the lock was committed without the submodule
+            lock = f":(literal){self._repository.path_of(self._lock_path)}"
+            ours = self._git.ask("log", "-1", "--format=%H", f"-S{locked}", "HEAD", *self._other_sides, "--", lock)
+        return bool(ours) and not self._leads_to(theirs, str(ours))
+
+    def is_plain_submodule(self, name: str, folder: Path) -> bool:
+        """Whether this branch has it as a submodule, and has never had it as a box."""
+        heading = '^\\[boxes\\."?' + name.replace(".", "\\.") + '"?\\]'
+        lock = f":(literal){self._repository.path_of(self._lock_path)}"
+        is_committed = self._link_at("HEAD", self._repository.path_of(folder)) is not None
+        return is_committed and not self._git.ask("log", "-1", "--format=%H", f"-G{heading}", "--", lock)
 
     def pins_of(self, name: str, folder: Path) -> list[Pin]:
         """The entries that committed locks have for the submodule's commit."""
         recorded, path = self._repository.commit_of(folder), self._repository.path_of(folder)
         pins = [*self.pins_of_both_sides(name), self._pin_at("HEAD", name)]
-        if decision := self._decision(name, path, recorded):
+        if decision := next(self._decisions(name, path, recorded), None):
             pins.append(self._pin_at(decision, name))
         return [pin for pin in pins if pin and pin.commit == recorded]
 
@@ -51,12 +62,35 @@ class Records:
             sides = ["HEAD^1", "HEAD^2"] if self._git.commit_of("HEAD^2") else []
         return [pin for side in sides if (pin := self._pin_at(side, name))]
 
-    def _decision(self, name: str, path: str, commit: str | None) -> str | None:
-        """The latest for that commit. The reflog has those of a branch that was rebased or deleted."""
+    def _decisions(self, name: str, path: str, commit: str | None) -> Iterator[str]:
+        """Those for that commit, newest first. The reflog has those of a branch that was rebased or deleted."""
         for each, link in self._moves_of(path):
             if link == commit and (pin := self._pin_at(each, name)) and pin.commit == commit:
-                return each
-        return None
+                yield each
+
+    def _is_brought_in(self, decision: str, path: str) -> bool:
+        """Into this branch: as it is, as a copy with its date and message, or in a squash that lists it."""
+        if any(self._leads_to(decision, side) for side in ("HEAD", *self._other_sides)):
+            return True
+        form = "--format=%x00%ad %ae %B%x00"
+        here = self._git.ask("log", form, "--", f":(literal){path}") or ""
+        squash = bytes_of(self._git.git_path("SQUASH_MSG")) or b""
+        return self._git("log", "-1", form, decision) in here or decision in here or decision.encode() in squash
+
+    def _was_in_conflict(self, path: str) -> bool:
+        """Whether both sides have moved it, in the merge that is under way or that last changed it."""
+        if self._other_sides:
+            sides = ["HEAD", self._other_sides[0]]
+        else:
+            sides = (self._git.ask("log", "-1", "--format=%P", "--", f":(literal){path}") or "").split()
+        base = self._git.ask("merge-base", *sides) if len(sides) == 2 else None
+        return base is not None and len({self._link_at(each, path) for each in (base, *sides)}) == 3
+
+    def _leads_to(self, earlier: str, later: str) -> bool:
+        return self._git.ask("merge-base", "--is-ancestor", earlier, later) is not None
+
+    def _link_at(self, rev: str, path: str) -> str | None:
+        return self._git.ask("rev-parse", "--verify", "--quiet", f"{rev}:{path}")
 
     def _moves_of(self, path: str) -> Iterator[tuple[str, str]]:
         """Each of the lab's commits that moves the submodule, newest first, with where to."""

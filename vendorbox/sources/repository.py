@@ -102,8 +102,9 @@ class Repository:
             if self._declared.file.exists() and not self._declared.file.read_bytes().strip():
                 self._declared.file.unlink()
             self._stage_declarations(undo)
-        for key in reversed(self._config.keys_in(section)):
-            self._config.change(key, None, undo)
+        if not any(self.git.git_path("worktrees").glob("*")):  # they share the settings, and may have the submodule
+            for key in reversed(self._config.keys_in(section)):
+                self._config.change(key, None, undo)
         self._forget()
 
     def rename(self, folder: Path, to: Path, undo: Undo) -> None:

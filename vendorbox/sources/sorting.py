@@ -1,5 +1,6 @@
 """Sorts the changed files of a box into those that a patch takes, and the results and secrets that stay."""
 
+import os
 import re
 import tempfile
 from collections.abc import Collection, Iterable
@@ -8,17 +9,15 @@ from pathlib import Path, PurePosixPath
 from vendorbox.project.moving import is_behind_link
 from vendorbox.runtime import trees
 from vendorbox.runtime.edits import is_bytecode
-from vendorbox.runtime.privacy import holds_secret, is_secret_file
+from vendorbox.runtime.privacy import has_secret_name, holds_secret, is_secret_file
 from vendorbox.sources.git import Git
 from vendorbox.sources.repository import Repository
 
-SECRET, IGNORED, OUTPUT, OTHER, LINKED = (
-    "may hold a secret",
-    "ignored by git",
-    "taken for the output of a run",
-    "not source",
-    "behind a link",
-)
+SECRET = "may hold a secret"
+IGNORED = "ignored by git"
+OUTPUT = "taken for the output of a run"
+OTHER = "not source"
+LINKED = "behind a link"
 
 _LARGEST_NEW_FILE = 1 << 20
 _SOURCE = (*trees.CODE_SUFFIXES, ".pyi", ".sh", ".bash", ".sbatch", ".slurm", ".cmake", ".proto", ".mm", ".md", ".rst")
@@ -33,9 +32,15 @@ _OUTPUT_FOLDER = re.compile(
 )
 
 
-def left_out(names: Collection[str], checkout: Path, base: Path) -> dict[str, str]:
-    """With the reason for each. `base` is the box as it was before these changes."""
+def left_out(names: Collection[str], checkout: Path, base: Path, *, is_published: bool) -> dict[str, str]:
+    """With the reason for each. `base` is the box before these changes, which `is_published` if it is upstream's."""
     reasons = {name: _reason(name, checkout, base) for name in names}
+    for name in (each for each, why in reasons.items() if why is None and not is_published):
+        # A patch shows what a file was, too.
+        if is_secret_file(str(base / name)):
+            reasons[name] = SECRET
+        elif not os.path.lexists(checkout / name) and not _is_source(name):
+            reasons[name] = OTHER
     # A run writes its settings beside its results.
     of_runs = {PurePosixPath(name).parent for name, why in reasons.items() if why in (OUTPUT, OTHER)}
     for name in (each for each, why in reasons.items() if why is None and not _is_source(each)):
@@ -96,12 +101,13 @@ def _is_source(name: str) -> bool:
 
 
 def _brings_a_secret(path: Path, before: Path) -> bool:
-    if path.is_symlink() or not is_secret_file(str(path)):
+    if path.is_symlink():
         return False
-    if not (before.is_file() and _is_source(path.name)):
-        return True
+    if has_secret_name(path.name) or not before.is_file() or path.name.endswith(_RESULTS):
+        return is_secret_file(str(path))
     known = set(before.read_bytes().splitlines())  # what upstream has published is no secret of the user's
-    return holds_secret(b"\n".join(line for line in path.read_bytes().splitlines() if line not in known))
+    with path.open("rb") as lines:
+        return holds_secret(b"".join(line for line in lines if line.rstrip(b"\r\n") not in known))
 
 
 def _is_text(path: Path) -> bool:

@@ -63,22 +63,26 @@ class Worktree:
     def holdings(self, pinned: Collection[str], listing: Listing = some) -> list[str]:
         """All in it that exists nowhere else."""
         status = self.status(with_ignored=True)
-        unseen = [link for link in self._links() if has_loose_files(self.folder / link)]
         kinds = {
-            "edited or new files": [*status.edits, *(f"{link}/" for link in unseen)],
+            "edited or new files": [*status.edits, *self.unseen()],
             "files that git ignores": status.ignored,
-            "files whose edits git was told to overlook": self._overlooked(),
+            "files whose edits git was told to overlook": self.overlooked(),
         }
         found = [f"{kind}: {listing(names)}" for kind, names in kinds.items() if names]
         return found + history_of_its_own(self.git, pinned, listing)
 
     def stop_overlooking(self) -> None:
         """So that `status` has every edit."""
-        if names := self._overlooked():
+        if names := self.overlooked():
             self.git("update-index", "--no-assume-unchanged", "--", *names)
             self.git("update-index", "--no-skip-worktree", "--", *names)
 
-    def _overlooked(self) -> list[str]:
+    def unseen(self) -> list[str]:
+        """Folders of submodules that are not checked out, and yet hold files. Git does not look there."""
+        return [f"{link}/" for link in self._links() if has_loose_files(self.folder / link)]
+
+    def overlooked(self) -> list[str]:
+        """Files that are marked `assume-unchanged` or `skip-worktree`."""
         names = (entry[2:] for entry in self.git.entries("ls-files", "-v", "-z") if entry[0] in "hsS")
         return [name for name in names if (self.folder / name).exists()]
 
@@ -119,3 +123,9 @@ def history_of_its_own(git: Git, pinned: Collection[str], listing: Listing = som
     pinned = set(pinned).difference(git("for-each-ref", "--format=%(objectname)", _UNPUSHED).split())
     commits = git("rev-list", "--ignore-missing", "--abbrev-commit", *starts, "--not", *UPSTREAM, *pinned).split()
     return [*found, f"commits that are not pushed: {listing(commits)}"] if commits else found
+
+
+def has_traces_of_work(git: Git, pinned: Collection[str]) -> bool:
+    """Commits that only the reflog leads to, or a remote of the user's."""
+    strays = git.ask("rev-list", "--ignore-missing", "-1", "--reflog", "--not", *UPSTREAM, *pinned)
+    return bool(strays) or (git.ask("remote") or "origin") != "origin"

@@ -15,6 +15,7 @@ from vendorbox.project.undo import Undo
 from vendorbox.sources.checkout import Checkout
 from vendorbox.sources.condition import Condition, some
 from vendorbox.sources.live import LiveTree
+from vendorbox.sources.recorded import Records
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.trees import Tree, tree_of
 from vendorbox.workflows.locking import Locked
@@ -102,8 +103,19 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
     before = {(name, record["kind"]) for name, record in synced.items()}
     before |= {(name, pin.origin.kind) for name, pin in locked.previous.boxes.items()}
     for name, kind in sorted(before):
-        if kind != "path":
-            _remove_if_departed(name, tree_of(project, name, kind, "", repository, known), boxes, discards(name), undo)
+        tree = tree_of(project, name, kind, "", repository, known)
+        if kind == "path" or any(box.tree.folder == tree.folder and box.name == name for box in boxes):
+            continue
+        if repository and isinstance(tree, Checkout) and name not in locked.previous.boxes:
+            # The lock came without it, as it does with a change of branch.
+            if not repository.knows(tree.folder):
+                if _is_free(name, tree, boxes, None):
+                    tree.put_away(undo)
+                continue
+            if Records(repository, project.lock_path).is_plain_submodule(name, tree.folder):
+                continue
+        if _is_free(name, tree, boxes, discards(name)):
+            tree.remove(undo, discards(name))
     return repository
 
 
@@ -114,16 +126,14 @@ def _needs_placing(box: Placed, options: Options, synced_commit: str | None) -> 
     return box.condition.missing or box.condition.moved or resets
 
 
-def _remove_if_departed(name: str, tree: Tree, boxes: list[Placed], discards: Discards | None, undo: Undo) -> None:
-    if any(box.tree.folder == tree.folder and box.name == name for box in boxes):
-        return
+def _is_free(name: str, tree: Tree, boxes: list[Placed], discards: Discards | None) -> bool:
+    """Whether what is no longer a box may go."""
     users = [box.name for box in boxes if box.tree.folder.resolve().is_relative_to(tree.folder.resolve())]
     held = [f"the files of box `{user}`" for user in users] or ([] if discards else tree.holdings())
     if held:
         message = "`%s` is no longer a box. %s holds %s, so it stays, and is yours to remove"
         log.warning(message, name, tree.folder, "; ".join(held))
-    else:
-        tree.remove(undo, discards)
+    return not held
 
 
 def require_nothing_held(name: str, tree: Tree, fate: str, *, is_asked: bool) -> None:

@@ -122,8 +122,13 @@ class _Work:
             for name in sorting.ignored_in(self._parts(), self.checkout)
             if not os.path.lexists(base / name) or (is_folder and name in edited and name not in patched)
         ]
+        for tree in map(Worktree, self._parts() if self.box.origin.kind == "git" else ()):
+            overlooked = ((tree.folder / each).relative_to(self.checkout).as_posix() for each in tree.overlooked())
+            ignored += filter(is_changed, overlooked)
         others = [name for name in (patched | edited).difference(ignored) if is_changed(name)]
-        reasons = dict.fromkeys(ignored, sorting.IGNORED) | sorting.left_out(others, self.checkout, base)
+        reasons = dict.fromkeys(ignored, sorting.IGNORED) | sorting.left_out(
+            others, self.checkout, base, is_published=not is_folder
+        )
         return dict(sorted(reasons.items()))
 
     def _files_at(self, given: Path) -> list[str]:

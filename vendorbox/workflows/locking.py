@@ -13,6 +13,8 @@ from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
 from vendorbox.runtime.layout import LOCK
+from vendorbox.sources.git import Git
+from vendorbox.sources.git_steps import WasAt
 from vendorbox.workflows.init import with_machine_defaults
 from vendorbox.workflows.package_sets import PackageSets, stale_sets
 from vendorbox.workflows.pins import Pins, file_hashes, patch_hashes, serves
@@ -66,6 +68,7 @@ def lock_project(
     for path, text in ((project.manifest_path, manifest.text), (project.lock_path, format_lock(lock))):
         # Saved with other line ends, a file still says the same.
         if decode(undo.seen(path) or b"").splitlines() != text.splitlines():
+            undo.record(WasAt(Git(project.root, exact=False).commit_of("HEAD")))
             undo.write(path, text.encode())
     undo.require_unchanged(project.lock_path)
     return Locked(manifest, lock, previous, list(moves.pins))

@@ -8,12 +8,17 @@ from pathlib import Path
 
 import psutil
 
+from vendorbox.project.file_steps import WroteFile
+from vendorbox.project.files import bytes_of
 from vendorbox.project.journal import Journal
 from vendorbox.project.paths import Project
 from vendorbox.project.undo import Undo
+from vendorbox.runtime import layout
 from vendorbox.sources import live, placing, release  # noqa: F401  (they define steps that a journal may name)
+from vendorbox.sources.git import Git
+from vendorbox.sources.git_steps import WasAt
 from vendorbox.sources.repository import Repository
-from vendorbox.sources.worktree import PARKING, Worktree
+from vendorbox.sources.worktree import Worktree
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +27,13 @@ _PATIENCE_SECONDS = 30
 
 def recover(project: Project, journal: Journal) -> None:
     undo = Undo.left_in(journal)
-    what = "clearing up after it" if undo.is_whole or undo.has_succeeded else "taking back what it had changed"
-    log.info("The last command here did not finish; %s", what)
+    stays = undo.is_whole or undo.has_succeeded or _is_committed(project, undo)
+    log.info("The last command here did not finish; %s", "clearing up after it" if stays else "taking back what it did")
     _remove_stale_locks(project, since=journal.began)
-    undo.take_back()
+    if stays:
+        undo.settle()
+    else:
+        undo.take_back()
     for box in (tree for folder in project.root.glob("external/*") if (tree := Worktree(folder)).exists()):
         for tree in (box, *box.inner()):
             placing.take_back_broken_move(tree)
@@ -33,26 +41,40 @@ def recover(project: Project, journal: Journal) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _is_committed(project: Project, undo: Undo) -> bool:
+    """Whether a commit or a pull has since made its manifest or its lock the project's. A sync then does the rest."""
+    git = Git(project.root, exact=False)
+    if all(step.head == git.commit_of("HEAD") for step in undo.steps if isinstance(step, WasAt)):
+        return False
+    for name in (layout.MANIFEST, layout.LOCK):
+        writes = [step for step in undo.steps if isinstance(step, WroteFile) and step.path.name == name]
+        if writes and writes[0].before != writes[-1].after == bytes_of(project.root / name):
+            return git.ask("status", "--porcelain", "--ignored", "--", name) == ""
+    return False
+
+
 def _remove_stale_locks(project: Project, *, since: int) -> None:
     """`since` is when that command began, by the file system's clock."""
     repository = Repository.around(project.root)
-    store = repository.git.git_path(".") if repository else project.root / ".git"
-    top = repository.top if repository else project.root
-    if _all_is_quiet(top):
-        stores = {store, repository.git.git_path("objects").parent} if repository else {store}  # two, in a worktree
-        stores.update(project.root.glob("external/*/.git"))  # a clone that was adopted has its own
-        for lock in (top / ".gitmodules.lock", *(each for folder in stores for each in _locks_in(folder))):
-            with suppress(FileNotFoundError):
-                if lock.stat().st_mtime_ns >= since:
-                    lock.unlink()
+    if repository is None or not _all_is_quiet(repository.top):
+        return
+    # In the lab's own repository a command locks nothing else, and another working tree may.
+    locks = [repository.top / ".gitmodules.lock", repository.git.git_path("index.lock")]
+    locks.append(repository.git.git_path("config").with_name("config.lock"))
+    for store in (repository.git.git_path("modules"), *project.root.glob("external/*/.git/")):
+        locks += _locks_in(store)
+    for lock in locks:
+        with suppress(FileNotFoundError):
+            if lock.stat().st_mtime_ns >= since:
+                lock.unlink()
 
 
 def _locks_in(folder: Path) -> list[Path]:
-    entries = [each for each in folder.glob("*") if each.name not in ("objects", "lfs", PARKING)]
-    entries += folder.glob("objects/*.lock")
-    return [
-        lock for each in entries for lock in (_locks_in(each) if each.is_dir() else [each]) if lock.suffix == ".lock"
-    ]
+    """In the git folders of boxes, at or below this one."""
+    if not (folder / "HEAD").is_file():
+        return [*folder.glob("*.lock"), *(lock for inner in folder.glob("*/") for lock in _locks_in(inner))]
+    patterns = ("*.lock", "objects/*.lock", "refs/**/*.lock", "reftable/*.lock")
+    return [*(lock for pattern in patterns for lock in folder.glob(pattern)), *_locks_in(folder / "modules")]
 
 
 def _all_is_quiet(top: Path) -> bool:
