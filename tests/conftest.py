@@ -114,3 +114,12 @@ def plain(tmp_path, bare_python, monkeypatch):
     """A lab whose environment is its own, and has nothing in it."""
     monkeypatch.setenv("VENDORBOX_ENV", str(bare_python))
     return Lab(tmp_path / "my läb")
+
+
+@pytest.fixture
+def pinned(plain, upstream):
+    """The upstream of a git box that `plain` has added and committed."""
+    repo = upstream()
+    plain("add", repo.url)
+    plain.commit()
+    return repo

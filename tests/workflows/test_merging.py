@@ -8,14 +8,6 @@ import pytest
 from tests.support.files import git
 
 
-@pytest.fixture
-def repo(plain, upstream):
-    made = upstream()
-    plain("add", made.url)
-    plain.commit()
-    return made
-
-
 def pins(lab):
     return {name: pin["commit"] for name, pin in lab.lock["boxes"].items()}
 
@@ -26,10 +18,10 @@ def try_git(lab, *arguments):
 
 @pytest.mark.parametrize("side", ["main", "other"])
 @pytest.mark.parametrize(("how", "is_committed"), [("merge", False), ("merge", True), ("rebase", True)])
-def test_either_side_of_the_lock_gives_the_commits_of_both(plain, repo, upstream, side, how, is_committed):
+def test_either_side_of_the_lock_gives_the_commits_of_both(plain, pinned, upstream, side, how, is_committed):
     added = upstream("added")
     plain.git("checkout", "--quiet", "-b", "other")
-    updated = repo.commit({"more.py": ""})
+    updated = pinned.commit({"more.py": ""})
     plain("update", "flow")
     plain.commit()
     plain.git("checkout", "--quiet", "main")
@@ -37,7 +29,7 @@ def test_either_side_of_the_lock_gives_the_commits_of_both(plain, repo, upstream
     plain.commit()
     plain.git("tag", "before-main", "main")
     plain.git("tag", "before-other", "other")
-    for each in (repo, added):
+    for each in (pinned, added):
         each.commit({"latest.py": ""})
 
     try_git(plain, *(["merge", "--no-commit"] if how == "merge" else ["rebase"]), "other")
@@ -52,12 +44,12 @@ def test_either_side_of_the_lock_gives_the_commits_of_both(plain, repo, upstream
     plain("lock", "--check")
 
 
-def test_the_hints_for_a_conflict_work_during_the_merge(plain, repo):
+def test_the_hints_for_a_conflict_work_during_the_merge(plain, pinned):
     commits = {}
     plain.git("branch", "other")
     for branch in ("other", "main"):
-        git(repo.folder, "checkout", "--quiet", "-B", branch, repo.first)
-        commits[branch] = repo.commit({f"{branch}.py": ""})
+        git(pinned.folder, "checkout", "--quiet", "-B", branch, pinned.first)
+        commits[branch] = pinned.commit({f"{branch}.py": ""})
         plain.git("checkout", "--quiet", branch)
         plain("update")
         plain.commit()
@@ -77,20 +69,20 @@ def test_the_hints_for_a_conflict_work_during_the_merge(plain, repo):
     assert pins(plain) == {"flow": commits["other"]} == {"flow": plain.git("rev-parse", ":external/flow")}
 
 
-def test_a_stale_checkout_that_is_committed_does_not_move_the_pin_back(plain, repo):
-    updated = repo.commit({"more.py": ""})
+def test_a_stale_checkout_that_is_committed_does_not_move_the_pin_back(plain, pinned):
+    updated = pinned.commit({"more.py": ""})
     plain("update")
     plain.commit()
-    git(plain.root / "external/flow", "checkout", "--quiet", repo.first)
+    git(plain.root / "external/flow", "checkout", "--quiet", pinned.first)
     plain.commit()
-    assert f"git has recorded {repo.first[:12]}" in plain.refuses("lock", "--check")
+    assert f"git has recorded {pinned.first[:12]}" in plain.refuses("lock", "--check")
     assert "whose pin stays" in plain("lock").stderr
     assert pins(plain) == {"flow": updated}
     plain("lock", "--check")
 
 
-def test_a_lock_that_was_committed_without_its_submodule_holds(plain, repo, tmp_path):
-    updated = repo.commit({"more.py": ""})
+def test_a_lock_that_was_committed_without_its_submodule_holds(plain, pinned, tmp_path):
+    updated = pinned.commit({"more.py": ""})
     plain("update")
     plain.git("commit", "--quiet", "--message", "update", "vendorbox.lock")
     colleague = plain.clone(tmp_path / "colleague")
@@ -98,40 +90,40 @@ def test_a_lock_that_was_committed_without_its_submodule_holds(plain, repo, tmp_
     assert git(colleague.root / "external/flow", "rev-parse", "HEAD") == updated
 
 
-def test_an_older_lock_that_is_restored_on_purpose_holds(plain, repo):
-    repo.commit({"more.py": ""})
+def test_an_older_lock_that_is_restored_on_purpose_holds(plain, pinned):
+    pinned.commit({"more.py": ""})
     plain("update")
     plain.commit()
     plain.git("checkout", "HEAD~", "--", "vendorbox.lock")
     plain("sync")
-    assert git(plain.root / "external/flow", "rev-parse", "HEAD") == repo.first
+    assert git(plain.root / "external/flow", "rev-parse", "HEAD") == pinned.first
 
 
-def test_with_no_lock_the_commit_stays_unless_the_manifest_asks_for_another(plain, repo):
-    newer = repo.commit({"more.py": ""})
+def test_with_no_lock_the_commit_stays_unless_the_manifest_asks_for_another(plain, pinned):
+    newer = pinned.commit({"more.py": ""})
     plain.git("rm", "--quiet", "vendorbox.lock")
     plain.git("commit", "--quiet", "--amend", "--no-edit")
     plain.git("reflog", "expire", "--expire=now", "--all")
-    for rev, commit in ((None, repo.first), ("main", repo.first), (newer, newer)):
+    for rev, commit in ((None, pinned.first), ("main", pinned.first), (newer, newer)):
         (plain.root / "vendorbox.lock").unlink(missing_ok=True)
-        plain.write({"vendorbox.toml": f'[boxes.flow]\ngit = "{repo.url}"\n' + (f'rev = "{rev}"' if rev else "")})
+        plain.write({"vendorbox.toml": f'[boxes.flow]\ngit = "{pinned.url}"\n' + (f'rev = "{rev}"' if rev else "")})
         plain("lock")
         assert pins(plain) == {"flow": commit}
     plain("lock", "--check")
 
 
-def test_an_update_on_a_branch_that_was_never_merged_moves_no_pin(plain, repo):
-    repo.commit({"more.py": ""})
+def test_an_update_on_a_branch_that_was_never_merged_moves_no_pin(plain, pinned):
+    pinned.commit({"more.py": ""})
     plain.git("checkout", "--quiet", "-b", "trial")
     plain("update")
     plain.git("commit", "--quiet", "--all", "--message", "try the newest")
     plain.git("checkout", "--quiet", "main")
     plain.commit()
     plain("sync")
-    assert pins(plain) == {"flow": repo.first}
+    assert pins(plain) == {"flow": pinned.first}
 
 
-def test_a_commit_that_is_staged_during_another_files_conflict_moves_no_pin(plain, repo):
+def test_a_commit_that_is_staged_during_another_files_conflict_moves_no_pin(plain, pinned):
     plain.git("branch", "other")
     for branch in ("other", "main"):
         plain.git("checkout", "--quiet", branch)
@@ -141,12 +133,12 @@ def test_a_commit_that_is_staged_during_another_files_conflict_moves_no_pin(plai
     try_git(plain, "merge", "other")
     plain.git("add", "--all")
     plain("lock")
-    assert pins(plain) == {"flow": repo.first}
+    assert pins(plain) == {"flow": pinned.first}
 
 
 @pytest.mark.parametrize("how", ["cherry-pick", "squash"])
-def test_an_update_that_came_as_a_copy_is_kept(plain, repo, how):
-    updated = repo.commit({"more.py": ""})
+def test_an_update_that_came_as_a_copy_is_kept(plain, pinned, how):
+    updated = pinned.commit({"more.py": ""})
     plain.git("checkout", "--quiet", "-b", "other")
     plain("update")
     plain.git("commit", "--quiet", "--all", "--message", "take the newest")
@@ -159,7 +151,7 @@ def test_an_update_that_came_as_a_copy_is_kept(plain, repo, how):
     assert pins(plain) == {"flow": updated}
 
 
-def test_a_box_of_another_branch_keeps_its_history_and_settings(plain, repo, upstream):
+def test_a_box_of_another_branch_keeps_its_history_and_settings(plain, pinned, upstream):
     plain.git("branch", "before")
     plain("add", upstream("other").url)
     plain.commit()
@@ -174,7 +166,7 @@ def test_a_box_of_another_branch_keeps_its_history_and_settings(plain, repo, ups
     assert "so it stays" in plain("remove", "other").stderr
 
 
-def test_a_submodule_stays_on_a_branch_from_before_its_adoption(plain, repo, upstream):
+def test_a_submodule_stays_on_a_branch_from_before_its_adoption(plain, pinned, upstream):
     plain.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", upstream("old").url, "external/old")
     plain.commit()
     plain.git("branch", "before")
@@ -185,7 +177,7 @@ def test_a_submodule_stays_on_a_branch_from_before_its_adoption(plain, repo, ups
     assert plain.git("status", "--porcelain") == ""
 
 
-def test_a_box_that_was_locked_away_goes_at_the_next_sync(plain, repo):
+def test_a_box_that_was_locked_away_goes_at_the_next_sync(plain, pinned):
     plain.write({"vendorbox.toml": ""})
     plain("lock")
     plain.commit()

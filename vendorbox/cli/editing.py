@@ -31,14 +31,7 @@ def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json:
 @click.command()
 @click.argument("box", shell_complete=options.complete_box)
 @click.option("--name", metavar="WORDS", help="For the patch's file name. The default is the first changed file's.")
-@click.option(
-    "--include",
-    "included",
-    metavar="PATH",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="Take this file or folder too, which would be left out. Repeatable.",
-)
+@options.included
 @options.env
 @options.target
 @options.offline

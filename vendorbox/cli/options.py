@@ -84,6 +84,14 @@ listing = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Start from your own conda or requirements file.",
 )
+included = click.option(
+    "--include",
+    "included",
+    metavar="PATH",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Take this file or folder too, which would be left out. Repeatable.",
+)
 keep_going = click.option("--keep-going", is_flag=True, help="Keep a box whose build fails, to repair it.")
 force = click.option("--force", is_flag=True, help="Discard your work in a box if need be, and keep a copy.")
 gpu = click.option("--gpu", is_flag=True, help="Run on CUDA, and fail if there is no GPU.")

@@ -148,14 +148,7 @@ _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
     type=click.Path(path_type=Path),
     help="A release of your code and its boxes that needs no vendorbox.",
 )
-@click.option(
-    "--include",
-    "included",
-    metavar="PATH",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="Put this file or folder into the release, though it would be left out. Repeatable.",
-)
+@options.included
 @options.target
 @options.offline
 @options.as_json
