@@ -177,6 +177,14 @@ def test_a_submodule_stays_on_a_branch_from_before_its_adoption(plain, pinned, u
     assert plain.git("status", "--porcelain") == ""
 
 
+def test_an_adopted_clone_with_a_remote_of_ones_own_is_not_deleted(plain, pinned, upstream):
+    plain.git("clone", "--quiet", upstream("old").url, "external/old")
+    git(plain.root / "external/old", "remote", "add", "fork", "file:///fork")
+    plain("adopt")
+    assert "so it stays" in plain("remove", "old").stderr
+    assert git(plain.root / "external/old", "remote").split() == ["fork", "origin"]
+
+
 def test_a_box_that_was_locked_away_goes_at_the_next_sync(plain, pinned):
     plain.write({"vendorbox.toml": ""})
     plain("lock")

@@ -119,6 +119,8 @@ class Checkout:
             store, parking = self._own_store(), self._repository.git.git_path(PARKING)
             if store and store.resolve().is_relative_to(self._repository.git.git_path("modules").resolve()):
                 folders += [store] if held or self._is_only_upstreams(store) else []
+            elif store and store.is_relative_to(self.folder.resolve()) and not (held or self._is_only_upstreams(store)):
+                folders = []  # a clone that was adopted holds its history itself
             self._repository.unregister(self.folder, undo)
         folders = [each.parent.resolve() / each.name for each in folders if os.path.lexists(each)]
         if discards and held:

@@ -39,12 +39,14 @@ class Records:
             ours = self._git.ask("log", "-1", "--format=%H", f"-S{locked}", "HEAD", *self._other_sides, "--", lock)
         return bool(ours) and not self._leads_to(theirs, str(ours))
 
-    def is_plain_submodule(self, name: str, folder: Path) -> bool:
-        """Whether this branch has it as a submodule, and has never had it as a box."""
+    def is_left_of_a_box(self, name: str, folder: Path) -> bool:
+        """Whether git has a submodule there, other than one that this branch has always had as a plain one."""
+        if not self._repository.knows(folder):
+            return False
         heading = '^\\[boxes\\."?' + name.replace(".", "\\.") + '"?\\]'
         lock = f":(literal){self._repository.path_of(self._lock_path)}"
         is_committed = self._link_at("HEAD", self._repository.path_of(folder)) is not None
-        return is_committed and not self._git.ask("log", "-1", "--format=%H", f"-G{heading}", "--", lock)
+        return not is_committed or bool(self._git.ask("log", "-1", "--format=%H", f"-G{heading}", "--", lock))
 
     def pins_of(self, name: str, folder: Path) -> list[Pin]:
         """The entries that committed locks have for the submodule's commit."""

@@ -106,13 +106,11 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
         tree = tree_of(project, name, kind, "", repository, known)
         if kind == "path" or any(box.tree.folder == tree.folder and box.name == name for box in boxes):
             continue
+        # A lock that came without the box, as with a change of branch, leaves git's records to git.
         if repository and isinstance(tree, Checkout) and name not in locked.previous.boxes:
-            # The lock came without it, as it does with a change of branch.
-            if not repository.knows(tree.folder):
-                if _is_free(name, tree, boxes, None):
-                    tree.put_away(undo)
-                continue
-            if Records(repository, project.lock_path).is_plain_submodule(name, tree.folder):
+            if not repository.knows(tree.folder) and _is_free(name, tree, boxes, None):
+                tree.put_away(undo)
+            if not Records(repository, project.lock_path).is_left_of_a_box(name, tree.folder):
                 continue
         if _is_free(name, tree, boxes, discards(name)):
             tree.remove(undo, discards(name))
