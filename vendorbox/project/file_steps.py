@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vendorbox.project.files import bytes_of, write_atomically
 from vendorbox.project.journal import Step
-from vendorbox.project.moving import clear_transit, delete_whole, move_whole, remove_if_empty
+from vendorbox.project.moving import clear_transit, delete_whole, is_file_or_link, move_whole, remove_if_empty
 from vendorbox.runtime import edits, layout
 
 log = logging.getLogger(__name__)
@@ -60,8 +60,7 @@ class CopiedFile(Step):
 
     def take_back(self) -> None:
         clear_transit(self.path)
-        is_there = self.path.is_symlink() or self.path.is_file()
-        if is_there and edits.content_hash(str(self.path)) == self.sha256:
+        if is_file_or_link(self.path) and edits.content_hash(str(self.path)) == self.sha256:
             self.path.unlink()
 
 

@@ -45,6 +45,10 @@ def remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
+def is_file_or_link(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
+
+
 def is_behind_link(top: Path, name: str) -> bool:
     """Such a file lies elsewhere, and is not the tree's to move or delete."""
     return any((top / parent).is_symlink() for parent in Path(name).parents[:-1])

@@ -12,7 +12,7 @@ from vendorbox.project.origins import Git as GitOrigin
 from vendorbox.project.origins import is_safe_git_url
 from vendorbox.project.undo import Undo
 from vendorbox.project.urls import without_credentials
-from vendorbox.sources.git import Git
+from vendorbox.sources.git import GITLINK, Git
 from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable, url_beside
 from vendorbox.sources.placing import link_to
@@ -132,7 +132,7 @@ def _head(folder: Path) -> str | None:
 
 def _links(git: Git) -> dict[str, str]:
     entries = git.entries("ls-files", "--stage", "-z")
-    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith("160000")}
+    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith(GITLINK)}
 
 
 def _remotes(git: Git) -> dict[str, str]:

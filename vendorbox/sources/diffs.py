@@ -11,7 +11,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.builds import Patch
 from vendorbox.project.file_steps import CopiedFile
 from vendorbox.project.files import decode
-from vendorbox.project.moving import copy_whole, remove_if_empty
+from vendorbox.project.moving import copy_whole, is_file_or_link, remove_if_empty
 from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.overlays import LARGE_FILE
@@ -32,7 +32,7 @@ def copy_of(tree: Path, scratch: Path) -> Path:
 
 def state_of(path: Path) -> State:
     """All that a patch can change of a file."""
-    is_there = path.is_symlink() or path.is_file()
+    is_there = is_file_or_link(path)
     return (
         (edits.content_hash(str(path)), not path.is_symlink() and bool(path.stat().st_mode & 0o100))
         if is_there

@@ -6,6 +6,8 @@ from pathlib import Path
 from vendorbox import process
 from vendorbox.errors import VendorboxError
 
+GITLINK = "160000"  # the mode of a submodule's entry
+
 
 class GitError(VendorboxError):
     def __init__(self, arguments: Sequence[str | Path], folder: Path, stderr: str) -> None:

@@ -14,8 +14,6 @@ from vendorbox.sources.git import Git
 
 log = logging.getLogger(__name__)
 
-GITLINK = "160000"
-
 
 class Settings:
     """A file in the form of git's configuration."""

@@ -16,7 +16,7 @@ from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.project.lock import Submodule
 from vendorbox.project.origins import is_safe_git_url
 from vendorbox.project.urls import without_credentials
-from vendorbox.sources.git import Git, GitError
+from vendorbox.sources.git import GITLINK, Git, GitError
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ class Mirror:
         for entry in self._git.entries("ls-tree", "-r", "-z", commit) if declared else ():
             facts, _, path = entry.partition("\t")
             # A link that .gitmodules does not list was committed by accident, and has no address.
-            if facts.startswith("160000") and "url" in declared.get(path, {}):
+            if facts.startswith(GITLINK) and "url" in declared.get(path, {}):
                 url, inner_commit = url_beside(self._url, declared[path]["url"]), facts.split()[2]
                 inner = Mirror(url, trusted=False, offline=self._offline)
                 inner.provide(inner_commit)

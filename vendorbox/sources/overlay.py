@@ -13,7 +13,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.discarding import Discards
 from vendorbox.project.files import write_record
-from vendorbox.project.moving import is_behind_link, remove_if_empty
+from vendorbox.project.moving import is_behind_link, is_file_or_link, remove_if_empty
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.state import read_json
@@ -128,12 +128,11 @@ class OverlayFiles:
         theirs = {name for name, digest in found.items() if digest not in (None, new.get(name), *self._ours(name))}
         return new, found, theirs
 
-    def _is_behind_link(self, name: str) -> bool:
-        return is_behind_link(self._folder, name)
-
     def _is_folder(self, name: str) -> bool:
         return (
-            (self._folder / name).is_dir() and not (self._folder / name).is_symlink() and not self._is_behind_link(name)
+            (self._folder / name).is_dir()
+            and not (self._folder / name).is_symlink()
+            and not is_behind_link(self._folder, name)
         )
 
     def _require_only_ours_in(self, folders: list[str]) -> None:
@@ -151,7 +150,7 @@ class OverlayFiles:
     def _hash_of(self, name: str) -> str | None:
         """None for what is absent, or lies behind a link, and so in the checkout."""
         path = self._folder / name
-        if self._is_behind_link(name) or not (path.is_symlink() or path.is_file()):
+        if is_behind_link(self._folder, name) or not is_file_or_link(path):
             return None
         placed = self._placed.get(name)
         is_as_placed = placed and placed["stamp"] == edits.stamp(str(path))

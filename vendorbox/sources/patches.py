@@ -17,8 +17,7 @@ class PatchError(VendorboxError):
 
 
 def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) -> None:
-    data, git = patch.read(), Git(tree)
-    text = decode(data).replace("\r\n", "\n").removesuffix("\n") + "\n"
+    text, git = _plain_text(patch), Git(tree)
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         # Its bytes first, since it may change a file that is not UTF-8. Then as an editor or a shell has saved it.
         as_text = Path(scratch, "patch")
@@ -44,11 +43,15 @@ def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) ->
 
 def patched_files(patch: Patch, tree: Path) -> list[str]:
     """The names of the files that it makes, changes or deletes."""
-    text = decode(patch.read()).replace("\r\n", "\n").removesuffix("\n") + "\n"
+    text = _plain_text(patch)
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         Path(scratch, "patch").write_bytes(text.encode())
         entries = Git(Path(scratch)).entries("apply", "--numstat", "-z", f"-p{_levels_to_strip(text, tree)}", "patch")
     return [entry.split("\t", 2)[-1] for entry in entries]
+
+
+def _plain_text(patch: Patch) -> str:
+    return decode(patch.read()).replace("\r\n", "\n").removesuffix("\n") + "\n"
 
 
 def _levels_to_strip(text: str, tree: Path) -> int:

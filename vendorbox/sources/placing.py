@@ -10,11 +10,11 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.file_steps import MadeOwnFolder
 from vendorbox.project.journal import Step
-from vendorbox.project.moving import clear_transit, delete_whole, move_whole
+from vendorbox.project.moving import clear_transit, delete_whole, is_file_or_link, move_whole
 from vendorbox.project.undo import Undo
 from vendorbox.sources.condition import some
-from vendorbox.sources.git import Git, GitError
-from vendorbox.sources.git_steps import GITLINK, Settings, Unstaged, has_staged
+from vendorbox.sources.git import GITLINK, Git, GitError
+from vendorbox.sources.git_steps import Settings, Unstaged, has_staged
 from vendorbox.sources.mirror import PINS, Mirror
 from vendorbox.sources.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
 
@@ -164,7 +164,7 @@ class MovedCheckout(Step):
             return
         edits = tree.status().edits
         for name in set(tree.git.entries("ls-files", "-z")).intersection(self.cleared).difference(edits):
-            if (self.folder / name).is_symlink() or (self.folder / name).is_file():
+            if is_file_or_link(self.folder / name):
                 (self.folder / name).unlink()
 
 

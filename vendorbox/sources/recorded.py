@@ -29,11 +29,11 @@ class Records:
             committed = self._pin_at("HEAD", name)
             if self._link_at("HEAD", path) != recorded or not committed or committed.commit != locked:
                 return False
-        theirs = next((each for each in self._decisions(name, path, recorded) if self._is_brought_in(each, path)), None)
+        theirs = self._decision_here(name, path, recorded)
         if theirs is None:
             return self._was_in_conflict(path)  # which may be resolved with a third commit
         # `git commit -a` records a checkout that has not followed a pull, and so a pin that was left earlier.
-        ours = next((each for each in self._decisions(name, path, locked) if self._is_brought_in(each, path)), None)
+        ours = self._decision_here(name, path, locked)
         if ours is None:  # the lock was committed without the submodule
             lock = f":(literal){self._repository.path_of(self._lock_path)}"
             ours = self._git.ask("log", "-1", "--format=%H", f"-S{locked}", "HEAD", *self._other_sides, "--", lock)
@@ -69,6 +69,10 @@ class Records:
         for each, link in self._moves_of(path):
             if link == commit and (pin := self._pin_at(each, name)) and pin.commit == commit:
                 yield each
+
+    def _decision_here(self, name: str, path: str, commit: str | None) -> str | None:
+        """The newest for that commit that has come into this branch."""
+        return next((each for each in self._decisions(name, path, commit) if self._is_brought_in(each, path)), None)
 
     def _is_brought_in(self, decision: str, path: str) -> bool:
         """Into this branch: as it is, as a copy with its date and message, or in a squash that lists it."""

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from vendorbox.project.moving import is_behind_link
+from vendorbox.project.moving import is_behind_link, is_file_or_link
 from vendorbox.runtime import trees
 from vendorbox.runtime.edits import is_bytecode
 from vendorbox.runtime.privacy import has_secret_name, holds_secret, is_secret_file
@@ -69,12 +69,12 @@ def _reason(name: str, checkout: Path, base: Path) -> str | None:
     path, before = checkout / name, base / name
     if is_behind_link(checkout, name):
         return LINKED
-    if not (path.is_file() or path.is_symlink()):
+    if not is_file_or_link(path):
         return OTHER if path.exists() and not before.is_file() else None
     if _brings_a_secret(path, before):
         return SECRET
     is_among_outputs = any(_OUTPUT_FOLDER.fullmatch(part.lower()) for part in PurePosixPath(name).parts[:-1])
-    if before.is_file() or before.is_symlink():
+    if is_file_or_link(before):
         is_written_by_hand = _is_source(name) or name.endswith(_SETTINGS)
         return OUTPUT if name.endswith(_RESULTS) or (is_among_outputs and not is_written_by_hand) else None
     has_peers = before.parent.is_dir() and any(each.suffix == path.suffix for each in before.parent.iterdir())

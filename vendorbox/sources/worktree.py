@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vendorbox.runtime.edits import is_bytecode
 from vendorbox.sources.condition import Listing, some
-from vendorbox.sources.git import Git, GitError
+from vendorbox.sources.git import GITLINK, Git, GitError
 
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
@@ -98,7 +98,7 @@ class Worktree:
 
     def _links(self) -> list[str]:
         return [
-            each.partition("\t")[2] for each in self.git.entries("ls-files", "-s", "-z") if each.startswith("160000")
+            each.partition("\t")[2] for each in self.git.entries("ls-files", "-s", "-z") if each.startswith(GITLINK)
         ]
 
     def export(self, commit: str, folder: Path) -> None:

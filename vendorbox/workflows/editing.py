@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import UsageError, VendorboxError
@@ -119,10 +120,10 @@ class _Work:
         is_folder = self.box.origin.kind == "path"
         ignored = [
             name
-            for name in sorting.ignored_in(self._parts(), self.checkout)
+            for name in sorting.ignored_in(self._parts, self.checkout)
             if not os.path.lexists(base / name) or (is_folder and name in edited and name not in patched)
         ]
-        for tree in map(Worktree, self._parts() if self.box.origin.kind == "git" else ()):
+        for tree in map(Worktree, self._parts if self.box.origin.kind == "git" else ()):
             overlooked = ((tree.folder / each).relative_to(self.checkout).as_posix() for each in tree.overlooked())
             ignored += filter(is_changed, overlooked)
         others = [name for name in (patched | edited).difference(ignored) if is_changed(name)]
@@ -150,6 +151,7 @@ class _Work:
                 hint=f"take that change out of it, or give --include {shlex.quote(name)}",
             )
 
+    @cached_property
     def _parts(self) -> list[Path]:
         """The checkout, and its own submodules."""
         return [self.checkout, *(self.checkout / each.path for each in self._look().pin.submodules)]
@@ -216,5 +218,5 @@ class _Work:
         return place
 
     def _unstage(self) -> None:
-        for folder in self._parts() if self.box.origin.kind == "git" else ():
+        for folder in self._parts if self.box.origin.kind == "git" else ():
             unstage(Worktree(folder), self._undo, Discards(self._project, self.box.name, self._undo))
