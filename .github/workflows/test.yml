@@ -14,6 +14,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # some tests run an earlier release from the history
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -14,7 +14,14 @@ from pathlib import Path
 from tests.support.files import git, write_tree
 
 REPOSITORY = Path(__file__).parents[2]
-TOOL = [sys.executable, "-c", f"import sys; sys.path[0] = {str(REPOSITORY)!r}; from vendorbox.cli import main; main()"]
+
+
+def tool_in(folder):
+    """The command line of the vendorbox whose source is in that folder."""
+    return [sys.executable, "-c", f"import sys; sys.path[0] = {str(folder)!r}; from vendorbox.cli import main; main()"]
+
+
+TOOL = tool_in(REPOSITORY)
 
 
 def wait_until(is_so, seconds=120):
@@ -25,13 +32,18 @@ def wait_until(is_so, seconds=120):
 
 
 class Lab:
-    def __init__(self, root):
+    def __init__(self, root, tool=None):
         self.root = root
+        self._tool = tool
         root.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def tool(self):
+        return self._tool or TOOL
 
     def __call__(self, *arguments, status=0, cwd=None, **variables):
         done = subprocess.run(
-            [*TOOL, *map(str, arguments)],
+            [*self.tool, *map(str, arguments)],
             cwd=cwd or self.root,
             env={**os.environ, **variables},
             stdin=subprocess.DEVNULL,
@@ -46,7 +58,11 @@ class Lab:
         hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits deafness
         with (self.root.parent / "printed").open("w") as printed:
             return subprocess.Popen(
-                [*TOOL, *arguments], cwd=self.root, env=os.environ | variables, stdout=printed, preexec_fn=hear_ctrl_c
+                [*self.tool, *arguments],
+                cwd=self.root,
+                env=os.environ | variables,
+                stdout=printed,
+                preexec_fn=hear_ctrl_c,
             )
 
     def json(self, *arguments, **options):

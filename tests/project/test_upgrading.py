@@ -1,0 +1,101 @@
+"""What an earlier release left on a disk must work under this one: a synced project, and a snapshot.
+
+Both hold environments, which cannot be committed. So the earlier release is taken from git's history and run.
+"""
+
+import io
+import os
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+from tests.support.busy_lab import SEEN, make_busy
+from tests.support.lab import REPOSITORY, Lab, tool_in
+from tests.support.native import add_built_box, answer_of
+
+RELEASE = "4a7b4b0a98b183ce1651c2fa6cb05c0b2e6ed12a"
+ISOLATED = '[boxes.old]\npath = "old"\nisolation = "process"\ntorch = "==2.14.1"\nsmoke = [{ import = ["report"] }]'
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """The folder with the earlier release's source."""
+    command = ["git", "archive", "--format=zip", RELEASE, "vendorbox", "recipes"]
+    archived = subprocess.run(command, cwd=REPOSITORY, capture_output=True)
+    if archived.returncode:
+        reason = f"this checkout's history lacks {RELEASE[:7]}: in a shallow clone, run `git fetch --unshallow`"
+        # Only our own workflows are known to fetch the whole history.
+        if os.environ.get("GITHUB_ACTIONS"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    folder = tmp_path_factory.mktemp("release")
+    zipfile.ZipFile(io.BytesIO(archived.stdout)).extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def earlier(lab, release, index, upstream, tmp_path):
+    """`lab` as the earlier release drives it, synced with one of everything. Nothing can be fetched again."""
+    earlier = Lab(lab.root, tool_in(release))
+    repo = make_busy(earlier, index, upstream)
+    add_built_box(earlier, answer=4)
+    earlier.write({"old/report.py": "import torch; print(torch.__version__)"})
+    earlier.append(ISOLATED)
+    earlier("sync")
+    earlier.commit()
+    index.stop()
+    for gone in (repo.folder, tmp_path / "uv-cache"):
+        shutil.rmtree(gone)
+    assert runtime_in(lab.root / ".vendorbox/runtime") == runtime_in(release)
+    return earlier
+
+
+def runtime_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.glob("vendorbox/runtime/**/*.py")}
+
+
+def installed_and_built(lab):
+    """When each package was installed, each extension built, and each pinned file placed."""
+    times = {}
+    for pattern in ("envs/**/INSTALLER", "private/**/INSTALLER", "builds/**/*.so", "logs/*/*.log", "files/*/*"):
+        found = {path: path.stat().st_mtime_ns for path in (lab.root / ".vendorbox").glob(pattern)}
+        assert found or pattern.startswith("logs"), pattern  # a snapshot has no logs
+        times |= found
+    return times
+
+
+def assert_works(lab):
+    assert lab("run", "train.py").stdout.strip() == SEEN
+    assert answer_of(lab) == "4"
+    assert lab("run", "--box", "flow", "python", "-c", "import net; print(net.WHO)").stdout == "patched\n"
+    assert lab("run", "--box", "old", "report.py").stdout == "2.14.1\n"
+    assert lab.json("status")["synced"]
+    assert [each["status"] for each in lab.json("smoke", "flow", "ops", "old")["results"]] == ["passed"] * 3
+
+
+def test_a_snapshot_of_an_earlier_release_still_runs(earlier, release, tmp_path):
+    earlier("snapshot", tmp_path / "job")
+    for gone in (earlier.root, tmp_path / "common", tmp_path / "cache"):
+        shutil.rmtree(gone)
+    job = Lab(tmp_path / "job")
+    by_itself = [job.root / ".venv/bin/python", job.root / "train.py"]
+    assert runtime_in(job.root / ".vendorbox/runtime") == runtime_in(release)
+    assert subprocess.check_output(by_itself, cwd=tmp_path, text=True).strip() == SEEN
+
+    before = installed_and_built(job)
+    assert_works(job)
+    assert installed_and_built(job) == before
+    assert subprocess.check_output(by_itself, cwd=tmp_path, text=True).strip() == SEEN
+
+
+def test_a_project_that_an_earlier_release_synced_runs_and_needs_no_install_or_build(earlier, lab):
+    before = installed_and_built(lab)
+    assert_works(lab)
+
+    lab("sync")
+    assert runtime_in(lab.root / ".vendorbox/runtime") == runtime_in(REPOSITORY)
+    assert installed_and_built(lab) == before
+    assert lab.git("status", "--porcelain") == ""
+    assert_works(lab)
