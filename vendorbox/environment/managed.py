@@ -19,6 +19,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import write_record
 from vendorbox.project.hard_links import unshare
+from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.paths import Project, cache_folder
 from vendorbox.project.pyproject import PYPROJECT, Pyproject
@@ -191,7 +192,7 @@ class ManagedEnvironment:
         }
 
     def _fingerprints(self) -> dict[str, str]:
-        described = {package.name: repr(package) for package in self.locked.packages}
+        described = {package.name: hashed_form(package) for package in self.locked.packages}
         if self._editable:
             root = self._project.root
             described[self._editable] = f"{root} {layout.fingerprint(str(root / PYPROJECT))}"

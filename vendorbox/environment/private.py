@@ -9,6 +9,7 @@ from vendorbox.environment.installer import Installer
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import write_record
 from vendorbox.project.hard_links import unshare
+from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package
 from vendorbox.project.paths import Project
 from vendorbox.project.state import private_lines
@@ -59,7 +60,7 @@ class PrivateFolders:
                 _discard(folder)
 
     def _record(self, box: BoxSpec, locked: Sequence[Package]) -> dict[str, object]:
-        digest = hashlib.sha256(repr(tuple(locked)).encode()).hexdigest()
+        digest = hashlib.sha256(hashed_form(tuple(locked)).encode()).hexdigest()
         return {"requires": private_lines(box), "python": self._version, "locked": digest}
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging import tags
 from packaging.utils import parse_wheel_filename
 
+from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import File, Package, Request
 from vendorbox.project.paths import cache_folder
 from vendorbox.project.systems import numbers
@@ -16,7 +17,8 @@ _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 def shelf_name(package: Package) -> str:
-    return hashlib.sha256(repr((package.name, package.version, package.url, package.files)).encode()).hexdigest()[:32]
+    described = hashed_form((package.name, package.version, package.url, package.files))
+    return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 
 def shelf(name: str) -> Path:

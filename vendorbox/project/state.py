@@ -8,6 +8,7 @@ from typing import Any
 
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.files import bytes_of, write_record
+from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
@@ -61,9 +62,12 @@ def private_lines(box: BoxSpec) -> list[str]:
 
 def overlay_plan(box: BoxSpec, pin: Pin) -> str | None:
     """Tells that the manifest or the lock now asks for another overlay."""
+    if not box.has_overlay:
+        return None
     placed = [(file.to, file.sha256) for file in box.files]
     deciding = (pin.commit, pin.submodules, pin.file, pin.patches, box.build, box.build and box.roots, placed)
-    return f"{zlib.crc32(ascii(deciding).encode()):08x}" if box.has_overlay else None
+    described = hashed_form(deciding).encode("ascii", "backslashreplace")
+    return f"{zlib.crc32(described):08x}"
 
 
 def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:

@@ -1,0 +1,28 @@
+"""The text of locked values as it is hashed into bundles, environments and the state.
+
+It is part of those formats. It is spelt out here so that renaming a class, or giving it another field, changes none.
+"""
+
+from vendorbox.project.builds import Build, Listed, Setup
+from vendorbox.project.lock import File, Package, Submodule
+
+_FORMS: dict[type, tuple[str, tuple[str, ...]]] = {
+    File: ("File", ("name", "sha256")),
+    Submodule: ("Submodule", ("path", "url", "commit")),
+    Package: ("Package", ("name", "version", "index", "url", "files")),
+    Setup: ("Setup", ("setup", "args", "env", "skip")),
+    Listed: ("Listed", ("module", "sources", "include", "flags", "libraries", "cuda_sources", "cuda_flags")),
+    Build: ("Build", ("setups", "listed", "at_import")),
+}
+
+
+def hashed_form(value: object) -> str:
+    """The text to hash for one of the classes above, a plain value, or a tuple of those."""
+    if type(value) in _FORMS:
+        label, keys = _FORMS[type(value)]
+        fields = ", ".join(f"{key}={hashed_form(getattr(value, key))}" for key in keys)
+        return f"{label}({fields})"
+    if isinstance(value, tuple):
+        items = ", ".join(map(hashed_form, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
+    return repr(value)
