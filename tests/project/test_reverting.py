@@ -1,6 +1,6 @@
 import pytest
 
-from vendorbox.project.reverting import without_change
+from vendorbox.support.reverting import without_change
 
 ONE = '[boxes.a]\npath = "a"  # mine\n'
 TWO = ONE + '\n[boxes.b]\npath = "b"\n'

@@ -1,6 +1,6 @@
 import pytest
 
-from vendorbox.project.urls import without_credentials
+from vendorbox.support.urls import without_credentials
 
 
 @pytest.mark.parametrize(

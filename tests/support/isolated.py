@@ -11,9 +11,9 @@ from uv import find_uv_bin
 
 from tests.support.files import write_tree
 from vendorbox.environment import runtime_copy
-from vendorbox.project.files import write_record
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import table_checksum
+from vendorbox.support.files import write_record
 
 
 @dataclass(frozen=True)

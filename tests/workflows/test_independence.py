@@ -11,8 +11,8 @@ from tests.support.busy_lab import SEEN, make_busy
 from tests.support.files import git, write_tar, write_tree
 from tests.support.index import write_wheel
 from tests.support.lab import Lab
-from vendorbox.project.destination import Made, filling
-from vendorbox.project.undo import Undo
+from vendorbox.support.destination import Made, filling
+from vendorbox.support.undo import Undo
 
 LARGE_BINARY = "\0" * (2 << 20)
 LARGE_CODE = "VALUE = 1\n" + "#" * (2 << 20)

@@ -46,7 +46,7 @@ def prune(days: float, everything: bool, as_json: bool) -> None:
     """Delete builds and toolchains that have not been used."""
     from rich.filesize import decimal
 
-    from vendorbox.project.text import count
+    from vendorbox.support.text import count
     from vendorbox.workflows.cache import prune
 
     removed = prune(days, everything=everything)

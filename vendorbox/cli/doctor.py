@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vendorbox.cli import options, output
-from vendorbox.project.text import count, size
+from vendorbox.support.text import count, size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.doctor import Examination

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.text import printable
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.support.text import printable
+from vendorbox.support.urls import without_credentials
 
 _STYLES = {
     **dict.fromkeys(("passed", "ok"), "green"),

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
-from vendorbox.project.text import count
+from vendorbox.support.text import count
 
 if TYPE_CHECKING:
     from vendorbox.project.lock import PackageSet, Pin

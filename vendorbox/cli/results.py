@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
-from vendorbox.project.text import size
 from vendorbox.smoke.results import Result, summary
+from vendorbox.support.text import size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.fix import Repair

@@ -9,7 +9,7 @@ import click
 
 from vendorbox.cli import options, output, reports
 from vendorbox.errors import UsageError
-from vendorbox.project.text import count
+from vendorbox.support.text import count
 
 if TYPE_CHECKING:
     from vendorbox.survey.path_edits import Line

@@ -26,8 +26,8 @@ def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **desc
     """Add this machine, or a described one, and lock for it."""
     from vendorbox.hardware.cards import find_card
     from vendorbox.hardware.machine import parse_description, this_machine
-    from vendorbox.project.files import decode
     from vendorbox.project.paths import Project
+    from vendorbox.support.files import decode
     from vendorbox.workflows.session import Options
     from vendorbox.workflows.targets import add_target, keys_of
 

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from vendorbox.project.files import read_text, write_atomically
 from vendorbox.runtime import layout
+from vendorbox.support.files import read_text, write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from vendorbox.environment.pylock import Resolved, compile_requirements
 from vendorbox.environment.request import markers_of, url_to_fetch
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet
-from vendorbox.project.urls import without_credentials
+from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 

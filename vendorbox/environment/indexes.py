@@ -13,7 +13,7 @@ from vendorbox.environment.pylock import Source, compile_requirements
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest import Manifest
-from vendorbox.project.urls import is_url
+from vendorbox.support.urls import is_url
 
 log = logging.getLogger(__name__)
 

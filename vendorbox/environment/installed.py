@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from vendorbox.project.files import read_text
+from vendorbox.support.files import read_text
 
 
 class Installed:

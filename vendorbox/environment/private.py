@@ -7,7 +7,6 @@ from pathlib import Path
 
 from vendorbox.environment.installer import Installer
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.files import write_record
 from vendorbox.project.hard_links import unshare
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package
@@ -15,6 +14,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import private_lines
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
+from vendorbox.support.files import write_record
 
 
 class PrivateFolders:

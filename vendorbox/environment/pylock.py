@@ -13,7 +13,7 @@ from vendorbox import process
 from vendorbox.environment import uv
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import File, Package
-from vendorbox.project.urls import without_credentials
+from vendorbox.support.urls import without_credentials
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.targets import Target
-from vendorbox.project.urls import without_credentials
+from vendorbox.support.urls import without_credentials
 
 _SYSTEMS = {
     "linux": ("linux", "Linux", "posix"),

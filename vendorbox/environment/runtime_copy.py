@@ -5,8 +5,8 @@ import zlib
 from pathlib import Path
 
 from vendorbox import process
-from vendorbox.project.files import write_atomically
 from vendorbox.runtime import layout
+from vendorbox.support.files import write_atomically
 
 PTH = "vendorbox-runtime.pth"
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, NoReturn
 
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import Machine, this_machine
-from vendorbox.project.files import write_record
 from vendorbox.project.systems import numbers, wheel_glibc
 from vendorbox.runtime.launch import named_target
 from vendorbox.runtime.state import read_json
+from vendorbox.support.files import write_record
 
 log = logging.getLogger(__name__)
 

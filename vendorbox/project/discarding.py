@@ -8,10 +8,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from vendorbox.project.file_steps import Notice
-from vendorbox.project.moving import is_behind_link
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
+from vendorbox.support.file_steps import Notice
+from vendorbox.support.moving import is_behind_link
+from vendorbox.support.undo import Undo
 
 DISCARDED = "discarded"  # in the state's folder
 

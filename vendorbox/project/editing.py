@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.items import Comment, InlineTable, Table, Whitespace
 
-from vendorbox.project.text import one_line
+from vendorbox.support.text import one_line
 
 _LONGEST_LIST = 100  # characters, on one line
 REMARK = "#:"  # begins a comment that is vendorbox's own, and goes when its box does

@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from vendorbox.project.copying import STAGED, copy_file, replace_with_copy
-from vendorbox.project.logins import copy_without_logins
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
+from vendorbox.support.copying import STAGED, copy_file, replace_with_copy
+from vendorbox.support.logins import copy_without_logins
+from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
 

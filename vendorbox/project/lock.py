@@ -10,13 +10,13 @@ from typing import Any
 from vendorbox.errors import VendorboxError
 from vendorbox.project import origins
 from vendorbox.project.boxes import is_valid_name
-from vendorbox.project.files import parse_toml, read_bounded
 from vendorbox.project.limits import LOCK_MIB
 from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.tables import Table
 from vendorbox.project.targets import Target, system_word
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime.layout import LOCK
+from vendorbox.support.files import parse_toml, read_bounded
+from vendorbox.support.urls import without_credentials
 
 LOCK_VERSION = 1
 

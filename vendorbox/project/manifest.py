@@ -10,13 +10,13 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
 from vendorbox.project import boxes, limits
 from vendorbox.project.boxes import BoxSpec, Isolation, Wishes
-from vendorbox.project.files import parse_toml
 from vendorbox.project.pyproject import Pyproject, allows_python, read_pyproject
 from vendorbox.project.recipes import Recipe, find_recipe
 from vendorbox.project.tables import Table
 from vendorbox.project.targets import Target, parse_targets, system_word
 from vendorbox.runtime.boxes import identifier, needed_by
 from vendorbox.runtime.layout import MANIFEST
+from vendorbox.support.files import parse_toml
 
 
 @dataclass(frozen=True)

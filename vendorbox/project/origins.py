@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from vendorbox.project.tables import Table
-from vendorbox.project.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url, without_credentials
+from vendorbox.support.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url, without_credentials
 
 KINDS = ("git", "pypi", "archive", "path")
 KEYS = (*KINDS, "rev", "sha256")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from vendorbox.errors import UsageError
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.files import read_bounded
 from vendorbox.project.limits import MANIFEST_MIB
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.runtime import layout
+from vendorbox.support.files import read_bounded
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from vendorbox.project.builds import path_inside
 from vendorbox.project.origins import parse_sha256
 from vendorbox.project.tables import Table
-from vendorbox.project.urls import holds_login, is_url
+from vendorbox.support.urls import holds_login, is_url
 
 
 @dataclass(frozen=True)

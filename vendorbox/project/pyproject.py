@@ -8,8 +8,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.project.boxes import Wishes
-from vendorbox.project.files import parse_toml, read_text
 from vendorbox.project.tables import Table
+from vendorbox.support.files import parse_toml, read_text
 
 PYPROJECT = "pyproject.toml"
 

@@ -10,10 +10,10 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.project.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.checks import ScriptCheck
-from vendorbox.project.files import read_text
 from vendorbox.project.origins import Archive, Git
 from vendorbox.project.recipes import Recipe
-from vendorbox.project.urls import is_url, without_credentials
+from vendorbox.support.files import read_text
+from vendorbox.support.urls import is_url, without_credentials
 
 
 def faults_of(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[str]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project import boxes
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.files import parse_toml, read_bounded, read_text
 from vendorbox.project.limits import MANIFEST_MIB
 from vendorbox.project.origins import Archive, Git, Pypi
 from vendorbox.project.tables import Table
 from vendorbox.runtime.edits import files_in
+from vendorbox.support.files import parse_toml, read_bounded, read_text
 
 RECIPE = "recipe.toml"
 SHIPPED_MARK = "shipped.sha256"  # in a project's copy: the digest it had when it was copied

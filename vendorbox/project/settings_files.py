@@ -12,7 +12,7 @@ from typing import Any
 import tomlkit
 
 from vendorbox.errors import ManifestError
-from vendorbox.project.files import parse_toml, read_text
+from vendorbox.support.files import parse_toml, read_text
 
 Place = Sequence[str | int]  # keys and indexes, from the top
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.files import bytes_of, write_record
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json, table_checksum
+from vendorbox.support.files import bytes_of, write_record
+from vendorbox.support.urls import without_credentials
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def remember(root: str, arguments: list[str], said: str, paths: list[str], start
     """`paths` are all that the sync went by. If one has changed since it `started`, it may not have seen that."""
     from pathlib import Path
 
-    from vendorbox.project.files import write_atomically
+    from vendorbox.support.files import write_atomically
 
     names = list(map(os.fsencode, paths))
     stamps = _stamps(names)

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from vendorbox.project.files import decode
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.hiding import redacted
 from vendorbox.runtime.checks.journal import Journal
@@ -15,6 +14,7 @@ from vendorbox.runtime.checks.spares import how_it_ended
 from vendorbox.runtime.redaction import Redactor
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
+from vendorbox.support.files import decode
 
 if TYPE_CHECKING:
     from vendorbox.diagnosis import Finding

@@ -8,8 +8,8 @@ from typing import Any
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.checks import Check, ScriptCheck
-from vendorbox.project.files import read_text, write_atomically
 from vendorbox.project.paths import Project
+from vendorbox.support.files import read_text, write_atomically
 
 _VERSION = 1
 _DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data")

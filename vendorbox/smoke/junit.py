@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from vendorbox.project.text import printable
 from vendorbox.smoke.results import Result
+from vendorbox.support.text import printable
 
 
 def junit_report(results: Sequence[Result]) -> bytes:

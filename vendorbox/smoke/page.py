@@ -6,8 +6,8 @@ from pathlib import Path
 
 import jinja2
 
-from vendorbox.project.text import printable, size
 from vendorbox.smoke.results import Result, summary
+from vendorbox.support.text import printable, size
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 260, 70
 

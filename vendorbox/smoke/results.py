@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from vendorbox.project.files import write_record
 from vendorbox.project.paths import Project
 from vendorbox.runtime.state import read_json
+from vendorbox.support.files import write_record
 
 Status = Literal["passed", "failed", "skipped"]
 

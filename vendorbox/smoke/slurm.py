@@ -21,7 +21,6 @@ from submitit.core.utils import FailedJobError
 from vendorbox import process
 from vendorbox.environment.runtime_copy import copy_runtime, shim_of_copy
 from vendorbox.errors import VendorboxError
-from vendorbox.project.files import read_text
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
@@ -30,6 +29,7 @@ from vendorbox.smoke.attempts import Attempt
 from vendorbox.smoke.cards import Observed
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
 from vendorbox.smoke.verdict import Interruption, Outcome, read_outcome
+from vendorbox.support.files import read_text
 
 log = logging.getLogger(__name__)
 

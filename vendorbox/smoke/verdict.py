@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vendorbox.project.text import one_line
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
@@ -15,6 +14,7 @@ from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
 from vendorbox.smoke.results import LEFT_OUT, Comparison, Memory, Result, Step
+from vendorbox.support.text import one_line
 
 _IDLE_SECONDS = 2
 _NAMES_SHOWN = 20

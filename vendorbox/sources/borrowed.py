@@ -10,14 +10,14 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.origins import Git as GitOrigin
 from vendorbox.project.origins import is_safe_git_url
-from vendorbox.project.undo import Undo
-from vendorbox.project.urls import without_credentials
 from vendorbox.sources.git import GITLINK, Git
 from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable, url_beside
 from vendorbox.sources.placing import link_to
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.worktree import Worktree
+from vendorbox.support.undo import Undo
+from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 

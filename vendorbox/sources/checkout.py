@@ -7,11 +7,8 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
-from vendorbox.project.file_steps import Emptied
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.origins import Git as GitOrigin
-from vendorbox.project.undo import Undo
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime.edits import files_in
 from vendorbox.sources import placing
 from vendorbox.sources.condition import Condition, Listing, in_full, some
@@ -20,6 +17,9 @@ from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.repository import Repository, submodule_name
 from vendorbox.sources.worktree import PARKING, Worktree, has_traces_of_work, history_of_its_own
+from vendorbox.support.file_steps import Emptied
+from vendorbox.support.undo import Undo
+from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 

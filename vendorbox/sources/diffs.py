@@ -9,14 +9,14 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.builds import Patch
-from vendorbox.project.file_steps import CopiedFile
-from vendorbox.project.files import decode
-from vendorbox.project.moving import copy_whole, is_file_or_link, remove_if_empty
-from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.sources.git import Git
 from vendorbox.sources.patches import PatchError, apply_patch
+from vendorbox.support.file_steps import CopiedFile
+from vendorbox.support.files import decode
+from vendorbox.support.moving import copy_whole, is_file_or_link, remove_if_empty
+from vendorbox.support.undo import ChangedMeanwhile, Undo
 
 State = tuple[str, bool] | None  # a file's hash, and whether it can be run
 

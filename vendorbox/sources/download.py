@@ -17,8 +17,8 @@ from urllib.parse import unquote, urlsplit
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.cache import cache_path, exclusively
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime.edits import content_hash
+from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
-from vendorbox.project.undo import Undo
 from vendorbox.sources.condition import Condition
+from vendorbox.support.undo import Undo
 
 
 class OwnFolder:

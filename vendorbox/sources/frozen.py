@@ -6,17 +6,17 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from vendorbox.project.copying import copy_file
-from vendorbox.project.destination import Made
-from vendorbox.project.logins import copy_without_logins, lists_sources
-from vendorbox.project.text import size
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.git import Git
 from vendorbox.sources.listing import Listing, is_project_copy, list_folder
 from vendorbox.sources.repository import Repository, append_line
 from vendorbox.sources.worktree import Worktree
+from vendorbox.support.copying import copy_file
+from vendorbox.support.destination import Made
+from vendorbox.support.logins import copy_without_logins, lists_sources
+from vendorbox.support.text import size
+from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 

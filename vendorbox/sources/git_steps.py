@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.file_steps import put_bytes
-from vendorbox.project.files import bytes_of
-from vendorbox.project.journal import Step
-from vendorbox.project.moving import clear_transit, delete_whole
-from vendorbox.project.undo import Undo
 from vendorbox.sources.git import Git
+from vendorbox.support.file_steps import put_bytes
+from vendorbox.support.files import bytes_of
+from vendorbox.support.journal import Step
+from vendorbox.support.moving import clear_transit, delete_whole
+from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from vendorbox.project.builds import Patch
 from vendorbox.project.discarding import DISCARDED
-from vendorbox.project.files import write_record
-from vendorbox.project.journal import Step
-from vendorbox.project.moving import delete_whole
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.repository import Repository
+from vendorbox.support.files import write_record
+from vendorbox.support.journal import Step
+from vendorbox.support.moving import delete_whole
+from vendorbox.support.undo import Undo
 
 
 class LiveTree:

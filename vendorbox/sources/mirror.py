@@ -15,8 +15,8 @@ from vendorbox.errors import VendorboxError, nearest
 from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.project.lock import Submodule
 from vendorbox.project.origins import is_safe_git_url
-from vendorbox.project.urls import without_credentials
 from vendorbox.sources.git import GITLINK, Git, GitError
+from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 

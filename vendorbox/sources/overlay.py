@@ -12,13 +12,13 @@ from typing import Any
 from vendorbox.errors import VendorboxError
 from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.discarding import Discards
-from vendorbox.project.files import write_record
-from vendorbox.project.moving import is_behind_link, is_file_or_link, remove_if_empty
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
 from vendorbox.sources.patches import apply_patch
+from vendorbox.support.files import write_record
+from vendorbox.support.moving import is_behind_link, is_file_or_link, remove_if_empty
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.builds import Patch
-from vendorbox.project.files import decode
 from vendorbox.sources.git import Git, GitError
+from vendorbox.support.files import decode
 
 _LINES_SHOWN = 20
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.project.copying import copy_file
-from vendorbox.project.logins import copy_without_logins, lists_sources
 from vendorbox.runtime import trees
 from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.listing import Listing, is_project_copy, list_folder
 from vendorbox.sources.worktree import Worktree
+from vendorbox.support.copying import copy_file
+from vendorbox.support.logins import copy_without_logins, lists_sources
 
 _NEVER_PUBLISHED = (".git", ".gitmodules", ".vendorbox", ".venv", "__pycache__")
 # Where there is no git to ask.

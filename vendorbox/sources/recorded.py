@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.files import bytes_of
 from vendorbox.project.lock import Pin, parse_lock
 from vendorbox.sources.repository import Repository
+from vendorbox.support.files import bytes_of
 
 # What git keeps while the other side is being brought in.
 _OTHER_SIDES = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")

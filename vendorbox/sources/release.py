@@ -8,18 +8,18 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
-from vendorbox.project.files import as_record
-from vendorbox.project.journal import Step
 from vendorbox.project.lock import File, Pin
-from vendorbox.project.moving import delete_whole
 from vendorbox.project.origins import Archive, Pypi
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
-from vendorbox.project.urls import is_url
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import Condition, some
 from vendorbox.sources.pinned import kept_archive
+from vendorbox.support.files import as_record
+from vendorbox.support.journal import Step
+from vendorbox.support.moving import delete_whole
+from vendorbox.support.undo import Undo
+from vendorbox.support.urls import is_url
 
 log = logging.getLogger(__name__)
 

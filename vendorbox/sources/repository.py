@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.moving import remove_if_empty
-from vendorbox.project.undo import Undo
 from vendorbox.sources.git import GITLINK, Git, GitError
 from vendorbox.sources.git_steps import Settings, StartedRepository, stage, staged_entry
+from vendorbox.support.moving import remove_if_empty
+from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
 from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.sources.checkout import Checkout, pin_git
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.folder import OwnFolder
 from vendorbox.sources.release import Release, pin_archive, pin_pypi
 from vendorbox.sources.repository import Repository
+from vendorbox.support.undo import Undo
 
 
 class Tree(Protocol):

@@ -5,7 +5,7 @@ import tokenize
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from vendorbox.project.files import read_text
+from vendorbox.support.files import read_text
 
 NATIVE_SUFFIXES = (".cu", ".cpp", ".cc", ".c", ".pyx")
 

@@ -17,11 +17,11 @@ from vendorbox.project.manifest import Manifest, folded, parse_manifest
 from vendorbox.project.origins import Pypi
 from vendorbox.project.paths import Project
 from vendorbox.project.recipes import Recipe, find_recipe
-from vendorbox.project.undo import Undo
-from vendorbox.project.urls import has_broken_login, without_credentials
 from vendorbox.sources.download import download
 from vendorbox.sources.release import address_of
 from vendorbox.sources.repository import Repository
+from vendorbox.support.undo import Undo
+from vendorbox.support.urls import has_broken_login, without_credentials
 from vendorbox.survey.survey import survey
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.init import open_or_begin

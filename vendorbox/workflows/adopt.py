@@ -16,11 +16,11 @@ from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, Pin, read_lock
 from vendorbox.project.manifest import Manifest, folded, parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.sources.borrowed import Borrowed, Holdings, pin_as_found
 from vendorbox.sources.repository import Repository
+from vendorbox.support.undo import Undo
 from vendorbox.survey.path_edits import HandWiring, Line
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.survey import Survey, survey

@@ -11,13 +11,13 @@ from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
-from vendorbox.project.undo import Undo
 from vendorbox.sources.checkout import Checkout
 from vendorbox.sources.condition import Condition, some
 from vendorbox.sources.live import LiveTree
 from vendorbox.sources.recorded import Records
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.trees import Tree, tree_of
+from vendorbox.support.undo import Undo
 from vendorbox.workflows.locking import Locked
 from vendorbox.workflows.session import Options
 

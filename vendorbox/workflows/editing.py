@@ -17,7 +17,6 @@ from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json
 from vendorbox.sources import diffs, sorting
@@ -28,6 +27,7 @@ from vendorbox.sources.patches import PatchError, apply_patch
 from vendorbox.sources.placing import unstage
 from vendorbox.sources.pristine import pristine_tree
 from vendorbox.sources.worktree import BACK_TO_EDITS, Worktree
+from vendorbox.support.undo import ChangedMeanwhile, Undo
 from vendorbox.workflows.boxes import Placed, look_at_boxes
 from vendorbox.workflows.locking import lock_project
 from vendorbox.workflows.session import Options, changing

@@ -10,9 +10,9 @@ from vendorbox.environment import exports, indexes
 from vendorbox.errors import UsageError
 from vendorbox.hardware.fit import target_in_use
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.files import read_text, write_atomically
 from vendorbox.project.lock import Lock, PackageSet, read_lock
 from vendorbox.project.paths import Project
+from vendorbox.support.files import read_text, write_atomically
 from vendorbox.workflows.locking import require_current
 
 log = logging.getLogger(__name__)

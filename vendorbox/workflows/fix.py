@@ -12,11 +12,11 @@ from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.editing import ManifestText
 from vendorbox.project.manifest import parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import ChangedMeanwhile, Undo
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
+from vendorbox.support.undo import ChangedMeanwhile, Undo
 from vendorbox.workflows.locking import lock_project
 from vendorbox.workflows.package_trial import PackageTrial
 from vendorbox.workflows.remedies import Adviser, Remedy

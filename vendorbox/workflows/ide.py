@@ -12,7 +12,6 @@ from typing import Any
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
-from vendorbox.project.files import parse_toml, read_text, write_record
 from vendorbox.project.paths import Project
 from vendorbox.project.pyproject import PYPROJECT
 from vendorbox.project.settings_files import JsonSettings, Place, Settings, TomlSettings
@@ -20,6 +19,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
 from vendorbox.runtime.state import Lab, read_json
 from vendorbox.sources.condition import some
+from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.tree import read_tree
 from vendorbox.workflows.environments import Environment

@@ -12,8 +12,8 @@ from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.pyproject import read_pyproject
 from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, numbers
-from vendorbox.project.undo import Undo
 from vendorbox.sources.repository import Repository
+from vendorbox.support.undo import Undo
 from vendorbox.workflows.session import Options, changing
 
 log = logging.getLogger(__name__)

@@ -7,14 +7,14 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project import recipes
-from vendorbox.project.files import decode
 from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.runtime.layout import LOCK
 from vendorbox.sources.git import Git
 from vendorbox.sources.git_steps import WasAt
+from vendorbox.support.files import decode
+from vendorbox.support.undo import Undo
 from vendorbox.workflows.init import with_machine_defaults
 from vendorbox.workflows.package_sets import PackageSets, stale_sets
 from vendorbox.workflows.pins import Pins, file_hashes, patch_hashes, serves

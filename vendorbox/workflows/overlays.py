@@ -17,7 +17,6 @@ from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record, overlay_plan, read_state
 from vendorbox.project.systems import numbers
-from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout, overlays
 from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.abi import abi_of
@@ -26,6 +25,7 @@ from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
 from vendorbox.sources.live import LiveTree
 from vendorbox.sources.overlay import OverlayFiles, Staged, staging
+from vendorbox.support.undo import Undo
 from vendorbox.workflows.session import Options
 
 if TYPE_CHECKING:

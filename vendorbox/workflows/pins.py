@@ -11,12 +11,12 @@ from vendorbox.project.lock import File, Lock, Pin
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.origins import Git
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
-from vendorbox.project.urls import without_credentials
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.recorded import Records
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.trees import pin_origin
+from vendorbox.support.undo import Undo
+from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.session import Options
 
 log = logging.getLogger(__name__)

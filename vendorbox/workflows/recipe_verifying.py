@@ -11,11 +11,11 @@ import tomlkit
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.editing import inline
-from vendorbox.project.files import read_text, write_atomically
 from vendorbox.project.paths import Project, cache_folder
 from vendorbox.project.recipes import RECIPE, Recipe, read_recipe
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
+from vendorbox.support.files import read_text, write_atomically
 from vendorbox.workflows.add import NewBox, add_box
 from vendorbox.workflows.session import Options
 from vendorbox.workflows.smoke import smoke

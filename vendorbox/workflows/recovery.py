@@ -8,17 +8,17 @@ from pathlib import Path
 
 import psutil
 
-from vendorbox.project.file_steps import WroteFile
-from vendorbox.project.files import bytes_of
-from vendorbox.project.journal import Journal
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.runtime import layout
 from vendorbox.sources import live, placing, release  # noqa: F401  (they define steps that a journal may name)
 from vendorbox.sources.git import Git
 from vendorbox.sources.git_steps import WasAt
 from vendorbox.sources.repository import Repository
 from vendorbox.sources.worktree import Worktree
+from vendorbox.support.file_steps import WroteFile
+from vendorbox.support.files import bytes_of
+from vendorbox.support.journal import Journal
+from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from packaging.utils import canonicalize_name
 from vendorbox.environment.pylock import compile_requirements
 from vendorbox.environment.uv import UvError
 from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec
-from vendorbox.project.text import one_line
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, BY_HAND, EXACT, Cure
 from vendorbox.runtime.cures.source import Source
 from vendorbox.smoke.results import Result
+from vendorbox.support.text import one_line
 from vendorbox.survey import names
 from vendorbox.survey.needs import dependency_for
 from vendorbox.survey.survey import Survey, survey

@@ -10,13 +10,13 @@ from vendorbox.errors import UsageError, nearest
 from vendorbox.project import recipes
 from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.editing import ManifestText
-from vendorbox.project.file_steps import Emptied
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.smoke.results import forget_results
 from vendorbox.sources.repository import Repository
+from vendorbox.support.file_steps import Emptied
+from vendorbox.support.undo import Undo
 from vendorbox.workflows.boxes import look_at_boxes, require_nothing_held
 from vendorbox.workflows.locking import lock_project
 from vendorbox.workflows.session import Options, changing

@@ -12,19 +12,19 @@ from typing import NamedTuple
 from vendorbox.environment.copies import copy_environment, tie_to_project
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.destination import Made, claim_folder, free_place
 from vendorbox.project.editing import ManifestText
-from vendorbox.project.files import write_atomically, write_record
 from vendorbox.project.hard_links import HardLinks, copy_packages
 from vendorbox.project.lock import Lock, format_lock, read_lock
 from vendorbox.project.origins import Folder
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.frozen import Freezer, clone_history, freeze_list
 from vendorbox.sources.repository import Repository
+from vendorbox.support.destination import Made, claim_folder, free_place
+from vendorbox.support.files import write_atomically, write_record
+from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.environments import managed_environment
 from vendorbox.workflows.session import changing
 from vendorbox.workflows.status import status

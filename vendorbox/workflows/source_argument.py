@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.errors import UsageError
 from vendorbox.project.recipes import find_recipe
-from vendorbox.project.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url
 from vendorbox.sources.archives import SUFFIXES
+from vendorbox.support.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url
 
 
 @dataclass(frozen=True)

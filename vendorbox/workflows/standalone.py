@@ -15,19 +15,19 @@ import jinja2
 
 from vendorbox.environment import exports
 from vendorbox.errors import VendorboxError
-from vendorbox.project.destination import claim_folder, filling, free_place
-from vendorbox.project.files import write_record
 from vendorbox.project.lock import PackageSet
-from vendorbox.project.logins import copy_without_logins
 from vendorbox.project.paths import Project
 from vendorbox.project.pinned_files import PinnedFile
 from vendorbox.project.state import box_record
-from vendorbox.project.text import one_line, size
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
 from vendorbox.sources.condition import some
 from vendorbox.sources.listing import list_folder
+from vendorbox.support.destination import claim_folder, filling, free_place
+from vendorbox.support.files import write_record
+from vendorbox.support.logins import copy_without_logins
+from vendorbox.support.text import one_line, size
+from vendorbox.support.urls import without_credentials
 from vendorbox.survey.contents import find_licence
 from vendorbox.survey.tree import read_tree
 from vendorbox.workflows.export import locked_packages, warn_of_what_pip_cannot_know

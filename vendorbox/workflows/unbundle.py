@@ -13,7 +13,6 @@ from vendorbox.hardware.fit import target_to_sync
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.bundles import Bundle, open_bundle
 from vendorbox.project.cache import cache_path
-from vendorbox.project.files import read_text
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import Manifest
 from vendorbox.project.paths import Project, cache_folder
@@ -21,6 +20,7 @@ from vendorbox.runtime.layout import LOCK
 from vendorbox.runtime.native.store import Store
 from vendorbox.sources import download
 from vendorbox.sources.mirror import Mirror
+from vendorbox.support.files import read_text
 from vendorbox.workflows.bundle_contents import repos_of, wheels_of
 from vendorbox.workflows.locking import require_current
 from vendorbox.workflows.session import Options

@@ -14,12 +14,12 @@ from vendorbox.project.lock import Pin, origin_keys
 from vendorbox.project.manifest import Manifest, parse_manifest
 from vendorbox.project.origins import Git
 from vendorbox.project.paths import Project
-from vendorbox.project.undo import Undo
 from vendorbox.sources import diffs
 from vendorbox.sources.borrowed import Borrowed, pin_as_found
 from vendorbox.sources.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
 from vendorbox.sources.worktree import BACK_TO_EDITS, Worktree
+from vendorbox.support.undo import Undo
 from vendorbox.workflows.add import without_login
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.locking import Locked, Moves, lock_project

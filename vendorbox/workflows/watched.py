@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from vendorbox.project.files import read_text
 from vendorbox.project.paths import Project
 from vendorbox.project.pyproject import PYPROJECT
 from vendorbox.runtime import layout, trees
 from vendorbox.sources.repository import Repository
+from vendorbox.support.files import read_text
 from vendorbox.workflows.sync import Synced
 
 _WHOLE_TREES = ("runtime", "sources", "overlays", "builds", "editing", "files")

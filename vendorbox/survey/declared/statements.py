@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from vendorbox.project.urls import without_credentials
+from vendorbox.support.urls import without_credentials
 from vendorbox.survey import names
 from vendorbox.survey.tree import Tree
 

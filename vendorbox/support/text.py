@@ -2,7 +2,7 @@
 
 import re
 
-from vendorbox.project.urls import without_credentials
+from vendorbox.support.urls import without_credentials
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

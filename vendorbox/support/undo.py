@@ -10,11 +10,11 @@ from pathlib import Path
 from types import TracebackType
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.file_steps import MadeFolder, Moved, SetAside, WroteFile, put_bytes
-from vendorbox.project.files import bytes_of
-from vendorbox.project.journal import Done, Journal, Step
-from vendorbox.project.moving import move_whole
 from vendorbox.runtime import layout
+from vendorbox.support.file_steps import MadeFolder, Moved, SetAside, WroteFile, put_bytes
+from vendorbox.support.files import bytes_of
+from vendorbox.support.journal import Done, Journal, Step
+from vendorbox.support.moving import move_whole
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +177,7 @@ class Undo:
         found = bytes_of(path)
         if found is None or found in (after, *(each.before for each in writes)):
             return True
-        from vendorbox.project.reverting import without_change
+        from vendorbox.support.reverting import without_change
 
         freed = None if before is None or after is None else without_change(before, after, found)
         if freed is None:

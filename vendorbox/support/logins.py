@@ -3,10 +3,10 @@
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from vendorbox.project.copying import copy_file
-from vendorbox.project.files import read_text, write_atomically
-from vendorbox.project.urls import without_credentials
 from vendorbox.runtime import layout
+from vendorbox.support.copying import copy_file
+from vendorbox.support.files import read_text, write_atomically
+from vendorbox.support.urls import without_credentials
 
 _LISTS_OF_SOURCES = (
     *(layout.MANIFEST, layout.LOCK, "recipe.toml", ".gitmodules", ".lfsconfig", "direct_url.json"),

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project.moving import remove_if_empty
-from vendorbox.project.undo import Undo
+from vendorbox.support.moving import remove_if_empty
+from vendorbox.support.undo import Undo
 
 
 def claim_folder(given: Path, sources: Iterable[Path], undo: Undo) -> Path:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from difflib import SequenceMatcher
 from typing import Any
 
-from vendorbox.project.files import decode
+from vendorbox.support.files import decode
 
 
 class _Entangled(Exception):

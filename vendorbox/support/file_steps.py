@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.project.files import bytes_of, write_atomically
-from vendorbox.project.journal import Step
-from vendorbox.project.moving import clear_transit, delete_whole, is_file_or_link, move_whole, remove_if_empty
 from vendorbox.runtime import edits, layout
+from vendorbox.support.files import bytes_of, write_atomically
+from vendorbox.support.journal import Step
+from vendorbox.support.moving import clear_transit, delete_whole, is_file_or_link, move_whole, remove_if_empty
 
 log = logging.getLogger(__name__)
 
