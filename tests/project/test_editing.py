@@ -3,7 +3,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from vendorbox.project.editing import ManifestText
+from vendorbox.project.manifest.editing import ManifestText
 
 TEXT = """\
 # The lab.

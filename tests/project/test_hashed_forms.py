@@ -1,9 +1,9 @@
 """These strings are hashed into what users have stored, so none may change."""
 
 from vendorbox.environment.wheelhouse import shelf_name
-from vendorbox.project.builds import Build, Listed, Setup
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import File, Package, Submodule
+from vendorbox.project.manifest.builds import Build, Listed, Setup
 
 SIX = Package("six", "1.0", files=(File("six-1.0-py3-none-any.whl", "ab"),))
 

@@ -2,7 +2,7 @@ import hashlib
 import tarfile
 
 from vendorbox.project import limits
-from vendorbox.project.manifest import parse_manifest
+from vendorbox.project.manifest.document import parse_manifest
 
 
 def test_a_manifest_that_is_too_large_or_too_deep(lab):

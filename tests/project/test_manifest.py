@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.files import write_tree
 from vendorbox.errors import VendorboxError
-from vendorbox.project.manifest import parse_manifest
-from vendorbox.project.origins import Folder, Git
+from vendorbox.project.manifest.document import parse_manifest
+from vendorbox.project.manifest.origins import Folder, Git
 from vendorbox.project.paths import Project
 
 BOX = '[boxes.a]\npath = "a"\n'

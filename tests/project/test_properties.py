@@ -8,11 +8,11 @@ import pytest
 import tomlkit
 
 from vendorbox.errors import ManifestError
-from vendorbox.project.editing import ManifestText, inline
 from vendorbox.project.lock import File, Lock, Package, PackageSet, Pin, Request, Submodule, format_lock, parse_lock
-from vendorbox.project.manifest import parse_manifest
-from vendorbox.project.origins import Archive, Folder, Git
-from vendorbox.project.targets import Target
+from vendorbox.project.manifest.document import parse_manifest
+from vendorbox.project.manifest.editing import ManifestText, inline
+from vendorbox.project.manifest.origins import Archive, Folder, Git
+from vendorbox.project.manifest.targets import Target
 from vendorbox.support.files import decode
 from vendorbox.survey.declared import read_declared
 from vendorbox.survey.tree import read_tree

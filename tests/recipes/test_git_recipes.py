@@ -10,7 +10,7 @@ from tests.recipes.upstreams import STANDINS, add, checks_of, outcomes, recipe
 from tests.support import pythons
 from tests.support.files import git
 from tests.support.lab import REPOSITORY
-from vendorbox.project import recipes
+from vendorbox.project.manifest import recipes
 from vendorbox.survey.survey import survey
 
 # What the stand-ins import and the tests' torch environment lacks. The slow tests install it all.

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 
 from tests.support.files import Upstream, git
-from vendorbox.project import recipes
+from vendorbox.project.manifest import recipes
 
 STANDINS = {path.stem: tomllib.loads(path.read_text("utf-8")) for path in Path(__file__).parent.glob("standins/*.toml")}
 _NESTED_IN_PYVIDEORESEARCH = {

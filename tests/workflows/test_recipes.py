@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import pythons
 from tests.support.lab import Lab
-from vendorbox.project import recipes
+from vendorbox.project.manifest import recipes
 
 
 def test_labs_own_recipe_is_listed_and_bounds_torch(lab, upstream):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import pythons
 from tests.support.lab import Lab
-from vendorbox.project import recipes
+from vendorbox.project.manifest import recipes
 
 pytestmark = pytest.mark.index
 

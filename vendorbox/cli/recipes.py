@@ -11,7 +11,7 @@ from vendorbox.cli import options, output
 from vendorbox.runtime import layout
 
 if TYPE_CHECKING:
-    from vendorbox.project.recipes import Recipe
+    from vendorbox.project.manifest.recipes import Recipe
 
 
 @click.group(invoke_without_command=True)
@@ -36,7 +36,7 @@ def list_all(context: click.Context, as_json: bool) -> None:
 @options.as_json
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """List those with every word in their name, source or description."""
-    from vendorbox.project.recipes import all_recipes
+    from vendorbox.project.manifest.recipes import all_recipes
 
     found = [recipe for recipe in all_recipes(_root()) if all(map(recipe.mentions, words))]
     if as_json:
@@ -86,8 +86,8 @@ def new(box: str, name: str | None, description: str, as_json: bool) -> None:
 @options.as_json
 def check(names: tuple[str, ...], as_json: bool) -> int:
     """Audit recipes, by name or folder, without fetching anything."""
+    from vendorbox.project.manifest.recipes import all_recipes
     from vendorbox.project.recipe_audit import faults_of
-    from vendorbox.project.recipes import all_recipes
 
     known = all_recipes(_root())
     faults = {recipe.name: list(faults_of(recipe, known)) for recipe in ([*map(_find, names)] or known)}
@@ -107,7 +107,7 @@ def check(names: tuple[str, ...], as_json: bool) -> int:
 @options.as_json
 def verify(names: tuple[str, ...], torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
     """Run recipes against their real sources, and write `verified` for those that pass."""
-    from vendorbox.project.recipes import all_recipes
+    from vendorbox.project.manifest.recipes import all_recipes
     from vendorbox.workflows.recipe_verifying import verify
 
     runs = [verify(recipe, torch, env, gpu=gpu) for recipe in ([*map(_find, names)] or all_recipes(_root()))]
@@ -128,7 +128,7 @@ def _root() -> Path | None:
 
 
 def _find(name: str) -> "Recipe":
-    from vendorbox.project.recipes import RECIPE, find_recipe, read_recipe
+    from vendorbox.project.manifest.recipes import RECIPE, find_recipe, read_recipe
 
     return read_recipe(Path(name).resolve()) if Path(name, RECIPE).is_file() else find_recipe(name, _root())
 

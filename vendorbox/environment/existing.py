@@ -15,10 +15,10 @@ from vendorbox.environment.request import asks, build_constraints, excluded
 from vendorbox.environment.resolve import refuse_compiled_twins
 from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.project.lock import Package
-from vendorbox.project.manifest import Manifest
-from vendorbox.project.targets import Target
+from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.targets import Target
 
 log = logging.getLogger(__name__)
 

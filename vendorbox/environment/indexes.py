@@ -12,7 +12,7 @@ from vendorbox import process
 from vendorbox.environment.pylock import Source, compile_requirements
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.support.urls import is_url
 
 log = logging.getLogger(__name__)

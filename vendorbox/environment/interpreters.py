@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from vendorbox.environment import conda_forge, uv
 from vendorbox.errors import VendorboxError
 from vendorbox.project.cache import data_folder, exclusively
-from vendorbox.project.pyproject import allows_python
+from vendorbox.project.manifest.pyproject import allows_python
 
 log = logging.getLogger(__name__)
 

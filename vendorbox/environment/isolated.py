@@ -13,11 +13,11 @@ from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, is_wanted
 from vendorbox.hardware.solver import solve
 from vendorbox.hardware.targets import cards_of
-from vendorbox.project.boxes import BoxSpec, Isolation
 from vendorbox.project.lock import PackageSet, Request
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import BoxSpec, Isolation
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.targets import Target
 from vendorbox.project.systems import numbers
-from vendorbox.project.targets import Target
 
 log = logging.getLogger(__name__)
 

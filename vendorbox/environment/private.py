@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from vendorbox.environment.installer import Installer
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.hard_links import unshare
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package
+from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.paths import Project
 from vendorbox.project.state import private_lines
 from vendorbox.runtime import layout

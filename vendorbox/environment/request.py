@@ -10,11 +10,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.environment.interpreters import default_version
-from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec, Wishes
 from vendorbox.project.lock import Package, PackageSet, Request
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec, Wishes
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
-from vendorbox.project.targets import Target
 from vendorbox.support.urls import without_credentials
 
 _SYSTEMS = {

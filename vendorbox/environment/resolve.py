@@ -15,10 +15,10 @@ from vendorbox.environment.pylock import compile_requirements
 from vendorbox.environment.request import Ask
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
-from vendorbox.project.boxes import ALWAYS_SHARED
 from vendorbox.project.lock import Package, PackageSet, Request
+from vendorbox.project.manifest.boxes import ALWAYS_SHARED
+from vendorbox.project.manifest.targets import Target
 from vendorbox.project.systems import wheel_glibc
-from vendorbox.project.targets import Target
 
 log = logging.getLogger(__name__)
 

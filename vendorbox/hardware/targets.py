@@ -9,8 +9,8 @@ from vendorbox.hardware.facts import Card
 from vendorbox.hardware.fit import Needs
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project.lock import Lock, PackageSet
+from vendorbox.project.manifest.targets import Target
 from vendorbox.project.systems import dotted
-from vendorbox.project.targets import Target
 from vendorbox.runtime.layout import MANIFEST
 
 log = logging.getLogger(__name__)

@@ -19,8 +19,8 @@ from vendorbox.errors import VendorboxError, nearest
 from vendorbox.native import tools
 from vendorbox.native.cuda import cuda_toolchain, require_kernels
 from vendorbox.native.failures import explain_failure
-from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.builds import Build
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.builds import Build
 from vendorbox.project.paths import cache_folder
 from vendorbox.runtime import edits, launch, layout, trees
 from vendorbox.runtime.native import store

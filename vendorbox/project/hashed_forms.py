@@ -3,8 +3,8 @@
 It is part of those formats. It is spelt out here so that renaming a class, or giving it another field, changes none.
 """
 
-from vendorbox.project.builds import Build, Listed, Setup
 from vendorbox.project.lock import File, Package, Submodule
+from vendorbox.project.manifest.builds import Build, Listed, Setup
 
 _FORMS: dict[type, tuple[str, tuple[str, ...]]] = {
     File: ("File", ("name", "sha256")),

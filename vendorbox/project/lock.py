@@ -8,12 +8,12 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project import origins
-from vendorbox.project.boxes import is_valid_name
 from vendorbox.project.limits import LOCK_MIB
-from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.manifest import origins
+from vendorbox.project.manifest.boxes import is_valid_name
+from vendorbox.project.manifest.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.manifest.targets import Target, system_word
 from vendorbox.project.tables import Table
-from vendorbox.project.targets import Target, system_word
 from vendorbox.runtime.layout import LOCK
 from vendorbox.support.files import parse_toml, read_bounded
 from vendorbox.support.urls import without_credentials

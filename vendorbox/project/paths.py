@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import UsageError
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.limits import MANIFEST_MIB
-from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.runtime import layout
 from vendorbox.support.files import read_bounded
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from vendorbox.project.boxes import NAME_RULE, is_valid_name
-from vendorbox.project.checks import ScriptCheck
-from vendorbox.project.origins import Archive, Git
-from vendorbox.project.recipes import Recipe
+from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.manifest.checks import ScriptCheck
+from vendorbox.project.manifest.origins import Archive, Git
+from vendorbox.project.manifest.recipes import Recipe
 from vendorbox.support.files import read_text
 from vendorbox.support.urls import is_url, without_credentials
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Lock, Pin
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json, table_checksum

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.checks import Check, ScriptCheck
+from vendorbox.project.manifest.checks import Check, ScriptCheck
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
 

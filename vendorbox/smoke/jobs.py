@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from vendorbox.project.checks import Check, ModelCheck
+from vendorbox.project.manifest.checks import Check, ModelCheck
 from vendorbox.project.paths import cache_folder
 from vendorbox.runtime import launch
 from vendorbox.runtime.checks import protocol

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, Submodule
-from vendorbox.project.origins import Git as GitOrigin
-from vendorbox.project.origins import is_safe_git_url
+from vendorbox.project.manifest.origins import Git as GitOrigin
+from vendorbox.project.manifest.origins import is_safe_git_url
 from vendorbox.sources.git import GITLINK, Git
 from vendorbox.sources.git_steps import Settings
 from vendorbox.sources.mirror import Mirror, fetchable, url_beside

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.builds import Patch
+from vendorbox.project.manifest.builds import Patch
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.sources.git import Git

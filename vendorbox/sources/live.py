@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vendorbox.project.builds import Patch
 from vendorbox.project.discarding import DISCARDED
+from vendorbox.project.manifest.builds import Patch
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json

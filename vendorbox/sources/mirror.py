@@ -14,7 +14,7 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError, nearest
 from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.project.lock import Submodule
-from vendorbox.project.origins import is_safe_git_url
+from vendorbox.project.manifest.origins import is_safe_git_url
 from vendorbox.sources.git import GITLINK, Git, GitError
 from vendorbox.support.urls import without_credentials
 

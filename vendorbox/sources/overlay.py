@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.discarding import Discards
+from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.state import read_json

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.builds import Patch
+from vendorbox.project.manifest.builds import Patch
 from vendorbox.sources.git import Git, GitError
 from vendorbox.support.files import decode
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vendorbox.project.lock import Lock
+from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
-from vendorbox.project.pinned_files import PinnedFile
 from vendorbox.runtime.edits import content_hash
 from vendorbox.support.copying import STAGED, replace_with_copy
 from vendorbox.support.moving import remove_if_empty

@@ -9,7 +9,7 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import File, Pin
-from vendorbox.project.origins import Archive, Pypi
+from vendorbox.project.manifest.origins import Archive, Pypi
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json

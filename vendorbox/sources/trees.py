@@ -6,7 +6,7 @@ from typing import Protocol
 
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
-from vendorbox.project.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.manifest.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.paths import Project
 from vendorbox.sources.checkout import Checkout, pin_git
 from vendorbox.sources.condition import Condition

@@ -10,13 +10,13 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.environment.request import asks, excluded
 from vendorbox.errors import ManifestError, UsageError
-from vendorbox.project.boxes import NAME_RULE, is_valid_name
-from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, read_lock
-from vendorbox.project.manifest import Manifest, folded, parse_manifest
-from vendorbox.project.origins import Pypi
+from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.manifest.document import Manifest, folded, parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
+from vendorbox.project.manifest.origins import Pypi
+from vendorbox.project.manifest.recipes import Recipe, find_recipe
 from vendorbox.project.paths import Project
-from vendorbox.project.recipes import Recipe, find_recipe
 from vendorbox.sources.download import download
 from vendorbox.sources.release import address_of
 from vendorbox.sources.repository import Repository

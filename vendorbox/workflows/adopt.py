@@ -11,10 +11,10 @@ from packaging.requirements import Requirement
 
 from vendorbox.environment.request import asks, excluded
 from vendorbox.errors import UsageError
-from vendorbox.project.boxes import is_valid_name
-from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, Pin, read_lock
-from vendorbox.project.manifest import Manifest, folded, parse_manifest
+from vendorbox.project.manifest.boxes import is_valid_name
+from vendorbox.project.manifest.document import Manifest, folded, parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES

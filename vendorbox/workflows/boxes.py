@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from vendorbox.errors import ManifestError, VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, Pin
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
 from vendorbox.sources.checkout import Checkout

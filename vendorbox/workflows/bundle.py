@@ -19,7 +19,7 @@ from vendorbox.hardware.fit import target_in_use
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.bundles import is_bundle, write_bundle
 from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json

@@ -12,9 +12,9 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware import facts
-from vendorbox.project.boxes import BoxSpec, Isolation
-from vendorbox.project.checks import ModelCheck
 from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.manifest.boxes import BoxSpec, Isolation
+from vendorbox.project.manifest.checks import ModelCheck
 from vendorbox.project.paths import Project
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.cures.periods import comes_after

@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project.builds import Patch
 from vendorbox.project.discarding import Discards
-from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, read_lock
-from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.manifest.builds import Patch
+from vendorbox.project.manifest.document import Manifest, parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json

@@ -7,7 +7,7 @@ from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.hardware.fit import target_in_use
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.launch import named_target
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
-from vendorbox.project.editing import ManifestText
-from vendorbox.project.manifest import parse_manifest
+from vendorbox.project.manifest.document import parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES

@@ -12,8 +12,8 @@ from typing import Any
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
+from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
-from vendorbox.project.pyproject import PYPROJECT
 from vendorbox.project.settings_files import JsonSettings, Place, Settings, TomlSettings
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by

@@ -8,9 +8,9 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.environment.interpreters import default_version
 from vendorbox.errors import UsageError
 from vendorbox.hardware.machine import this_machine
-from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.manifest.document import Manifest, parse_manifest
+from vendorbox.project.manifest.pyproject import read_pyproject
 from vendorbox.project.paths import Project
-from vendorbox.project.pyproject import read_pyproject
 from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, numbers
 from vendorbox.sources.repository import Repository
 from vendorbox.support.undo import Undo
@@ -52,7 +52,7 @@ def with_machine_defaults(manifest: Manifest, project: Project, offline: bool) -
     if manifest.torch_index:
         return manifest
     from vendorbox.environment.indexes import choose_torch_index
-    from vendorbox.project.editing import ManifestText
+    from vendorbox.project.manifest.editing import ManifestText
 
     text = ManifestText(manifest.text)
     text.set_project_key("torch-index", choose_torch_index(manifest, project.root, offline))
@@ -62,7 +62,7 @@ def with_machine_defaults(manifest: Manifest, project: Project, offline: bool) -
 def _with_a_target(manifest: Manifest, project: Project) -> Manifest:
     if manifest.targets:
         return manifest
-    from vendorbox.project.editing import ManifestText
+    from vendorbox.project.manifest.editing import ManifestText
 
     machine = this_machine()
     log.info("Describing this machine as target `default`: %s", machine)

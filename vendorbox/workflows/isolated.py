@@ -8,12 +8,12 @@ from vendorbox.environment.isolated import IsolatedRequest
 from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.environment.runtime_copy import compile_runtime
 from vendorbox.hardware.machine import this_machine
-from vendorbox.project.boxes import BoxSpec, Isolation
 from vendorbox.project.lock import Lock, PackageSet, format_lock, read_lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import BoxSpec, Isolation
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.targets import Target, parse_targets
 from vendorbox.project.paths import Project
 from vendorbox.project.tables import Table
-from vendorbox.project.targets import Target, parse_targets
 from vendorbox.runtime import layout
 from vendorbox.support.files import write_atomically
 from vendorbox.workflows.environments import Environment

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from packaging.utils import canonicalize_name
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
-from vendorbox.project import recipes
 from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest import recipes
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.layout import LOCK
 from vendorbox.sources.git import Git

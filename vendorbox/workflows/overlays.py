@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import this_machine
 from vendorbox.hardware.targets import capabilities_of
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.discarding import DISCARDED, Discards
 from vendorbox.project.lock import Lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record, overlay_plan, read_state
 from vendorbox.project.systems import numbers

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from vendorbox.environment.isolated import IsolatedRequest
 from vendorbox.environment.request import Ask, asks, private_asks, private_request, request_for, with_private_packages
 from vendorbox.project.lock import Lock, Package, PackageSet, Request
-from vendorbox.project.manifest import Manifest
-from vendorbox.project.targets import Target
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.targets import Target
 
 if TYPE_CHECKING:
     from vendorbox.environment.resolve import Resolver

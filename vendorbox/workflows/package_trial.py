@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 
 from vendorbox.environment.resolve import Conflict
 from vendorbox.environment.uv import UvError
-from vendorbox.project.editing import ManifestText
+from vendorbox.project.manifest.editing import ManifestText
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.lock import File, Lock, Pin
-from vendorbox.project.manifest import Manifest
-from vendorbox.project.origins import Git
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.origins import Git
 from vendorbox.project.paths import Project
 from vendorbox.sources.mirror import Mirror, fetchable
 from vendorbox.sources.recorded import Records

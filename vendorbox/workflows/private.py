@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from vendorbox.environment.private import PrivateFolders
 from vendorbox.environment.request import build_constraints, with_private_packages
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.lock import Lock, Package
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 
 if TYPE_CHECKING:

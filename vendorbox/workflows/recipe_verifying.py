@@ -10,9 +10,9 @@ from pathlib import Path
 import tomlkit
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.editing import inline
+from vendorbox.project.manifest.editing import inline
+from vendorbox.project.manifest.recipes import RECIPE, Recipe, read_recipe
 from vendorbox.project.paths import Project, cache_folder
-from vendorbox.project.recipes import RECIPE, Recipe, read_recipe
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.support.files import read_text, write_atomically

@@ -7,15 +7,15 @@ import tomlkit
 from packaging.version import Version
 
 from vendorbox.errors import UsageError
-from vendorbox.project import boxes, origins
-from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.checks import CommandCheck, ScriptCheck
-from vendorbox.project.editing import inline
 from vendorbox.project.lock import Lock, Pin, read_lock
-from vendorbox.project.manifest import Manifest
-from vendorbox.project.origins import Pypi
+from vendorbox.project.manifest import boxes, origins
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.checks import CommandCheck, ScriptCheck
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.editing import inline
+from vendorbox.project.manifest.origins import Pypi
+from vendorbox.project.manifest.recipes import RECIPE, read_recipe
 from vendorbox.project.paths import Project
-from vendorbox.project.recipes import RECIPE, read_recipe
 from vendorbox.support.files import read_text
 from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.locking import require_current

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.environment.pylock import compile_requirements
 from vendorbox.environment.uv import UvError
-from vendorbox.project.boxes import ALWAYS_SHARED, BoxSpec
+from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, BY_HAND, EXACT, Cure
 from vendorbox.runtime.cures.source import Source

@@ -7,11 +7,11 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.environment.request import asks
 from vendorbox.errors import UsageError, nearest
-from vendorbox.project import recipes
 from vendorbox.project.discarding import DISCARDED
-from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Lock, read_lock
-from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.manifest import recipes
+from vendorbox.project.manifest.document import Manifest, parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.smoke.results import forget_results
 from vendorbox.sources.repository import Repository

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.errors import VendorboxError
-from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.checks import Check, ImportCheck
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.checks import Check, ImportCheck
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.smoke.fingerprints import Fingerprints
 from vendorbox.smoke.jobs import Job

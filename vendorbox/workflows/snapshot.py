@@ -12,10 +12,10 @@ from typing import NamedTuple
 from vendorbox.environment.copies import copy_environment, tie_to_project
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.editing import ManifestText
 from vendorbox.project.hard_links import HardLinks, copy_packages
 from vendorbox.project.lock import Lock, format_lock, read_lock
-from vendorbox.project.origins import Folder
+from vendorbox.project.manifest.editing import ManifestText
+from vendorbox.project.manifest.origins import Folder
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.runtime import edits, layout

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from vendorbox.errors import UsageError
-from vendorbox.project.recipes import find_recipe
+from vendorbox.project.manifest.recipes import find_recipe
 from vendorbox.sources.archives import SUFFIXES
 from vendorbox.support.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_address, is_url
 

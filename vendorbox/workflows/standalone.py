@@ -16,8 +16,8 @@ import jinja2
 from vendorbox.environment import exports
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import PackageSet
+from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
-from vendorbox.project.pinned_files import PinnedFile
 from vendorbox.project.state import box_record
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box

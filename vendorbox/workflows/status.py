@@ -8,7 +8,7 @@ from typing import Any
 from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.hardware.fit import NoTarget
 from vendorbox.project.lock import Lock, read_lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
 from vendorbox.runtime import layout

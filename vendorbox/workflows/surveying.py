@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project.editing import ManifestText
-from vendorbox.project.manifest import Manifest, parse_manifest
+from vendorbox.project.manifest.document import Manifest, parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.project.systems import flaw_in
 from vendorbox.runtime import layout

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock, read_lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.state import Lab

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.hardware.machine import Machine
-from vendorbox.project.boxes import NAME_RULE, is_valid_name
-from vendorbox.project.editing import ManifestText
-from vendorbox.project.manifest import parse_manifest
+from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.manifest.document import parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.workflows.locking import Locked, lock_project
 from vendorbox.workflows.session import Options, changing

@@ -14,7 +14,7 @@ from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.bundles import Bundle, open_bundle
 from vendorbox.project.cache import cache_path
 from vendorbox.project.lock import Lock, read_lock
-from vendorbox.project.manifest import Manifest
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project, cache_folder
 from vendorbox.runtime.layout import LOCK
 from vendorbox.runtime.native.store import Store

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project import recipes
-from vendorbox.project.boxes import BoxSpec
-from vendorbox.project.editing import ManifestText
 from vendorbox.project.lock import Pin, origin_keys
-from vendorbox.project.manifest import Manifest, parse_manifest
-from vendorbox.project.origins import Git
+from vendorbox.project.manifest import recipes
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest, parse_manifest
+from vendorbox.project.manifest.editing import ManifestText
+from vendorbox.project.manifest.origins import Git
 from vendorbox.project.paths import Project
 from vendorbox.sources import diffs
 from vendorbox.sources.borrowed import Borrowed, pin_as_found

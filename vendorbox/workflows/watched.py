@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
-from vendorbox.project.pyproject import PYPROJECT
 from vendorbox.runtime import layout, trees
 from vendorbox.sources.repository import Repository
 from vendorbox.support.files import read_text

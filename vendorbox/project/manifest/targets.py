@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
 
-from vendorbox.project.boxes import NAME_RULE, is_valid_name
+from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, PLATFORMS, flaw_in
 from vendorbox.project.tables import Table
 

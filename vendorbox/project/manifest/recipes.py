@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vendorbox.errors import UsageError, nearest
-from vendorbox.project import boxes
-from vendorbox.project.boxes import BoxSpec
 from vendorbox.project.limits import MANIFEST_MIB
-from vendorbox.project.origins import Archive, Git, Pypi
+from vendorbox.project.manifest import boxes
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.origins import Archive, Git, Pypi
 from vendorbox.project.tables import Table
 from vendorbox.runtime.edits import files_in
 from vendorbox.support.files import parse_toml, read_bounded, read_text
@@ -17,7 +17,7 @@ from vendorbox.support.files import parse_toml, read_bounded, read_text
 RECIPE = "recipe.toml"
 SHIPPED_MARK = "shipped.sha256"  # in a project's copy: the digest it had when it was copied
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 # The wheel carries the repository's recipes/ inside the package.
 CATALOGUE = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent / "recipes"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from vendorbox.project.builds import path_inside
-from vendorbox.project.origins import parse_sha256
+from vendorbox.project.manifest.builds import path_inside
+from vendorbox.project.manifest.origins import parse_sha256
 from vendorbox.project.tables import Table
 from vendorbox.support.urls import holds_login, is_url
 

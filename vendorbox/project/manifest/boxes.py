@@ -11,11 +11,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project import origins
-from vendorbox.project.builds import Build, Patch, parse_build, parse_patches
-from vendorbox.project.checks import Check, parse_checks
-from vendorbox.project.origins import Origin, parse_origin
-from vendorbox.project.pinned_files import PinnedFile, parse_files
+from vendorbox.project.manifest import origins
+from vendorbox.project.manifest.builds import Build, Patch, parse_build, parse_patches
+from vendorbox.project.manifest.checks import Check, parse_checks
+from vendorbox.project.manifest.origins import Origin, parse_origin
+from vendorbox.project.manifest.pinned_files import PinnedFile, parse_files
 from vendorbox.project.systems import flaw_in
 from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures

@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from vendorbox.project.boxes import Wishes
+from vendorbox.project.manifest.boxes import Wishes
 from vendorbox.project.tables import Table
 from vendorbox.support.files import parse_toml, read_text
 

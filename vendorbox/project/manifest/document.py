@@ -8,12 +8,13 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
-from vendorbox.project import boxes, limits
-from vendorbox.project.boxes import BoxSpec, Isolation, Wishes
-from vendorbox.project.pyproject import Pyproject, allows_python, read_pyproject
-from vendorbox.project.recipes import Recipe, find_recipe
+from vendorbox.project import limits
+from vendorbox.project.manifest import boxes
+from vendorbox.project.manifest.boxes import BoxSpec, Isolation, Wishes
+from vendorbox.project.manifest.pyproject import Pyproject, allows_python, read_pyproject
+from vendorbox.project.manifest.recipes import Recipe, find_recipe
+from vendorbox.project.manifest.targets import Target, parse_targets, system_word
 from vendorbox.project.tables import Table
-from vendorbox.project.targets import Target, parse_targets, system_word
 from vendorbox.runtime.boxes import identifier, needed_by
 from vendorbox.runtime.layout import MANIFEST
 from vendorbox.support.files import parse_toml

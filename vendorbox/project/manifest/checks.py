@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from vendorbox.errors import nearest
-from vendorbox.project.inputs import Input, Made, parse_data, parse_input
+from vendorbox.project.manifest.inputs import Input, Made, parse_data, parse_input
 from vendorbox.project.tables import Table
 from vendorbox.runtime.checks.protocol import SKIPPABLE_STEPS
 
