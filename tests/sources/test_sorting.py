@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.files import write_tree
 from vendorbox.sources.condition import in_full
-from vendorbox.sources.sorting import OTHER, OUTPUT, SECRET, left_out
+from vendorbox.sources.overlay.sorting import OTHER, OUTPUT, SECRET, left_out
 
 KEY = "hf_" + "a" * 34
 UPSTREAM = {

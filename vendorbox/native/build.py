@@ -29,7 +29,7 @@ from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.privacy import hide_secrets
-from vendorbox.sources.overlay import Staged
+from vendorbox.sources.overlay.files import Staged
 from vendorbox.support.files import read_text
 
 log = logging.getLogger(__name__)

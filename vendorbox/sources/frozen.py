@@ -8,10 +8,10 @@ from pathlib import Path
 
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.privacy import is_secret_file
-from vendorbox.sources.git import Git
-from vendorbox.sources.listing import Listing, is_project_copy, list_folder
-from vendorbox.sources.repository import Repository, append_line
-from vendorbox.sources.worktree import Worktree
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.listing import Listing, is_project_copy, list_folder
+from vendorbox.sources.git.repository import Repository, append_line
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.copying import copy_file
 from vendorbox.support.destination import Made
 from vendorbox.support.logins import copy_without_logins, lists_sources

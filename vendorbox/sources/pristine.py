@@ -5,8 +5,8 @@ from pathlib import Path
 
 from vendorbox.project.lock import Pin
 from vendorbox.sources.archives import unpack
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.sources.release import file_of
-from vendorbox.sources.worktree import Worktree
 
 
 def pristine_tree(pin: Pin, checkout: Path, root: Path, scratch: Path, *, offline: bool) -> Path:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from vendorbox.runtime import trees
 from vendorbox.runtime.privacy import is_secret_file
-from vendorbox.sources.listing import Listing, is_project_copy, list_folder
-from vendorbox.sources.worktree import Worktree
+from vendorbox.sources.git.listing import Listing, is_project_copy, list_folder
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.copying import copy_file
 from vendorbox.support.logins import copy_without_logins, lists_sources
 

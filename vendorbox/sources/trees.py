@@ -8,11 +8,11 @@ from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
 from vendorbox.project.manifest.origins import Archive, Folder, Git, Origin, Pypi
 from vendorbox.project.paths import Project
-from vendorbox.sources.checkout import Checkout, pin_git
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.folder import OwnFolder
+from vendorbox.sources.git.checkout import Checkout, pin_git
+from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.release import Release, pin_archive, pin_pypi
-from vendorbox.sources.repository import Repository
 from vendorbox.support.undo import Undo
 
 

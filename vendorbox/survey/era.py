@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from vendorbox.hardware import facts
-from vendorbox.sources.git import Git
+from vendorbox.sources.git.command import Git
 from vendorbox.survey.declared import Statements
 from vendorbox.survey.modules import Module
 from vendorbox.survey.tree import Tree

@@ -18,8 +18,8 @@ from vendorbox.project.manifest.origins import Pypi
 from vendorbox.project.manifest.recipes import Recipe, find_recipe
 from vendorbox.project.paths import Project
 from vendorbox.sources.download import download
+from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.release import address_of
-from vendorbox.sources.repository import Repository
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import has_broken_login, without_credentials
 from vendorbox.survey.survey import survey

@@ -18,8 +18,8 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
-from vendorbox.sources.borrowed import Borrowed, Holdings, pin_as_found
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.git.vendored import Borrowed, Holdings, pin_as_found
 from vendorbox.support.undo import Undo
 from vendorbox.survey.path_edits import HandWiring, Line
 from vendorbox.survey.roots import Layout

@@ -11,11 +11,11 @@ from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
-from vendorbox.sources.checkout import Checkout
 from vendorbox.sources.condition import Condition, some
-from vendorbox.sources.live import LiveTree
-from vendorbox.sources.recorded import Records
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.checkout import Checkout
+from vendorbox.sources.git.recorded import Records
+from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.trees import Tree, tree_of
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.locking import Locked

@@ -25,8 +25,8 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.archives import unpack
 from vendorbox.sources.download import cached, provide
-from vendorbox.sources.git import Git
-from vendorbox.sources.mirror import Mirror
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.mirror import Mirror
 from vendorbox.sources.pinned import place_files
 from vendorbox.sources.release import file_of
 from vendorbox.workflows.boxes import look_at_boxes

@@ -13,7 +13,7 @@ from vendorbox.project.paths import Project
 from vendorbox.runtime import launch
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
-from vendorbox.sources.git import Git
+from vendorbox.sources.git.command import Git
 from vendorbox.workflows.session import Options
 from vendorbox.workflows.smoke import smoke
 from vendorbox.workflows.sync import sync

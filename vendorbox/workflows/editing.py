@@ -19,14 +19,14 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json
-from vendorbox.sources import diffs, sorting
 from vendorbox.sources.condition import some
-from vendorbox.sources.live import LiveTree
-from vendorbox.sources.overlay import inventory_of
-from vendorbox.sources.patches import PatchError, apply_patch
-from vendorbox.sources.placing import unstage
+from vendorbox.sources.git.placing import unstage
+from vendorbox.sources.git.worktree import BACK_TO_EDITS, Worktree
+from vendorbox.sources.overlay import diffs, sorting
+from vendorbox.sources.overlay.files import inventory_of
+from vendorbox.sources.overlay.live import LiveTree
+from vendorbox.sources.overlay.patches import PatchError, apply_patch
 from vendorbox.sources.pristine import pristine_tree
-from vendorbox.sources.worktree import BACK_TO_EDITS, Worktree
 from vendorbox.support.undo import ChangedMeanwhile, Undo
 from vendorbox.workflows.boxes import Placed, look_at_boxes
 from vendorbox.workflows.locking import lock_project

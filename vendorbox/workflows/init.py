@@ -12,7 +12,7 @@ from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.pyproject import read_pyproject
 from vendorbox.project.paths import Project
 from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, numbers
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.session import Options, changing
 

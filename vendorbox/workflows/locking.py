@@ -11,8 +11,8 @@ from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.layout import LOCK
-from vendorbox.sources.git import Git
-from vendorbox.sources.git_steps import WasAt
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.steps import WasAt
 from vendorbox.support.files import decode
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.init import with_machine_defaults

@@ -23,8 +23,8 @@ from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
-from vendorbox.sources.live import LiveTree
-from vendorbox.sources.overlay import OverlayFiles, Staged, staging
+from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
+from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.session import Options
 

@@ -11,9 +11,9 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.origins import Git
 from vendorbox.project.paths import Project
-from vendorbox.sources.mirror import Mirror, fetchable
-from vendorbox.sources.recorded import Records
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.mirror import Mirror, fetchable
+from vendorbox.sources.git.recorded import Records
+from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.trees import pin_origin
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials

@@ -10,11 +10,12 @@ import psutil
 
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
-from vendorbox.sources import live, placing, release  # noqa: F401  (they define steps that a journal may name)
-from vendorbox.sources.git import Git
-from vendorbox.sources.git_steps import WasAt
-from vendorbox.sources.repository import Repository
-from vendorbox.sources.worktree import Worktree
+from vendorbox.sources import release  # noqa: F401  (they define steps that a journal may name)
+from vendorbox.sources.git import placing
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.git.steps import WasAt
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.file_steps import WroteFile
 from vendorbox.support.files import bytes_of
 from vendorbox.support.journal import Journal

@@ -14,7 +14,7 @@ from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.smoke.results import forget_results
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.boxes import look_at_boxes, require_nothing_held

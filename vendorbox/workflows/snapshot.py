@@ -21,7 +21,7 @@ from vendorbox.project.state import write_state
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.frozen import Freezer, clone_history, freeze_list
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.destination import Made, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
 from vendorbox.support.urls import without_credentials

@@ -22,7 +22,7 @@ from vendorbox.project.state import box_record
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
 from vendorbox.sources.condition import some
-from vendorbox.sources.listing import list_folder
+from vendorbox.sources.git.listing import list_folder
 from vendorbox.support.destination import claim_folder, filling, free_place
 from vendorbox.support.files import write_record
 from vendorbox.support.logins import copy_without_logins

@@ -10,10 +10,10 @@ from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.listing import Listing, list_folder
-from vendorbox.sources.patches import patched_files
+from vendorbox.sources.git.listing import Listing, list_folder
+from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.overlay.patches import patched_files
 from vendorbox.sources.published import PublishedTree, Tree
-from vendorbox.sources.repository import Repository
 from vendorbox.workflows.synced import SyncedProject
 
 log = logging.getLogger(__name__)

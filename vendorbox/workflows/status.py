@@ -16,7 +16,7 @@ from vendorbox.runtime.overlays import edited_files
 from vendorbox.runtime.state import HALF_CHANGED
 from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
-from vendorbox.sources.live import LiveTree
+from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pinned import is_in_place
 from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.environments import Environment, environment_in_use

@@ -16,8 +16,8 @@ from vendorbox.project.lock import read_lock
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.runtime import layout
+from vendorbox.sources.git.repository import Repository, append_line
 from vendorbox.sources.pinned import keep_archives, place_files, remove_other_files
-from vendorbox.sources.repository import Repository, append_line
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.boxes import place_boxes
 from vendorbox.workflows.environments import Environment, existing_environment, managed_environment

@@ -19,7 +19,7 @@ from vendorbox.project.paths import Project, cache_folder
 from vendorbox.runtime.layout import LOCK
 from vendorbox.runtime.native.store import Store
 from vendorbox.sources import download
-from vendorbox.sources.mirror import Mirror
+from vendorbox.sources.git.mirror import Mirror
 from vendorbox.support.files import read_text
 from vendorbox.workflows.bundle_contents import repos_of, wheels_of
 from vendorbox.workflows.locking import require_current

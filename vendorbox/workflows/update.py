@@ -14,11 +14,11 @@ from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.manifest.origins import Git
 from vendorbox.project.paths import Project
-from vendorbox.sources import diffs
-from vendorbox.sources.borrowed import Borrowed, pin_as_found
-from vendorbox.sources.live import LiveTree
+from vendorbox.sources.git.vendored import Borrowed, pin_as_found
+from vendorbox.sources.git.worktree import BACK_TO_EDITS, Worktree
+from vendorbox.sources.overlay import diffs
+from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
-from vendorbox.sources.worktree import BACK_TO_EDITS, Worktree
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.add import without_login
 from vendorbox.workflows.boxes import place_boxes

@@ -7,7 +7,7 @@ from pathlib import Path
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout, trees
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import read_text
 from vendorbox.workflows.sync import Synced
 

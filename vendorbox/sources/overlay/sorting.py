@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from vendorbox.runtime import trees
 from vendorbox.runtime.edits import is_bytecode
 from vendorbox.runtime.privacy import has_secret_name, holds_secret, is_secret_file
-from vendorbox.sources.git import Git
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.moving import is_behind_link, is_file_or_link
 
 SECRET = "may hold a secret"

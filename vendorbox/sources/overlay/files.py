@@ -16,7 +16,7 @@ from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
-from vendorbox.sources.patches import apply_patch
+from vendorbox.sources.overlay.patches import apply_patch
 from vendorbox.support.files import write_record
 from vendorbox.support.moving import is_behind_link, is_file_or_link, remove_if_empty
 

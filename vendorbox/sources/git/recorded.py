@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, parse_lock
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import bytes_of
 
 # What git keeps while the other side is being brought in.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.sources.git import Git
+from vendorbox.sources.git.command import Git
 from vendorbox.support.file_steps import put_bytes
 from vendorbox.support.files import bytes_of
 from vendorbox.support.journal import Step

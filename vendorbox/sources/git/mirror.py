@@ -15,7 +15,7 @@ from vendorbox.errors import VendorboxError, nearest
 from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.project.lock import Submodule
 from vendorbox.project.manifest.origins import is_safe_git_url
-from vendorbox.sources.git import GITLINK, Git, GitError
+from vendorbox.sources.git.command import GITLINK, Git, GitError
 from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.builds import Patch
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.overlays import LARGE_FILE
-from vendorbox.sources.git import Git
-from vendorbox.sources.patches import PatchError, apply_patch
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.overlay.patches import PatchError, apply_patch
 from vendorbox.support.file_steps import CopiedFile
 from vendorbox.support.files import decode
 from vendorbox.support.moving import copy_whole, is_file_or_link, remove_if_empty

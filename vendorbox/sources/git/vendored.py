@@ -10,12 +10,12 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.manifest.origins import Git as GitOrigin
 from vendorbox.project.manifest.origins import is_safe_git_url
-from vendorbox.sources.git import GITLINK, Git
-from vendorbox.sources.git_steps import Settings
-from vendorbox.sources.mirror import Mirror, fetchable, url_beside
-from vendorbox.sources.placing import link_to
-from vendorbox.sources.repository import Repository
-from vendorbox.sources.worktree import Worktree
+from vendorbox.sources.git.command import GITLINK, Git
+from vendorbox.sources.git.mirror import Mirror, fetchable, url_beside
+from vendorbox.sources.git.placing import link_to
+from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.git.steps import Settings
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
 

@@ -12,7 +12,7 @@ from vendorbox.project.manifest.builds import Patch
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import write_record
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import delete_whole

@@ -9,10 +9,10 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.sources.condition import some
-from vendorbox.sources.git import GITLINK, Git, GitError
-from vendorbox.sources.git_steps import Settings, Unstaged, has_staged
-from vendorbox.sources.mirror import PINS, Mirror
-from vendorbox.sources.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
+from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.sources.git.mirror import PINS, Mirror
+from vendorbox.sources.git.steps import Settings, Unstaged, has_staged
+from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
 from vendorbox.support.file_steps import MadeOwnFolder
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import clear_transit, delete_whole, is_file_or_link, move_whole

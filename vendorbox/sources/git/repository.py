@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.sources.git import GITLINK, Git, GitError
-from vendorbox.sources.git_steps import Settings, StartedRepository, stage, staged_entry
+from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.sources.git.steps import Settings, StartedRepository, stage, staged_entry
 from vendorbox.support.moving import remove_if_empty
 from vendorbox.support.undo import Undo
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime import layout, standalone
-from vendorbox.sources.git import Git, GitError
-from vendorbox.sources.repository import Repository
+from vendorbox.sources.git.command import Git, GitError
+from vendorbox.sources.git.repository import Repository
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vendorbox.runtime.edits import is_bytecode
 from vendorbox.sources.condition import Listing, some
-from vendorbox.sources.git import GITLINK, Git, GitError
+from vendorbox.sources.git.command import GITLINK, Git, GitError
 
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")

@@ -10,13 +10,13 @@ from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.manifest.origins import Git as GitOrigin
 from vendorbox.runtime.edits import files_in
-from vendorbox.sources import placing
 from vendorbox.sources.condition import Condition, Listing, in_full, some
-from vendorbox.sources.git import Git
-from vendorbox.sources.git_steps import Settings
-from vendorbox.sources.mirror import Mirror, fetchable
-from vendorbox.sources.repository import Repository, submodule_name
-from vendorbox.sources.worktree import PARKING, Worktree, has_traces_of_work, history_of_its_own
+from vendorbox.sources.git import placing
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.mirror import Mirror, fetchable
+from vendorbox.sources.git.repository import Repository, submodule_name
+from vendorbox.sources.git.steps import Settings
+from vendorbox.sources.git.worktree import PARKING, Worktree, has_traces_of_work, history_of_its_own
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
