@@ -23,7 +23,7 @@ def main() -> None:
 
 
 def _has_nothing_to_do(arguments: list[str]) -> bool:
-    from vendorbox.project.unchanged import recall
+    from vendorbox.engine.stamps.stamp import recall
     from vendorbox.runtime.layout import find_project
 
     root = find_project(os.curdir)

@@ -13,8 +13,8 @@ from vendorbox.errors import UsageError
 @options.as_json
 def init(listing: Path | None, as_json: bool) -> None:
     """Write a manifest for this machine, here."""
+    from vendorbox.engine.new_project import init
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.init import init
 
     project = Project.begin()
     init(project, listing)
@@ -55,9 +55,9 @@ def add(
 
     SOURCE is a recipe's name, a git URL, pypi:NAME==VERSION, an archive or a folder.
     """
+    from vendorbox.engine.change import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.add import NewBox, add_box, add_packages
-    from vendorbox.workflows.session import Options
 
     if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
         raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
@@ -98,9 +98,9 @@ def remove(
     as_json: bool,
 ) -> None:
     """Take a box out, then lock and sync."""
+    from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
     from vendorbox.workflows.remove import remove_boxes, remove_packages
-    from vendorbox.workflows.session import Options, usual_env
 
     if bool(names) == bool(packages):
         raise UsageError("give either a BOX or --package", hint="see `vendorbox remove --help`")
@@ -134,8 +134,8 @@ def update(
     as_json: bool,
 ) -> None:
     """Move the pins of boxes, and show what moved."""
+    from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.session import Options, usual_env
     from vendorbox.workflows.update import update
 
     project = Project.find()

@@ -71,10 +71,10 @@ def smoke(
 ) -> int:
     """Prove on synthetic data that each box works."""
     from vendorbox.cli.results import describe_repairs, show_repairs, show_results
+    from vendorbox.engine.change import Options
+    from vendorbox.engine.checks import smoke, smoke_on_slurm
     from vendorbox.project.paths import Project
     from vendorbox.smoke.settings import Settings, chosen_device
-    from vendorbox.workflows.session import Options
-    from vendorbox.workflows.smoke import smoke, smoke_on_slurm
 
     for given, option, needed, name in ((partitions, "partition", slurm, "slurm"), (allowed, "allow", fix, "fix")):
         if given and not needed:
@@ -125,8 +125,8 @@ def _write_reports(results: "list[Result]", title: str, junit: Path | None, html
 def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
     """Build a small real project in DIR, and run it."""
     from vendorbox.cli.results import show_results
+    from vendorbox.engine.change import Options
     from vendorbox.workflows.demo import demo
-    from vendorbox.workflows.session import Options
 
     done = demo(folder, torch, Options(env), gpu=gpu)
     if as_json:

@@ -16,9 +16,9 @@ from vendorbox.cli import options, output
 @options.as_json
 def compare(box: str, torch: str | None, env: Path | None, target: str | None, as_json: bool) -> int:
     """Run a box's models under their own torch and today's."""
+    from vendorbox.engine.change import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.compare import compare
-    from vendorbox.workflows.session import Options
 
     results = compare(Project.find(), box, torch, Options(env, target))
     if as_json:

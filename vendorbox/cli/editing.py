@@ -15,9 +15,9 @@ from vendorbox.cli import options, output, reports
 @options.as_json
 def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
     """Make a box's checkout live, with its patches applied."""
+    from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
     from vendorbox.workflows.editing import edit
-    from vendorbox.workflows.session import Options, usual_env
 
     project = Project.find()
     folder, synced = edit(project, box, Options(env or usual_env(project), target, offline))
@@ -46,10 +46,10 @@ def patch(
     as_json: bool,
 ) -> None:
     """Turn the changes in a box into a patch, and clean its checkout."""
+    from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
     from vendorbox.sources.condition import in_full
     from vendorbox.workflows.editing import patch
-    from vendorbox.workflows.session import Options, usual_env
 
     project = Project.find()
     done = patch(project, box, name, included, Options(env or usual_env(project), target, offline))

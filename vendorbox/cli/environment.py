@@ -12,8 +12,8 @@ from vendorbox.errors import UsageError
 from vendorbox.support.text import count
 
 if TYPE_CHECKING:
+    from vendorbox.engine.sync import Synced
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.sync import Synced
 
 
 @click.command()
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 @options.as_json
 def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, offline: bool, as_json: bool) -> None:
     """Resolve the manifest into vendorbox.lock."""
+    from vendorbox.engine.change import Options
+    from vendorbox.engine.locking import Moves, lock
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.locking import Moves, lock
-    from vendorbox.workflows.session import Options
 
     if (upgrade or freed) and (check or env):
         raise UsageError("an upgrade goes with neither --check nor --env", hint="leave one of them out")
@@ -69,8 +69,8 @@ def sync(
 
     With --force, it resets each BOX that you name, or else all of them.
     """
-    from vendorbox.workflows.session import Options, is_read_only
-    from vendorbox.workflows.sync import sync
+    from vendorbox.engine.change import Options, is_read_only
+    from vendorbox.engine.sync import sync
 
     if link and env is None:
         raise UsageError("--link needs --env", hint="the environment that vendorbox makes is linked already")
@@ -102,8 +102,8 @@ def sync(
 
 def _cleared_up() -> "Project | None":
     """None if all there was of it came from a command that was killed."""
+    from vendorbox.engine.change import clear_up
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.session import clear_up
 
     project = Project.find_or_begin()
     if clear_up(project) and not project.manifest_path.exists():
@@ -112,8 +112,8 @@ def _cleared_up() -> "Project | None":
 
 
 def _remember_if_unchanged(project: "Project", synced: "Synced", started: int) -> None:
-    from vendorbox.project.unchanged import remember
-    from vendorbox.workflows.watched import watched_paths
+    from vendorbox.engine.stamps.stamp import remember
+    from vendorbox.engine.stamps.watched import watched_paths
 
     if not (synced.changes.installed or synced.changes.removed) and (paths := watched_paths(project, synced)):
         remember(str(project.root), sys.argv[1:], reports.summary_of(synced), paths, started)
@@ -129,9 +129,9 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
     """Pack all that a sync needs, for a machine with no network."""
     from rich.filesize import decimal
 
+    from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
     from vendorbox.workflows.bundle import make_bundle
-    from vendorbox.workflows.session import Options, usual_env
 
     project = Project.find()
     made = make_bundle(project, file, Options(env or usual_env(project), target, offline))
@@ -152,9 +152,9 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
 @options.as_json
 def status(env: Path | None, target: str | None, as_json: bool) -> None:
     """Show each box's pin and state, and whether a sync is due."""
+    from vendorbox.engine.change import usual_env
+    from vendorbox.engine.status import status
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.session import usual_env
-    from vendorbox.workflows.status import status
 
     project = Project.find()
     reports.show_status(status(project, project.read_manifest(), env or usual_env(project), target), as_json)

@@ -7,10 +7,10 @@ from vendorbox.cli import output
 from vendorbox.support.text import count
 
 if TYPE_CHECKING:
+    from vendorbox.engine.locking import Locked
+    from vendorbox.engine.status import Status
+    from vendorbox.engine.sync import Synced
     from vendorbox.project.lock import PackageSet, Pin
-    from vendorbox.workflows.locking import Locked
-    from vendorbox.workflows.status import Status
-    from vendorbox.workflows.sync import Synced
 
 
 def describe_lock(locked: "Locked") -> dict[str, Any]:

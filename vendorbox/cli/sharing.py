@@ -38,9 +38,9 @@ def adopt(
 
     They keep their commits and your edits. It lists the lines that `vendorbox.use` replaces, and changes none.
     """
+    from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
     from vendorbox.workflows.adopt import adopt
-    from vendorbox.workflows.session import Options, usual_env
 
     project = Project.find_or_begin()
     chosen = Options(env or usual_env(project), target, offline, sync=not no_sync)
@@ -82,9 +82,9 @@ def ide(env: Path | None, target: str | None, as_json: bool) -> None:
 
     Your other settings, and your comments, stay.
     """
+    from vendorbox.engine.change import usual_env
     from vendorbox.project.paths import Project
     from vendorbox.workflows.ide import write_editor_settings
-    from vendorbox.workflows.session import usual_env
 
     project = Project.find()
     settings = write_editor_settings(project, env or usual_env(project), target)
@@ -107,8 +107,8 @@ def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) 
 
     DIR becomes a project that later work in this one does not change.
     """
+    from vendorbox.engine.change import usual_env
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.session import usual_env
     from vendorbox.workflows.snapshot import take_snapshot
 
     project = Project.find()

@@ -24,11 +24,11 @@ def target() -> None:
 @options.verbose
 def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **described: object) -> None:
     """Add this machine, or a described one, and lock for it."""
+    from vendorbox.engine.change import Options
     from vendorbox.hardware.cards import find_card
     from vendorbox.hardware.machine import parse_description, this_machine
     from vendorbox.project.paths import Project
     from vendorbox.support.files import decode
-    from vendorbox.workflows.session import Options
     from vendorbox.workflows.targets import add_target, keys_of
 
     keys = {key: described[key] for key in ("platform", "gpus", "driver", "glibc") if described[key]}
@@ -48,8 +48,8 @@ def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **desc
 @options.verbose
 def remove(name: str, offline: bool, as_json: bool) -> None:
     """Remove a target from the manifest and the lock."""
+    from vendorbox.engine.change import Options
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.session import Options
     from vendorbox.workflows.targets import remove_target
 
     locked = remove_target(Project.find(), name, Options(offline=offline))

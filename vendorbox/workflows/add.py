@@ -8,6 +8,14 @@ from typing import NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from vendorbox.engine.boxes import place_boxes
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.locking import Moves, lock_project, package_names, pin_boxes
+from vendorbox.engine.new_project import open_or_begin
+from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, write_findings
+from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.pins import pin_box
+from vendorbox.engine.sync import Synced, changing_boxes, sync_to
 from vendorbox.environment.request import asks, excluded
 from vendorbox.errors import ManifestError, UsageError
 from vendorbox.project.lock import Lock, read_lock
@@ -23,15 +31,7 @@ from vendorbox.sources.release import address_of
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import has_broken_login, without_credentials
 from vendorbox.survey.survey import survey
-from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.init import open_or_begin
-from vendorbox.workflows.locking import Moves, lock_project, package_names, pin_boxes
-from vendorbox.workflows.package_trial import PackageTrial
-from vendorbox.workflows.pins import pin_box
-from vendorbox.workflows.session import Options, changing
 from vendorbox.workflows.source_argument import Source, parse_source
-from vendorbox.workflows.surveying import tell_findings, wanted_packages, write_findings
-from vendorbox.workflows.sync import Synced, changing_boxes, sync_to
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,13 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from vendorbox.engine.boxes import place_boxes
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.locking import Moves, lock_project, package_names, pin_boxes
+from vendorbox.engine.new_project import open_or_begin
+from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, with_labs_own, write_findings
+from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.sync import Synced, sync_to
 from vendorbox.environment.request import asks, excluded
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin, read_lock
@@ -26,13 +33,6 @@ from vendorbox.survey.roots import Layout
 from vendorbox.survey.survey import Survey, survey
 from vendorbox.survey.tree import read_tree
 from vendorbox.workflows.add import without_login
-from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.init import open_or_begin
-from vendorbox.workflows.locking import Moves, lock_project, package_names, pin_boxes
-from vendorbox.workflows.package_trial import PackageTrial
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.surveying import tell_findings, wanted_packages, with_labs_own, write_findings
-from vendorbox.workflows.sync import Synced, sync_to
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,10 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
+from vendorbox.engine.boxes import look_at_boxes
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.locking import require_current
+from vendorbox.engine.ready import require_synced
 from vendorbox.environment import interpreters, uv, wheelhouse
 from vendorbox.environment.exports import addresses_of
 from vendorbox.environment.request import Ask
@@ -29,11 +33,7 @@ from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.sources.pinned import place_files
 from vendorbox.sources.release import file_of
-from vendorbox.workflows.boxes import look_at_boxes
 from vendorbox.workflows.bundle_contents import Wheel, repos_of, wheels_of
-from vendorbox.workflows.locking import require_current
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.synced import require_synced
 
 log = logging.getLogger(__name__)
 

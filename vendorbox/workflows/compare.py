@@ -10,6 +10,9 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.checks import prepare
+from vendorbox.engine.isolated import OwnEnvironment
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.project.lock import Lock, read_lock
@@ -24,9 +27,6 @@ from vendorbox.smoke.local import run_here
 from vendorbox.smoke.settings import Settings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.survey.survey import survey
-from vendorbox.workflows.isolated import OwnEnvironment
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.smoke import prepare
 
 log = logging.getLogger(__name__)
 

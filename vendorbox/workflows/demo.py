@@ -8,15 +8,15 @@ from pathlib import Path
 from string import Template
 
 from vendorbox import process
+from vendorbox.engine.change import Options
+from vendorbox.engine.checks import smoke
+from vendorbox.engine.sync import sync
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.paths import Project
 from vendorbox.runtime import launch
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.sources.git.command import Git
-from vendorbox.workflows.session import Options
-from vendorbox.workflows.smoke import smoke
-from vendorbox.workflows.sync import sync
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from packaging.version import Version
 from vendorbox.doctor import packages, system
 from vendorbox.doctor.kernel import run_kernel
 from vendorbox.doctor.patient import Patient, Problem
+from vendorbox.engine.change import usual_env
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.environment.installed import Installed
 from vendorbox.errors import VendorboxError
@@ -19,7 +20,6 @@ from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, PackageSet, read_lock
 from vendorbox.project.paths import Project
 from vendorbox.runtime import launch, layout
-from vendorbox.workflows.session import usual_env
 
 # The facts can be wrong about these, as in a container with its own driver library. A kernel that ran is not.
 _REFUTED_BY_A_KERNEL = ("driver-too-old", "gpu-arch-unsupported")

@@ -10,6 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from vendorbox.engine.boxes import Placed, look_at_boxes
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.locking import lock_project
+from vendorbox.engine.sync import Synced, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, read_lock
@@ -28,10 +32,6 @@ from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.overlay.patches import PatchError, apply_patch
 from vendorbox.sources.pristine import pristine_tree
 from vendorbox.support.undo import ChangedMeanwhile, Undo
-from vendorbox.workflows.boxes import Placed, look_at_boxes
-from vendorbox.workflows.locking import lock_project
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.sync import Synced, sync_to
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from vendorbox.engine.locking import require_current
 from vendorbox.environment import exports, indexes
 from vendorbox.errors import UsageError
 from vendorbox.hardware.fit import target_in_use
@@ -13,7 +14,6 @@ from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, PackageSet, read_lock
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
-from vendorbox.workflows.locking import require_current
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.checks import smoke
+from vendorbox.engine.locking import lock_project
+from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.status import status
+from vendorbox.engine.sync import sync_to
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.manifest.document import parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
@@ -17,13 +23,7 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.support.undo import ChangedMeanwhile, Undo
-from vendorbox.workflows.locking import lock_project
-from vendorbox.workflows.package_trial import PackageTrial
 from vendorbox.workflows.remedies import Adviser, Remedy
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.smoke import smoke
-from vendorbox.workflows.status import status
-from vendorbox.workflows.sync import sync_to
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vendorbox.engine.change import changing
+from vendorbox.engine.environments import Environment
+from vendorbox.engine.status import status
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
@@ -22,9 +25,6 @@ from vendorbox.sources.condition import some
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.tree import read_tree
-from vendorbox.workflows.environments import Environment
-from vendorbox.workflows.session import changing
-from vendorbox.workflows.status import status
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import tomlkit
 
+from vendorbox.engine.change import Options
+from vendorbox.engine.checks import smoke
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.recipes import RECIPE, Recipe, read_recipe
@@ -17,8 +19,6 @@ from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.support.files import read_text, write_atomically
 from vendorbox.workflows.add import NewBox, add_box
-from vendorbox.workflows.session import Options
-from vendorbox.workflows.smoke import smoke
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,9 @@ from typing import Any
 import tomlkit
 from packaging.version import Version
 
+from vendorbox.engine.boxes import look_at_boxes
+from vendorbox.engine.change import changing
+from vendorbox.engine.locking import require_current
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin, read_lock
 from vendorbox.project.manifest import boxes, origins
@@ -17,9 +20,6 @@ from vendorbox.project.manifest.origins import Pypi
 from vendorbox.project.manifest.recipes import RECIPE, read_recipe
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text
-from vendorbox.workflows.boxes import look_at_boxes
-from vendorbox.workflows.locking import require_current
-from vendorbox.workflows.session import changing
 
 
 def new_recipe(project: Project, box_name: str, name: str, description: str) -> Path:

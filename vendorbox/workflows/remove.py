@@ -5,6 +5,10 @@ from functools import partial
 
 from packaging.utils import canonicalize_name
 
+from vendorbox.engine.boxes import look_at_boxes, require_nothing_held
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.locking import lock_project
+from vendorbox.engine.sync import Synced, sync_to
 from vendorbox.environment.request import asks
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project.discarding import DISCARDED
@@ -17,10 +21,6 @@ from vendorbox.smoke.results import forget_results
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.boxes import look_at_boxes, require_nothing_held
-from vendorbox.workflows.locking import lock_project
-from vendorbox.workflows.session import Options, changing
-from vendorbox.workflows.sync import Synced, sync_to
 
 
 def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Synced:

@@ -9,6 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from vendorbox.engine.change import changing
+from vendorbox.engine.environments import managed_environment
+from vendorbox.engine.ready import SyncedProject, require_synced
+from vendorbox.engine.status import status
 from vendorbox.environment.copies import copy_environment, tie_to_project
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
@@ -25,10 +29,6 @@ from vendorbox.sources.git.repository import Repository
 from vendorbox.support.destination import Made, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
 from vendorbox.support.urls import without_credentials
-from vendorbox.workflows.environments import managed_environment
-from vendorbox.workflows.session import changing
-from vendorbox.workflows.status import status
-from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,8 @@ from typing import Any
 import importlib_metadata
 import jinja2
 
+from vendorbox.engine.change import changing, usual_env
+from vendorbox.engine.ready import SyncedProject, require_synced
 from vendorbox.environment import exports
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import PackageSet
@@ -31,10 +33,8 @@ from vendorbox.support.urls import without_credentials
 from vendorbox.survey.contents import find_licence
 from vendorbox.survey.tree import read_tree
 from vendorbox.workflows.export import locked_packages, warn_of_what_pip_cannot_know
-from vendorbox.workflows.session import changing, usual_env
 from vendorbox.workflows.standalone_code import copy_code, tell_what_is_left_out
 from vendorbox.workflows.standalone_runtime import TEMPLATES, add_runtime
-from vendorbox.workflows.synced import SyncedProject, require_synced
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from vendorbox.engine.ready import SyncedProject
 from vendorbox.environment.exports import file_in_project
 from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
@@ -14,7 +15,6 @@ from vendorbox.sources.git.listing import Listing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files
 from vendorbox.sources.published import PublishedTree, Tree
-from vendorbox.workflows.synced import SyncedProject
 
 log = logging.getLogger(__name__)
 

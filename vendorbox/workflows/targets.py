@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Mapping
 
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.locking import Locked, lock_project
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.hardware.machine import Machine
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.manifest.document import parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
-from vendorbox.workflows.locking import Locked, lock_project
-from vendorbox.workflows.session import Options, changing
 
 log = logging.getLogger(__name__)
 

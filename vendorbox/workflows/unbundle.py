@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from vendorbox.engine.change import Options
+from vendorbox.engine.locking import require_current
+from vendorbox.engine.sync import Synced, sync
 from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.fit import target_to_sync
@@ -22,9 +25,6 @@ from vendorbox.sources import download
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.support.files import read_text
 from vendorbox.workflows.bundle_contents import repos_of, wheels_of
-from vendorbox.workflows.locking import require_current
-from vendorbox.workflows.session import Options
-from vendorbox.workflows.sync import Synced, sync
 
 log = logging.getLogger(__name__)
 

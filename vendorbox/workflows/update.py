@@ -6,6 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vendorbox.engine.boxes import place_boxes
+from vendorbox.engine.change import Options
+from vendorbox.engine.locking import Locked, Moves, lock_project
+from vendorbox.engine.pins import pin_box
+from vendorbox.engine.sync import Synced, changing_boxes, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Pin, origin_keys
 from vendorbox.project.manifest import recipes
@@ -21,11 +26,6 @@ from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
 from vendorbox.support.undo import Undo
 from vendorbox.workflows.add import without_login
-from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.locking import Locked, Moves, lock_project
-from vendorbox.workflows.pins import pin_box
-from vendorbox.workflows.session import Options
-from vendorbox.workflows.sync import Synced, changing_boxes, sync_to
 
 log = logging.getLogger(__name__)
 

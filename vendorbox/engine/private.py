@@ -10,7 +10,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 
 if TYPE_CHECKING:
-    from vendorbox.workflows.environments import Environment
+    from vendorbox.engine.environments import Environment
 
 
 class PrivatePackages:

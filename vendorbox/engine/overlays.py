@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vendorbox.engine.change import Options
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import this_machine
 from vendorbox.hardware.targets import capabilities_of
@@ -26,10 +27,9 @@ from vendorbox.sources.condition import some
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.session import Options
 
 if TYPE_CHECKING:
-    from vendorbox.workflows.environments import Environment
+    from vendorbox.engine.environments import Environment
 
 log = logging.getLogger(__name__)
 

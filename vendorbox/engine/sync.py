@@ -7,6 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from vendorbox.engine.boxes import place_boxes
+from vendorbox.engine.change import Options, changing, is_read_only
+from vendorbox.engine.environments import Environment, existing_environment, managed_environment
+from vendorbox.engine.isolated import own_environments, remove_departed_environments
+from vendorbox.engine.locking import Locked, lock_project
+from vendorbox.engine.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
+from vendorbox.engine.private import PrivatePackages
 from vendorbox.environment.managed import Changes
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
@@ -19,13 +26,6 @@ from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository, append_line
 from vendorbox.sources.pinned import keep_archives, place_files, remove_other_files
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.boxes import place_boxes
-from vendorbox.workflows.environments import Environment, existing_environment, managed_environment
-from vendorbox.workflows.isolated import own_environments, remove_departed_environments
-from vendorbox.workflows.locking import Locked, lock_project
-from vendorbox.workflows.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
-from vendorbox.workflows.private import PrivatePackages
-from vendorbox.workflows.session import Options, changing, is_read_only
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def sync(project: Project, options: Options) -> Synced:
 
 
 def _if_synced(project: Project, options: Options) -> Synced | None:
-    from vendorbox.workflows.status import status
+    from vendorbox.engine.status import status
 
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
     found = status(project, manifest, options.env, options.target)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from vendorbox.engine.change import Options
+from vendorbox.engine.locking import Locked
 from vendorbox.errors import ManifestError, VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, Pin
@@ -18,8 +20,6 @@ from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.trees import Tree, tree_of
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.locking import Locked
-from vendorbox.workflows.session import Options
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from vendorbox.engine.sync import Synced
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout, trees
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import read_text
-from vendorbox.workflows.sync import Synced
 
 _WHOLE_TREES = ("runtime", "sources", "overlays", "builds", "editing", "files")
 

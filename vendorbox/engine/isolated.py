@@ -4,6 +4,9 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from vendorbox.engine.change import Options
+from vendorbox.engine.environments import Environment
+from vendorbox.engine.overlays import Overlays
 from vendorbox.environment.isolated import IsolatedRequest
 from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.environment.runtime_copy import compile_runtime
@@ -16,9 +19,6 @@ from vendorbox.project.paths import Project
 from vendorbox.project.tables import Table
 from vendorbox.runtime import layout
 from vendorbox.support.files import write_atomically
-from vendorbox.workflows.environments import Environment
-from vendorbox.workflows.overlays import Overlays
-from vendorbox.workflows.session import Options
 
 
 @dataclass(frozen=True)

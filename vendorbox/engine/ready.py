@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from vendorbox.engine.environments import Environment
+from vendorbox.engine.status import BoxStatus, Status, status
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.state import Lab
-from vendorbox.workflows.environments import Environment
-from vendorbox.workflows.status import BoxStatus, Status, status
 
 
 @dataclass(frozen=True)

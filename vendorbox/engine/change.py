@@ -46,7 +46,7 @@ def changing(project: Project) -> Iterator[Undo]:
     with _alone_in(project):
         journal = Journal(project.state_folder / layout.UNFINISHED, project.root)
         if journal.file.exists():
-            from vendorbox.workflows.recovery import recover
+            from vendorbox.engine.recovery import recover
 
             recover(project, journal)
         journal.begin()

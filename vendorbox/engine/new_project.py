@@ -5,6 +5,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from vendorbox.engine.change import Options, changing
 from vendorbox.environment.interpreters import default_version
 from vendorbox.errors import UsageError
 from vendorbox.hardware.machine import this_machine
@@ -14,7 +15,6 @@ from vendorbox.project.paths import Project
 from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, numbers
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.session import Options, changing
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def init(project: Project, listing: Path | None = None) -> None:
     with changing(project) as undo:
         manifest = open_or_begin(project, Options(), undo)
         if listing:
-            from vendorbox.workflows.surveying import with_labs_own
+            from vendorbox.engine.onboarding.findings import with_labs_own
 
             manifest = with_labs_own(manifest, project, listing)
         undo.write(project.manifest_path, manifest.text.encode())

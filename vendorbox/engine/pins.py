@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from vendorbox.engine.change import Options
 from vendorbox.project.lock import File, Lock, Pin
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
@@ -17,7 +18,6 @@ from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.trees import pin_origin
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
-from vendorbox.workflows.session import Options
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from vendorbox.engine.boxes import look_at_boxes
+from vendorbox.engine.environments import Environment, environment_in_use
+from vendorbox.engine.isolated import own_environments
+from vendorbox.engine.locking import stale_reasons
+from vendorbox.engine.overlays import Overlays
+from vendorbox.engine.private import PrivatePackages
 from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.hardware.fit import NoTarget
 from vendorbox.project.lock import Lock, read_lock
@@ -18,12 +24,6 @@ from vendorbox.smoke.results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pinned import is_in_place
-from vendorbox.workflows.boxes import look_at_boxes
-from vendorbox.workflows.environments import Environment, environment_in_use
-from vendorbox.workflows.isolated import own_environments
-from vendorbox.workflows.locking import stale_reasons
-from vendorbox.workflows.overlays import Overlays
-from vendorbox.workflows.private import PrivatePackages
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vendorbox.engine.change import Options, is_read_only, usual_env
+from vendorbox.engine.environments import Environment
+from vendorbox.engine.status import BoxStatus, status
+from vendorbox.engine.sync import sync
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import BoxSpec
@@ -21,10 +25,6 @@ from vendorbox.smoke.settings import Settings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.sources.condition import some
 from vendorbox.survey.entry_modules import entry_modules
-from vendorbox.workflows.environments import Environment
-from vendorbox.workflows.session import Options, is_read_only, usual_env
-from vendorbox.workflows.status import BoxStatus, status
-from vendorbox.workflows.sync import sync
 
 log = logging.getLogger(__name__)
 

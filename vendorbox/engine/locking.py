@@ -5,6 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
 
+from vendorbox.engine.change import Options, changing
+from vendorbox.engine.new_project import with_machine_defaults
+from vendorbox.engine.package_sets import PackageSets, stale_sets
+from vendorbox.engine.pins import Pins, file_hashes, patch_hashes, serves
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
 from vendorbox.project.manifest import recipes
@@ -15,10 +19,6 @@ from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.steps import WasAt
 from vendorbox.support.files import decode
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.init import with_machine_defaults
-from vendorbox.workflows.package_sets import PackageSets, stale_sets
-from vendorbox.workflows.pins import Pins, file_hashes, patch_hashes, serves
-from vendorbox.workflows.session import Options, changing
 
 
 @dataclass(frozen=True)
