@@ -39,7 +39,7 @@ def test_installed_package_is_whole(form, tmp_path):
         recipe["name"] for recipe in json.loads(output(tool, "recipes", "--json", cwd=tmp_path))["recipes"]
     ]
     (installed,) = tmp_path.glob("tool/lib/*/site-packages/vendorbox")
-    for name in ("py.typed", "hardware/torch-facts.toml", "workflows/demo_files/manifest.template"):
+    for name in ("py.typed", "hardware/torch-facts.toml", "workflows/demo/files/manifest.template"):
         assert (installed / name).is_file()
 
     lab = tmp_path / "lab"

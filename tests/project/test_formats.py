@@ -11,8 +11,8 @@ import pytest
 
 from tests.support import pythons
 from tests.support.lab import Lab
-from vendorbox.project.bundles import BUNDLE_VERSION
 from vendorbox.project.lock import LOCK_VERSION
+from vendorbox.workflows.bundle.zip_format import BUNDLE_VERSION
 
 FORMATS = Path(__file__).with_name("formats")
 RELEASED = FORMATS / "4a7b4b0"

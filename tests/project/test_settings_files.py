@@ -5,7 +5,7 @@ import re
 import pytest
 
 from vendorbox.errors import ManifestError
-from vendorbox.project.settings_files import JsonSettings, TomlSettings
+from vendorbox.workflows.ide.settings_files import JsonSettings, TomlSettings
 
 JSON_TEXTS = [
     '{"a": [], "b": ["x"]}',

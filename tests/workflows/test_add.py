@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.files import write_tree
 from tests.support.lab import TOOL
-from vendorbox.workflows.source_argument import parse_source
+from vendorbox.workflows.add.source_argument import parse_source
 
 
 @pytest.mark.parametrize(

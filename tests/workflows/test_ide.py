@@ -6,7 +6,7 @@ import tomllib
 import pytest
 from uv import find_uv_bin
 
-from vendorbox.project.settings_files import JsonSettings
+from vendorbox.workflows.ide.settings_files import JsonSettings
 
 CODE = """\
     {

@@ -57,7 +57,7 @@ def add(
     """
     from vendorbox.engine.change import Options
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.add import NewBox, add_box, add_packages
+    from vendorbox.workflows.add.command import NewBox, add_box, add_packages
 
     if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
         raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")

@@ -88,7 +88,7 @@ def smoke(
         path.parent.mkdir(parents=True, exist_ok=True)  # now, rather than fail after the checks
     repairs = []
     if fix:
-        from vendorbox.workflows import fix as fixing
+        from vendorbox.workflows.fix import command as fixing
 
         repairs = fixing.fix(project, names, Options(env, target), settings, allowed)
         results = [result for repair in repairs for result in repair.results]
@@ -126,7 +126,7 @@ def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: 
     """Build a small real project in DIR, and run it."""
     from vendorbox.cli.results import show_results
     from vendorbox.engine.change import Options
-    from vendorbox.workflows.demo import demo
+    from vendorbox.workflows.demo.command import demo
 
     done = demo(folder, torch, Options(env), gpu=gpu)
     if as_json:

@@ -89,7 +89,7 @@ def sync(
     forced = frozenset([manifest.box(name).name for name in names] or manifest.boxes) if manifest else frozenset()
     chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
     if bundle:
-        from vendorbox.workflows.unbundle import sync_from
+        from vendorbox.workflows.bundle.unpacking import sync_from
 
         synced = sync_from(project, bundle, chosen)
     else:
@@ -131,7 +131,7 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
 
     from vendorbox.engine.change import Options, usual_env
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.bundle import make_bundle
+    from vendorbox.workflows.bundle.packing import make_bundle
 
     project = Project.find()
     made = make_bundle(project, file, Options(env or usual_env(project), target, offline))

@@ -72,7 +72,7 @@ def show(name: str, as_json: bool) -> None:
 def new(box: str, name: str | None, description: str, as_json: bool) -> None:
     """Turn a working box into a folder under recipes/."""
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.recipe_writing import new_recipe
+    from vendorbox.workflows.recipes.new import new_recipe
 
     folder = new_recipe(Project.find(), box, name or box, description)
     if as_json:
@@ -87,7 +87,7 @@ def new(box: str, name: str | None, description: str, as_json: bool) -> None:
 def check(names: tuple[str, ...], as_json: bool) -> int:
     """Audit recipes, by name or folder, without fetching anything."""
     from vendorbox.project.manifest.recipes import all_recipes
-    from vendorbox.project.recipe_audit import faults_of
+    from vendorbox.workflows.recipes.check import faults_of
 
     known = all_recipes(_root())
     faults = {recipe.name: list(faults_of(recipe, known)) for recipe in ([*map(_find, names)] or known)}
@@ -108,7 +108,7 @@ def check(names: tuple[str, ...], as_json: bool) -> int:
 def verify(names: tuple[str, ...], torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
     """Run recipes against their real sources, and write `verified` for those that pass."""
     from vendorbox.project.manifest.recipes import all_recipes
-    from vendorbox.workflows.recipe_verifying import verify
+    from vendorbox.workflows.recipes.verify import verify
 
     runs = [verify(recipe, torch, env, gpu=gpu) for recipe in ([*map(_find, names)] or all_recipes(_root()))]
     if as_json:

@@ -11,7 +11,7 @@ from vendorbox.smoke.results import Result, summary
 from vendorbox.support.text import size
 
 if TYPE_CHECKING:
-    from vendorbox.workflows.fix import Repair
+    from vendorbox.workflows.fix.command import Repair
 
 _OUTPUT_LINES = 25
 

@@ -84,7 +84,7 @@ def ide(env: Path | None, target: str | None, as_json: bool) -> None:
     """
     from vendorbox.engine.change import usual_env
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.ide import write_editor_settings
+    from vendorbox.workflows.ide.command import write_editor_settings
 
     project = Project.find()
     settings = write_editor_settings(project, env or usual_env(project), target)
@@ -109,7 +109,7 @@ def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) 
     """
     from vendorbox.engine.change import usual_env
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.snapshot import take_snapshot
+    from vendorbox.workflows.snapshot.command import take_snapshot
 
     project = Project.find()
     env = env or usual_env(project)
@@ -177,7 +177,7 @@ def _export_packages(
     form: str, file: Path | None, target: str | None, box: str | None, offline: bool, as_json: bool
 ) -> None:
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.export import export_packages
+    from vendorbox.workflows.export.packages import export_packages
 
     exported = export_packages(Project.find(), form, file, target, box, offline=offline)
     target, number = exported.packages.request.target.name, len(exported.packages.packages)
@@ -192,7 +192,7 @@ def _export_packages(
 
 def _export_standalone(folder: Path, target: str | None, included: tuple[Path, ...], as_json: bool) -> None:
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.standalone import export_standalone
+    from vendorbox.workflows.export.standalone import export_standalone
 
     release = export_standalone(Project.find(), folder, target, included)
     if as_json:

@@ -32,7 +32,7 @@ from vendorbox.survey.path_edits import HandWiring, Line
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.survey import Survey, survey
 from vendorbox.survey.tree import read_tree
-from vendorbox.workflows.add import without_login
+from vendorbox.workflows.add.command import without_login
 
 log = logging.getLogger(__name__)
 

@@ -25,7 +25,7 @@ from vendorbox.sources.overlay import diffs
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
 from vendorbox.support.undo import Undo
-from vendorbox.workflows.add import without_login
+from vendorbox.workflows.add.command import without_login
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from vendorbox.project.paths import Project, cache_folder
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.support.files import read_text, write_atomically
-from vendorbox.workflows.add import NewBox, add_box
+from vendorbox.workflows.add.command import NewBox, add_box
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,6 @@ from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
-from vendorbox.project.settings_files import JsonSettings, Place, Settings, TomlSettings
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
 from vendorbox.runtime.state import Lab, read_json
@@ -25,6 +24,7 @@ from vendorbox.sources.condition import some
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.tree import read_tree
+from vendorbox.workflows.ide.settings_files import JsonSettings, Place, Settings, TomlSettings
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from vendorbox.runtime.state import read_json
 from vendorbox.sources.git.listing import Listing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files
-from vendorbox.sources.published import PublishedTree, Tree
+from vendorbox.workflows.export.files import PublishedTree, Tree
 
 log = logging.getLogger(__name__)
 

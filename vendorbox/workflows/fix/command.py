@@ -23,7 +23,7 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.support.undo import ChangedMeanwhile, Undo
-from vendorbox.workflows.remedies import Adviser, Remedy
+from vendorbox.workflows.fix.remedies import Adviser, Remedy
 
 log = logging.getLogger(__name__)
 

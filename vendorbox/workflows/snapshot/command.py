@@ -24,11 +24,11 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.frozen import Freezer, clone_history, freeze_list
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.destination import Made, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
 from vendorbox.support.urls import without_credentials
+from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_list
 
 log = logging.getLogger(__name__)
 

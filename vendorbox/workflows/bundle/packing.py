@@ -21,7 +21,6 @@ from vendorbox.environment.resolve import Resolver
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware.fit import target_in_use
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.bundles import is_bundle, write_bundle
 from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
@@ -33,7 +32,8 @@ from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.sources.pinned import place_files
 from vendorbox.sources.release import file_of
-from vendorbox.workflows.bundle_contents import Wheel, repos_of, wheels_of
+from vendorbox.workflows.bundle.contents import Wheel, repos_of, wheels_of
+from vendorbox.workflows.bundle.zip_format import is_bundle, write_bundle
 
 log = logging.getLogger(__name__)
 

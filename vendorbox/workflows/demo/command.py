@@ -20,7 +20,7 @@ from vendorbox.sources.git.command import Git
 
 log = logging.getLogger(__name__)
 
-_FILES = Path(__file__).with_name("demo_files")
+_FILES = Path(__file__).with_name("files")
 _UPSTREAM = ".upstream"  # stands in for a git host
 _REPOS = ("denoiser", "sharpener")
 _NO_BYTECODE = shutil.ignore_patterns("__pycache__")

@@ -13,7 +13,7 @@ from vendorbox.runtime import standalone
 from vendorbox.survey.modules import read_module
 from vendorbox.survey.tree import read_tree
 
-TEMPLATES = Path(__file__).with_name("standalone_files")
+TEMPLATES = Path(__file__).with_name("templates")
 
 _FORWARDER = "vendorbox.py"
 _START = "\nfrom vendorbox.runtime import standalone\n\nstandalone.start()\n"

@@ -31,7 +31,7 @@ from vendorbox.sources.release import address_of
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import has_broken_login, without_credentials
 from vendorbox.survey.survey import survey
-from vendorbox.workflows.source_argument import Source, parse_source
+from vendorbox.workflows.add.source_argument import Source, parse_source
 
 log = logging.getLogger(__name__)
 

@@ -32,9 +32,9 @@ from vendorbox.support.text import one_line, size
 from vendorbox.support.urls import without_credentials
 from vendorbox.survey.contents import find_licence
 from vendorbox.survey.tree import read_tree
-from vendorbox.workflows.export import locked_packages, warn_of_what_pip_cannot_know
-from vendorbox.workflows.standalone_code import copy_code, tell_what_is_left_out
-from vendorbox.workflows.standalone_runtime import TEMPLATES, add_runtime
+from vendorbox.workflows.export.code import copy_code, tell_what_is_left_out
+from vendorbox.workflows.export.packages import locked_packages, warn_of_what_pip_cannot_know
+from vendorbox.workflows.export.runtime import TEMPLATES, add_runtime
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,6 @@ from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.fit import target_to_sync
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.bundles import Bundle, open_bundle
 from vendorbox.project.cache import cache_path
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.document import Manifest
@@ -24,7 +23,8 @@ from vendorbox.runtime.native.store import Store
 from vendorbox.sources import download
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.support.files import read_text
-from vendorbox.workflows.bundle_contents import repos_of, wheels_of
+from vendorbox.workflows.bundle.contents import repos_of, wheels_of
+from vendorbox.workflows.bundle.zip_format import Bundle, open_bundle
 
 log = logging.getLogger(__name__)
 
