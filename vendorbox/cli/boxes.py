@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
 
 
@@ -64,7 +64,7 @@ def add(
     project, chosen = Project.find_or_begin(), Options(env, target, offline, sync=not no_sync, keep_going=keep_going)
     if source is None:
         synced = add_packages(project, packages, chosen)
-        reports.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
+        show_project.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
         return
     name, licence, synced, brought = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
     if keep_going and synced.failures:
@@ -75,7 +75,7 @@ def add(
         pin = synced.locked.lock.boxes[box.name]
         line = f"Added {box.name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
         lines.append(line + (f" (licence: {box.licence})" if box.licence else ""))
-    reports.show_synced(synced, lines, as_json, added=[name, *brought], licence=licence)
+    show_project.show_synced(synced, lines, as_json, added=[name, *brought], licence=licence)
 
 
 @click.command()
@@ -107,7 +107,7 @@ def remove(
     project, forced = Project.find(), frozenset(names if force else ())
     chosen = Options(env or usual_env(project), target, offline, sync=not no_sync, force=forced)
     synced = remove_boxes(project, names, chosen) if names else remove_packages(project, packages, chosen)
-    reports.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)
+    show_project.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)
 
 
 @click.command()
@@ -144,6 +144,6 @@ def update(
     synced = update(project, names, git, rev, chosen, from_checkout=from_checkout)
     if keep_going:
         synced.raise_failures()
-    moved = reports.describe_lock(synced.locked)["moved"]
+    moved = show_project.describe_lock(synced.locked)["moved"]
     lines = [f"{move['name']}: {str(move['from'])[:12]} -> {str(move['to'])[:12]}" for move in moved]
-    reports.show_synced(synced, lines or ["Nothing moved"], as_json)
+    show_project.show_synced(synced, lines or ["Nothing moved"], as_json)

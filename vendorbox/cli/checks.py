@@ -70,7 +70,7 @@ def smoke(
     as_json: bool,
 ) -> int:
     """Prove on synthetic data that each box works."""
-    from vendorbox.cli.results import describe_repairs, show_repairs, show_results
+    from vendorbox.cli.show_checks import describe_repairs, show_repairs, show_results
     from vendorbox.engine.change import Options
     from vendorbox.engine.checks import smoke, smoke_on_slurm
     from vendorbox.project.paths import Project
@@ -124,7 +124,7 @@ def _write_reports(results: "list[Result]", title: str, junit: Path | None, html
 @options.as_json
 def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
     """Build a small real project in DIR, and run it."""
-    from vendorbox.cli.results import show_results
+    from vendorbox.cli.show_checks import show_results
     from vendorbox.engine.change import Options
     from vendorbox.workflows.demo.command import demo
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output, show_project
 
 
 @click.command()
@@ -22,7 +22,7 @@ def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json:
     project = Project.find()
     folder, synced = edit(project, box, Options(env or usual_env(project), target, offline))
     if as_json:
-        reports.show_synced(synced, [], as_json, box=box, path=folder)
+        show_project.show_synced(synced, [], as_json, box=box, path=folder)
     else:
         output.remark(f"A change in this folder shows at the next import. `vendorbox patch {box}` keeps it:")
         output.say(str(folder))
@@ -58,4 +58,6 @@ def patch(
         lines = [f"{kind}: {in_full([name for name, why in done.left.items() if why == kind])}" for kind in kinds]
         output.warn("\n  ".join(["these files are in no patch, and stay in the box; --include takes one:", *lines]))
     line = f"Wrote {done.patch}, for {', '.join(done.files)}" if done.patch else f"Nothing in {box} was changed"
-    reports.show_synced(done.synced, [line], as_json, box=box, patch=done.patch, files=done.files, left=list(done.left))
+    show_project.show_synced(
+        done.synced, [line], as_json, box=box, patch=done.patch, files=done.files, left=list(done.left)
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
 from vendorbox.support.text import count
 
@@ -33,7 +33,9 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
         raise UsageError("an upgrade goes with neither --check nor --env", hint="leave one of them out")
     chosen = Options(env=env, offline=offline, locked=check)
     locked = lock(Project.find(), chosen, Moves(packages=freed, all_packages=upgrade))
-    reports.show_locked(locked, "The lock is current:" if check else "Locked", as_json, sources_only=env is not None)
+    show_project.show_locked(
+        locked, "The lock is current:" if check else "Locked", as_json, sources_only=env is not None
+    )
 
 
 @click.command()
@@ -95,7 +97,7 @@ def sync(
     else:
         synced = sync(project, chosen)
     synced.raise_failures()
-    reports.show_synced(synced, [], as_json)
+    show_project.show_synced(synced, [], as_json)
     if not (env or bundle or force or as_json or output.has_warned() or is_read_only(project)):
         _remember_if_unchanged(project, synced, started)
 
@@ -116,7 +118,7 @@ def _remember_if_unchanged(project: "Project", synced: "Synced", started: int) -
     from vendorbox.engine.stamps.watched import watched_paths
 
     if not (synced.changes.installed or synced.changes.removed) and (paths := watched_paths(project, synced)):
-        remember(str(project.root), sys.argv[1:], reports.summary_of(synced), paths, started)
+        remember(str(project.root), sys.argv[1:], show_project.summary_of(synced), paths, started)
 
 
 @click.command()
@@ -157,7 +159,7 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
     from vendorbox.project.paths import Project
 
     project = Project.find()
-    reports.show_status(status(project, project.read_manifest(), env or usual_env(project), target), as_json)
+    show_project.show_status(status(project, project.read_manifest(), env or usual_env(project), target), as_json)
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
 from vendorbox.support.text import count
 
@@ -55,7 +55,7 @@ def adopt(
         for each in adopted.boxes
     ]
     if adopted.synced:
-        reports.show_synced(adopted.synced, told, as_json, **fields)
+        show_project.show_synced(adopted.synced, told, as_json, **fields)
     elif as_json:
         output.show_json(fields)
     else:

@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import click
 
-from vendorbox.cli import options, output, reports
+from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
 
 
@@ -38,7 +38,7 @@ def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **desc
         keys["gpus"] = [find_card(gpu).name for gpu in gpus]
     keys = keys or keys_of(parse_description(decode(report.read()), report.name) if report else this_machine())
     locked = add_target(Project.find(), name, keys, Options(offline=offline))
-    reports.show_locked(locked, f"Added target {name}. Locked", as_json, added=name)
+    show_project.show_locked(locked, f"Added target {name}. Locked", as_json, added=name)
 
 
 @target.command()
@@ -53,7 +53,7 @@ def remove(name: str, offline: bool, as_json: bool) -> None:
     from vendorbox.workflows.targets import remove_target
 
     locked = remove_target(Project.find(), name, Options(offline=offline))
-    reports.show_locked(locked, f"Removed target {name}. Locked", as_json, removed=name)
+    show_project.show_locked(locked, f"Removed target {name}. Locked", as_json, removed=name)
 
 
 @target.command("list")
@@ -68,7 +68,7 @@ def list_(as_json: bool) -> None:
     from vendorbox.project.paths import Project
 
     sets = (read_lock(Project.find().lock_path) or Lock()).main_sets
-    targets = [{**reports.describe_set(each), "misfit": misfit(needs_of(each), this_machine())} for each in sets]
+    targets = [{**show_project.describe_set(each), "misfit": misfit(needs_of(each), this_machine())} for each in sets]
     if as_json:
         output.show_json({"targets": targets})
     elif targets:
