@@ -19,7 +19,7 @@ def cache(context: click.Context, as_json: bool) -> None:
     """Show the downloads and builds that projects share."""
     from rich.filesize import decimal
 
-    from vendorbox.project.paths import cache_folder
+    from vendorbox.support.user_folders import cache_folder
     from vendorbox.workflows.cache import entries
 
     if context.invoked_subcommand:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.cache import exclusively
 from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
 from vendorbox.runtime import layout
 from vendorbox.support.journal import Journal
+from vendorbox.support.locks import exclusively
 from vendorbox.support.undo import Undo
 
 _FRESH = "fresh"  # in a state folder that was made for a project's first command, until that has succeeded

@@ -11,8 +11,9 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.environment import conda_forge, uv
 from vendorbox.errors import VendorboxError
-from vendorbox.project.cache import data_folder, exclusively
 from vendorbox.project.manifest.pyproject import allows_python
+from vendorbox.support.locks import exclusively
+from vendorbox.support.user_folders import data_folder
 
 log = logging.getLogger(__name__)
 

@@ -16,15 +16,16 @@ from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.runtime_copy import PTH, link_managed
 from vendorbox.errors import VendorboxError
-from vendorbox.project.hard_links import unshare
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject
-from vendorbox.project.paths import Project, cache_folder
+from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
 from vendorbox.support.files import write_record
+from vendorbox.support.hard_links import unshare
+from vendorbox.support.user_folders import cache_folder
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from vendorbox.environment.installer import Installer
-from vendorbox.project.hard_links import unshare
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package
 from vendorbox.project.manifest.boxes import BoxSpec
@@ -15,6 +14,7 @@ from vendorbox.project.state import private_lines
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
 from vendorbox.support.files import write_record
+from vendorbox.support.hard_links import unshare
 
 
 class PrivateFolders:

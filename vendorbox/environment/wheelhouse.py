@@ -8,8 +8,8 @@ from packaging.utils import parse_wheel_filename
 
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import File, Package, Request
-from vendorbox.project.paths import cache_folder
 from vendorbox.project.systems import numbers
+from vendorbox.support.user_folders import cache_folder
 
 BUCKET = "wheels-v1"
 BACKEND = "build-backend"  # the shelf for what installs the lab's own package

@@ -21,7 +21,6 @@ from vendorbox.native.cuda import cuda_toolchain, require_kernels
 from vendorbox.native.failures import explain_failure
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.builds import Build
-from vendorbox.project.paths import cache_folder
 from vendorbox.runtime import edits, launch, layout, trees
 from vendorbox.runtime.native import store
 from vendorbox.runtime.native.abi import abi_of
@@ -31,6 +30,7 @@ from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.sources.overlay.files import Staged
 from vendorbox.support.files import read_text
+from vendorbox.support.user_folders import cache_folder
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vendorbox.environment import conda_forge, uv
-from vendorbox.project.cache import data_folder, exclusively
-from vendorbox.project.paths import cache_folder
+from vendorbox.support.locks import exclusively
+from vendorbox.support.user_folders import cache_folder, data_folder
 
 log = logging.getLogger(__name__)
 

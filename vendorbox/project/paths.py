@@ -61,12 +61,3 @@ class Project:
 
     def read_manifest(self) -> Manifest:
         return parse_manifest(read_bounded(self.manifest_path, MANIFEST_MIB), self.root)
-
-
-def cache_folder() -> Path:
-    """Downloads, shared between projects. Anything in it can be deleted."""
-    if chosen := os.environ.get("VENDORBOX_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_cache_path("vendorbox")

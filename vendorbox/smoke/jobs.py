@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.project.manifest.checks import Check, ModelCheck
-from vendorbox.project.paths import cache_folder
 from vendorbox.runtime import launch
 from vendorbox.runtime.checks import protocol
 from vendorbox.smoke.settings import Settings
+from vendorbox.support.user_folders import cache_folder
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.runtime.edits import content_hash
+from vendorbox.support.locks import exclusively
 from vendorbox.support.urls import without_credentials
+from vendorbox.support.user_folders import cache_path
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""General helpers that know nothing of boxes: files, text, URLs, locks, and steps that can be taken back."""

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from vendorbox.environment import wheelhouse
 from vendorbox.native import tools
-from vendorbox.project.paths import cache_folder
 from vendorbox.runtime.native import store
 from vendorbox.sources import download
+from vendorbox.support.user_folders import cache_folder
 
 _DAY = 24 * 3600
 _PLACES = {

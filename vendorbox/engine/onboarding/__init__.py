@@ -1,0 +1,1 @@
+"""Takes new boxes into a project, for `add` and `adopt`."""

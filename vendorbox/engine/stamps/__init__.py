@@ -1,0 +1,1 @@
+"""The shortcut for a `sync` that has nothing to do."""

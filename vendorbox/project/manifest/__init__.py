@@ -1,0 +1,1 @@
+"""vendorbox.toml and recipes: each part parsed once into frozen dataclasses, and edited as text."""

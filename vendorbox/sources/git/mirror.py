@@ -12,11 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError, nearest
-from vendorbox.project.cache import cache_path, exclusively
 from vendorbox.project.lock import Submodule
 from vendorbox.project.manifest.origins import is_safe_git_url
 from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.support.locks import exclusively
 from vendorbox.support.urls import without_credentials
+from vendorbox.support.user_folders import cache_path
 
 log = logging.getLogger(__name__)
 

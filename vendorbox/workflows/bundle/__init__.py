@@ -1,0 +1,1 @@
+"""`vendorbox bundle` and `sync --from`."""

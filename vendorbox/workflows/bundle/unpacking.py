@@ -14,15 +14,15 @@ from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.fit import target_to_sync
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.cache import cache_path
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.document import Manifest
-from vendorbox.project.paths import Project, cache_folder
+from vendorbox.project.paths import Project
 from vendorbox.runtime.layout import LOCK
 from vendorbox.runtime.native.store import Store
 from vendorbox.sources import download
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.support.files import read_text
+from vendorbox.support.user_folders import cache_folder, cache_path
 from vendorbox.workflows.bundle.contents import repos_of, wheels_of
 from vendorbox.workflows.bundle.zip_format import Bundle, open_bundle
 

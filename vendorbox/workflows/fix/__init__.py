@@ -1,0 +1,1 @@
+"""`vendorbox smoke --fix`."""

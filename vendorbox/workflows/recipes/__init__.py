@@ -1,0 +1,1 @@
+"""`vendorbox recipes new`, `check` and `verify`."""

@@ -14,10 +14,11 @@ from vendorbox.engine.checks import smoke
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.recipes import RECIPE, Recipe, read_recipe
-from vendorbox.project.paths import Project, cache_folder
+from vendorbox.project.paths import Project
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import Settings
 from vendorbox.support.files import read_text, write_atomically
+from vendorbox.support.user_folders import cache_folder
 from vendorbox.workflows.add.command import NewBox, add_box
 
 log = logging.getLogger(__name__)

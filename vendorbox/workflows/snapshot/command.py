@@ -16,7 +16,6 @@ from vendorbox.engine.status import status
 from vendorbox.environment.copies import copy_environment, tie_to_project
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.hard_links import HardLinks, copy_packages
 from vendorbox.project.lock import Lock, format_lock, read_lock
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.manifest.origins import Folder
@@ -27,8 +26,10 @@ from vendorbox.runtime.state import read_json
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.destination import Made, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
+from vendorbox.support.hard_links import copy_packages
 from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_list
+from vendorbox.workflows.snapshot.packages import HardLinks
 
 log = logging.getLogger(__name__)
 

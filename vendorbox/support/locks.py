@@ -1,32 +1,15 @@
-"""The cache that a machine's projects share, and the locks that let processes take turns."""
+"""File locks, which let processes take turns."""
 
 import errno
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.paths import cache_folder
+from vendorbox.support.user_folders import cache_folder, data_folder
 
 log = logging.getLogger(__name__)
-
-
-def cache_path(bucket: str, name: str) -> Path:
-    """A bucket's name ends in the version of its layout."""
-    folder = cache_folder() / bucket
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / name
-
-
-def data_folder() -> Path:
-    """For what projects share and cannot run without, so that it outlives the cache."""
-    if chosen := os.environ.get("VENDORBOX_DATA_DIR"):
-        return Path(chosen).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path("vendorbox")
 
 
 @contextmanager

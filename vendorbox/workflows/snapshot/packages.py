@@ -1,0 +1,51 @@
+"""Gives a snapshot the packages of an environment, without a second copy of their large binaries."""
+
+import logging
+import os
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.support.hard_links import copy_packages
+from vendorbox.support.undo import Undo
+
+log = logging.getLogger(__name__)
+
+
+class HardLinks:
+    """Gives a snapshot a folder of packages. Links cannot leave a file system, so it may stay in the project."""
+
+    def __init__(self, project: Project, copy: Project, undo: Undo) -> None:
+        self._project, self._copy, self._undo = project, copy, undo
+        self.pool: Path | None = None
+
+    def share(self, folder: Path, twin: Path) -> None:
+        if self._can_link_into(twin.parent):
+            place = twin
+        elif self._can_link_into(self._project.state_folder):
+            place = self._in_pool(twin)
+            twin.symlink_to(place, target_is_directory=True)
+        else:
+            log.warning("this file system has no hard links, so %s is copied", folder)
+            place = twin
+        copy_packages(folder, place)
+
+    def _can_link_into(self, folder: Path) -> bool:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            try:
+                os.link(self._project.state_folder / layout.STATE, Path(scratch, "trial"))
+            except OSError:
+                return False
+        return True
+
+    def _in_pool(self, twin: Path) -> Path:
+        if self.pool is None:
+            pools = self._project.state_folder / "snapshots"
+            self._undo.make_folder(pools)
+            self.pool = Path(tempfile.mkdtemp(prefix=f"{self._copy.root.name}-", dir=pools))
+            shutil.copymode(pools, self.pool)
+            self._undo.on_failure(partial(shutil.rmtree, self.pool))
+        return self.pool / twin.relative_to(self._copy.state_folder)
