@@ -67,7 +67,7 @@ def test_locked_package_that_was_changed_by_hand_comes_back(lab, flow, damage):
     assert lab.installed["torch"] == "2.16.0"
 
 
-def test_twins_are_named_and_the_survivor_is_whole(lab, index):
+def test_packages_that_own_the_same_files_are_named_and_the_survivor_is_whole(lab, index):
     for name in ("opencv-python", "opencv-python-headless"):
         index.wheel(name, "4.0", files={"cv2/__init__.py": f"WHO = {name!r}"})
     said = lab("add", "--package", "opencv-python", "--package", "opencv-python-headless").stderr

@@ -3,7 +3,7 @@ import pytest
 from tests.support.files import write_tree
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.document import parse_manifest
-from vendorbox.project.manifest.origins import Folder, Git
+from vendorbox.project.manifest.origins import FolderOrigin, GitOrigin
 from vendorbox.project.paths import Project
 
 BOX = '[boxes.a]\npath = "a"\n'
@@ -98,7 +98,7 @@ def test_error_names_the_key_and_the_way_out(text, said, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_manifest_as_windows_saves_it(encoding, tmp_path):
     (tmp_path / "vendorbox.toml").write_bytes('# größe\r\n[boxes.a]\r\npath = "ä"\r\n'.encode(encoding))
-    assert Project(tmp_path).read_manifest().boxes["a"].origin == Folder("ä")
+    assert Project(tmp_path).read_manifest().boxes["a"].origin == FolderOrigin("ä")
 
 
 def test_tensor_defaults(tmp_path):
@@ -121,9 +121,9 @@ def test_keys_of_a_box_override_its_recipe(tmp_path):
         boxes.local = { recipe = "r", path = "here", smoke = [{ script = "c.py" }] }
     """
     fork, local = parse_manifest(text, tmp_path).boxes.values()
-    assert (fork.origin, fork.roots) == (Git("https://example.org/fork", "v1"), ("lib",))
+    assert (fork.origin, fork.roots) == (GitOrigin("https://example.org/fork", "v1"), ("lib",))
     assert fork.checks[0].script == tmp_path / "recipes/r/c.py"
-    assert (local.origin, local.checks[0].script) == (Folder("here"), tmp_path / "c.py")
+    assert (local.origin, local.checks[0].script) == (FolderOrigin("here"), tmp_path / "c.py")
 
 
 def test_error_in_a_recipe_names_its_file(tmp_path):
@@ -139,7 +139,7 @@ def test_dependencies_that_setuptools_reads_from_a_file(tmp_path):
         tool.setuptools.dynamic.dependencies.file = "requirements.txt"
     """
     write_tree(tmp_path, {"pyproject.toml": pyproject, "requirements.txt": "# ours\nscipy>=1  # why\n\n"})
-    assert list(map(str, parse_manifest("", tmp_path).pyproject.wishes.requires)) == ["scipy>=1"]
+    assert list(map(str, parse_manifest("", tmp_path).pyproject.requirements.requires)) == ["scipy>=1"]
 
 
 @pytest.mark.parametrize(

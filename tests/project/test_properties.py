@@ -11,11 +11,11 @@ from vendorbox.errors import ManifestError
 from vendorbox.project.lock import File, Lock, Package, PackageSet, Pin, Request, Submodule, format_lock, parse_lock
 from vendorbox.project.manifest.document import parse_manifest
 from vendorbox.project.manifest.editing import ManifestText, inline
-from vendorbox.project.manifest.origins import Archive, Folder, Git
+from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin, GitOrigin
 from vendorbox.project.manifest.targets import Target
 from vendorbox.support.files import decode
 from vendorbox.survey.declared import read_declared
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 
 LETTERS = "abcXY019 _-.#=[]{}'\"\\éü日本🙂\x7f\u2028"
 ENCODINGS = [
@@ -107,9 +107,13 @@ def a_lock(rng):
 
     sha256, nested = digest(rng), (Submodule("third/" + digest(rng, 3), words(rng), digest(rng, 40)),)
     pins = [
-        Pin(Git("https://example.org/a.git", rng.choice([None, "v1"])), digest(rng, 40), nested[: rng.randrange(2)]),
-        Pin(Archive(words(rng), sha256), file=File("a.zip", sha256), patches=files([words(rng), words(rng)])),
-        Pin(Folder(words(rng)), cures=("imp",), files=files([words(rng)])),
+        Pin(
+            GitOrigin("https://example.org/a.git", rng.choice([None, "v1"])),
+            digest(rng, 40),
+            nested[: rng.randrange(2)],
+        ),
+        Pin(ArchiveOrigin(words(rng), sha256), file=File("a.zip", sha256), patches=files([words(rng), words(rng)])),
+        Pin(FolderOrigin(words(rng)), cures=("imp",), files=files([words(rng)])),
     ]
     packages = tuple(Package(name, f"{rng.randrange(9)}.0+cu1", files=files([f"{name}.whl"])) for name in PACKAGES[:3])
     request = Request(Target("t", "linux-x86_64", "2.28", gpus=(words(rng),)), "3.11", "pypi", (words(rng),))
@@ -145,8 +149,8 @@ def test_every_dependency_file_gives_the_same_packages_and_survives_damage(rng, 
         ]
         data = rng.choice(ENCODINGS)(FORMS[file.name](lines).replace("\n", rng.choice(["\n", "\r\n"])))
         file.write_bytes(data)
-        assert sorted(read_declared(read_tree(tmp_path)).packages) == sorted(names)
+        assert sorted(read_declared(list_repo_files(tmp_path)).packages) == sorted(names)
         cut = rng.randrange(len(data))
         file.write_bytes(data[:cut] + rng.randbytes(rng.randrange(4)) + data[cut + rng.randrange(9) :])
-        assert len(read_declared(read_tree(tmp_path)).packages) <= len(names) + 2
+        assert len(read_declared(list_repo_files(tmp_path)).packages) <= len(names) + 2
         file.unlink()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from vendorbox.survey.declared import read_declared
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 
 CASES = sorted(Path(__file__).with_name("depfiles").glob("*/expected.toml"))
 CONDA = "name: x\r\ndependencies:\r\n"
@@ -14,7 +14,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}
 
 
 def declared(folder):
-    found = read_declared(read_tree(folder))
+    found = read_declared(list_repo_files(folder))
     versions = {key: found.versions[key].value for key in ("torch", "python", "cuda") if key in found.versions}
     return {"requires": sorted(name for name, each in found.packages.items() if not each.is_optional), **versions}
 
@@ -138,7 +138,7 @@ def test_nothing_outside_the_repo_is_read_and_nothing_is_endless(tmp_path):
     outside = ["../secret.txt", tmp_path / "secret.txt", "linked.txt", "https://example.org/r.txt", "more.txt"]
     lines = [*(f"-r {name}" for name in outside), "-i https://example.org/simple", f"own @ {tmp_path.as_uri()}"]
     (repo / "requirements.txt").write_text("\n".join(lines))
-    found = read_declared(read_tree(repo))
+    found = read_declared(list_repo_files(repo))
     assert [str(each.requirement) for each in found.packages.values()] == ["six", "own"]
     assert sum("is not read" in note for note in found.tree.notes) == 4
     assert any("too many YAML aliases" in note for note in found.tree.notes)

@@ -89,8 +89,8 @@ def test_git_packages_exclusions_and_private_packages(lab, index, upstream, tmp_
     repo.commit({})
     url = "https://example.invalid/tool"  # an older pip wants a host
     git(tmp_path, "config", "--global", f"url.{repo.url}.insteadOf", url)
-    wishes = f'[project]\nrequires = ["scipy", "tool @ git+{url}"]\nexclude = ["heavy", "torchvision"]\n'
-    lab.write({"vendorbox.toml": wishes + '[boxes.old]\npath = "old"\nprivate = ["timm"]\n', "old/net.py": ""})
+    requirements = f'[project]\nrequires = ["scipy", "tool @ git+{url}"]\nexclude = ["heavy", "torchvision"]\n'
+    lab.write({"vendorbox.toml": requirements + '[boxes.old]\npath = "old"\nprivate = ["timm"]\n', "old/net.py": ""})
     lab("lock")
     repo.commit({"backend.py": "raise SystemExit(1)"})
 

@@ -11,7 +11,7 @@ from tests.support.busy_lab import SEEN, make_busy
 from tests.support.files import git, write_tar, write_tree
 from tests.support.index import write_wheel
 from tests.support.lab import Lab
-from vendorbox.support.destination import Made, filling
+from vendorbox.support.destination import MadePaths, filling
 from vendorbox.support.undo import Undo
 
 LARGE_BINARY = "\0" * (2 << 20)
@@ -156,7 +156,7 @@ def test_a_failure_takes_back_only_what_the_command_made(tmp_path):
 
     def fail():
         with Undo() as undo, filling(release) as staged:
-            made = Made(undo)
+            made = MadePaths(undo)
             write_tree(job, {"code/ours.py": "", "code/theirs.log": "", "state/a/ours": ""})
             made.add(job / "code")
             made.add(job / "code/ours.py")

@@ -33,7 +33,7 @@ def test_copy_from_another_release_rules_until_update(lab, added):
     lab.edit(COPY, '==0.7.1"\nsha256', '==0.7.0"\n# sha256')
     folder = (lab.root / COPY).parent
     (folder / "old.py").write_text("")
-    (folder / recipes.SHIPPED_MARK).write_text(recipes.digest(recipes.recipe_files(folder)))
+    (folder / recipes.SHIPPED_MARK).write_text(recipes.recipe_digest(recipes.recipe_files(folder)))
     assert lab.json("sync")["boxes"][0]["pin"] == "0.7.0"
     assert lab.json("update")["moved"][0]["to"] == "0.7.1"
     assert "==0.7.1" in lab.read(COPY)

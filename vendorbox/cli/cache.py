@@ -46,7 +46,7 @@ def prune(days: float, everything: bool, as_json: bool) -> None:
     """Delete builds and toolchains that have not been used."""
     from rich.filesize import decimal
 
-    from vendorbox.support.text import count
+    from vendorbox.support.text import format_count
     from vendorbox.workflows.cache import prune
 
     removed = prune(days, everything=everything)
@@ -54,7 +54,7 @@ def prune(days: float, everything: bool, as_json: bool) -> None:
     if as_json:
         output.show_json({"bytes": freed, "removed": _grouped(removed)})
     else:
-        output.say(f"Removed {count(len(removed), 'entry', 'entries')}, {decimal(freed)}")
+        output.say(f"Removed {format_count(len(removed), 'entry', 'entries')}, {decimal(freed)}")
 
 
 def _grouped(entries: "Iterable[Entry]") -> list[dict[str, Any]]:

@@ -74,7 +74,7 @@ def smoke(
     from vendorbox.engine.change import Options
     from vendorbox.engine.checks import smoke, smoke_on_slurm
     from vendorbox.project.paths import Project
-    from vendorbox.smoke.settings import Settings, chosen_device
+    from vendorbox.smoke.settings import SmokeSettings, chosen_device
 
     for given, option, needed, name in ((partitions, "partition", slurm, "slurm"), (allowed, "allow", fix, "fix")):
         if given and not needed:
@@ -83,7 +83,7 @@ def smoke(
         raise UsageError("--fix goes with neither --slurm nor --record", hint="run it by itself first")
     for name in (each for each in partitions if not re.fullmatch(r"\w[\w.+-]*", each)):
         raise UsageError(f"{name!r} is not the name of a partition", hint="`sinfo` lists them")
-    project, settings = Project.find(), Settings(chosen_device(gpu, device), jobs, profile, record)
+    project, settings = Project.find(), SmokeSettings(chosen_device(gpu, device), jobs, profile, record)
     for path in filter(None, (junit, html)):
         path.parent.mkdir(parents=True, exist_ok=True)  # now, rather than fail after the checks
     repairs = []

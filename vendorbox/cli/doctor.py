@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vendorbox.cli import options, output
-from vendorbox.support.text import count, size
+from vendorbox.support.text import format_count, format_size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.doctor import Examination
@@ -30,21 +30,21 @@ def doctor(env: Path | None, target: str | None, as_json: bool) -> int:
 
 
 def _describe(found: "Examination") -> dict[str, Any]:
-    from vendorbox.hardware.machine import describe
+    from vendorbox.hardware.machine import describe_machine
 
-    patient = found.patient
-    environment = patient and {
-        "python": patient.python,
-        "version": patient.python_version,
+    examined = found.examined
+    environment = examined and {
+        "python": examined.python,
+        "version": examined.python_version,
         "packages": {
-            **{name: build.label for name, build in patient.builds.items()},
-            **{name: version for name, version in patient.installed.versions.items() if name == "numpy"},
+            **{name: build.label for name, build in examined.builds.items()},
+            **{name: version for name, version in examined.installed.versions.items() if name == "numpy"},
         },
         "differences": found.differences,
         "kernel_ran_on": found.kernel_ran_on,
     }
     return {
-        **describe(found.machine),
+        **describe_machine(found.machine),
         "nvcc": found.nvcc and found.nvcc._asdict(),
         "shared_memory": found.shared_memory,
         "target": found.target,
@@ -61,7 +61,7 @@ def _show(found: dict[str, Any]) -> None:
         ("Driver", f"{found['driver']}{cuda}" if found["driver"] else found["driver_trouble"] or "none"),
         *(("GPU", _gpu(gpu)) for gpu in found["gpus"]),
         ("nvcc", found["nvcc"] and "{version}, {path}".format(**found["nvcc"])),
-        ("/dev/shm", found["shared_memory"] and size(found["shared_memory"])),
+        ("/dev/shm", found["shared_memory"] and format_size(found["shared_memory"])),
         ("Target", found["target"]),
         *_environment(found["environment"], bool(found["gpus"])),
     ]
@@ -70,15 +70,17 @@ def _show(found: dict[str, Any]) -> None:
             output.say(f"{label:12}{text}")
     for problem in found["problems"]:
         output.say("\n{cause}: {message}\n  fix: {hint}".format(**problem))
-    output.say(f"\n{count(len(found['problems']), 'problem', 'problems')}" if found["problems"] else "\nNo problems")
+    output.say(
+        f"\n{format_count(len(found['problems']), 'problem', 'problems')}" if found["problems"] else "\nNo problems"
+    )
 
 
 def _gpu(gpu: dict[str, Any]) -> str:
     parts = [
         gpu["name"],
         f"capability {gpu['capability'] or 'unknown'}",
-        gpu["memory"] and size(gpu["memory"]),
-        gpu["mig"] and count(len(gpu["mig"]), "MIG device", "MIG devices"),
+        gpu["memory"] and format_size(gpu["memory"]),
+        gpu["mig"] and format_count(len(gpu["mig"]), "MIG device", "MIG devices"),
         "hidden by CUDA_VISIBLE_DEVICES" if gpu["visible_index"] is None else f"cuda:{gpu['visible_index']}",
     ]
     return ", ".join(filter(None, parts))

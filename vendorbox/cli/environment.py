@@ -9,7 +9,7 @@ import click
 
 from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
-from vendorbox.support.text import count
+from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
     from vendorbox.engine.sync import Synced
@@ -141,9 +141,9 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
         output.show_json(vars(made))
     else:
         held = [
-            count(len(made.boxes), "box", "boxes"),
-            count(made.wheels, "wheel", "wheels"),
-            count(made.builds, "build", "builds"),
+            format_count(len(made.boxes), "box", "boxes"),
+            format_count(made.wheels, "wheel", "wheels"),
+            format_count(made.builds, "build", "builds"),
         ]
         output.say(f"Wrote {file}, {decimal(made.bytes)}: {', '.join(held)}. Use it with `vendorbox sync --from FILE`")
 

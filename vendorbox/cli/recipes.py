@@ -154,7 +154,7 @@ def _describe(recipe: "Recipe") -> dict[str, Any]:
         "verified": [asdict(run) for run in recipe.verified],
         "roots": box.roots,
         "needs": box.needs,
-        "requires": [str(each) for each in box.wishes.requires],
+        "requires": [str(each) for each in box.requirements.requires],
         "private": [str(each) for each in box.private],
         "cures": box.cure_ids,
         "patches": [patch.name for patch in box.patches],

@@ -9,10 +9,10 @@ import click
 
 from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
-from vendorbox.support.text import count
+from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
-    from vendorbox.survey.path_edits import Line
+    from vendorbox.survey.path_edits import WiringLine
 
 
 @click.command()
@@ -66,7 +66,7 @@ def adopt(
         output.show_table(["Where", "Line", "Change"], rows)
 
 
-def _change_for(line: "Line") -> str:
+def _change_for(line: "WiringLine") -> str:
     blocks = " or ".join(f'`with vendorbox.use("{box}"):`' for box in line.boxes)
     if line.kind == "import":
         return f"put it under {blocks}"
@@ -185,7 +185,7 @@ def _export_packages(
         fields = {"format": form, "target": target, "packages": number, "file": file and file.resolve()}
         output.show_json({**fields, "text": exported.text})
     elif file:
-        output.say(f"Wrote {file}, with {count(number, 'package', 'packages')} for target {target}")
+        output.say(f"Wrote {file}, with {format_count(number, 'package', 'packages')} for target {target}")
     else:
         output.show_file(exported.text)
 
@@ -198,7 +198,9 @@ def _export_standalone(folder: Path, target: str | None, included: tuple[Path, .
     if as_json:
         output.show_json(asdict(release))
         return
-    output.say(f"Wrote {release.folder}, with {count(len(release.boxes), 'box', 'boxes')}, for target {release.target}")
+    output.say(
+        f"Wrote {release.folder}, with {format_count(len(release.boxes), 'box', 'boxes')}, for target {release.target}"
+    )
     output.say("\n  ".join([f"There, with Python {release.python}:", *release.install]))
 
 

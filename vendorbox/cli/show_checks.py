@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
-from vendorbox.smoke.results import Result, summary
-from vendorbox.support.text import size
+from vendorbox.smoke.results import Result, count_by_status
+from vendorbox.support.text import format_size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.fix.command import Repair
@@ -28,14 +28,14 @@ def show_results(results: Sequence[Result]) -> None:
             each.status,
             each.card or each.device,
             f"{each.seconds:.1f} s",
-            size(each.memory.peak) if each.memory and each.memory.peak else "",
+            format_size(each.memory.peak) if each.memory and each.memory.peak else "",
             "; ".join(filter(None, [each.cause or each.message.partition("\n")[0], *each.notes])),
         )
         for each in results
     ]
     if rows:
         output.show_table(["Partition", "Box", "Check", "Result", "Device", "Time", "Peak", "Note"], rows)
-    output.say(f"\n{summary(results)}")
+    output.say(f"\n{count_by_status(results)}")
 
 
 def _show_failure(result: Result) -> None:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
-from vendorbox.support.text import count
+from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
     from vendorbox.engine.locking import Locked
@@ -51,7 +51,7 @@ def show_locked(locked: "Locked", lead: str, as_json: bool, *, sources_only: boo
     ]
     parts = ["no packages, since the environment is your own"] if sources_only else targets
     separator = "\n  " if len(parts) > 1 else "; "
-    output.say(separator.join([f"{lead} {count(len(described['boxes']), 'box', 'boxes')}", *parts]))
+    output.say(separator.join([f"{lead} {format_count(len(described['boxes']), 'box', 'boxes')}", *parts]))
 
 
 def _exact(pin: "Pin") -> str | None:
@@ -80,7 +80,7 @@ def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: obj
 
 
 def summary_of(synced: "Synced") -> str:
-    boxes, changes = count(len(synced.locked.lock.boxes), "box", "boxes"), synced.changes
+    boxes, changes = format_count(len(synced.locked.lock.boxes), "box", "boxes"), synced.changes
     if synced.python is None:
         return "The environment is as it was; `vendorbox sync` brings it up to date"
     if synced.target is None:

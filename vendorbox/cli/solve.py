@@ -106,7 +106,7 @@ def _describe(answer: "Answer") -> dict[str, Any]:
 
 def _show(answer: "Answer", best: "Verdict") -> None:
     from vendorbox.hardware.judge import is_on_pypi, is_wanted
-    from vendorbox.hardware.solver import why_not
+    from vendorbox.hardware.solver import rejection_reasons
 
     question, build = answer.question, best.build
     source = "PyPI" if is_on_pypi(build, question.platform) else f"PyTorch's index ({build.variant})"
@@ -122,4 +122,4 @@ def _show(answer: "Answer", best: "Verdict") -> None:
     ]
     newer.sort(key=lambda each: (each.build.release.version, each.build.cuda))
     if newer:
-        output.say("\n  ".join(["\nNewer builds were passed over:", *why_not(newer)[:_REASONS_SHOWN]]))
+        output.say("\n  ".join(["\nNewer builds were passed over:", *rejection_reasons(newer)[:_REASONS_SHOWN]]))

@@ -5,24 +5,24 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
-from vendorbox.diagnosis.lines import Kind, Line
+from vendorbox.diagnosis.lines import LineKind, LogLine
 from vendorbox.diagnosis.names import Missing
 from vendorbox.diagnosis.rules import RULES, Rule, compiled
 
 _NEAR_BEFORE = 80  # lines
 _NEAR_AFTER = 15
 _LONGEST_SITE = 12
-_SILENT = (Kind.SOURCE, Kind.CAUSED, Kind.WHILE_HANDLING)  # code may quote an error that it did not raise
+_SILENT = (LineKind.SOURCE, LineKind.CAUSED, LineKind.WHILE_HANDLING)  # code may quote an error that it did not raise
 
 
 @dataclass(frozen=True)
 class Clue:
     rule: Rule
-    line: Line
+    line: LogLine
     column: int
 
 
-def find_clues(lines: list[Line]) -> dict[int, Clue]:
+def find_clues(lines: list[LogLine]) -> dict[int, Clue]:
     """By index in `lines`, the first rule that fits each."""
     log = _Log(lines)
     clues: dict[int, Clue] = {}
@@ -40,13 +40,13 @@ def find_clues(lines: list[Line]) -> dict[int, Clue]:
 class _Log:
     """The lines as one text, which each pattern searches only once."""
 
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, lines: list[LogLine]) -> None:
         self.lines = lines
         self.starts = [0, *accumulate(len(line.body) + 1 for line in lines)]
         self._text = "".join(f"{line.body}\n" for line in lines)
         self._matches: dict[str, list[re.Match[str]]] = {}
-        self._exceptions = [index for index, line in enumerate(lines) if line.kind is Kind.EXCEPTION]
-        self._tracebacks = [index for index, line in enumerate(lines) if line.kind is Kind.TRACEBACK]
+        self._exceptions = [index for index, line in enumerate(lines) if line.kind is LineKind.EXCEPTION]
+        self._tracebacks = [index for index, line in enumerate(lines) if line.kind is LineKind.TRACEBACK]
 
     def matches(self, pattern: str) -> list[re.Match[str]]:
         if pattern not in self._matches:
@@ -58,7 +58,9 @@ class _Log:
 
     def is_near(self, pattern: str, index: int) -> bool:
         """Looks no further than the exception before this one, and the traceback after it."""
-        earlier = bisect_right(self._exceptions, index) - (self.lines[index].kind in (Kind.EXCEPTION, Kind.MESSAGE))
+        earlier = bisect_right(self._exceptions, index) - (
+            self.lines[index].kind in (LineKind.EXCEPTION, LineKind.MESSAGE)
+        )
         later = bisect_right(self._tracebacks, index)
         first = max(index - _NEAR_BEFORE, self._exceptions[earlier - 1] + 1 if earlier > 0 else 0)
         end = min(index + _NEAR_AFTER + 1, len(self.lines), *self._tracebacks[later : later + 1])
@@ -68,8 +70,8 @@ class _Log:
 
     def site(self, index: int) -> str:
         first = index
-        while first > max(0, index - _LONGEST_SITE) and self.lines[first].kind is not Kind.FRAME:
-            if self.lines[index].kind is not Kind.EXCEPTION or self.lines[first - 1].kind is Kind.EXCEPTION:
+        while first > max(0, index - _LONGEST_SITE) and self.lines[first].kind is not LineKind.FRAME:
+            if self.lines[index].kind is not LineKind.EXCEPTION or self.lines[first - 1].kind is LineKind.EXCEPTION:
                 break
             first -= 1
         return self._text[self.starts[first] : self.starts[index + 1]]
@@ -77,7 +79,7 @@ class _Log:
 
 def _fits(rule: Rule, match: re.Match[str], index: int, log: _Log) -> bool:
     kind = log.lines[index].kind
-    if kind in _SILENT or (rule.compiler and kind is not Kind.COMPILER_ERROR):
+    if kind in _SILENT or (rule.compiler and kind is not LineKind.COMPILER_ERROR):
         return False
     if (rule.near and not log.is_near(rule.near, index)) or (rule.unless and log.is_near(rule.unless, index)):
         return False

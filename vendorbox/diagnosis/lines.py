@@ -9,7 +9,7 @@ from vendorbox.diagnosis.cleaning import body_of, clean_lines
 from vendorbox.diagnosis.excerpt import Passage
 
 
-class Kind(Enum):
+class LineKind(Enum):
     TRACEBACK = auto()  # its heading
     FRAME = auto()
     SOURCE = auto()  # code that a traceback or a compiler quotes
@@ -25,11 +25,11 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class LogLine:
     number: int
     text: str
     body: str
-    kind: Kind
+    kind: LineKind
 
 
 _LONGEST_MESSAGE = 12  # lines
@@ -89,76 +89,76 @@ _PROGRESS = re.compile(
 )
 
 
-def read_lines(passages: Iterable[Passage]) -> list[Line]:
+def read_lines(passages: Iterable[Passage]) -> list[LogLine]:
     lines = []
     for passage in passages:
         reader = _Reader()
         for number, text in clean_lines(passage):
             body = body_of(text)
-            lines.append(Line(number, text, body, reader.read(text, body)))
+            lines.append(LogLine(number, text, body, reader.read(text, body)))
     return lines
 
 
 class _Reader:
     def __init__(self) -> None:
-        self._previous = Kind.REMARK
+        self._previous = LineKind.REMARK
         self._in_traceback = False
         self._unraised = False  # Python only prints this traceback's exception, and goes on
-        self._continuation = Kind.REMARK
+        self._continuation = LineKind.REMARK
         self._lines_to_continue = 0
 
-    def read(self, text: str, body: str) -> Kind:
+    def read(self, text: str, body: str) -> LineKind:
         kind = self._own_kind(text, body)
-        if kind is Kind.REMARK and self._lines_to_continue:
+        if kind is LineKind.REMARK and self._lines_to_continue:
             self._lines_to_continue -= 1
             kind = self._continuation
-        elif kind is Kind.EXCEPTION:
-            kind = Kind.WARNING if self._unraised else kind
+        elif kind is LineKind.EXCEPTION:
+            kind = LineKind.WARNING if self._unraised else kind
             self._in_traceback = self._unraised = False
-            self._continue_as(Kind.MESSAGE if kind is Kind.EXCEPTION else kind, _LONGEST_MESSAGE)
-        elif kind is Kind.WARNING:
+            self._continue_as(LineKind.MESSAGE if kind is LineKind.EXCEPTION else kind, _LONGEST_MESSAGE)
+        elif kind is LineKind.WARNING:
             self._in_traceback = False
             self._continue_as(kind, _LONGEST_NOTICE if body.endswith(":") else 0)
-        elif kind is Kind.TOOL_ERROR:
+        elif kind is LineKind.TOOL_ERROR:
             self._continue_as(kind, _LONGEST_NOTICE if body.endswith(":") else 0)
         else:
-            self._in_traceback |= kind in (Kind.TRACEBACK, Kind.FRAME)
-            self._continue_as(Kind.REMARK, 0)
+            self._in_traceback |= kind in (LineKind.TRACEBACK, LineKind.FRAME)
+            self._continue_as(LineKind.REMARK, 0)
         if _UNRAISED.search(body):
-            self._unraised, kind = True, Kind.WARNING
-        elif kind in (Kind.PROGRESS, Kind.REMARK) and not self._in_traceback:
+            self._unraised, kind = True, LineKind.WARNING
+        elif kind in (LineKind.PROGRESS, LineKind.REMARK) and not self._in_traceback:
             self._unraised = False
         self._previous = kind
         return kind
 
-    def _continue_as(self, kind: Kind, lines: int) -> None:
+    def _continue_as(self, kind: LineKind, lines: int) -> None:
         self._continuation, self._lines_to_continue = kind, lines
 
-    def _own_kind(self, text: str, body: str) -> Kind:
+    def _own_kind(self, text: str, body: str) -> LineKind:
         if _STATEMENT.match(body):
-            return Kind.SOURCE
+            return LineKind.SOURCE
         if "exception was the direct cause" in body:
-            return Kind.CAUSED
+            return LineKind.CAUSED
         if "During handling of the above exception" in body:
-            return Kind.WHILE_HANDLING
+            return LineKind.WHILE_HANDLING
         if "Traceback (most recent call last)" in body and "Error: " not in body.partition("recent call last")[2]:
-            return Kind.TRACEBACK
+            return LineKind.TRACEBACK
         prefix = text[: len(text) - len(body)]
         if _EXCEPTION.match(body):
-            return Kind.WARNING if _WARNING.search(prefix) else Kind.EXCEPTION
+            return LineKind.WARNING if _WARNING.search(prefix) else LineKind.EXCEPTION
         if self._in_traceback and _CODE_IN_TRACEBACK.match(body) and not _PROGRESS.search(text):
-            return Kind.SOURCE
+            return LineKind.SOURCE
         warning, error = _WARNING.search(text), _COMPILER_ERROR.search(body)
         if error and not (warning and warning.start() < len(prefix) + error.end()):
-            return Kind.COMPILER_ERROR
+            return LineKind.COMPILER_ERROR
         if self._in_traceback and not warning and _EXCEPTION_AFTER_NOISE.search(body):
-            return Kind.EXCEPTION  # behind an unknown prefix, or another process's output
+            return LineKind.EXCEPTION  # behind an unknown prefix, or another process's output
         if _FRAME.search(body):
-            return Kind.FRAME
+            return LineKind.FRAME
         if warning:
-            return Kind.WARNING
+            return LineKind.WARNING
         if _TOOL_ERROR.search(body):
-            return Kind.TOOL_ERROR
-        if self._previous is Kind.FRAME and not re.match(r"[\w.]+: ", body):
-            return Kind.SOURCE
-        return Kind.PROGRESS if _PROGRESS.search(text) else Kind.REMARK
+            return LineKind.TOOL_ERROR
+        if self._previous is LineKind.FRAME and not re.match(r"[\w.]+: ", body):
+            return LineKind.SOURCE
+        return LineKind.PROGRESS if _PROGRESS.search(text) else LineKind.REMARK

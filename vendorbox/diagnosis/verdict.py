@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 
 from vendorbox.diagnosis.causes import CAUSES
 from vendorbox.diagnosis.clues import Clue
-from vendorbox.diagnosis.lines import Kind, Line
+from vendorbox.diagnosis.lines import LineKind, LogLine
 from vendorbox.diagnosis.rules import Rule, compiled
 
-_RAISED = (Kind.EXCEPTION, Kind.MESSAGE)
-_FATAL = (*_RAISED, Kind.COMPILER_ERROR, Kind.TOOL_ERROR)
-_PROSE = (Kind.REMARK, Kind.WARNING, Kind.MESSAGE, Kind.PROGRESS)
+_RAISED = (LineKind.EXCEPTION, LineKind.MESSAGE)
+_FATAL = (*_RAISED, LineKind.COMPILER_ERROR, LineKind.TOOL_ERROR)
+_PROSE = (LineKind.REMARK, LineKind.WARNING, LineKind.MESSAGE, LineKind.PROGRESS)
 # Code tries such imports, and has a second plan for when they fail.
 _ABSENCES = ("missing-package", "extension-not-built", "removed-python-api", "torch-too-old-for-source")
 _FEW = 3  # lines
@@ -48,7 +48,7 @@ _FINISHED = re.compile(r"\b(?:done|finished|completed?|saved|wrote|best|final)\b
 _DIED = re.compile(r"exit(?:ed with)?(?: exit)? ?(?:code|status):? -?[1-9]|FAILED|Aborted|Killed|CANCELLED")
 
 
-def decisive_clue(lines: list[Line], clues: dict[int, Clue]) -> Clue | None:
+def decisive_clue(lines: list[LogLine], clues: dict[int, Clue]) -> Clue | None:
     course = _Course(lines, clues)
     return next((clues[index] for index in sorted(clues) if course.was_ended_by(index)), None)
 
@@ -75,23 +75,23 @@ class _Marks:
 class _Course:
     """What happened after each line of a log."""
 
-    def __init__(self, lines: list[Line], clues: dict[int, Clue]) -> None:
+    def __init__(self, lines: list[LogLine], clues: dict[int, Clue]) -> None:
         self._lines, self._clues = lines, clues
         self._failures = self._mark(
             lambda index, line: (
-                line.kind in (Kind.EXCEPTION, Kind.COMPILER_ERROR) or (line.kind in _FATAL and index in clues)
+                line.kind in (LineKind.EXCEPTION, LineKind.COMPILER_ERROR) or (line.kind in _FATAL and index in clues)
             )
         )
         self._own_failures = self._mark(
             lambda index, line: (
                 (line.kind in _FATAL and index in clues)
-                or (line.kind in (Kind.EXCEPTION, Kind.COMPILER_ERROR) and not _AFTERMATH.search(line.body))
+                or (line.kind in (LineKind.EXCEPTION, LineKind.COMPILER_ERROR) and not _AFTERMATH.search(line.body))
             )
         )
-        self._progress = self._mark(lambda index, line: line.kind is Kind.PROGRESS and index not in clues)
+        self._progress = self._mark(lambda index, line: line.kind is LineKind.PROGRESS and index not in clues)
         self._successes = self._mark(lambda _, line: bool(_SUCCEEDED.search(line.body)))
-        self._tracebacks = self._mark(lambda _, line: line.kind is Kind.TRACEBACK)
-        self._links = self._mark(lambda _, line: line.kind in (Kind.CAUSED, Kind.WHILE_HANDLING))
+        self._tracebacks = self._mark(lambda _, line: line.kind is LineKind.TRACEBACK)
+        self._links = self._mark(lambda _, line: line.kind in (LineKind.CAUSED, LineKind.WHILE_HANDLING))
         self._errors = self._mark(lambda _, line: line.kind in _FATAL or bool(_DIED.search(line.body)))
         self._recoveries: dict[str, _Marks] = {}
         ending = [line.body for line in lines[-_FEW:]]
@@ -111,7 +111,7 @@ class _Course:
             return not self._ran_on(index) and not self._is_displaced(index)
         return self._is_last_word(rule, index)
 
-    def _mark(self, test: Callable[[int, Line], bool]) -> _Marks:
+    def _mark(self, test: Callable[[int, LogLine], bool]) -> _Marks:
         return _Marks(index for index, line in enumerate(self._lines) if test(index, line))
 
     def _recovery(self, pattern: str) -> _Marks:
@@ -139,7 +139,7 @@ class _Course:
             return False
         if rule.grave:
             return self._failures.after(index) is None
-        if self._lines[index].kind is Kind.WARNING or self._ends_well:
+        if self._lines[index].kind is LineKind.WARNING or self._ends_well:
             return False
         if self._is_import_failure(index):
             return self._failures.after(index) is None and len(self._lines) - index <= _FEW
@@ -163,7 +163,7 @@ class _Course:
     def _was_handled(self, index: int) -> bool:
         """The program said what it would do about it, just after the error or in announcing it."""
         kind = self._lines[index].kind
-        if kind is Kind.COMPILER_ERROR:
+        if kind is LineKind.COMPILER_ERROR:
             return False
         said = self._lines[index + 1 : index + 1 + _FEW] if kind in _FATAL else self._lines[index : index + 2]
         heading = self._tracebacks.before(index)
@@ -185,7 +185,7 @@ class _Course:
         if self._cause_at(later) == "extension-not-built" and cause not in _ABSENCES:
             return False  # that is how a module which did not load looks afterwards
         if (link := self._links.after(index)) is not None and link < later:
-            was_tried = cause in _ABSENCES and self._lines[link].kind is Kind.WHILE_HANDLING
+            was_tried = cause in _ABSENCES and self._lines[link].kind is LineKind.WHILE_HANDLING
             return was_tried and self._second_plan_failed(later)
         return self._is_import_failure(index) and self._tracebacks.between(index, later)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vendorbox import process
 from vendorbox.diagnosis import explain_text
-from vendorbox.doctor.patient import Patient, Problem
+from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
 from vendorbox.runtime.privacy import hide_secrets
 
 log = logging.getLogger(__name__)
@@ -24,34 +24,34 @@ for index in range(torch.cuda.device_count()):
 """
 
 
-class Trial(NamedTuple):
+class KernelRun(NamedTuple):
     devices: list[str]  # those that gave the right result
     problem: Problem | None
 
 
-def run_kernel(patient: Patient) -> Trial:
+def run_kernel(examined: ExaminedEnvironment) -> KernelRun:
     log.info("Running a kernel on the GPU")
     finished = process.run(
-        [patient.python, "-B", "-c", _SCRIPT],
-        cwd=patient.python.parent,
+        [examined.python, "-B", "-c", _SCRIPT],
+        cwd=examined.python.parent,
         timeout=_SECONDS,
         activity="waiting for the GPU",
         own_group=True,
     )
     devices = [line.removeprefix(_RAN) for line in finished.stdout.splitlines() if line.startswith(_RAN)]
     if finished.ok and devices:
-        return Trial(devices, None)
+        return KernelRun(devices, None)
     if finished.timed_out:
         hint = (
             "the driver may be compiling kernels that this build lacks; `vendorbox solve` names a build that has them"
         )
-        return Trial(devices, Problem("timeout", f"a small kernel gave no result in {_SECONDS} s", hint))
+        return KernelRun(devices, Problem("timeout", f"a small kernel gave no result in {_SECONDS} s", hint))
     stderr = hide_secrets(finished.stderr)  # before a long line is cut
     if finding := explain_text(stderr):
-        return Trial(
+        return KernelRun(
             devices, Problem(finding.cause, f"torch cannot run a kernel on the GPU: {finding.line}", finding.fix)
         )
     said = [line for line in stderr.splitlines() if "Error" in line] or stderr.splitlines()
     reason = said[-1] if said else f"exit status {finished.status}" if finished.status else "torch sees no GPU"
     hint = "see whether `nvidia-smi` works, and whether another process holds the GPU alone or fills it"
-    return Trial(devices, Problem("gpu-unusable", f"torch cannot run a kernel on the GPU: {reason}", hint))
+    return KernelRun(devices, Problem("gpu-unusable", f"torch cannot run a kernel on the GPU: {reason}", hint))

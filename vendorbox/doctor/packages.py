@@ -4,35 +4,35 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from vendorbox.doctor.patient import Patient, Problem
+from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
 from vendorbox.environment.torch_builds import InstalledBuild, known_build
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import judge
-from vendorbox.project.systems import dotted, numbers
+from vendorbox.project.systems import dotted, version_numbers
 
 # From these releases on, a companion checks only the major version of torch's CUDA.
 _LENIENT_FROM = {"torchvision": Version("0.16"), "torchaudio": Version("2.11.1")}
 _OTHER_CHECKS = ("driver", "python", "companion")
 
 
-def torch_problems(patient: Patient) -> Iterator[Problem]:
-    torch, machine = patient.builds.get("torch"), patient.machine
+def torch_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
+    torch, machine = examined.builds.get("torch"), examined.machine
     if torch is None:
-        hint = patient.to_install() if patient.is_managed else patient.to_get_the_right_torch()
+        hint = examined.to_install() if examined.is_managed else examined.to_get_the_right_torch()
         yield Problem("missing-package", "torch is not installed", hint)
         return
     if machine.gpus and torch.cuda == ():
         message = f"{torch} has no CUDA, so it cannot use {machine.gpus[0].name}"
-        yield Problem("cpu-only-torch", message, patient.to_get_the_right_torch())
+        yield Problem("cpu-only-torch", message, examined.to_get_the_right_torch())
         return
     if machine.gpus and torch.cuda and machine.driver.version:
         needed = facts.toolkit(torch.cuda).driver_min
-        if numbers(machine.driver.version) < numbers(needed):
+        if version_numbers(machine.driver.version) < version_numbers(needed):
             message = f"{torch} needs driver {needed}, and this machine has {machine.driver.version}"
             update = "update the driver, or " if _has_driver(machine.cards, needed) else ""
-            yield Problem("driver-too-old", message, update + patient.to_get_the_right_torch())
-    if (build := known_build(torch)) and patient.question.has_facts:
-        verdict = judge(build, patient.question)
+            yield Problem("driver-too-old", message, update + examined.to_get_the_right_torch())
+    if (build := known_build(torch)) and examined.question.has_facts:
+        verdict = judge(build, examined.question)
         remarks = [*verdict.faults, *(each for each in verdict.warnings if each.id == "ptx-jit")]
         by_cause: dict[str, list[str]] = {}
         for remark in (each for each in remarks if each.id not in _OTHER_CHECKS):
@@ -40,39 +40,39 @@ def torch_problems(patient: Patient) -> Iterator[Problem]:
             by_cause.setdefault(cause, []).append(remark.text)
         for cause, texts in by_cause.items():
             yield Problem(
-                cause, f"{torch} is not for this machine: {'; '.join(texts)}", patient.to_get_the_right_torch()
+                cause, f"{torch} is not for this machine: {'; '.join(texts)}", examined.to_get_the_right_torch()
             )
 
 
 def _has_driver(cards: Iterable[facts.Card], version: str) -> bool:
     dropped = {card.capability: card.last_driver_branch for card in facts.cards() if card.last_driver_branch}
-    return all(numbers(version)[0] <= dropped[card.capability] for card in cards if card.capability in dropped)
+    return all(version_numbers(version)[0] <= dropped[card.capability] for card in cards if card.capability in dropped)
 
 
-def would_hang(patient: Patient) -> bool:
+def would_hang(examined: ExaminedEnvironment) -> bool:
     """The driver would take minutes to compile torch's kernels for the card."""
-    build = known_build(patient.builds["torch"])
-    return build is not None and any(each.id == "ptx-jit" for each in judge(build, patient.question).warnings)
+    build = known_build(examined.builds["torch"])
+    return build is not None and any(each.id == "ptx-jit" for each in judge(build, examined.question).warnings)
 
 
-def companion_problems(patient: Patient) -> Iterator[Problem]:
-    torch = patient.builds.get("torch")
+def companion_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
+    torch = examined.builds.get("torch")
     for name in facts.COMPANIONS:
-        if torch and name in patient.builds and (reason := _mismatch(patient, torch, patient.builds[name])):
+        if torch and name in examined.builds and (reason := _mismatch(examined, torch, examined.builds[name])):
             release = facts.release_of(torch.version)
             paired = f"{name}=={release.companions[name]}" if release and name in release.companions else name
-            message = f"{patient.builds[name]} does not match {torch}: {reason}"
-            yield Problem(f"{name}-mismatch", message, patient.to_replace([paired], known_build(torch)))
+            message = f"{examined.builds[name]} does not match {torch}: {reason}"
+            yield Problem(f"{name}-mismatch", message, examined.to_replace([paired], known_build(torch)))
 
 
-def _mismatch(patient: Patient, torch: InstalledBuild, companion: InstalledBuild) -> str | None:
-    declared = patient.installed.requirement(companion.name, "torch")
+def _mismatch(examined: ExaminedEnvironment, torch: InstalledBuild, companion: InstalledBuild) -> str | None:
+    declared = examined.installed.requirement(companion.name, "torch")
     release = facts.release_of(torch.version)
     paired = release.companions.get(companion.name) if release else None
     is_pinned = any(clause.operator == "==" for clause in declared)
     # PyPI's wheel of a companion may name a build that the version of PyPI's torch leaves out.
     if not any(
-        declared.contains(each, prereleases=True) for each in (patient.installed.versions["torch"], torch.label)
+        declared.contains(each, prereleases=True) for each in (examined.installed.versions["torch"], torch.label)
     ):
         return f"it is for torch{declared}"
     if paired and companion.is_official and not is_pinned and Version(companion.version) != Version(paired):
@@ -85,9 +85,9 @@ def _mismatch(patient: Patient, torch: InstalledBuild, companion: InstalledBuild
     return None
 
 
-def numpy_problems(patient: Patient) -> Iterator[Problem]:
-    torch, numpy = patient.builds.get("torch"), patient.installed.versions.get("numpy")
+def numpy_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
+    torch, numpy = examined.builds.get("torch"), examined.installed.versions.get("numpy")
     release = facts.release_of(torch.version) if torch else None
     if release and numpy and "numpy<2" in release.bounds and Version(numpy).major >= 2:
         message = f"{torch} was built for NumPy 1, and NumPy {numpy} is installed"
-        yield Problem("numpy-abi-mismatch", message, patient.to_install("numpy<2"))
+        yield Problem("numpy-abi-mismatch", message, examined.to_install("numpy<2"))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from vendorbox.doctor.patient import Problem
+from vendorbox.doctor.examined_environment import Problem
 from vendorbox.environment.torch_builds import InstalledBuild
 from vendorbox.hardware.devices import Driver
 from vendorbox.hardware.host import SHARED_MEMORY, Nvcc
-from vendorbox.project.systems import dotted, numbers
+from vendorbox.project.systems import dotted, version_numbers
 
 # Docker gives 64 MiB. One batch of 256 images of 224 pixels takes 150, and each worker holds two.
 _ENOUGH_SHARED_MEMORY = 512 * 2**20
@@ -30,7 +30,7 @@ def shared_memory_problems(size: int | None) -> Iterator[Problem]:
 
 
 def nvcc_problems(nvcc: Nvcc | None, torch: InstalledBuild | None) -> Iterator[Problem]:
-    if nvcc and torch and torch.cuda and numbers(nvcc.version)[0] != torch.cuda[0]:
+    if nvcc and torch and torch.cuda and version_numbers(nvcc.version)[0] != torch.cuda[0]:
         message = f"{nvcc.path} is CUDA {nvcc.version}, so extensions will not build for {torch}"
         hint = f"set CUDA_HOME to a toolkit of CUDA {dotted(torch.cuda)}, or of another {torch.cuda[0]}.x"
         yield Problem("nvcc-version-mismatch", message, hint)

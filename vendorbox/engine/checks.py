@@ -21,7 +21,7 @@ from vendorbox.smoke.fingerprints import Fingerprints
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
 from vendorbox.smoke.results import Result, save_results
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.sources.condition import some
 from vendorbox.survey.entry_modules import entry_modules
@@ -29,7 +29,7 @@ from vendorbox.survey.entry_modules import entry_modules
 log = logging.getLogger(__name__)
 
 
-def smoke(project: Project, names: Sequence[str], options: Options, settings: Settings) -> list[Result]:
+def smoke(project: Project, names: Sequence[str], options: Options, settings: SmokeSettings) -> list[Result]:
     plan = Plan(project, project.read_manifest(), names, options, settings)
     return _conclude(
         [plan], [[each for python, jobs in plan.jobs.items() for each in run_here(jobs, python, project.root)]]
@@ -37,9 +37,9 @@ def smoke(project: Project, names: Sequence[str], options: Options, settings: Se
 
 
 def smoke_on_slurm(
-    project: Project, names: Sequence[str], options: Options, settings: Settings, partitions: Sequence[str]
+    project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, partitions: Sequence[str]
 ) -> list[Result]:
-    from vendorbox.smoke.slurm import Batch, run_on_slurm
+    from vendorbox.smoke.slurm import SlurmBatch, run_on_slurm
 
     manifest, plans, batches = project.read_manifest(), [], []
     for partition in dict.fromkeys(partitions) or (None,):
@@ -48,7 +48,7 @@ def smoke_on_slurm(
         described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
         plans.append(plan)
         sbatch = described[0].slurm if described else {}
-        batches += [Batch(jobs, python, partition, sbatch) for python, jobs in plan.jobs.items()]
+        batches += [SlurmBatch(jobs, python, partition, sbatch) for python, jobs in plan.jobs.items()]
     finished = iter(run_on_slurm(batches, project))
     return _conclude(plans, [[each for _ in plan.jobs for each in next(finished)] for plan in plans])
 
@@ -69,7 +69,7 @@ class Plan:
         manifest: Manifest,
         names: Sequence[str],
         options: Options,
-        settings: Settings,
+        settings: SmokeSettings,
         partition: str | None = None,
     ) -> None:
         self.project, self._settings, self._partition = project, settings, partition

@@ -137,6 +137,6 @@ def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:
             raise VendorboxError(f"{copy} is in the way of the recipe's copy", hint="move that folder elsewhere")
         for name in recipes.recipe_files(copy).keys() - files.keys():
             undo.write(copy / name, None)
-        files[recipes.SHIPPED_MARK] = f"{recipes.digest(files)}\n".encode()
+        files[recipes.SHIPPED_MARK] = f"{recipes.recipe_digest(files)}\n".encode()
         for name in sorted(files, key=lambda name: name == recipes.RECIPE):  # which makes the folder count
             undo.write(copy / name, files[name])

@@ -12,7 +12,7 @@ from vendorbox.hardware.machine import this_machine
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.pyproject import read_pyproject
 from vendorbox.project.paths import Project
-from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, numbers
+from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, version_numbers
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.undo import Undo
 
@@ -71,7 +71,7 @@ def _with_a_target(manifest: Manifest, project: Project) -> Manifest:
     keys = machine.target_keys()
     # A newer system is described by the defaults, so that its lock serves older machines too.
     for key, default in (("glibc", DEFAULT_GLIBC), ("macos", DEFAULT_MACOS)):
-        if numbers(str(keys.get(key))) >= numbers(default):
+        if version_numbers(str(keys.get(key))) >= version_numbers(default):
             del keys[key]
     text = ManifestText(manifest.text)
     text.add_target("default", keys)

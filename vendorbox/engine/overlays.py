@@ -17,7 +17,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record, overlay_plan, read_state
-from vendorbox.project.systems import numbers
+from vendorbox.project.systems import version_numbers
 from vendorbox.runtime import layout, overlays
 from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.abi import abi_of
@@ -124,7 +124,7 @@ class Overlays:
         if box.build and self._environment.target:
             overlay.architectures = capabilities_of(self._environment.target)
         elif box.build:  # a login node keeps what was built on a node with a GPU
-            present = sorted(this_machine().capabilities - {"unknown"}, key=numbers)
+            present = sorted(this_machine().capabilities - {"unknown"}, key=version_numbers)
             overlay.architectures = present or overlay.made.get("cards") or []
         return overlay
 

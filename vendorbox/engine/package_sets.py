@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vendorbox.environment.isolated import IsolatedRequest
-from vendorbox.environment.request import Ask, asks, private_asks, private_request, request_for, with_private_packages
+from vendorbox.environment.request import (
+    SourcedRequirement,
+    boxes_with_private_packages,
+    private_request,
+    private_requirements,
+    request_for,
+    sourced_requirements,
+)
 from vendorbox.project.lock import Lock, Package, PackageSet, Request
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target
@@ -34,7 +41,7 @@ def _stale_for(target: Target, manifest: Manifest, lock: Lock) -> list[str]:
     request = vars(request_for(manifest, target, main))
     if changed := [key.replace("_", "-") for key, value in request.items() if value != vars(main.request)[key]]:
         return [f"what target `{target.name}` needs has changed: {', '.join(changed)}"]
-    wanted = {box.name: private_request(box, main) for box in with_private_packages(manifest, target)}
+    wanted = {box.name: private_request(box, main) for box in boxes_with_private_packages(manifest, target)}
     locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "private")}
     names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
     reasons = [f"the private packages of box `{name}` have changed" for name in names]
@@ -72,14 +79,16 @@ class PackageSets:
         if len(current) == len(requests):
             return current
         from vendorbox.environment.together import resolve_together
-        from vendorbox.environment.torch_search import Search
+        from vendorbox.environment.torch_search import TorchSearch
 
         searches = []
         for request, before in zip(requests, locked, strict=True):
             resolver = self._resolver(
-                request, asks(self.manifest, request.target), self._kept(self._nearest(request.target))
+                request, sourced_requirements(self.manifest, request.target), self._kept(self._nearest(request.target))
             )
-            searches.append(Search(resolver, None if "torch" in self.freed else before, is_current=before in current))
+            searches.append(
+                TorchSearch(resolver, None if "torch" in self.freed else before, is_current=before in current)
+            )
         log.info(
             "Resolving packages for %s",
             ", ".join(each.target.name for each, before in zip(requests, locked, strict=True) if before not in current),
@@ -91,13 +100,13 @@ class PackageSets:
         return sets
 
     def _private_sets(self, target: Target, main: PackageSet) -> Iterator[PackageSet]:
-        for box in with_private_packages(self.manifest, target):
+        for box in boxes_with_private_packages(self.manifest, target):
             before, request = self.previous.private_set(target.name, box.name), private_request(box, main)
             if before and self._stays(before, request):
                 yield before
                 continue
             known = before or next((each for each in self.previous.sets if each.key[1:] == ("private", box.name)), None)
-            resolver = self._resolver(request, private_asks(box), [*main.packages, *self._kept(known)])
+            resolver = self._resolver(request, private_requirements(box), [*main.packages, *self._kept(known)])
             yield resolver.resolve_private(box.name, main)
 
     def _isolated_sets(self, target: Target, main: PackageSet) -> Iterator[PackageSet]:
@@ -118,7 +127,7 @@ class PackageSets:
     def _kept(self, locked: PackageSet | None) -> list[Package]:
         return [each for each in locked.packages if each.name not in self.freed] if locked else []
 
-    def _resolver(self, request: Request, asked: list[Ask], keep: list[Package]) -> "Resolver":
+    def _resolver(self, request: Request, asked: list[SourcedRequirement], keep: list[Package]) -> "Resolver":
         """Of two versions to `keep`, the later wins."""
         from vendorbox.environment.resolve import Resolver
 

@@ -10,7 +10,7 @@ from vendorbox.engine.change import Options
 from vendorbox.project.lock import File, Lock, Pin
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
-from vendorbox.project.manifest.origins import Git
+from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
 from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.recorded import Records
@@ -93,7 +93,7 @@ class Pins:
 
     def _pin_at(self, box: BoxSpec, commit: str) -> Pin | None:
         """None if the manifest asks for something else."""
-        assert isinstance(box.origin, Git)
+        assert isinstance(box.origin, GitOrigin)
         assert self._repository
         mirror = Mirror(box.origin.url, trusted=True, offline=self._options.offline)
         declared = self._repository.url_of(self._folder(box)) or ""

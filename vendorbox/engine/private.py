@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from vendorbox.environment.private import PrivateFolders
-from vendorbox.environment.request import build_constraints, with_private_packages
+from vendorbox.environment.request import boxes_with_private_packages, build_constraints
 from vendorbox.project.lock import Lock, Package
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class PrivatePackages:
     def __init__(self, project: Project, manifest: Manifest, lock: Lock, environment: "Environment") -> None:
         self._project, self._manifest, self._lock, self._environment = project, manifest, lock, environment
-        self._boxes = with_private_packages(manifest, environment.target)
+        self._boxes = boxes_with_private_packages(manifest, environment.target)
         self._folders = PrivateFolders(project, environment.python, environment.prefix, environment.version)
 
     def outdated(self) -> list[BoxSpec]:

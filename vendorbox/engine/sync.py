@@ -151,7 +151,7 @@ def _sync_managed(
         warn_of_glibc(environment.locked)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     compile_runtime(project.state_folder, environment.python, environment.version)
-    fit.remember(project.state_folder, target)
+    fit.remember_target(project.state_folder, target)
     _link_for_editors(project, environment.prefix, repository)
     return environment, Synced(locked, environment.python, target, changes)
 

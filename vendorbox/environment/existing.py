@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from vendorbox import process
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.pylock import compile_requirements
-from vendorbox.environment.request import asks, build_constraints, excluded
-from vendorbox.environment.resolve import refuse_compiled_twins
+from vendorbox.environment.request import build_constraints, excluded_packages, sourced_requirements
+from vendorbox.environment.resolve import refuse_compiled_duplicates
 from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Package
@@ -60,10 +60,10 @@ class ExistingEnvironment:
         present = Installed(self.path).versions
         markers = {"python_full_version": self.version, "python_version": self.version.rpartition(".")[0]}
         missing = {
-            str(ask.requirement).partition(";")[0].strip()
-            for ask in asks(manifest, self.target)
-            if not ask.is_constraint and ask.package not in present
-            if ask.requirement.marker is None or ask.requirement.marker.evaluate(markers)
+            str(sourced.requirement).partition(";")[0].strip()
+            for sourced in sourced_requirements(manifest, self.target)
+            if not sourced.is_constraint and sourced.package not in present
+            if sourced.requirement.marker is None or sourced.requirement.marker.evaluate(markers)
         }
         if missing:
             line = shlex.join([str(self.python), "-m", "pip", "install", *sorted(missing)])
@@ -80,7 +80,7 @@ class ExistingEnvironment:
             map(str, box.private),
             ["--python", self.python],
             lists={
-                "excludes": sorted({*present, *ALWAYS_SHARED, *excluded(manifest, self.target)} - asked),
+                "excludes": sorted({*present, *ALWAYS_SHARED, *excluded_packages(manifest, self.target)} - asked),
                 "build-constraints": build_constraints(manifest, self.target),
             },
             prefer=locked,
@@ -89,7 +89,7 @@ class ExistingEnvironment:
             offline=offline,
         )
         packages = [each.package for each in resolved.values()]
-        refuse_compiled_twins(box.name, packages, present)
+        refuse_compiled_duplicates(box.name, packages, present)
         return packages
 
     def link(self, state_folder: Path) -> None:

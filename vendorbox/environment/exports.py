@@ -105,7 +105,7 @@ def _look_up(
     """Their files, and the index of each. Without that, uv would not find the wheels that it has cached."""
     pins, names = [f"{each.name}=={each.version}" for each in packages], [each.name for each in packages]
     options = ["--no-deps", "--universal", "--python", sys.executable, "--python-version", python]
-    source, doing = indexes.source_for(role, names), "looking up the locked files"
+    source, doing = indexes.pinned_index(role, names), "looking up the locked files"
     with indexes.reaching(role):
         found = compile_requirements(pins, options, source=source, cwd=root, doing=doing, offline=offline)
     if source:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vendorbox import process
-from vendorbox.environment.pylock import Source, compile_requirements
+from vendorbox.environment.pylock import PinnedIndex, compile_requirements
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.document import Manifest
@@ -38,9 +38,9 @@ def address_of(role: str) -> str | None:
     return None if role == PYPI else f"{base_address()}/{role.removeprefix('pytorch/')}"
 
 
-def source_for(role: str, names: list[str]) -> Source | None:
+def pinned_index(role: str, names: list[str]) -> PinnedIndex | None:
     address = address_of(role)
-    return Source(role, address, tuple(names)) if address else None
+    return PinnedIndex(role, address, tuple(names)) if address else None
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _lists_torch(role: str, root: Path, offline: bool) -> bool:
             compile_requirements(
                 ["torch"],
                 ["--no-deps", "--python", sys.executable],
-                source=source_for(role, ["torch"]),
+                source=pinned_index(role, ["torch"]),
                 cwd=root,
                 doing="asking the index for torch",
                 offline=offline,

@@ -45,7 +45,7 @@ class Installed:
         return next((each.specifier for each in map(Requirement, lines) if each.marker is None), SpecifierSet())
 
     def overlaps(self) -> list[tuple[str, str]]:
-        """Pairs that own the same files, such as OpenCV and its headless twin. uv does not tell."""
+        """Pairs that own the same files, such as OpenCV and its headless build. uv does not tell."""
         owners = defaultdict(list)
         for name, distribution in sorted(self._distributions.items()):
             for path, _, size in filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines())):

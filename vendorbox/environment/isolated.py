@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from vendorbox.environment.request import asks, request_for
+from vendorbox.environment.request import request_for, sourced_requirements
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, is_wanted
@@ -17,7 +17,7 @@ from vendorbox.project.lock import PackageSet, Request
 from vendorbox.project.manifest.boxes import BoxSpec, Isolation
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target
-from vendorbox.project.systems import numbers
+from vendorbox.project.systems import version_numbers
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ class IsolatedRequest:
     def resolve(self, before: PackageSet | None, freed: Collection[str], root: Path, *, offline: bool) -> PackageSet:
         if before and before.request == self.request and not freed:
             return before
-        from vendorbox.environment.resolve import Resolver, name_builds
-        from vendorbox.environment.torch_search import Search
+        from vendorbox.environment.resolve import Resolver, warn_of_source_builds
+        from vendorbox.environment.torch_search import TorchSearch
 
         target = self.request.target
         log.info("Resolving the environment of box %s, for %s", self.box, target.name)
@@ -54,20 +54,21 @@ class IsolatedRequest:
         same_era = before and _torch_asked(before.request) == _torch_asked(self.request)
         keep = [each for each in before.packages if each.name not in freed] if before and same_era else []
         asked = [
-            replace(ask, who=f"box `{self.box}`") if ask.who == "the project" else ask for ask in asks(self.manifest)
+            replace(each, who=f"box `{self.box}`") if each.who == "the project" else each
+            for each in sourced_requirements(self.manifest)
         ]
         resolver = Resolver(self.request, asked, keep, root, offline)
         try:
-            found = Search(resolver, before if "torch" not in freed else None, is_current=False, dated=True).finish(
-                None
-            )
+            found = TorchSearch(
+                resolver, before if "torch" not in freed else None, is_current=False, dated=True
+            ).finish(None)
         except VendorboxError as error:
             error.message = f"box `{self.box}`: {error.message}"
             on_cpu = Question(self.request.python, platform=target.platform, torch=self.manifest.torch)
             if solve(on_cpu).best and not solve(replace(on_cpu, cards=cards_of(target), driver=target.driver)).best:
                 error.hint = f'write device = "cpu" in boxes.{self.box} to run it without the GPU, or {error.hint}'
             raise
-        name_builds(found.packages)
+        warn_of_source_builds(found.packages)
         return replace(found, kind="isolated", box=self.box)
 
 
@@ -78,6 +79,10 @@ def _torch_asked(request: Request) -> list[str]:
 def _python_for(isolation: Isolation, labs: str) -> str:
     """The lab's if that torch has wheels for it, and otherwise the newest that it has."""
     releases = [build.release for build in facts.builds() if is_wanted(build, isolation.torch)]
-    if not releases or any(numbers(labs)[:2] in map(numbers, release.pythons) for release in releases):
+    if not releases or any(version_numbers(labs)[:2] in map(version_numbers, release.pythons) for release in releases):
         return labs
-    return max((each for each in releases[-1].pythons if numbers(each) >= _OLDEST_PYTHON), key=numbers, default=labs)
+    return max(
+        (each for each in releases[-1].pythons if version_numbers(each) >= _OLDEST_PYTHON),
+        key=version_numbers,
+        default=labs,
+    )

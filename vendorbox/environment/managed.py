@@ -146,7 +146,7 @@ class ManagedEnvironment:
         extra = before.versions.keys() - wanted.keys()
         remove = extra if exact else extra & record.packages.keys()
         install = self._outdated(record, before.versions)
-        # Uninstalling one of two twins takes the files of both.
+        # Uninstalling one of two packages that own the same files takes the files of both.
         pairs = [pair for pair in (before.overlaps() if remove else ()) if remove.intersection(pair)]
         damaged = {name for pair in pairs for name in pair if name in wanted}
 

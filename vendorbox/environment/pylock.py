@@ -23,7 +23,7 @@ class Resolved:
 
 
 @dataclass(frozen=True)
-class Source:
+class PinnedIndex:
     """An index that gives these packages, and no others."""
 
     role: str
@@ -48,7 +48,7 @@ def compile_requirements(
     doing: str,
     offline: bool,
     lists: Mapping[str, Iterable[str]] | None = None,
-    source: Source | None = None,
+    source: PinnedIndex | None = None,
     prefer: Iterable[Package] = (),
     env: process.Variables | None = None,
 ) -> dict[str, Resolved]:

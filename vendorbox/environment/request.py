@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.environment.interpreters import default_version
 from vendorbox.project.lock import Package, PackageSet, Request
-from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec, Wishes
+from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec, Requirements
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
@@ -25,7 +25,7 @@ _SYSTEMS = {
 
 
 @dataclass(frozen=True)
-class Ask:
+class SourcedRequirement:
     who: str
     requirement: Requirement
     is_constraint: bool = False
@@ -70,40 +70,54 @@ def markers_of(request: Request) -> dict[str, str]:
     }
 
 
-def _wishes(manifest: Manifest, target: Target | None) -> dict[str, Wishes]:
-    wishes = {"the project": manifest.wishes}
+def _requirements_by_source(manifest: Manifest, target: Target | None) -> dict[str, Requirements]:
+    requirements = {"the project": manifest.requirements}
     if manifest.pyproject:
-        wishes["pyproject.toml"] = manifest.pyproject.wishes
-    return wishes | {f"box `{box.name}`": box.wishes for box in manifest.boxes_for(target)}
+        requirements["pyproject.toml"] = manifest.pyproject.requirements
+    return requirements | {f"box `{box.name}`": box.requirements for box in manifest.boxes_for(target)}
 
 
-def excluded(manifest: Manifest, target: Target | None = None) -> set[str]:
-    return {name for wishes in _wishes(manifest, target).values() for name in wishes.exclude}
+def excluded_packages(manifest: Manifest, target: Target | None = None) -> set[str]:
+    return {
+        name for requirements in _requirements_by_source(manifest, target).values() for name in requirements.exclude
+    }
 
 
 def build_constraints(manifest: Manifest, target: Target | None = None) -> tuple[str, ...]:
-    return _lines([each for wishes in _wishes(manifest, target).values() for each in wishes.build_constraints])
+    return _lines(
+        [
+            each
+            for requirements in _requirements_by_source(manifest, target).values()
+            for each in requirements.build_constraints
+        ]
+    )
 
 
-def asks(manifest: Manifest, target: Target | None = None) -> list[Ask]:
+def sourced_requirements(manifest: Manifest, target: Target | None = None) -> list[SourcedRequirement]:
     """Without what is excluded, and what `sync` provides by itself."""
-    found = [Ask("the project", Requirement(f"torch{manifest.torch}"))]
+    found = [SourcedRequirement("the project", Requirement(f"torch{manifest.torch}"))]
     if target and target.torch is not None:
-        found = [Ask(f"target `{target.name}`", Requirement(f"torch{target.torch}"))]
-    for who, wishes in _wishes(manifest, target).items():
-        found += [Ask(who, requirement) for requirement in wishes.requires]
-        found += [Ask(who, requirement, is_constraint=True) for requirement in wishes.constraints]
+        found = [SourcedRequirement(f"target `{target.name}`", Requirement(f"torch{target.torch}"))]
+    for who, requirements in _requirements_by_source(manifest, target).items():
+        found += [SourcedRequirement(who, requirement) for requirement in requirements.requires]
+        found += [SourcedRequirement(who, requirement, is_constraint=True) for requirement in requirements.constraints]
     for box in manifest.boxes_for(target):
         if box.torch_range:
-            found.append(Ask(f"box `{box.name}`", Requirement(f"torch{box.torch_range}"), is_constraint=True))
-    left_out = {"vendorbox", *excluded(manifest, target), *([manifest.pyproject.name] if manifest.pyproject else [])}
-    return [ask for ask in found if ask.package not in left_out]
+            found.append(
+                SourcedRequirement(f"box `{box.name}`", Requirement(f"torch{box.torch_range}"), is_constraint=True)
+            )
+    left_out = {
+        "vendorbox",
+        *excluded_packages(manifest, target),
+        *([manifest.pyproject.name] if manifest.pyproject else []),
+    }
+    return [sourced for sourced in found if sourced.package not in left_out]
 
 
 def _addresses_as_written(manifest: Manifest) -> dict[str, str]:
     """The manifest's URLs of packages, each under what the lock keeps of it."""
-    wishes = [*_wishes(manifest, None).values(), *(box.wishes for box in manifest.boxes.values())]
-    requirements = [each for wish in wishes for each in (*wish.requires, *wish.constraints)]
+    groups = [*_requirements_by_source(manifest, None).values(), *(box.requirements for box in manifest.boxes.values())]
+    requirements = [each for group in groups for each in (*group.requires, *group.constraints)]
     requirements += [each for box in manifest.boxes.values() for each in box.private]
     addresses = [each.url.partition("#")[0] for each in requirements if each.url]
     return {without_credentials(address): address for address in addresses}
@@ -122,24 +136,24 @@ def python_for(manifest: Manifest, locked: PackageSet | None) -> str:
 
 
 def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -> Request:
-    asked = asks(manifest, target)
+    asked = sourced_requirements(manifest, target)
     return Request(
         target,
         target.python or python_for(manifest, locked),
         manifest.torch_index or "pypi",
-        requires=_lines([ask.requirement for ask in asked if not ask.is_constraint]),
-        exclude=tuple(sorted(excluded(manifest, target))),
-        constraints=_lines([ask.requirement for ask in asked if ask.is_constraint]),
+        requires=_lines([sourced.requirement for sourced in asked if not sourced.is_constraint]),
+        exclude=tuple(sorted(excluded_packages(manifest, target))),
+        constraints=_lines([sourced.requirement for sourced in asked if sourced.is_constraint]),
         build_constraints=build_constraints(manifest, target),
     )
 
 
-def with_private_packages(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
+def boxes_with_private_packages(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
     return [box for box in manifest.boxes_for(target) if box.private]
 
 
-def private_asks(box: BoxSpec) -> list[Ask]:
-    return [Ask(f"box `{box.name}`, privately,", requirement) for requirement in box.private]
+def private_requirements(box: BoxSpec) -> list[SourcedRequirement]:
+    return [SourcedRequirement(f"box `{box.name}`, privately,", requirement) for requirement in box.private]
 
 
 def private_request(box: BoxSpec, main: PackageSet) -> Request:

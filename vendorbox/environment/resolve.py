@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 
 from vendorbox.environment import indexes, interpreters
 from vendorbox.environment.pylock import compile_requirements
-from vendorbox.environment.request import Ask
+from vendorbox.environment.request import SourcedRequirement
 from vendorbox.environment.uv import UvError
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet, Request
@@ -32,13 +32,13 @@ Packages = Mapping[str, Package]
 class Conflict(VendorboxError):
     """No versions satisfy everybody."""
 
-    def __init__(self, error: UvError, asks: Sequence[Ask], target: str, role: str) -> None:
+    def __init__(self, error: UvError, requirements: Sequence[SourcedRequirement], target: str, role: str) -> None:
         reason = " ".join(error.reason.partition("cause: ")[2].split()) or error.reason
         self.packages = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", reason))
         self.lacks_dates = (
             re.search("missing an upload date|no publish time", " ".join(error.output.split())) is not None
         )
-        involved = [str(ask) for ask in asks if ask.package in self.packages]  # uv says only "you require"
+        involved = [str(each) for each in requirements if each.package in self.packages]  # uv says only "you require"
         if role != indexes.PYPI and self.packages.intersection(TORCHS_OWN):
             involved.append(f"torch comes from {indexes.address_of(role)}")
         super().__init__(
@@ -53,20 +53,28 @@ class Conflict(VendorboxError):
 @dataclass(frozen=True)
 class Resolver:
     request: Request
-    asks: Sequence[Ask]
+    requirements: Sequence[SourcedRequirement]
     keep: Sequence[Package]  # versions that move only if they must
     root: Path
     offline: bool
     as_of: str | None = None  # a date. What is pinned, or cannot be had by then, is taken from later
 
-    def resolve(self, also: Sequence[str] = (), bounds: Sequence[Ask] = (), role: str = indexes.PYPI) -> Packages:
+    def resolve(
+        self, also: Sequence[str] = (), bounds: Sequence[SourcedRequirement] = (), role: str = indexes.PYPI
+    ) -> Packages:
         """`role` is the index of torch's own packages."""
-        asked = {*also, *(ask.package for ask in self.asks if ask.is_direct_on(self.request))}
-        own = [name for name in TORCHS_OWN if name in asked and not any(ask.names_file_of(name) for ask in self.asks)]
-        packages = self._compile(also, [*self.asks, *bounds], role, own)
+        asked = {*also, *(each.package for each in self.requirements if each.is_direct_on(self.request))}
+        own = [
+            name
+            for name in TORCHS_OWN
+            if name in asked and not any(each.names_file_of(name) for each in self.requirements)
+        ]
+        packages = self._compile(also, [*self.requirements, *bounds], role, own)
         # uv takes a package from a named index only if it is asked for directly.
         strays = [name for name in TORCHS_OWN if name in packages and packages[name].index not in (role, None)]
-        return self._compile([*also, *strays], [*self.asks, *bounds], role, own + strays) if strays else packages
+        return (
+            self._compile([*also, *strays], [*self.requirements, *bounds], role, own + strays) if strays else packages
+        )
 
     def resolve_private(self, box: str, main: PackageSet) -> PackageSet:
         """Against main's torch and NumPy. It holds what was asked for, and whatever differs from main."""
@@ -74,26 +82,28 @@ class Resolver:
         shared = {package.name: package for package in main.packages}
         fixed = [Requirement(f"{name}=={shared[name].version}") for name in ALWAYS_SHARED if name in shared]
         roles = {name: package.index for name, package in shared.items() if package.index not in (indexes.PYPI, None)}
-        bounds = [Ask("the environment", each, is_constraint=True) for each in fixed]
+        bounds = [SourcedRequirement("the environment", each, is_constraint=True) for each in fixed]
         packages = self.resolve(list(roles), bounds, roles.get("torch") or indexes.PYPI)
-        asked = {ask.package for ask in self.asks}
+        asked = {each.package for each in self.requirements}
         own = [
             package
             for name, package in sorted(packages.items())
             if name in asked or name not in shared or package.version != shared[name].version
         ]
-        refuse_compiled_twins(box, own, {name: str(package.version) for name, package in shared.items()})
-        name_builds(own)
+        refuse_compiled_duplicates(box, own, {name: str(package.version) for name, package in shared.items()})
+        warn_of_source_builds(own)
         return PackageSet(self.request, tuple(own), main.torch, kind="private", box=box)
 
-    def _compile(self, also: Sequence[str], asks: Sequence[Ask], role: str, from_role: list[str]) -> Packages:
-        exempt = {*TORCHS_OWN, *(ask.package for ask in asks if ask.is_pin)}
+    def _compile(
+        self, also: Sequence[str], requirements: Sequence[SourcedRequirement], role: str, from_role: list[str]
+    ) -> Packages:
+        exempt = {*TORCHS_OWN, *(each.package for each in requirements if each.is_pin)}
         dated = self.as_of is not None
         while True:
             options = [f"--exclude-newer={self.as_of}T00:00:00Z"] if dated else []
             options += [f"--exclude-newer-package={name}=false" for name in sorted(exempt) if dated]
             try:
-                return self._compile_once(also, asks, role, from_role, options)
+                return self._compile_once(also, requirements, role, from_role, options)
             except Conflict as conflict:
                 if dated and conflict.lacks_dates:
                     log.warning("the package index gives no upload dates, so the newest packages that fit are taken")
@@ -104,14 +114,19 @@ class Resolver:
                     raise
 
     def _compile_once(
-        self, also: Sequence[str], asks: Sequence[Ask], role: str, from_role: list[str], options: list[str]
+        self,
+        also: Sequence[str],
+        requirements: Sequence[SourcedRequirement],
+        role: str,
+        from_role: list[str],
+        options: list[str],
     ) -> Packages:
         request = self.request
         platform = _uv_platform(request.target)
         try:
             with indexes.reaching(role):
                 resolved = compile_requirements(
-                    [*(ask.line(role) for ask in asks if not ask.is_constraint), *also],
+                    [*(each.line(role) for each in requirements if not each.is_constraint), *also],
                     [
                         "--python",
                         self._python,
@@ -120,11 +135,11 @@ class Resolver:
                         *options,
                     ],
                     lists={
-                        "constraints": [ask.line(role) for ask in asks if ask.is_constraint],
+                        "constraints": [each.line(role) for each in requirements if each.is_constraint],
                         "excludes": request.exclude,
                         "build-constraints": request.build_constraints,
                     },
-                    source=indexes.source_for(role, from_role),
+                    source=indexes.pinned_index(role, from_role),
                     prefer=self.keep,
                     cwd=self.root,
                     doing="resolving packages",
@@ -133,7 +148,7 @@ class Resolver:
                 )
         except UvError as error:
             if error.is_conflict and not self.offline:
-                raise Conflict(error, asks, request.target.name, role) from None
+                raise Conflict(error, requirements, request.target.name, role) from None
             raise
         return {name: each.package for name, each in resolved.items()}
 
@@ -143,7 +158,7 @@ class Resolver:
         return interpreters.find_installed(self.request.python, self.root) or Path(sys.executable)
 
 
-def refuse_compiled_twins(box: str, private: Iterable[Package], shared: Mapping[str, str]) -> None:
+def refuse_compiled_duplicates(box: str, private: Iterable[Package], shared: Mapping[str, str]) -> None:
     """Compiled code imports by real names, past the router, and so would get the other copy's modules."""
     for package in private:
         wheels = [file.name for file in package.files if file.name.endswith(".whl")]
@@ -155,7 +170,7 @@ def refuse_compiled_twins(box: str, private: Iterable[Package], shared: Mapping[
             )
 
 
-def name_builds(packages: Iterable[Package]) -> None:
+def warn_of_source_builds(packages: Iterable[Package]) -> None:
     if names := {each.name for each in packages if not any(file.name.endswith(".whl") for file in each.files)}:
         log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(sorted(names)))
 

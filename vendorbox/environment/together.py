@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from vendorbox.environment import indexes
-from vendorbox.environment.resolve import name_builds
-from vendorbox.environment.torch_search import Search
+from vendorbox.environment.resolve import warn_of_source_builds
+from vendorbox.environment.torch_search import TorchSearch
 from vendorbox.project.lock import PackageSet
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _AT_ONCE = 8
 
 
-def resolve_together(searches: Sequence[Search], root: Path, offline: bool) -> list[PackageSet]:
+def resolve_together(searches: Sequence[TorchSearch], root: Path, offline: bool) -> list[PackageSet]:
     """A target that sets its own `torch` stands apart."""
     agreeing = [search for search in searches if search.uses_solver and search.target.torch is None]
     alone = {search.target.name: next(iter(search.versions()), None) for search in agreeing}
@@ -26,7 +26,7 @@ def resolve_together(searches: Sequence[Search], root: Path, offline: bool) -> l
     with ThreadPoolExecutor(_AT_ONCE) as pool, nullcontext() if offline else indexes.watching(roles, root):
         shared = _shared_release(agreeing, pool) if len(agreeing) > 1 else None
         sets = list(pool.map(lambda search: search.finish(shared if search in agreeing else None), searches))
-    name_builds(package for each in sets for package in each.packages)
+    warn_of_source_builds(package for each in sets for package in each.packages)
     if shared and (held_back := [name for name, version in alone.items() if version and version > shared]):
         names = ", ".join(held_back)
         log.info("torch %s serves every target; a `torch` key on a target would let %s go newer", shared, names)
@@ -36,14 +36,14 @@ def resolve_together(searches: Sequence[Search], root: Path, offline: bool) -> l
     return sets
 
 
-def _shared_release(searches: Sequence[Search], pool: Executor) -> Version | None:
+def _shared_release(searches: Sequence[TorchSearch], pool: Executor) -> Version | None:
     while version := _best_in_common(searches):
-        if all(list(pool.map(Search.attempt, searches, [version] * len(searches)))):
+        if all(list(pool.map(TorchSearch.attempt, searches, [version] * len(searches)))):
             return version
     return None
 
 
-def _best_in_common(searches: Sequence[Search]) -> Version | None:
+def _best_in_common(searches: Sequence[TorchSearch]) -> Version | None:
     ranks = [search.versions() for search in searches]
 
     def merit(version: Version) -> tuple[int, bool, Version]:

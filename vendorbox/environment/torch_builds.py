@@ -7,9 +7,9 @@ from packaging.version import Version
 
 from vendorbox.environment.installed import Installed
 from vendorbox.hardware import facts
-from vendorbox.hardware.facts import Build
+from vendorbox.hardware.facts import TorchBuild
 from vendorbox.hardware.judge import is_on_pypi
-from vendorbox.project.systems import Numbers, numbers
+from vendorbox.project.systems import Numbers, version_numbers
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def read_build(installed: Installed, name: str, platform: str) -> InstalledBuild
     return InstalledBuild(name, version.public, cuda, is_official)
 
 
-def known_build(torch: InstalledBuild) -> Build | None:
+def known_build(torch: InstalledBuild) -> TorchBuild | None:
     release = facts.release_of(torch.version) if torch.is_official else None
     return (
         next((build for build in facts.builds_of(release) if build.variant == torch.variant), None) if release else None
@@ -53,7 +53,7 @@ def known_build(torch: InstalledBuild) -> Build | None:
 def _by_version_file(source: str) -> Numbers | None:
     """torch writes `cuda = '12.6'` or None there, torchvision `cuda = 12060`, and each may tag its version."""
     if found := re.search(r"""^cuda\b[^=\n]*= *(?:None|['"](\d+\.\d+))""", source, re.MULTILINE):
-        return numbers(found[1] or "")
+        return version_numbers(found[1] or "")
     if found := re.search(r"""^__version__ *= *['"][^+\n]+\+(cpu|cu\d+)['"]""", source, re.MULTILINE):
         return facts.cuda_of(found[1])
     if found := re.search(r"^cuda *= *(\d{4,5})\b", source, re.MULTILINE):

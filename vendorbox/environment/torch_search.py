@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from vendorbox.environment import indexes
-from vendorbox.environment.request import Ask
+from vendorbox.environment.request import SourcedRequirement
 from vendorbox.environment.resolve import TORCHS_OWN, Conflict, Packages, Resolver
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
@@ -21,7 +21,7 @@ from vendorbox.project.lock import PackageSet
 log = logging.getLogger(__name__)
 
 
-class Search:
+class TorchSearch:
     """`locked` is the target's set so far, if its torch may stay. While it answers the request, it is the result."""
 
     def __init__(self, resolver: Resolver, locked: PackageSet | None, *, is_current: bool, dated: bool = False) -> None:
@@ -29,10 +29,12 @@ class Search:
         self._dated = dated
         self._resolver, self._request = resolver, resolver.request
         self.target = self._request.target
-        self._asks = [ask for ask in resolver.asks if ask.applies_to(self._request) and ask.package in TORCHS_OWN]
+        self._requirements = [
+            each for each in resolver.requirements if each.applies_to(self._request) and each.package in TORCHS_OWN
+        ]
         self._question = self._ask_solver()
-        asked = {ask.package for ask in self._asks if not ask.is_constraint}
-        self.uses_solver = "torch" in asked and not any(ask.names_file_of("torch") for ask in self._asks)
+        asked = {each.package for each in self._requirements if not each.is_constraint}
+        self.uses_solver = "torch" in asked and not any(each.names_file_of("torch") for each in self._requirements)
         # Most research code imports torchvision and few repos say so. It is added wherever it fits.
         self._extras = [] if "torchvision" in (*asked, *self._request.exclude) else ["torchvision"]
         self._locked_build = locked.torch if locked else None
@@ -98,7 +100,7 @@ class Search:
         return version
 
     def _ask_solver(self) -> Question:
-        direct = {ask.package for ask in self._asks if not ask.is_constraint and not ask.requirement.url}
+        direct = {each.package for each in self._requirements if not each.is_constraint and not each.requirement.url}
         return Question(
             self._request.python,
             cards_of(self.target),
@@ -111,7 +113,9 @@ class Search:
         )
 
     def _range_of(self, package: str) -> SpecifierSet:
-        return SpecifierSet(",".join(str(ask.requirement.specifier) for ask in self._asks if ask.package == package))
+        return SpecifierSet(
+            ",".join(str(each.requirement.specifier) for each in self._requirements if each.package == package)
+        )
 
     def _solve(self) -> list[Verdict]:
         """A release newer than the facts comes last, unless a card is newer than they are too."""
@@ -140,7 +144,7 @@ class Search:
         is_native = "linux" not in self.target.platform and is_on_pypi(candidate.build, self.target.platform)
         return indexes.PYPI if self._question.pypi_only or is_native else indexes.role_of(candidate.build.variant)
 
-    def _bounds(self, candidate: Verdict) -> list[Ask]:
+    def _bounds(self, candidate: Verdict) -> list[SourcedRequirement]:
         build, release = candidate.build, candidate.build.release
         if release.assumed:
             older = max(known for known in facts.releases() if known < release.version)
@@ -195,13 +199,13 @@ class Search:
         answer = solve(self._question)
         if answer.best and self._conflict:
             return self._conflict
-        asks = tuple(str(ask) for ask in self._asks if ask.requirement.specifier)
-        return no_answer(answer, remedies_for(self._question), f"target `{self.target.name}`: ", asks)
+        requirements = tuple(str(each) for each in self._requirements if each.requirement.specifier)
+        return no_answer(answer, remedies_for(self._question), f"target `{self.target.name}`: ", requirements)
 
 
 def _version(candidate: Verdict) -> Version:
     return candidate.build.release.version
 
 
-def _constraints(who: str, lines: list[str]) -> list[Ask]:
-    return [Ask(who, Requirement(line), is_constraint=True) for line in lines]
+def _constraints(who: str, lines: list[str]) -> list[SourcedRequirement]:
+    return [SourcedRequirement(who, Requirement(line), is_constraint=True) for line in lines]

@@ -8,7 +8,7 @@ from packaging.utils import parse_wheel_filename
 
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import File, Package, Request
-from vendorbox.project.systems import numbers
+from vendorbox.project.systems import version_numbers
 from vendorbox.support.user_folders import cache_folder
 
 BUCKET = "wheels-v1"
@@ -39,14 +39,18 @@ def rank_of(file_name: str, order: list[tags.Tag]) -> int | None:
 
 def tags_of(request: Request) -> list[tags.Tag]:
     """Those of the target, whatever this machine is."""
-    target, python = request.target, numbers(request.python)[:2]
+    target, python = request.target, version_numbers(request.python)[:2]
     processor = target.platform.partition("-")[2]
     if target.glibc:
-        names = ((f"manylinux_2_{minor}", _OLD_NAMES.get(minor)) for minor in range(numbers(target.glibc)[1], 4, -1))
+        names = (
+            (f"manylinux_2_{minor}", _OLD_NAMES.get(minor)) for minor in range(version_numbers(target.glibc)[1], 4, -1)
+        )
         platforms = [f"{name}_{processor}" for pair in (*names, ("linux",)) for name in pair if name]
     else:
         platforms = (
-            list(tags.mac_platforms((numbers(target.macos)[0], 0), processor)) if target.macos else ["win_amd64"]
+            list(tags.mac_platforms((version_numbers(target.macos)[0], 0), processor))
+            if target.macos
+            else ["win_amd64"]
         )
     interpreter = f"cp3{python[1]}"
     abi = interpreter + "m" * (python < (3, 8))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vendorbox import process
-from vendorbox.project.systems import numbers
+from vendorbox.project.systems import version_numbers
 
 _SEVERAL_SLICES_FROM_DRIVER = 570
 # In a child, since a process that has started CUDA cannot fork, and holds on to the driver.
@@ -119,7 +119,7 @@ def _slices_by_name(gpus: Sequence[Gpu]) -> dict[str, Device]:
 
 
 def _within_limits_of_mig(devices: list[Device], driver: str | None) -> list[Device]:
-    allows_several = numbers(driver or "0")[0] >= _SEVERAL_SLICES_FROM_DRIVER
+    allows_several = version_numbers(driver or "0")[0] >= _SEVERAL_SLICES_FROM_DRIVER
     kept: dict[object, Device] = {}
     for place, device in enumerate(devices):
         limit = (device.gpu, device.slice.gpu_instance) if device.slice and allows_several else "one slice"

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from packaging.version import Version
 
-from vendorbox.project.systems import Numbers, dotted, numbers
+from vendorbox.project.systems import Numbers, dotted, version_numbers
 
 COMPANIONS = ("torchvision", "torchaudio")
 _IN_USE_FOR = datetime.timedelta(days=180)
 
 
 @dataclass(frozen=True)
-class Release:
+class TorchRelease:
     version: Version
     date: str
     pythons: tuple[str, ...]
@@ -32,8 +32,8 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Build:
-    release: Release
+class TorchBuild:
+    release: TorchRelease
     variant: str  # cu126, or cpu
     glibc: str
     cuda: Numbers = ()
@@ -63,7 +63,7 @@ class Card(NamedTuple):
         return f"capability {capability}" if self.name == capability else f"{self.name} ({capability})"
 
 
-class Issue(NamedTuple):
+class KnownIssue(NamedTuple):
     """A build that passes every other check and still goes wrong."""
 
     id: str
@@ -82,28 +82,28 @@ def as_of() -> str:
 
 
 @cache
-def builds() -> tuple[Build, ...]:
+def builds() -> tuple[TorchBuild, ...]:
     """From the oldest to the newest."""
     found = [build for row in _document()["release"] for build in _builds_of(row)]
     return tuple(sorted(found, key=lambda build: (build.release.version, build.cuda)))
 
 
 @cache
-def releases() -> dict[Version, Release]:
+def releases() -> dict[Version, TorchRelease]:
     return {build.release.version: build.release for build in builds()}
 
 
-def release_of(version: str) -> Release | None:
+def release_of(version: str) -> TorchRelease | None:
     return releases().get(Version(Version(version).public))
 
 
-def builds_of(release: Release) -> list[Build]:
+def builds_of(release: TorchRelease) -> list[TorchBuild]:
     return [build for build in builds() if build.release is release]
 
 
-def _builds_of(row: dict[str, Any]) -> list[Build]:
+def _builds_of(row: dict[str, Any]) -> list[TorchBuild]:
     bounds = {"numpy": None if row["numpy_2_ok"] else "<2", "setuptools": row.get("ext_setuptools")}
-    release = Release(
+    release = TorchRelease(
         Version(row["version"]),
         row["date"],
         tuple(row["python"]),
@@ -112,11 +112,11 @@ def _builds_of(row: dict[str, Any]) -> list[Build]:
         tuple(name + bound for name, bound in bounds.items() if bound),
     )
     with_cuda = [
-        Build(
+        TorchBuild(
             release,
             each["variant"],
             each.get("glibc_min", row["glibc_min"]),
-            numbers(each["cuda"]),
+            version_numbers(each["cuda"]),
             tuple(each["sass"]),
             tuple(each["ptx"]),
             on_pypi=each["pypi"],
@@ -125,7 +125,7 @@ def _builds_of(row: dict[str, Any]) -> list[Build]:
         )
         for each in row["builds"]
     ]
-    return [Build(release, "cpu", row["glibc_min"], untagged=release.version < Version("1.2")), *with_cuda]
+    return [TorchBuild(release, "cpu", row["glibc_min"], untagged=release.version < Version("1.2")), *with_cuda]
 
 
 def cuda_of(variant: str) -> Numbers:
@@ -136,15 +136,15 @@ def cuda_of(variant: str) -> Numbers:
 @cache
 def toolkit(cuda: Numbers) -> Toolkit:
     """One that is newer than the facts needs at least what the newest known one does."""
-    rows = sorted(_document()["cuda"], key=lambda row: numbers(row["version"]))
-    row = next((row for row in reversed(rows) if numbers(row["version"]) <= cuda), rows[0])
+    rows = sorted(_document()["cuda"], key=lambda row: version_numbers(row["version"]))
+    row = next((row for row in reversed(rows) if version_numbers(row["version"]) <= cuda), rows[0])
     return Toolkit(row["driver_min"], row["driver_full"])
 
 
 @cache
 def cards() -> tuple[Card, ...]:
     return tuple(
-        Card(row["name"], numbers(row["cc"]), tuple(row.get("aliases", ())), row.get("last_driver_branch"))
+        Card(row["name"], version_numbers(row["cc"]), tuple(row.get("aliases", ())), row.get("last_driver_branch"))
         for row in _document()["gpus"]["cards"]
     )
 
@@ -155,8 +155,8 @@ def newest_capability() -> Numbers:
 
 
 @cache
-def issues() -> tuple[Issue, ...]:
+def issues() -> tuple[KnownIssue, ...]:
     return tuple(
-        Issue(row["id"], row["when"], row["level"] == "reject", row["what"].removesuffix("."))
+        KnownIssue(row["id"], row["when"], row["level"] == "reject", row["what"].removesuffix("."))
         for row in _document()["issue"]
     )

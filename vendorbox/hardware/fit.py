@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn
 
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import Machine, this_machine
-from vendorbox.project.systems import numbers, wheel_glibc
+from vendorbox.project.systems import version_numbers, wheel_glibc
 from vendorbox.runtime.launch import named_target
 from vendorbox.runtime.state import read_json
 from vendorbox.support.files import write_record
@@ -49,9 +49,9 @@ def misfit(needs: Needs, machine: Machine) -> str | None:
 def _other_system(needs: Needs, machine: Machine) -> str | None:
     if needs.platform != machine.platform:
         return f"it is for {needs.platform}"
-    if needs.glibc and machine.glibc and numbers(machine.glibc)[1] < wheel_glibc(needs.glibc):
+    if needs.glibc and machine.glibc and version_numbers(machine.glibc)[1] < wheel_glibc(needs.glibc):
         return f"it needs glibc {needs.glibc}, and this machine has {machine.glibc}"
-    if needs.macos and machine.macos and numbers(machine.macos)[0] < numbers(needs.macos)[0]:
+    if needs.macos and machine.macos and version_numbers(machine.macos)[0] < version_numbers(needs.macos)[0]:
         return f"it needs macOS {needs.macos}, and this machine has {machine.macos}"
     return None
 
@@ -64,7 +64,7 @@ def _other_gpus(needs: Needs, machine: Machine) -> str | None:
     if (
         needs.lowest_driver
         and machine.driver.version
-        and numbers(machine.driver.version) < numbers(needs.lowest_driver)
+        and version_numbers(machine.driver.version) < version_numbers(needs.lowest_driver)
     ):
         return f"its torch needs driver {needs.lowest_driver}"
     return None
@@ -75,9 +75,14 @@ def closest_fit(targets: Targets, machine: Machine) -> str | None:
 
     def closeness(name: str) -> tuple[object, ...]:
         needs = targets[name]
-        driver = numbers(needs.driver or "0")
-        is_within = driver <= numbers(machine.driver.version or "0")
-        return -len(needs.capabilities), is_within, is_within and driver, numbers(needs.glibc or needs.macos or "0")
+        driver = version_numbers(needs.driver or "0")
+        is_within = driver <= version_numbers(machine.driver.version or "0")
+        return (
+            -len(needs.capabilities),
+            is_within,
+            is_within and driver,
+            version_numbers(needs.glibc or needs.macos or "0"),
+        )
 
     return max((name for name, needs in targets.items() if not misfit(needs, machine)), key=closeness, default=None)
 
@@ -108,7 +113,7 @@ def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, af
     return name
 
 
-def remember(state_folder: Path, name: str) -> None:
+def remember_target(state_folder: Path, name: str) -> None:
     write_record(_memo(state_folder), {"target": name})
 
 

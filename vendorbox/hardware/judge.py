@@ -9,8 +9,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from vendorbox.hardware import facts
-from vendorbox.hardware.facts import Build, Card, Issue
-from vendorbox.project.systems import PLATFORMS, Numbers, dotted, numbers
+from vendorbox.hardware.facts import Card, KnownIssue, TorchBuild
+from vendorbox.project.systems import PLATFORMS, Numbers, dotted, version_numbers
 
 # Desktop kernels of the same major do not run on Jetson boards, except on two of them from this CUDA on.
 _JETSON = {(5, 3): None, (6, 2): None, (7, 2): (13, 2), (8, 7): (13, 2)}
@@ -54,12 +54,12 @@ class Remark(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    build: Build
+    build: TorchBuild
     faults: tuple[Remark, ...]
     warnings: tuple[Remark, ...]
 
 
-def judge(build: Build, question: Question) -> Verdict:
+def judge(build: TorchBuild, question: Question) -> Verdict:
     checks = (_wanted, _python, _kernels, _driver, _glibc, _companions, _source, _issues)
     remarks = list(dict.fromkeys(remark for check in checks for remark in check(build, question)))
     return Verdict(
@@ -67,27 +67,27 @@ def judge(build: Build, question: Question) -> Verdict:
     )
 
 
-def is_wanted(build: Build, versions: SpecifierSet) -> bool:
+def is_wanted(build: TorchBuild, versions: SpecifierSet) -> bool:
     return not versions or versions.contains(str(build), prereleases=True)
 
 
-def _wanted(build: Build, question: Question) -> Iterator[Remark]:
+def _wanted(build: TorchBuild, question: Question) -> Iterator[Remark]:
     if not is_wanted(build, question.torch):
         yield Remark("requirement", f"it is not torch{question.torch}")
 
 
-def _python(build: Build, question: Question) -> Iterator[Remark]:
+def _python(build: TorchBuild, question: Question) -> Iterator[Remark]:
     pythons, wanted = build.release.pythons, _minor(question.python)
-    may_be_added = build.release.assumed and numbers(wanted) > numbers(pythons[-1])
+    may_be_added = build.release.assumed and version_numbers(wanted) > version_numbers(pythons[-1])
     if wanted not in pythons and not may_be_added:
         yield Remark("python", f"it has no wheel for Python {wanted}, only for {pythons[0]} to {pythons[-1]}")
 
 
 def _minor(python: str) -> str:
-    return dotted(numbers(python)[:2])
+    return dotted(version_numbers(python)[:2])
 
 
-def _kernels(build: Build, question: Question) -> Iterator[Remark]:
+def _kernels(build: TorchBuild, question: Question) -> Iterator[Remark]:
     for card in question.cards:
         is_new = card.capability > facts.newest_capability()
         if is_new:
@@ -102,19 +102,19 @@ def _kernels(build: Build, question: Question) -> Iterator[Remark]:
 
 @cache
 def _sass_runs(arch: str, capability: Numbers, cuda: Numbers) -> bool:
-    compiled = numbers(arch)
+    compiled = version_numbers(arch)
     if arch.endswith("a") or (capability in _JETSON and cuda < (_JETSON[capability] or (999,))):
         return compiled == capability
     return compiled[0] == capability[0] and compiled <= capability
 
 
 def _ptx_compiles(arch: str, capability: Numbers) -> bool:
-    return numbers(arch) <= capability if arch[-1].isdigit() else _sass_runs(arch, capability, (999,))
+    return version_numbers(arch) <= capability if arch[-1].isdigit() else _sass_runs(arch, capability, (999,))
 
 
-def _compiled_by_driver(build: Build, card: Card, driver: str | None) -> Iterator[Remark]:
+def _compiled_by_driver(build: TorchBuild, card: Card, driver: str | None) -> Iterator[Remark]:
     needed = facts.toolkit(build.cuda).driver_full
-    if driver and numbers(driver) < numbers(needed):
+    if driver and version_numbers(driver) < version_numbers(needed):
         yield Remark("arch", f"it has no compiled kernels for {card}")
         yield Remark("driver", f"compiling its PTX needs driver {needed}")
     else:
@@ -122,22 +122,22 @@ def _compiled_by_driver(build: Build, card: Card, driver: str | None) -> Iterato
         yield Remark("ptx-jit", text, rejects=False)
 
 
-def _driver(build: Build, question: Question) -> Iterator[Remark]:
+def _driver(build: TorchBuild, question: Question) -> Iterator[Remark]:
     if question.cards and question.driver and build.cuda:
         toolkit, cuda = facts.toolkit(build.cuda), dotted(build.cuda)
-        if numbers(question.driver) < numbers(toolkit.driver_min):
+        if version_numbers(question.driver) < version_numbers(toolkit.driver_min):
             yield Remark("driver", f"CUDA {cuda} needs driver {toolkit.driver_min}")
-        elif numbers(question.driver) < numbers(toolkit.driver_full):
+        elif version_numbers(question.driver) < version_numbers(toolkit.driver_full):
             text = f"CUDA {cuda} runs on this driver, but compiling PTX at run time needs {toolkit.driver_full}"
             yield Remark("minor-compat", text, rejects=False)
 
 
-def _glibc(build: Build, question: Question) -> Iterator[Remark]:
-    if question.has_facts and question.glibc and numbers(question.glibc) < numbers(build.glibc):
+def _glibc(build: TorchBuild, question: Question) -> Iterator[Remark]:
+    if question.has_facts and question.glibc and version_numbers(question.glibc) < version_numbers(build.glibc):
         yield Remark("glibc", f"it needs glibc {build.glibc}")
 
 
-def _companions(build: Build, question: Question) -> Iterator[Remark]:
+def _companions(build: TorchBuild, question: Question) -> Iterator[Remark]:
     release = build.release
     for name, wanted in () if release.assumed else question.companions.items():
         version = release.companions.get(name)
@@ -149,7 +149,7 @@ def _companions(build: Build, question: Question) -> Iterator[Remark]:
             yield Remark("companion", f"it goes with {name} {version}, not {name}{wanted}")
 
 
-def _source(build: Build, question: Question) -> Iterator[Remark]:
+def _source(build: TorchBuild, question: Question) -> Iterator[Remark]:
     if question.pypi_only and not is_on_pypi(build, question.platform):
         yield Remark("not-on-pypi", "only PyTorch's own index has it")
     if build.release.assumed:
@@ -159,13 +159,13 @@ def _source(build: Build, question: Question) -> Iterator[Remark]:
         yield Remark("unconfirmed", "that this build exists, with these kernels, is not confirmed", rejects=False)
 
 
-def is_on_pypi(build: Build, platform: str) -> bool:
+def is_on_pypi(build: TorchBuild, platform: str) -> bool:
     """PyPI has one build of a release for each platform."""
     has_cuda = platform == PLATFORMS[0] or ("linux" in platform and build.release.version >= _CUDA_ON_PYPI_FOR_ARM)
     return build.on_pypi if has_cuda else not build.cuda
 
 
-def _issues(build: Build, question: Question) -> Iterator[Remark]:
+def _issues(build: TorchBuild, question: Question) -> Iterator[Remark]:
     known = {"torch": str(build.release.version), "cuda": dotted(build.cuda)}
     known["glibc"] = (question.has_facts and question.glibc) or ""
     capabilities = [dotted(card.capability) for card in question.cards] or [""]
@@ -174,7 +174,7 @@ def _issues(build: Build, question: Question) -> Iterator[Remark]:
             yield Remark(issue.id, issue.what, issue.rejects)
 
 
-def _applies(issue: Issue, known: Mapping[str, str]) -> bool:
+def _applies(issue: KnownIssue, known: Mapping[str, str]) -> bool:
     return all(known[subject] and _is_within(known[subject], versions) for subject, versions in issue.when.items())
 
 

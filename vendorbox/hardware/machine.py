@@ -11,7 +11,7 @@ from typing import Any
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware.devices import Driver, Gpu, visible_devices
 from vendorbox.hardware.facts import Card
-from vendorbox.project.systems import PLATFORMS, numbers
+from vendorbox.project.systems import PLATFORMS, version_numbers
 
 _SYSTEMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 
@@ -30,7 +30,9 @@ class Machine:
 
     @property
     def cards(self) -> tuple[Card, ...]:
-        return tuple(dict.fromkeys(Card(gpu.name, numbers(gpu.capability)) for gpu in self.gpus if gpu.capability))
+        return tuple(
+            dict.fromkeys(Card(gpu.name, version_numbers(gpu.capability)) for gpu in self.gpus if gpu.capability)
+        )
 
     def __str__(self) -> str:
         cards = dict.fromkeys(f"{gpu.name} ({gpu.capability or 'capability unknown'})" for gpu in self.gpus)
@@ -59,7 +61,7 @@ def _name_for_manifest(gpu: Gpu) -> str:
     from vendorbox.hardware.cards import known_card
 
     card = known_card(gpu.name)
-    if card and (gpu.capability is None or card.capability == numbers(gpu.capability)):
+    if card and (gpu.capability is None or card.capability == version_numbers(gpu.capability)):
         return gpu.name
     if gpu.capability is None:
         hint = "describe the machine by hand, as in `vendorbox target add NAME --gpu 8.6 --driver 535.104.05`"
@@ -84,7 +86,7 @@ def this_machine() -> Machine:
     )
 
 
-def describe(machine: Machine) -> dict[str, Any]:
+def describe_machine(machine: Machine) -> dict[str, Any]:
     """This machine's part of `doctor --json`."""
     visible = visible_devices(machine.driver)
 

@@ -9,25 +9,25 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, Verdict, is_wanted
-from vendorbox.hardware.solver import Answer, solve, why_not
-from vendorbox.project.systems import DEFAULT_GLIBC, numbers
+from vendorbox.hardware.solver import Answer, rejection_reasons, solve
+from vendorbox.project.systems import DEFAULT_GLIBC, version_numbers
 
 _REASONS_SHOWN = 3
 _CAUSES = {"python": "no-wheel-for-python", "arch": "gpu-arch-unsupported", "driver": "driver-too-old"}
 
 
-class Remedy(NamedTuple):
+class SuggestedChange(NamedTuple):
     change: str  # python, torch, torch-index, driver, glibc, companions or gpus
     text: str
 
 
 def no_answer(
-    answer: Answer, remedies: list[Remedy], subject: str = "", details: tuple[str, ...] = ()
+    answer: Answer, remedies: list[SuggestedChange], subject: str = "", details: tuple[str, ...] = ()
 ) -> VendorboxError:
     question = answer.question
     wanted = [each for each in answer.rejected if is_wanted(each.build, question.torch)]
     closest = sorted(wanted, key=lambda each: len({fault.id for fault in each.faults}))
-    reasons = why_not(closest)[:_REASONS_SHOWN]
+    reasons = rejection_reasons(closest)[:_REASONS_SHOWN]
     headline = f"no build of torch{question.torch} fits {subject}{question}"
     hint = ", or ".join(remedy.text for remedy in remedies)
     return VendorboxError(
@@ -37,31 +37,34 @@ def no_answer(
     )
 
 
-def remedies_for(question: Question) -> list[Remedy]:
+def remedies_for(question: Question) -> list[SuggestedChange]:
     """Each is one change. Only if none is enough do torch and Python change together."""
     found = [*_other_python(question), *_other_torch(question), *_other_machine(question), *_less(question)]
     for python in [] if found else _pythons_by_distance(question):
         if remedy := next(_other_torch(replace(question, python=python)), None):
-            return [Remedy("torch", f"{remedy.text} with Python {python}")]
+            return [SuggestedChange("torch", f"{remedy.text} with Python {python}")]
     return found
 
 
 def _pythons_by_distance(question: Question) -> list[str]:
     pythons = {
-        python for release in facts.releases().values() for python in release.pythons if numbers(python) >= (3, 7)
+        python
+        for release in facts.releases().values()
+        for python in release.pythons
+        if version_numbers(python) >= (3, 7)
     }
-    minor = numbers(question.python)[1]
-    return sorted(pythons, key=lambda python: (abs(numbers(python)[1] - minor), -numbers(python)[1]))
+    minor = version_numbers(question.python)[1]
+    return sorted(pythons, key=lambda python: (abs(version_numbers(python)[1] - minor), -version_numbers(python)[1]))
 
 
-def _other_python(question: Question) -> Iterator[Remedy]:
+def _other_python(question: Question) -> Iterator[SuggestedChange]:
     for python in _pythons_by_distance(question):
         if best := solve(replace(question, python=python)).best:
-            yield Remedy("python", f"use Python {python} (for {best.build})")
+            yield SuggestedChange("python", f"use Python {python} (for {best.build})")
             return
 
 
-def _other_torch(question: Question) -> Iterator[Remedy]:
+def _other_torch(question: Question) -> Iterator[SuggestedChange]:
     order = list(facts.releases())
     wanted = {order.index(build.release.version) for build in facts.builds() if is_wanted(build, question.torch)}
 
@@ -72,29 +75,29 @@ def _other_torch(question: Question) -> Iterator[Remedy]:
 
     if usable := solve(replace(question, torch=SpecifierSet())).usable:
         build = min(usable, key=cost).build
-        yield Remedy("torch", f"use torch {build.release.version} ({build})")
+        yield SuggestedChange("torch", f"use torch {build.release.version} ({build})")
 
 
-def _other_machine(question: Question) -> Iterator[Remedy]:
+def _other_machine(question: Question) -> Iterator[SuggestedChange]:
     if question.pypi_only and (best := solve(replace(question, pypi_only=False)).best):
-        yield Remedy("torch-index", f"take torch from PyTorch's own index (for {best.build})")
+        yield SuggestedChange("torch-index", f"take torch from PyTorch's own index (for {best.build})")
     if question.driver:
         branch = min((card.last_driver_branch for card in question.cards if card.last_driver_branch), default=9999)
         toolkits = {facts.toolkit(each.build.cuda) for each in solve(replace(question, driver=None)).usable}
-        for driver in sorted({driver for toolkit in toolkits for driver in toolkit}, key=numbers):
-            if numbers(driver)[0] <= branch and (best := solve(replace(question, driver=driver)).best):
-                yield Remedy("driver", f"update the driver to {driver} (for {best.build})")
+        for driver in sorted({driver for toolkit in toolkits for driver in toolkit}, key=version_numbers):
+            if version_numbers(driver)[0] <= branch and (best := solve(replace(question, driver=driver)).best):
+                yield SuggestedChange("driver", f"update the driver to {driver} (for {best.build})")
                 break
     if question.glibc and (best := solve(replace(question, glibc=DEFAULT_GLIBC)).best):
-        yield Remedy("glibc", f"run in a container with glibc {DEFAULT_GLIBC} (for {best.build})")
+        yield SuggestedChange("glibc", f"run in a container with glibc {DEFAULT_GLIBC} (for {best.build})")
 
 
-def _less(question: Question) -> Iterator[Remedy]:
+def _less(question: Question) -> Iterator[SuggestedChange]:
     for name, versions in question.companions.items():
         others = {other: wanted for other, wanted in question.companions.items() if other != name}
         if best := solve(replace(question, companions=others)).best:
-            yield Remedy("companions", f"do without {name}{versions} (for {best.build})")
+            yield SuggestedChange("companions", f"do without {name}{versions} (for {best.build})")
     alone = {card: solve(replace(question, cards=(card,))).best for card in question.cards}
     if len(alone) > 1 and all(alone.values()):
         builds = ", ".join(f"{best.build} for {card.name}" for card, best in alone.items() if best)
-        yield Remedy("gpus", f"give these cards separate targets ({builds})")
+        yield SuggestedChange("gpus", f"give these cards separate targets ({builds})")

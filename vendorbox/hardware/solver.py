@@ -9,9 +9,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from vendorbox.hardware import facts
-from vendorbox.hardware.facts import Build, cuda_of
+from vendorbox.hardware.facts import TorchBuild, cuda_of
 from vendorbox.hardware.judge import Question, Verdict, is_on_pypi, is_wanted, judge
-from vendorbox.project.systems import numbers
+from vendorbox.project.systems import version_numbers
 
 # A release this recent may have been followed by a patch that the facts lack. After an older one, it is a typo.
 _STILL_PATCHED = timedelta(days=180)
@@ -37,7 +37,7 @@ def solve(question: Question) -> Answer:
     return Answer(question, tuple(usable), tuple(each for each in verdicts if each.faults))
 
 
-def _is_of_its_kind(build: Build, question: Question) -> bool:
+def _is_of_its_kind(build: TorchBuild, question: Question) -> bool:
     """A GPU never gets a CPU build. A CPU gets a CUDA build if it asks for it, or if PyPI has no other."""
     if question.cards:
         return bool(build.cuda)
@@ -53,7 +53,7 @@ def variant_in(versions: SpecifierSet) -> str | None:
     )
 
 
-def assumed_builds(versions: SpecifierSet) -> list[Build]:
+def assumed_builds(versions: SpecifierSet) -> list[TorchBuild]:
     """Those of a release that the facts lack and `versions` names, if it may have come out since."""
     for version in _named_versions(versions):
         before = max((known for known in facts.releases() if known < version), default=None)
@@ -86,7 +86,7 @@ def _named_versions(versions: SpecifierSet) -> Iterator[Version]:
             yield named if named.is_prerelease else Version(f"{named.major}.{named.minor}.{named.micro}")
 
 
-def why_not(verdicts: Iterable[Verdict]) -> list[str]:
+def rejection_reasons(verdicts: Iterable[Verdict]) -> list[str]:
     """A line for each reason, with the builds that share it."""
     builds = defaultdict(list)
     for each in verdicts:
@@ -108,6 +108,10 @@ def cautions(question: Question) -> list[str]:
             f"the kernels of each build are known for linux-x86_64, and taken to be the same on {question.platform}"
         )
     for card in question.cards:
-        if question.driver and card.last_driver_branch and numbers(question.driver)[0] > card.last_driver_branch:
+        if (
+            question.driver
+            and card.last_driver_branch
+            and version_numbers(question.driver)[0] > card.last_driver_branch
+        ):
             found.append(f"{card.name} has no driver after {card.last_driver_branch}, and {question.driver} is given")
     return found

@@ -13,7 +13,7 @@ from vendorbox import process
 from vendorbox.environment import conda_forge
 from vendorbox.errors import VendorboxError
 from vendorbox.native import tools
-from vendorbox.project.systems import Numbers, dotted, numbers
+from vendorbox.project.systems import Numbers, dotted, version_numbers
 from vendorbox.runtime.native.toolchain import Toolchain, version_of
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def cuda_toolchain(
     others = []
     for nvcc in dict.fromkeys(filter(None, map(shutil.which, _places(cuda, path)))):
         release = re.search(r"release (\d+\.\d+)", version_of([nvcc]))
-        if release and numbers(release[1])[0] == numbers(cuda)[0]:
+        if release and version_numbers(release[1])[0] == version_numbers(cuda)[0]:
             return _checked(_home_of(nvcc), cards)
         others += [f"{nvcc} is {release[1]}"] if release else []
     return _checked(_install(cuda, others, offline, lasting), cards)
@@ -48,7 +48,7 @@ def _home_of(nvcc: str) -> Path:
 
 
 def _install(cuda: str, others: Sequence[str], offline: bool, lasting: bool) -> Path:
-    major, name, home, reason = numbers(cuda)[0], f"nvcc-{cuda}", None, ""
+    major, name, home, reason = version_numbers(cuda)[0], f"nvcc-{cuda}", None, ""
     try:
         if major >= 13:
             # As a set: a lone nvcc would bring a newer nvvm, whose output it cannot read.
@@ -87,7 +87,9 @@ def _checked(home: Path, cards: Sequence[str]) -> Toolchain:
         )
     listed = re.findall(r"compute_(\d+)(\d)\b", process.run([toolchain.nvcc, "--list-gpu-arch"]).stdout)
     known = [(int(major), int(minor)) for major, minor in listed]
-    toolchain.architectures = sorted({_serving(numbers(card), known, toolchain.nvcc) for card in cards}, key=numbers)
+    toolchain.architectures = sorted(
+        {_serving(version_numbers(card), known, toolchain.nvcc) for card in cards}, key=version_numbers
+    )
     return toolchain
 
 

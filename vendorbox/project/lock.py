@@ -11,7 +11,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.limits import LOCK_MIB
 from vendorbox.project.manifest import origins
 from vendorbox.project.manifest.boxes import is_valid_name
-from vendorbox.project.manifest.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin, GitOrigin, Origin, PypiOrigin
 from vendorbox.project.manifest.targets import Target, system_word
 from vendorbox.project.tables import Table
 from vendorbox.runtime.layout import LOCK
@@ -56,7 +56,7 @@ class Pin:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
 
     def answers(self, origin: Origin) -> bool:
-        if isinstance(origin, Pypi) and self.file and origin.sha256 not in (None, self.file.sha256):
+        if isinstance(origin, PypiOrigin) and self.file and origin.sha256 not in (None, self.file.sha256):
             return False
         return origin_keys(self.origin) == origin_keys(origin)
 
@@ -119,13 +119,13 @@ class Lock:
 
 def origin_keys(origin: Origin) -> dict[str, str | None]:
     match origin:
-        case Git(url, rev):
+        case GitOrigin(url, rev):
             return {"git": without_credentials(url), "rev": rev}
-        case Pypi(requirement):
+        case PypiOrigin(requirement):
             return {"pypi": str(requirement)}
-        case Archive(location, sha256):
+        case ArchiveOrigin(location, sha256):
             return {"archive": without_credentials(location), "sha256": sha256}
-        case Folder(path):
+        case FolderOrigin(path):
             return {"path": path}
 
 
@@ -232,11 +232,11 @@ def _parse_pin(table: Table) -> Pin:
         for key in ("patches", "files")
     )
     pin = Pin(origin, cures=table.strings("cures"), patches=patches, files=files)
-    if isinstance(origin, Git):
+    if isinstance(origin, GitOrigin):
         return replace(pin, commit=_commit(table), submodules=tuple(map(_parse_submodule, table.tables("submodules"))))
-    if isinstance(origin, Folder):
+    if isinstance(origin, FolderOrigin):
         return pin
-    version = _matching(table, "release", r"[\w.+!-]+") if isinstance(origin, Pypi) else None
+    version = _matching(table, "release", r"[\w.+!-]+") if isinstance(origin, PypiOrigin) else None
     return replace(pin, version=version, file=_file(table, "file"))
 
 

@@ -24,7 +24,7 @@ class Flaw(NamedTuple):
 
 
 @cache  # the solver asks thousands of times
-def numbers(version: str) -> Numbers:
+def version_numbers(version: str) -> Numbers:
     """Drivers, capabilities and system versions compare as whole numbers: 570.124 is newer than 570.26."""
     return tuple(map(int, re.findall(r"\d+", version)))
 
@@ -46,7 +46,7 @@ def is_python(text: str) -> bool:
 
 def wheel_glibc(glibc: str) -> int:
     """The minor version in the newest manylinux tag that uv knows and that this glibc can load."""
-    return max(minor for minor in _UV_GLIBC_MINORS if minor <= numbers(glibc)[1])
+    return max(minor for minor in _UV_GLIBC_MINORS if minor <= version_numbers(glibc)[1])
 
 
 def flaw_in(key: str, value: str) -> Flaw | None:

@@ -13,7 +13,7 @@ import psutil
 from vendorbox.hardware.devices import visible_devices
 from vendorbox.hardware.machine import this_machine
 from vendorbox.runtime.checks import protocol
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 
 _SAMPLE_SECONDS = 0.05
 
@@ -26,7 +26,7 @@ class Seat:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def seats_for(settings: Settings) -> list[Seat]:
+def seats_for(settings: SmokeSettings) -> list[Seat]:
     """With `--gpu` each has its card as cuda:0, and the others after it for the steps that need two."""
     devices = visible_devices(this_machine().driver) if settings.gpu else []
     if index := settings.device.partition(":")[2]:

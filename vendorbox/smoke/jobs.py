@@ -9,7 +9,7 @@ from typing import Any
 from vendorbox.project.manifest.checks import Check, ModelCheck
 from vendorbox.runtime import launch
 from vendorbox.runtime.checks import protocol
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.support.user_folders import cache_folder
 
 
@@ -18,7 +18,7 @@ class Job:
     box: str
     folder: Path
     check: Check
-    settings: Settings
+    settings: SmokeSettings
     fingerprint: Mapping[str, Any] | None = None  # to compare with
     trace: Path | None = None
     exchange: Path | None = None  # for `compare`, which takes only a forward pass
@@ -71,7 +71,7 @@ def worth_preloading(jobs: Iterable[Job]) -> list[str]:
     return ["torch"] if len(kinds) > 1 else []
 
 
-def check_variables(python: Path, root: Path, settings: Settings) -> dict[str, str | None]:
+def check_variables(python: Path, root: Path, settings: SmokeSettings) -> dict[str, str | None]:
     """For every process of a run."""
     return {
         **launch.variables(str(python), with_shim=True),

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import jinja2
 
-from vendorbox.smoke.results import Result, summary
-from vendorbox.support.text import printable, size
+from vendorbox.smoke.results import Result, count_by_status
+from vendorbox.support.text import format_size, printable
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 260, 70
 
@@ -21,14 +21,20 @@ def html_report(results: Sequence[Result], project: str) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(size=size, points=_points, place=_place)
+    environment.filters.update(size=format_size, points=_points, place=_place)
     grid: dict[str, dict[str, list[tuple[int, Result]]]] = defaultdict(lambda: defaultdict(list))
     for number, result in enumerate(results):
         grid[result.box][_place(result)].append((number, result))
     cards = {
         place: {each.card for each in results if each.card and _place(each) == place} for place in map(_place, results)
     }
-    fields = {"project": project, "summary": summary(results), "results": results, "grid": grid, "places": cards}
+    fields = {
+        "project": project,
+        "summary": count_by_status(results),
+        "results": results,
+        "grid": grid,
+        "places": cards,
+    }
     return environment.get_template("page.html").render(fields, width=_PLOT_WIDTH, height=_PLOT_HEIGHT).encode()
 
 

@@ -16,7 +16,7 @@ LEFT_OUT = "left out by `skip`"
 
 
 @dataclass(frozen=True)
-class Step:
+class StepResult:
     name: str
     status: Status
     message: str = ""  # what went wrong, or why it was skipped
@@ -39,7 +39,7 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ReferenceComparison:
     """A model against its `reference`. A difference is the largest error, as a share of the tensor's largest value."""
 
     name: str
@@ -72,13 +72,13 @@ class Result:
     partition: str | None = None
     torch: str | None = None
     seconds: float = 0.0
-    steps: tuple[Step, ...] = ()
+    steps: tuple[StepResult, ...] = ()
     cures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     confinement: str | None = None  # what kept it from real files
     left_out: tuple[str, ...] = ()  # of the box's scratch copy
     memory: Memory | None = None
-    reference: Comparison | None = None
+    reference: ReferenceComparison | None = None
     profile: str | None = None  # the trace's path
     missing_module: str | None = None
     traceback: str = ""
@@ -97,7 +97,7 @@ class Result:
         return [*filter(None, notes), *self.warnings]
 
 
-def summary(results: Iterable[Result]) -> str:
+def count_by_status(results: Iterable[Result]) -> str:
     totals = Counter(result.status for result in results)
     return ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"
 

@@ -7,7 +7,7 @@ from vendorbox.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Settings:
+class SmokeSettings:
     device: str = "cpu"  # as torch names it. `--gpu` is "cuda", which spreads the checks over the visible cards
     jobs: int | None = None  # checks at a time; by default one, or one for each card
     profile: bool = False

@@ -51,14 +51,14 @@ _HOPELESS = ("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "Bad
 
 
 @dataclass(frozen=True)
-class Batch:
+class SlurmBatch:
     jobs: Sequence[Job]
     python: Path
     partition: str | None
     options: Mapping[str, str | bool]  # of sbatch
 
 
-def run_on_slurm(batches: Sequence[Batch], project: Project) -> list[list[Outcome]]:
+def run_on_slurm(batches: Sequence[SlurmBatch], project: Project) -> list[list[Outcome]]:
     if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
         raise VendorboxError(
             f"--slurm needs {missing[0]}, which is not on PATH", hint="run it on the cluster's login node"
@@ -82,7 +82,7 @@ def run_on_slurm(batches: Sequence[Batch], project: Project) -> list[list[Outcom
 
 
 class _Submission:
-    def __init__(self, batch: Batch, folder: Path) -> None:
+    def __init__(self, batch: SlurmBatch, folder: Path) -> None:
         self._batch, self._folder, self._partition = batch, folder, batch.partition
         self._name = f"vendorbox-smoke-{folder.parent.name.removeprefix('tmp')}-{folder.name}"
         self._folders = [job.write(folder / str(number)) for number, job in enumerate(batch.jobs)]

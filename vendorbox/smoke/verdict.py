@@ -13,7 +13,7 @@ from vendorbox.smoke.cards import Observed
 from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
-from vendorbox.smoke.results import LEFT_OUT, Comparison, Memory, Result, Step
+from vendorbox.smoke.results import LEFT_OUT, Memory, ReferenceComparison, Result, StepResult
 from vendorbox.support.text import one_line
 
 _IDLE_SECONDS = 2
@@ -56,7 +56,7 @@ def read_outcome(
         confinement=attempt.facts.get("confinement"),
         left_out=tuple(attempt.facts.get("left_out", ())),
         memory=Memory(**memory) if any(memory.values()) else None,
-        reference=Comparison(**attempt.facts["reference"]) if "reference" in attempt.facts else None,
+        reference=ReferenceComparison(**attempt.facts["reference"]) if "reference" in attempt.facts else None,
         profile=attempt.facts.get("profile"),
         missing_module=missing[1] if missing else None,
         output=attempt.output if attempt.is_complete else attempt.output + hide_secrets(said),
@@ -130,15 +130,15 @@ def _with_second_looks(failure: Failure, job: Job, folder: Path) -> Failure:
     )
 
 
-def _step(name: str, job: Job, attempt: Attempt, failures: Mapping[str, Failure]) -> Step:
+def _step(name: str, job: Job, attempt: Attempt, failures: Mapping[str, Failure]) -> StepResult:
     if name in failures:
-        return Step(name, "failed", failures[name].message, failures[name].cause)
+        return StepResult(name, "failed", failures[name].message, failures[name].cause)
     if name in job.check.skip:
-        return Step(name, "skipped", LEFT_OUT)
+        return StepResult(name, "skipped", LEFT_OUT)
     if name == "finite" and _reads_the_log(job) and not failures:
-        return Step(name, "passed")
+        return StepResult(name, "passed")
     if name in attempt.steps:
-        return Step(name, attempt.steps[name]["status"], attempt.steps[name].get("message", ""))
-    return Step(
+        return StepResult(name, attempt.steps[name]["status"], attempt.steps[name].get("message", ""))
+    return StepResult(
         name, "skipped", "an earlier step failed" if failures else f"it does not apply on {job.settings.device}"
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import File, Pin
-from vendorbox.project.manifest.origins import Archive, Pypi
+from vendorbox.project.manifest.origins import ArchiveOrigin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 # A sync with nothing to do loads this module, so what fetches and unpacks is imported where it is used.
 
 
-def pin_pypi(origin: Pypi, root: Path, *, offline: bool, to_build: bool) -> Pin:
+def pin_pypi(origin: PypiOrigin, root: Path, *, offline: bool, to_build: bool) -> Pin:
     """A wheel has no setup.py, so a box that is to be built takes the source archive."""
     from vendorbox.sources.download import cached, download
 
@@ -52,7 +52,7 @@ def pin_pypi(origin: Pypi, root: Path, *, offline: bool, to_build: bool) -> Pin:
     return Pin(origin, version=version, file=file)
 
 
-def pin_archive(origin: Archive, root: Path, *, offline: bool) -> Pin:
+def pin_archive(origin: ArchiveOrigin, root: Path, *, offline: bool) -> Pin:
     from vendorbox.sources.download import download, file_name, has_served
 
     address = address_of(origin.location, root)
@@ -90,9 +90,9 @@ def file_of(pin: Pin, root: Path, offline: bool) -> Path:
     assert pin.file is not None
     if found := kept_archive(Project(root), pin.file.sha256) or cached(pin.file.sha256):
         return found
-    if isinstance(pin.origin, Archive):
+    if isinstance(pin.origin, ArchiveOrigin):
         return download(address_of(pin.origin.location, root), pin.file.sha256, offline=offline)
-    assert isinstance(pin.origin, Pypi)
+    assert isinstance(pin.origin, PypiOrigin)
     addresses = _look_up(f"{pin.origin.requirement.name}=={pin.version}", root, offline)[2]
     if pin.file.name not in addresses:
         raise VendorboxError(

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin
-from vendorbox.project.manifest.origins import Archive, Folder, Git, Origin, Pypi
+from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin, GitOrigin, Origin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.folder import OwnFolder
@@ -38,13 +38,13 @@ class Tree(Protocol):
 
 def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = False) -> Pin:
     match origin:
-        case Git():
+        case GitOrigin():
             return pin_git(origin, offline=offline)
-        case Pypi():
+        case PypiOrigin():
             return pin_pypi(origin, root, offline=offline, to_build=to_build)
-        case Archive():
+        case ArchiveOrigin():
             return pin_archive(origin, root, offline=offline)
-        case Folder():
+        case FolderOrigin():
             return Pin(origin)
 
 

@@ -23,7 +23,7 @@ def claim_folder(given: Path, sources: Iterable[Path], undo: Undo) -> Path:
     return folder
 
 
-class Made:
+class MadePaths:
     """What a command has put into a folder. A failure removes that, and nothing that others put there meanwhile."""
 
     def __init__(self, undo: Undo) -> None:

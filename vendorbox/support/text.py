@@ -14,7 +14,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], without_credentials(plain))
 
 
-def size(number: float) -> str:
+def format_size(number: float) -> str:
     for unit in ("B", "KiB", "MiB"):
         if abs(number) < 1024:
             return f"{number:.4g} {unit}"
@@ -22,7 +22,7 @@ def size(number: float) -> str:
     return f"{number:.4g} GiB"
 
 
-def count(number: int, one: str, several: str) -> str:
+def format_count(number: int, one: str, several: str) -> str:
     return f"{number} {one if number == 1 else several}"
 
 

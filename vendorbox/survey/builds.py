@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vendorbox.survey.contents import Extension
+from vendorbox.survey.contents import DeclaredExtension
 from vendorbox.survey.modules import Module
 from vendorbox.survey.tree import folder_of
 
@@ -19,7 +19,7 @@ class Builds(NamedTuple):
     remarks: list[str]
 
 
-def find_builds(extensions: Sequence[Extension], modules: Sequence[Module]) -> Builds:
+def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Module]) -> Builds:
     texts = {module.path: module.source.text for module in modules}
     declared: dict[str, list[str | None]] = {}
     for each in (each for each in extensions if not each.is_built_at_import):

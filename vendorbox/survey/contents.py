@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import Tree, folder_of
+from vendorbox.survey.tree import RepoFiles, folder_of
 
 _MODELS_LISTED = 20
 _EXTENSION = re.compile(
@@ -36,19 +36,19 @@ _LICENCES = {
 }
 
 
-class Extension(NamedTuple):
+class DeclaredExtension(NamedTuple):
     name: str | None
     place: str  # FILE:LINE where it is declared
     has_cuda: bool
     is_built_at_import: bool
 
 
-class Model(NamedTuple):
+class FoundModel(NamedTuple):
     model: str  # as a check names it
     arguments: tuple[str, ...]  # those that its constructor must be given
 
 
-def find_licence(tree: Tree) -> str | None:
+def find_licence(tree: RepoFiles) -> str | None:
     at_top = [name for name in tree.shallow if "/" not in name or ".dist-info/" in name]
     for name in (
         each for each in at_top if re.match(r"(.*/)?(un)?(licen[cs]e|copying)", each, re.I) and not each.endswith(".py")
@@ -70,11 +70,11 @@ def _named_in(text: str) -> str | None:
     return next((name for name, pattern in _LICENCES.items() if re.search(pattern, plain)), None)
 
 
-def find_extensions(tree: Tree, modules: Sequence[Module]) -> list[Extension]:
+def find_extensions(tree: RepoFiles, modules: Sequence[Module]) -> list[DeclaredExtension]:
     return [each for module in modules if tree.native for each in _extensions_in(module, tree)]
 
 
-def _extensions_in(module: Module, tree: Tree) -> Iterator[Extension]:
+def _extensions_in(module: Module, tree: RepoFiles) -> Iterator[DeclaredExtension]:
     source = module.source
     if source.words.isdisjoint(("cpp_extension", "Extension", "create_extension")):
         return
@@ -91,10 +91,10 @@ def _extensions_in(module: Module, tree: Tree) -> Iterator[Extension]:
                 "Cpp" not in found[0] and ".pyx" not in text and any(each.endswith(".cu") for each in beside)
             )
             if not is_at_import or "cpp_extension" in source.words:
-                yield Extension(name, f"{module.path}:{source.line_of(found.start())}", has_cuda, is_at_import)
+                yield DeclaredExtension(name, f"{module.path}:{source.line_of(found.start())}", has_cuda, is_at_import)
 
 
-def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[Model]:
+def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[FoundModel]:
     """Those that are made of the repo's other modules, and are no part of one, come first."""
     known, classes = (
         {"Module", "Sequential", "LightningModule", "ScriptModule"},
@@ -123,7 +123,9 @@ def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[Model]:
                         each.name,
                     )
                 )
-    return [Model(f"{name}:{cls}", _required(module, cls)) for *_, module, name, cls in sorted(ranked)[:_MODELS_LISTED]]
+    return [
+        FoundModel(f"{name}:{cls}", _required(module, cls)) for *_, module, name, cls in sorted(ranked)[:_MODELS_LISTED]
+    ]
 
 
 def _module_name(path: str, roots: Sequence[str]) -> str | None:

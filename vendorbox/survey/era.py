@@ -12,7 +12,7 @@ from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
 from vendorbox.survey.declared import Statements
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import Tree
+from vendorbox.survey.tree import RepoFiles
 
 _FIRST_RELEASES = {
     "2016-01-01": "0.1",
@@ -32,7 +32,7 @@ class Era:
         return self.torch is not None and Version(self.torch) < Version(version)
 
 
-def find_era(tree: Tree, stated: Statements, modules: Sequence[Module]) -> Era:
+def find_era(tree: RepoFiles, stated: Statements, modules: Sequence[Module]) -> Era:
     """Stated versions come first. The last change to the code is a poor clock, and the head commit a worse one."""
     clues = list(_stated(stated, modules))
     changed = _last_change(tree)
@@ -82,7 +82,7 @@ def _release_on(day: date) -> str:
     return max((version for when, version in dates.items() if when <= day.isoformat()), key=Version, default="0.1")
 
 
-def _last_change(tree: Tree) -> date | None:
+def _last_change(tree: RepoFiles) -> date | None:
     """None for a plain folder, whose files have the dates of their copying."""
     if (tree.top / ".git").exists():
         said = Git(tree.top).ask(

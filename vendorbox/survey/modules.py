@@ -11,7 +11,7 @@ from vendorbox.runtime.cures.cure import BY_ADD, Detector
 from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.runtime.cures.source import Source
 from vendorbox.survey.entry_modules import is_script
-from vendorbox.survey.tree import Tree
+from vendorbox.survey.tree import RepoFiles
 
 _PYTHON_2 = re.compile(r"""\n[ \t]*(?:print[ \t]+[\w">]|exec[ \t]+[\w"]|except[ \t]+[\w.]+[ \t]*,[ \t]*\w+[ \t]*:)""")
 _CLASS = re.compile(r"\nclass (\w+) *\(([^()]*)\)")
@@ -76,7 +76,7 @@ class Module:
         return None
 
 
-def read_module(tree: Tree, path: str) -> Module | None:
+def read_module(tree: RepoFiles, path: str) -> Module | None:
     source = Source(tree.read(path))
     code = "\n" + source.code
     if not source.words.isdisjoint(("print", "exec", "except")) and (found := _PYTHON_2.search(code)):

@@ -55,7 +55,7 @@ def declared_provider(module: str, declared: Iterable[str]) -> str | None:
     return next((form for form in forms if form in names), None)
 
 
-def meant_by(written: str) -> str:
+def distribution_meant_by(written: str) -> str:
     name = canonicalize_name(written)
     return str(_table()["written"].get(name, name))
 
@@ -84,4 +84,9 @@ def is_conda_system(written: str, build: str) -> bool:
         return False
     if name in _table()["system"] or _SYSTEM_FAMILIES.fullmatch(name):
         return True
-    return bool(build) and "py" not in build and "*" not in build and meant_by(name) not in known_distributions()
+    return (
+        bool(build)
+        and "py" not in build
+        and "*" not in build
+        and distribution_meant_by(name) not in known_distributions()
+    )

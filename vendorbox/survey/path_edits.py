@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from vendorbox.survey import names
-from vendorbox.survey.tree import Tree, folder_of, read_tree
+from vendorbox.survey.tree import RepoFiles, folder_of, list_repo_files
 
 _OTHER_SCRIPTS = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".ipynb", "Makefile", "Dockerfile")
 _ADDS = re.compile(r"(\w*sys\.)?path\.(append|insert|extend)|(\w+\.)?addsitedir")
@@ -22,7 +22,7 @@ _MOST_SPELLINGS = 200
 
 
 @dataclass(frozen=True)
-class Line:
+class WiringLine:
     file: str
     line: int
     text: str
@@ -37,9 +37,9 @@ class HandWiring:
         self._root, self._boxes = root, boxes
         self._folders = {name: Path(known_as.get(name) or os.path.relpath(at, root)) for name, at in boxes.items()}
         self.roots: dict[str, list[str]] = defaultdict(list)  # those that the lab puts on the path, by box
-        self._edits: list[Line] = []
+        self._edits: list[WiringLine] = []
         self._imports: list[tuple[str, int, str, str]] = []  # file, line, text and module
-        tree = read_tree(root)
+        tree = list_repo_files(root)
         self._own = [path for path in tree.python if self._is_labs(path)]
         for path in self._own:
             self._read_python(tree, path)
@@ -47,10 +47,10 @@ class HandWiring:
             if path.endswith(_OTHER_SCRIPTS) and self._is_labs(path):
                 self._read_as_text(path, tree.read(path))
 
-    def lines(self, top_level: Mapping[str, Collection[str]]) -> list[Line]:
+    def lines(self, top_level: Mapping[str, Collection[str]]) -> list[WiringLine]:
         """`top_level` are the names that each box offers."""
         imports = [
-            Line(file, line, text, "import", tuple(boxes))
+            WiringLine(file, line, text, "import", tuple(boxes))
             for file, line, text, module in self._imports
             if (boxes := self._providers(module, file, line, top_level))
         ]
@@ -59,7 +59,7 @@ class HandWiring:
     def _is_labs(self, path: str) -> bool:
         return not any((self._root / path).is_relative_to(folder) for folder in self._boxes.values())
 
-    def _read_python(self, tree: Tree, path: str) -> None:
+    def _read_python(self, tree: RepoFiles, path: str) -> None:
         text = tree.read(path)
         try:
             with warnings.catch_warnings(action="ignore"):  # of old escape sequences
@@ -69,13 +69,16 @@ class HandWiring:
             self._read_as_text(path, text)
             return
         found = [
-            Line(path, statement.lineno, _source(text, statement), "path", boxes)
+            WiringLine(path, statement.lineno, _source(text, statement), "path", boxes)
             for statement, spellings in added
             if (boxes := self._boxes_in(spellings))
         ]
         reached = tuple(dict.fromkeys(box for each in found for box in each.boxes))
         tidying = script.tidying() if found else []
-        self._edits += [*found, *(Line(path, each.lineno, _source(text, each), "tidy", reached) for each in tidying)]
+        self._edits += [
+            *found,
+            *(WiringLine(path, each.lineno, _source(text, each), "tidy", reached) for each in tidying),
+        ]
         self._imports += [(path, each.lineno, _source(text, each), module) for each, module in script.imports()]
 
     def _read_as_text(self, path: str, text: str) -> None:
@@ -86,7 +89,7 @@ class HandWiring:
             if re.match(r"[^#]*(PYTHONPATH|sys\.path)", code):
                 spellings = re.sub(r"""['"] *[,/] *['"]""", "/", re.sub(r"\$[{(]?\w+[})]?", _UNKNOWN, code))
                 if boxes := self._boxes_in(re.split(r"""['":= ]+""", spellings)):
-                    self._edits.append(Line(path, number, code, "path", boxes))
+                    self._edits.append(WiringLine(path, number, code, "path", boxes))
 
     def _boxes_in(self, spellings: Sequence[str]) -> tuple[str, ...]:
         """By how a path ends, since it may start in a home folder on another machine."""
@@ -110,7 +113,7 @@ class HandWiring:
         if through or names.is_standard(top):
             return through
 
-        def offering(edits: Sequence[Line]) -> list[str]:
+        def offering(edits: Sequence[WiringLine]) -> list[str]:
             boxes = dict.fromkeys(box for edit in edits for box in edit.boxes)
             return [box for box in boxes if top in top_level[box] or top == self._folders[box].name]
 

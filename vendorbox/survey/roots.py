@@ -7,11 +7,11 @@ from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import Tree, folder_of, within
+from vendorbox.survey.tree import RepoFiles, folder_of, join_within_repo
 
 
 class Layout:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: RepoFiles) -> None:
         self.names_in: dict[str, set[str]] = defaultdict(set)  # what can be imported from each folder
         self.holders: dict[str, set[str]] = defaultdict(set)  # and the reverse
         self.packages = {folder_of(path) for path in tree.python if path.endswith("__init__.py")}
@@ -28,7 +28,7 @@ class Layout:
         return sorted(found - {"setup", "__init__", "__main__", "conftest"})
 
 
-def find_roots(tree: Tree, layout: Layout, modules: Sequence[Module], declared: Collection[str]) -> list[str]:
+def find_roots(tree: RepoFiles, layout: Layout, modules: Sequence[Module], declared: Collection[str]) -> list[str]:
     stated = list(dict.fromkeys(_on_search_path(layout, modules)))
     votes = Counter(_where_imports_resolve(layout, modules, [".", *stated], declared))
     others = [*stated, *(folder for folder, _ in votes.most_common())]
@@ -58,7 +58,9 @@ def _on_search_path(layout: Layout, modules: Sequence[Module]) -> Iterator[str]:
         for strings, ups in module.search_paths():
             relative = "/".join([*[".."] * (ups or 0), *(each.strip("/") for each in strings)])
             starts = [folder_of(module.path)] if ups is not None else [".", folder_of(module.path)] if strings else []
-            folder = next((each for start in starts if (each := within(start, relative)) in layout.names_in), None)
+            folder = next(
+                (each for start in starts if (each := join_within_repo(start, relative)) in layout.names_in), None
+            )
             is_used = not module.is_script or not is_beside_the_library(f"{folder}/x") or module.path.count("/") == 0
             if folder and folder != "." and is_used:
                 yield folder

@@ -11,13 +11,13 @@ from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.builds import Builds, find_builds
-from vendorbox.survey.contents import Extension, Model, find_extensions, find_licence, find_models
+from vendorbox.survey.contents import DeclaredExtension, FoundModel, find_extensions, find_licence, find_models
 from vendorbox.survey.declared import Statements, read_declared
 from vendorbox.survey.era import Era, find_era
 from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
 from vendorbox.survey.roots import Layout, find_roots
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 
 
 class SilentUse(NamedTuple):
@@ -37,10 +37,10 @@ class Survey:
     era: Era
     cures: Mapping[str, Sequence[str]]  # exact ones that the code is sure to need, each with its places
     silent: Sequence[SilentUse]
-    extensions: Sequence[Extension]
+    extensions: Sequence[DeclaredExtension]
     builds: Builds
     licence: str | None
-    models: Sequence[Model]
+    models: Sequence[FoundModel]
     notes: Sequence[str]
 
     def with_need(self, need: Need) -> list[Dependency]:
@@ -70,7 +70,7 @@ class Survey:
 
 def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     """`roots` are found if none are given."""
-    tree = read_tree(folder)
+    tree = list_repo_files(folder)
     stated, layout = read_declared(tree), Layout(tree)
     modules = [module for path in tree.python if (module := read_module(tree, path))]
     roots = [Path(root).as_posix() for root in roots] or find_roots(tree, layout, modules, stated.packages)

@@ -16,7 +16,7 @@ _NEVER_READ = ("__pycache__", "node_modules", "site-packages")
 
 
 @dataclass
-class Tree:
+class RepoFiles:
     top: Path
     python: list[str] = field(default_factory=list)  # from the top, with `/`
     native: list[str] = field(default_factory=list)
@@ -47,15 +47,15 @@ class Tree:
             return ""
 
 
-def read_tree(top: Path) -> Tree:
-    tree = Tree(top.resolve())
+def list_repo_files(top: Path) -> RepoFiles:
+    tree = RepoFiles(top.resolve())
     _walk(tree, "", 0)
     for names in (tree.python, tree.native, tree.shallow):
         names.sort(key=lambda name: (name.count("/"), name))
     return tree
 
 
-def _walk(tree: Tree, folder: str, depth: int) -> int:
+def _walk(tree: RepoFiles, folder: str, depth: int) -> int:
     """Gives how many entries it has passed since the last code."""
     barren = 0
     try:
@@ -72,7 +72,7 @@ def _walk(tree: Tree, folder: str, depth: int) -> int:
     return barren
 
 
-def _visit(tree: Tree, entry: os.DirEntry[str], name: str, depth: int) -> int:
+def _visit(tree: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> int:
     if entry.name.startswith(".") or entry.name in _NEVER_READ:
         return 0
     if entry.is_symlink() and not tree.holds(name):
@@ -95,7 +95,7 @@ def folder_of(name: str) -> str:
     return name.rpartition("/")[0] or "."
 
 
-def within(folder: str, relative: str) -> str | None:
+def join_within_repo(folder: str, relative: str) -> str | None:
     """The two joined, or None if that leaves the repo."""
     path = PurePosixPath(os.path.normpath(PurePosixPath(folder, relative.replace("\\", "/"))).replace(os.sep, "/"))
     return None if path.is_absolute() or ".." in path.parts or ":" in str(path) else str(path)

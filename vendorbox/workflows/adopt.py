@@ -16,11 +16,11 @@ from vendorbox.engine.new_project import open_or_begin
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, with_labs_own, write_findings
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.sync import Synced, sync_to
-from vendorbox.environment.request import asks, excluded
+from vendorbox.environment.request import excluded_packages, sourced_requirements
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin, read_lock
 from vendorbox.project.manifest.boxes import is_valid_name
-from vendorbox.project.manifest.document import Manifest, folded, parse_manifest
+from vendorbox.project.manifest.document import Manifest, folded_name, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import needed_by
@@ -28,10 +28,10 @@ from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.git.vendored import Borrowed, Holdings, pin_as_found
 from vendorbox.support.undo import Undo
-from vendorbox.survey.path_edits import HandWiring, Line
+from vendorbox.survey.path_edits import HandWiring, WiringLine
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.survey import Survey, survey
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 from vendorbox.workflows.add.command import without_login
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Newcomer:
 @dataclass(frozen=True)
 class Adopted:
     boxes: Sequence[Newcomer]
-    lines: Sequence[Line]
+    lines: Sequence[WiringLine]
     synced: Synced | None  # None if there was nothing new
 
 
@@ -80,7 +80,7 @@ def adopt(project: Project, named: Sequence[Path], options: Options, *, move: bo
         synced = _survey_and_sync(project, manifest, new, wiring.roots, options, undo) if new else None
         manifest = synced.locked.manifest if synced else manifest
         offered = {
-            name: Layout(read_tree(_folder_of(project, manifest, name))).top_level(box.roots)
+            name: Layout(list_repo_files(_folder_of(project, manifest, name))).top_level(box.roots)
             for name, box in manifest.boxes.items()
         }
         return Adopted(new, wiring.lines(offered), synced)
@@ -111,7 +111,7 @@ def _candidates(
         borrowed = holdings.look_at(folder if folder.is_relative_to(project.root) else folder.resolve())
         if not (borrowed.is_present or borrowed.url):
             log.warning("%s is left out, since it is empty and has no address", _from_project(project, folder))
-        elif borrowed.is_present and not named and not read_tree(folder).python:
+        elif borrowed.is_present and not named and not list_repo_files(folder).python:
             log.info("Leaving out %s, which holds no Python", _from_project(project, folder))
         else:
             taken.append(folder.resolve())
@@ -122,7 +122,7 @@ def _free_name(folder: Path, taken: Collection[str]) -> str:
     """The folder's own where possible, since a git box lies in external/NAME."""
     plain = re.sub("[^a-z0-9]+", "-", folder.name.lower())[:90].strip("-") or "box"
     names = [folder.name, plain, *(f"{plain}-{number}" for number in range(2, len(taken) + 3))]
-    return next(name for name in names if is_valid_name(name) and folded(name) not in map(folded, taken))
+    return next(name for name in names if is_valid_name(name) and folded_name(name) not in map(folded_name, taken))
 
 
 def _take_in(
@@ -169,7 +169,9 @@ def _survey_and_sync(
     options: Options,
     undo: Undo,
 ) -> Synced:
-    present = [ask.package for ask in asks(manifest)] + package_names(read_lock(project.lock_path) or Lock())
+    present = [each.package for each in sourced_requirements(manifest)] + package_names(
+        read_lock(project.lock_path) or Lock()
+    )
     surveys = {each.name: _survey(each, labs_roots.get(each.name, ())) for each in new}
     needs, wanted = _needs_among(surveys), {}
     for each in new:
@@ -177,7 +179,7 @@ def _survey_and_sync(
         packages = [one for one in surveys[each.name].dependencies if one.module.partition(".")[0] not in provided]
         found = surveys[each.name] = replace(surveys[each.name], dependencies=packages)
         tell_findings(found, each.name, project, manifest, each.folder)
-        wanted[each.name] = wanted_packages(found, present, excluded(manifest))
+        wanted[each.name] = wanted_packages(found, present, excluded_packages(manifest))
         present += [requirement.name for requirement in wanted[each.name]]
     trial = PackageTrial({package: reason for packages in wanted.values() for package, reason in packages.items()})
 
@@ -190,8 +192,12 @@ def _survey_and_sync(
             left_out = [line for line in trial.left_out if line.split()[-1] in (p.name for p in wanted[each.name])]
             write_findings(text, each.name, surveys[each.name], packages, left_out)
         locked = lock_project(project, parse_manifest(str(text), project.root), options, undo, _moves(new))
-        twins = [each.providers for found in surveys.values() for each in found.dependencies]
-        return attempt() if trial.prefer(twins, package_names(locked.lock)) else sync_to(project, locked, options, undo)
+        alternatives = [each.providers for found in surveys.values() for each in found.dependencies]
+        return (
+            attempt()
+            if trial.prefer(alternatives, package_names(locked.lock))
+            else sync_to(project, locked, options, undo)
+        )
 
     return trial.until_it_works(attempt)
 
@@ -219,8 +225,10 @@ def _still_in(trial: PackageTrial, wanted: Mapping[Requirement, str], found: Sur
     """One box's share of the trial, in which a package may have lost its bounds, or given way to its twin."""
     share = {}
     for package, reason in wanted.items():
-        twins = next((each.providers for each in found.dependencies if package.name in each.providers), [package.name])
-        standing = [each for each in (package, *trial.packages) if each in trial.packages and each.name in twins]
+        alternatives = next(
+            (each.providers for each in found.dependencies if package.name in each.providers), [package.name]
+        )
+        standing = [each for each in (package, *trial.packages) if each in trial.packages and each.name in alternatives]
         share.update(dict.fromkeys(standing[:1], reason))
     return share
 

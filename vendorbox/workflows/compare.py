@@ -24,7 +24,7 @@ from vendorbox.runtime.cures.periods import comes_after
 from vendorbox.runtime.native.abi import abi_of
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.survey.survey import survey
 
@@ -81,7 +81,8 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
     now = side_with(Version(todays).public) if box.isolation else usual
     with tempfile.TemporaryDirectory(prefix="vendorbox-compare-") as scratch:
         jobs = [
-            Job(name, found.path, check, Settings(), exchange=Path(tempfile.mkdtemp(dir=scratch))) for check in checks
+            Job(name, found.path, check, SmokeSettings(), exchange=Path(tempfile.mkdtemp(dir=scratch)))
+            for check in checks
         ]
         before = _passed(then.run(jobs, project))
         after = _passed(now.run(jobs, project))

@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from vendorbox.doctor import packages, system
+from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
 from vendorbox.doctor.kernel import run_kernel
-from vendorbox.doctor.patient import Patient, Problem
 from vendorbox.engine.change import usual_env
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.environment.installed import Installed
@@ -31,7 +31,7 @@ class Examination:
     nvcc: host.Nvcc | None
     shared_memory: int | None
     target: str | None = None
-    patient: Patient | None = None
+    examined: ExaminedEnvironment | None = None
     differences: list[str] = field(default_factory=list)  # from the lock
     kernel_ran_on: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -48,9 +48,11 @@ def doctor(env: Path | None, flag: str | None) -> Examination:
     python = env or (_managed_python(project, found) if project else None)
     if python:
         environment = ExistingEnvironment.probe(python)
-        found.patient = Patient(found.machine, python, environment.version, Installed(environment.path), env is None)
-        _examine(found, found.patient)
-        _compare_with_lock(found, found.patient, locked)
+        found.examined = ExaminedEnvironment(
+            found.machine, python, environment.version, Installed(environment.path), env is None
+        )
+        _examine(found, found.examined)
+        _compare_with_lock(found, found.examined, locked)
     return found
 
 
@@ -85,23 +87,23 @@ def _managed_python(project: Project, found: Examination) -> Path | None:
     return None
 
 
-def _examine(found: Examination, patient: Patient) -> None:
-    torch, of_torch = patient.builds.get("torch"), list(packages.torch_problems(patient))
-    if torch and torch.cuda != () and visible_devices(found.machine.driver) and not packages.would_hang(patient):
-        found.kernel_ran_on, problem = run_kernel(patient)
+def _examine(found: Examination, examined: ExaminedEnvironment) -> None:
+    torch, of_torch = examined.builds.get("torch"), list(packages.torch_problems(examined))
+    if torch and torch.cuda != () and visible_devices(found.machine.driver) and not packages.would_hang(examined):
+        found.kernel_ran_on, problem = run_kernel(examined)
         if problem is None:
             of_torch = [each for each in of_torch if each.cause not in _REFUTED_BY_A_KERNEL]
         elif not of_torch:
             of_torch = [problem]
-    found.problems += [*of_torch, *packages.companion_problems(patient), *packages.numpy_problems(patient)]
+    found.problems += [*of_torch, *packages.companion_problems(examined), *packages.numpy_problems(examined)]
     found.problems += system.nvcc_problems(found.nvcc, torch)
 
 
-def _compare_with_lock(found: Examination, patient: Patient, locked: PackageSet | None) -> None:
+def _compare_with_lock(found: Examination, examined: ExaminedEnvironment, locked: PackageSet | None) -> None:
     for package in locked.packages if locked else ():
-        present = patient.installed.versions.get(package.name)
+        present = examined.installed.versions.get(package.name)
         if present is None or Version(present) != Version(package.version or present):
             found.differences.append(f"{package.name} is {present or 'missing'}, and the lock has {package.version}")
-    if found.differences and patient.is_managed:
+    if found.differences and examined.is_managed:
         message = "\n  ".join(["the environment differs from the lock:", *found.differences])
         found.problems.append(Problem("not-synced", message, "run `vendorbox sync`"))

@@ -9,7 +9,7 @@ from vendorbox.engine.boxes import look_at_boxes, require_nothing_held
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import lock_project
 from vendorbox.engine.sync import Synced, sync_to
-from vendorbox.environment.request import asks
+from vendorbox.environment.request import sourced_requirements
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.lock import Lock, read_lock
@@ -52,9 +52,9 @@ def remove_packages(project: Project, names: Sequence[str], options: Options) ->
 
 
 def _require_own_package(name: str, manifest: Manifest) -> None:
-    own: list[str] = [canonicalize_name(requirement.name) for requirement in manifest.wishes.requires]
+    own: list[str] = [canonicalize_name(requirement.name) for requirement in manifest.requirements.requires]
     if canonicalize_name(name) not in own:
-        others = [str(ask) for ask in asks(manifest) if ask.package == canonicalize_name(name)]
+        others = [str(each) for each in sourced_requirements(manifest) if each.package == canonicalize_name(name)]
         otherwise = "to keep out a package that another one needs, list it in `exclude`"
         hint = f"{'; '.join(others)}; {otherwise}" if others else nearest(name, own, otherwise)
         raise UsageError(f"{name} is not in project.requires", hint=hint)

@@ -17,7 +17,7 @@ from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
-from vendorbox.project.manifest.origins import Git
+from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
 from vendorbox.sources.git.vendored import Borrowed, pin_as_found
 from vendorbox.sources.git.worktree import BACK_TO_EDITS, Worktree
@@ -75,7 +75,7 @@ def update(
 
 def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
     tree = Worktree(project.box_folder(box.name, "git"))
-    if not isinstance(box.origin, Git) or not tree.exists():
+    if not isinstance(box.origin, GitOrigin) or not tree.exists():
         raise UsageError(
             f"box `{box.name}` has no git checkout", hint="--from-checkout is for a git box that is synced"
         )

@@ -18,7 +18,7 @@ from vendorbox.sources.condition import some
 from vendorbox.survey.declared import read_one_file
 from vendorbox.survey.needs import Need
 from vendorbox.survey.survey import Survey, survey
-from vendorbox.survey.tree import Tree
+from vendorbox.survey.tree import RepoFiles
 
 log = logging.getLogger(__name__)
 
@@ -139,7 +139,7 @@ def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest
 def with_labs_own(manifest: Manifest, project: Project, listing: Path) -> Manifest:
     """These are the lab's own pins, so they bind."""
     listing = listing.resolve()
-    tree = Tree(project.root if listing.is_relative_to(project.root) else listing.parent)
+    tree = RepoFiles(project.root if listing.is_relative_to(project.root) else listing.parent)
     stated, text = read_one_file(tree, listing.relative_to(tree.top).as_posix()), ManifestText(manifest.text)
     for note in tree.notes:
         log.warning("%s", note)

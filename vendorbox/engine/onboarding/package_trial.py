@@ -28,9 +28,9 @@ class PackageTrial:
         if self._needs_old_setuptools:
             text.add_to_list(box, "build-constraints", {"setuptools<81": "a package's setup.py imports pkg_resources"})
 
-    def prefer(self, twins: Iterable[Sequence[str]], locked: Collection[str]) -> bool:
+    def prefer(self, alternatives: Iterable[Sequence[str]], locked: Collection[str]) -> bool:
         """Takes another package for the same import, if that is locked anyway. True if anything has changed."""
-        for names in twins:
+        for names in alternatives:
             ours = next((each for each in self.packages if each.name == names[0]), None) if names else None
             other = next((name for name in names[1:] if name in locked), None)
             if ours and other:

@@ -20,11 +20,11 @@ from vendorbox.project.systems import flaw_in
 from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures
 
-WISH_KEYS = ("requires", "exclude", "constraints", "build-constraints")
+REQUIREMENT_KEYS = ("requires", "exclude", "constraints", "build-constraints")
 _ISOLATION_KEYS = ("python", "torch", "device")
 KEYS = (
     *origins.KEYS,
-    *WISH_KEYS,
+    *REQUIREMENT_KEYS,
     "roots",
     "smoke",
     "private",
@@ -55,7 +55,7 @@ def is_valid_name(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Requirements:
     """What the lab, or one box, asks of the environment."""
 
     requires: tuple[Requirement, ...] = ()
@@ -78,7 +78,7 @@ class BoxSpec:
     name: str
     origin: Origin
     roots: tuple[str, ...]
-    wishes: Wishes
+    requirements: Requirements
     checks: tuple[Check, ...]
     written: Mapping[str, Any]  # the box's own table, for the runtime to notice a change
     private: tuple[Requirement, ...]
@@ -118,7 +118,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         name=name,
         origin=parse_origin(table),
         roots=_roots(table),
-        wishes=parse_wishes(table),
+        requirements=parse_requirements(table),
         checks=parse_checks(table, folder),
         written=table.values,
         private=_private(table),
@@ -135,7 +135,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
     )
 
 
-def override(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
+def override_box(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
     """A recipe's box, with the keys of `table` in place of its own."""
     inherited = {key: value for key, value in base.written.items() if key in KEYS and key != "smoke"}
     if any(kind in table for kind in origins.KINDS if kind != base.origin.kind or kind == "pypi"):
@@ -154,8 +154,8 @@ def override(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpec:
     )
 
 
-def parse_wishes(table: Table) -> Wishes:
-    return Wishes(
+def parse_requirements(table: Table) -> Requirements:
+    return Requirements(
         table.requirements("requires"),
         table.package_names("exclude"),
         table.requirements("constraints"),

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from vendorbox.errors import nearest
-from vendorbox.project.manifest.inputs import Input, Made, parse_data, parse_input
+from vendorbox.project.manifest.inputs import Input, SyntheticCall, parse_data, parse_input
 from vendorbox.project.tables import Table
 from vendorbox.runtime.checks.protocol import SKIPPABLE_STEPS
 
@@ -28,7 +28,7 @@ class _Check:
     needs_gpu: bool = False
     copy: tuple[str, ...] = ()  # paths in the box that its scratch copy must have, however large
     tolerance: float | None = None
-    data: Mapping[str, Made] = field(default_factory=dict)
+    data: Mapping[str, SyntheticCall] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
 from vendorbox.project import limits
 from vendorbox.project.manifest import boxes
-from vendorbox.project.manifest.boxes import BoxSpec, Isolation, Wishes
+from vendorbox.project.manifest.boxes import BoxSpec, Isolation, Requirements
 from vendorbox.project.manifest.pyproject import Pyproject, allows_python, read_pyproject
 from vendorbox.project.manifest.recipes import Recipe, find_recipe
 from vendorbox.project.manifest.targets import Target, parse_targets, system_word
@@ -26,7 +26,7 @@ class Manifest:
     python: str | None
     torch: SpecifierSet
     torch_index: str | None
-    wishes: Wishes
+    requirements: Requirements
     targets: tuple[Target, ...]
     boxes: Mapping[str, BoxSpec]
     recipes: Mapping[str, Recipe]  # those in use
@@ -50,14 +50,14 @@ class Manifest:
         own = {}
         for name in (box.name, *needed_by(box.name, {each.name: each.needs for each in self.boxes.values()})):
             each = self.boxes[name]
-            wishes = replace(each.wishes, requires=(*each.wishes.requires, *each.private))
-            own[name] = replace(each, wishes=wishes, private=(), isolation=None, targets=None)
+            requirements = replace(each.requirements, requires=(*each.requirements.requires, *each.private))
+            own[name] = replace(each, requirements=requirements, private=(), isolation=None, targets=None)
         own[box.name] = replace(own[box.name], torch_range=None if isolation.torch else box.torch_range)
-        bare = replace(self, wishes=Wishes(exclude=self.wishes.exclude), pyproject=None, targets=())
+        bare = replace(self, requirements=Requirements(exclude=self.requirements.exclude), pyproject=None, targets=())
         return replace(bare, python=isolation.python, torch=isolation.torch, boxes=own)
 
 
-def folded(name: str) -> str:
+def folded_name(name: str) -> str:
     """Two boxes whose names fold alike would share a module name, or a folder on macOS."""
     return identifier(name.lower())
 
@@ -67,7 +67,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
     document = Table(parse_toml(text, MANIFEST), MANIFEST)
     document.allow(["project", "targets", "boxes"])
     project = document.table("project")
-    project.allow(["python", "torch", "torch-index", *boxes.WISH_KEYS])
+    project.allow(["python", "torch", "torch-index", *boxes.REQUIREMENT_KEYS])
     pyproject = read_pyproject(root)
     in_use: dict[str, Recipe] = {}
 
@@ -80,7 +80,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         python=_python(project, pyproject),
         torch=project.specifier("torch"),
         torch_index=_torch_index(project),
-        wishes=boxes.parse_wishes(project),
+        requirements=boxes.parse_requirements(project),
         targets=parse_targets(document.table("targets")),
         boxes=_boxes(document.table("boxes"), root, recipe_named),
         recipes=in_use,
@@ -113,15 +113,15 @@ def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> 
     for name in tables.values:
         if not boxes.is_valid_name(name):
             raise tables.error(name, "is not a valid name", boxes.NAME_RULE)
-        if taken.setdefault(folded(name), name) != name:
-            raise tables.error(name, f"is too like `{taken[folded(name)]}`", "rename one of the two")
+        if taken.setdefault(folded_name(name), name) != name:
+            raise tables.error(name, f"is too like `{taken[folded_name(name)]}`", "rename one of the two")
         table = tables.table(name)
         table.allow([*boxes.KEYS, "recipe"])
         recipe = table.get("recipe", str)
         if recipe is None:
             specs[name] = boxes.parse_box(name, table, root)
         else:
-            specs[name] = boxes.override(recipe_named(recipe).box, name, table, root)
+            specs[name] = boxes.override_box(recipe_named(recipe).box, name, table, root)
     needs = {name: box.needs for name, box in specs.items()}
     for name in specs:
         try:

@@ -16,14 +16,14 @@ _TENSOR_KEYS = ("shape", "dtype", "low", "high")
 
 
 @dataclass(frozen=True)
-class Made:
+class SyntheticCall:
     """A call of one of `vendorbox.synthetic`'s helpers."""
 
     make: str
     options: Mapping[str, Any]
 
 
-Input: TypeAlias = "Made | Sequence[Input] | Mapping[str, Input] | str | float"
+Input: TypeAlias = "SyntheticCall | Sequence[Input] | Mapping[str, Input] | str | float"
 
 
 def parse_input(table: Table, key: str) -> Input:
@@ -39,7 +39,7 @@ def parse_input(table: Table, key: str) -> Input:
 
         return _parse_call(inner, IN_MEMORY)
     if _means_a_tensor(value):
-        return Made("tensor", _parse_tensor(inner))
+        return SyntheticCall("tensor", _parse_tensor(inner))
     return {name: parse_input(inner, name) for name in value}
 
 
@@ -57,7 +57,7 @@ def _means_a_tensor(fields: Mapping[str, Any]) -> bool:
     )
 
 
-def parse_data(data: Table) -> dict[str, Made]:
+def parse_data(data: Table) -> dict[str, SyntheticCall]:
     from vendorbox.runtime.synthetic import ON_DISK
 
     for name in data.values:
@@ -67,23 +67,23 @@ def parse_data(data: Table) -> dict[str, Made]:
     return {name: _parse_call(data.table(name), ON_DISK) for name in data.values}
 
 
-def _parse_call(table: Table, helpers: Sequence[Callable[..., object]]) -> Made:
+def _parse_call(table: Table, helpers: Sequence[Callable[..., object]]) -> SyntheticCall:
     by_name, name = {helper.__name__: helper for helper in helpers}, table.need("make", str)
     if name not in by_name:
         raise table.error("make", f"cannot be {name!r}", nearest(name, list(by_name), f"use {', '.join(by_name)}"))
     options = replace(table, values={key: value for key, value in table.values.items() if key != "make"})
     if name == "tensor":
-        return Made(name, _parse_tensor(options))
+        return SyntheticCall(name, _parse_tensor(options))
     defaults = {key: each.default for key, each in inspect.signature(by_name[name]).parameters.items()}
     options.allow(defaults.keys() - {"device", "path"})
     if "arrays" in options:
         arrays = options.table("arrays")
-        return Made(name, {"arrays": {key: _parse_tensor(arrays.table(key)) for key in arrays.values}})
+        return SyntheticCall(name, {"arrays": {key: _parse_tensor(arrays.table(key)) for key in arrays.values}})
     for key in options.values:
         value = options.get(key, type(defaults[key]))
         if isinstance(value, int | float) and value < 0:
             raise options.error(key, "must not be negative", f"the default is {defaults[key]}")
-    return Made(name, options.values)
+    return SyntheticCall(name, options.values)
 
 
 def _parse_tensor(table: Table) -> dict[str, Any]:

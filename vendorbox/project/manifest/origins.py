@@ -16,7 +16,7 @@ _GIT_SCHEMES = ("https://", "http://", "ssh://", "git://", "file://")
 
 
 @dataclass(frozen=True)
-class Git:
+class GitOrigin:
     url: str
     rev: str | None
 
@@ -27,7 +27,7 @@ class Git:
 
 
 @dataclass(frozen=True)
-class Pypi:
+class PypiOrigin:
     requirement: Requirement
     sha256: str | None = None  # of the one file to take
 
@@ -38,7 +38,7 @@ class Pypi:
 
 
 @dataclass(frozen=True)
-class Archive:
+class ArchiveOrigin:
     location: str  # a URL, or a path from the project's folder
     sha256: str
 
@@ -49,7 +49,7 @@ class Archive:
 
 
 @dataclass(frozen=True)
-class Folder:
+class FolderOrigin:
     path: str
 
     kind = "path"
@@ -58,7 +58,7 @@ class Folder:
         return self.path
 
 
-Origin = Git | Pypi | Archive | Folder
+Origin = GitOrigin | PypiOrigin | ArchiveOrigin | FolderOrigin
 
 
 def parse_origin(table: Table) -> Origin:
@@ -76,17 +76,17 @@ def parse_origin(table: Table) -> Origin:
     if not text or re.search(r"[\x00-\x1f]", text):
         raise table.error(kind, f"is not usable: {text!r}", "give it on one line")
     if kind == "git":
-        return Git(_git_url(table, text), _rev(table))
+        return GitOrigin(_git_url(table, text), _rev(table))
     if kind == "pypi":
         requirement = table.requirement(kind, text)
         if requirement.url or requirement.extras or requirement.marker:
             raise table.error(kind, "takes only a name and a version", 'write pypi = "NAME==VERSION"')
-        return Pypi(requirement, parse_sha256(table) if "sha256" in table else None)
+        return PypiOrigin(requirement, parse_sha256(table) if "sha256" in table else None)
     if kind == "archive":
         if is_url(text) and not text.startswith(("https://", "http://", "file://")):
             raise table.error(kind, "must be an http, https or file URL, or a path", "correct the address")
-        return Archive(text, parse_sha256(table))
-    return Folder(text)
+        return ArchiveOrigin(text, parse_sha256(table))
+    return FolderOrigin(text)
 
 
 def is_safe_git_url(url: str) -> bool:

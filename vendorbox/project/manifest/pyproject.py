@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from vendorbox.project.manifest.boxes import Wishes
+from vendorbox.project.manifest.boxes import Requirements
 from vendorbox.project.tables import Table
 from vendorbox.support.files import parse_toml, read_text
 
@@ -20,7 +20,7 @@ _PROVIDED = ("torch", "torchvision", "torchaudio", "vendorbox")
 @dataclass(frozen=True)
 class Pyproject:
     name: str
-    wishes: Wishes
+    requirements: Requirements
     python: SpecifierSet
     installable: bool
     build_requires: tuple[Requirement, ...]
@@ -50,7 +50,7 @@ def read_pyproject(root: Path) -> Pyproject | None:
     package = uv.get("package", bool)
     return Pyproject(
         canonicalize_name(project.need("name", str)),
-        Wishes(
+        Requirements(
             requires,
             uv.package_names("exclude-dependencies"),
             uv.requirements("constraint-dependencies"),

@@ -9,7 +9,7 @@ from vendorbox.errors import UsageError, nearest
 from vendorbox.project.limits import MANIFEST_MIB
 from vendorbox.project.manifest import boxes
 from vendorbox.project.manifest.boxes import BoxSpec
-from vendorbox.project.manifest.origins import Archive, Git, Pypi
+from vendorbox.project.manifest.origins import ArchiveOrigin, GitOrigin, PypiOrigin
 from vendorbox.project.tables import Table
 from vendorbox.runtime.edits import files_in
 from vendorbox.support.files import parse_toml, read_bounded, read_text
@@ -51,9 +51,9 @@ class Recipe:
     def pin(self) -> str | None:
         """The full commit or the hash. Without one, its source can move."""
         origin = self.box.origin
-        if isinstance(origin, Git):
+        if isinstance(origin, GitOrigin):
             return origin.rev if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", origin.rev or "") else None
-        return origin.sha256 if isinstance(origin, Pypi | Archive) else None
+        return origin.sha256 if isinstance(origin, PypiOrigin | ArchiveOrigin) else None
 
     def answers_to(self, name: str) -> bool:
         return _normal(name) in map(_normal, (self.name, *self.aliases))
@@ -111,7 +111,7 @@ def recipe_files(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in sorted(files_in(str(folder))) if name != SHIPPED_MARK}
 
 
-def digest(files: dict[str, bytes]) -> str:
+def recipe_digest(files: dict[str, bytes]) -> str:
     """The same whichever line ends git checked the files out with."""
     normal = [(name, data.replace(b"\r\n", b"\n")) for name, data in files.items()]
     return hashlib.sha256(repr(normal).encode()).hexdigest()
@@ -120,4 +120,4 @@ def digest(files: dict[str, bytes]) -> str:
 def is_untouched_copy(folder: Path) -> bool:
     """Only such a folder is vendorbox's to refresh or remove."""
     mark = folder / SHIPPED_MARK
-    return mark.is_file() and read_text(mark).strip() == digest(recipe_files(folder))
+    return mark.is_file() and read_text(mark).strip() == recipe_digest(recipe_files(folder))

@@ -8,7 +8,7 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin, Submodule
-from vendorbox.project.manifest.origins import Git as GitOrigin
+from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.runtime.edits import files_in
 from vendorbox.sources.condition import Condition, Listing, in_full, some
 from vendorbox.sources.git import placing

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, Submodule
-from vendorbox.project.manifest.origins import Git as GitOrigin
-from vendorbox.project.manifest.origins import is_safe_git_url
+from vendorbox.project.manifest.origins import GitOrigin, is_safe_git_url
 from vendorbox.sources.git.command import GITLINK, Git
 from vendorbox.sources.git.mirror import Mirror, fetchable, url_beside
 from vendorbox.sources.git.placing import link_to

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from vendorbox.survey.declared import commands, packaging_files
 from vendorbox.survey.declared.lists import Lists
 from vendorbox.survey.declared.statements import Declared, Stated, Statements
-from vendorbox.survey.tree import Tree
+from vendorbox.survey.tree import RepoFiles
 
 __all__ = ["Declared", "Stated", "Statements", "read_declared", "read_one_file"]
 
@@ -35,7 +35,7 @@ _FOR_DEVELOPMENT = re.compile(
 )
 
 
-def read_declared(tree: Tree) -> Statements:
+def read_declared(tree: RepoFiles) -> Statements:
     found = Statements(tree)
     lists = Lists(found)
     files = [(kind, name) for name in tree.shallow if (kind := _kind_of(name)) is not None]
@@ -60,7 +60,7 @@ def read_declared(tree: Tree) -> Statements:
     return found
 
 
-def read_one_file(tree: Tree, name: str) -> Statements:
+def read_one_file(tree: RepoFiles, name: str) -> Statements:
     found = Statements(tree)
     _read(name, _kind_of(name) or 0, found, Lists(found))
     return found

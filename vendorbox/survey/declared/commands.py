@@ -117,5 +117,5 @@ def read_readme(text: str, found: Statements, include: Include) -> None:
     for item in re.findall(
         rf"(?m)^\s*[-*+]\s+[`\[]?({NAME})[`\]]?(?:\(\S*://\S*\))?([\s(]*[<>=~]*\s*v?\d[\d.+]*)?\)?\s*$", text
     ):
-        if names.meant_by(item[0]) in names.known_distributions():
+        if names.distribution_meant_by(item[0]) in names.known_distributions():
             read_pip_line(" ".join(item).replace("(", ""), found)

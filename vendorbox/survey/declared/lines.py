@@ -77,7 +77,7 @@ def _read_address(url: str, found: Statements) -> bool:
         re.search(r"[#&]egg=([A-Za-z][\w.-]*?)(?:-\d[\w.]*)?(?:[&\[=]|$)", url),
         _ARCHIVE.match(_file_in(url)),
     )
-    if archive and names.meant_by(archive[1]) in names.TORCH_FAMILY:
+    if archive and names.distribution_meant_by(archive[1]) in names.TORCH_FAMILY:
         found.state_cuda_tag(unquote(url))
         if python := re.search(r"-cp(\d)(\d+)-", url):
             found.state("python", f"{python[1]}.{python[2]}")

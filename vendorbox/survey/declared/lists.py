@@ -6,7 +6,7 @@ from vendorbox.survey import names
 from vendorbox.survey.declared.commands import INSTALL, logical_lines, read_arguments, read_commands
 from vendorbox.survey.declared.lines import NAME, read_conda_line, read_pip_line
 from vendorbox.survey.declared.statements import Statements
-from vendorbox.survey.tree import folder_of, within
+from vendorbox.survey.tree import folder_of, join_within_repo
 
 _MOST_ALIASES = 20
 _MOST_INCLUDES = 200
@@ -22,7 +22,7 @@ class Lists:
 
     def include(self, written: str) -> None:
         found, asker = self._found, self._found.file
-        candidates = (within(folder, written) for folder in (folder_of(asker), "."))
+        candidates = (join_within_repo(folder, written) for folder in (folder_of(asker), "."))
         name = next((each for each in candidates if each and found.tree.holds(each)), None)
         if name is None or len(self._seen) > _MOST_INCLUDES:
             found.note(f"{written} is not read, since it is not a file of the repo's")
@@ -65,7 +65,7 @@ class Lists:
             # Several on a line look like prose, unless each is known or has a version.
             words = re.split(r"[\s,]+(?=[A-Za-z])", packages)
             if options or all(
-                re.match(rf"{NAME}\s*[<>=~]", each) or names.meant_by(each) in names.known_distributions()
+                re.match(rf"{NAME}\s*[<>=~]", each) or names.distribution_meant_by(each) in names.known_distributions()
                 for each in words
             ):
                 read_arguments(" ".join(words), found, self.include)

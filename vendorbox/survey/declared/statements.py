@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from vendorbox.support.urls import without_credentials
 from vendorbox.survey import names
-from vendorbox.survey.tree import Tree
+from vendorbox.survey.tree import RepoFiles
 
 
 class Declared(NamedTuple):
@@ -27,7 +27,7 @@ class Stated(NamedTuple):
 class Statements:
     """Of each thing, the first that is said counts; but a version counts before none."""
 
-    tree: Tree
+    tree: RepoFiles
     packages: dict[str, Declared] = field(default_factory=dict)
     versions: dict[str, Stated] = field(default_factory=dict)  # python, cuda, and specifiers for torch's own packages
     file: str = ""
@@ -47,7 +47,7 @@ class Statements:
             self.state("cuda", ".".join(filter(None, found.groups())))
 
     def add(self, written: Requirement) -> None:
-        name = names.meant_by(written.name)
+        name = names.distribution_meant_by(written.name)
         if name in names.TORCH_FAMILY:
             self.state_cuda_tag(f"{written.specifier} {written.url or ''}")
             self._state_torchs(name, written)

@@ -16,13 +16,13 @@ from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages,
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.pins import pin_box
 from vendorbox.engine.sync import Synced, changing_boxes, sync_to
-from vendorbox.environment.request import asks, excluded
+from vendorbox.environment.request import excluded_packages, sourced_requirements
 from vendorbox.errors import ManifestError, UsageError
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
-from vendorbox.project.manifest.document import Manifest, folded, parse_manifest
+from vendorbox.project.manifest.document import Manifest, folded_name, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
-from vendorbox.project.manifest.origins import Pypi
+from vendorbox.project.manifest.origins import PypiOrigin
 from vendorbox.project.manifest.recipes import Recipe, find_recipe
 from vendorbox.project.paths import Project
 from vendorbox.sources.download import download
@@ -70,7 +70,7 @@ def add_box(project: Project, new: NewBox, options: Options) -> Added:
             _require_free_folder(name, project)
         pin = pin_box(box, project, options)
         keys[source.key] = without_login(source.value)
-        if source.key == "pypi" and isinstance(origin, Pypi) and not origin.requirement.specifier:
+        if source.key == "pypi" and isinstance(origin, PypiOrigin) and not origin.requirement.specifier:
             keys["pypi"] = f"{origin.requirement.name}=={pin.version}"
         manifest = _with_box(manifest, name, keys, project)
         moves = Moves({name: pin})
@@ -132,8 +132,10 @@ def _survey_and_sync(
     folder = project.box_folder(name, origin.kind, str(origin))
     found = survey(folder, roots)
     tell_findings(found, name, project, manifest, folder)
-    present = [ask.package for ask in asks(manifest)] + package_names(read_lock(project.lock_path) or Lock())
-    trial = PackageTrial(wanted_packages(found, present, excluded(manifest)))
+    present = [each.package for each in sourced_requirements(manifest)] + package_names(
+        read_lock(project.lock_path) or Lock()
+    )
+    trial = PackageTrial(wanted_packages(found, present, excluded_packages(manifest)))
 
     def attempt() -> Synced:
         text = ManifestText(manifest.text)
@@ -154,7 +156,7 @@ def add_packages(project: Project, specs: Sequence[str], options: Options) -> Sy
         manifest = open_or_begin(project, options, undo)
         text = ManifestText(manifest.text)
         for requirement in requirements:
-            if canonicalize_name(requirement.name) in excluded(manifest):
+            if canonicalize_name(requirement.name) in excluded_packages(manifest):
                 raise UsageError(f"{requirement.name} is excluded", hint="take it out of `exclude` first")
             text.add_requirement(requirement)
         manifest = parse_manifest(str(text), project.root)
@@ -183,7 +185,7 @@ def _require_free_name(name: str, manifest: Manifest) -> None:
     if not is_valid_name(name):
         raise UsageError(f"{name!r} cannot be the name of a box", hint=f"choose one with --name; {NAME_RULE}")
     for other in manifest.boxes:
-        if folded(other) == folded(name):
+        if folded_name(other) == folded_name(name):
             hint = f"choose another with --name, or move that box with `vendorbox update {other}`"
             raise UsageError(f"the name `{other}` is taken by another box", hint=hint)
 

@@ -16,7 +16,7 @@ from vendorbox.engine.locking import require_current
 from vendorbox.engine.ready import require_synced
 from vendorbox.environment import interpreters, uv, wheelhouse
 from vendorbox.environment.exports import addresses_of
-from vendorbox.environment.request import Ask
+from vendorbox.environment.request import SourcedRequirement
 from vendorbox.environment.resolve import Resolver
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware.fit import target_in_use
@@ -134,9 +134,13 @@ class _Packing:
         if main and pyproject and pyproject.installable:
             # Backends ask for these two only once they run.
             wanted = [*pyproject.build_requires, Requirement("wheel"), Requirement("editables")]
-            asks = [Ask("pyproject.toml, to be built,", requirement) for requirement in wanted]
-            asks += [Ask("the project", Requirement(line), True) for line in main.request.build_constraints]
-            found = Resolver(replace(main.request, exclude=()), asks, (), self._project.root, self._options.offline)
+            requirements = [SourcedRequirement("pyproject.toml, to be built,", requirement) for requirement in wanted]
+            requirements += [
+                SourcedRequirement("the project", Requirement(line), True) for line in main.request.build_constraints
+            ]
+            found = Resolver(
+                replace(main.request, exclude=()), requirements, (), self._project.root, self._options.offline
+            )
             for package in found.resolve().values():
                 yield Wheel(package, replace(main, kind="build"), wheelhouse.wheel_for(package, main.request))
 

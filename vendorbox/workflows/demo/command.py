@@ -15,7 +15,7 @@ from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.paths import Project
 from vendorbox.runtime import launch
 from vendorbox.smoke.results import Result
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.sources.git.command import Git
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def demo(folder: Path, torch: str | None, options: Options, *, gpu: bool) -> Dem
     python = sync(project, options).python
     assert python is not None
     training = _train(project, python, options, gpu)
-    return Demo(project, training, smoke(project, (), options, Settings("cuda" if gpu else "cpu")))
+    return Demo(project, training, smoke(project, (), options, SmokeSettings("cuda" if gpu else "cpu")))
 
 
 def _lay_out(project: Project, torch: str | None) -> None:

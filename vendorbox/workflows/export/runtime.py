@@ -11,7 +11,7 @@ from vendorbox.environment.runtime_copy import copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime import standalone
 from vendorbox.survey.modules import read_module
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -37,7 +37,7 @@ def add_runtime(top: Path, boxes: Sequence[Path]) -> None:
 
 def _script_folders(top: Path, boxes: Sequence[Path]) -> set[Path]:
     """Those that may be all that Python has of the release on its path, and from which vendorbox may be wanted."""
-    tree, apart = read_tree(top), [*boxes, Path(standalone.FOLDER)]
+    tree, apart = list_repo_files(top), [*boxes, Path(standalone.FOLDER)]
     own = [path for path in map(Path, tree.python) if not any(map(path.is_relative_to, apart))]
     names = {"vendorbox", *(part for path in own for part in path.with_suffix("").parts)}
     notebooks = [path.relative_to(top) for path in top.rglob("*.ipynb")]

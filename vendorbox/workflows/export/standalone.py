@@ -28,10 +28,10 @@ from vendorbox.sources.git.listing import list_folder
 from vendorbox.support.destination import claim_folder, filling, free_place
 from vendorbox.support.files import write_record
 from vendorbox.support.logins import copy_without_logins
-from vendorbox.support.text import one_line, size
+from vendorbox.support.text import format_size, one_line
 from vendorbox.support.urls import without_credentials
 from vendorbox.survey.contents import find_licence
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 from vendorbox.workflows.export.code import copy_code, tell_what_is_left_out
 from vendorbox.workflows.export.packages import locked_packages, warn_of_what_pip_cannot_know
 from vendorbox.workflows.export.runtime import TEMPLATES, add_runtime
@@ -161,7 +161,7 @@ def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path)
     if place is None:
         box = replace(box, limits=[f"is only for {', '.join(spec.targets or ())}, and is not in this release"])
     else:
-        tree = read_tree(top / place)
+        tree = list_repo_files(top / place)
         box = replace(
             box,
             folder=place.as_posix(),
@@ -246,7 +246,9 @@ def _warn_of_git(top: Path) -> None:
         log.warning("its .gitignore files hide %s; commit it with `%s` before you run it", some(ignored), command)
     for file in top.rglob("*"):
         if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
-            log.warning("%s has %s, which git hosts may refuse", file.relative_to(top), size(file.stat().st_size))
+            log.warning(
+                "%s has %s, which git hosts may refuse", file.relative_to(top), format_size(file.stat().st_size)
+            )
 
 
 def _as_text(value: object) -> str:

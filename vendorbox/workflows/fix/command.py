@@ -21,7 +21,7 @@ from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.support.undo import ChangedMeanwhile, Undo
 from vendorbox.workflows.fix.remedies import Adviser, Remedy
 
@@ -44,7 +44,7 @@ class Repair:
 
 
 def fix(
-    project: Project, names: Sequence[str], options: Options, settings: Settings, allowed: Collection[str]
+    project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, allowed: Collection[str]
 ) -> list[Repair]:
     for name in (each for each in allowed if each not in CURES and not re.fullmatch(r"stub:[\w.]+", each)):
         raise UsageError(f"there is no cure `{name}`", hint=nearest(name, list(CURES), "write a stub as stub:MODULE"))
@@ -69,7 +69,7 @@ class _Mender:
         project: Project,
         repair: Repair,
         options: Options,
-        settings: Settings,
+        settings: SmokeSettings,
         allowed: Collection[str],
         undo: Undo,
     ) -> None:
@@ -175,9 +175,9 @@ class _Mender:
             "stubs": box.stubs,
             "roots": box.roots,
             "private": box.private,
-            "requires": box.wishes.requires,
+            "requires": box.requirements.requires,
         }
-        asked = {Requirement(str(each)).name for each in box.wishes.requires}
+        asked = {Requirement(str(each)).name for each in box.requirements.requires}
         for remedy in remedies:
             text.add_to_list(box.name, remedy.key, {remedy.value: remedy.reason}, list(map(str, current[remedy.key])))
             for package in set(CURES[remedy.value].requires if remedy.key == "cures" else ()) - asked:

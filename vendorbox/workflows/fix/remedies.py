@@ -20,7 +20,7 @@ from vendorbox.support.text import one_line
 from vendorbox.survey import names
 from vendorbox.survey.needs import dependency_for
 from vendorbox.survey.survey import Survey, survey
-from vendorbox.survey.tree import Tree, read_tree
+from vendorbox.survey.tree import RepoFiles, list_repo_files
 
 _MOST_GUESSES = 3
 _LEAST_TRUSTING_FIRST = ("torch-load-tensors", "torch-load-objects", "torch-load-any")
@@ -79,7 +79,7 @@ class Adviser:
             yield Remedy("stubs", module, reason, consent=f"stub:{module}")
 
     def _cures(self, said: str, reason: str) -> Iterator[Remedy]:
-        trees = [read_tree(folder) for folder in (self._folder, self._private_folder) if folder.is_dir()]
+        trees = [list_repo_files(folder) for folder in (self._folder, self._private_folder) if folder.is_dir()]
         sources = [Source(tree.read(name)) for tree in trees for name in tree.python]
         order = [*(each for each in CURES if each not in _LEAST_TRUSTING_FIRST), *_LEAST_TRUSTING_FIRST]
         for cure in (CURES[id] for id in order if id not in self._box.cures):
@@ -88,7 +88,7 @@ class Adviser:
                 yield Remedy("cures", cure.id, reason, consent=cure.id if needs_consent else None)
 
     def _packages(self, module: str, reason: str) -> Iterator[Remedy]:
-        asked = [canonicalize_name(each.name) for each in (*self._box.wishes.requires, *self._box.private)]
+        asked = [canonicalize_name(each.name) for each in (*self._box.requirements.requires, *self._box.private)]
         dependency = dependency_for(module, self._survey.stated)
         if dependency.providers and not set(dependency.providers).intersection((*asked, "torch")):
             yield Remedy("requires", str(dependency.requirement()), reason)
@@ -145,7 +145,7 @@ def _suspects(failure: Result, said: str, folder: Path) -> list[str]:
     named = re.findall(r"(?:module|from|named) '(\w+)", said)
     raising = re.findall(r"-packages[/\\](\w+)", trace)[::-1]
     files = [Path(each) for each in re.findall(r'File "([^"]+)"', trace)[::-1] if Path(each).is_relative_to(folder)]
-    sources = (Source(Tree(folder).read(file.relative_to(folder).as_posix())) for file in files[:2])
+    sources = (Source(RepoFiles(folder).read(file.relative_to(folder).as_posix())) for file in files[:2])
     bindings = [
         (alias or name.partition(".")[0], (each.module or name).partition(".")[0])
         for source in sources

@@ -23,7 +23,7 @@ from vendorbox.runtime.state import Lab, read_json
 from vendorbox.sources.condition import some
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.roots import Layout
-from vendorbox.survey.tree import read_tree
+from vendorbox.survey.tree import list_repo_files
 from vendorbox.workflows.ide.settings_files import JsonSettings, Place, Settings, TomlSettings
 
 log = logging.getLogger(__name__)
@@ -217,7 +217,7 @@ def _contested(root: Path, boxes: Mapping[str, Box]) -> dict[str, list[str]]:
     for path in (*root.glob("*.py"), *(each.parent for each in root.glob("*/__init__.py"))):
         holders[path.stem].append("the lab")
     for box in boxes.values():
-        for name in Layout(read_tree(box.path)).top_level(box.relative_roots):
+        for name in Layout(list_repo_files(box.path)).top_level(box.relative_roots):
             holders[name].append(box.name)
     contested = {name: who for name, who in sorted(holders.items()) if len(who) > 1}
     if contested:

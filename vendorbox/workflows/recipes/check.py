@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.manifest.checks import ScriptCheck
-from vendorbox.project.manifest.origins import Archive, Git
+from vendorbox.project.manifest.origins import ArchiveOrigin, GitOrigin
 from vendorbox.project.manifest.recipes import Recipe
 from vendorbox.support.files import read_text
 from vendorbox.support.urls import is_url, without_credentials
@@ -44,8 +44,10 @@ def faults_of(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[str]:
 
 def _faults_of_source(recipe: Recipe) -> Iterator[str]:
     origin = recipe.box.origin
-    address = origin.url if isinstance(origin, Git) else origin.location if isinstance(origin, Archive) else None
-    if origin.kind == "path" or (isinstance(origin, Archive) and not is_url(origin.location)):
+    address = (
+        origin.url if isinstance(origin, GitOrigin) else origin.location if isinstance(origin, ArchiveOrigin) else None
+    )
+    if origin.kind == "path" or (isinstance(origin, ArchiveOrigin) and not is_url(origin.location)):
         yield "its source is on one machine only: give git, pypi, or an archive's URL"
     elif recipe.pin is None:
         yield "`rev` is not a full commit" if origin.kind == "git" else "it has no `sha256`; the lock has the hash"

@@ -16,7 +16,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.checks import CommandCheck, ScriptCheck
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.editing import inline
-from vendorbox.project.manifest.origins import Pypi
+from vendorbox.project.manifest.origins import PypiOrigin
 from vendorbox.project.manifest.recipes import RECIPE, read_recipe
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text
@@ -74,7 +74,7 @@ def _source(pin: Pin) -> dict[str, str]:
     if pin.commit:
         return {"git": str(pin.origin), "rev": pin.commit}
     assert pin.file is not None
-    if isinstance(pin.origin, Pypi):
+    if isinstance(pin.origin, PypiOrigin):
         return {"pypi": f"{pin.origin.requirement.name}=={pin.version}", "sha256": pin.file.sha256}
     return {"archive": str(pin.origin), "sha256": pin.file.sha256}
 

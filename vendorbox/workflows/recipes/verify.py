@@ -16,7 +16,7 @@ from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.recipes import RECIPE, Recipe, read_recipe
 from vendorbox.project.paths import Project
 from vendorbox.smoke.results import Result
-from vendorbox.smoke.settings import Settings
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.support.files import read_text, write_atomically
 from vendorbox.support.user_folders import cache_folder
 from vendorbox.workflows.add.command import NewBox, add_box
@@ -38,7 +38,7 @@ def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) ->
     if recipe.pin is None:
         return Run(recipe.name, "failed", message="it pins neither a full commit nor a hash")
     try:
-        results = _run_checks(recipe, torch, Options(env), Settings("cuda" if gpu else "cpu"))
+        results = _run_checks(recipe, torch, Options(env), SmokeSettings("cuda" if gpu else "cpu"))
     except VendorboxError as error:
         log.warning("%s", error)
         return Run(recipe.name, "failed", message=error.message.partition("\n")[0])
@@ -53,7 +53,7 @@ def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) ->
     return Run(recipe.name, "passed", version)
 
 
-def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: Settings) -> list[Result]:
+def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: SmokeSettings) -> list[Result]:
     # Beside the caches, from where uv can link torch and need not copy it.
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".verifying-", dir=cache_folder()) as scratch:

@@ -18,13 +18,13 @@ from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, format_lock, read_lock
 from vendorbox.project.manifest.editing import ManifestText
-from vendorbox.project.manifest.origins import Folder
+from vendorbox.project.manifest.origins import FolderOrigin
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.git.repository import Repository
-from vendorbox.support.destination import Made, claim_folder, free_place
+from vendorbox.support.destination import MadePaths, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
 from vendorbox.support.hard_links import copy_packages
 from vendorbox.support.urls import without_credentials
@@ -58,7 +58,7 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         synced = require_synced(project, env, target)
         folders = [box.path for box in synced.status.boxes]
         copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
-        made = Made(undo)
+        made = MadePaths(undo)
         _begin(project, copy, made)
         sharing = HardLinks(project, copy, undo)
         places = _places_in_copy(synced)
@@ -86,7 +86,7 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, outside)
 
 
-def _begin(project: Project, copy: Project, made: Made) -> None:
+def _begin(project: Project, copy: Project, made: MadePaths) -> None:
     """The manifest comes first: without it, a snapshot that was cut off would run the project around it."""
     if copy.state_folder.exists():
         hint = "name another folder; what that project's jobs wrote may still be there"
@@ -122,7 +122,7 @@ def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
 
 
 def _freeze_files(
-    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: Made
+    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: MadePaths
 ) -> Freezer:
     project, link = synced.project, synced.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
@@ -164,9 +164,12 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
     text, pins = ManifestText(synced.manifest.text), dict(synced.lock.boxes)
     for name, (_, place) in places.items():
         origin = pins[name].origin
-        if isinstance(origin, Folder) and copy.box_folder(name, "path", origin.path).resolve() != copy.root / place:
+        if (
+            isinstance(origin, FolderOrigin)
+            and copy.box_folder(name, "path", origin.path).resolve() != copy.root / place
+        ):
             text.set_box_keys(name, {"path": place.as_posix()})
-            pins[name] = replace(pins[name], origin=Folder(place.as_posix()))
+            pins[name] = replace(pins[name], origin=FolderOrigin(place.as_posix()))
     lock = replace(synced.lock, boxes=pins)
     if lock != synced.lock:
         write_atomically(copy.manifest_path, without_credentials(str(text)).encode())
@@ -186,7 +189,7 @@ def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
 
 
 def _freeze_environments(
-    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks, made: Made
+    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks, made: MadePaths
 ) -> None:
     """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
     isolated = [layout.isolated_name(labs, name) for name, box in copy.read_manifest().boxes.items() if box.isolation]

@@ -13,9 +13,9 @@ from vendorbox.sources.git.listing import Listing, is_project_copy, list_folder
 from vendorbox.sources.git.repository import Repository, append_line
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.copying import copy_file
-from vendorbox.support.destination import Made
+from vendorbox.support.destination import MadePaths
 from vendorbox.support.logins import copy_without_logins, lists_sources
-from vendorbox.support.text import size
+from vendorbox.support.text import format_size
 from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Freezer:
     """`moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never."""
 
     def __init__(
-        self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path], made: Made
+        self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path], made: MadePaths
     ) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0].parts)))
         self._boxes, self._left_out, self._made = boxes, left_out, made
@@ -111,7 +111,7 @@ class Freezer:
         """Settings that git ignores are often secret, in ways that cannot be recognised."""
         length = file.stat().st_size
         if length > _WORTH_TELLING:
-            log.info("  copying %s, %s", file, size(length))
+            log.info("  copying %s, %s", file, format_size(length))
         copy_file(file, copy, owner_only=(is_ignored and length <= _LARGEST_SETTINGS) or is_secret_file(str(file)))
         self._made.add(copy)
 
@@ -150,7 +150,7 @@ class Freezer:
                 described[name] = edits.describe(str(copy))
 
 
-def freeze_list(file: Path, copy: Path, made: Made) -> None:
+def freeze_list(file: Path, copy: Path, made: MadePaths) -> None:
     """One that says where code comes from."""
     copy_without_logins(file, copy)
     made.add(copy)
@@ -167,7 +167,7 @@ def _has_code(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py", "PKG-INFO"))
 
 
-def clone_history(folder: Path, copy: Path, made: Made, *, owner_only: bool) -> None:
+def clone_history(folder: Path, copy: Path, made: MadePaths, *, owner_only: bool) -> None:
     """A job that logs its commit must get the one that was frozen. Git links the objects, and never writes into one.
 
     A lab's history is `owner_only`, since a secret that was ever committed stays in it.

@@ -25,7 +25,7 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Patient:
+class ExaminedEnvironment:
     machine: Machine
     python: Path
     python_version: str
@@ -72,7 +72,7 @@ class Patient:
         paired = [f"{name}=={version}" for name, version in release.companions.items() if name in self.builds]
         return self.to_replace([f"torch=={release.version}", *paired], best.build)
 
-    def to_replace(self, lines: list[str], build: facts.Build | None) -> str:
+    def to_replace(self, lines: list[str], build: facts.TorchBuild | None) -> str:
         """pip takes another build of the same version for the same package, unless it is forced."""
         options = [] if lines[0].startswith("torch==") else ["--no-deps"]
         if build and not is_on_pypi(build, self.machine.platform):
