@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import REPOSITORY
-from vendorbox.environment.interpreters import find_installed
+from vendorbox.environment.programs.interpreters import find_installed
 
 OTHER_VERSIONS = ("3.7", "3.13")
 

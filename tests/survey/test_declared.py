@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from vendorbox.survey.declared import read_declared
-from vendorbox.survey.tree import list_repo_files
+from vendorbox.survey.repo_files import list_repo_files
 
 CASES = sorted(Path(__file__).with_name("depfiles").glob("*/expected.toml"))
 CONDA = "name: x\r\ndependencies:\r\n"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from vendorbox.environment import indexes
 from vendorbox.environment.installed import Installed
+from vendorbox.environment.resolving import indexes
 from vendorbox.environment.torch_builds import InstalledBuild, read_build
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, is_on_pypi

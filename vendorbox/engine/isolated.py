@@ -7,8 +7,8 @@ from pathlib import Path
 from vendorbox.engine.change import Options
 from vendorbox.engine.environments import Environment
 from vendorbox.engine.overlays import Overlays
-from vendorbox.environment.isolated import IsolatedRequest
 from vendorbox.environment.managed import ManagedEnvironment
+from vendorbox.environment.resolving.isolated import IsolatedRequest
 from vendorbox.environment.runtime_copy import compile_runtime
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project.lock import Lock, PackageSet, format_lock, read_lock
@@ -82,7 +82,7 @@ class OwnEnvironment:
         return next(answering, None) or next(iter(sets), None)
 
     def _index(self, options: Options) -> str:
-        from vendorbox.environment.indexes import choose_torch_index
+        from vendorbox.environment.resolving.indexes import choose_torch_index
 
         return self.manifest.torch_index or choose_torch_index(self.manifest, self.project.root, options.offline)
 

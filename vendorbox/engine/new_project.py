@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.engine.change import Options, changing
-from vendorbox.environment.interpreters import default_version
+from vendorbox.environment.programs.interpreters import default_version
 from vendorbox.errors import UsageError
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project.manifest.document import Manifest, parse_manifest
@@ -51,7 +51,7 @@ def with_machine_defaults(manifest: Manifest, project: Project, offline: bool) -
     manifest = _with_a_target(manifest, project)
     if manifest.torch_index:
         return manifest
-    from vendorbox.environment.indexes import choose_torch_index
+    from vendorbox.environment.resolving.indexes import choose_torch_index
     from vendorbox.project.manifest.editing import ManifestText
 
     text = ManifestText(manifest.text)

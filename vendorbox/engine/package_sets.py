@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vendorbox.environment.isolated import IsolatedRequest
-from vendorbox.environment.request import (
+from vendorbox.environment.resolving.isolated import IsolatedRequest
+from vendorbox.environment.resolving.request import (
     SourcedRequirement,
     boxes_with_private_packages,
     private_request,
@@ -20,7 +20,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target
 
 if TYPE_CHECKING:
-    from vendorbox.environment.resolve import Resolver
+    from vendorbox.environment.resolving.resolver import Resolver
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +78,8 @@ class PackageSets:
         current = [each for each, request in zip(locked, requests, strict=True) if each and self._stays(each, request)]
         if len(current) == len(requests):
             return current
-        from vendorbox.environment.together import resolve_together
-        from vendorbox.environment.torch_search import TorchSearch
+        from vendorbox.environment.resolving.together import resolve_together
+        from vendorbox.environment.resolving.torch_search import TorchSearch
 
         searches = []
         for request, before in zip(requests, locked, strict=True):
@@ -129,6 +129,6 @@ class PackageSets:
 
     def _resolver(self, request: Request, asked: list[SourcedRequirement], keep: list[Package]) -> "Resolver":
         """Of two versions to `keep`, the later wins."""
-        from vendorbox.environment.resolve import Resolver
+        from vendorbox.environment.resolving.resolver import Resolver
 
         return Resolver(request, asked, list({each.name: each for each in keep}.values()), self.root, self.offline)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from vendorbox.environment.private import PrivateFolders
-from vendorbox.environment.request import boxes_with_private_packages, build_constraints
+from vendorbox.environment.resolving.request import boxes_with_private_packages, build_constraints
 from vendorbox.project.lock import Lock, Package
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest

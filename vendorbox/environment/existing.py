@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from vendorbox import process
 from vendorbox.environment.installed import Installed
-from vendorbox.environment.pylock import compile_requirements
-from vendorbox.environment.request import build_constraints, excluded_packages, sourced_requirements
-from vendorbox.environment.resolve import refuse_compiled_duplicates
+from vendorbox.environment.resolving.pylock import compile_requirements
+from vendorbox.environment.resolving.request import build_constraints, excluded_packages, sourced_requirements
+from vendorbox.environment.resolving.resolver import refuse_compiled_duplicates
 from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Package

@@ -12,9 +12,10 @@ from urllib.parse import unquote
 
 import tomlkit
 
-from vendorbox.environment import indexes, uv
-from vendorbox.environment.pylock import Resolved, compile_requirements
-from vendorbox.environment.request import markers_of, url_to_fetch
+from vendorbox.environment.programs import uv
+from vendorbox.environment.resolving import indexes
+from vendorbox.environment.resolving.pylock import Resolved, compile_requirements
+from vendorbox.environment.resolving.request import markers_of, url_to_fetch
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.support.urls import without_credentials

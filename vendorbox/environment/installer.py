@@ -7,8 +7,10 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.environment import indexes, uv, wheelhouse
-from vendorbox.environment.request import url_to_fetch
+from vendorbox.environment import wheelhouse
+from vendorbox.environment.programs import uv
+from vendorbox.environment.resolving import indexes
+from vendorbox.environment.resolving.request import url_to_fetch
 from vendorbox.project.lock import Package
 
 log = logging.getLogger(__name__)

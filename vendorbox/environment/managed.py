@@ -11,9 +11,9 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from vendorbox.environment import interpreters, uv
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
+from vendorbox.environment.programs import interpreters, uv
 from vendorbox.environment.runtime_copy import PTH, link_managed
 from vendorbox.errors import VendorboxError
 from vendorbox.project.hashed_forms import hashed_form

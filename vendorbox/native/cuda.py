@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vendorbox import process
-from vendorbox.environment import conda_forge
+from vendorbox.environment.programs import conda_forge
 from vendorbox.errors import VendorboxError
 from vendorbox.native import tools
 from vendorbox.project.systems import Numbers, dotted, version_numbers

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from vendorbox.environment import conda_forge, uv
+from vendorbox.environment.programs import conda_forge, uv
 from vendorbox.support.locks import exclusively
 from vendorbox.support.user_folders import cache_folder, data_folder
 

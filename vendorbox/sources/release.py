@@ -67,8 +67,8 @@ def address_of(location: str, root: Path) -> str:
 
 def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[File, ...], dict[str, str]]:
     """Through uv, which knows the user's indexes. With --no-deps it builds nothing."""
-    from vendorbox.environment.pylock import compile_requirements
-    from vendorbox.environment.uv import UvError
+    from vendorbox.environment.programs.uv import UvError
+    from vendorbox.environment.resolving.pylock import compile_requirements
 
     options = ["--no-deps", "--universal", "--python", sys.executable]
     try:

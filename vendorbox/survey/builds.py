@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vendorbox.survey.contents import DeclaredExtension
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import folder_of
+from vendorbox.survey.repo_files import folder_of
 
 _NOT_THE_REPOS_OWN = re.compile(r"(^|/)(build|tests?|examples?|docs?|third_?party|3rdparty|externals?|deps)/")
 _ASKS_FOR_EXTENSIONS = r"""["'](--[\w-]*(?:cuda|cpp|ext)[\w-]*)["']"""

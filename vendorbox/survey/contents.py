@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import RepoFiles, folder_of
+from vendorbox.survey.repo_files import RepoFiles, folder_of
 
 _MODELS_LISTED = 20
 _EXTENSION = re.compile(

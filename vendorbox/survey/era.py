@@ -12,7 +12,7 @@ from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
 from vendorbox.survey.declared import Statements
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import RepoFiles
+from vendorbox.survey.repo_files import RepoFiles
 
 _FIRST_RELEASES = {
     "2016-01-01": "0.1",

@@ -11,7 +11,7 @@ from vendorbox.runtime.cures.cure import BY_ADD, Detector
 from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.runtime.cures.source import Source
 from vendorbox.survey.entry_modules import is_script
-from vendorbox.survey.tree import RepoFiles
+from vendorbox.survey.repo_files import RepoFiles
 
 _PYTHON_2 = re.compile(r"""\n[ \t]*(?:print[ \t]+[\w">]|exec[ \t]+[\w"]|except[ \t]+[\w.]+[ \t]*,[ \t]*\w+[ \t]*:)""")
 _CLASS = re.compile(r"\nclass (\w+) *\(([^()]*)\)")

@@ -11,8 +11,8 @@ from vendorbox.survey import names
 from vendorbox.survey.declared import Declared, Statements
 from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.modules import Module
+from vendorbox.survey.repo_files import folder_of
 from vendorbox.survey.roots import Layout
-from vendorbox.survey.tree import folder_of
 
 
 class Need(enum.IntEnum):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from vendorbox.survey import names
-from vendorbox.survey.tree import RepoFiles, folder_of, list_repo_files
+from vendorbox.survey.repo_files import RepoFiles, folder_of, list_repo_files
 
 _OTHER_SCRIPTS = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".ipynb", "Makefile", "Dockerfile")
 _ADDS = re.compile(r"(\w*sys\.)?path\.(append|insert|extend)|(\w+\.)?addsitedir")

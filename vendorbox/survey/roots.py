@@ -7,7 +7,7 @@ from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.modules import Module
-from vendorbox.survey.tree import RepoFiles, folder_of, join_within_repo
+from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
 
 
 class Layout:

@@ -16,8 +16,8 @@ from vendorbox.survey.declared import Statements, read_declared
 from vendorbox.survey.era import Era, find_era
 from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
+from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import Layout, find_roots
-from vendorbox.survey.tree import list_repo_files
 
 
 class SilentUse(NamedTuple):

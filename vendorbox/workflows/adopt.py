@@ -16,7 +16,7 @@ from vendorbox.engine.new_project import open_or_begin
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, with_labs_own, write_findings
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.sync import Synced, sync_to
-from vendorbox.environment.request import excluded_packages, sourced_requirements
+from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin, read_lock
 from vendorbox.project.manifest.boxes import is_valid_name
@@ -29,9 +29,9 @@ from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.git.vendored import Borrowed, Holdings, pin_as_found
 from vendorbox.support.undo import Undo
 from vendorbox.survey.path_edits import HandWiring, WiringLine
+from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import Layout
 from vendorbox.survey.survey import Survey, survey
-from vendorbox.survey.tree import list_repo_files
 from vendorbox.workflows.add.command import without_login
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from vendorbox.engine.boxes import look_at_boxes, require_nothing_held
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import lock_project
 from vendorbox.engine.sync import Synced, sync_to
-from vendorbox.environment.request import sourced_requirements
+from vendorbox.environment.resolving.request import sourced_requirements
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.lock import Lock, read_lock

@@ -17,8 +17,8 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.sources.condition import some
 from vendorbox.survey.declared import read_one_file
 from vendorbox.survey.needs import Need
+from vendorbox.survey.repo_files import RepoFiles
 from vendorbox.survey.survey import Survey, survey
-from vendorbox.survey.tree import RepoFiles
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from packaging.requirements import Requirement
 
-from vendorbox.environment.resolve import Conflict
-from vendorbox.environment.uv import UvError
+from vendorbox.environment.programs.uv import UvError
+from vendorbox.environment.resolving.resolver import Conflict
 from vendorbox.project.manifest.editing import ManifestText
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from vendorbox.survey.declared import commands, packaging_files
 from vendorbox.survey.declared.lists import Lists
 from vendorbox.survey.declared.statements import Declared, Stated, Statements
-from vendorbox.survey.tree import RepoFiles
+from vendorbox.survey.repo_files import RepoFiles
 
 __all__ = ["Declared", "Stated", "Statements", "read_declared", "read_one_file"]
 

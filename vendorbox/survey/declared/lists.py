@@ -6,7 +6,7 @@ from vendorbox.survey import names
 from vendorbox.survey.declared.commands import INSTALL, logical_lines, read_arguments, read_commands
 from vendorbox.survey.declared.lines import NAME, read_conda_line, read_pip_line
 from vendorbox.survey.declared.statements import Statements
-from vendorbox.survey.tree import folder_of, join_within_repo
+from vendorbox.survey.repo_files import folder_of, join_within_repo
 
 _MOST_ALIASES = 20
 _MOST_INCLUDES = 200

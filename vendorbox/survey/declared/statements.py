@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from vendorbox.support.urls import without_credentials
 from vendorbox.survey import names
-from vendorbox.survey.tree import RepoFiles
+from vendorbox.survey.repo_files import RepoFiles
 
 
 class Declared(NamedTuple):

@@ -16,7 +16,7 @@ from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages,
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.pins import pin_box
 from vendorbox.engine.sync import Synced, changing_boxes, sync_to
-from vendorbox.environment.request import excluded_packages, sourced_requirements
+from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements
 from vendorbox.errors import ManifestError, UsageError
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name

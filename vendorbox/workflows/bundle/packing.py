@@ -14,10 +14,11 @@ from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import require_current
 from vendorbox.engine.ready import require_synced
-from vendorbox.environment import interpreters, uv, wheelhouse
+from vendorbox.environment import wheelhouse
 from vendorbox.environment.exports import addresses_of
-from vendorbox.environment.request import SourcedRequirement
-from vendorbox.environment.resolve import Resolver
+from vendorbox.environment.programs import interpreters, uv
+from vendorbox.environment.resolving.request import SourcedRequirement
+from vendorbox.environment.resolving.resolver import Resolver
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware.fit import target_in_use
 from vendorbox.hardware.targets import needs_by_target

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.engine.locking import require_current
-from vendorbox.environment import exports, indexes
+from vendorbox.environment import exports
+from vendorbox.environment.resolving import indexes
 from vendorbox.errors import UsageError
 from vendorbox.hardware.fit import target_in_use
 from vendorbox.hardware.targets import needs_by_target

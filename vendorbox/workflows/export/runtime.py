@@ -11,7 +11,7 @@ from vendorbox.environment.runtime_copy import copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime import standalone
 from vendorbox.survey.modules import read_module
-from vendorbox.survey.tree import list_repo_files
+from vendorbox.survey.repo_files import list_repo_files
 
 TEMPLATES = Path(__file__).with_name("templates")
 

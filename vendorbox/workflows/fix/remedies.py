@@ -9,8 +9,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from vendorbox.environment.pylock import compile_requirements
-from vendorbox.environment.uv import UvError
+from vendorbox.environment.programs.uv import UvError
+from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, BY_HAND, EXACT, Cure
@@ -19,8 +19,8 @@ from vendorbox.smoke.results import Result
 from vendorbox.support.text import one_line
 from vendorbox.survey import names
 from vendorbox.survey.needs import dependency_for
+from vendorbox.survey.repo_files import RepoFiles, list_repo_files
 from vendorbox.survey.survey import Survey, survey
-from vendorbox.survey.tree import RepoFiles, list_repo_files
 
 _MOST_GUESSES = 3
 _LEAST_TRUSTING_FIRST = ("torch-load-tensors", "torch-load-objects", "torch-load-any")

@@ -22,8 +22,8 @@ from vendorbox.runtime.boxes import Box, needed_by
 from vendorbox.runtime.state import Lab, read_json
 from vendorbox.sources.condition import some
 from vendorbox.support.files import parse_toml, read_text, write_record
+from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import Layout
-from vendorbox.survey.tree import list_repo_files
 from vendorbox.workflows.ide.settings_files import JsonSettings, Place, Settings, TomlSettings
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from vendorbox.environment import indexes
-from vendorbox.environment.resolve import warn_of_source_builds
-from vendorbox.environment.torch_search import TorchSearch
+from vendorbox.environment.resolving import indexes
+from vendorbox.environment.resolving.resolver import warn_of_source_builds
+from vendorbox.environment.resolving.torch_search import TorchSearch
 from vendorbox.project.lock import PackageSet
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from vendorbox.environment import indexes
-from vendorbox.environment.request import SourcedRequirement
-from vendorbox.environment.resolve import TORCHS_OWN, Conflict, Packages, Resolver
+from vendorbox.environment.resolving import indexes
+from vendorbox.environment.resolving.request import SourcedRequirement
+from vendorbox.environment.resolving.resolver import TORCHS_OWN, Conflict, Packages, Resolver
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, Verdict, is_on_pypi

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from vendorbox.environment import conda_forge, uv
+from vendorbox.environment.programs import conda_forge, uv
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.pyproject import allows_python
 from vendorbox.support.locks import exclusively

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from vendorbox.environment import indexes, interpreters
-from vendorbox.environment.pylock import compile_requirements
-from vendorbox.environment.request import SourcedRequirement
-from vendorbox.environment.uv import UvError
+from vendorbox.environment.programs import interpreters
+from vendorbox.environment.programs.uv import UvError
+from vendorbox.environment.resolving import indexes
+from vendorbox.environment.resolving.pylock import compile_requirements
+from vendorbox.environment.resolving.request import SourcedRequirement
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED

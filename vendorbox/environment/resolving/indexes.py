@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vendorbox import process
-from vendorbox.environment.pylock import PinnedIndex, compile_requirements
-from vendorbox.environment.uv import UvError
+from vendorbox.environment.programs.uv import UvError
+from vendorbox.environment.resolving.pylock import PinnedIndex, compile_requirements
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.support.urls import is_url

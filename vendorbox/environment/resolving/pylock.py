@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from vendorbox import process
-from vendorbox.environment import uv
+from vendorbox.environment.programs import uv
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import File, Package
 from vendorbox.support.urls import without_credentials

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from vendorbox.environment.request import request_for, sourced_requirements
+from vendorbox.environment.resolving.request import request_for, sourced_requirements
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, is_wanted
@@ -45,8 +45,8 @@ class IsolatedRequest:
     def resolve(self, before: PackageSet | None, freed: Collection[str], root: Path, *, offline: bool) -> PackageSet:
         if before and before.request == self.request and not freed:
             return before
-        from vendorbox.environment.resolve import Resolver, warn_of_source_builds
-        from vendorbox.environment.torch_search import TorchSearch
+        from vendorbox.environment.resolving.resolver import Resolver, warn_of_source_builds
+        from vendorbox.environment.resolving.torch_search import TorchSearch
 
         target = self.request.target
         log.info("Resolving the environment of box %s, for %s", self.box, target.name)

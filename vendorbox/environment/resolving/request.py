@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from vendorbox.environment.interpreters import default_version
+from vendorbox.environment.programs.interpreters import default_version
 from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec, Requirements
 from vendorbox.project.manifest.document import Manifest

@@ -1,0 +1,1 @@
+"""The programs that environments are made with: uv, conda and Python itself."""

@@ -1,0 +1,1 @@
+"""Turns what the manifest asks for into locked package sets. Nothing here installs a package."""
