@@ -72,9 +72,43 @@ def test_closed_pipe_is_no_error(lab):
     listing.wait()
 
 
-def test_reference_has_every_command_and_option():
-    reference = (REPOSITORY / "docs/commands.md").read_text()
-    for name, command in vendorbox.commands.items():
-        assert f"`{name}" in reference
-        for option in (each for each in command.params if isinstance(each, click.Option)):
-            assert any(flag in reference for flag in option.opts), (name, option.opts)
+def commands_in(group, prefix=""):
+    found = {}
+    for name, command in group.commands.items():
+        found[prefix + name] = command
+        if isinstance(command, click.Group):
+            found |= commands_in(command, f"{prefix}{name} ")
+    return found
+
+
+COMMANDS = commands_in(vendorbox)
+
+
+def options_of(command):
+    return [each.opts for each in command.params if isinstance(each, click.Option)]
+
+
+def reference():
+    """The opening of the page, and its sections."""
+    opening, *sections = (REPOSITORY / "docs/commands.md").read_text().split("\n## ")
+    return opening, sections
+
+
+def shared_options():
+    """The commands that the opening's table lists for each flag."""
+    rows = re.findall(r"^\| `(--[\w-]+).*\| (`.*`) \|$", reference()[0], re.MULTILINE)
+    return {flag: set(re.findall(r"`(.+?)`", names)) for flag, names in rows}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_reference_has_each_option_in_its_commands_section(name):
+    (section,) = [each for each in reference()[1] if re.match(rf"(`.*`, )?`{name.split()[0]}[` ]", each)]
+    assert f"`{name}" in section
+    described = {"--json", "--verbose", *shared_options(), *re.findall(r"(?<![\w-])--?[a-z][\w-]*", section)}
+    assert [flags for flags in options_of(COMMANDS[name]) if not described.intersection(flags)] == []
+
+
+def test_reference_lists_the_commands_that_take_each_shared_option():
+    assert shared_options()
+    for flag, listed in shared_options().items():
+        assert listed == {name for name, command in COMMANDS.items() if [flag] in options_of(command)}, flag
