@@ -1,11 +1,12 @@
 import ast
-import sysconfig
+import subprocess
 import warnings
 from pathlib import Path
 
 import pytest
 
 from tests.cures.write_reference import PAGE, reference
+from tests.support import pythons
 from vendorbox.runtime import cures
 from vendorbox.runtime.cures.edits import REPLACEMENTS
 from vendorbox.runtime.cures.source import Source
@@ -123,16 +124,23 @@ def test_only_a_certain_edit_shows_a_need(cure, text, is_certain):
     assert any(edit.certain for edit in edits) == is_certain
 
 
-def test_real_code_still_parses_with_every_line_in_its_place():
-    def definitions(text):
-        with warnings.catch_warnings(action="ignore"):
-            return [node.lineno for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
+def lines_of_definitions(text):
+    with warnings.catch_warnings(action="ignore"):
+        return [node.lineno for node in ast.walk(ast.parse(text)) if isinstance(node, (ast.FunctionDef, ast.ClassDef))]
 
+
+@pytest.mark.torch
+@pytest.mark.parametrize("library", ["torchvision", "timm"])
+def test_real_code_still_parses_with_every_line_in_its_place(library):
+    code = f"import importlib.util; print(importlib.util.find_spec({library!r}).origin)"
+    folder = Path(subprocess.check_output([pythons.torch_python(), "-c", code], text=True).strip()).parent
     changed = 0
-    for path in sorted(Path(sysconfig.get_path("stdlib")).glob("[r-z]*.py")):
-        text = path.read_text("utf-8") + "\nimport torch\n"
-        changed += (after := cured(text)) != text
-        assert definitions(after) == definitions(text), path
+    for path in sorted(folder.rglob("*.py")):
+        text = path.read_text("utf-8")
+        after = cured(text)
+        if after != text:
+            changed += 1
+            assert lines_of_definitions(after) == lines_of_definitions(text), path
     assert changed > 5
 
 
