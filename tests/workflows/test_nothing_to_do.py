@@ -5,7 +5,9 @@ import time
 
 import pytest
 
+from tests.support.busy_lab import SEEN, make_busy
 from tests.support.files import git
+from tests.support.native import add_built_box, answer_of
 
 
 def is_quick(lab, status=0, **variables):
@@ -45,3 +47,39 @@ def test_it_notices_each_change(lab, flow, index):
     lab.edit("external/flow/utils.py", "flow", "wolf")
     for _ in range(3):
         assert "is edited" in lab("sync").stderr
+
+
+def test_it_notices_damage_to_what_sync_has_placed(lab, index, upstream):
+    make_busy(lab, index, upstream)
+    state = lab.root / ".vendorbox"
+    damages = [
+        lambda: shutil.rmtree(state / "overlays/flow"),
+        lambda: shutil.rmtree(state / "private/default/flow"),
+        lambda: shutil.rmtree(state / "sources/released"),
+        lambda: next(state.glob("files/*/s")).unlink(),
+    ]
+    for damage in damages:
+        settle(lab)
+        damage()
+        assert not is_quick(lab)
+        assert lab("run", "train.py").stdout.strip() == SEEN
+    settle(lab)
+    lab.edit(".vendorbox/overlays/flow/net.py", "patched", "by hand")
+    for _ in range(3):
+        assert "edited" in lab("sync").stderr
+
+
+def test_it_notices_an_edited_patch_and_an_edited_source_of_a_build(lab):
+    add_built_box(lab, answer=4)
+    lab.append('patches = ["new.patch"]')
+    lab.write({"new.patch": "--- /dev/null\n+++ b/new.py\n@@ -0,0 +1 @@\n+answer = lambda: 1\n"})
+    lab("sync")
+    settle(lab)
+    lab.edit("new.patch", "lambda: 1", "lambda: 2")
+    assert not is_quick(lab)
+    assert answer_of(lab, module="new") == "2"
+
+    settle(lab)
+    lab.edit("ops/csrc/answer.h", "4", "5")
+    assert not is_quick(lab)
+    assert answer_of(lab) == "5"
