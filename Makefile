@@ -22,14 +22,14 @@ test: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons
 
 # The slow tests, and then the real-torch tests again on the release that a new user gets.
 test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons slurm
-	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(PYTEST)
+	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) VENDORBOX_TEST_REQUIRE="slurm $(VENDORBOX_TEST_REQUIRE)" $(PYTEST)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(NEWEST_TORCH)
 	$(UV) pip install --upgrade --compile-bytecode --python $(NEWEST_TORCH) torch torchvision -r tests/beside-torch.txt
 	VENDORBOX_TEST_TORCH=$(NEWEST_TORCH) $(PYTEST) -m torch
 
 # Installs nothing. PYTHON must have torch, pytest and vendorbox's dependencies.
 test-gpu:
-	VENDORBOX_TEST_REQUIRE_GPU=1 $(PYTHON) -m pytest -m gpu
+	VENDORBOX_TEST_REQUIRE=gpu $(PYTHON) -m pytest -m gpu
 
 # Needs the real sources. RECIPES chooses among them, and takes options such as --gpu.
 verify-recipes: $(TOOLS)

@@ -9,6 +9,7 @@ from tests.support import nvidia, pythons
 from tests.support.files import Upstream
 from tests.support.index import Index, Server, TorchIndex
 from tests.support.lab import Lab
+from tests.support.requirements import skip_without
 
 _GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
@@ -34,7 +35,7 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.setenv("VENDORBOX_TORCH_INDEX", str(tmp_path / "no-torch-index"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     if request.node.get_closest_marker("gpu") and not pythons.has_gpu():
-        (pytest.fail if os.environ.get("VENDORBOX_TEST_REQUIRE_GPU") else pytest.skip)("there is no CUDA device")
+        skip_without("gpu", "there is no CUDA device")
 
 
 @pytest.fixture

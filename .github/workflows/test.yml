@@ -12,6 +12,8 @@ jobs:
   test:
     runs-on: ubuntu-22.04
     timeout-minutes: 60
+    env:
+      VENDORBOX_TEST_REQUIRE: history landlock namespaces second-file-system
     steps:
       - uses: actions/checkout@v4
         with:

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.support import pythons
+from tests.support.requirements import skip_without
 
 VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
 
@@ -39,7 +40,7 @@ def test_python_that_cannot_be_had_locks_and_says_how_to_get_it(lab, tmp_path):
 @pytest.mark.slow
 def test_python_from_conda_forge(lab, tmp_path):
     if not shutil.which("micromamba"):
-        pytest.skip("there is no micromamba")
+        skip_without("micromamba", "there is no micromamba")
     lab.write({"vendorbox.toml": '[project]\npython = "3.12"'})
     assert "from conda-forge" in lab("sync", **only_git_and(tmp_path, "micromamba")).stderr
     python = lab.root / ".venv/bin/python"

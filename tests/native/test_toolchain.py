@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.files import write_tree
 from tests.support.native import GPU_TARGET, add_built_box, answer_of, wrapped_compiler
+from tests.support.requirements import skip_without
 from vendorbox.errors import VendorboxError
 from vendorbox.native import cuda
 from vendorbox.runtime.native.compiling import Compiler
@@ -92,7 +93,7 @@ def test_an_nvcc_of_another_major_version_is_never_used(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("version", "card", "place"), [("13.0", "9.0", "data"), ("12.6", "7.0", "cache")])
 def test_a_toolkit_is_installed_into_the_cache_unless_imports_need_it(tmp_path, monkeypatch, version, card, place):
     if version < "13" and not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
-        pytest.skip("CUDA 12 comes from conda-forge")
+        skip_without("micromamba", "CUDA 12 comes from conda-forge")
     monkeypatch.setattr(cuda, "_places", lambda *_: [])
     toolchain = cuda.cuda_toolchain(version, [card], sys.path, offline=False, lasting=place == "data")
     assert Path(toolchain.cuda_home).is_relative_to(tmp_path / place)

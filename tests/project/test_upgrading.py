@@ -4,7 +4,6 @@ Both hold environments, which cannot be committed. So the earlier release is tak
 """
 
 import io
-import os
 import shutil
 import subprocess
 import zipfile
@@ -14,6 +13,7 @@ import pytest
 from tests.support.busy_lab import SEEN, make_busy
 from tests.support.lab import REPOSITORY, Lab, tool_in
 from tests.support.native import add_built_box, answer_of
+from tests.support.requirements import skip_without
 
 RELEASE = "4a7b4b0a98b183ce1651c2fa6cb05c0b2e6ed12a"
 ISOLATED = '[boxes.old]\npath = "old"\nisolation = "process"\ntorch = "==2.14.1"\nsmoke = [{ import = ["report"] }]'
@@ -25,11 +25,7 @@ def release(tmp_path_factory):
     command = ["git", "archive", "--format=zip", RELEASE, "vendorbox", "recipes"]
     archived = subprocess.run(command, cwd=REPOSITORY, capture_output=True)
     if archived.returncode:
-        reason = f"this checkout's history lacks {RELEASE[:7]}: in a shallow clone, run `git fetch --unshallow`"
-        # Only our own workflows are known to fetch the whole history.
-        if os.environ.get("GITHUB_ACTIONS"):
-            pytest.fail(reason)
-        pytest.skip(reason)
+        skip_without("history", f"git's history here lacks {RELEASE[:7]}: in a shallow clone, `git fetch --unshallow`")
     folder = tmp_path_factory.mktemp("release")
     zipfile.ZipFile(io.BytesIO(archived.stdout)).extractall(folder)
     return folder

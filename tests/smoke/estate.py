@@ -13,6 +13,7 @@ from tests.smoke import systems
 from tests.smoke.conftest import Bench
 from tests.support import lab as labs
 from tests.support.files import write_tree
+from tests.support.requirements import skip_without
 from vendorbox.runtime.checks.enclosure import landlock
 
 # What each lacks, and the confinement that is left.
@@ -41,9 +42,9 @@ def run_tool_on(monkeypatch, system, before=()):
     if sys.platform != "linux" or not systems.UNSHARE:
         pytest.skip("it needs Linux's seccomp")
     if ("root" in losses or confinement == "overlay") and not can_unshare():
-        pytest.skip("this system allows no namespaces")
+        skip_without("namespaces", "this system allows no namespaces")
     if confinement == "landlock" and not landlock.version():
-        pytest.skip("this system has no Landlock")
+        skip_without("landlock", "this system has no Landlock")
     if "admin" in losses and os.geteuid() != 0:
         pytest.skip("it needs root")
     monkeypatch.setattr(labs, "TOOL", [*before, sys.executable, systems.__file__, losses, *labs.TOOL])

@@ -26,6 +26,7 @@ from tests.smoke.estate import (
 )
 from tests.support import pythons
 from tests.support.files import write_tree
+from tests.support.requirements import skip_without
 from vendorbox.runtime.checks.enclosure import landlock
 
 
@@ -297,7 +298,7 @@ def test_large_file_is_cloned_where_the_file_system_can(on, tmp_path):
 def test_older_landlock(tmp_path, abi):
     """A kernel keeps to the rights that it is asked to handle, so these are the rules of Linux 5.13 and 5.19."""
     if landlock.version() < abi:
-        pytest.skip("this system has no such Landlock")
+        skip_without("landlock", "this system has no such Landlock")
     write_tree(tmp_path, {"vendorbox.toml": "", "real": "real", "scratch/a/file": "", "scratch/b/other": ""})
     code = f"""if True:
         import os, subprocess

@@ -7,6 +7,7 @@ import pytest
 from tests.smoke.conftest import printed_so_far
 from tests.support import pythons, slurm
 from tests.support.lab import wait_until
+from tests.support.requirements import skip_without
 
 SLEEPS = "import time\ndef check(device):\n    print('begun')\n    time.sleep(600)"
 WHERE = "import os, vendorbox\ncheck = lambda device: print(os.environ['SLURM_JOB_PARTITION'], vendorbox.__file__)"
@@ -15,7 +16,7 @@ WHERE = "import os, vendorbox\ncheck = lambda device: print(os.environ['SLURM_JO
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     if not slurm.program("slurmd"):
-        pytest.skip("there is no Slurm: use `make test-all`")
+        skip_without("slurm", "there is no Slurm: use `make test-all`")
     with slurm.cluster(tmp_path_factory.mktemp("slurm")) as variables:
         yield variables
 

@@ -16,8 +16,10 @@ OTHER_VERSIONS = ("3.7", "3.13")
 
 
 def missing(reason):
-    """CI provides everything, so there a skip would hide a broken set-up."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """For what .ci/run provides on any machine: there a skip would hide a broken set-up."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def torch_python():

@@ -10,6 +10,7 @@ from tests.support import pythons
 from tests.support.files import git
 from tests.support.lab import TOOL
 from tests.support.native import add_built_box, answer_of
+from tests.support.requirements import do_without
 
 # A build backend with no needs of its own. It packs the folder's one module.
 BACKEND = """
@@ -30,7 +31,8 @@ PYPROJECT = '[build-system]\nrequires = ["backend"]\nbuild-backend = "backend"\n
 
 def without_network(lab, *arguments):
     if subprocess.run(["unshare", "--net", "--map-root-user", "true"], capture_output=True).returncode:
-        return lab(*arguments)  # where namespaces are forbidden, the servers that were stopped must do
+        do_without("namespaces", "this machine allows no network namespace")
+        return lab(*arguments)  # the servers that were stopped must do
     done = subprocess.run(["unshare", "--net", "--map-root-user", *TOOL, *arguments], cwd=lab.root, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return done
@@ -59,9 +61,10 @@ def test_a_clone_syncs_with_empty_caches_no_upstream_no_network_and_no_compiler(
         files.w = {{ url = "{server.url}/w.pth", sha256 = "{hashlib.sha256(b"weights").hexdigest()}", to = "w.pth" }}
     """)
     add_built_box(lab, answer=7)
-    if pythons.other_python("3.7"):
-        index.wheel("torch", "1.3.1")
-        lab.append('[boxes.old]\npath = "ops"\nisolation = "process"\ntorch = "==1.3.1"\nexclude = ["torchvision"]')
+    if not pythons.other_python("3.7"):
+        pythons.missing("there is no Python 3.7")
+    index.wheel("torch", "1.3.1")
+    lab.append('[boxes.old]\npath = "ops"\nisolation = "process"\ntorch = "==1.3.1"\nexclude = ["torchvision"]')
     lab("sync")
     lab.commit()
     lab.write({"ops/stray.txt": "which the clone will lack"})

@@ -15,6 +15,7 @@ import pytest
 
 from tests.support.files import git
 from tests.support.lab import TOOL, Lab
+from tests.support.requirements import skip_without
 from vendorbox.project.lock import read_lock
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="faults are planted with LD_PRELOAD")
@@ -229,7 +230,7 @@ def test_a_read_only_project_works_or_says_what_to_do(lab, flow, tmp_path):
         return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
     if read_only("true").returncode:
-        pytest.skip("this machine allows no mount namespace")
+        skip_without("namespaces", "this machine allows no mount namespace")
     use = ["run", "python", "-c", "import vendorbox; vendorbox.load('flow', 'utils')"]
     for arguments in (use, ["sync"], ["status"], ["smoke"], ["lock", "--check"]):
         done = read_only(*TOOL, *arguments)

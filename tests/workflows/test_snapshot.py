@@ -5,14 +5,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from tests.support.busy_lab import SEEN, make_busy
 from tests.support.files import write_tree
 from tests.support.index import write_wheel
 from tests.support.installers import Reader
 from tests.support.lab import Lab
 from tests.support.native import add_built_box, answer_of
+from tests.support.requirements import skip_without
 
 PROVENANCE = "import json, vendorbox; print(json.dumps(vendorbox.provenance()['boxes']))"
 EDITABLE = """
@@ -107,7 +106,7 @@ def test_labs_own_package_and_a_state_kept_elsewhere(lab, tmp_path, monkeypatch)
 
 def test_another_file_system_gets_no_copy_of_the_packages(lab, index, upstream):
     if not os.path.isdir("/dev/shm") or os.stat("/dev/shm").st_dev == lab.root.stat().st_dev:
-        pytest.skip("there is no second file system")
+        skip_without("second-file-system", "there is no second file system")
     index.wheel("torch", "2.16.0", files={"torch/__init__.py": "", "torch/libtorch.so": "\0" * (2 << 20)})
     lab("add", upstream().url)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
