@@ -4,6 +4,22 @@ It runs on Python 3.7 and later, on the standard library alone. Start-up time co
 `typing`, `pathlib` and `dataclasses` stay out of every module that `use` needs.
 """
 
+from __future__ import annotations
+
 from vendorbox.runtime.import_locks import mend_deadlock_check
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 mend_deadlock_check()  # here, since the import of `vendorbox` itself is the first to need it
+
+
+class Upcalls:
+    """The two things that a lower layer needs of a higher one. `api` fills them in as `vendorbox` is imported."""
+
+    # For the router, from the bridge: the namespace of an isolated box.
+    isolated_namespace: Callable[[Any], Any]
+    # For the cures, from the router: a module's name in `sys.modules`, if the nearest box on the stack has it.
+    name_in_nearest_box: Callable[[str], str | None]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from vendorbox.runtime import Upcalls
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError, SideEffectWarning
 from vendorbox.runtime.wake import LastResort
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vendorbox.runtime.sandbox.blocks import Block
+    from vendorbox.runtime.sandbox.namespace import Namespace
 
 __all__ = ["Box", "BoxError", "SideEffectWarning", "box", "load", "provenance", "use"]
 
@@ -52,4 +54,19 @@ def provenance() -> dict[str, Any]:
     return describe_process()
 
 
+def _isolated_namespace(box: Box) -> Namespace:
+    from vendorbox.runtime.bridge.imports import RemoteNamespace
+
+    return RemoteNamespace(box)
+
+
+def _name_in_nearest_box(module: str) -> str | None:
+    from vendorbox.runtime.sandbox import authors
+
+    asker = authors.nearest(sys._getframe(1))
+    return asker.namespace.real_name(asker.namespace.plain_name(module)) if asker else None
+
+
+Upcalls.isolated_namespace = _isolated_namespace
+Upcalls.name_in_nearest_box = _name_in_nearest_box
 sys.meta_path.append(LastResort)

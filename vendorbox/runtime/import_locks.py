@@ -9,11 +9,18 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any, TypeVar
 
     T = TypeVar("T")
 
 bootstrap: Any = sys.modules["_frozen_importlib"]  # importlib's private half
+
+
+def is_import_machinery(frame: FrameType) -> bool:
+    """Python's or the router's, by the test that `warnings` uses."""
+    file = frame.f_code.co_filename
+    return "importlib" in file and "_bootstrap" in file
 
 
 def without_global_lock(work: Callable[[], T]) -> T:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from vendorbox.runtime.import_locks import without_global_lock
+from vendorbox.runtime.import_locks import is_import_machinery, without_global_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,12 +28,6 @@ def _ask_sandbox(name: str) -> ModuleSpec | None:
     from vendorbox.runtime import sandbox
 
     return sandbox.start().find_spec(name) if name == "vendorbox.boxes" else sandbox.find_for_pickle(name)
-
-
-def is_import_machinery(frame: FrameType) -> bool:
-    """Python's or the router's, by the test that `warnings` uses."""
-    file = frame.f_code.co_filename
-    return "importlib" in file and "_bootstrap" in file
 
 
 def _is_unpickling(frame: FrameType | None) -> bool:

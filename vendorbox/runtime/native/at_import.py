@@ -23,16 +23,23 @@ from vendorbox.runtime.native.toolchain import Toolchain, version_of
 
 if TYPE_CHECKING:
     from vendorbox.runtime.boxes import Box
-    from vendorbox.runtime.sandbox.namespace import Namespace
 
 
 def load_for_box(
-    namespace: Namespace, original: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
+    box: Box,
+    name_for_entry: Callable[[str], str],
+    original: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
 ) -> Any:
+    """Builds and loads what a box's call of torch's `_jit_compile`, which is `original`, asks for.
+
+    `name_for_entry` gives the name under which a module of the box's goes into `sys.modules`.
+    """
     given = inspect.signature(original).bind(*arguments, **options).arguments  # which differs by torch release
     if given.get("is_standalone") or given.get("with_sycl"):
         return original(*arguments, **options)
-    box, whole = namespace.box, _describe(given, namespace.box)
+    whole = _describe(given, box)
     toolchain = _toolchain(box) if given["with_cuda"] or whole.cpu_part() is not whole else Toolchain()
     extension = whole if toolchain.cuda_home else whole.cpu_part()
     if extension is None:
@@ -47,7 +54,7 @@ def load_for_box(
     if not given["is_python_module"]:
         import_module("torch").ops.load_library(library)
         return library
-    name = namespace.name_for_entry(extension.module)  # some repos import it by name afterwards
+    name = name_for_entry(extension.module)  # some repos import it by name afterwards
     loader = ExtensionFileLoader(name, library)
     module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader, origin=library))
     loader.exec_module(module)

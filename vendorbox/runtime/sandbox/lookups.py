@@ -97,7 +97,7 @@ def _route_builds(cpp_extension: Any) -> None:
             return original(*arguments, **options)
         from vendorbox.runtime.native.at_import import load_for_box
 
-        return load_for_box(asker.namespace, original, arguments, options)
+        return load_for_box(asker.namespace.box, asker.namespace.name_for_entry, original, arguments, options)
 
     cpp_extension._jit_compile = build_and_load
 

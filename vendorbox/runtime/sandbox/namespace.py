@@ -12,7 +12,7 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
-from vendorbox.runtime import layout
+from vendorbox.runtime import Upcalls, layout
 from vendorbox.runtime.boxes import Box, identifier
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox import places
@@ -47,9 +47,8 @@ def _new_namespace(box: Box) -> Namespace:
         return Namespace(box)
     if sys.platform == "win32":
         raise BoxError(f"box `{box.name}` is isolated, which needs Linux or macOS", hint="run it under WSL")
-    from vendorbox.runtime.bridge.imports import RemoteNamespace
-
-    return RemoteNamespace(box)
+    namespace: Namespace = Upcalls.isolated_namespace(box)
+    return namespace
 
 
 class Namespace:

@@ -7,7 +7,6 @@ import enum
 import importlib
 import inspect
 import pickle
-import sys
 import zipfile
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING
 from types import SimpleNamespace
@@ -15,7 +14,7 @@ from typing import Any, Callable
 
 import torch
 
-from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime import Upcalls
 
 _NUMPY = [f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")]
 _BUILTINS = (
@@ -183,8 +182,7 @@ class _Objects(_TensorsOnly):
         if module.startswith("torch.nn.backends."):  # whole models from before 1.3 name their back end
             self._callable.append(dict)
             return dict
-        asker = authors.nearest(sys._getframe())
-        own = asker.namespace.real_name(asker.namespace.plain_name(module)) if asker else None
+        own = Upcalls.name_in_nearest_box(module)
         is_setting = f"{module}.{name}" in _SETTINGS
         if not (own or is_setting or module == "__main__" or module.startswith(_WITH_CLASSES)):
             return super()._other(module, name)
