@@ -54,7 +54,7 @@ class Box:
         self.relative_roots: list[str] = record["roots"]
         if overlay:  # `setup.py develop` would have put these on the path
             self.relative_roots = list(dict.fromkeys([*self.relative_roots, *overlay.made.get("roots", ())]))
-        self._files_seen = False
+        self.is_in_place = False  # its files have been checked in this process
 
     def __repr__(self) -> str:
         return f"<vendorbox.Box {self.name!r} at {self.folder}>"
@@ -87,30 +87,6 @@ class Box:
 
     def root_folders(self) -> list[str]:
         return [os.path.normpath(os.path.join(self.folder, root)) for root in self.relative_roots]
-
-    def require_files(self, *, any_environment: bool = False) -> None:
-        """Raises unless the box's files are in place. It looks once, since `use` may stand in a loop."""
-        if self._files_seen:
-            return
-        if self.kind == "path" and not os.path.isdir(self.checkout):
-            raise BoxError(
-                f"the folder of box `{self.name}` does not exist: {self.checkout}",
-                hint=f"correct boxes.{self.name}.path in vendorbox.toml",
-            )
-        # git leaves an empty folder for a submodule that was never checked out.
-        if not os.path.isdir(self.checkout) or (self.kind == "git" and not os.listdir(self.checkout)):
-            raise BoxError(f"box `{self.name}` is missing from {self.checkout}", hint="run `vendorbox sync`")
-        if self.overlay and not (any_environment and os.path.isdir(self.folder)):
-            from vendorbox.runtime.overlays import require_current
-
-            require_current(self.name, self.overlay, self.checkout)
-        for root in self.root_folders():
-            if not os.path.isdir(root):
-                raise BoxError(
-                    f"a root of box `{self.name}` does not exist: {root}",
-                    hint=f"correct boxes.{self.name}.roots in vendorbox.toml",
-                )
-        self._files_seen = not any_environment
 
 
 def cure_ids(cures: Iterable[str], stubs: Iterable[str]) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ class Lab:
             box = self.boxes[name]
             if not any_environment:
                 _require_target(box)
-            box.require_files(any_environment=any_environment or box.python is not None)
+            _require_files(box, any_environment=any_environment or box.python is not None)
             if not any_environment:
                 _require_private_packages(box)
             return box
@@ -171,6 +171,31 @@ def current_target() -> str | None:
     """That of the environment. One that the user brought has none, unless VENDORBOX_TARGET gives it."""
     record = read_json(os.path.join(sys.prefix, layout.ENVIRONMENT_RECORD)) or {}
     return record.get("target") or os.environ.get("VENDORBOX_TARGET") or None
+
+
+def _require_files(box: Box, *, any_environment: bool) -> None:
+    """Raises unless the box's files are in place. It looks once, since `use` may stand in a loop."""
+    if box.is_in_place:
+        return
+    if box.kind == "path" and not os.path.isdir(box.checkout):
+        raise BoxError(
+            f"the folder of box `{box.name}` does not exist: {box.checkout}",
+            hint=f"correct boxes.{box.name}.path in vendorbox.toml",
+        )
+    # git leaves an empty folder for a submodule that was never checked out.
+    if not os.path.isdir(box.checkout) or (box.kind == "git" and not os.listdir(box.checkout)):
+        raise BoxError(f"box `{box.name}` is missing from {box.checkout}", hint="run `vendorbox sync`")
+    if box.overlay and not (any_environment and os.path.isdir(box.folder)):
+        from vendorbox.runtime.overlays import require_current
+
+        require_current(box.name, box.overlay, box.checkout)
+    for root in box.root_folders():
+        if not os.path.isdir(root):
+            raise BoxError(
+                f"a root of box `{box.name}` does not exist: {root}",
+                hint=f"correct boxes.{box.name}.roots in vendorbox.toml",
+            )
+    box.is_in_place = not any_environment
 
 
 def _require_target(box: Box) -> None:
