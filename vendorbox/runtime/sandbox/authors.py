@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from importlib.machinery import SourceFileLoader
+
 from vendorbox.runtime.sandbox import blocks, places
-from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of
 from vendorbox.runtime.sandbox.places import LAB, LIBRARY
 
@@ -31,10 +32,19 @@ class Asker:
         self.namespace, self.sees_lab = namespace, sees_lab
 
 
+class AuthoredLoader(SourceFileLoader):
+    """As the `__loader__` in some globals, it tells the router which box wrote the code that has them."""
+
+    def __init__(self, name: str, path: str, namespace: Namespace) -> None:
+        self.name = name
+        self.path = path
+        self.namespace = namespace
+
+
 def author_of(scope: dict[str, Any]) -> Namespace | str:
     """The author of the code that has these globals."""
     loader = scope.get("__loader__")
-    if type(loader) is BoxLoader:
+    if isinstance(loader, AuthoredLoader):
         return loader.namespace
     file = scope.get("__file__")
     if not isinstance(file, str):

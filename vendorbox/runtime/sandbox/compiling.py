@@ -6,14 +6,12 @@ import ast
 import re
 from importlib.util import decode_source
 
-from vendorbox.runtime.sandbox.importlib_bootstrap.bound import attribute_for, global_name
+from vendorbox.runtime.sandbox.namespace import Namespace, attribute_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
-
-    from vendorbox.runtime.sandbox.namespace import Namespace
 
     # The code; the source, if cures changed it; whether imports were bound; the libraries' names that it assigns to.
     Compiled = tuple[CodeType, str | None, bool, tuple[str, ...]]
@@ -83,7 +81,7 @@ class _Walk:
             return [node]
         assignments: list[ast.stmt] = []
         for alias in node.names:
-            holder = ast.Name(global_name(self._namespace), ast.Load())
+            holder = ast.Name(self._namespace.bound_imports_name, ast.Load())
             if isinstance(node, ast.ImportFrom):
                 module = ast.Attribute(holder, attribute_for(f"from {node.module} import {alias.name}"), ast.Load())
                 value = ast.Attribute(module, alias.name, ast.Load())

@@ -33,6 +33,9 @@ _NEVER_SHADOWED = frozenset(sys.builtin_module_names).union(
     "__main__ __mp_main__ abc codecs encodings genericpath io ntpath os posixpath site stat vendorbox".split()  # noqa: SIM905
 )
 
+# torch.compile pastes attribute names into source code, so they must be identifiers.
+_ESCAPES = (("_", "_0"), (".", "_1"), (" ", "_2"))
+
 namespaces: dict[str, Namespace] = {}
 plain_names: dict[str, Namespace] = {}  # top-level names that a box holds in sys.modules as they are
 _claiming = _thread.RLock()
@@ -65,7 +68,8 @@ class Namespace:
         self.assigned: set[str] = set()  # libraries' attributes that its source assigns to
         self.owns_process = False  # then there is no lab to keep names free for
         self.sys_view: ModuleType | None = None
-        self.bound_imports: ModuleType | None = None
+        self.bound_imports: ModuleType | None = None  # holds the results of the imports in its functions
+        self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals
         self._stubs, in_libraries = self._sort_stubs()
         self.source_cures = (*(cure for cure in box.cures if not cure.startswith("stub:")), *in_libraries)
 
@@ -205,6 +209,23 @@ class Namespace:
     def find_shadowed(self, top: str, home: str | None = None) -> ModuleSpec | None:
         """An installed module that the lab's own hides. The box loads it for itself."""
         return find_in(home or top, self.installed)
+
+
+def attribute_for(statement: str) -> str:
+    """The attribute of `Namespace.bound_imports` that stands for an import statement.
+
+    For `import a.b` or `import a.b as x` it holds what is bound; for `from a import b`, something with a `b`.
+    """
+    for character, escape in _ESCAPES:
+        statement = statement.replace(character, escape)
+    return statement
+
+
+def statement_for(attribute: str) -> str:
+    """The import statement that an attribute of `Namespace.bound_imports` stands for."""
+    for character, escape in reversed(_ESCAPES):
+        attribute = attribute.replace(escape, character)
+    return attribute
 
 
 def find_in(name: str, folders: list[str]) -> ModuleSpec | None:

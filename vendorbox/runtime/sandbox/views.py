@@ -7,7 +7,6 @@ from _collections_abc import MutableMapping
 from types import FunctionType, ModuleType
 
 from vendorbox.runtime.sandbox import authors, places
-from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, plain_names, rename
 from vendorbox.runtime.sandbox.settings import is_loading
 
@@ -61,7 +60,9 @@ class Modules(_Mapping):
             real = self._namespace.real_name(name) or name
         else:
             real = self._namespace.name_for_entry(name)
-        if type(module) is ModuleType and (module.__spec__ is None or type(module.__loader__) is BoxLoader):
+        if type(module) is ModuleType and (
+            module.__spec__ is None or isinstance(module.__loader__, authors.AuthoredLoader)
+        ):
             rename(module, name, real)  # the box made it: pickle and dataclasses will go by its `__name__`
         sys.modules[real] = module
         self._written.add(real)

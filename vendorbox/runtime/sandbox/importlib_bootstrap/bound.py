@@ -9,31 +9,15 @@ from __future__ import annotations
 import sys
 from types import ModuleType
 
-from vendorbox.runtime.boxes import identifier
+from vendorbox.runtime.sandbox.authors import AuthoredLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
+from vendorbox.runtime.sandbox.namespace import Namespace, statement_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from vendorbox.runtime.sandbox.namespace import Namespace
-
 MODULE = "__imports__"
-
-# torch.compile pastes attribute names into source code, so they must be identifiers.
-_ESCAPES = (("_", "_0"), (".", "_1"), (" ", "_2"))
-
-
-def global_name(namespace: Namespace) -> str:
-    return f"__imports_of_{identifier(namespace.box.name)}__"
-
-
-def attribute_for(statement: str) -> str:
-    """For `import a.b` or `import a.b as x` it holds what is bound; for `from a import b`, something with a `b`."""
-    for character, escape in _ESCAPES:
-        statement = statement.replace(character, escape)
-    return statement
 
 
 def bound_imports(namespace: Namespace) -> ModuleType:
@@ -55,10 +39,9 @@ def bound_imports(namespace: Namespace) -> ModuleType:
 
 
 def _run(attribute: str, namespace: Namespace) -> tuple[Any, bool]:
-    statement = attribute
-    for character, escape in reversed(_ESCAPES):
-        statement = statement.replace(escape, character)
-    scope, result = {"__loader__": BoxLoader("", "", namespace)}, ModuleType("imported")
+    statement = statement_for(attribute)
+    scope = {"__loader__": AuthoredLoader("", "", namespace)}
+    result = ModuleType("imported")
     names: dict[str, Any] = {}
     exec(compile(statement, __file__, "exec"), scope, names)
     ((name, value),) = names.items()

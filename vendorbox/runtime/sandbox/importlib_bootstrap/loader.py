@@ -11,6 +11,8 @@ import zlib
 from importlib.machinery import SourceFileLoader
 
 from vendorbox.runtime import layout
+from vendorbox.runtime.sandbox.authors import AuthoredLoader
+from vendorbox.runtime.sandbox.importlib_bootstrap.bound import bound_imports
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 from vendorbox.runtime.state import current_lab
 
@@ -27,11 +29,11 @@ _SANDBOX_VERSION = 4
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
-class BoxLoader(SourceFileLoader):
-    """As a module's `__loader__`, it also tells the router which box the module belongs to."""
+class BoxLoader(AuthoredLoader):
+    """Loads one source file of a box, through the box's own cache of bytecode."""
 
     def __init__(self, name: str, path: str, namespace: Namespace) -> None:
-        self.name, self.path, self.namespace = name, path, namespace
+        super().__init__(name, path, namespace)
         # A clash of checksums only costs time, as the cached key holds the whole path.
         file = f"{zlib.crc32(os.fsencode(path)):08x}{_CACHE_SUFFIX}"
         self.cache = os.sep.join((current_lab().state_folder, "bytecode", namespace.box.name, file))
@@ -62,9 +64,7 @@ class BoxLoader(SourceFileLoader):
         code, cured, binds_imports, assigned = self._compiled()
         self.namespace.assigned.update(assigned)
         if binds_imports:
-            from vendorbox.runtime.sandbox.importlib_bootstrap.bound import bound_imports, global_name
-
-            scope[global_name(self.namespace)] = bound_imports(self.namespace)
+            scope[self.namespace.bound_imports_name] = bound_imports(self.namespace)
         if cured is not None:
             import linecache
 
