@@ -7,7 +7,7 @@ import sys
 from vendorbox.runtime import Upcalls
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError, SideEffectWarning
-from vendorbox.runtime.wake import LastResort
+from vendorbox.runtime.pickle_finder import PickleFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,4 +69,4 @@ def _name_in_nearest_box(module: str) -> str | None:
 
 Upcalls.isolated_namespace = _isolated_namespace
 Upcalls.name_in_nearest_box = _name_in_nearest_box
-sys.meta_path.append(LastResort)
+sys.meta_path.append(PickleFinder)

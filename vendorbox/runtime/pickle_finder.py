@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from types import FrameType
 
 
-class LastResort:
+class PickleFinder:
     """It stands last among the finders, and so sees only names that nobody has."""
 
     serves_boxes = True
