@@ -56,7 +56,7 @@ UNCONFINED = {
     """,
     "enclosure/guard.py": "class WriteRefusedError(OSError): pass\ndef refuse_writes(*_): pass",
     "enclosure/bytecode.py": "def keep_bytecode(_): pass",
-    "hiding.py": "note_secrets = hide_secrets_in_reports = redacted = lambda given, *_: given",
+    "secret_hiding.py": "note_secrets = hide_secrets_in_reports = redacted = lambda given, *_: given",
 }
 
 

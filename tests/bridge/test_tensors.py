@@ -137,7 +137,7 @@ def test_an_idle_lab_gives_spare_memory_back():
         kept = nets().echo(torch.ones(500_000))
         nets().echo(torch.ones(20_000_000))
         before = eval(count), nets().evaluate(count)
-        with patch("vendorbox.runtime.bridge.loans._IDLE_SECONDS", 0):
+        with patch("vendorbox.runtime.bridge.transport.shared_blocks._IDLE_SECONDS", 0):
             wait_until(lambda: max(eval(count) - before[0], nets().evaluate(count) - before[1]) < -70_000)
         assert kept.sum() == 500_000
 

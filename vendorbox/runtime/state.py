@@ -160,7 +160,7 @@ class Lab:
 
 def _needed_here(cures: tuple[str, ...]) -> tuple[str, ...]:
     """On a torch from before what a cure undoes, the code is right as it stands."""
-    from vendorbox.runtime.cures.periods import comes_after
+    from vendorbox.runtime.cures.by_torch_release import comes_after
     from vendorbox.runtime.native.abi import abi_of
 
     torch = abi_of()["torch"]

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.hiding import redacted
 from vendorbox.runtime.checks.journal import Journal
-from vendorbox.runtime.checks.spares import how_it_ended
+from vendorbox.runtime.checks.processes.fresh_processes import how_it_ended
+from vendorbox.runtime.checks.secret_hiding import redacted
 from vendorbox.runtime.redaction import Redactor
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in

@@ -19,7 +19,7 @@ from vendorbox import process
 log = logging.getLogger(__name__)
 
 _SERVE = "import sys; from vendorbox.runtime.checks.server import serve; serve(*sys.argv[1:])"
-_GUARD = "import sys; del sys.path[0]; from vendorbox.runtime.checks.warden import guard; guard(sys.argv[1])"
+_GUARD = "import sys; del sys.path[0]; from vendorbox.runtime.checks.supervisor import guard; guard(sys.argv[1])"
 _SECONDS_TO_IMPORT_TORCH = 300  # from a cold network file system
 _POLL_SECONDS = 0.01
 

@@ -9,15 +9,15 @@ import traceback
 from abc import ABCMeta
 from typing import TYPE_CHECKING, Any
 
-from vendorbox.runtime.bridge import values
 from vendorbox.runtime.bridge.errors import RemoteTraceback
 from vendorbox.runtime.bridge.handles import Handle, Held
+from vendorbox.runtime.bridge.values import plain
 from vendorbox.runtime.sandbox.views import is_shared
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.peer import Peer
 
-_BRIDGE = os.path.dirname(__file__)
+_BRIDGE = os.path.dirname(__file__) + os.sep
 _FIELDS = (
     *("errno", "strerror", "filename", "filename2", "code", "value", "name", "path", "msg", "lineno", "offset"),
     *("text", "encoding", "object", "start", "end", "reason"),
@@ -82,7 +82,7 @@ def _as_builtin(self: BaseException) -> tuple[Any, ...]:
 
 
 def _nearest_builtin(cls: type) -> type:
-    return next(base for base in cls.__mro__ if values.is_builtin_class(base))
+    return next(base for base in cls.__mro__ if plain.is_builtin_class(base))
 
 
 def describe(error: BaseException, *, with_contents: bool = True) -> tuple[Any, ...]:
@@ -121,7 +121,7 @@ def builtin_class(name: str, bases: list[str]) -> Any:
 
 def format_traceback(error: BaseException) -> str:
     entry = error.__traceback__
-    while entry is not None and os.path.dirname(entry.tb_frame.f_code.co_filename) == _BRIDGE:
+    while entry is not None and entry.tb_frame.f_code.co_filename.startswith(_BRIDGE):
         entry = entry.tb_next
     return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Sequence
 
-from vendorbox.runtime.bridge import workers
+from vendorbox.runtime.bridge import worker_lifecycle
 from vendorbox.runtime.sandbox.namespace import Namespace, find_outside_boxes, plain_names, top_level_names
 from vendorbox.runtime.sandbox.views import is_shared
 
@@ -17,7 +17,7 @@ class RemoteNamespace(Namespace):
     """None of the box's code is ever found in this process."""
 
     def __init__(self, box: Box) -> None:
-        workers.require_environment(box)
+        worker_lifecycle.require_environment(box)
         super().__init__(box)
 
     def real_name(self, name: str) -> None:
@@ -29,7 +29,7 @@ class RemoteNamespace(Namespace):
     def import_from_worker(self, name: str, fromlist: Sequence[str] | None, *, whole: bool, sees_lab: bool) -> object:
         if sees_lab and not self._is_the_workers(name.partition(".")[0]):
             return None
-        return workers.peer_for(self.box.name).request("import", (name, fromlist and tuple(fromlist), whole))
+        return worker_lifecycle.peer_for(self.box.name).request("import", (name, fromlist and tuple(fromlist), whole))
 
     def _is_the_workers(self, top: str) -> bool:
         """The box's own names, and those that the lab does not have."""
@@ -43,4 +43,4 @@ class RemoteNamespace(Namespace):
         return bool(self._ask("owns", top))
 
     def _ask(self, question: str, top: str) -> object:
-        return workers.peer_for(self.box.name).request(question, (top,))
+        return worker_lifecycle.peer_for(self.box.name).request(question, (top,))

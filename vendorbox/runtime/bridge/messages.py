@@ -8,18 +8,20 @@ import weakref
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Callable
 
-from vendorbox.runtime.bridge import exceptions, loans, proxies, records, values
-from vendorbox.runtime.bridge.channel import MOST_DESCRIPTORS
+from vendorbox.runtime.bridge import exceptions, proxies, records
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import Handle, Held
-from vendorbox.runtime.bridge.memory import prefer_huge_pages
 from vendorbox.runtime.bridge.scalars import PROTOCOL
-from vendorbox.runtime.bridge.twins import Shared, Twin
+from vendorbox.runtime.bridge.training.weight_sync import Shared, Twin
+from vendorbox.runtime.bridge.transport import shared_blocks
+from vendorbox.runtime.bridge.transport.channel import MOST_DESCRIPTORS
+from vendorbox.runtime.bridge.transport.memory import prefer_huge_pages
+from vendorbox.runtime.bridge.values import plain
 from vendorbox.runtime.sandbox.pickling import UnroutedPickler, UnroutedUnpickler
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.channel import Channel
     from vendorbox.runtime.bridge.peer import Peer
+    from vendorbox.runtime.bridge.transport.channel import Channel
 
     _Describer = Callable[["Writer", Any], Any]
 
@@ -46,14 +48,14 @@ class Writer(UnroutedPickler):
         self._exported: list[int] = []
         self._described: dict[int, tuple[object, Any]] = {}
         self._offset = 0
-        self._blocks: list[loans.Block] = []
+        self._blocks: list[shared_blocks.Block] = []
 
     def write(self, kind: str, value: object) -> tuple[bytes, list[int]]:
         news = self.peer.news()
         try:
             self.dump((kind, value, news))
             if self.outputs:
-                from vendorbox.runtime.bridge.gradients import Graph
+                from vendorbox.runtime.bridge.training.gradients import Graph
 
                 self.dump(Graph(self.peer, self.outputs).describe())
         except BaseException as error:
@@ -78,7 +80,7 @@ class Writer(UnroutedPickler):
 
     def put(self, address: int, size: int) -> Any:
         """Gives the bytes' place: an offset in the arena, or a block to borrow."""
-        if size >= loans.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
+        if size >= shared_blocks.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
             lent = self.peer.loans.lend(address, size)
             if lent is not None:
                 self.lasting.append(lent[0])
@@ -120,16 +122,16 @@ def _describer_for(cls: type) -> _Describer:
     if cls is getattr(torch, "device", None):
         return lambda writer, device: ("device", str(device))
     if hasattr(numpy, "dtype") and issubclass(cls, (numpy.ndarray, numpy.generic, numpy.dtype)):
-        from vendorbox.runtime.bridge import arrays
+        from vendorbox.runtime.bridge.values import arrays
 
         if issubclass(cls, numpy.dtype):
             return lambda writer, dtype: ("array", "dtype", arrays.describe_dtype(dtype))
         return arrays.describe
     if issubclass(cls, BaseException):
         return lambda writer, error: writer.returning(exceptions.origin_of(error)) or exceptions.describe(error)
-    plain = values.describer_for(cls)
-    if plain is not None:
-        return lambda writer, value: plain(value)
+    describe_plain = plain.describer_for(cls)
+    if describe_plain is not None:
+        return lambda writer, value: describe_plain(value)
     if records.is_record(cls):
         return records.describe
     name, abilities = cls.__name__, proxies.abilities_of(cls)
@@ -154,7 +156,7 @@ _OWN_CLASSES: dict[type, _Describer] = {
 
 
 def _describe_class(writer: Writer, cls: type) -> Any:
-    if values.is_builtin_class(cls):
+    if plain.is_builtin_class(cls):
         return "builtin", cls.__name__, [base.__name__ for base in cls.__mro__]
     if issubclass(cls, BaseException):
         return writer.returning(exceptions.origin_of(cls)) or exceptions.describe_class(cls)
@@ -165,7 +167,7 @@ def _describe_class(writer: Writer, cls: type) -> Any:
 
 
 def _describe_tensor(writer: Writer, tensor: Any) -> Any:
-    from vendorbox.runtime.bridge import tensors
+    from vendorbox.runtime.bridge.values import tensors
 
     if isinstance(tensor, sys.modules["torch"].nn.Parameter):
         return _describe_twin(writer, tensor)
@@ -185,7 +187,7 @@ def _append(items: list[Any], item: object) -> int:
 
 
 def _describe_twin(writer: Writer, value: Any) -> Any:
-    from vendorbox.runtime.bridge import mirrors
+    from vendorbox.runtime.bridge.training import module_proxies
 
     torch, twin = sys.modules["torch"], writer.peer.twins.by_id.get(id(value))
     is_tensor = isinstance(value, torch.Tensor)
@@ -197,7 +199,7 @@ def _describe_twin(writer: Writer, value: Any) -> Any:
         return writer.returning(twin.handle)
     if is_tensor:
         return "weight", writer.export(value), isinstance(value, torch.nn.Parameter)
-    return "module", writer.export(value), mirrors.describe(value)
+    return "module", writer.export(value), module_proxies.describe(value)
 
 
 class Reader(UnroutedUnpickler):
@@ -240,7 +242,7 @@ class Reader(UnroutedUnpickler):
         if self.unfilled:
             self.peer.twins.fill(self.unfilled)
         if self.outputs:
-            from vendorbox.runtime.bridge.gradients import attach
+            from vendorbox.runtime.bridge.training.gradients import attach
 
             attach([self.outputs[place] for place in sorted(self.outputs)], *self.graph)
 
@@ -273,7 +275,7 @@ def _build_proxy(reader: Reader, key: int, name: str, abilities: int) -> Any:
 
 
 def _build_tensor(reader: Reader, description: tuple[Any, ...]) -> Any:
-    from vendorbox.runtime.bridge import tensors
+    from vendorbox.runtime.bridge.values import tensors
 
     return tensors.build(reader, *description)
 
@@ -285,7 +287,7 @@ def _build_output(reader: Reader, description: tuple[Any, ...], place: int) -> A
 
 
 def _build_argument(reader: Reader, description: tuple[Any, ...], original: Handle, is_leaf: bool) -> Any:
-    from vendorbox.runtime.bridge.gradients import stand_in
+    from vendorbox.runtime.bridge.training.gradients import stand_in
 
     argument, node = stand_in(_build_tensor(reader, description), original, is_leaf)
     reader.kept.append(node)
@@ -294,11 +296,15 @@ def _build_argument(reader: Reader, description: tuple[Any, ...], original: Hand
 
 def _build_twin(reader: Reader, key: int, description: Any) -> Any:
     handle = Handle(reader.peer, key)
-    from vendorbox.runtime.bridge import mirrors, weights
+    from vendorbox.runtime.bridge.training import module_proxies, replicas
 
     def make() -> Twin:
-        local = weights.empty_tensor(description) if type(description) is bool else mirrors.make(handle, description)
-        return weights.twin_for(reader.peer, local, handle)
+        local = (
+            replicas.empty_tensor(description)
+            if type(description) is bool
+            else module_proxies.make(handle, description)
+        )
+        return replicas.twin_for(reader.peer, local, handle)
 
     twin, local = reader.peer.twins.copy_of(handle, make)
     if not twin.is_filled:
@@ -307,14 +313,14 @@ def _build_twin(reader: Reader, key: int, description: Any) -> Any:
 
 
 def _build_array(reader: Reader, *description: Any) -> Any:
-    from vendorbox.runtime.bridge import arrays
+    from vendorbox.runtime.bridge.values import arrays
 
     return arrays.build(reader, *description)
 
 
 def _build_device(reader: Reader, device: str) -> Any:
     is_redirected = reader.peer.is_cpu_only and not reader.peer.is_lab and device.startswith("cuda")
-    return values.named("torch", "device")("cpu" if is_redirected else device)
+    return plain.named("torch", "device")("cpu" if is_redirected else device)
 
 
 def _alone(build: Callable[..., Any]) -> Callable[..., Any]:
@@ -331,8 +337,8 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "module": _build_twin,
     "array": _build_array,
     "device": _build_device,
-    "made": _alone(values.make),
-    "named": _alone(values.named),
+    "made": _alone(plain.make),
+    "named": _alone(plain.named),
     "record": _alone(records.build),
     "builtin": _alone(exceptions.builtin_class),
     "error": _alone(exceptions.build),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Callable
 
-from vendorbox.runtime.bridge.twins import COUNTERS, EVERYTHING, GRADIENTS, VALUES
+from vendorbox.runtime.bridge.training.weight_sync import COUNTERS, EVERYTHING, GRADIENTS, VALUES
 
 
 def _special(target: object, name: str, *arguments: Any) -> Any:
@@ -30,7 +30,7 @@ def _load_weights(module: Any, state: dict[str, Any], prefix: str, metadata: Any
 
 
 def _accumulate(tensor: Any, gradient: Any) -> None:
-    from vendorbox.runtime.bridge.gradients import accumulate
+    from vendorbox.runtime.bridge.training.gradients import accumulate
 
     accumulate(tensor, gradient)
 

@@ -13,14 +13,14 @@ import threading
 import weakref
 from typing import Any, Callable
 
-from vendorbox.runtime.bridge import channel as channels
 from vendorbox.runtime.bridge import exceptions, operations, scalars
-from vendorbox.runtime.bridge.ambient import Ambient
-from vendorbox.runtime.bridge.channel import Channel, Closed
+from vendorbox.runtime.bridge.call_context import Ambient
 from vendorbox.runtime.bridge.handles import Exports, Handle
-from vendorbox.runtime.bridge.loans import Loans
 from vendorbox.runtime.bridge.messages import Described, Reader, Writer
-from vendorbox.runtime.bridge.twins import Twins
+from vendorbox.runtime.bridge.training.weight_sync import Twins
+from vendorbox.runtime.bridge.transport import channel as channels
+from vendorbox.runtime.bridge.transport.channel import Channel, Closed
+from vendorbox.runtime.bridge.transport.shared_blocks import Loans
 
 VERSION = 1  # of all that crosses
 _RETURNED, _RAISED = "returned", "raised"

@@ -77,7 +77,7 @@ class Remote:
 
 def unpickle(box: str, data: bytes) -> Any:
     """Pickles name this function, so it stays where it is."""
-    from vendorbox.runtime.bridge.workers import peer_for
+    from vendorbox.runtime.bridge.worker_lifecycle import peer_for
 
     return peer_for(box).request("unpickle", (data,))
 

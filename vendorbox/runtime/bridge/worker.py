@@ -13,12 +13,12 @@ import time
 from typing import Any
 
 from vendorbox.runtime import sandbox
-from vendorbox.runtime.bridge import channel as channels
-from vendorbox.runtime.bridge.channel import Channel
 from vendorbox.runtime.bridge.errors import CannotCross, WorkerDied
-from vendorbox.runtime.bridge.generators import GENERATORS
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
+from vendorbox.runtime.bridge.random_generators import GENERATORS
 from vendorbox.runtime.bridge.scalars import PROTOCOL
+from vendorbox.runtime.bridge.transport import channel as channels
+from vendorbox.runtime.bridge.transport.channel import Channel
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks

@@ -12,11 +12,11 @@ from typing import Any
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure.bytecode import keep_bytecode
 from vendorbox.runtime.checks.enclosure.guard import refuse_writes
-from vendorbox.runtime.checks.family import STACK_SIGNAL
-from vendorbox.runtime.checks.hiding import note_secrets
 from vendorbox.runtime.checks.journal import Journal
 from vendorbox.runtime.checks.offline import refuse_network
+from vendorbox.runtime.checks.processes.process_tree import STACK_SIGNAL
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.secret_hiding import note_secrets
 from vendorbox.runtime.state import current_lab
 
 _REDIRECT = "vendorbox.runtime.cures.replacements.cpu"
@@ -50,7 +50,7 @@ def confine_descendant() -> None:
     """shim/sitecustomize.py calls this in an interpreter that a check has started."""
     job = confine(os.environ[protocol.JOB_VARIABLE])
     if job["check"]["kind"] == "command":
-        from vendorbox.runtime.checks.command import watch_interpreter
+        from vendorbox.runtime.checks.kinds.command import watch_interpreter
 
         watch_interpreter(job)
 

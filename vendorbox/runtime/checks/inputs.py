@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from vendorbox.runtime import synthetic
-from vendorbox.runtime.checks import scratch
+from vendorbox.runtime.checks.enclosure import scratch
 from vendorbox.runtime.checks.protocol import DEVICE_MARK
 
 

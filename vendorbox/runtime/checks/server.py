@@ -11,7 +11,10 @@ import sys
 import traceback
 from typing import IO, Iterable
 
-from vendorbox.runtime.checks import warden, worker  # noqa: F401  (loaded here, so that no check has to)
+from vendorbox.runtime.checks import (
+    supervisor,
+    worker,  # noqa: F401  (loaded here, so that no check has to)
+)
 
 
 def serve(*modules: str) -> None:
@@ -90,7 +93,7 @@ def _fork_warden(folder: str, unwanted: list[IO[str]]) -> int:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for file in unwanted:
             file.close()
-        warden.guard(folder, parent)
+        supervisor.guard(folder, parent)
     except Exception:
         traceback.print_exc()
     finally:

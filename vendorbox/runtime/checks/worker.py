@@ -9,14 +9,14 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import vendorbox
-from vendorbox.runtime.checks.command import check_command
 from vendorbox.runtime.checks.confine import confine, journal_of, report_redirect, seed
 from vendorbox.runtime.checks.devices import prepare_device
 from vendorbox.runtime.checks.inputs import write_data
 from vendorbox.runtime.checks.journal import Journal, Stopped
+from vendorbox.runtime.checks.kinds.command import check_command
+from vendorbox.runtime.checks.kinds.script import check_script
+from vendorbox.runtime.checks.processes.fresh_processes import Spares
 from vendorbox.runtime.checks.protocol import Job
-from vendorbox.runtime.checks.script import check_script
-from vendorbox.runtime.checks.spares import Spares
 from vendorbox.runtime.state import current_lab
 
 
@@ -49,11 +49,11 @@ def _run(job: Job, journal: Journal) -> None:
         write_data(job["check"].get("data", {}), job["copy"])
         seed(0)
     if job["exchange"]:
-        from vendorbox.runtime.checks.model.tracing import trace_model
+        from vendorbox.runtime.checks.kinds.model.tracing import trace_model
 
         trace_model(job, device, journal)
     elif kind == "model":
-        from vendorbox.runtime.checks.model import check_model
+        from vendorbox.runtime.checks.kinds.model.steps import check_model
 
         check_model(job, device, journal, spares)
     elif kind == "script":

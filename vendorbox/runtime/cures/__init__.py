@@ -11,7 +11,7 @@ from typing import Collection
 from vendorbox.runtime.cures.catalogue import cuda, libraries, operators, python, silent, torch_calls, torch_names
 from vendorbox.runtime.cures.cure import BY_CONSENT, STUB, Cure
 from vendorbox.runtime.cures.edits import apply_edits
-from vendorbox.runtime.cures.moves import Moves
+from vendorbox.runtime.cures.gone_names import Moves
 from vendorbox.runtime.cures.source import Source
 
 # In the order in which they are applied. Where two edit one call, the one that adds an argument must come first.

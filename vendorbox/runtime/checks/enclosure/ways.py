@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple, Sequence
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.checks import protocol, scratch
-from vendorbox.runtime.checks.enclosure import copies, landlock, namespace, places
+from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.enclosure import copies, landlock, namespace, places, scratch
 from vendorbox.runtime.checks.enclosure.contents import UNCOPIED, Entry, contents_of
 from vendorbox.runtime.checks.enclosure.kernel import Unavailable, handle_of, release
 from vendorbox.runtime.checks.enclosure.layers import Layers

@@ -8,7 +8,7 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, Cure
 from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, add_keyword, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.expressions import calls, method_calls, value_end
-from vendorbox.runtime.cures.moves import Moves
+from vendorbox.runtime.cures.gone_names import Moves
 from vendorbox.runtime.cures.source import Source
 
 TENSOR_TYPES = tuple(

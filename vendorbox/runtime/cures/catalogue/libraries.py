@@ -8,7 +8,7 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, Cure
 from vendorbox.runtime.cures.edits import Edit, call_instead, pass_through, rebind
 from vendorbox.runtime.cures.expressions import calls, method_calls
-from vendorbox.runtime.cures.moves import Moves, MovesInTable
+from vendorbox.runtime.cures.gone_names import Moves, MovesInTable
 from vendorbox.runtime.cures.source import Source
 
 # As they were in librosa 0.8. A dash is one that can still be given by its place.
@@ -59,43 +59,47 @@ def _sum_of_a_generator(source: Source) -> Iterator[Edit]:
         if not first.startswith("["):
             outside_lists = re.sub(r"\[[^\[\]]*\]", "", first)
             yield call_instead(
-                "arrays.total", call, re.search(r"\bfor\b", outside_lists) is not None and "[" not in outside_lists
+                "libraries.numpy_calls.total",
+                call,
+                re.search(r"\bfor\b", outside_lists) is not None and "[" not in outside_lists,
             )
 
 
 def _ragged(source: Source) -> Iterator[Edit]:
     for call in calls(source, "numpy.random.choice", "numpy.array", "numpy.asarray"):
-        yield call_instead(f"arrays.{call.name.rpartition('.')[2]}", call, certain=False)
+        yield call_instead(f"libraries.numpy_calls.{call.name.rpartition('.')[2]}", call, certain=False)
 
 
 def _bytes_to_array(source: Source) -> Iterator[Edit]:
     return (
-        call_instead("arrays.fromstring", call) for call in calls(source, "numpy.fromstring") if call.lacks("sep", 3)
+        call_instead("libraries.numpy_calls.fromstring", call)
+        for call in calls(source, "numpy.fromstring")
+        if call.lacks("sep", 3)
     )
 
 
 def _yaml_with_no_loader(source: Source) -> Iterator[Edit]:
     for call in calls(source, "yaml.load", "yaml.load_all"):
         if call.lacks("Loader", 1):
-            yield call_instead(call.name.replace("yaml", "documents"), call)
+            yield call_instead(call.name.replace("yaml", "libraries.pyyaml"), call)
 
 
 def _scores_by_their_old_name(source: Source) -> Iterator[Edit]:
     for call in calls(source, "sklearn.metrics.precision_recall_curve"):
         if any(each.keyword == "probas_pred" for each in call.arguments):
-            yield call_instead("metrics.precision_recall_curve", call)
+            yield call_instead("libraries.scikit_learn.precision_recall_curve", call)
 
 
 def _three_results_of_contours(source: Source) -> Iterator[Edit]:
     for call in calls(source, "cv2.findContours"):
         targets = source.code[source.code.rfind("\n", 0, call.start) + 1 : call.start]
         if re.fullmatch(r"\s*\(?(\s*[\w.]+\s*,){2}\s*[\w.]+\s*\)?\s*=\s*", targets):
-            yield call_instead("contours.find", call, not source.is_guarded(call.start))
+            yield call_instead("libraries.opencv.find_contours", call, not source.is_guarded(call.start))
 
 
 def _version_from_git(source: Source) -> Iterator[Edit]:
     if "NotThisMethod" in source.words and "\ndef git_pieces_from_vcs(" in source.code:
-        yield rebind(source, "git_pieces_from_vcs", "versions.without_git(NotThisMethod)")
+        yield rebind(source, "git_pieces_from_vcs", "libraries.versioneer.without_git(NotThisMethod)")
 
 
 CURES = (

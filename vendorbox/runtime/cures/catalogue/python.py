@@ -8,7 +8,7 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import EXACT, Cure
 from vendorbox.runtime.cures.edits import Edit, call_instead
 from vendorbox.runtime.cures.expressions import calls
-from vendorbox.runtime.cures.moves import Moves, MovesInTable
+from vendorbox.runtime.cures.gone_names import Moves, MovesInTable
 from vendorbox.runtime.cures.source import Source
 
 _DISTUTILS = ("distutils", "distutils.version", "distutils.util", "distutils.spawn", "distutils.dir_util")
@@ -37,7 +37,7 @@ def _seed_of_any_type(source: Source) -> Iterator[Edit]:
     for call in calls(source, "random.seed"):
         if call.arguments and not call.arguments[0].code.isdigit():
             certain = re.match(r"(np|numpy)\.", call.arguments[0].code) is not None
-            yield call_instead("seeds.seed", call, certain)
+            yield call_instead("python.random_seed.seed", call, certain)
 
 
 def _distutils(source: Source) -> Iterator[Edit]:
@@ -77,7 +77,13 @@ CURES = (
         _seed_of_any_type,
         "only supported seed types",
     ),
-    Cure("imp", "`imp`: finding, loading and reloading source modules", "Python 3.12", EXACT, Moves({"imp": "imp"})),
+    Cure(
+        "imp",
+        "`imp`: finding, loading and reloading source modules",
+        "Python 3.12",
+        EXACT,
+        Moves({"imp": "python.imp"}),
+    ),
     Cure(
         "distutils",
         "`LooseVersion`, `StrictVersion`, `strtobool`, `find_executable` and `copy_tree`",
@@ -90,7 +96,7 @@ CURES = (
         "`pkg_resources`: versions, requirements and the paths of resources",
         "setuptools 82",
         EXACT,
-        Moves({"pkg_resources": "pkg_resources"}),
+        Moves({"pkg_resources": "python.pkg_resources"}),
         requires=("packaging",),
     ),
 )

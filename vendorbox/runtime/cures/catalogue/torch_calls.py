@@ -8,7 +8,7 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector
 from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, call_instead, pass_receiver_through, pass_through, point_to
 from vendorbox.runtime.cures.expressions import attributes, calls, method_calls, primary_end, subclasses_of
-from vendorbox.runtime.cures.moves import Moves
+from vendorbox.runtime.cures.gone_names import Moves
 from vendorbox.runtime.cures.source import Source
 
 _REFUSED_LOAD = r"[Ww]eights.only|torch-load-"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vendorbox.runtime.cures.cure import EXACT, Cure
-from vendorbox.runtime.cures.moves import Moves, MovesInTable
+from vendorbox.runtime.cures.gone_names import Moves, MovesInTable
 
 _JIT_NAMES = (
     *("script", "script_method", "interface", "trace", "trace_module", "load", "save"),

@@ -1,12 +1,10 @@
-"""What cured code gets in place of a name that is gone. Each module loads when the code first reaches it."""
+"""What cured code gets in place of a name that is gone. Each module loads when the code first reaches it.
 
-from __future__ import annotations
+A user's pickle, such as a saved model, can name a class or function of a module here, so those modules keep their
+paths. `python` and `libraries` hold what no stored file names. Cached bytecode names them all: after a move, raise
+`_SANDBOX_VERSION` in the sandbox's loader.
+"""
 
-import importlib
-from types import ModuleType
+from vendorbox.runtime.cures.lazy_modules import load_on_first_use
 
-
-def __getattr__(name: str) -> ModuleType:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    return importlib.import_module(f"{__name__}.{name}")
+__getattr__ = load_on_first_use(__name__)

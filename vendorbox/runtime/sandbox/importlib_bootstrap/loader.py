@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 4
+_SANDBOX_VERSION = 5
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 

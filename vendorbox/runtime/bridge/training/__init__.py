@@ -1,0 +1,1 @@
+"""What training across the two processes needs: weights that are kept equal, proxies of modules, and gradients."""

@@ -1,0 +1,146 @@
+"""A socket and an arena, on which one thread of each process take turns to speak."""
+
+from __future__ import annotations
+
+import array
+import os
+import select
+import socket
+import struct
+from typing import Any, Sequence
+
+from vendorbox.runtime.bridge.transport.arena import Arena
+from vendorbox.runtime.bridge.transport.memory import nameless_file
+
+# What a byte on the control socket asks for. Each comes with two descriptors.
+MAIN_THREAD, OTHER_THREAD, FORK = b"m", b"t", b"f"
+MOST_DESCRIPTORS = 32  # with one message
+
+_LENGTH = struct.Struct("<Q")
+_FIRST_READ = 1 << 14
+_ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(MOST_DESCRIPTORS * array.array("i").itemsize)
+_NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
+
+
+class Closed(Exception):
+    """The other end has gone, or has given the channel up."""
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    ours, theirs = socket.socketpair()
+    ours.setblocking(True)  # whatever `setdefaulttimeout` says
+    theirs.setblocking(True)
+    return ours, theirs
+
+
+def socket_from(descriptor: int) -> socket.socket:
+    os.set_inheritable(descriptor, False)
+    made = socket.socket(fileno=descriptor)
+    made.setblocking(True)
+    return made
+
+
+def send_descriptors(control: socket.socket, purpose: bytes, first: int, second: int) -> None:
+    try:
+        control.sendmsg([purpose], _as_rights((first, second)), _NO_SIGPIPE)
+    except OSError as error:
+        if isinstance(error, ConnectionError) or control.fileno() < 0:
+            raise Closed from error
+        raise
+
+
+def receive_descriptors(control: socket.socket) -> tuple[bytes, list[int]]:
+    """There are fewer than two if this process may open no more files."""
+    try:
+        purpose, rights, _, _ = control.recvmsg(1, _ROOM_FOR_DESCRIPTORS)
+    except OSError as error:
+        raise Closed from error
+    if not purpose:
+        raise Closed
+    return purpose, _from_rights(rights)
+
+
+def _as_rights(descriptors: Sequence[int]) -> list[Any]:
+    return [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))]
+
+
+def _from_rights(rights: list[Any]) -> list[int]:
+    descriptors = list(array.array("i", b"".join(data for _, _, data in rights)))
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return descriptors
+
+
+class Channel:
+    def __init__(self, connection: socket.socket, arena: int) -> None:
+        self._socket = connection
+        self.arena = Arena(arena)
+        self.is_closed = False
+        self.descriptors: list[int] = []  # those that came with the last message
+        self.unread: object = None  # what must live until the other end has read the last reply
+        self.device: str | None = None  # for the tensors that come from a box with no GPU
+
+    @classmethod
+    def open(cls, control: socket.socket, purpose: bytes) -> Channel:
+        arena = nameless_file()
+        ours, theirs = socket_pair()
+        channel = cls(ours, arena)
+        with theirs:
+            send_descriptors(control, purpose, theirs.fileno(), arena)
+        return channel
+
+    def send(self, message: bytes, descriptors: Sequence[int] | None) -> None:
+        data = _LENGTH.pack(len(message)) + message
+        try:
+            if descriptors:
+                data = data[self._socket.sendmsg([data[:_FIRST_READ]], _as_rights(descriptors), _NO_SIGPIPE) :]
+            if data:
+                self._socket.sendall(data, _NO_SIGPIPE)
+        except ConnectionError as error:
+            raise Closed from error
+
+    def receive(self) -> bytes:
+        try:
+            data, rights, _, _ = self._socket.recvmsg(_FIRST_READ, _ROOM_FOR_DESCRIPTORS)
+            if rights:
+                self.descriptors = _from_rights(rights)
+            if len(data) < _LENGTH.size:
+                data += self._exactly(_LENGTH.size - len(data))
+            missing = _LENGTH.unpack_from(data)[0] + _LENGTH.size - len(data)
+            return data[_LENGTH.size :] + self._exactly(missing) if missing else data[_LENGTH.size :]
+        except ConnectionError as error:
+            raise Closed from error
+
+    def _exactly(self, size: int) -> bytearray:
+        data = bytearray(size)
+        rest = memoryview(data)
+        while rest:
+            count = self._socket.recv_into(rest)
+            if not count:
+                raise Closed
+            rest = rest[count:]
+        return data
+
+    def is_given_up(self) -> bool:
+        poll = select.poll()
+        poll.register(self._socket)
+        return any(events & select.POLLHUP for _, events in poll.poll(0))
+
+    def wake(self) -> None:
+        """Ends the wait of the thread that owns it, even if a stray process still holds the other end."""
+        try:
+            self._socket.shutdown(socket.SHUT_RDWR)
+        except OSError:
+            pass
+
+    def close_descriptors(self) -> None:
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.close_descriptors()
+        self._socket.close()
+        self.arena.close()
+
+    __del__ = close  # with its thread

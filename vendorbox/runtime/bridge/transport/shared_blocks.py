@@ -1,0 +1,156 @@
+"""Large values are written into a block of shared memory, which the receiver borrows as their storage.
+
+That saves a copy, and the page faults of fresh memory. The block's first byte tells its owner when it is free again.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+import threading
+import time
+import weakref
+from typing import Any
+
+from vendorbox.runtime.bridge.transport import memory
+
+SMALLEST = 1 << 20  # below it, a copy through the arena is as quick
+_MOST_BLOCKS = 32  # each holds a file open in both processes
+_PATIENCE = 256  # loans, after which a block that has stayed idle or stayed out is given up
+_IDLE_SECONDS = 10  # with no loan, after which all spare memory goes back to the system
+_HEADER = 64
+_FREE, _LENT, _KEPT = range(3)
+
+_numbers = itertools.count()
+
+
+class Block:
+    """It owns the descriptor."""
+
+    address = 0
+
+    def __init__(self, descriptor: int, size: int, number: int) -> None:
+        self.descriptor, self.size, self.number = descriptor, size, number
+        self.address = memory.map_shared(descriptor, size)
+        self.state = ctypes.c_uint8.from_address(self.address)
+        self.last_loan = 0
+        self.is_borrowed = False
+
+    def free(self, free: int = _FREE) -> None:
+        self.is_borrowed, self.state.value = False, free
+
+    def keep(self) -> None:
+        """Turns a borrowed block into ordinary memory of this process, which its owner never writes again."""
+        self.state.value = _KEPT
+        memory.make_private(self.descriptor, self.address, self.size)
+        self._close()
+
+    def _close(self, close: Any = os.close) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            close(descriptor)
+
+    def __del__(self, unmap: Any = memory.unmap) -> None:  # globals may be gone as Python exits
+        self._close()
+        if self.address:
+            unmap(self.address, self.size)
+
+
+class _Loan:
+    def __init__(self, block: Block) -> None:
+        self._block, block.is_borrowed = block, True
+
+    def __del__(self) -> None:
+        self._block.free()
+
+
+class Loans:
+    """Those to one process, and those from it."""
+
+    def __init__(self) -> None:
+        self._own: list[Block] = []
+        self._borrowed: dict[int, Block] = {}
+        self._clock = 0
+        self._last_use = 0.0
+        self._lock = threading.RLock()
+        _all.add(self)
+
+    def lend(self, address: int, size: int) -> tuple[Block, list[int]] | None:
+        """A block that holds these bytes, and the numbers of all that may be lent again. None if there is no room."""
+        with self._lock:
+            self._clock, self._last_use = self._clock + 1, time.monotonic()
+            since = self._clock - _PATIENCE
+            self._own = [block for block in self._own if block.state.value != _KEPT and block.last_loan > since]
+            block = self._free_block(_HEADER + size) or self._new_block(_HEADER + size)
+            if block is None:
+                return None
+            block.state.value, block.last_loan = _LENT, self._clock
+            numbers = [each.number for each in self._own]
+        ctypes.memmove(block.address + _HEADER, address, size)
+        return block, numbers
+
+    def _free_block(self, size: int) -> Block | None:
+        fitting = (block for block in self._own if block.state.value == _FREE and size <= block.size <= 2 * size)
+        return next(fitting, None)
+
+    def _new_block(self, size: int) -> Block | None:
+        if len(self._own) >= _MOST_BLOCKS:
+            return None
+        size += -size % (1 << size.bit_length() - 3)  # so that sizes which vary a little share a block
+        try:
+            self._own.append(Block(memory.nameless_file(size), size, next(_numbers)))
+        except OSError:
+            return None
+        return self._own[-1]
+
+    def borrow(self, descriptor: int, number: int, numbers: list[int], size: int) -> Any:
+        """A buffer. The loan ends when that is freed."""
+        with self._lock:
+            self._last_use = time.monotonic()
+            self._let_go_of([each for each in self._borrowed if each not in numbers])
+            block = self._borrowed.get(number)
+            if block is None:
+                block = self._borrowed[number] = Block(os.dup(descriptor), os.fstat(descriptor).st_size, number)
+            buffer: Any = (ctypes.c_char * (block.size - _HEADER)).from_address(block.address + _HEADER)
+            buffer.loan = _Loan(block)
+        return memoryview(buffer).cast("B")[:size]
+
+    def _let_go_of(self, numbers: list[int]) -> None:
+        for block in map(self._borrowed.pop, numbers):
+            if block.is_borrowed:
+                block.keep()
+
+    def has_idle_blocks(self) -> bool:
+        has_spare = bool(self._own) or any(not block.is_borrowed for block in list(self._borrowed.values()))
+        return has_spare and time.monotonic() - self._last_use > _IDLE_SECONDS
+
+    def drop_spare_blocks(self) -> None:
+        with self._lock:
+            self._own = []
+            self._let_go_of([number for number, block in self._borrowed.items() if not block.is_borrowed])
+
+    def clear(self) -> None:
+        with self._lock:
+            self._own = []
+            self._let_go_of(list(self._borrowed))
+
+    def before_fork(self) -> None:
+        """Parent and child must each have their own values."""
+        with self._lock:
+            self._let_go_of([number for number, block in self._borrowed.items() if block.is_borrowed])
+
+    def after_fork_in_child(self) -> None:
+        self._lock, self._own = threading.RLock(), []
+        for block in self._borrowed.values():
+            block.state = ctypes.c_uint8()  # another thread of the parent may have borrowed it just now
+        self._borrowed = {}
+
+
+_all: weakref.WeakSet[Loans] = weakref.WeakSet()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lambda: [each.before_fork() for each in list(_all)],  # type: ignore[func-returns-value]
+        after_in_child=lambda: [each.after_fork_in_child() for each in list(_all)],  # type: ignore[func-returns-value]
+    )

@@ -1,0 +1,1 @@
+"""What crosses as a copy: plain data, NumPy's arrays and torch's tensors."""

@@ -1,0 +1,1 @@
+"""What each kind of check does: `command`, `script` and `model`."""

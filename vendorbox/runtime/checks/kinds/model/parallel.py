@@ -1,0 +1,73 @@
+"""The steps `distributed` and `data-parallel`, for a check with `multi_gpu`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import torch
+
+from vendorbox.runtime.checks.devices import prepare_device, second_gpu
+from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault
+from vendorbox.runtime.checks.kinds.model.subject import Batch, Subject, Trial, mean_square
+from vendorbox.runtime.checks.protocol import Job
+
+_STEPS = 3  # the second is the first to fail for a parameter that takes no part
+_NAMES_SHOWN = 5
+
+
+def train_distributed(trial: Trial) -> None:
+    device = trial.subject.device
+    if device.type not in ("cpu", "cuda") or not torch.distributed.is_available():
+        raise NotApplicable(f"this torch has no distributed training on {device.type}")
+    if device.type == "cpu" and any(isinstance(each, torch.nn.SyncBatchNorm) for each in trial.model.modules()):
+        raise NotApplicable("SyncBatchNorm needs GPUs")
+    other = second_gpu(device)
+    backend = "nccl" if other and torch.distributed.is_nccl_available() else "gloo"
+    if device.type == "cuda" and not other:
+        trial.journal.warn("there is one GPU, so both ranks share it through gloo, and NCCL is not tried")
+    devices = (device, other or device)
+    trial.spares.run(_train_as_rank, *((trial.subject.job, rank, str(devices[rank]), backend) for rank in (0, 1)))
+
+
+def _train_as_rank(job: Job, rank: int, device_name: str, backend: str) -> None:
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2")
+    if sys.platform == "linux":
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"  # the host's name need not resolve
+    device = prepare_device({**job, "threads": 1}, device_name)
+    store = torch.distributed.FileStore(os.path.join(job["scratch"], "rendezvous"), 2)
+    torch.distributed.init_process_group(backend, store=store, rank=rank, world_size=2)
+    subject = Subject(job, device)
+    model = subject.build()
+    cards = [device.index] if device.type == "cuda" else None
+    wrapped = torch.nn.parallel.DistributedDataParallel(model, device_ids=cards, **job["check"]["multi_gpu"])
+    unused: list[str] = []
+    for step in range(_STEPS):
+        try:
+            subject.train_step(wrapped, 2 * step + rank)
+        except RuntimeError as error:
+            if "finished reduction" not in str(error):
+                raise
+            names = ", ".join(unused[:_NAMES_SHOWN]) or "some parameters"
+            message = f"DistributedDataParallel stops at the next step, since {names} got no gradient"
+            raise Fault("unused-parameters", message, as_fault(error).traceback) from None
+        unused = [f"`{name}`" for name, each in model.named_parameters() if each.requires_grad and each.grad is None]
+
+
+def train_data_parallel(trial: Trial) -> None:
+    subject = trial.subject
+    other = second_gpu(subject.device)
+    if other is None:
+        raise NotApplicable("it needs two GPUs")
+    wrapped = torch.nn.DataParallel(subject.build(), device_ids=[subject.device.index, other.index])
+    subject.backward(mean_square(Batch(*_doubled(list(subject.batch()))).through(wrapped)))
+
+
+def _doubled(value: Any) -> Any:
+    """So that each card gets the batch that the check describes."""
+    if isinstance(value, dict):
+        return {key: _doubled(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_doubled(item) for item in value]
+    return torch.cat([value, value]) if isinstance(value, torch.Tensor) and value.dim() else value

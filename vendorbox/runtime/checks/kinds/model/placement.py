@@ -1,0 +1,118 @@
+"""The step `placement`: a forward pass on a second GPU, which is simulated if there is none."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.checks.devices import prepare_device, second_gpu, synchronise
+from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault, first_line
+from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
+from vendorbox.runtime.checks.processes.fresh_processes import Died
+from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.state import current_lab
+
+_MISMATCH = re.compile(
+    r"(same|different) (device|GPU)|two devices|Device Propagation|(device|backend) \S+ .*but got (device|backend)"
+    r"|Input type \(\S*(cuda\S*\) and \w+ type \((?!\S*cuda)|(?<!cuda\.)FloatTensor\) and \w+ type \(\S*cuda)"
+)
+
+
+def try_second_gpu(trial: Trial) -> None:
+    """In another process: compiled code may crash on a simulated tensor, or on a card that it does not expect."""
+    job, device = trial.subject.job, trial.subject.device
+    real = second_gpu(device)
+    try:
+        if real:
+            (fault,) = trial.spares.run(_on_real_card, (job, str(device), str(real)))
+        else:
+            (fault,) = trial.spares.run(_on_simulated_cards, (job, device.type == "cuda"))
+    except Died as death:
+        raise NotApplicable(death.message) from None
+    if fault is None:
+        return
+    message = f"it works on one GPU and not on a second, as with a hard-coded .cuda(): {_described(fault)}"
+    if job["check"]["multi_gpu"] is not None:
+        raise Fault("device-mismatch", message, fault.traceback)
+    trial.journal.warn(message)
+
+
+def _described(fault: Fault) -> str:
+    return fault.message.partition("\n")[0].partition(": ")[2] + (f" ({fault.place})" if fault.place else "")
+
+
+def _on_real_card(job: Job, current: str, other: str) -> Fault | None:
+    subject = Subject(job, prepare_device(job, current)).on(other)
+    try:
+        subject.batch().through(subject.build())
+        synchronise(subject.device)
+    except Exception as error:
+        return _as_mismatch(error)
+    return None
+
+
+def _on_simulated_cards(job: Job, first_is_proven: bool) -> Fault | None:
+    """A mismatch on the first card is raised, and one on the second is returned."""
+    try:
+        from torch._subclasses.fake_tensor import FakeTensorMode
+    except ImportError:
+        raise NotApplicable(f"torch {torch.__version__} cannot simulate a GPU") from None
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a real card would be asked about the simulated ones
+    logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
+    prepare_device(job, "cpu")
+    _tell_boxes_that_there_is_a_gpu()
+    mode = FakeTensorMode(allow_non_fake_inputs=True)
+    fault = None if first_is_proven else _simulate(job, "cuda:0", mode)
+    if fault:
+        raise Fault("device-mismatch", f"on a GPU it would fail: {_described(fault)}", fault.traceback)
+    return _simulate(job, "cuda:1", mode)
+
+
+def _tell_boxes_that_there_is_a_gpu() -> None:
+    """Or `device = "cuda" if torch.cuda.is_available() else "cpu"` would look like a stray tensor."""
+    really, boxes = torch.cuda.is_available, current_lab().boxes.values()
+    folders = [folder for box in boxes for folder in (box.folder, box.private_folder) if folder]
+    folders.append(os.path.join(layout.RUNTIME, "cures"))  # so that the CPU redirect stands aside
+
+    def is_available() -> bool:
+        caller = sys._getframe(1).f_code.co_filename
+        return any(layout.is_inside(caller, folder) for folder in folders) or bool(really())
+
+    torch.cuda.is_available = is_available
+
+
+def _simulate(job: Job, device: str, mode: Any) -> Fault | None:
+    try:
+        with ExitStack() as simulation:
+            try:  # for real if it can be, since a constructor may look at values
+                subject = Subject(job, torch.device(device))
+                model = subject.construct()
+                simulation.enter_context(mode)
+            except Exception:
+                simulation.enter_context(mode)
+                subject = Subject(job, torch.device(device))
+                model = subject.construct()
+            torch.__future__.set_overwrite_module_params_on_conversion(True)
+            simulation.callback(torch.__future__.set_overwrite_module_params_on_conversion, False)
+            simulation.enter_context(torch.no_grad())
+            model.to(device)
+            model.train()
+            subject.batch().through(model)
+    except Exception as error:
+        return _as_mismatch(error)
+    return None
+
+
+def _as_mismatch(error: Exception) -> Fault:
+    """Healthy models raise other errors here: an LSTM does, and so does a branch on a value."""
+    if not _MISMATCH.search(str(error)):
+        raise NotApplicable(f"it cannot run there for another reason: {hide_secrets(first_line(error))[:200]}")
+    return as_fault(error)

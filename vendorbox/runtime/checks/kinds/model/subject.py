@@ -1,0 +1,134 @@
+"""The model that a check describes: how to build it, feed it and train it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+
+import vendorbox
+from vendorbox.runtime.checks.confine import seed
+from vendorbox.runtime.checks.devices import full_precision
+from vendorbox.runtime.checks.inputs import draw, with_device
+from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.outputs.tensors import Snapshot, floats_in, snapshot, widened
+from vendorbox.runtime.checks.processes.fresh_processes import Spares
+from vendorbox.runtime.checks.protocol import Job
+
+_FIRST_BATCH_SEED = 1000  # apart from those of the weights
+
+
+class Batch(NamedTuple):
+    args: list[Any]
+    kwargs: dict[str, Any]
+    targets: list[Any]
+
+    def through(self, model: Any) -> Any:
+        return model(*self.args, **self.kwargs)
+
+    @property
+    def floats(self) -> list[Any]:
+        return floats_in([self.args, self.kwargs])
+
+
+class Subject:
+    def __init__(self, job: Job, device: Any, key: str = "model") -> None:
+        self.job, self.check, self.device, self._key = job, job["check"], device, key
+        self._factory = vendorbox.load(job["box"], self.check[key])
+
+    def on(self, device: Any) -> Subject:
+        return Subject(self.job, torch.device(device), self._key)
+
+    def construct(self, weights: int = 0) -> Any:
+        seed(weights)
+        args, kwargs = with_device([self.check["args"], self.check["kwargs"]], self.device)
+        model = self._factory(*args, **kwargs)
+        if not isinstance(model, torch.nn.Module):
+            raise TypeError(f"{self.check[self._key]} returned a {type(model).__name__}, not a torch.nn.Module")
+        return model
+
+    def build(self, weights: int = 0) -> Any:
+        model = self.construct(weights)
+        model.to(self.device)
+        model.train()
+        return model
+
+    def build_whole(self) -> Any:
+        """With the weights of its lazy modules too, which a first pass makes."""
+        model = self.build()
+        if any(getattr(each, "has_uninitialized_params", bool)() for each in model.modules()):
+            self.evaluate(model)
+        return model
+
+    def batch(self, number: int = 0) -> Batch:
+        """Drawn anew each time, since a model may change its inputs. It fixes the seed for what follows, too."""
+        seed(_FIRST_BATCH_SEED + number)
+        targets = [] if self.check["target"] is None else [self.check["target"]]
+        return Batch(*draw([self.check["inputs"], self.check["kwinputs"], targets], self.device))
+
+    def loss(self, output: Any, batch: Batch) -> Any:
+        name = self.check["loss"]
+        if name is None:
+            return mean_square(output)
+        if ":" in name:
+            function = vendorbox.load(self.job["box"], name)
+            function = function() if isinstance(function, type) else function
+            if isinstance(function, torch.nn.Module):
+                function.to(self.device)
+            return sum(tensor.mean() for tensor in _require_floats(function(output, *batch.targets), name))
+        functional = torch.nn.functional
+        function = getattr(functional, name + "_loss", None) or getattr(functional, name, None)
+        if function is None:
+            raise ValueError(f"loss `{name}` is neither in torch.nn.functional nor MODULE:CALLABLE")
+        return function(_require_floats(output, "the model")[0], *batch.targets).mean()
+
+    def backward(self, loss: Any) -> None:
+        if loss.requires_grad and "backward" in self.job["steps"]:
+            loss.backward()
+
+    def train_step(self, model: Any, number: int = 0) -> None:
+        forget_gradients(model)
+        batch = self.batch(number)
+        self.backward(self.loss(batch.through(model), batch))
+
+    def evaluate(self, model: Any, batch: Batch | None = None) -> Snapshot:
+        """Some models need `no_grad`, to call `.numpy()`. Others cannot bear it, since they differentiate."""
+        model.eval()
+        try:
+            with full_precision():
+                try:
+                    with torch.no_grad():
+                        return snapshot((batch or self.batch()).through(model))
+                except RuntimeError as error:
+                    if "grad" not in str(error):
+                        raise
+                return snapshot((batch or self.batch()).through(model))
+        finally:
+            model.train()
+
+
+class Trial(NamedTuple):
+    """What each step is given. The model has been through the steps before."""
+
+    subject: Subject
+    model: Any
+    journal: Journal
+    spares: Spares
+
+
+def mean_square(output: Any) -> Any:
+    # In float64 where there is one, or a large and finite output would give an infinite loss.
+    floats = _require_floats(output, "the model")
+    return sum((widened(each) if each.device.type == "mps" else each.double()).pow(2).mean() for each in floats)
+
+
+def forget_gradients(model: Any) -> None:
+    for parameter in model.parameters():
+        parameter.grad = None
+
+
+def _require_floats(value: Any, maker: str) -> list[Any]:
+    floats = floats_in(value)
+    if not floats:
+        raise TypeError(f"{maker} returned no float tensor to take a loss from; use a `script` check")
+    return floats

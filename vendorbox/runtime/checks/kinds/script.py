@@ -1,0 +1,38 @@
+"""A `script` check: a file that defines `check(device)`, and imports as the box's own code does."""
+
+from __future__ import annotations
+
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+from typing import Any
+
+from vendorbox.runtime import sandbox
+from vendorbox.runtime.checks.devices import profiling, require_gpu_was_used
+from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.outputs.fingerprint import record_or_compare
+from vendorbox.runtime.checks.outputs.leaves import leaves
+from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
+
+
+def check_script(job: Job, device: Any, journal: Journal) -> None:
+    path = job["check"]["script"]
+    with journal.step("import"):
+        namespace = sandbox.enter(job["box"])
+        name = namespace.claim("__check__", unique=True)
+        loader = BoxLoader(name, path, namespace)
+        spec = spec_from_file_location(name, path, loader=loader)
+        assert spec is not None
+        __import__(namespace.package)
+        script = sys.modules[name] = module_from_spec(spec)
+        exec(loader.prepare(vars(script)), vars(script))  # not as an import, which would undo the check's settings
+        if not callable(getattr(script, "check", None)):
+            raise TypeError(f"{path} defines no function `check(device)`")
+    with journal.step("script"), profiling(job["profile"] if "torch" in sys.modules else None, journal):
+        outputs = script.check(device)
+    if "gpu" in job["steps"] and job["device"] != "cpu":
+        with journal.step("gpu"):
+            require_gpu_was_used(device, journal)
+    if "drift" in job["steps"]:
+        with journal.step("drift"):
+            record_or_compare(job, dict(leaves(outputs)), journal, lambda: True)

@@ -1,0 +1,1 @@
+"""Starts, watches and ends the processes below a check's supervisor."""
