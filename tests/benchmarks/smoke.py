@@ -46,7 +46,7 @@ UNCONFINED = {
         from collections import namedtuple
         from vendorbox.runtime import trees
         Enclosure = namedtuple("Enclosure", "confinement copy left_out warning")
-        class Site:
+        class CheckPaths:
             def __init__(self, job):
                 self.top, self.copy, self.caches = job["folder"], job["scratch"] + "/box/a", {}
         def with_mounts(site):

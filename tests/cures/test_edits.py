@@ -9,7 +9,7 @@ from tests.cures.write_reference import PAGE, reference
 from tests.support import pythons
 from vendorbox.runtime import cures
 from vendorbox.runtime.cures.edits import REPLACEMENTS
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 
 
 def cured(text):
@@ -119,7 +119,7 @@ def test_extent_of_an_edit(text, expected):
     ],
 )
 def test_only_a_certain_edit_shows_a_need(cure, text, is_certain):
-    edits = list(cures.CURES[cure].detect(Source(text)))
+    edits = list(cures.CURES[cure].detect(SourceText(text)))
     assert edits
     assert any(edit.certain for edit in edits) == is_certain
 

@@ -134,7 +134,7 @@ def test_a_crash_takes_no_other_check_with_it(bench):
     endings = {
         "segfault": "import ctypes; ctypes.string_at(0)",
         "group": "os.killpg(0, 9)",
-        "warden": "os.kill(os.getppid(), 9); os._exit(0)",
+        "supervisor": "os.kill(os.getppid(), 9); os._exit(0)",
         "fine": "pass",
     }
     bench.write({f"{name}.py": f"import os\ndef check(device): {body}" for name, body in endings.items()})

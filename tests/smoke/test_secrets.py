@@ -44,7 +44,7 @@ def test_no_report_holds_a_secret(bench, runtime_python):
 
 
 def test_secret_that_the_end_of_the_output_cuts_through(bench):
-    """Also where the warden is killed before it can take any out."""
+    """Also where the supervisor is killed before it can take any out."""
     prints = "import os\ndef check(_):\n    print(os.environ['HF_TOKEN'] + '.' * 19_980)\n"
     bench.write({"prints.py": prints, "kills.py": prints + "    os.kill(os.getppid(), 9); os._exit(0)"})
     checks = {name: f'script = "{name}.py"' for name in ("prints", "kills")}

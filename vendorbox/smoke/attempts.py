@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.processes.fresh_processes import how_it_ended
 from vendorbox.runtime.checks.secret_hiding import redacted
 from vendorbox.runtime.redaction import Redactor
@@ -39,8 +39,8 @@ class Failure:
 class Attempt:
     def __init__(self, job: Job, folder: Path) -> None:
         self._job, self._folder = job, folder
-        self._redactor = Redactor()  # the warden has done this already, unless it was killed
-        events = [redacted(event, self._redactor) for event in Journal(str(folder / protocol.JOURNAL)).read()]
+        self._redactor = Redactor()  # the supervisor has done this already, unless it was killed
+        events = [redacted(event, self._redactor) for event in CheckJournal(str(folder / protocol.JOURNAL)).read()]
         self._copy = next((event["copy"] for event in events if "copy" in event), str(job.folder))
         events = [{key: self._with_real_paths(value) for key, value in event.items()} for event in events]
         self.steps = {event["step"]: event for event in events if "step" in event}
@@ -53,7 +53,7 @@ class Attempt:
 
     @property
     def is_complete(self) -> bool:
-        """False if the warden was stopped, or never began."""
+        """False if the supervisor was stopped, or never began."""
         return "ended" in self.facts or self.steps.get("setup", {}).get("status") == "failed"
 
     @property
@@ -136,7 +136,7 @@ class Attempt:
 
 
 def _without_our_frames(stacks: str) -> str:
-    """Below the check's own frames lie those of the server and the warden."""
+    """Below the check's own frames lie those of the server and the supervisor."""
     kept, is_below = [], False
     for line in stacks.splitlines():
         is_below = line.startswith(" ") and (is_below or line.endswith(" in work"))

@@ -80,6 +80,6 @@ def observing(uuid: str | None, job_folder: Path) -> Iterator[Observed]:
 
 def _pids_of(job_folder: Path) -> list[int]:
     with suppress(OSError, ValueError, psutil.Error):  # it has not begun, or has ended
-        warden = psutil.Process(int((job_folder / protocol.WARDEN_PID).read_text()))
-        return [each.pid for each in warden.children(recursive=True)]
+        supervisor = psutil.Process(int((job_folder / protocol.SUPERVISOR_PID).read_text()))
+        return [each.pid for each in supervisor.children(recursive=True)]
     return []

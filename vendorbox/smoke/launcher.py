@@ -1,4 +1,4 @@
-"""Starts the warden of each check: forked from one process that has torch loaded, or else as a new interpreter."""
+"""Starts the supervisor of each check: forked from one process that has torch loaded, or else as a new interpreter."""
 
 import json
 import logging
@@ -19,7 +19,9 @@ from vendorbox import process
 log = logging.getLogger(__name__)
 
 _SERVE = "import sys; from vendorbox.runtime.checks.server import serve; serve(*sys.argv[1:])"
-_GUARD = "import sys; del sys.path[0]; from vendorbox.runtime.checks.supervisor import guard; guard(sys.argv[1])"
+_SUPERVISE = (
+    "import sys; del sys.path[0]; from vendorbox.runtime.checks.supervisor import supervise; supervise(sys.argv[1])"
+)
 _SECONDS_TO_IMPORT_TORCH = 300  # from a cold network file system
 _POLL_SECONDS = 0.01
 
@@ -43,18 +45,18 @@ class Launcher(ExitStack):
             log.debug("checks cannot be forked here, so each starts an interpreter")
 
     def run(self, folder: Path) -> str:
-        """Returns when the check and all its processes have gone, with whatever the warden itself has said."""
+        """Returns when the check and all its processes have gone, with whatever the supervisor itself has said."""
         if self._stopping.is_set():
             return ""
         pid = self._fork(folder)
         if pid is None:
-            command = [self._python, "-c", _GUARD, str(folder)]
+            command = [self._python, "-c", _SUPERVISE, str(folder)]
             return process.run(command, cwd=self._cwd, env=self._variables, own_group=True).stderr
         with suppress(psutil.NoSuchProcess):
-            warden = psutil.Process(pid)
-            while warden.status() != psutil.STATUS_ZOMBIE:
+            supervisor = psutil.Process(pid)
+            while supervisor.status() != psutil.STATUS_ZOMBIE:
                 if self._stopping.is_set():
-                    warden.terminate()
+                    supervisor.terminate()
                 time.sleep(_POLL_SECONDS)
         return ""
 

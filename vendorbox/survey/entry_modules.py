@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 
 _NOT_LIBRARY = re.compile(
     r"(setup|conftest|noxfile|hubconf|docs?|examples?|notebooks?|scripts?|tools|tests?|test_.*|.*_test|demos?"
@@ -40,7 +40,7 @@ def is_beside_the_library(path: str) -> bool:
     return bool(_NOT_LIBRARY.fullmatch(first)) or any(map(_NEVER_LIBRARY.fullmatch, rest))
 
 
-def is_script(path: str, source: Source) -> bool:
+def is_script(path: str, source: SourceText) -> bool:
     """By its name and place, and by a glance at its text."""
     if is_beside_the_library(path) or _SCRIPT_NAME.fullmatch(path.rpartition("/")[2].removesuffix(".py")):
         return True

@@ -9,7 +9,7 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.cures.cure import BY_ADD, Detector
 from vendorbox.runtime.cures.expressions import arguments_at
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 from vendorbox.survey.entry_modules import is_script
 from vendorbox.survey.repo_files import RepoFiles
 
@@ -34,7 +34,7 @@ class Class(NamedTuple):
 @dataclass(frozen=True)
 class Module:
     path: str
-    source: Source
+    source: SourceText
     is_script: bool
     uses: tuple[Use, ...]
     classes: tuple[Class, ...]
@@ -77,7 +77,7 @@ class Module:
 
 
 def read_module(tree: RepoFiles, path: str) -> Module | None:
-    source = Source(tree.read(path))
+    source = SourceText(tree.read(path))
     code = "\n" + source.code
     if not source.words.isdisjoint(("print", "exec", "except")) and (found := _PYTHON_2.search(code)):
         tree.note(f"{path}:{source.line_of(found.end() - 1)}", "skipped, since it is Python 2")
@@ -89,7 +89,7 @@ def read_module(tree: RepoFiles, path: str) -> Module | None:
     return Module(path, source, is_script(path, source), tuple(_uses(source)), tuple(classes))
 
 
-def _uses(source: Source) -> Iterator[Use]:
+def _uses(source: SourceText) -> Iterator[Use]:
     line, counted = 1, 0
     for statement in source.imports:
         line, counted = line + source.text.count("\n", counted, statement.start), statement.start

@@ -6,17 +6,17 @@ import os
 import sys
 from typing import Any
 
-from vendorbox.runtime.bridge.random_generators import GENERATORS, Generator
+from vendorbox.runtime.bridge.random_generators import GENERATORS, RandomGenerator
 from vendorbox.runtime.sandbox.settings import is_loading
 
 
-class Ambient:
+class CallContext:
     """Both processes draw from the same streams of random numbers, as their code would in one."""
 
     def __init__(self, is_lab: bool) -> None:
         self._is_lab = is_lab
         self._torch: Any = None
-        self._generators: dict[str, Generator] = {}
+        self._generators: dict[str, RandomGenerator] = {}
         self._absent = list(GENERATORS)
         self._agreed: dict[str, object] = {}  # what the other process has, by fingerprint
         self._waiting: dict[str, Any] = {}  # the lab's states for libraries that the worker has yet to import

@@ -10,7 +10,7 @@ from abc import ABCMeta
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.runtime.bridge.errors import RemoteTraceback
-from vendorbox.runtime.bridge.handles import Handle, Held
+from vendorbox.runtime.bridge.handles import ByHandle, Handle
 from vendorbox.runtime.bridge.values import plain
 from vendorbox.runtime.sandbox.views import is_shared
 
@@ -43,7 +43,7 @@ def describe_class(cls: type) -> tuple[Any, ...]:
     module = str(cls.__module__)
     is_library = module in sys.modules and is_shared(module.partition(".")[0]) and not module.startswith("__")
     bases = [base for base in cls.__bases__ if issubclass(base, BaseException)]
-    return "error class", Held(cls), module, cls.__name__, is_library and ".boxes." not in module, bases
+    return "error class", ByHandle(cls), module, cls.__name__, is_library and ".boxes." not in module, bases
 
 
 def build_class(handle: Handle, module: str, name: str, is_library: bool, bases: list[type]) -> Any:
@@ -91,11 +91,11 @@ def describe(error: BaseException, *, with_contents: bool = True) -> tuple[Any, 
     except Exception:
         text = "<its __str__ failed>"
     if not with_contents:
-        return "error", Held(error), type(error), (text,), {}, {}, text
+        return "error", ByHandle(error), type(error), (text,), {}, {}, text
     builtin = _nearest_builtin(type(error))
     fields = {name: getattr(error, name, None) for name in _FIELDS if hasattr(builtin, name)}
     attributes = {name: value for name, value in vars(error).items() if not name.startswith("_vendorbox")}
-    return "error", Held(error), type(error), error.args, fields, attributes, text
+    return "error", ByHandle(error), type(error), error.args, fields, attributes, text
 
 
 def build(handle: Handle, cls: Any, arguments: Any, fields: Any, attributes: Any, text: str) -> BaseException:

@@ -24,7 +24,7 @@ class Handle:
             pass  # Ctrl-C came before `__init__` had run
 
 
-class Held:
+class ByHandle:
     """Makes a value stay where it is. The other process gets a bare handle."""
 
     def __init__(self, value: object) -> None:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from vendorbox.runtime.bridge import exceptions, proxies, records
 from vendorbox.runtime.bridge.errors import CannotCross
-from vendorbox.runtime.bridge.handles import Handle, Held
+from vendorbox.runtime.bridge.handles import ByHandle, Handle
 from vendorbox.runtime.bridge.scalars import PROTOCOL
-from vendorbox.runtime.bridge.training.weight_sync import Shared, Twin
+from vendorbox.runtime.bridge.training.weight_sync import ByReplica, Replica
 from vendorbox.runtime.bridge.transport import shared_blocks
 from vendorbox.runtime.bridge.transport.channel import MOST_DESCRIPTORS
 from vendorbox.runtime.bridge.transport.memory import prefer_huge_pages
@@ -48,16 +48,16 @@ class Writer(UnroutedPickler):
         self._exported: list[int] = []
         self._described: dict[int, tuple[object, Any]] = {}
         self._offset = 0
-        self._blocks: list[shared_blocks.Block] = []
+        self._blocks: list[shared_blocks.SharedBlock] = []
 
     def write(self, kind: str, value: object) -> tuple[bytes, list[int]]:
         news = self.peer.news()
         try:
             self.dump((kind, value, news))
             if self.outputs:
-                from vendorbox.runtime.bridge.training.gradients import Graph
+                from vendorbox.runtime.bridge.training.gradients import CalleeGraph
 
-                self.dump(Graph(self.peer, self.outputs).describe())
+                self.dump(CalleeGraph(self.peer, self.outputs).describe())
         except BaseException as error:
             self.peer.exports.release(self._exported)
             self.peer.take_back(news)
@@ -81,7 +81,7 @@ class Writer(UnroutedPickler):
     def put(self, address: int, size: int) -> Any:
         """Gives the bytes' place: an offset in the arena, or a block to borrow."""
         if size >= shared_blocks.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
-            lent = self.peer.loans.lend(address, size)
+            lent = self.peer.shared_blocks.lend(address, size)
             if lent is not None:
                 self.lasting.append(lent[0])
                 return _append(self._blocks, lent[0]), lent[0].number, lent[1]
@@ -118,7 +118,7 @@ def _describer_for(cls: type) -> _Describer:
     if cls in _OWN_CLASSES:
         return _OWN_CLASSES[cls]
     if hasattr(torch, "nn") and issubclass(cls, (torch.Tensor, torch.nn.Module)):
-        return _describe_tensor if issubclass(cls, torch.Tensor) else _describe_twin
+        return _describe_tensor if issubclass(cls, torch.Tensor) else _describe_replica
     if cls is getattr(torch, "device", None):
         return lambda writer, device: ("device", str(device))
     if hasattr(numpy, "dtype") and issubclass(cls, (numpy.ndarray, numpy.generic, numpy.dtype)):
@@ -148,8 +148,8 @@ def _describer_for(cls: type) -> _Describer:
 
 _OWN_CLASSES: dict[type, _Describer] = {
     Handle: Writer.returning,
-    Held: lambda writer, held: ("handle", writer.export(held.value)),
-    Shared: lambda writer, shared: _describe_twin(writer, shared.value),
+    ByHandle: lambda writer, held: ("handle", writer.export(held.value)),
+    ByReplica: lambda writer, shared: _describe_replica(writer, shared.value),
     Described: lambda writer, described: described.description,
     TracebackType: lambda writer, _: ("named", "builtins", "None"),
 }
@@ -170,15 +170,17 @@ def _describe_tensor(writer: Writer, tensor: Any) -> Any:
     from vendorbox.runtime.bridge.values import tensors
 
     if isinstance(tensor, sys.modules["torch"].nn.Parameter):
-        return _describe_twin(writer, tensor)
+        return _describe_replica(writer, tensor)
     if not tensor.requires_grad:
         return "tensor", tensors.describe(writer, tensor)
     peer = writer.peer
-    if tensor.is_leaf and (id(tensor) in peer.twins.by_id or (writer.is_reply and id(tensor) not in peer.originals)):
-        return _describe_twin(writer, tensor)
+    if tensor.is_leaf and (
+        id(tensor) in peer.weight_sync.by_id or (writer.is_reply and id(tensor) not in peer.originals)
+    ):
+        return _describe_replica(writer, tensor)
     if writer.is_reply:
         return "output", tensors.describe(writer, tensor), _append(writer.outputs, tensor)
-    return "argument", tensors.describe(writer, tensor), Held(tensor), tensor.is_leaf
+    return "argument", tensors.describe(writer, tensor), ByHandle(tensor), tensor.is_leaf
 
 
 def _append(items: list[Any], item: object) -> int:
@@ -186,17 +188,17 @@ def _append(items: list[Any], item: object) -> int:
     return len(items) - 1
 
 
-def _describe_twin(writer: Writer, value: Any) -> Any:
+def _describe_replica(writer: Writer, value: Any) -> Any:
     from vendorbox.runtime.bridge.training import module_proxies
 
-    torch, twin = sys.modules["torch"], writer.peer.twins.by_id.get(id(value))
+    torch, replica = sys.modules["torch"], writer.peer.weight_sync.by_id.get(id(value))
     is_tensor = isinstance(value, torch.Tensor)
     if writer.peer.is_cpu_only and writer.device is None:
         weight = value if is_tensor else next(torch.nn.Module.parameters(value), None)
         if weight is not None and weight.device.type != "cpu":
             writer.device = str(weight.device)
-    if twin is not None and twin.handle is not None:
-        return writer.returning(twin.handle)
+    if replica is not None and replica.handle is not None:
+        return writer.returning(replica.handle)
     if is_tensor:
         return "weight", writer.export(value), isinstance(value, torch.nn.Parameter)
     return "module", writer.export(value), module_proxies.describe(value)
@@ -209,7 +211,7 @@ class Reader(UnroutedUnpickler):
         super().__init__(io.BytesIO(message))
         self.peer, self._channel, self.device = peer, channel, channel.device
         self.failure: Exception | None = None
-        self.unfilled: list[Twin] = []
+        self.unfilled: list[Replica] = []
         self.outputs: dict[int, Any] = {}
         self.graph: Any = None
         self.kept: list[Any] = []
@@ -229,7 +231,7 @@ class Reader(UnroutedUnpickler):
             return None
         if place[0] >= len(self._channel.descriptors):
             raise CannotCross("a large value was lost, since too many files are open", hint="raise `ulimit -n`")
-        return self.peer.loans.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
+        return self.peer.shared_blocks.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
 
     def copy_out(self, offset: int, address: int, size: int) -> None:
         prefer_huge_pages(address, size)
@@ -240,7 +242,7 @@ class Reader(UnroutedUnpickler):
         if self.failure is not None:
             raise self.failure
         if self.unfilled:
-            self.peer.twins.fill(self.unfilled)
+            self.peer.weight_sync.fill(self.unfilled)
         if self.outputs:
             from vendorbox.runtime.bridge.training.gradients import attach
 
@@ -294,21 +296,21 @@ def _build_argument(reader: Reader, description: tuple[Any, ...], original: Hand
     return argument
 
 
-def _build_twin(reader: Reader, key: int, description: Any) -> Any:
+def _build_replica(reader: Reader, key: int, description: Any) -> Any:
     handle = Handle(reader.peer, key)
     from vendorbox.runtime.bridge.training import module_proxies, replicas
 
-    def make() -> Twin:
+    def make() -> Replica:
         local = (
             replicas.empty_tensor(description)
             if type(description) is bool
             else module_proxies.make(handle, description)
         )
-        return replicas.twin_for(reader.peer, local, handle)
+        return replicas.replica_for(reader.peer, local, handle)
 
-    twin, local = reader.peer.twins.copy_of(handle, make)
-    if not twin.is_filled:
-        reader.unfilled.append(twin)
+    replica, local = reader.peer.weight_sync.copy_of(handle, make)
+    if not replica.is_filled:
+        reader.unfilled.append(replica)
     return local
 
 
@@ -333,8 +335,8 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "tensor": _build_tensor,
     "output": _build_output,
     "argument": _build_argument,
-    "weight": _build_twin,
-    "module": _build_twin,
+    "weight": _build_replica,
+    "module": _build_replica,
     "array": _build_array,
     "device": _build_device,
     "made": _alone(plain.make),

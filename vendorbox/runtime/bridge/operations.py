@@ -55,7 +55,7 @@ COMMON: dict[str, Callable[..., Any]] = {
     "nothing": lambda: None,
 }
 
-# How closely the twins are looked at around each. Those that move twins themselves look at none.
+# How closely the replicas are looked at around each. Those that move replicas themselves look at none.
 _DEPTHS = {
     "call": GRADIENTS,
     **dict.fromkeys(("backward_in_place", "accumulate", "accumulate_own"), EVERYTHING),

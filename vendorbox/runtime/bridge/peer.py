@@ -14,19 +14,19 @@ import weakref
 from typing import Any, Callable
 
 from vendorbox.runtime.bridge import exceptions, operations, scalars
-from vendorbox.runtime.bridge.call_context import Ambient
+from vendorbox.runtime.bridge.call_context import CallContext
 from vendorbox.runtime.bridge.handles import Exports, Handle
 from vendorbox.runtime.bridge.messages import Described, Reader, Writer
-from vendorbox.runtime.bridge.training.weight_sync import Twins
+from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 from vendorbox.runtime.bridge.transport import channel as channels
-from vendorbox.runtime.bridge.transport.channel import Channel, Closed
-from vendorbox.runtime.bridge.transport.shared_blocks import Loans
+from vendorbox.runtime.bridge.transport.channel import Channel, ChannelClosed
+from vendorbox.runtime.bridge.transport.shared_blocks import SharedBlocks
 
 VERSION = 1  # of all that crosses
 _RETURNED, _RAISED = "returned", "raised"
 
 
-class _Free(threading.local):
+class _ThreadState(threading.local):
     """The thread's channel, while no message is on it. A finalizer or signal handler in between gets another."""
 
     channel: Channel | None = None
@@ -40,8 +40,8 @@ class Peer:
     def __init__(self, box: str, control: socket.socket, *, is_cpu_only: bool) -> None:
         self.box, self.control, self.is_cpu_only = box, control, is_cpu_only
         self.has_ended = self.is_forked = self._has_missed_changes = False
-        self.exports, self.twins, self.ambient = Exports(), Twins(self), Ambient(self.is_lab)
-        self.loans = Loans()
+        self.exports, self.weight_sync, self.call_context = Exports(), WeightSync(self), CallContext(self.is_lab)
+        self.shared_blocks = SharedBlocks()
         self.releases: collections.deque[int] = collections.deque()
         self.proxies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.classes: dict[int, Any] = {}  # made here for its errors and named tuples
@@ -49,12 +49,12 @@ class Peer:
         self.collects_gradients = 0
         self.operations: dict[str, Callable[..., Any]] = {
             **operations.COMMON,
-            "fetch": self.twins.fetch,
-            "update": self.twins.update,
+            "fetch": self.weight_sync.fetch,
+            "update": self.weight_sync.update,
             "tidy": self._tidy_here,
         }
         self.channels: weakref.WeakSet[Channel] = weakref.WeakSet()
-        self._free = _Free()
+        self._thread = _ThreadState()
 
     def open_channel(self) -> Channel:
         return Channel.open(self.control, channels.OTHER_THREAD)
@@ -69,18 +69,18 @@ class Peer:
     def request(self, operation: str, arguments: tuple[Any, ...]) -> Any:
         if self.has_ended:
             raise self.ending()
-        if self.twins.by_id:
+        if self.weight_sync.by_id:
             self._send_changes(operation, arguments)
-        free = self._free
-        channel, free.channel = free.channel, None
+        thread = self._thread
+        channel, thread.channel = thread.channel, None
         try:
             if channel is None:
                 channel = self._adopt(self.open_channel())
             outcome, value, reader = self._exchange(channel, operation, arguments)
-        except Closed:
+        except ChannelClosed:
             raise self.ending() from None
         finally:
-            free.channel = None if channel is None or channel.is_closed else channel
+            thread.channel = None if channel is None or channel.is_closed else channel
         if reader is None:
             return value
         try:
@@ -109,7 +109,7 @@ class Peer:
         except BaseException:
             channel.close()  # nobody knows how much of a message is on it
             self._has_missed_changes = True
-            self.ambient.forget()
+            self.call_context.forget()
             self.interrupt()
             raise
         finally:
@@ -120,7 +120,7 @@ class Peer:
         try:
             while True:
                 self._answer(channel, *self._read(channel))
-        except (Closed, KeyboardInterrupt):
+        except (ChannelClosed, KeyboardInterrupt):
             pass
         except BaseException:
             if not channel.is_closed:  # if it is, this is how the abandoned call ended
@@ -142,23 +142,23 @@ class Peer:
                 raise
             message, descriptors = self._write_error(channel, error)
         if channel.is_closed:
-            raise Closed
+            raise ChannelClosed
         channel.send(message, descriptors)
 
     def _run(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> Any:
-        free, before = self._free, self.ambient.set_grad_enabled(grad)
-        free.channel = channel
+        thread, before = self._thread, self.call_context.set_grad_enabled(grad)
+        thread.channel = channel
         try:
             if reader is not None:
                 reader.finish()
             try:
                 return self.operations[operation](*arguments)
             finally:
-                if self.twins.by_id and not channel.is_closed:
+                if self.weight_sync.by_id and not channel.is_closed:
                     self._send_changes(operation, arguments)
         finally:
-            free.channel = None
-            self.ambient.set_grad_enabled(before)
+            thread.channel = None
+            self.call_context.set_grad_enabled(before)
 
     def _write_error(self, channel: Channel, error: BaseException) -> tuple[bytes, list[int]]:
         text = exceptions.format_traceback(error)
@@ -181,44 +181,44 @@ class Peer:
             kind, value, news = reader.read()
         if type(news) is bool:
             return kind, value, news, reader
-        grad_enabled, released, ambient = news
+        grad_enabled, released, changes = news
         if released:
-            self.twins.drop_originals(self.exports.release(released))
-        if ambient:
-            self.ambient.apply(ambient)
+            self.weight_sync.drop_originals(self.exports.release(released))
+        if changes:
+            self.call_context.apply(changes)
         return kind, value, grad_enabled, reader
 
     def news(self) -> Any:
         """What rides along with every message: grad mode, and mostly nothing else."""
-        changes = None if self._free.is_tidying else self.ambient.changes()
+        changes = None if self._thread.is_tidying else self.call_context.changes()
         if not changes and not self.releases:
-            return self.ambient.grad_enabled()
+            return self.call_context.grad_enabled()
         released = []
         try:
             while True:
                 released.append(self.releases.popleft())
         except IndexError:
-            return self.ambient.grad_enabled(), released, changes
+            return self.call_context.grad_enabled(), released, changes
 
     def take_back(self, news: Any) -> None:
         """For a message that was never sent."""
         if type(news) is not bool:
             self.releases.extend(news[1])
-            self.ambient.forget()
+            self.call_context.forget()
 
     def tidy(self) -> None:
         """Frees what either side has dropped, when no call comes to carry the news."""
-        is_idle = self.loans.has_idle_blocks()
-        if is_idle or self.releases or self.twins.unused_copies():
-            self._free.is_tidying = True
+        is_idle = self.shared_blocks.has_idle_blocks()
+        if is_idle or self.releases or self.weight_sync.unused_copies():
+            self._thread.is_tidying = True
             self.request("tidy", (is_idle,))
             self._tidy_here(is_idle)
 
     def _tidy_here(self, is_idle: bool) -> None:
-        self._free.is_tidying = True
-        self.twins.drop_unused_copies()
+        self._thread.is_tidying = True
+        self.weight_sync.drop_unused_copies()
         if is_idle:
-            self.loans.drop_spare_blocks()
+            self.shared_blocks.drop_spare_blocks()
 
     def catch_up(self) -> None:
         """A call that was interrupted has not told what it did to the weights."""
@@ -229,14 +229,14 @@ class Peer:
     def _send_changes(self, operation: str, arguments: tuple[Any, ...]) -> None:
         depth = operations.depth_of(operation)
         if depth is not None:
-            self.twins.send_changes(depth, arguments[0] if operation in operations.ON_ONE_MODULE else None)
+            self.weight_sync.send_changes(depth, arguments[0] if operation in operations.ON_ONE_MODULE else None)
 
     def _adopt(self, channel: Channel) -> Channel:
         if self.is_cpu_only and not self.is_lab:
             channel.device = "cpu"
         self.channels.add(channel)
         if self.has_ended:
-            raise Closed
+            raise ChannelClosed
         return channel
 
     def listen(self) -> None:
@@ -248,7 +248,7 @@ class Peer:
                     self.accept(purpose, *descriptors)
                 elif descriptors:
                     os.close(descriptors[0])
-        except Closed:
+        except ChannelClosed:
             pass
 
     def accept(self, purpose: bytes, connection: int, arena: int) -> None:
@@ -261,7 +261,7 @@ class Peer:
         self.has_ended = True
         for channel in list(self.channels):
             channel.wake()
-        self.loans.clear()
+        self.shared_blocks.clear()
 
     def leave_to_parent(self) -> None:
         """In a forked child, which must neither speak on its parent's sockets nor keep them open."""
@@ -269,8 +269,8 @@ class Peer:
         for channel in list(self.channels):
             channel.close()
         self.control.close()
-        self._free, self.exports.lock = _Free(), threading.RLock()
-        self.twins.renew_locks()
+        self._thread, self.exports.lock = _ThreadState(), threading.RLock()
+        self.weight_sync.renew_locks()
 
 
 def start_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:

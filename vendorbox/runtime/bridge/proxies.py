@@ -110,7 +110,7 @@ def special_methods(abilities: int) -> dict[str, Any]:
     return methods
 
 
-class Asked:
+class RemoteAttribute:
     """For an attribute that the stand-in inherits, and that would hide the original's."""
 
     def __init__(self, name: str) -> None:
@@ -122,7 +122,7 @@ class Asked:
 
 @functools.lru_cache(maxsize=None)
 def _proxy_class(name: str, abilities: int) -> type:
-    return type(name, (Proxy,), {**special_methods(abilities), "__slots__": (), "__doc__": Asked("__doc__")})
+    return type(name, (Proxy,), {**special_methods(abilities), "__slots__": (), "__doc__": RemoteAttribute("__doc__")})
 
 
 def make(handle: Handle, name: str, abilities: int) -> Any:

@@ -18,7 +18,7 @@ def _memory_of(value: object, cls: type) -> Any:
     return (ctypes.c_char * (cls.__basicsize__ - object.__basicsize__)).from_address(id(value) + object.__basicsize__)
 
 
-class Generator:
+class RandomGenerator:
     def fingerprint(self) -> object:
         """Cheap, and equal for as long as nothing is drawn."""
         raise NotImplementedError
@@ -30,7 +30,7 @@ class Generator:
         raise NotImplementedError
 
 
-class PythonGenerator(Generator):
+class PythonGenerator(RandomGenerator):
     def __init__(self, module: Any) -> None:
         self._instance = module._inst
         self._memory = _memory_of(self._instance, random.Random.__mro__[1])
@@ -46,7 +46,7 @@ class PythonGenerator(Generator):
         random.setstate((state[0], tuple(array.array("I", state[1])), state[2]))
 
 
-class NumpyGenerator(Generator):
+class NumpyGenerator(RandomGenerator):
     def __init__(self, module: Any) -> None:
         self._instance = module.mtrand._rand
         self._bits = getattr(self._instance, "_bit_generator", None)  # from NumPy 1.17 on
@@ -64,7 +64,7 @@ class NumpyGenerator(Generator):
             self._instance.set_state((state[0], sys.modules["numpy"].frombuffer(state[1], "uint32"), *state[2:]))
 
 
-class TorchGenerator(Generator):
+class TorchGenerator(RandomGenerator):
     """The CPU's. That of a GPU differs between versions, and is only seeded along with it."""
 
     def __init__(self, module: Any) -> None:

@@ -7,7 +7,7 @@ import functools
 import sys
 from typing import TYPE_CHECKING, Any
 
-from vendorbox.runtime.bridge.handles import Handle, Held
+from vendorbox.runtime.bridge.handles import ByHandle, Handle
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.messages import Writer
@@ -21,7 +21,7 @@ def describe(writer: Writer, record: tuple[Any, ...]) -> tuple[Any, ...]:
     cls = type(record)
     origin = vars(cls).get("_vendorbox_class")
     fields = tuple(getattr(cls, "_fields", None) or getattr(cls, "__match_args__", None) or _fields_in_repr(record))
-    kind = origin if origin is not None and origin.peer is writer.peer else Held(cls)
+    kind = origin if origin is not None and origin.peer is writer.peer else ByHandle(cls)
     return "record", kind, cls.__module__, cls.__name__, fields, tuple(record)
 
 

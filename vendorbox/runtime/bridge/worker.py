@@ -34,7 +34,7 @@ def main() -> None:
     _die_with(order["lifeline"])
     if sys.stderr is not None:
         faulthandler.enable()
-    lab = Lab(order["box"], channels.socket_from(order["control"]), is_cpu_only=order["cpu_only"])
+    lab = LabPeer(order["box"], channels.socket_from(order["control"]), is_cpu_only=order["cpu_only"])
     os.register_at_fork(after_in_child=lab.leave_to_parent)
     lab.run()
 
@@ -50,7 +50,7 @@ def _die_with(lifeline: int) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-class Lab(Peer):
+class LabPeer(Peer):
     is_lab = False
     other = "the lab's process"
 
@@ -149,7 +149,7 @@ class Lab(Peer):
             raise BoxError(f"{sys.prefix} is not the environment of box `{self.box}`", hint="run `vendorbox sync`")
         sandbox.enter(self.box)
         for name in GENERATORS:  # the call that imports one may draw from it too
-            sandbox.start().when_imported(name, self.ambient.take_up)
+            sandbox.start().when_imported(name, self.call_context.take_up)
 
     def _import(self, name: str, fromlist: tuple[str, ...] | None, whole: bool) -> Any:
         namespace = sandbox.enter(self.box)

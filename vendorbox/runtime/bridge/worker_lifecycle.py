@@ -17,7 +17,7 @@ from vendorbox.runtime import launch, sandbox
 from vendorbox.runtime.bridge.errors import WorkerDied
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
 from vendorbox.runtime.bridge.transport import channel as channels
-from vendorbox.runtime.bridge.transport.channel import Channel, Closed
+from vendorbox.runtime.bridge.transport.channel import Channel, ChannelClosed
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.state import current_lab, find_box
@@ -32,7 +32,7 @@ _TIDY_SECONDS = 0.5
 _EXIT_SECONDS = 5
 _FORK_SECONDS = 30
 
-_workers: dict[str, Worker] = {}
+_workers: dict[str, WorkerPeer] = {}
 _starting = threading.RLock()
 
 
@@ -52,11 +52,11 @@ def peer_for(name: str) -> Peer:
         return worker
 
 
-def _start(box: Box) -> Worker:
+def _start(box: Box) -> WorkerPeer:
     require_environment(box)
     control, their_control = channels.socket_pair()
     their_lifeline, lifeline = os.pipe()
-    worker = Worker(box, control, lifeline)
+    worker = WorkerPeer(box, control, lifeline)
     order = {
         "box": box.name,
         "control": their_control.fileno(),
@@ -101,7 +101,7 @@ def _variables(box: Box) -> dict[str, str]:
     return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
 
 
-class Worker(Peer):
+class WorkerPeer(Peer):
     is_lab = True
 
     def __init__(self, box: Box, control: socket.socket, lifeline: int) -> None:
@@ -210,7 +210,7 @@ class Worker(Peer):
             control.settimeout(_FORK_SECONDS)
             pid = int(control.recv(32))
             control.setblocking(True)
-        except (Closed, OSError, ValueError):
+        except (ChannelClosed, OSError, ValueError):
             pid = 0
         self._copies[threading.get_ident()] = (control, lifeline, pid)
 

@@ -12,7 +12,7 @@ from typing import Any
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure.bytecode import keep_bytecode
 from vendorbox.runtime.checks.enclosure.guard import refuse_writes
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.offline import refuse_network
 from vendorbox.runtime.checks.processes.process_tree import STACK_SIGNAL
 from vendorbox.runtime.checks.protocol import Job
@@ -22,8 +22,8 @@ from vendorbox.runtime.state import current_lab
 _REDIRECT = "vendorbox.runtime.cures.replacements.cpu"
 
 
-def journal_of(job: Job) -> Journal:
-    return Journal(os.path.join(job["reports"], protocol.JOURNAL))
+def journal_of(job: Job) -> CheckJournal:
+    return CheckJournal(os.path.join(job["reports"], protocol.JOURNAL))
 
 
 def confine(job_file: str) -> Job:
@@ -55,7 +55,7 @@ def confine_descendant() -> None:
         watch_interpreter(job)
 
 
-def report_redirect(journal: Journal) -> None:
+def report_redirect(journal: CheckJournal) -> None:
     if getattr(sys.modules.get(_REDIRECT), "was_used", False):
         journal.warn("it ran through the CPU redirect: the box's hard-coded CUDA was sent to the CPU")
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Any, Iterator
 
 from vendorbox.runtime.checks.faults import Fault, NotApplicable, first_line
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.protocol import Job
 
 
-def prepare_device(job: Job, name: str, journal: Journal | None = None) -> Any:
+def prepare_device(job: Job, name: str, journal: CheckJournal | None = None) -> Any:
     """It never falls back to another."""
     import torch
 
@@ -53,7 +53,7 @@ def synchronise(device: Any) -> None:
         torch.mps.synchronize()
 
 
-def require_gpu_was_used(device: Any, journal: Journal) -> None:
+def require_gpu_was_used(device: Any, journal: CheckJournal) -> None:
     import torch
 
     if device.type != "cuda":
@@ -88,7 +88,7 @@ def _uses_tf32(owner: Any) -> bool:
 
 
 @contextmanager
-def profiling(path: str | None, journal: Journal) -> Iterator[None]:
+def profiling(path: str | None, journal: CheckJournal) -> Iterator[None]:
     if path is None:
         yield
         return

@@ -9,11 +9,11 @@ from typing import Any, Iterator
 from vendorbox.runtime.checks.faults import NotApplicable, as_fault
 
 
-class Stopped(Exception):
+class StepFailed(Exception):
     """A step has failed, and the journal has it."""
 
 
-class Journal:
+class CheckJournal:
     def __init__(self, path: str) -> None:
         self._path = path
 
@@ -43,6 +43,6 @@ class Journal:
             self.write(step=name, status="skipped", message=str(reason))
         except BaseException as error:  # research code calls sys.exit, too
             self.fail(name, error)
-            raise Stopped from None
+            raise StepFailed from None
         else:
             self.write(step=name, status="passed")

@@ -9,7 +9,7 @@ Job = Dict[str, Any]  # smoke/jobs.py writes it
 
 JOB = "job.json"
 TRACE = "trace.pt"  # in the folder where the two sides of `compare` meet
-WARDEN_PID = "pid"
+SUPERVISOR_PID = "pid"
 JOB_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
 DEVICE_MARK = "{device}"
 SHARED_MEMORY = os.path.realpath("/dev/shm")

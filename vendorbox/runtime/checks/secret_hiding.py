@@ -1,7 +1,7 @@
 """Keeps secrets out of what a check leaves behind.
 
 The tool cannot do that alone: a Slurm job has variables of its own, and a box may load some from a file. So each
-Python of a check tells the warden of those that it sees.
+Python of a check tells the supervisor of those that it sees.
 """
 
 from __future__ import annotations
@@ -12,15 +12,15 @@ from contextlib import suppress
 from typing import Any
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.privacy import secret_values
 from vendorbox.runtime.redaction import Redactor
 
 
-def _notes(job: Job) -> Journal:
+def _notes(job: Job) -> CheckJournal:
     """In the scratch folder, which only its owner can read, and which goes with the check."""
-    return Journal(os.path.join(job["scratch"], "secrets"))
+    return CheckJournal(os.path.join(job["scratch"], "secrets"))
 
 
 def note_secrets(job: Job) -> None:
@@ -56,7 +56,7 @@ def hide_secrets_in_reports(job: Job) -> None:
             redactor.file(path)
     path = os.path.join(job["reports"], protocol.JOURNAL)
     with open(path + ".new", "w", encoding="utf-8") as file:
-        file.writelines(json.dumps(redacted(event, redactor)) + "\n" for event in Journal(path).read())
+        file.writelines(json.dumps(redacted(event, redactor)) + "\n" for event in CheckJournal(path).read())
     os.replace(file.name, path)
 
 

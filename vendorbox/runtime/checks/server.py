@@ -1,4 +1,4 @@
-"""Imports torch once, and forks a warden for each check. It runs no tensor operation, after which children hang."""
+"""Imports torch once, and forks a supervisor for each check. It runs no tensor operation, after which children hang."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from vendorbox.runtime.checks import (
 
 
 def serve(*modules: str) -> None:
-    """Takes a job's folder on each line of input, and answers with the warden's pid. It ends with its input."""
+    """Takes a job's folder on each line of input, and answers with the supervisor's pid. It ends with its input."""
     requests, answers = open(os.dup(0)), open(os.dup(1), "w", buffering=1)  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if _preload(modules):
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the wardens leave no zombies
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the supervisors leave no zombies
         print("ready", file=answers)
         for line in requests:
-            print(_fork_warden(json.loads(line), [requests, answers]), file=answers)
+            print(_fork_supervisor(json.loads(line), [requests, answers]), file=answers)
     os._exit(0)
 
 
@@ -44,7 +44,7 @@ def work_through(batch_file: str, *_: str) -> None:
         if running == batch["at_once"]:
             os.wait()
             running -= 1
-        _fork_warden(folder, [])
+        _fork_supervisor(folder, [])
         running += 1
     for _each in range(running):
         os.wait()
@@ -84,7 +84,7 @@ def _has_touched_cuda() -> bool:
     return os.waitpid(child, 0)[1] != 0
 
 
-def _fork_warden(folder: str, unwanted: list[IO[str]]) -> int:
+def _fork_supervisor(folder: str, unwanted: list[IO[str]]) -> int:
     parent = os.getpid()
     child = os.fork()
     if child:
@@ -93,7 +93,7 @@ def _fork_warden(folder: str, unwanted: list[IO[str]]) -> int:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for file in unwanted:
             file.close()
-        supervisor.guard(folder, parent)
+        supervisor.supervise(folder, parent)
     except Exception:
         traceback.print_exc()
     finally:

@@ -14,31 +14,31 @@ from typing import Callable
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure import places, scratch, ways
 from vendorbox.runtime.checks.enclosure.kernel import Unavailable
-from vendorbox.runtime.checks.journal import Journal, Stopped
+from vendorbox.runtime.checks.journal import CheckJournal, StepFailed
 from vendorbox.runtime.checks.processes import process_tree
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.secret_hiding import hide_secrets_in_reports
 
-Way = Callable[[ways.Site], ways.Enclosure]
+Way = Callable[[ways.CheckPaths], ways.Enclosure]
 
 _POLL_SECONDS = 0.005
 _SECONDS_FOR_STACKS = 0.3
 _OUTPUT_SEARCHED = 1 << 20
 
 
-def guard(folder: str, forked_from: int | None = None) -> None:
+def supervise(folder: str, forked_from: int | None = None) -> None:
     """It stops early, with no result, if it is told to or if its parent goes."""
     parent = forked_from or os.getppid()
     signal.signal(signal.SIGTERM, _give_up)
     process_tree.adopt_orphans()
-    with open(os.path.join(folder, protocol.WARDEN_PID), "w") as file:
+    with open(os.path.join(folder, protocol.SUPERVISOR_PID), "w") as file:
         file.write(str(os.getpid()))
     with open(os.path.join(folder, protocol.JOB), encoding="utf-8") as file:
         job = {**json.load(file), "forked": forked_from is not None, "bytecode": places.bytecode_folder()}
     first = os.path.join(folder, protocol.FIRST)
     try:
         _attempt(job, first, parent)
-    except Stopped:
+    except StepFailed:
         return
     if _met_device_assert(first):
         blocking = {**job, "env": {**job["env"], "CUDA_LAUNCH_BLOCKING": "1"}}
@@ -54,7 +54,7 @@ def _give_up(*_: object) -> None:
 
 def _attempt(job: Job, reports: str, parent: int) -> None:
     os.mkdir(reports)
-    journal, started = Journal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
+    journal, started = CheckJournal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
     space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
     job = {**job, "scratch": space, "reports": reports}
     try:
@@ -62,7 +62,7 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
             child = _start(job, journal, parent)
         except Exception as error:
             journal.fail("setup", error)
-            raise Stopped from None
+            raise StepFailed from None
         try:
             status = _watch(child, time.monotonic() + job["check"]["timeout"], parent)
         finally:
@@ -74,13 +74,13 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
             scratch.remove(path)
 
 
-def _start(job: Job, journal: Journal, parent: int) -> process_tree.Child:
+def _start(job: Job, journal: CheckJournal, parent: int) -> process_tree.Child:
     """A way that fails may have left its process half enclosed, so each is tried in a new one."""
-    site, job_file = ways.Site(job), os.path.join(job["reports"], protocol.JOB)
-    variables = {**scratch.furnish(job["scratch"]), **site.caches, **job["env"]}
+    paths, job_file = ways.CheckPaths(job), os.path.join(job["reports"], protocol.JOB)
+    variables = {**scratch.make_home(job["scratch"]), **paths.caches, **job["env"]}
 
     def enclose(way: Way) -> str:
-        enclosure = way(site)
+        enclosure = way(paths)
         journal.write(copy=enclosure.copy, confinement=enclosure.confinement, left_out=enclosure.left_out)
         if enclosure.warning:
             journal.warn(enclosure.warning)
@@ -100,7 +100,7 @@ def _start(job: Job, journal: Journal, parent: int) -> process_tree.Child:
         try:
             return fork(way)
         except Unavailable:
-            scratch.remove(site.copy)
+            scratch.remove(paths.copy)
     return fork(ways.unaided)
 
 
@@ -118,7 +118,7 @@ def _watch(child: process_tree.Child, deadline: float, parent: int) -> int | Non
 
 
 def _met_device_assert(reports: str) -> bool:
-    events = Journal(os.path.join(reports, protocol.JOURNAL)).read()
+    events = CheckJournal(os.path.join(reports, protocol.JOURNAL)).read()
     failures = [event["message"] for event in events if event.get("status") == "failed"]
     if not failures and any("done" in event for event in events):
         return False

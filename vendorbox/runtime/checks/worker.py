@@ -12,10 +12,10 @@ import vendorbox
 from vendorbox.runtime.checks.confine import confine, journal_of, report_redirect, seed
 from vendorbox.runtime.checks.devices import prepare_device
 from vendorbox.runtime.checks.inputs import write_data
-from vendorbox.runtime.checks.journal import Journal, Stopped
+from vendorbox.runtime.checks.journal import CheckJournal, StepFailed
 from vendorbox.runtime.checks.kinds.command import check_command
 from vendorbox.runtime.checks.kinds.script import check_script
-from vendorbox.runtime.checks.processes.fresh_processes import Spares
+from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.state import current_lab
 
@@ -25,7 +25,7 @@ def work(job_file: str) -> None:
     job = confine(job_file)
     sys.argv[:] = [job["check"]["name"]]  # some modules parse arguments when they are imported
     journal, pid = journal_of(job), os.getpid()
-    with suppress(Stopped):
+    with suppress(StepFailed):
         _run(job, journal)
     if os.getpid() == pid:  # and not a child that the box has forked and let run on
         for box in current_lab().boxes.values():
@@ -39,10 +39,10 @@ def work(job_file: str) -> None:
     os._exit(0)  # a thread that the box left running must not turn a result into a timeout
 
 
-def _run(job: Job, journal: Journal) -> None:
+def _run(job: Job, journal: CheckJournal) -> None:
     kind = job["check"]["kind"]
     with journal.step("setup"):
-        spares = Spares(job)
+        fresh_processes = FreshProcesses(job)
         vendorbox.box(job["box"])
         needs_torch = job["device"] != "cpu" or kind == "model" or (kind == "script" and _has_torch())
         device = prepare_device(job, job["device"], journal) if needs_torch else "cpu"
@@ -55,7 +55,7 @@ def _run(job: Job, journal: Journal) -> None:
     elif kind == "model":
         from vendorbox.runtime.checks.kinds.model.steps import check_model
 
-        check_model(job, device, journal, spares)
+        check_model(job, device, journal, fresh_processes)
     elif kind == "script":
         check_script(job, device, journal)
     elif kind == "command":

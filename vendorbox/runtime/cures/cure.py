@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Callable, Iterable, NamedTuple
 
 from vendorbox.runtime.cures.edits import Edit
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 
 EXACT, APPROXIMATE, STUB = "exact", "approximate", "stub"
 
@@ -15,7 +15,7 @@ BY_FIX = "`--fix`"
 BY_CONSENT = "`--allow`"
 BY_HAND = "You"  # it undoes a silent change, which no check can see
 
-Detector = Callable[[Source], Iterable[Edit]]
+Detector = Callable[[SourceText], Iterable[Edit]]
 
 
 class Cure(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterable, NamedTuple
 
 from vendorbox.runtime.cures.expressions import Call
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 
 REPLACEMENTS = "vendorbox.runtime.cures.replacements"
 GLOBAL_NAME = "__cured__"  # that package, among the globals of a cured module
@@ -54,7 +54,7 @@ def pass_receiver_through(replacement: str, call: Call, certain: bool = True) ->
     return pass_through(replacement, call.start, call.receiver_end, certain)
 
 
-def rebind(source: Source, name: str, replacement: str) -> Edit:
+def rebind(source: SourceText, name: str, replacement: str) -> Edit:
     """Gives a module's own function or class another value, on a line after the last, which moves no other."""
     end = len(source.text)
     return Edit(end, end, f"\n{name} = {GLOBAL_NAME}.{replacement}\n", certain=False)

@@ -1,4 +1,4 @@
-"""Finds the extent of calls and operands in a `Source`."""
+"""Finds the extent of calls and operands in a `SourceText`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import keyword
 import re
 from typing import Iterator, NamedTuple
 
-from vendorbox.runtime.cures.source import Reference, Source, is_word
+from vendorbox.runtime.cures.source import Reference, SourceText, is_word
 
 _BRACKET_OR_COMMA = re.compile(r"[()\[\]{},]")
 _KEYWORD_ARGUMENT = re.compile(r"(\w+)\s*=(?!=)\s*")
@@ -49,7 +49,7 @@ class Call(NamedTuple):
         return self.argument(name, place) is None and not any(each.code.startswith("*") for each in self.arguments)
 
 
-def arguments_at(source: Source, opening: int) -> tuple[list[Argument], int]:
+def arguments_at(source: SourceText, opening: int) -> tuple[list[Argument], int]:
     """What a pair of brackets holds, and its end. That is 0 if it is never closed."""
     arguments, depth, start = [], 0, opening + 1
     for found in _BRACKET_OR_COMMA.finditer(source.code, opening):
@@ -67,18 +67,18 @@ def arguments_at(source: Source, opening: int) -> tuple[list[Argument], int]:
     return [], 0
 
 
-def call_of(source: Source, reference: Reference) -> Call | None:
+def call_of(source: SourceText, reference: Reference) -> Call | None:
     opening = _OPENING.match(source.code, reference.end)
     arguments, end = arguments_at(source, opening.end() - 1) if opening else ([], 0)
     return Call(reference.start, reference.end, end, arguments, reference.name) if end else None
 
 
-def calls(source: Source, *names: str) -> Iterator[Call]:
+def calls(source: SourceText, *names: str) -> Iterator[Call]:
     if any(source.may_use(name.partition(".")[0]) for name in names):
         yield from filter(None, (call_of(source, each) for each in source.references(names)))
 
 
-def attributes(source: Source, name: str) -> Iterator[tuple[Span, int]]:
+def attributes(source: SourceText, name: str) -> Iterator[tuple[Span, int]]:
     """Each `OWNER.name`: the owner, and the end of the name."""
     for start in source.occurrences(name):
         dot = source.before(start) - 1
@@ -88,14 +88,14 @@ def attributes(source: Source, name: str) -> Iterator[tuple[Span, int]]:
                 yield owner, start + len(name)
 
 
-def method_calls(source: Source, name: str) -> Iterator[Call]:
+def method_calls(source: SourceText, name: str) -> Iterator[Call]:
     for owner, end in attributes(source, name):
         call = call_of(source, Reference("", owner.start, end, False))
         if call:
             yield call._replace(receiver_end=owner.end)
 
 
-def primary_start(source: Source, end: int) -> int:
+def primary_start(source: SourceText, end: int) -> int:
     """Of the name, literal or brackets, with all their attributes, calls and subscripts, that end here."""
     code, start = source.code, end
     while start:
@@ -132,7 +132,7 @@ def _ends_line_as_a_literal(code: str, end: int, following: int) -> bool:
     )
 
 
-def ends_primary(source: Source, end: int) -> bool:
+def ends_primary(source: SourceText, end: int) -> bool:
     last = source.code[end - 1 : end]
     if is_word(last):
         word = source.code[source.word_start(end) : end]
@@ -140,7 +140,7 @@ def ends_primary(source: Source, end: int) -> bool:
     return last in (")", "]", "}", '"') or (last == "." and source.code[end - 2 : end - 1].isdigit())
 
 
-def primary_end(source: Source, start: int) -> int:
+def primary_end(source: SourceText, start: int) -> int:
     """`start` itself if no primary begins there."""
     found = _ATOM.match(source.code, start)
     end = start
@@ -160,7 +160,7 @@ def _opening_of(code: str, closing: int) -> int:
     return 0
 
 
-def subclasses_of(source: Source, *names: str) -> Iterator[tuple[Reference, str]]:
+def subclasses_of(source: SourceText, *names: str) -> Iterator[tuple[Reference, str]]:
     """Each mention of one of these as a base, and the code of that class."""
     for reference in source.references(names) if "class" in source.words else ():
         line_start = source.code.rfind("\n", 0, reference.start) + 1
@@ -168,7 +168,7 @@ def subclasses_of(source: Source, *names: str) -> Iterator[tuple[Reference, str]
             yield reference, source.block(line_start)
 
 
-def value_end(source: Source, start: int) -> int:
+def value_end(source: SourceText, start: int) -> int:
     """Of the argument whose value begins here. 0 if it is no argument, or belongs to a lambda."""
     depth, end = 0, 0
     for found in _BRACKET_OR_COMMA.finditer(source.code, start):

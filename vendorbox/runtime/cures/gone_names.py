@@ -6,19 +6,21 @@ import re
 from typing import Collection, Iterator, Mapping
 
 from vendorbox.runtime.cures.edits import REPLACEMENTS, Edit, point_to
-from vendorbox.runtime.cures.source import Import, Source
+from vendorbox.runtime.cures.source import Import, SourceText
 
 _IS_ASSIGNED = re.compile(r"[ \t]*=[^=]")
 
 
-class Moves:
-    def __init__(self, moves: Mapping[str, str], doubtful: Collection[str] = (), *, guarded_too: bool = True) -> None:
+class GoneNames:
+    def __init__(
+        self, replacements: Mapping[str, str], doubtful: Collection[str] = (), *, guarded_too: bool = True
+    ) -> None:
         """From each full dotted name to its name within `replacements`. Some releases still have the `doubtful`."""
-        self._moves, self._doubtful, self._guarded_too = moves, doubtful, guarded_too
-        self._last_words = {name.rpartition(".")[2] for name in moves}
-        self._libraries = {name.partition(".")[0] for name in moves}
+        self._replacements, self._doubtful, self._guarded_too = replacements, doubtful, guarded_too
+        self._last_words = {name.rpartition(".")[2] for name in replacements}
+        self._libraries = {name.partition(".")[0] for name in replacements}
 
-    def __call__(self, source: Source) -> Iterator[Edit]:
+    def __call__(self, source: SourceText) -> Iterator[Edit]:
         if source.words.isdisjoint(self._last_words) or not any(map(source.may_use, self._libraries)):
             return
         for statement in source.imports:
@@ -27,19 +29,19 @@ class Moves:
                 yield edit
             elif edit and self._guarded_too:
                 yield edit._replace(certain=False)
-        for name, start, end, is_bare in source.references(self._moves, self._last_words):
+        for name, start, end, is_bare in source.references(self._replacements, self._last_words):
             # A bare name is bound by an import, which is cured already. An assignment is the authors' own cure.
             if not is_bare and not _IS_ASSIGNED.match(source.code, end):
                 certain = name not in self._doubtful and not source.is_guarded(start)
-                yield point_to(self._moves[name], start, end, certain)._replace(name=name)
+                yield point_to(self._replacements[name], start, end, certain)._replace(name=name)
 
     def _gone_part(self, name: str) -> str | None:
-        while name and name not in self._moves:
+        while name and name not in self._replacements:
             name = name.rpartition(".")[0]
         return name or None
 
     def _replacement(self, name: str, gone: str) -> str | None:
-        return self._moves[gone] + name[len(gone) :]
+        return self._replacements[gone] + name[len(gone) :]
 
     def _edit_import(self, statement: Import) -> Edit | None:
         module, pieces, all_gone = statement.module, [], []
@@ -54,7 +56,7 @@ class Moves:
             all_gone.append(gone)
             if module is None and alias is None:  # it binds the top, and the rest is cured where it is used
                 name = name.partition(".")[0]
-                new = self._moves.get(name)
+                new = self._replacements.get(name)
             if new:
                 package, _, last = f"{REPLACEMENTS}.{new}".rpartition(".")
                 pieces.append(f"from {package} import {last}" + ("" if name == "*" else f" as {alias or name}"))
@@ -66,20 +68,20 @@ class Moves:
         return Edit(statement.start, statement.end, "; ".join(pieces), certain, name=" ".join(all_gone))
 
 
-class MovesInTable(Moves):
+class GoneNamesInTable(GoneNames):
     """For the rows of `moved_names` that begin with these libraries. `replacements.moved` looks each up."""
 
     def __init__(self, *libraries: str, doubtful: Collection[str] = ()) -> None:
         super().__init__({}, doubtful)
         self._libraries = set(libraries)
 
-    def __call__(self, source: Source) -> Iterator[Edit]:
-        if not self._moves:  # not before, since each manifest with a cure loads the catalogue
+    def __call__(self, source: SourceText) -> Iterator[Edit]:
+        if not self._replacements:  # not before, since each manifest with a cure loads the catalogue
             from vendorbox.runtime.cures.moved_names import MOVED
 
             names = [name for name in MOVED if name.partition(".")[0] in self._libraries]
             self._last_words = {name.rpartition(".")[2] for name in names}
-            self._moves = {name: _in_moved(name) for name in names}
+            self._replacements = {name: _in_moved(name) for name in names}
         return super().__call__(source)
 
     def _replacement(self, name: str, gone: str) -> str | None:

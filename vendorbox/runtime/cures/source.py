@@ -45,7 +45,7 @@ def _blank(found: re.Match[str]) -> str:
     return " " * len(text) if text[0] in "#\\" else '"' + " " * (len(text) - 2) + '"'
 
 
-class Source:
+class SourceText:
     def __init__(self, text: str) -> None:
         self.text, self.code = text, _NOT_CODE.sub(_blank, text)
         self.words = set(self.code.translate(_PUNCTUATION).split())

@@ -14,7 +14,7 @@ from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, BY_HAND, EXACT, Cure
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 from vendorbox.smoke.results import Result
 from vendorbox.support.text import one_line
 from vendorbox.survey import names
@@ -80,7 +80,7 @@ class Adviser:
 
     def _cures(self, said: str, reason: str) -> Iterator[Remedy]:
         trees = [list_repo_files(folder) for folder in (self._folder, self._private_folder) if folder.is_dir()]
-        sources = [Source(tree.read(name)) for tree in trees for name in tree.python]
+        sources = [SourceText(tree.read(name)) for tree in trees for name in tree.python]
         order = [*(each for each in CURES if each not in _LEAST_TRUSTING_FIRST), *_LEAST_TRUSTING_FIRST]
         for cure in (CURES[id] for id in order if id not in self._box.cures):
             if cure.turned_on != BY_HAND and _explains(cure, said, sources):
@@ -126,7 +126,7 @@ class Adviser:
         return found[name].package.version if found else None
 
 
-def _explains(cure: Cure, said: str, sources: list[Source]) -> bool:
+def _explains(cure: Cure, said: str, sources: list[SourceText]) -> bool:
     """The error must be the one that it mends, and the code must have what it edits."""
     edits = (edit for source in sources for edit in cure.detect(source))
     if cure.symptom:
@@ -145,7 +145,7 @@ def _suspects(failure: Result, said: str, folder: Path) -> list[str]:
     named = re.findall(r"(?:module|from|named) '(\w+)", said)
     raising = re.findall(r"-packages[/\\](\w+)", trace)[::-1]
     files = [Path(each) for each in re.findall(r'File "([^"]+)"', trace)[::-1] if Path(each).is_relative_to(folder)]
-    sources = (Source(RepoFiles(folder).read(file.relative_to(folder).as_posix())) for file in files[:2])
+    sources = (SourceText(RepoFiles(folder).read(file.relative_to(folder).as_posix())) for file in files[:2])
     bindings = [
         (alias or name.partition(".")[0], (each.module or name).partition(".")[0])
         for source in sources

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from vendorbox.runtime.bridge.errors import CannotCross
-from vendorbox.runtime.bridge.handles import Handle, Held
+from vendorbox.runtime.bridge.handles import ByHandle, Handle
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.peer import Peer
@@ -41,14 +41,14 @@ def accumulate(tensor: Any, gradient: Any) -> None:
     torch.autograd.backward([tensor], [gradient.to(tensor.device)], retain_graph=True)
 
 
-class Graph:
+class CalleeGraph:
     """The callee's side of a call that awaits its backward."""
 
     def __init__(self, peer: Peer, outputs: list[Any]) -> None:
         self._peer, self._outputs = peer, outputs
         leaves, self._is_reentrant = _leaves_below(outputs)
-        self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in peer.twins.by_id]
-        peer.twins.train_in_this_thread(self._shared)
+        self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in peer.weight_sync.by_id]
+        peer.weight_sync.train_in_this_thread(self._shared)
         known = set(map(id, self._shared))
         self._own = [leaf for leaf in leaves if id(leaf) not in known]
         self._own_gradients: list[tuple[Any, Any]] = []
@@ -56,7 +56,7 @@ class Graph:
     def describe(self) -> tuple[Any, ...]:
         originals = self._peer.originals
         inputs = [originals[id(leaf)][0] if id(leaf) in originals else leaf for leaf in self._shared]
-        return Held(self), inputs, bool(self._own), self._is_reentrant
+        return ByHandle(self), inputs, bool(self._own), self._is_reentrant
 
     def backward(self, gradients: list[Any], wanted: list[bool]) -> list[Any]:
         """The graph is retained, since later calls may have built on it. It goes with its handle."""
@@ -74,7 +74,7 @@ class Graph:
         return [found.get(id(leaf)) for leaf in self._shared]
 
     def _by_accumulating(self, outputs: list[Any], gradients: list[Any]) -> list[Any]:
-        """`torch.utils.checkpoint` refuses `autograd.grad`. The weights that it hides get theirs as twins."""
+        """`torch.utils.checkpoint` refuses `autograd.grad`. The weights that it hides get theirs as replicas."""
         before = [leaf.grad for leaf in self._shared]
         self._peer.collects_gradients += 1
         try:
@@ -114,8 +114,8 @@ def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
 
 def attach(outputs: list[Any], graph: Handle, inputs: list[Any], has_own_leaves: bool, is_reentrant: bool) -> None:
     """Makes tensors that have just arrived the outputs of the call."""
-    call = _Call(graph, inputs, is_reentrant)
-    graph.peer.twins.train_in_this_thread(inputs)
+    call = _CallerSide(graph, inputs, is_reentrant)
+    graph.peer.weight_sync.train_in_this_thread(inputs)
     # It gets a gradient from `backward` and none from `autograd.grad`, just as the callee's own leaves should.
     anchor = torch.zeros((), device="cpu", requires_grad=has_own_leaves or is_reentrant or not inputs)
     if has_own_leaves:
@@ -123,7 +123,7 @@ def attach(outputs: list[Any], graph: Handle, inputs: list[Any], has_own_leaves:
     RemoteCall.apply(call, outputs, anchor, *inputs)
 
 
-class _Call:
+class _CallerSide:
     """The caller's side."""
 
     def __init__(self, graph: Handle, inputs: list[Any], is_reentrant: bool) -> None:
@@ -141,7 +141,7 @@ class _Call:
 
 class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, call: _Call, outputs: list[Any], anchor: Any, *inputs: Any) -> tuple[Any, ...]:
+    def forward(context: Any, call: _CallerSide, outputs: list[Any], anchor: Any, *inputs: Any) -> tuple[Any, ...]:
         context.call, context.has_own_leaves = call, bool(anchor._backward_hooks)
         if hasattr(context, "set_materialize_grads"):
             context.set_materialize_grads(False)  # or weights behind an unused output would get zeros, and decay

@@ -37,8 +37,8 @@ def describe(module: Any) -> tuple[Any, ...]:
         own.update((_SAVING, _LOADING))
     if vars(module).get("_load_state_dict_pre_hooks"):
         own.add(_LOADING)
-    kin = next(base.__name__ for base in cls.__mro__ if getattr(torch.nn, base.__name__, None) is base)
-    return cls.__name__, proxies.abilities_of(cls), own, kin, cls._version
+    torch_base = next(base.__name__ for base in cls.__mro__ if getattr(torch.nn, base.__name__, None) is base)
+    return cls.__name__, proxies.abilities_of(cls), own, torch_base, cls._version
 
 
 def _overrides(cls: type, name: str) -> bool:
@@ -46,14 +46,14 @@ def _overrides(cls: type, name: str) -> bool:
 
 
 def make(handle: Handle, description: tuple[Any, ...]) -> Any:
-    name, abilities, own, kin, version = description
+    name, abilities, own, torch_base, version = description
     overridden = frozenset(each for each in own if hasattr(torch.nn.Module, each)) - _ALWAYS_LOCAL
-    mirror = _mirror_class(name, abilities, overridden, kin, version)()
-    vars(mirror)[HANDLE] = handle
-    return mirror
+    proxy = _proxy_class(name, abilities, overridden, torch_base, version)()
+    vars(proxy)[HANDLE] = handle
+    return proxy
 
 
-class Mirror(Remote, torch.nn.Module):  # type: ignore[misc]
+class ModuleProxy(Remote, torch.nn.Module):  # type: ignore[misc]
     def forward(self, *arguments: Any, **options: Any) -> Any:
         return proxies.handle_of(self).peer.request("call", (self, options, *arguments))
 
@@ -79,7 +79,7 @@ class Mirror(Remote, torch.nn.Module):  # type: ignore[misc]
         if HANDLE not in scope or name in scope:
             return True
         if hasattr(torch.nn.Module, name):
-            return not isinstance(vars(type(self)).get(name), proxies.Asked)
+            return not isinstance(vars(type(self)).get(name), proxies.RemoteAttribute)
         return any(name in scope[table] for table in ("_parameters", "_buffers", "_modules"))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
@@ -116,8 +116,8 @@ def _load_there(self: Any, state: dict[str, Any], prefix: str, metadata: Any, st
         known.extend(more)
 
 
-def _call_there(mirror: Any, name: str, *arguments: Any, **options: Any) -> Any:
-    return proxies.handle_of(mirror).peer.request("method", (mirror, name, arguments, options))
+def _call_there(proxy: Any, name: str, *arguments: Any, **options: Any) -> Any:
+    return proxies.handle_of(proxy).peer.request("method", (proxy, name, arguments, options))
 
 
 def _remote_method(name: str) -> Any:
@@ -125,12 +125,12 @@ def _remote_method(name: str) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def _mirror_class(name: str, abilities: int, overridden: frozenset[str], kin: str, version: int) -> Any:
+def _proxy_class(name: str, abilities: int, overridden: frozenset[str], torch_base: str, version: int) -> Any:
     members = proxies.special_methods(abilities)
     members.pop("__call__", None)
     special = {_SAVING: _save_there, _LOADING: _load_there}
-    members.update({each: special.get(each) or proxies.Asked(each) for each in overridden})
+    members.update({each: special.get(each) or proxies.RemoteAttribute(each) for each in overridden})
     members.update({each: _remote_method(each) for each in _ALWAYS_REMOTE})
     # `isinstance(layer, nn.Conv2d)` falls back on `__class__`, so an initialiser of the lab's finds its layers.
-    looks_like = type(name, (getattr(torch.nn, kin, torch.nn.Module),), {})
-    return type(name, (Mirror,), {**members, "_version": version, "__class__": property(lambda self: looks_like)})
+    looks_like = type(name, (getattr(torch.nn, torch_base, torch.nn.Module),), {})
+    return type(name, (ModuleProxy,), {**members, "_version": version, "__class__": property(lambda self: looks_like)})

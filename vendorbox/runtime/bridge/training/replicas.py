@@ -1,4 +1,4 @@
-"""Twins of tensors and modules: how each notices a change, and takes one."""
+"""Replicas of tensors and modules: how each notices a change, and takes one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from vendorbox.runtime.bridge.training.weight_sync import COUNTERS, EVERYTHING, GRADIENTS, Shared, Twin
+from vendorbox.runtime.bridge.training.weight_sync import COUNTERS, EVERYTHING, GRADIENTS, ByReplica, Replica
 from vendorbox.runtime.bridge.transport.memory import same_bytes
 from vendorbox.runtime.bridge.values import tensors
 
@@ -21,8 +21,8 @@ _TABLES = ("_parameters", "_buffers", "_modules")
 _count_users = getattr(torch._C, "_storage_Use_Count", None)
 
 
-def twin_for(peer: Peer, local: Any, handle: Handle | None) -> Twin:
-    return (TensorTwin if isinstance(local, torch.Tensor) else ModuleTwin)(peer, local, handle)
+def replica_for(peer: Peer, local: Any, handle: Handle | None) -> Replica:
+    return (TensorReplica if isinstance(local, torch.Tensor) else ModuleReplica)(peer, local, handle)
 
 
 def empty_tensor(is_parameter: bool) -> Any:
@@ -81,7 +81,7 @@ class _LastSent:
         return self.values
 
 
-class TensorTwin(Twin):
+class TensorReplica(Replica):
     def __init__(self, peer: Peer, local: Any, handle: Handle | None) -> None:
         super().__init__(peer, local, handle)
         self._data, self._gradient = _LastSent(), _LastSent()
@@ -157,7 +157,7 @@ class TensorTwin(Twin):
         self._data.note(tensor)
 
 
-class ModuleTwin(Twin):
+class ModuleReplica(Replica):
     """Its mode, and which parameters, buffers and children it has."""
 
     _layout: Any = _UNKNOWN
@@ -165,9 +165,9 @@ class ModuleTwin(Twin):
     def forget(self) -> None:
         self._layout = _UNKNOWN
 
-    def weights(self, twins: list[Twin]) -> set[int]:
+    def weights(self, replicas: list[Replica]) -> set[int]:
         """Every buffer is among them, since batch norm changes its statistics and no counter shows it."""
-        close = {id(twin.local) for twin in twins if type(twin.local) is torch.Tensor}
+        close = {id(replica.local) for replica in replicas if type(replica.local) is torch.Tensor}
         waiting = [self.local]
         while waiting:
             scope = vars(waiting.pop())
@@ -184,7 +184,7 @@ class ModuleTwin(Twin):
         if layout == self._layout:
             return None
         self._layout, scope = layout, vars(self.local)
-        tables = [{name: None if each is None else Shared(each) for name, each in scope[t].items()} for t in _TABLES]
+        tables = [{name: None if each is None else ByReplica(each) for name, each in scope[t].items()} for t in _TABLES]
         return self.local.training, tables, set(scope.get("_non_persistent_buffers_set", ()))
 
     def apply(self, change: tuple[Any, ...]) -> None:

@@ -22,7 +22,7 @@ _ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(MOST_DESCRIPTORS * array.array("i").it
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
-class Closed(Exception):
+class ChannelClosed(Exception):
     """The other end has gone, or has given the channel up."""
 
 
@@ -45,7 +45,7 @@ def send_descriptors(control: socket.socket, purpose: bytes, first: int, second:
         control.sendmsg([purpose], _as_rights((first, second)), _NO_SIGPIPE)
     except OSError as error:
         if isinstance(error, ConnectionError) or control.fileno() < 0:
-            raise Closed from error
+            raise ChannelClosed from error
         raise
 
 
@@ -54,9 +54,9 @@ def receive_descriptors(control: socket.socket) -> tuple[bytes, list[int]]:
     try:
         purpose, rights, _, _ = control.recvmsg(1, _ROOM_FOR_DESCRIPTORS)
     except OSError as error:
-        raise Closed from error
+        raise ChannelClosed from error
     if not purpose:
-        raise Closed
+        raise ChannelClosed
     return purpose, _from_rights(rights)
 
 
@@ -97,7 +97,7 @@ class Channel:
             if data:
                 self._socket.sendall(data, _NO_SIGPIPE)
         except ConnectionError as error:
-            raise Closed from error
+            raise ChannelClosed from error
 
     def receive(self) -> bytes:
         try:
@@ -109,7 +109,7 @@ class Channel:
             missing = _LENGTH.unpack_from(data)[0] + _LENGTH.size - len(data)
             return data[_LENGTH.size :] + self._exactly(missing) if missing else data[_LENGTH.size :]
         except ConnectionError as error:
-            raise Closed from error
+            raise ChannelClosed from error
 
     def _exactly(self, size: int) -> bytearray:
         data = bytearray(size)
@@ -117,7 +117,7 @@ class Channel:
         while rest:
             count = self._socket.recv_into(rest)
             if not count:
-                raise Closed
+                raise ChannelClosed
             rest = rest[count:]
         return data
 

@@ -17,15 +17,15 @@ from vendorbox.runtime.bridge.transport import memory
 
 SMALLEST = 1 << 20  # below it, a copy through the arena is as quick
 _MOST_BLOCKS = 32  # each holds a file open in both processes
-_PATIENCE = 256  # loans, after which a block that has stayed idle or stayed out is given up
-_IDLE_SECONDS = 10  # with no loan, after which all spare memory goes back to the system
+_LENDINGS_KEPT = 256  # after so many, a block that has stayed idle or stayed out is given up
+_IDLE_SECONDS = 10  # with nothing lent or borrowed, after which all spare memory goes back to the system
 _HEADER = 64
 _FREE, _LENT, _KEPT = range(3)
 
 _numbers = itertools.count()
 
 
-class Block:
+class SharedBlock:
     """It owns the descriptor."""
 
     address = 0
@@ -34,7 +34,7 @@ class Block:
         self.descriptor, self.size, self.number = descriptor, size, number
         self.address = memory.map_shared(descriptor, size)
         self.state = ctypes.c_uint8.from_address(self.address)
-        self.last_loan = 0
+        self.last_lent = 0
         self.is_borrowed = False
 
     def free(self, free: int = _FREE) -> None:
@@ -57,63 +57,63 @@ class Block:
             unmap(self.address, self.size)
 
 
-class _Loan:
-    def __init__(self, block: Block) -> None:
+class _InUse:
+    def __init__(self, block: SharedBlock) -> None:
         self._block, block.is_borrowed = block, True
 
     def __del__(self) -> None:
         self._block.free()
 
 
-class Loans:
+class SharedBlocks:
     """Those to one process, and those from it."""
 
     def __init__(self) -> None:
-        self._own: list[Block] = []
-        self._borrowed: dict[int, Block] = {}
+        self._own: list[SharedBlock] = []
+        self._borrowed: dict[int, SharedBlock] = {}
         self._clock = 0
         self._last_use = 0.0
         self._lock = threading.RLock()
         _all.add(self)
 
-    def lend(self, address: int, size: int) -> tuple[Block, list[int]] | None:
+    def lend(self, address: int, size: int) -> tuple[SharedBlock, list[int]] | None:
         """A block that holds these bytes, and the numbers of all that may be lent again. None if there is no room."""
         with self._lock:
             self._clock, self._last_use = self._clock + 1, time.monotonic()
-            since = self._clock - _PATIENCE
-            self._own = [block for block in self._own if block.state.value != _KEPT and block.last_loan > since]
+            since = self._clock - _LENDINGS_KEPT
+            self._own = [block for block in self._own if block.state.value != _KEPT and block.last_lent > since]
             block = self._free_block(_HEADER + size) or self._new_block(_HEADER + size)
             if block is None:
                 return None
-            block.state.value, block.last_loan = _LENT, self._clock
+            block.state.value, block.last_lent = _LENT, self._clock
             numbers = [each.number for each in self._own]
         ctypes.memmove(block.address + _HEADER, address, size)
         return block, numbers
 
-    def _free_block(self, size: int) -> Block | None:
+    def _free_block(self, size: int) -> SharedBlock | None:
         fitting = (block for block in self._own if block.state.value == _FREE and size <= block.size <= 2 * size)
         return next(fitting, None)
 
-    def _new_block(self, size: int) -> Block | None:
+    def _new_block(self, size: int) -> SharedBlock | None:
         if len(self._own) >= _MOST_BLOCKS:
             return None
         size += -size % (1 << size.bit_length() - 3)  # so that sizes which vary a little share a block
         try:
-            self._own.append(Block(memory.nameless_file(size), size, next(_numbers)))
+            self._own.append(SharedBlock(memory.nameless_file(size), size, next(_numbers)))
         except OSError:
             return None
         return self._own[-1]
 
     def borrow(self, descriptor: int, number: int, numbers: list[int], size: int) -> Any:
-        """A buffer. The loan ends when that is freed."""
+        """A buffer. The block is free again when that goes."""
         with self._lock:
             self._last_use = time.monotonic()
             self._let_go_of([each for each in self._borrowed if each not in numbers])
             block = self._borrowed.get(number)
             if block is None:
-                block = self._borrowed[number] = Block(os.dup(descriptor), os.fstat(descriptor).st_size, number)
+                block = self._borrowed[number] = SharedBlock(os.dup(descriptor), os.fstat(descriptor).st_size, number)
             buffer: Any = (ctypes.c_char * (block.size - _HEADER)).from_address(block.address + _HEADER)
-            buffer.loan = _Loan(block)
+            buffer.in_use = _InUse(block)
         return memoryview(buffer).cast("B")[:size]
 
     def _let_go_of(self, numbers: list[int]) -> None:
@@ -147,7 +147,7 @@ class Loans:
         self._borrowed = {}
 
 
-_all: weakref.WeakSet[Loans] = weakref.WeakSet()
+_all: weakref.WeakSet[SharedBlocks] = weakref.WeakSet()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

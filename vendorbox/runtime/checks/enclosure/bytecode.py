@@ -22,8 +22,8 @@ def keep_bytecode(job: Job) -> None:
         return str(job["bytecode"] + os.path.splitdrive(os.path.normpath(path))[1])
 
     def get_kept_data(self: Any, path: Any) -> Any:
-        twin = kept(path)
-        return get_data(self, twin if twin and os.path.exists(twin) else path)
+        kept_path = kept(path)
+        return get_data(self, kept_path if kept_path and os.path.exists(kept_path) else path)
 
     def set_kept_data(self: Any, path: Any, data: bytes, **options: Any) -> None:
         set_data(self, kept(path) or path, data, **options)

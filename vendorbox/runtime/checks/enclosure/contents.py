@@ -18,7 +18,7 @@ _MOST_BYTES = 256 << 20
 _MOST_ENTRIES = 10_000  # from then on, only folders with code in them are entered
 
 
-class Entry(NamedTuple):
+class BoxEntry(NamedTuple):
     name: str  # from the top of the box
     kind: str
     path: str  # the real one
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     is_link: bool
 
 
-def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list[Entry]:
+def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list[BoxEntry]:
     """Each folder comes before what it holds. Code and what the check lists are copied, however large."""
     names = [os.path.normpath(name) for name in listed]
     entries = list(_walk(top, names, through_links))
@@ -44,7 +44,7 @@ def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list
     return [each._replace(kind=UNCOPIED) if each.name in too_much else each for each in entries]
 
 
-def _walk(top: str, listed: list[str], through_links: bool) -> Iterator[Entry]:
+def _walk(top: str, listed: list[str], through_links: bool) -> Iterator[BoxEntry]:
     """Level by level, so that the limit on entries falls on what lies deepest."""
     waiting, count = deque([("", [top])]), 0
     while waiting:
@@ -73,7 +73,7 @@ def _walk(top: str, listed: list[str], through_links: bool) -> Iterator[Entry]:
                 kind = FILE if stat.S_ISREG(status.st_mode) else UNCOPIED
             if kind == FOLDER:
                 waiting.append((name + os.sep, [*route, path]))
-            yield Entry(name, kind, path, status, is_link)
+            yield BoxEntry(name, kind, path, status, is_link)
 
 
 def _status(path: str) -> os.stat_result | None:

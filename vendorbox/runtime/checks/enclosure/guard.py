@@ -118,7 +118,7 @@ class _Guard:
     def _may_make(self, path: str) -> bool:
         is_allowed = self._allows(path)
         if is_allowed and os.path.dirname(path) == SHARED_MEMORY and not os.path.lexists(path):
-            self._tell(shared=path)  # for the warden to remove, or the next check would take it for a real file
+            self._tell(shared=path)  # for the supervisor to remove, or the next check would take it for a real file
         return is_allowed
 
     def _allows(self, path: str) -> bool:

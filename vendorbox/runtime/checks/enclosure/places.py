@@ -25,7 +25,7 @@ _COMPILER_CACHES = (
 _DRIVERS_OWN = ("sem.", "cuda.", "nvidia", "rocm_smi", "hsakmt")  # in shared memory, and opened by every client
 
 
-def holdings(job: Job) -> list[str]:
+def users_places(job: Job) -> list[str]:
     """Places that are known to be the user's. No folder that holds one is opened to a check."""
     lab = current_lab()
     boxes = [folder for box in lab.boxes.values() for folder in (box.checkout, box.folder)]

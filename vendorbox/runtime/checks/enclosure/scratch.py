@@ -21,7 +21,7 @@ _UNSET = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
     *("TRITON_HOME", "MPLCONFIGDIR", "HF_MODULES_CACHE", "WANDB_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR"),
 )
-_MOST_MIRRORED = 300  # entries
+_MOST_LINKED = 300  # entries
 
 
 def make_room(copy: str, name: str) -> str:
@@ -38,16 +38,18 @@ def make_room(copy: str, name: str) -> str:
     return str(path)
 
 
-def furnish(space: str) -> dict[str, str | None]:
+def make_home(space: str) -> dict[str, str | None]:
     """Gives the variables for a check. Weights that the user has downloaded already stay within reach."""
     home, temporary = os.path.join(space, "home"), os.path.join(space, "tmp")
     os.mkdir(home)
     os.mkdir(temporary)
-    mirrors = {name: _mirror(cache, mirror_of(name, space)) for name, cache in download_caches().items()}
+    linked_caches = {
+        name: _link_cache(cache, linked_cache_of(name, space)) for name, cache in download_caches().items()
+    }
     packages = Path.home() / ".local"  # the environment may have some there
     return {
         **dict.fromkeys(_DOWNLOAD_CACHES),
-        **mirrors,
+        **linked_caches,
         **({"PYTHONUSERBASE": os.environ.get("PYTHONUSERBASE", str(packages))} if packages.is_dir() else {}),
         **dict.fromkeys(_UNSET),
         # A proxy on this machine would get a download past the check's guard.
@@ -66,7 +68,7 @@ def download_caches() -> dict[str, str]:
     return {name: os.path.realpath(folder) for name, folder in named.items() if _can_enter(folder)}
 
 
-def mirror_of(variable: str, space: str) -> str:
+def linked_cache_of(variable: str, space: str) -> str:
     return os.path.join(space, "downloads", variable)
 
 
@@ -74,24 +76,24 @@ def _can_enter(folder: str) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.R_OK)
 
 
-def _mirror(cache: str, mirror: str) -> str:
+def _link_cache(cache: str, linked: str) -> str:
     """Folders of links. A library takes locks in its cache even to read, and it can do so here."""
-    waiting, count = deque([(cache, mirror)]), 0
+    waiting, count = deque([(cache, linked)]), 0
     try:
-        os.makedirs(os.path.dirname(mirror), exist_ok=True)
+        os.makedirs(os.path.dirname(linked), exist_ok=True)
         while waiting:
-            folder, twin = waiting.popleft()
-            can_enter = count < _MOST_MIRRORED and _can_enter(folder)
+            folder, target = waiting.popleft()
+            can_enter = count < _MOST_LINKED and _can_enter(folder)
             names = [name for name in os.listdir(folder) if not name.endswith((".lock", ".locks"))] if can_enter else []
-            if folder == cache or (can_enter and len(names) <= _MOST_MIRRORED):
-                os.mkdir(twin)
-                waiting.extend((os.path.join(folder, name), os.path.join(twin, name)) for name in names)
+            if folder == cache or (can_enter and len(names) <= _MOST_LINKED):
+                os.mkdir(target)
+                waiting.extend((os.path.join(folder, name), os.path.join(target, name)) for name in names)
                 count += len(names)
             else:
-                os.symlink(folder, twin)
+                os.symlink(folder, target)
     except OSError:  # Windows may allow no links
         return cache
-    return mirror
+    return linked
 
 
 def remove(path: str) -> None:

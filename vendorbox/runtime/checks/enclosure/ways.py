@@ -10,7 +10,7 @@ from typing import NamedTuple, Sequence
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure import copies, landlock, namespace, places, scratch
-from vendorbox.runtime.checks.enclosure.contents import UNCOPIED, Entry, contents_of
+from vendorbox.runtime.checks.enclosure.contents import UNCOPIED, BoxEntry, contents_of
 from vendorbox.runtime.checks.enclosure.kernel import Unavailable, handle_of, release
 from vendorbox.runtime.checks.enclosure.layers import Layers
 from vendorbox.runtime.checks.enclosure.places import PROCESSES
@@ -28,14 +28,14 @@ class Enclosure(NamedTuple):
     warning: str = ""
 
 
-class Site:
+class CheckPaths:
     """What every way starts from."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.top = job, os.path.realpath(job["folder"])
         self.copy = os.path.join(job["scratch"], "box", os.path.basename(job["folder"]))
         self.entries = contents_of(self.top, job["check"]["copy"], through_links=False)
-        self.own = places.holdings(job)
+        self.own = places.users_places(job)
         self.held = [*self.own, *(each.path for each in self.entries if each.is_link and each.status)]
         self.caches = places.compiler_caches(job, self.held)
         self.folders = [job["scratch"], *places.tool_folders(job), *self.caches.values()]
@@ -46,18 +46,18 @@ class Site:
         return {**dict.fromkeys(self.kept, False), **dict.fromkeys(opened, True)}
 
 
-def with_mounts(site: Site) -> Enclosure:
+def with_mounts(paths: CheckPaths) -> Enclosure:
     """Every file system is read-only, and a layer lies over the box and over what its links lead to."""
     try:
         knows_everyone = namespace.enter()
-        layers = Layers(os.path.join(site.job["scratch"], "layers"))
-        box = _layer_over_box(site, layers, knows_everyone)
-        linked = [each for each in site.entries if each.kind == UNCOPIED and (each.is_link or not box)]
-        views = {**_layers_over_linked(linked, site, layers, knows_everyone), **({site.top: box} if box else {})}
-        views.update(_layers_over_downloads(site, layers))
+        layers = Layers(os.path.join(paths.job["scratch"], "layers"))
+        box = _layer_over_box(paths, layers, knows_everyone)
+        linked = [each for each in paths.entries if each.kind == UNCOPIED and (each.is_link or not box)]
+        views = {**_layers_over_linked(linked, paths, layers, knows_everyone), **({paths.top: box} if box else {})}
+        views.update(_layers_over_downloads(paths, layers))
         if not box:
-            copies.copy_with_links(site.entries, site.top, site.copy)
-        writable = site.writable(*views)
+            copies.copy_with_links(paths.entries, paths.top, paths.copy)
+        writable = paths.writable(*views)
         _mount(writable, views)
         namespace.give_up_privileges()
     except OSError as error:
@@ -66,33 +66,33 @@ def with_mounts(site: Site) -> Enclosure:
     if abi >= landlock.MOVES_FILES:
         with suppress(OSError):  # it is only for what an automounter brings later
             landlock.restrict([*filter(writable.get, writable), *places.devices()], abi)
-    return Enclosure(protocol.OVERLAY if box else protocol.READ_ONLY, site.top if box else site.copy, writable)
+    return Enclosure(protocol.OVERLAY if box else protocol.READ_ONLY, paths.top if box else paths.copy, writable)
 
 
-def with_landlock(site: Site) -> Enclosure:
+def with_landlock(paths: CheckPaths) -> Enclosure:
     """A copy whose links lead to real files, which can be read and not written."""
-    abi, writable, warning = landlock.version(), site.writable(), ""
+    abi, writable, warning = landlock.version(), paths.writable(), ""
     if not abi:
         raise Unavailable
     # Landlock cannot open a folder and keep a part of it closed.
-    inside = [each for each in site.held if layout.is_inside(each, SHARED_MEMORY)]
+    inside = [each for each in paths.held if layout.is_inside(each, SHARED_MEMORY)]
     if inside:
         writable[SHARED_MEMORY] = False
         warning = f"it had no shared memory, since Landlock could not have guarded {inside[0]} otherwise"
-    copies.copy_with_links(site.entries, site.top, site.copy)
+    copies.copy_with_links(paths.entries, paths.top, paths.copy)
     try:
         landlock.restrict([*filter(writable.get, writable), *places.devices()], abi)
     except OSError as error:
         raise Unavailable from error
-    return Enclosure(protocol.LANDLOCK, site.copy, writable, warning=warning)
+    return Enclosure(protocol.LANDLOCK, paths.copy, writable, warning=warning)
 
 
-def unaided(site: Site) -> Enclosure:
+def unaided(paths: CheckPaths) -> Enclosure:
     """A copy with no way out. Only `guard` stands between the check and any other path."""
-    entries = contents_of(site.top, site.job["check"]["copy"], through_links=True)
-    left_out = copies.copy_without_links(entries, site.top, site.copy)
+    entries = contents_of(paths.top, paths.job["check"]["copy"], through_links=True)
+    left_out = copies.copy_without_links(entries, paths.top, paths.copy)
     warning = "the kernel did not help to confine it, so only Python's own writes to real files were refused"
-    return Enclosure(protocol.UNAIDED, site.copy, site.writable(), left_out, warning)
+    return Enclosure(protocol.UNAIDED, paths.copy, paths.writable(), left_out, warning)
 
 
 def _can_change(status: os.stat_result, knows_everyone: bool) -> bool:
@@ -104,20 +104,22 @@ def _can_change(status: os.stat_result, knows_everyone: bool) -> bool:
     return owner == (os.geteuid(), os.getegid()) and not is_closed_folder
 
 
-def _layer_over_box(site: Site, layers: Layers, knows_everyone: bool) -> str | None:
+def _layer_over_box(paths: CheckPaths, layers: Layers, knows_everyone: bool) -> str | None:
     """None where the check could not work in it as in a copy of its own."""
-    if layers.would_hide_a_mount(site.top) or layout.is_inside(site.job["scratch"], site.top):
+    if layers.would_hide_a_mount(paths.top) or layout.is_inside(paths.job["scratch"], paths.top):
         return None
-    inside = [each.status for each in site.entries if each.status and not each.is_link]
+    inside = [each.status for each in paths.entries if each.status and not each.is_link]
     if not all(_can_change(status, knows_everyone) for status in inside):
         return None
     # Synthetic data takes the place of these. Deleting a real data set from the layer would take long.
-    replaced = [os.path.join(site.top, os.path.normpath(name)) for name in site.job["check"]["data"]]
+    replaced = [os.path.join(paths.top, os.path.normpath(name)) for name in paths.job["check"]["data"]]
     emptied = [path for path in replaced if os.path.realpath(path) == path and os.path.isdir(path)]
-    return layers.over(site.top, [os.path.relpath(path, site.top) for path in emptied])
+    return layers.over(paths.top, [os.path.relpath(path, paths.top) for path in emptied])
 
 
-def _layers_over_linked(linked: list[Entry], site: Site, layers: Layers, knows_everyone: bool) -> dict[str, str]:
+def _layers_over_linked(
+    linked: list[BoxEntry], paths: CheckPaths, layers: Layers, knows_everyone: bool
+) -> dict[str, str]:
     """By real path, where each shows through a layer."""
     views: dict[str, str] = {}
     over_parents: dict[str, str | None] = {}
@@ -126,7 +128,7 @@ def _layers_over_linked(linked: list[Entry], site: Site, layers: Layers, knows_e
         if not entry.status or _is_system(path) or any(layout.is_inside(path, each) for each in views):
             continue
         if stat.S_ISDIR(entry.status.st_mode):
-            if not places.holds_any(path, [*site.own, *site.folders]) and not layers.would_hide_a_mount(path):
+            if not places.holds_any(path, [*paths.own, *paths.folders]) and not layers.would_hide_a_mount(path):
                 view = layers.over(path)
         elif (
             stat.S_ISREG(entry.status.st_mode)
@@ -142,11 +144,13 @@ def _layers_over_linked(linked: list[Entry], site: Site, layers: Layers, knows_e
     return views
 
 
-def _layers_over_downloads(site: Site, layers: Layers) -> dict[str, str]:
-    """In place of their mirrors, which take a new file only near their top."""
-    caches = {scratch.mirror_of(name, site.job["scratch"]): cache for name, cache in scratch.download_caches().items()}
-    views = {mirror: layers.over(cache) for mirror, cache in caches.items() if not layers.would_hide_a_mount(cache)}
-    return {mirror: view for mirror, view in views.items() if view}
+def _layers_over_downloads(paths: CheckPaths, layers: Layers) -> dict[str, str]:
+    """In place of their folders of links, which take a new file only near their top."""
+    caches = {
+        scratch.linked_cache_of(name, paths.job["scratch"]): cache for name, cache in scratch.download_caches().items()
+    }
+    views = {place: layers.over(cache) for place, cache in caches.items() if not layers.would_hide_a_mount(cache)}
+    return {place: view for place, view in views.items() if view}
 
 
 def _is_system(path: str) -> bool:

@@ -12,13 +12,13 @@ from vendorbox.runtime import launch, sandbox
 from vendorbox.runtime.checks.confine import journal_of, report_redirect, seed
 from vendorbox.runtime.checks.faults import Fault
 from vendorbox.runtime.checks.inputs import with_device
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.processes.fresh_processes import how_it_ended
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.state import current_lab
 
 
-def check_command(job: Job, journal: Journal) -> None:
+def check_command(job: Job, journal: CheckJournal) -> None:
     with journal.step("command"):
         words = [_located(word, job["check"]["folder"]) for word in with_device(job["check"]["command"], job["device"])]
         variables = {**os.environ, **launch.box_variables(current_lab().root, job["box"], os.environ)}

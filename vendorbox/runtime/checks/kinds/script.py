@@ -8,14 +8,14 @@ from typing import Any
 
 from vendorbox.runtime import sandbox
 from vendorbox.runtime.checks.devices import profiling, require_gpu_was_used
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.outputs.fingerprint import record_or_compare
 from vendorbox.runtime.checks.outputs.leaves import leaves
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 
 
-def check_script(job: Job, device: Any, journal: Journal) -> None:
+def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
     path = job["check"]["script"]
     with journal.step("import"):
         namespace = sandbox.enter(job["box"])

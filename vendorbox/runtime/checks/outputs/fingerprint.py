@@ -7,7 +7,7 @@ import random
 from typing import Any, Callable, Mapping
 
 from vendorbox.runtime.checks.faults import Fault, NotApplicable
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.privacy import hide_secrets
 
@@ -18,7 +18,9 @@ _MOST_OUTPUTS = 64
 _BINS = 1009  # a prime, so that no usual stride folds onto itself
 
 
-def record_or_compare(job: Job, outputs: Mapping[str, Any], journal: Journal, is_portable: Callable[[], bool]) -> None:
+def record_or_compare(
+    job: Job, outputs: Mapping[str, Any], journal: CheckJournal, is_portable: Callable[[], bool]
+) -> None:
     """Outputs that are not portable, such as random ones, are compared only on the same kind of device."""
     device, recorded = job["device"].partition(":")[0], job["fingerprint"]
     found = {hide_secrets(path): _summarise(leaf) for path, leaf in list(outputs.items())[:_MOST_OUTPUTS]}

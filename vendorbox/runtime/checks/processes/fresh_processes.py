@@ -14,36 +14,36 @@ from vendorbox.runtime.checks.protocol import Job
 _NEEDED = {"spawn": 1, "placement": 1, "distributed": 2}
 
 
-class Died(Fault):
+class ProcessDied(Fault):
     pass
 
 
-class Spares:
+class FreshProcesses:
     """In a forked check they are forked at its very start, which saves importing torch again. Otherwise, spawned."""
 
     def __init__(self, job: Job) -> None:
         count = sum(_NEEDED.get(step, 0) for step in job["steps"]) if job["forked"] else 0
-        self._waiting = [_Spare("fork") for _ in range(count)]
+        self._waiting = [_FreshProcess("fork") for _ in range(count)]
 
     def run(self, function: Callable[..., Any], *argument_lists: tuple[Any, ...]) -> list[Any]:
         """Calls it in one process for each list of arguments, at once. The first failure is raised here."""
-        spares = [self._waiting.pop() if self._waiting else _Spare("spawn") for _ in argument_lists]
+        processes = [self._waiting.pop() if self._waiting else _FreshProcess("spawn") for _ in argument_lists]
         try:
-            for spare, arguments in zip(spares, argument_lists):
-                spare.connection.send((function, arguments))
-            answers: dict[_Spare, Any] = {}
-            while len(answers) < len(spares):
-                pending = {spare.connection: spare for spare in spares if spare not in answers}
+            for fresh, arguments in zip(processes, argument_lists):
+                fresh.connection.send((function, arguments))
+            answers: dict[_FreshProcess, Any] = {}
+            while len(answers) < len(processes):
+                pending = {fresh.connection: fresh for fresh in processes if fresh not in answers}
                 for ready in multiprocessing.connection.wait(list(pending)):
                     answers[pending[ready]] = pending[ready].answer()
-            return [answers[spare] for spare in spares]
+            return [answers[fresh] for fresh in processes]
         finally:
-            for spare in spares:
-                spare.process.kill()
-                spare.process.join()
+            for fresh in processes:
+                fresh.process.kill()
+                fresh.process.join()
 
 
-class _Spare:
+class _FreshProcess:
     def __init__(self, method: str) -> None:
         context: Any = multiprocessing.get_context(method)
         self.connection, theirs = context.Pipe()
@@ -56,7 +56,7 @@ class _Spare:
             answer, raised = self.connection.recv()
         except (EOFError, OSError):
             self.process.join()
-            raise Died("crash", f"a second process {how_it_ended(self.process.exitcode)}") from None
+            raise ProcessDied("crash", f"a second process {how_it_ended(self.process.exitcode)}") from None
         if raised:
             raise raised
         return answer

@@ -1,4 +1,4 @@
-"""A check's process and all its descendants, as the warden sees them."""
+"""A check's process and all its descendants, as the supervisor sees them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SECONDS_TO_DIE = 10  # a process that is stuck in a driver cannot be killed
 _START_WORKER = "import sys; from vendorbox.runtime.checks.worker import work; work(sys.argv[1])"
 
 
-class Fork:
+class ForkedChild:
     """With as much of Popen's interface as is needed."""
 
     def __init__(self, pid: int) -> None:
@@ -40,7 +40,7 @@ class Fork:
         return self._status
 
 
-Child = Union[Fork, "subprocess.Popen[bytes]"]
+Child = Union[ForkedChild, "subprocess.Popen[bytes]"]
 
 
 def adopt_orphans() -> None:
@@ -67,7 +67,7 @@ def fork_worker(
     if not pid:
         os.close(hear)
         _become_worker(job_file, prepare, _variables(changes), tell, new_python)
-    child = Fork(pid)
+    child = ForkedChild(pid)
     os.close(tell)
     try:
         with open(hear, "rb") as pipe:
@@ -104,7 +104,7 @@ def _become_worker(
 
         os.environ.clear()
         os.environ.update(variables)
-        tempfile.tempdir = None  # it is still the warden's
+        tempfile.tempdir = None  # it is still the supervisor's
         work(job_file)
     except BaseException:
         traceback.print_exc()

@@ -8,19 +8,19 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, Cure
 from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, add_keyword, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.expressions import calls, method_calls, value_end
-from vendorbox.runtime.cures.gone_names import Moves
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.gone_names import GoneNames
+from vendorbox.runtime.cures.source import SourceText
 
 TENSOR_TYPES = tuple(
     f"{kind}Tensor" for kind in ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
 )
 FUNCTIONS = ("set_device", "synchronize", "current_device", "get_device_name", "device", "device_of", "Event")
 
-_NAMES = Moves({f"torch.cuda.{name}": f"cpu.{name}" for name in (*TENSOR_TYPES, *FUNCTIONS)})
+_NAMES = GoneNames({f"torch.cuda.{name}": f"cpu.{name}" for name in (*TENSOR_TYPES, *FUNCTIONS)})
 _MAY_BE_A_DEVICE = re.compile(r"cuda|dev|gpu|rank|^\d+$", re.I)
 
 
-def _hard_coded_cuda(source: Source) -> Iterator[Edit]:
+def _hard_coded_cuda(source: SourceText) -> Iterator[Edit]:
     yield from _NAMES(source)
     for name in ("cuda", "pin_memory"):
         for call in method_calls(source, name):
@@ -41,7 +41,7 @@ def _hard_coded_cuda(source: Source) -> Iterator[Edit]:
             yield from pass_through("cpu.type_name", *found.span())
 
 
-def _keyword_arguments(source: Source) -> Iterator[Edit]:
+def _keyword_arguments(source: SourceText) -> Iterator[Edit]:
     """Where a device is used, and not where it is chosen: that may be in a file of options."""
     found = re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code) if source.may_use("torch") else ()
     for each in found:

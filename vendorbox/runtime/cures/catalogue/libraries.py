@@ -8,8 +8,8 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, Cure
 from vendorbox.runtime.cures.edits import Edit, call_instead, pass_through, rebind
 from vendorbox.runtime.cures.expressions import calls, method_calls
-from vendorbox.runtime.cures.gone_names import Moves, MovesInTable
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
+from vendorbox.runtime.cures.source import SourceText
 
 # As they were in librosa 0.8. A dash is one that can still be given by its place.
 _LIBROSA_PARAMETERS = {
@@ -36,7 +36,7 @@ _IMAGE_FUNCTIONS = {
 }
 
 
-def _librosa_by_place(source: Source) -> Iterator[Edit]:
+def _librosa_by_place(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, *(f"librosa.{name}" for name in _LIBROSA_PARAMETERS)):
         names = _LIBROSA_PARAMETERS[call.name.partition(".")[2]].split()
         if len(call.positional) <= len(names) and not any(each.code.startswith("*") for each in call.positional):
@@ -45,7 +45,7 @@ def _librosa_by_place(source: Source) -> Iterator[Edit]:
             )
 
 
-def _jitter_as_a_transform(source: Source) -> Iterator[Edit]:
+def _jitter_as_a_transform(source: SourceText) -> Iterator[Edit]:
     for call in method_calls(source, "get_params"):
         text, line = source.code[call.start : call.end], source.line_at(call.start)
         if len(call.arguments) == 4 and re.search("jitter|bright", text, re.I):
@@ -53,7 +53,7 @@ def _jitter_as_a_transform(source: Source) -> Iterator[Edit]:
             yield from () if is_unpacked else pass_through("vision.as_transform", call.start, call.end)
 
 
-def _sum_of_a_generator(source: Source) -> Iterator[Edit]:
+def _sum_of_a_generator(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "numpy.sum"):
         first = call.arguments[0].code if call.arguments else "["
         if not first.startswith("["):
@@ -65,12 +65,12 @@ def _sum_of_a_generator(source: Source) -> Iterator[Edit]:
             )
 
 
-def _ragged(source: Source) -> Iterator[Edit]:
+def _ragged(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "numpy.random.choice", "numpy.array", "numpy.asarray"):
         yield call_instead(f"libraries.numpy_calls.{call.name.rpartition('.')[2]}", call, certain=False)
 
 
-def _bytes_to_array(source: Source) -> Iterator[Edit]:
+def _bytes_to_array(source: SourceText) -> Iterator[Edit]:
     return (
         call_instead("libraries.numpy_calls.fromstring", call)
         for call in calls(source, "numpy.fromstring")
@@ -78,26 +78,26 @@ def _bytes_to_array(source: Source) -> Iterator[Edit]:
     )
 
 
-def _yaml_with_no_loader(source: Source) -> Iterator[Edit]:
+def _yaml_with_no_loader(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "yaml.load", "yaml.load_all"):
         if call.lacks("Loader", 1):
             yield call_instead(call.name.replace("yaml", "libraries.pyyaml"), call)
 
 
-def _scores_by_their_old_name(source: Source) -> Iterator[Edit]:
+def _scores_by_their_old_name(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "sklearn.metrics.precision_recall_curve"):
         if any(each.keyword == "probas_pred" for each in call.arguments):
             yield call_instead("libraries.scikit_learn.precision_recall_curve", call)
 
 
-def _three_results_of_contours(source: Source) -> Iterator[Edit]:
+def _three_results_of_contours(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "cv2.findContours"):
         targets = source.code[source.code.rfind("\n", 0, call.start) + 1 : call.start]
         if re.fullmatch(r"\s*\(?(\s*[\w.]+\s*,){2}\s*[\w.]+\s*\)?\s*=\s*", targets):
             yield call_instead("libraries.opencv.find_contours", call, not source.is_guarded(call.start))
 
 
-def _version_from_git(source: Source) -> Iterator[Edit]:
+def _version_from_git(source: SourceText) -> Iterator[Edit]:
     if "NotThisMethod" in source.words and "\ndef git_pieces_from_vcs(" in source.code:
         yield rebind(source, "git_pieces_from_vcs", "libraries.versioneer.without_git(NotThisMethod)")
 
@@ -108,7 +108,7 @@ CURES = (
         "`np.float`, `np.int`, `np.Inf` and other [moved names](#moved-names) of NumPy",
         "NumPy 1.24 and 2",
         EXACT,
-        MovesInTable("numpy", doubtful=("numpy.bool", "numpy.long")),
+        GoneNamesInTable("numpy", doubtful=("numpy.bool", "numpy.long")),
     ),
     Cure("numpy-sum", "`np.sum` of a generator", "NumPy 2.4", EXACT, _sum_of_a_generator, r"np\.sum\(generator\)"),
     Cure(
@@ -125,7 +125,7 @@ CURES = (
         "`scipy.misc.imread`, `imresize`, `imsave`, `toimage` and `bytescale`",
         "SciPy 1.3",
         EXACT,
-        Moves(_IMAGE_FUNCTIONS),
+        GoneNames(_IMAGE_FUNCTIONS),
         requires=("pillow",),
     ),
     Cure(
@@ -133,14 +133,14 @@ CURES = (
         "`scipy.signal.hann` and other [moved names](#moved-names) of SciPy",
         "SciPy 1.3 on",
         EXACT,
-        MovesInTable("scipy"),
+        GoneNamesInTable("scipy"),
     ),
     Cure(
         "pillow-moved",
         "`Image.ANTIALIAS` and other [moved names](#moved-names) of Pillow",
         "Pillow 7 and 10",
         EXACT,
-        MovesInTable("PIL"),
+        GoneNamesInTable("PIL"),
     ),
     Cure(
         "color-jitter",
@@ -196,7 +196,7 @@ CURES = (
         "`apex.amp` with mixed precision off: its decorators, and `O0`",
         "",
         EXACT,
-        Moves({"apex.amp": "amp"}, guarded_too=False),
+        GoneNames({"apex.amp": "amp"}, guarded_too=False),
         "No module named 'apex",
     ),
 )

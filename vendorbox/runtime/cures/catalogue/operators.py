@@ -11,7 +11,7 @@ from typing import Iterator, NamedTuple
 from vendorbox.runtime.cures.cure import APPROXIMATE, EXACT, STUB, Cure, Detector
 from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, rebind
 from vendorbox.runtime.cures.expressions import arguments_at
-from vendorbox.runtime.cures.source import Import, Source
+from vendorbox.runtime.cures.source import Import, SourceText
 
 _CANNOT_LOAD = r"torch\.utils\.ffi|\b_ext\b"
 
@@ -22,7 +22,7 @@ class _Wrapper(NamedTuple):
     c_function: str  # one that it calls
     replacement: str
 
-    def is_in(self, source: Source) -> bool:
+    def is_in(self, source: SourceText) -> bool:
         found = self.c_function in source.words and re.search(rf"^(def|class) {self.name}\b", source.code, re.M)
         if not found:
             return False
@@ -41,7 +41,7 @@ _ROI_ALIGN = (
 _ROI_POOL = (_Wrapper("RoIPoolFunction", 3, "roi_pooling_forward_cuda", "RoIPool"),)
 
 
-def _cffi_imports(source: Source) -> Iterator[Import]:
+def _cffi_imports(source: SourceText) -> Iterator[Import]:
     """cffi put modules into `_ext`. A later extension of that name holds the functions itself."""
     for statement in source.imports if "_ext" in source.words else ():
         bound = "|".join(re.escape(alias or name) for name, alias in statement.names)
@@ -55,7 +55,7 @@ def _unbuilt(statement: Import, certain: bool = True) -> Edit:
 
 
 def _replacing(wrappers: tuple[_Wrapper, ...]) -> Detector:
-    def detect(source: Source) -> Iterator[Edit]:
+    def detect(source: SourceText) -> Iterator[Edit]:
         imports = list(_cffi_imports(source))
         for wrapper in (each for each in wrappers if imports and each.is_in(source)):
             yield from map(_unbuilt, imports)
@@ -65,7 +65,7 @@ def _replacing(wrappers: tuple[_Wrapper, ...]) -> Detector:
     return detect
 
 
-def _any_other(source: Source) -> Iterator[Edit]:
+def _any_other(source: SourceText) -> Iterator[Edit]:
     for statement in _cffi_imports(source):
         has_replacement = any(each.is_in(source) for each in (*_NMS, *_ROI_ALIGN, *_ROI_POOL))
         is_of_that_time = "Function" in source.words and "staticmethod" not in source.words

@@ -8,20 +8,20 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import EXACT, Cure
 from vendorbox.runtime.cures.edits import Edit, call_instead
 from vendorbox.runtime.cures.expressions import calls
-from vendorbox.runtime.cures.gone_names import Moves, MovesInTable
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
+from vendorbox.runtime.cures.source import SourceText
 
 _DISTUTILS = ("distutils", "distutils.version", "distutils.util", "distutils.spawn", "distutils.dir_util")
 _STANDARD = ("base64", "collections", "configparser", "inspect", "threading", "time")
 
 
-def _async_as_a_name(source: Source) -> Iterator[Edit]:
+def _async_as_a_name(source: SourceText) -> Iterator[Edit]:
     for start in source.occurrences("async"):
         if not re.match(r"async\s+(def|for|with)\b", source.code[start : start + 200]):
             yield Edit(start, start + len("async"), "non_blocking")
 
 
-def _mixed_tabs(source: Source) -> Iterator[Edit]:
+def _mixed_tabs(source: SourceText) -> Iterator[Edit]:
     if "\t" not in source.code or not re.search(r"^\t* +\S|^ +\t", source.code, re.M):
         return
     try:
@@ -33,21 +33,21 @@ def _mixed_tabs(source: Source) -> Iterator[Edit]:
         pass  # that is another cure's, or nobody's
 
 
-def _seed_of_any_type(source: Source) -> Iterator[Edit]:
+def _seed_of_any_type(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "random.seed"):
         if call.arguments and not call.arguments[0].code.isdigit():
             certain = re.match(r"(np|numpy)\.", call.arguments[0].code) is not None
             yield call_instead("python.random_seed.seed", call, certain)
 
 
-def _distutils(source: Source) -> Iterator[Edit]:
+def _distutils(source: SourceText) -> Iterator[Edit]:
     """Its parts that build things are left to setuptools."""
     builds = (
         re.search(r"distutils\.(?!(version|util|spawn|dir_util)\b)", source.code)
         if "distutils" in source.words
         else True
     )
-    return iter(()) if builds else Moves(dict.fromkeys(_DISTUTILS, "distutils"))(source)
+    return iter(()) if builds else GoneNames(dict.fromkeys(_DISTUTILS, "distutils"))(source)
 
 
 CURES = (
@@ -67,7 +67,7 @@ CURES = (
         "`collections.Sequence` and other [moved names](#moved-names) of the standard library",
         "Python 3.8 to 3.12",
         EXACT,
-        MovesInTable(*_STANDARD),
+        GoneNamesInTable(*_STANDARD),
     ),
     Cure(
         "random-seed",
@@ -82,7 +82,7 @@ CURES = (
         "`imp`: finding, loading and reloading source modules",
         "Python 3.12",
         EXACT,
-        Moves({"imp": "python.imp"}),
+        GoneNames({"imp": "python.imp"}),
     ),
     Cure(
         "distutils",
@@ -96,7 +96,7 @@ CURES = (
         "`pkg_resources`: versions, requirements and the paths of resources",
         "setuptools 82",
         EXACT,
-        Moves({"pkg_resources": "python.pkg_resources"}),
+        GoneNames({"pkg_resources": "python.pkg_resources"}),
         requires=("packaging",),
     ),
 )

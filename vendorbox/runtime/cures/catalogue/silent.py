@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple
 from vendorbox.runtime.cures.cure import BY_HAND, EXACT, Cure, Detector
 from vendorbox.runtime.cures.edits import Edit, add_keyword, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.expressions import calls, ends_primary, method_calls, primary_end, primary_start
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.source import SourceText
 
 _FUNCTIONAL = "torch.nn.functional"
 _RESIZERS = (f"{_FUNCTIONAL}.interpolate", f"{_FUNCTIONAL}.upsample", "torch.nn.Upsample")
@@ -28,14 +28,14 @@ class SilentChange(NamedTuple):
     can_be_undone: bool = True
 
 
-def _grid_corners(source: Source) -> Iterator[Edit]:
+def _grid_corners(source: SourceText) -> Iterator[Edit]:
     places = {f"{_FUNCTIONAL}.grid_sample": 4, f"{_FUNCTIONAL}.affine_grid": 2}
     for call in calls(source, *places):
         if call.arguments and call.lacks("align_corners", places[call.name]):
             yield add_keyword(call, "align_corners=True")
 
 
-def _upsampling_corners(source: Source) -> Iterator[Edit]:
+def _upsampling_corners(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, *_RESIZERS):
         mode = call.argument("mode", 2 if call.name.endswith("Upsample") else 3)
         is_linear = mode and re.fullmatch(r".(bi|tri)?linear.", source.text[mode.start : mode.end])
@@ -43,7 +43,7 @@ def _upsampling_corners(source: Source) -> Iterator[Edit]:
             yield add_keyword(call, "align_corners=True")
 
 
-def _fractional_scale(source: Source) -> Iterator[Edit]:
+def _fractional_scale(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, _RESIZERS[0], _RESIZERS[2]):
         first = 0 if call.name.endswith("Upsample") else 1
         size, scale = call.argument("size", first), call.argument("scale_factor", first + 1)
@@ -52,7 +52,7 @@ def _fractional_scale(source: Source) -> Iterator[Edit]:
             yield add_keyword(call, "recompute_scale_factor=True")
 
 
-def _scheduler_first(source: Source) -> Iterator[Edit]:
+def _scheduler_first(source: SourceText) -> Iterator[Edit]:
     for call in method_calls(source, "step"):
         if not call.arguments and re.search("sched|lr_", source.code[call.start : call.receiver_end], re.I):
             lines = ((start, source.line_at(start).lstrip()) for start in source.headers_above(call.start))
@@ -62,19 +62,19 @@ def _scheduler_first(source: Source) -> Iterator[Edit]:
                 yield from pass_receiver_through("old_torch.lagging", call)
 
 
-def _current_rate(source: Source) -> Iterator[Edit]:
+def _current_rate(source: SourceText) -> Iterator[Edit]:
     for call in method_calls(source, "get_lr"):
         if not call.arguments and not re.fullmatch(r"self|super\(.*", source.code[call.start : call.receiver_end]):
             yield from pass_receiver_through("old_torch.telling_its_rate", call)
 
 
-def _zeroed_gradients(source: Source) -> Iterator[Edit]:
+def _zeroed_gradients(source: SourceText) -> Iterator[Edit]:
     for call in method_calls(source, "zero_grad"):
         if not call.arguments:
             yield from pass_receiver_through("old_torch.zeroing", call)
 
 
-def _integer_division(source: Source) -> Iterator[Edit]:
+def _integer_division(source: SourceText) -> Iterator[Edit]:
     if "/" not in source.code or not source.may_use("torch"):
         return
     integers = _assigned_from(source, _MAKES_INTEGERS)
@@ -94,7 +94,7 @@ def _integer_division(source: Source) -> Iterator[Edit]:
             yield Edit(*found.span(), ",", certain=False)
 
 
-def _term_start(source: Source, operator: int) -> int:
+def _term_start(source: SourceText, operator: int) -> int:
     """Of the left operand: all that binds as tightly as `/` does."""
     start = primary_start(source, source.before(operator))
     while start < source.before(operator):
@@ -106,19 +106,19 @@ def _term_start(source: Source, operator: int) -> int:
     return start
 
 
-def _factor_end(source: Source, start: int) -> int:
+def _factor_end(source: SourceText, start: int) -> int:
     sign = re.compile(r"[-+~\s]*").match(source.code, start)
     end = primary_end(source, sign.end() if sign else start)
     power = re.compile(r"\s*\*\*").match(source.code, end)
     return _factor_end(source, power.end()) if power else end
 
 
-def _assigned_from(source: Source, pattern: str) -> set[str]:
+def _assigned_from(source: SourceText, pattern: str) -> set[str]:
     lines = {source.line_at(found.start()) for found in re.finditer(pattern, source.code)}
     return {name for line in lines if " = " in line for name in re.findall(r"\w+", line.partition(" = ")[0])}
 
 
-def _sum_of_masks(source: Source) -> Iterator[Edit]:
+def _sum_of_masks(source: SourceText) -> Iterator[Edit]:
     if "+" not in source.code or not source.may_use("torch"):
         return
     masks = _assigned_from(
@@ -132,7 +132,7 @@ def _sum_of_masks(source: Source) -> Iterator[Edit]:
             yield from pass_through("old_torch.countable", start, end)
 
 
-def _volatile(source: Source) -> Iterator[Edit]:
+def _volatile(source: SourceText) -> Iterator[Edit]:
     for start in source.occurrences("volatile"):
         if re.match(r"volatile\s*=\s*(?!=|False)", source.code[start : start + 40]):
             yield Edit(start, start, "")

@@ -8,22 +8,22 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector
 from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, call_instead, pass_receiver_through, pass_through, point_to
 from vendorbox.runtime.cures.expressions import attributes, calls, method_calls, primary_end, subclasses_of
-from vendorbox.runtime.cures.gone_names import Moves
-from vendorbox.runtime.cures.source import Source
+from vendorbox.runtime.cures.gone_names import GoneNames
+from vendorbox.runtime.cures.source import SourceText
 
 _REFUSED_LOAD = r"[Ww]eights.only|torch-load-"
 _READS_FIRST = re.compile(r"((?:\.cpu\(\))?)\[0\](?!\s*[-+*/]?=[^=])")
 _FUNCTION = ("torch.autograd.Function", "torch.autograd.function.Function")
 _SAMPLER = ("torch.utils.data.Sampler", "torch.utils.data.sampler.Sampler")
 _VARIABLE = ("torch.autograd.Variable", "torch.autograd.variable.Variable")
-_ALGEBRA = Moves(
+_ALGEBRA = GoneNames(
     {f"torch.{name}": f"algebra.{name}" for name in ("symeig", "eig", "solve", "gesv", "potrf", "matrix_rank")}
 )
-_FOURIER = Moves({f"torch.{name}": f"fourier.{name}" for name in ("rfft", "irfft", "ifft")})
+_FOURIER = GoneNames({f"torch.{name}": f"fourier.{name}" for name in ("rfft", "irfft", "ifft")})
 
 
 def _load_with(replacement: str) -> Detector:
-    def detect(source: Source) -> Iterator[Edit]:
+    def detect(source: SourceText) -> Iterator[Edit]:
         for call in calls(source, "torch.load", "torch.serialization.load"):
             if not any(each.keyword == "weights_only" for each in call.arguments):
                 yield call_instead(f"checkpoints.{replacement}", call)
@@ -31,7 +31,7 @@ def _load_with(replacement: str) -> Detector:
     return detect
 
 
-def _first_of_a_scalar(source: Source) -> Iterator[Edit]:
+def _first_of_a_scalar(source: SourceText) -> Iterator[Edit]:
     for owner, end in attributes(source, "data") if "[0]" in source.code else ():
         found = _READS_FIRST.match(source.code, end)
         if found:
@@ -39,7 +39,7 @@ def _first_of_a_scalar(source: Source) -> Iterator[Edit]:
             yield from pass_through("tensors.indexable", owner.start, found.end(1), bool(is_loss))
 
 
-def _view_as_a_shape(source: Source) -> Iterator[Edit]:
+def _view_as_a_shape(source: SourceText) -> Iterator[Edit]:
     """NumPy's `view`, and torch's with a dtype, take no sizes."""
     transposes = "topk" in source.words and ".t()" in source.code  # the much-copied `accuracy`
     for call in method_calls(source, "view"):
@@ -50,7 +50,7 @@ def _view_as_a_shape(source: Source) -> Iterator[Edit]:
             yield from pass_receiver_through("tensors.viewable", call, bool(certain))
 
 
-def _one_minus_a_mask(source: Source) -> Iterator[Edit]:
+def _one_minus_a_mask(source: SourceText) -> Iterator[Edit]:
     for found in re.finditer(r"(?:[(\[,=]|\breturn)\s*(1\s*-)(?=\s*[^\W\d]|\s*\()", source.code):
         end = primary_end(source, found.end())
         if end > found.end() and not re.compile(r"\s*[*/%@(\[]").match(source.code, end):
@@ -58,32 +58,32 @@ def _one_minus_a_mask(source: Source) -> Iterator[Edit]:
             yield Edit(end, end, ")", certain=False)
 
 
-def _real_spectrogram(source: Source) -> Iterator[Edit]:
+def _real_spectrogram(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "torch.stft", "torch.istft"):
         if call.lacks("return_complex", 9):
             yield call_instead(call.name.replace("torch", "fourier"), call, call.name == "torch.stft")
 
 
-def _old_fourier(source: Source) -> Iterator[Edit]:
+def _old_fourier(source: SourceText) -> Iterator[Edit]:
     yield from _FOURIER(source)
     for call in calls(source, "torch.fft"):  # now a module
         yield call_instead("fourier.fft", call)._replace(name="module")
 
 
-def _old_algebra(source: Source) -> Iterator[Edit]:
+def _old_algebra(source: SourceText) -> Iterator[Edit]:
     yield from _ALGEBRA(source)
     for call in method_calls(source, "symeig"):
         if source.reference_ending_at(call.name_end) is None:
             yield from pass_receiver_through("algebra.with_symeig", call)
 
 
-def _function_with_state(source: Source) -> Iterator[Edit]:
+def _function_with_state(source: SourceText) -> Iterator[Edit]:
     for base, body in subclasses_of(source, *_FUNCTION):
         if re.search(r"def forward\(\s*self\b", body) and not re.search(r"@staticmethod\s+def forward\(", body):
             yield point_to("autograd.Function", base.start, base.end)
 
 
-def _type_is_variable(source: Source) -> Iterator[Edit]:
+def _type_is_variable(source: SourceText) -> Iterator[Edit]:
     for found in re.finditer(r"(?<![\w.])type(?=\()", source.code) if "Variable" in source.words else ():
         end = primary_end(source, found.start())
         compared = re.compile(r"\s*(?:==|!=|is not|is)\s*[\w.]+").match(source.code, end)
@@ -92,19 +92,19 @@ def _type_is_variable(source: Source) -> Iterator[Edit]:
             yield point_to("autograd.type_of", *found.span())
 
 
-def _module_backend(source: Source) -> Iterator[Edit]:
+def _module_backend(source: SourceText) -> Iterator[Edit]:
     for owner, end in attributes(source, "_backend"):
         if re.match(r"\.(Embedding|Linear)\b", source.code[end : end + 11]):
             yield point_to("autograd.backend", owner.start, end)
 
 
-def _all_buffers(source: Source) -> Iterator[Edit]:
+def _all_buffers(source: SourceText) -> Iterator[Edit]:
     if "def _all_buffers" not in source.code:
         for call in (each for each in method_calls(source, "_all_buffers") if not each.arguments):
             yield Edit(call.name_end - len("_all_buffers"), call.name_end, "buffers", name="_all_buffers")
 
 
-def _sampler_with_a_source(source: Source) -> Iterator[Edit]:
+def _sampler_with_a_source(source: SourceText) -> Iterator[Edit]:
     for base, body in subclasses_of(source, *_SAMPLER):
         if re.search(r"super\([^()]*\)\.__init__\(\s*[^\s)]", body):
             yield point_to("loaders.Sampler", base.start, base.end)
@@ -112,7 +112,7 @@ def _sampler_with_a_source(source: Source) -> Iterator[Edit]:
         yield call_instead("loaders.Sampler.__init__", call)
 
 
-def _next_as_a_method(source: Source) -> Iterator[Edit]:
+def _next_as_a_method(source: SourceText) -> Iterator[Edit]:
     for call in method_calls(source, "next"):
         receiver = source.code[call.start : call.receiver_end]
         if not call.arguments and receiver != "self" and not receiver.startswith("super("):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vendorbox.runtime.cures.cure import EXACT, Cure
-from vendorbox.runtime.cures.gone_names import Moves, MovesInTable
+from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
 
 _JIT_NAMES = (
     *("script", "script_method", "interface", "trace", "trace_module", "load", "save"),
@@ -21,41 +21,41 @@ CURES = (
         "`torch._six`, torch's helpers for Python 2",
         "torch 2.0; some of its names in 1.9",
         EXACT,
-        Moves({"torch._six": "torch_six"}),
+        GoneNames({"torch._six": "torch_six"}),
     ),
     Cure(
         "torch-jit-script",
         "`torch.jit.script`, `trace` and the other ways into TorchScript",
         "torch 2.16",
         EXACT,
-        Moves({f"torch.jit.{name}": f"torch_jit.{name}" for name in _JIT_NAMES}),
+        GoneNames({f"torch.jit.{name}": f"torch_jit.{name}" for name in _JIT_NAMES}),
     ),
     Cure(
         "dataloader-names",
         "`numpy_type_map` and what else a copied `default_collate` imports",
         "torch 1.1",
         EXACT,
-        Moves({f"torch.utils.data.dataloader.{name}": f"loaders.{name}" for name in _LOADER_NAMES}),
+        GoneNames({f"torch.utils.data.dataloader.{name}": f"loaders.{name}" for name in _LOADER_NAMES}),
     ),
     Cure(
         "torch-moved",
         "`torch.hub._download_url_to_file` and other [moved names](#moved-names) of torch",
         "torch 1.1 on",
         EXACT,
-        MovesInTable("torch"),
+        GoneNamesInTable("torch"),
     ),
     Cure(
         "model-urls",
         "torchvision's `model_urls`, with the weights of their time",
         "torchvision 0.15",
         EXACT,
-        Moves({f"torchvision.models.{family}.model_urls": f"vision.{family}_urls" for family in _MODEL_FAMILIES}),
+        GoneNames({f"torchvision.models.{family}.model_urls": f"vision.{family}_urls" for family in _MODEL_FAMILIES}),
     ),
     Cure(
         "torchvision-moved",
         "`transforms.Scale`, `functional_tensor` and other [moved names](#moved-names) of torchvision",
         "torchvision 0.11 on",
         EXACT,
-        MovesInTable("torchvision"),
+        GoneNamesInTable("torchvision"),
     ),
 )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Optional
 import torch
 from torch import Tensor
 
-from vendorbox.runtime.cures.replacements.scripting import having
+from vendorbox.runtime.cures.replacements.scripting import with_methods
 
 
 class Eigen(NamedTuple):
@@ -25,7 +25,7 @@ def symeig(input: Tensor, eigenvectors: bool = False, upper: bool = True) -> Eig
 
 
 def with_symeig(value: Any) -> Any:
-    return having(symeig=partial(symeig, value)) if isinstance(value, Tensor) else value
+    return with_methods(symeig=partial(symeig, value)) if isinstance(value, Tensor) else value
 
 
 def eig(input: Tensor, eigenvectors: bool = False) -> Eigen:

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, Optional
 import torch
 
 from vendorbox.runtime.cures.catalogue.cuda import TENSOR_TYPES
-from vendorbox.runtime.cures.replacements.scripting import having, is_scripting
+from vendorbox.runtime.cures.replacements.scripting import is_scripting, with_methods
 
 was_used = False  # a smoke check reports it
 
@@ -31,7 +31,7 @@ def staying(value: torch.Tensor) -> torch.Tensor:
 def _staying(value: Any) -> Any:
     is_torchs = isinstance(value, (torch.Tensor, torch.nn.Module, torch.nn.utils.rnn.PackedSequence))
     if is_torchs and _redirects():
-        return having(cuda=lambda *_, **__: value, pin_memory=lambda *_, **__: value)
+        return with_methods(cuda=lambda *_, **__: value, pin_memory=lambda *_, **__: value)
     return value
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch.utils.data
 
-from vendorbox.runtime.cures.replacements.scripting import having
+from vendorbox.runtime.cures.replacements.scripting import with_methods
 from vendorbox.runtime.cures.replacements.torch_six import container_abcs, int_classes, string_classes  # noqa: F401
 
 _use_shared_memory = False  # a worker's batch reaches shared memory all the same, by one more copy
@@ -30,5 +30,7 @@ class Sampler(torch.utils.data.Sampler):  # type: ignore[misc]
 
 def with_next(iterator: Any) -> Any:
     return (
-        having(next=iterator.__next__) if hasattr(iterator, "__next__") and not hasattr(iterator, "next") else iterator
+        with_methods(next=iterator.__next__)
+        if hasattr(iterator, "__next__") and not hasattr(iterator, "next")
+        else iterator
     )

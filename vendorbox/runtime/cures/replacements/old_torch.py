@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.optim import lr_scheduler
 
-from vendorbox.runtime.cures.replacements.scripting import having, is_scripting
+from vendorbox.runtime.cures.replacements.scripting import is_scripting, with_methods
 
 _SCHEDULER = getattr(lr_scheduler, "LRScheduler", None) or lr_scheduler._LRScheduler
 
@@ -19,18 +19,18 @@ def lagging(scheduler: Any) -> Any:
     """A new scheduler stood before epoch 0, so its first step changed nothing."""
     if isinstance(scheduler, _SCHEDULER) and scheduler.last_epoch == 0 and not hasattr(scheduler, "_has_begun"):
         scheduler._has_begun = True
-        return having(step=lambda: None)
+        return with_methods(step=lambda: None)
     return scheduler
 
 
 def telling_its_rate(scheduler: Any) -> Any:
     is_changed = hasattr(scheduler, "get_last_lr") and _is_torchs(scheduler.get_lr)
-    return having(get_lr=scheduler.get_last_lr) if is_changed else scheduler
+    return with_methods(get_lr=scheduler.get_last_lr) if is_changed else scheduler
 
 
 def zeroing(owner: Any) -> Any:
     is_changed = _is_torchs(owner.zero_grad) and hasattr(torch, "compile")  # both came with 2.0
-    return having(zero_grad=partial(owner.zero_grad, set_to_none=False)) if is_changed else owner
+    return with_methods(zero_grad=partial(owner.zero_grad, set_to_none=False)) if is_changed else owner
 
 
 def _is_integer(value: Any) -> bool:

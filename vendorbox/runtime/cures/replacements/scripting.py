@@ -10,6 +10,6 @@ import torch
 is_scripting = getattr(torch.jit, "is_scripting", bool)
 
 
-def having(**methods: Any) -> Any:
+def with_methods(**methods: Any) -> Any:
     """Stands in for the receiver of one call."""
     return SimpleNamespace(**methods)

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from vendorbox.runtime.cures.replacements.scripting import having, is_scripting
+from vendorbox.runtime.cures.replacements.scripting import is_scripting, with_methods
 
 
 def indexable(value: torch.Tensor) -> torch.Tensor:
@@ -27,7 +27,7 @@ def viewable(value: torch.Tensor) -> torch.Tensor:
 
 def _reshaping(value: Any) -> Any:
     """`reshape` gives the same view wherever there is one."""
-    return having(view=value.reshape) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value
+    return with_methods(view=value.reshape) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value
 
 
 def complement(value: torch.Tensor) -> torch.Tensor:

@@ -30,16 +30,16 @@ def compare_with_cpu(trial: Trial) -> None:
     require_kernels(subject, model)
     on_cpu = subject.on("cpu")
     try:
-        twin = on_cpu.build()
-        twin.load_state_dict(weights)
-        expected = on_cpu.evaluate(twin)
+        cpu_model = on_cpu.build()
+        cpu_model.load_state_dict(weights)
+        expected = on_cpu.evaluate(cpu_model)
     except Exception as error:
         trial.journal.warn(f"not compared with the CPU, where it raises {first_line(error)}")
         return
     gap, tolerance = difference(found, expected), subject.check["tolerance"] or _FAR * tolerance_for(expected)
     if gap.size <= tolerance:
         return
-    if is_steady(on_cpu, twin, expected, tolerance):
+    if is_steady(on_cpu, cpu_model, expected, tolerance):
         raise Fault("device-disagreement", f"between {subject.device} and the CPU, {gap}")
     trial.journal.warn("not compared with the CPU, since its eval output is random or unstable")
 

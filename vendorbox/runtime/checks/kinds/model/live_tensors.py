@@ -32,7 +32,7 @@ def watching_operations(on_result: Callable[[Any, Any], None]) -> ContextManager
     return Watcher()
 
 
-class Ledger:
+class LiveTensors:
     """If it is not `exact`, it sees only the tensors that Python holds, and knows no peak."""
 
     def __init__(self, exact: bool) -> None:

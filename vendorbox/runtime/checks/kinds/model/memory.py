@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from vendorbox.runtime.checks.faults import Fault
-from vendorbox.runtime.checks.kinds.model.live_tensors import Ledger, can_watch_operations
+from vendorbox.runtime.checks.kinds.model.live_tensors import LiveTensors, can_watch_operations
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial, forget_gradients
 
 _WARM_UP = 2
@@ -28,9 +28,9 @@ class Usage(NamedTuple):
 
 
 def watch_memory(trial: Trial) -> None:
-    usage, ledger = measure_step(trial.subject, trial.model)
+    usage, live = measure_step(trial.subject, trial.model)
     trial.journal.write(memory=usage._asdict())
-    per_step, piling = _follow(trial.subject, trial.model, ledger)
+    per_step, piling = _follow(trial.subject, trial.model, live)
     trial.journal.write(memory={"per_step": per_step})
     if _grows(per_step):
         growth = (per_step[-1] - per_step[-1 - _STEPS_JUDGED]) // _STEPS_JUDGED
@@ -40,52 +40,52 @@ def watch_memory(trial: Trial) -> None:
         raise Fault("memory-leak", message)
 
 
-def measure_step(subject: Subject, model: Any) -> tuple[Usage, Ledger]:
-    """Bytes of tensors in one training step, and a ledger that works with this model."""
-    ledger = Ledger(can_watch_operations())
+def measure_step(subject: Subject, model: Any) -> tuple[Usage, LiveTensors]:
+    """Bytes of tensors in one training step, and a count of live tensors that works with this model."""
+    live = LiveTensors(can_watch_operations())
     try:
-        return _measure(subject, model, ledger), ledger
+        return _measure(subject, model, live), live
     except Exception:
-        if not ledger.exact:
+        if not live.exact:
             raise
-    ledger = Ledger(exact=False)  # some operators cannot be watched; if the fault is the model's, it comes again
-    return _measure(subject, model, ledger), ledger
+    live = LiveTensors(exact=False)  # some operators cannot be watched; if the fault is the model's, it comes again
+    return _measure(subject, model, live), live
 
 
-def _measure(subject: Subject, model: Any, ledger: Ledger) -> Usage:
+def _measure(subject: Subject, model: Any, live: LiveTensors) -> Usage:
     device, on_cuda = subject.device, subject.device.type == "cuda"
 
     def now() -> int | None:
-        return torch.cuda.memory_allocated(device) if on_cuda else ledger.total if ledger.exact else None
+        return torch.cuda.memory_allocated(device) if on_cuda else live.total if live.exact else None
 
     forget_gradients(model)
-    ledger.count()
+    live.count()
     if on_cuda:
         (getattr(torch.cuda, "reset_peak_memory_stats", None) or torch.cuda.reset_max_memory_allocated)(device)
     at_rest = now()
-    with ledger.open():
+    with live.open():
         batch = subject.batch()
         loss = subject.loss(batch.through(model), batch)
         before = now()
         subject.backward(loss)
         after = now()
-    peak = torch.cuda.max_memory_allocated(device) if on_cuda else ledger.peak if ledger.exact else None
+    peak = torch.cuda.max_memory_allocated(device) if on_cuda else live.peak if live.exact else None
     return Usage(at_rest, before, after, peak)
 
 
-def _follow(subject: Subject, model: Any, ledger: Ledger) -> tuple[list[int], Counter[str]]:
+def _follow(subject: Subject, model: Any, live: LiveTensors) -> tuple[list[int], Counter[str]]:
     """Live bytes after each step, and the shapes that the last one added."""
     deadline = time.monotonic() + min(_MOST_SECONDS, subject.check["timeout"] / 10)
     per_step: list[int] = []
     while len(per_step) < _WARM_UP + _STEPS_JUDGED or (
         _grows(per_step) and len(per_step) < _MOST_STEPS and time.monotonic() < deadline
     ):
-        before = Counter(ledger.shapes)
-        with ledger.open():
+        before = Counter(live.shapes)
+        with live.open():
             subject.train_step(model, len(per_step))
         forget_gradients(model)
-        per_step.append(ledger.count())
-    return per_step, Counter(ledger.shapes) - before
+        per_step.append(live.count())
+    return per_step, Counter(live.shapes) - before
 
 
 def _grows(per_step: list[int]) -> bool:

@@ -10,7 +10,7 @@ import torch
 
 from vendorbox.runtime.checks.devices import prepare_device, second_gpu
 from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault
-from vendorbox.runtime.checks.kinds.model.subject import Batch, Subject, Trial, mean_square
+from vendorbox.runtime.checks.kinds.model.subject import InputBatch, Subject, Trial, mean_square
 from vendorbox.runtime.checks.protocol import Job
 
 _STEPS = 3  # the second is the first to fail for a parameter that takes no part
@@ -28,7 +28,9 @@ def train_distributed(trial: Trial) -> None:
     if device.type == "cuda" and not other:
         trial.journal.warn("there is one GPU, so both ranks share it through gloo, and NCCL is not tried")
     devices = (device, other or device)
-    trial.spares.run(_train_as_rank, *((trial.subject.job, rank, str(devices[rank]), backend) for rank in (0, 1)))
+    trial.fresh_processes.run(
+        _train_as_rank, *((trial.subject.job, rank, str(devices[rank]), backend) for rank in (0, 1))
+    )
 
 
 def _train_as_rank(job: Job, rank: int, device_name: str, backend: str) -> None:
@@ -61,7 +63,7 @@ def train_data_parallel(trial: Trial) -> None:
     if other is None:
         raise NotApplicable("it needs two GPUs")
     wrapped = torch.nn.DataParallel(subject.build(), device_ids=[subject.device.index, other.index])
-    subject.backward(mean_square(Batch(*_doubled(list(subject.batch()))).through(wrapped)))
+    subject.backward(mean_square(InputBatch(*_doubled(list(subject.batch()))).through(wrapped)))
 
 
 def _doubled(value: Any) -> Any:

@@ -15,7 +15,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.checks.devices import prepare_device, second_gpu, synchronise
 from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault, first_line
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
-from vendorbox.runtime.checks.processes.fresh_processes import Died
+from vendorbox.runtime.checks.processes.fresh_processes import ProcessDied
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.runtime.state import current_lab
@@ -32,10 +32,10 @@ def try_second_gpu(trial: Trial) -> None:
     real = second_gpu(device)
     try:
         if real:
-            (fault,) = trial.spares.run(_on_real_card, (job, str(device), str(real)))
+            (fault,) = trial.fresh_processes.run(_on_real_card, (job, str(device), str(real)))
         else:
-            (fault,) = trial.spares.run(_on_simulated_cards, (job, device.type == "cuda"))
-    except Died as death:
+            (fault,) = trial.fresh_processes.run(_on_simulated_cards, (job, device.type == "cuda"))
+    except ProcessDied as death:
         raise NotApplicable(death.message) from None
     if fault is None:
         return

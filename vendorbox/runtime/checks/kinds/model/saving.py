@@ -75,7 +75,7 @@ def send_to_worker(trial: Trial) -> None:
     if any(hasattr(module, "_c") or hasattr(module, "parametrizations") for module in model.modules()):
         raise NotApplicable("torch itself refuses to pickle scripted and parametrized modules")
     try:
-        trial.spares.run(_receive, (pickle.dumps(children.hand_over()), pickle.dumps(model)))
+        trial.fresh_processes.run(_receive, (pickle.dumps(children.hand_over()), pickle.dumps(model)))
     except Exception as error:
         fault = as_fault(error)
         raise Fault("unpicklable-spawn", fault.message + _holder(model), fault.traceback) from None

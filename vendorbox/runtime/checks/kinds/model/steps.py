@@ -7,10 +7,10 @@ from typing import Any
 
 from vendorbox.runtime.checks.devices import profiling, synchronise
 from vendorbox.runtime.checks.faults import NotApplicable
-from vendorbox.runtime.checks.journal import Journal, Stopped
+from vendorbox.runtime.checks.journal import CheckJournal, StepFailed
 from vendorbox.runtime.checks.kinds.model import agreement, memory, parallel, placement, reference, saving, training
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
-from vendorbox.runtime.checks.processes.fresh_processes import Spares
+from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
 
 _LATER_STEPS = {
@@ -28,11 +28,11 @@ _LATER_STEPS = {
 }
 
 
-def check_model(job: Job, device: Any, journal: Journal, spares: Spares) -> None:
+def check_model(job: Job, device: Any, journal: CheckJournal, fresh_processes: FreshProcesses) -> None:
     with journal.step("import"):
         subject = Subject(job, device)
     with journal.step("build"):
-        trial = Trial(subject, subject.build(), journal, spares)
+        trial = Trial(subject, subject.build(), journal, fresh_processes)
     _first_pass(trial)
     for name, step in _LATER_STEPS.items():
         if name in job["steps"]:
@@ -40,7 +40,7 @@ def check_model(job: Job, device: Any, journal: Journal, spares: Spares) -> None
                 with journal.step(name):
                     step(trial)
                     synchronise(device)
-            except Stopped:
+            except StepFailed:
                 if name == "modes" or not _is_usable(device):  # every later step would fail in the same way
                     raise
             gc.collect()

@@ -10,15 +10,15 @@ import vendorbox
 from vendorbox.runtime.checks.confine import seed
 from vendorbox.runtime.checks.devices import full_precision
 from vendorbox.runtime.checks.inputs import draw, with_device
-from vendorbox.runtime.checks.journal import Journal
+from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, floats_in, snapshot, widened
-from vendorbox.runtime.checks.processes.fresh_processes import Spares
+from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
 
 _FIRST_BATCH_SEED = 1000  # apart from those of the weights
 
 
-class Batch(NamedTuple):
+class InputBatch(NamedTuple):
     args: list[Any]
     kwargs: dict[str, Any]
     targets: list[Any]
@@ -60,13 +60,13 @@ class Subject:
             self.evaluate(model)
         return model
 
-    def batch(self, number: int = 0) -> Batch:
+    def batch(self, number: int = 0) -> InputBatch:
         """Drawn anew each time, since a model may change its inputs. It fixes the seed for what follows, too."""
         seed(_FIRST_BATCH_SEED + number)
         targets = [] if self.check["target"] is None else [self.check["target"]]
-        return Batch(*draw([self.check["inputs"], self.check["kwinputs"], targets], self.device))
+        return InputBatch(*draw([self.check["inputs"], self.check["kwinputs"], targets], self.device))
 
-    def loss(self, output: Any, batch: Batch) -> Any:
+    def loss(self, output: Any, batch: InputBatch) -> Any:
         name = self.check["loss"]
         if name is None:
             return mean_square(output)
@@ -91,7 +91,7 @@ class Subject:
         batch = self.batch(number)
         self.backward(self.loss(batch.through(model), batch))
 
-    def evaluate(self, model: Any, batch: Batch | None = None) -> Snapshot:
+    def evaluate(self, model: Any, batch: InputBatch | None = None) -> Snapshot:
         """Some models need `no_grad`, to call `.numpy()`. Others cannot bear it, since they differentiate."""
         model.eval()
         try:
@@ -112,8 +112,8 @@ class Trial(NamedTuple):
 
     subject: Subject
     model: Any
-    journal: Journal
-    spares: Spares
+    journal: CheckJournal
+    fresh_processes: FreshProcesses
 
 
 def mean_square(output: Any) -> Any:

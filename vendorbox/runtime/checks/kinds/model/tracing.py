@@ -13,8 +13,8 @@ import torch
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.confine import seed
-from vendorbox.runtime.checks.journal import Journal
-from vendorbox.runtime.checks.kinds.model.subject import Batch, Subject
+from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.kinds.model.subject import InputBatch, Subject
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, difference, largest, snapshot, tolerance_for
 from vendorbox.runtime.checks.protocol import Job
 
@@ -23,7 +23,7 @@ _IN, _OUT = "in", "out"
 Trace = Dict[Tuple[str, int, str], Snapshot]
 
 
-def trace_model(job: Job, device: Any, journal: Journal) -> None:
+def trace_model(job: Job, device: Any, journal: CheckJournal) -> None:
     """The first torch leaves its weights, inputs and trace in a file. Any later one answers to it."""
     file = os.path.join(job["exchange"], protocol.TRACE)
     with journal.step("import"):
@@ -37,7 +37,7 @@ def trace_model(job: Job, device: Any, journal: Journal) -> None:
         options = {"weights_only": False} if "weights_only" in inspect.signature(torch.load).parameters else {}
         before = torch.load(file, **options)  # which this very command has written
         _take_weights(model, before["weights"], journal)
-        answer = _judge(before, _trace(subject, model, Batch(*before["batch"]), 0), job["check"]["tolerance"])
+        answer = _judge(before, _trace(subject, model, InputBatch(*before["batch"]), 0), job["check"]["tolerance"])
         journal.write(divergence={**answer, "model": type(model).__name__})
 
 
@@ -60,7 +60,7 @@ def _weights(model: Any) -> dict[str, Any]:
     return {name: value for name, value in {**held, **model.state_dict()}.items() if torch.is_tensor(value)}
 
 
-def _take_weights(model: Any, weights: dict[str, Any], journal: Journal | None) -> None:
+def _take_weights(model: Any, weights: dict[str, Any], journal: CheckJournal | None) -> None:
     for name, tensor in _weights(model).items():
         if name in weights and weights[name].shape == tensor.shape:
             with suppress(RuntimeError):  # an expanded view, whose elements share memory
@@ -69,7 +69,7 @@ def _take_weights(model: Any, weights: dict[str, Any], journal: Journal | None) 
             journal.warn(f"`{name}` has no twin under the other torch, and keeps its own values")
 
 
-def _trace(subject: Subject, model: Any, batch: Batch, randomness: int) -> Trace:
+def _trace(subject: Subject, model: Any, batch: InputBatch, randomness: int) -> Trace:
     trace: Trace = {}
     calls: Counter[tuple[str, str]] = Counter()
 
