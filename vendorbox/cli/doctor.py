@@ -30,7 +30,7 @@ def doctor(env: Path | None, target: str | None, as_json: bool) -> int:
 
 
 def _describe(found: "Examination") -> dict[str, Any]:
-    from vendorbox.hardware.machine import describe_machine
+    from vendorbox.hardware.descriptions import describe_machine
 
     examined = found.examined
     environment = examined and {

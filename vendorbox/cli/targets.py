@@ -26,7 +26,8 @@ def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **desc
     """Add this machine, or a described one, and lock for it."""
     from vendorbox.engine.change import Options
     from vendorbox.hardware.cards import find_card
-    from vendorbox.hardware.machine import parse_description, this_machine
+    from vendorbox.hardware.descriptions import parse_description
+    from vendorbox.hardware.machine import this_machine
     from vendorbox.project.paths import Project
     from vendorbox.support.files import decode
     from vendorbox.workflows.targets import add_target, keys_of

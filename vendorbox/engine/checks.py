@@ -20,7 +20,8 @@ from vendorbox.project.paths import Project
 from vendorbox.smoke.fingerprints import Fingerprints
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
-from vendorbox.smoke.results import Result, save_results
+from vendorbox.smoke.results import Result
+from vendorbox.smoke.saved_results import save_results
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.sources.condition import some

@@ -82,7 +82,7 @@ class OwnEnvironment:
         return next(answering, None) or next(iter(sets), None)
 
     def _index(self, options: Options) -> str:
-        from vendorbox.environment.resolving.indexes import choose_torch_index
+        from vendorbox.environment.resolving.index_probes import choose_torch_index
 
         return self.manifest.torch_index or choose_torch_index(self.manifest, self.project.root, options.offline)
 

@@ -51,7 +51,7 @@ def with_machine_defaults(manifest: Manifest, project: Project, offline: bool) -
     manifest = _with_a_target(manifest, project)
     if manifest.torch_index:
         return manifest
-    from vendorbox.environment.resolving.indexes import choose_torch_index
+    from vendorbox.environment.resolving.index_probes import choose_torch_index
     from vendorbox.project.manifest.editing import ManifestText
 
     text = ManifestText(manifest.text)

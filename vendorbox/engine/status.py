@@ -20,7 +20,7 @@ from vendorbox.project.state import read_state
 from vendorbox.runtime import layout
 from vendorbox.runtime.overlays import edited_files
 from vendorbox.runtime.state import HALF_CHANGED
-from vendorbox.smoke.results import last_outcome
+from vendorbox.smoke.saved_results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pinned import is_in_place

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
 
-from vendorbox.smoke.cards import Seat, observing, seats_for
+from vendorbox.smoke.gpu_usage import observing
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
 from vendorbox.smoke.launcher import Launcher
+from vendorbox.smoke.slots import Seat, seats_for
 from vendorbox.smoke.verdict import Outcome, read_outcome
 
 log = logging.getLogger(__name__)

@@ -2,13 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any, Literal
-
-from vendorbox.project.paths import Project
-from vendorbox.runtime.state import read_json
-from vendorbox.support.files import write_record
+from dataclasses import dataclass
+from typing import Literal
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -100,26 +95,3 @@ class Result:
 def count_by_status(results: Iterable[Result]) -> str:
     totals = Counter(result.status for result in results)
     return ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"
-
-
-def _report_path(project: Project, box: str) -> Path:
-    return project.state_folder / "reports" / f"{box}.json"
-
-
-def save_results(project: Project, box: str, pin: str, results: Iterable[Result]) -> None:
-    write_record(_report_path(project, box), {"pin": pin, "results": [asdict(result) for result in results]})
-
-
-def forget_results(project: Project, box: str) -> None:
-    _report_path(project, box).unlink(missing_ok=True)
-
-
-def last_outcome(project: Project, box: str, pin: str) -> dict[str, Any] | None:
-    """None if the box has not been checked at this pin."""
-    report = read_json(str(_report_path(project, box)))
-    if report is None or report["pin"] != pin:
-        return None
-    statuses = {result["status"] for result in report["results"]}
-    devices = {result["device"] for result in report["results"]}
-    status = next(each for each in ("failed", "passed", "skipped") if each in statuses)
-    return {"status": status, "device": min(devices - {"cpu"}, default="cpu")}

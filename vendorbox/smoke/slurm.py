@@ -26,7 +26,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt
-from vendorbox.smoke.cards import Observed
+from vendorbox.smoke.gpu_usage import Observed
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
 from vendorbox.smoke.verdict import Interruption, Outcome, read_outcome
 from vendorbox.support.files import read_text

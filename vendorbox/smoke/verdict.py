@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
-from vendorbox.smoke.cards import Observed
+from vendorbox.smoke.gpu_usage import Observed
 from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in

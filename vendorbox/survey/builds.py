@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vendorbox.survey.contents import DeclaredExtension
+from vendorbox.survey.extensions import DeclaredExtension
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import folder_of
 

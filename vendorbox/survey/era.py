@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
-from vendorbox.survey.declared import Statements
+from vendorbox.survey.declared.statements import Statements
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles
 

@@ -11,9 +11,12 @@ from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.builds import Builds, find_builds
-from vendorbox.survey.contents import DeclaredExtension, FoundModel, find_extensions, find_licence, find_models
-from vendorbox.survey.declared import Statements, read_declared
+from vendorbox.survey.declared.files import read_declared
+from vendorbox.survey.declared.statements import Statements
 from vendorbox.survey.era import Era, find_era
+from vendorbox.survey.extensions import DeclaredExtension, find_extensions
+from vendorbox.survey.licence import find_licence
+from vendorbox.survey.models import FoundModel, find_models
 from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
 from vendorbox.survey.repo_files import list_repo_files

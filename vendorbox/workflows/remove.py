@@ -17,7 +17,7 @@ from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
-from vendorbox.smoke.results import forget_results
+from vendorbox.smoke.saved_results import forget_results
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo

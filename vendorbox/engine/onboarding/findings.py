@@ -15,7 +15,7 @@ from vendorbox.project.systems import flaw_in
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.sources.condition import some
-from vendorbox.survey.declared import read_one_file
+from vendorbox.survey.declared.files import read_one_file
 from vendorbox.survey.needs import Need
 from vendorbox.survey.repo_files import RepoFiles
 from vendorbox.survey.survey import Survey, survey

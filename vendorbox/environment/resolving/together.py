@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from vendorbox.environment.resolving import indexes
+from vendorbox.environment.resolving import index_probes
 from vendorbox.environment.resolving.resolver import warn_of_source_builds
 from vendorbox.environment.resolving.torch_search import TorchSearch
 from vendorbox.project.lock import PackageSet
@@ -23,7 +23,7 @@ def resolve_together(searches: Sequence[TorchSearch], root: Path, offline: bool)
     agreeing = [search for search in searches if search.uses_solver and search.target.torch is None]
     alone = {search.target.name: next(iter(search.versions()), None) for search in agreeing}
     roles = {role for search in searches for role in search.roles()}
-    with ThreadPoolExecutor(_AT_ONCE) as pool, nullcontext() if offline else indexes.watching(roles, root):
+    with ThreadPoolExecutor(_AT_ONCE) as pool, nullcontext() if offline else index_probes.watching(roles, root):
         shared = _shared_release(agreeing, pool) if len(agreeing) > 1 else None
         sets = list(pool.map(lambda search: search.finish(shared if search in agreeing else None), searches))
     warn_of_source_builds(package for each in sets for package in each.packages)

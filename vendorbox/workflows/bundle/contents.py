@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vendorbox.environment import wheelhouse
+from vendorbox.environment import wheel_tags, wheelhouse
 from vendorbox.project.lock import File, Lock, Package, PackageSet
 
 
@@ -39,5 +39,5 @@ def repos_of(lock: Lock) -> Iterator[Repo]:
 def wheels_of(lock: Lock, target: str | None) -> Iterator[Wheel]:
     for locked in (each for each in lock.sets if each.key[0] == target):
         yield from (
-            Wheel(package, locked, wheelhouse.wheel_for(package, locked.request)) for package in locked.packages
+            Wheel(package, locked, wheel_tags.wheel_for(package, locked.request)) for package in locked.packages
         )

@@ -14,7 +14,7 @@ from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import require_current
 from vendorbox.engine.ready import require_synced
-from vendorbox.environment import wheelhouse
+from vendorbox.environment import wheel_tags, wheelhouse
 from vendorbox.environment.exports import addresses_of
 from vendorbox.environment.programs import interpreters, uv
 from vendorbox.environment.resolving.request import SourcedRequirement
@@ -143,7 +143,7 @@ class _Packing:
                 replace(main.request, exclude=()), requirements, (), self._project.root, self._options.offline
             )
             for package in found.resolve().values():
-                yield Wheel(package, replace(main, kind="build"), wheelhouse.wheel_for(package, main.request))
+                yield Wheel(package, replace(main, kind="build"), wheel_tags.wheel_for(package, main.request))
 
     def add_wheels(self, wheels: Sequence[Wheel]) -> None:
         paths = {wheel: self._at_hand(wheel) for wheel in wheels}
@@ -201,7 +201,7 @@ class _Packing:
         ]
         uv.run(arguments, cwd=root, doing=f"building {wheel.package.name}", offline=offline)
         (built,) = out.glob("*.whl")
-        if wheelhouse.rank_of(built.name, wheelhouse.tags_of(request)) is None:
+        if wheel_tags.rank_of(built.name, wheel_tags.tags_of(request)) is None:
             message = f"{wheel.package.name} has no wheel, and what this machine builds does not run on the target"
             raise VendorboxError(message, hint=f"make the bundle on a {request.target.platform} machine")
         return built

@@ -30,7 +30,7 @@ from vendorbox.support.files import write_record
 from vendorbox.support.logins import copy_without_logins
 from vendorbox.support.text import format_size, one_line
 from vendorbox.support.urls import without_credentials
-from vendorbox.survey.contents import find_licence
+from vendorbox.survey.licence import find_licence
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.workflows.export.code import copy_code, tell_what_is_left_out
 from vendorbox.workflows.export.packages import locked_packages, warn_of_what_pip_cannot_know

@@ -1,45 +1,17 @@
-"""Shares the visible GPUs among checks, and watches each through NVML from the tool's side."""
+"""Watches a check's GPU through NVML, from the tool's side."""
 
-import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from vendorbox.hardware.devices import visible_devices
-from vendorbox.hardware.machine import this_machine
 from vendorbox.runtime.checks import protocol
-from vendorbox.smoke.settings import SmokeSettings
 
 _SAMPLE_SECONDS = 0.05
-
-
-@dataclass(frozen=True)
-class Seat:
-    """Where one check at a time runs."""
-
-    uuid: str | None = None
-    variables: dict[str, str] = field(default_factory=dict)
-
-
-def seats_for(settings: SmokeSettings) -> list[Seat]:
-    """With `--gpu` each has its card as cuda:0, and the others after it for the steps that need two."""
-    devices = visible_devices(this_machine().driver) if settings.gpu else []
-    if index := settings.device.partition(":")[2]:
-        cards = [Seat(device.uuid) for device in devices[int(index) :][:1]]
-    else:
-        chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-        names = chosen.split(",")[: len(devices)] if chosen else list(map(str, range(len(devices))))
-        cards = [
-            Seat(device.uuid, {"CUDA_VISIBLE_DEVICES": ",".join(names[place:] + names[:place])})
-            for place, device in enumerate(devices)
-        ]
-    cards = cards or [Seat()]
-    return [cards[number % len(cards)] for number in range(settings.jobs or len(cards))]
 
 
 @dataclass

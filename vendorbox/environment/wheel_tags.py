@@ -1,0 +1,41 @@
+"""Which of a package's wheels a target can install."""
+
+from packaging import tags
+from packaging.utils import parse_wheel_filename
+
+from vendorbox.project.lock import File, Package, Request
+from vendorbox.project.systems import version_numbers
+
+_OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+def wheel_for(package: Package, request: Request) -> File | None:
+    """The best of its locked wheels. Without one it must be built."""
+    order = tags_of(request)
+    ranked = [(rank, file.name, file) for file in package.files if (rank := rank_of(file.name, order)) is not None]
+    return min(ranked)[2] if ranked else None
+
+
+def rank_of(file_name: str, order: list[tags.Tag]) -> int | None:
+    offered = parse_wheel_filename(file_name)[3] if file_name.endswith(".whl") else ()
+    return next((rank for rank, tag in enumerate(order) if tag in offered), None)
+
+
+def tags_of(request: Request) -> list[tags.Tag]:
+    """Those of the target, whatever this machine is."""
+    target, python = request.target, version_numbers(request.python)[:2]
+    processor = target.platform.partition("-")[2]
+    if target.glibc:
+        names = (
+            (f"manylinux_2_{minor}", _OLD_NAMES.get(minor)) for minor in range(version_numbers(target.glibc)[1], 4, -1)
+        )
+        platforms = [f"{name}_{processor}" for pair in (*names, ("linux",)) for name in pair if name]
+    else:
+        platforms = (
+            list(tags.mac_platforms((version_numbers(target.macos)[0], 0), processor))
+            if target.macos
+            else ["win_amd64"]
+        )
+    interpreter = f"cp3{python[1]}"
+    abi = interpreter + "m" * (python < (3, 8))
+    return [*tags.cpython_tags(python, [abi], platforms), *tags.compatible_tags(python, interpreter, platforms)]

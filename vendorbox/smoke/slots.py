@@ -1,0 +1,32 @@
+"""Shares the visible GPUs among the checks that run at the same time."""
+
+import os
+from dataclasses import dataclass, field
+
+from vendorbox.hardware.devices import visible_devices
+from vendorbox.hardware.machine import this_machine
+from vendorbox.smoke.settings import SmokeSettings
+
+
+@dataclass(frozen=True)
+class Seat:
+    """Where one check at a time runs."""
+
+    uuid: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def seats_for(settings: SmokeSettings) -> list[Seat]:
+    """With `--gpu` each has its card as cuda:0, and the others after it for the steps that need two."""
+    devices = visible_devices(this_machine().driver) if settings.gpu else []
+    if index := settings.device.partition(":")[2]:
+        cards = [Seat(device.uuid) for device in devices[int(index) :][:1]]
+    else:
+        chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = chosen.split(",")[: len(devices)] if chosen else list(map(str, range(len(devices))))
+        cards = [
+            Seat(device.uuid, {"CUDA_VISIBLE_DEVICES": ",".join(names[place:] + names[:place])})
+            for place, device in enumerate(devices)
+        ]
+    cards = cards or [Seat()]
+    return [cards[number % len(cards)] for number in range(settings.jobs or len(cards))]
