@@ -8,15 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
+from vendorbox.project.state_folder import StateEntry, users_files_in
 from vendorbox.runtime import layout
 from vendorbox.support.journal import Journal
 from vendorbox.support.locks import exclusively
 from vendorbox.support.undo import Undo
-
-_FRESH = "fresh"  # in a state folder that was made for a project's first command, until that has succeeded
 
 _under_way: dict[Path, Undo] = {}
 
@@ -44,7 +42,7 @@ def changing(project: Project) -> Iterator[Undo]:
             yield undo
         return
     with _alone_in(project):
-        journal = Journal(project.state_folder / layout.UNFINISHED, project.root)
+        journal = Journal(project.state_entry(StateEntry.UNFINISHED), project.root)
         if journal.file.exists():
             from vendorbox.engine.recovery import recover
 
@@ -69,23 +67,25 @@ def _alone_in(project: Project) -> Iterator[None]:
         hint = "work in a copy; or set VENDORBOX_STATE_DIR to a folder of yours, and run `vendorbox sync --locked`"
         raise VendorboxError(f"{state} is read-only", hint=hint)
     if not state.exists() and not project.manifest_path.exists():
-        (state / _FRESH).mkdir(parents=True, exist_ok=True)
+        project.state_entry(StateEntry.FRESH).mkdir(parents=True, exist_ok=True)
     layout.make_state_folder(str(state))
-    with exclusively(state / layout.BUSY, "this project"):
+    with exclusively(project.state_entry(StateEntry.BUSY), "this project"):
         layout.make_state_folder(str(state))  # a first command that failed while this one waited has removed it
         try:
             yield
         finally:
-            if (state / _FRESH).exists() and not (state / layout.UNFINISHED).exists():
+            if (
+                project.state_entry(StateEntry.FRESH).exists()
+                and not project.state_entry(StateEntry.UNFINISHED).exists()
+            ):
                 _leave_first_command(project)
 
 
 def _leave_first_command(project: Project) -> None:
     """One that has made no project leaves no state, unless files of the user's were put there."""
     state = project.state_folder
-    (state / _FRESH).rmdir()
-    kept = [*state.glob(f"{DISCARDED}/*"), *state.glob("sources/*-edited-*")]
-    if not project.manifest_path.exists() and not kept:
+    project.state_entry(StateEntry.FRESH).rmdir()
+    if not project.manifest_path.exists() and not users_files_in(state):
         link = project.root / ".venv"
         if link.is_symlink() and link.resolve().is_relative_to(state.resolve()):
             link.unlink()
@@ -94,8 +94,9 @@ def _leave_first_command(project: Project) -> None:
 
 def clear_up(project: Project) -> bool:
     """After a command that was killed, for one that reads the project before it changes it. True if there was one."""
-    state = project.state_folder
-    if is_read_only(project) or not ((state / layout.UNFINISHED).exists() or (state / _FRESH).exists()):
+    if is_read_only(project) or not (
+        project.state_entry(StateEntry.UNFINISHED).exists() or project.state_entry(StateEntry.FRESH).exists()
+    ):
         return False
     with changing(project):
         return True
@@ -111,6 +112,6 @@ def usual_env(project: Project) -> Path | None:
     state = read_state(project)
     has_own = any(
         layout.owner_of(record.parent.name) is None
-        for record in project.state_folder.glob(f"envs/*/{layout.ENVIRONMENT_RECORD}")
+        for record in project.state_entry(StateEntry.ENVIRONMENTS).glob(f"*/{layout.ENVIRONMENT_RECORD}")
     )
     return Path(state.env) if state and state.env and not has_own and Path(state.env).exists() else None

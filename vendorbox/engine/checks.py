@@ -17,6 +17,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.checks import Check, ImportCheck
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.smoke.fingerprints import Fingerprints
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
@@ -114,7 +115,7 @@ class Plan:
         name = " ".join(filter(None, [check, self._partition]))
         safe = re.sub(r"[^\w-]", "-", name)[:80]
         unique = "" if safe == name else f"-{zlib.crc32(name.encode()):08x}"
-        return self.project.state_folder / "reports" / "traces" / box / f"{safe}{unique}.json"
+        return self.project.state_entry(StateEntry.REPORTS) / "traces" / box / f"{safe}{unique}.json"
 
     def _complete(self, job: Job, outcome: Outcome) -> Result:
         box, prints, result = self.boxes[job.box], self._prints[job.box], outcome.result

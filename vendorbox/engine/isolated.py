@@ -16,6 +16,7 @@ from vendorbox.project.manifest.boxes import BoxSpec, Isolation
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target, parse_targets
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.project.tables import Table
 from vendorbox.runtime import layout
 from vendorbox.support.files import write_atomically
@@ -34,7 +35,7 @@ class OwnEnvironment:
 
     @property
     def name(self) -> str:
-        labs = layout.environment_name(str(self.project.state_folder), str(self.labs.prefix))
+        labs = self.project.environment_name(self.labs.prefix)
         suffix = f"+torch{str(self.instead.torch).strip('=*.')}" if self.instead else ""
         return layout.isolated_name(labs, self.box.name) + suffix
 
@@ -66,7 +67,7 @@ class OwnEnvironment:
 
     @property
     def _unlocked(self) -> Path:
-        return self.project.state_folder / "unlocked" / f"{self.name}.lock"
+        return _unlocked_file(self.project, self.name)
 
     def _wanted(self, index: str) -> IsolatedRequest:
         manifest = replace(self.manifest, torch_index=self.manifest.torch_index or index)
@@ -92,12 +93,16 @@ def own_environments(project: Project, manifest: Manifest, lock: Lock, labs: Env
 
 
 def remove_departed_environments(project: Project, manifest: Manifest) -> None:
-    for folder in project.state_folder.glob("envs/[!.]*+*"):
+    for folder in project.state_entry(StateEntry.ENVIRONMENTS).glob("[!.]*+*"):
         box = manifest.boxes.get(str(layout.owner_of(folder.name)))
         if box is None or (box.isolation is None and folder.name.count("+") == 1):
             (folder / layout.ENVIRONMENT_RECORD).unlink(missing_ok=True)  # or what a kill leaves would pass for whole
             shutil.rmtree(folder)
-            (project.state_folder / "unlocked" / f"{folder.name}.lock").unlink(missing_ok=True)
+            _unlocked_file(project, folder.name).unlink(missing_ok=True)
+
+
+def _unlocked_file(project: Project, environment: str) -> Path:
+    return project.state_entry(StateEntry.UNLOCKED) / f"{environment}.lock"
 
 
 def _this_machine() -> Target:

@@ -11,12 +11,13 @@ from vendorbox.engine.change import Options
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import this_machine
 from vendorbox.hardware.targets import capabilities_of
-from vendorbox.project.discarding import DISCARDED, Discards
+from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record, overlay_plan, read_state
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.project.systems import version_numbers
 from vendorbox.runtime import layout, overlays
 from vendorbox.runtime.boxes import Overlay
@@ -39,7 +40,7 @@ class Overlays:
         """`boxes` are those that run in the environment."""
         self._project, self._lock, self._environment = project, lock, environment
         self._boxes = [box for box in boxes if box.has_overlay]
-        self._name = layout.environment_name(str(project.state_folder), str(environment.prefix))
+        self._name = project.environment_name(environment.prefix)
 
     def imported(self) -> dict[str, Path]:
         """Those that stand in for their checkouts."""
@@ -107,7 +108,7 @@ class Overlays:
 
         environment = self._environment
         site = Site(environment.python, environment.version, environment.path, overlay.architectures or [])
-        log_file = self._project.state_folder / "logs" / self._name / f"{box.name}.log"
+        log_file = self._project.state_entry(StateEntry.LOGS) / self._name / f"{box.name}.log"
         try:
             return BoxBuild(box, staged, site, log_file, offline=options.offline).run(), None
         except VendorboxError as reason:
@@ -147,10 +148,12 @@ def require_patches_to_apply(project: Project, manifest: Manifest, lock: Lock) -
 
 
 def remove_departed_overlays(project: Project, manifest: Manifest, undo: Undo) -> None:
-    for mark in (each for each in project.state_folder.glob("editing/*") if each.name not in manifest.boxes):
-        undo.set_aside(mark, project.state_folder / DISCARDED)
-    for inventory in (*project.state_folder.glob("overlays/.*.json"), *project.state_folder.glob("builds/*/.*.json")):
-        name, is_built = inventory.stem[1:], inventory.parent.parent.name == "builds"
+    for mark in (each for each in project.state_entry(StateEntry.EDITING).glob("*") if each.name not in manifest.boxes):
+        undo.set_aside(mark, project.state_entry(StateEntry.DISCARDED))
+    builds = project.state_entry(StateEntry.BUILDS)
+    for inventory in (*project.state_entry(StateEntry.OVERLAYS).glob(".*.json"), *builds.glob("*/.*.json")):
+        name = inventory.stem[1:]
+        is_built = inventory.is_relative_to(builds)
         box = manifest.boxes.get(name)
         if "+" not in name and not (box and box.has_overlay and bool(box.build) == is_built):
             OverlayFiles(inventory.with_name(name)).remove()

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import leftovers_in
 from vendorbox.runtime import layout
 from vendorbox.sources import release  # noqa: F401  (they define steps that a journal may name)
 from vendorbox.sources.git import placing
@@ -38,7 +39,7 @@ def recover(project: Project, journal: Journal) -> None:
     for box in (tree for folder in project.root.glob("external/*") if (tree := Worktree(folder)).exists()):
         for tree in (box, *box.inner()):
             placing.take_back_broken_move(tree)
-    for folder in project.state_folder.glob("sources/.unpacking-*"):
+    for folder in leftovers_in(project.state_folder):
         shutil.rmtree(folder, ignore_errors=True)
 
 

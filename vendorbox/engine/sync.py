@@ -177,4 +177,4 @@ def _link_for_editors(project: Project, environment: Path, repository: Repositor
 def _is_ours(link: Path, project: Project) -> bool:
     """It leads to `envs/TARGET` in the project's state folder, wherever that was."""
     *_, state, envs, _ = ("", "", *link.readlink().parts)
-    return envs == "envs" and state in (".vendorbox", layout.state_name(str(project.root)))
+    return envs == layout.ENVIRONMENTS and state in (layout.DEFAULT_STATE_FOLDER, layout.state_name(str(project.root)))

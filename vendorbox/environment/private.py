@@ -20,8 +20,7 @@ from vendorbox.support.hard_links import unshare
 class PrivateFolders:
     def __init__(self, project: Project, python: Path, prefix: Path, version: str) -> None:
         self._project, self._python, self._version = project, python, version
-        state = str(project.state_folder)
-        self._top = Path(layout.private_folder(state, layout.environment_name(state, str(prefix)), ""))
+        self._top = Path(layout.private_folder(str(project.state_folder), project.environment_name(prefix), ""))
 
     def is_current(self, box: BoxSpec, locked: Sequence[Package]) -> bool:
         record = read_json(str(self._top / box.name / layout.PRIVATE_RECORD)) or {}

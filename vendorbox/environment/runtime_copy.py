@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 from vendorbox import process
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.support.files import write_atomically
 
@@ -15,8 +16,8 @@ _PUBLIC = ("__init__.py", "synthetic.py", "py.typed")
 
 
 def copy_runtime(state_folder: Path) -> None:
-    """File by file, since a running job may be importing from the copy."""
-    copy = state_folder / "runtime" / "vendorbox"
+    """Brings the project's copy of the runtime up to date. File by file, since a job may be importing from it."""
+    copy = _copy_in(state_folder)
     names = {path.relative_to(_PACKAGE) for path in _files_of(Path(layout.RUNTIME))}.union(map(Path, _PUBLIC))
     for name in names:
         write_atomically(copy / name, (_PACKAGE / name).read_bytes(), durably=False)
@@ -25,13 +26,17 @@ def copy_runtime(state_folder: Path) -> None:
             path.unlink()
 
 
+def _copy_in(state_folder: Path) -> Path:
+    return StateEntry.RUNTIME.path_in(state_folder) / "vendorbox"
+
+
 def _files_of(folder: Path) -> list[Path]:
     return [path for path in folder.rglob("*") if path.suffix in (".py", ".h", ".cuh")]
 
 
 def compile_runtime(state_folder: Path, python: Path, version: str) -> None:
-    """Where Python may not write bytecode, every start would compile the runtime again."""
-    copy = state_folder / "runtime" / "vendorbox"
+    """Compiles what the runtime loads at its start. Where Python may not write bytecode, every start would."""
+    copy = _copy_in(state_folder)
     tag = f".cpython-{''.join(version.split('.')[:2])}.pyc"
     at_start = [*copy.glob("*.py"), *copy.glob("runtime/*.py"), *copy.glob("runtime/sandbox/**/*.py")]
     for source in at_start:
@@ -42,24 +47,31 @@ def compile_runtime(state_folder: Path, python: Path, version: str) -> None:
 
 
 def shim_of_copy(state_folder: Path) -> Path:
-    return state_folder / "runtime" / "vendorbox" / Path(layout.SHIM).relative_to(_PACKAGE)
+    """The folder for PYTHONPATH that loads the project's copy, on a machine that may lack the tool."""
+    return _copy_in(state_folder) / Path(layout.SHIM).relative_to(_PACKAGE)
 
 
 def has_runtime(state_folder: Path) -> bool:
-    return (state_folder / "runtime" / "vendorbox" / "__init__.py").is_file()
+    """Whether the project has a copy of the runtime."""
+    return (_copy_in(state_folder) / "__init__.py").is_file()
 
 
 # Both .pth files are code: a plain line would be read in the locale's encoding, and from the .venv link's side.
 
 
 def link_managed(site_packages: Path) -> None:
-    """Relative, so that a project can be moved. With vendorbox imported, a box's pickle loads in any script."""
+    """Makes an environment of vendorbox's import the runtime as it starts, so that a box's pickle loads anywhere.
+
+    The path is relative, so that a project can be moved.
+    """
     state = "os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))"
-    line = f"import os, sys; sys.path.append(os.path.join({state}, 'runtime'))"
+    line = f"import os, sys; sys.path.append(os.path.join({state}, {layout.RUNTIME_COPY!a}))"
     write_atomically(site_packages / PTH, f"{line}; os.path.isdir(sys.path[-1]) and __import__('vendorbox')\n".encode())
 
 
 def link_existing(site_packages: Path, state_folder: Path) -> None:
-    """One file for each project, since several may share the environment."""
+    """Lets the user's own environment import the runtime. Several projects may share it, so each gets a file."""
     name = f"vendorbox-{zlib.crc32(os.fsencode(state_folder)):08x}.pth"
-    write_atomically(site_packages / name, f"import sys; sys.path.append({str(state_folder / 'runtime')!a})\n".encode())
+    write_atomically(
+        site_packages / name, f"import sys; sys.path.append({str(_copy_in(state_folder).parent)!a})\n".encode()
+    )

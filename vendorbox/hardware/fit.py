@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn
 
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import Machine, this_machine
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.project.systems import version_numbers, wheel_glibc
 from vendorbox.runtime.launch import named_target
 from vendorbox.runtime.state import read_json
@@ -125,7 +126,7 @@ def _last_synced(state_folder: Path, targets: Targets) -> str | None:
 def _memo(state_folder: Path) -> Path:
     """One for each machine that shares the folder. New cards, or a new driver, make it a new machine."""
     machine = f"{platform.node()} {this_machine()}"
-    return state_folder / "machines" / f"{zlib.crc32(machine.encode(errors='replace')):08x}.json"
+    return StateEntry.MACHINES.path_in(state_folder) / f"{zlib.crc32(machine.encode(errors='replace')):08x}.json"
 
 
 def _refuse(targets: Targets) -> NoReturn:

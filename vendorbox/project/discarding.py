@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.support.file_steps import Notice
 from vendorbox.support.moving import is_behind_link
 from vendorbox.support.undo import Undo
-
-DISCARDED = "discarded"  # in the state's folder
 
 # Not -a, which would give the box's folder the copy's permissions. GNU's cp writes through a link unless it is told.
 _COPY = ["cp", "-RP", "--remove-destination" if sys.platform == "linux" else "-f"]
@@ -23,7 +22,7 @@ class Discards:
     """One box's, in one change."""
 
     def __init__(self, project: Project, box: str, undo: Undo) -> None:
-        self._shelf, self._box, self._undo = project.state_folder / DISCARDED, box, undo
+        self._shelf, self._box, self._undo = project.state_entry(StateEntry.DISCARDED), box, undo
 
     def take(self, base: Path, names: Sequence[str], described: Sequence[str] = ()) -> None:
         """Moves these files and folders out of `base`. `described` tells what they hold, where names would not."""

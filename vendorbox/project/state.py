@@ -11,6 +11,7 @@ from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json, table_checksum
 from vendorbox.support.files import bytes_of, write_record
@@ -30,7 +31,7 @@ class State:
 
 
 def read_state(project: Project) -> State | None:
-    record = read_json(str(project.state_folder / layout.STATE))
+    record = read_json(str(project.state_entry(StateEntry.STATE)))
     return State(record["lock"], record["boxes"], record["env"]) if record else None
 
 
@@ -44,7 +45,7 @@ def write_state(
 ) -> None:
     """`targets` says what each needs of a machine. `read` gives the manifest and the lock as they were synced."""
     write_record(
-        project.state_folder / layout.STATE,
+        project.state_entry(StateEntry.STATE),
         {
             "lock": layout.fingerprint_of(read(project.lock_path) or b""),
             "manifest": layout.fingerprint_of(read(project.manifest_path) or b""),
@@ -77,10 +78,11 @@ def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:
 def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
     # Folders are relative, to the project or to the state's folder, so that a project can be moved.
     folders = {"git": f"external/{box.name}", "path": str(box.origin)}
+    unpacked = (StateEntry.SOURCES.path_in(Path()) / box.name).as_posix()
     return {
         "kind": box.origin.kind,
         "source": str(box.origin),
-        "folder": folders.get(box.origin.kind, f"sources/{box.name}"),
+        "folder": folders.get(box.origin.kind, unpacked),
         "roots": list(box.roots),
         "commit": pin.commit,
         "sha256": pin.file.sha256 if pin.file else None,

@@ -10,9 +10,23 @@ from vendorbox.runtime.errors import BoxError
 
 MANIFEST = "vendorbox.toml"
 LOCK = "vendorbox.lock"
+
+DEFAULT_STATE_FOLDER = ".vendorbox"
+
+# The state folder's entries that the runtime and the quickest commands use. project/state_folder.py has the table.
+GIT_IGNORE = ".gitignore"
 STATE = "state.json"
-BUSY = "busy"  # locked by the command that is changing the project
-UNFINISHED = "unfinished"  # that command's journal, which a kill leaves behind
+BUSY = "busy"
+UNFINISHED = "unfinished"
+ENVIRONMENTS = "envs"
+PRIVATE = "private"
+OVERLAYS = "overlays"
+BUILDS = "builds"
+EDITING = "editing"
+MACHINES = "machines"
+BYTECODE = "bytecode"
+RUNTIME_COPY = "runtime"
+
 ENVIRONMENT_RECORD = "vendorbox.json"
 PRIVATE_RECORD = ".vendorbox.json"
 
@@ -41,6 +55,7 @@ def find_project(*starts: str) -> str | None:
 
 
 def require_project(*starts: str) -> str:
+    """As `find_project`, but raises with a hint where there is none."""
     root = find_project(*starts)
     if root is not None:
         return root
@@ -56,12 +71,12 @@ def require_project(*starts: str) -> str:
 
 
 def state_name(root: str) -> str:
-    """VENDORBOX_STATE_DIR is set once per machine, so each project gets a folder of its own in it."""
+    """The name of a project's own folder in VENDORBOX_STATE_DIR, which is set once for a whole machine."""
     return f"{os.path.basename(root)}-{zlib.crc32(os.fsencode(root)):08x}"
 
 
 def state_folder(root: str) -> str:
-    """What git ignores: environments, unpacked releases, reports, the runtime's copy."""
+    """The folder for all that git ignores: environments, unpacked releases, reports and the runtime's copy."""
     name = state_name(root)
     elsewhere = os.environ.get("VENDORBOX_STATE_DIR")
     if elsewhere:
@@ -70,11 +85,12 @@ def state_folder(root: str) -> str:
     beside_environment = os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))
     if os.path.basename(beside_environment) == name:
         return beside_environment
-    return os.path.join(root, ".vendorbox")
+    return os.path.join(root, DEFAULT_STATE_FOLDER)
 
 
 def make_state_folder(folder: str) -> None:
-    ignore = os.path.join(folder, ".gitignore")
+    """Makes the state folder if it is missing, and hides it from git."""
+    ignore = os.path.join(folder, GIT_IGNORE)
     if not os.path.exists(ignore):
         os.makedirs(folder, exist_ok=True)
         with open(ignore, "w") as file:
@@ -82,13 +98,14 @@ def make_state_folder(folder: str) -> None:
 
 
 def environment_folder(state: str, target: str) -> str:
-    return os.path.join(state, "envs", target)
+    """Where the environment that vendorbox makes for a target lies."""
+    return os.path.join(state, ENVIRONMENTS, target)
 
 
 def environment_name(state: str, prefix: str) -> str:
-    """For the environment that has this `sys.prefix`. What is kept for each environment goes by it."""
+    """The name under which builds and private packages are kept for the environment with this `sys.prefix`."""
     prefix = os.path.realpath(prefix)
-    is_managed = os.path.dirname(prefix) == os.path.join(os.path.realpath(state), "envs")
+    is_managed = os.path.dirname(prefix) == os.path.join(os.path.realpath(state), ENVIRONMENTS)
     return os.path.basename(prefix) if is_managed else f"env-{zlib.crc32(os.fsencode(prefix)):08x}"
 
 
@@ -98,34 +115,42 @@ def isolated_name(environment: str, box: str) -> str:
 
 
 def owner_of(environment: str) -> str | None:
-    """The box whose own it is. `compare` makes more of them, named LAB+BOX+torch1.3.1."""
-    return [*environment.split("+"), None][1]
+    """The box that has the named environment to itself, if any. Those of `compare` are named LAB+BOX+torch1.3.1."""
+    parts = environment.split("+")
+    return parts[1] if len(parts) > 1 else None
 
 
 def private_folder(state: str, environment: str, box: str) -> str:
-    return os.path.join(state, "private", environment, box)
+    """Where a box's private packages lie, for one environment."""
+    return os.path.join(state, PRIVATE, environment, box)
 
 
 def overlay_folder(state: str, environment: str | None, box: str) -> str:
-    """One with patches alone serves every environment."""
-    return os.path.join(state, *(("builds", environment) if environment else ("overlays",)), box)
+    """Where a box's overlay lies. One with patches alone serves every environment, and is asked for with None."""
+    if environment:
+        return os.path.join(state, BUILDS, environment, box)
+    return os.path.join(state, OVERLAYS, box)
 
 
 def overlay_record(overlay: str) -> str:
+    """The file that says what an overlay was made from."""
     return os.path.join(os.path.dirname(overlay), f".{os.path.basename(overlay)}+made.json")
 
 
 def editing_record(state: str, box: str) -> str:
-    return os.path.join(state, "editing", box, "editing.json")
+    """The file that exists while a box is being edited."""
+    return os.path.join(state, EDITING, box, "editing.json")
 
 
 def interpreter_in(environment: str) -> str:
+    """The path of an environment's Python."""
     if sys.platform == "win32":
         return os.path.join(environment, "Scripts", "python.exe")
     return os.path.join(environment, "bin", "python")
 
 
 def is_inside(path: str, folder: str) -> bool:
+    """Whether a path is the folder or lies below it, going by their text alone."""
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -146,7 +171,7 @@ def is_half_changed(state: str) -> bool:
 
 
 def fingerprint(path: str) -> str | None:
-    """Tells that a file changed."""
+    """A short checksum of a file, to tell later that it has changed. None if it is missing."""
     try:
         with open(path, "rb") as file:
             return fingerprint_of(file.read())
@@ -155,5 +180,5 @@ def fingerprint(path: str) -> str | None:
 
 
 def fingerprint_of(data: bytes) -> str:
-    """Not hashlib, whose import costs more than all of `use`."""
+    """The `fingerprint` of these bytes. It avoids hashlib, whose import costs more than all of `use`."""
     return f"{len(data)}-{zlib.crc32(data):08x}"

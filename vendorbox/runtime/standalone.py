@@ -16,7 +16,7 @@ RECORD = os.path.join(FOLDER, "boxes.json")
 
 class ReleasedLab(state.Lab):
     def __init__(self, root: str) -> None:
-        self.root, self.state_folder = root, os.path.join(root, ".vendorbox")
+        self.root, self.state_folder = root, os.path.join(root, layout.DEFAULT_STATE_FOLDER)
         self.environment = layout.environment_name(self.state_folder, sys.prefix)
         self.boxes, self.unready = {}, {}
         release = state.read_json(os.path.join(root, RECORD))

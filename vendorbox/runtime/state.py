@@ -239,7 +239,7 @@ def current_lab() -> Lab:
     if not _current:
         script = getattr(sys.modules.get("__main__"), "__file__", None)
         starts = [os.getcwd(), *([os.path.dirname(os.path.abspath(script))] if script else [])]
-        if os.path.basename(os.path.dirname(os.path.dirname(layout.RUNTIME))) == "runtime":
+        if os.path.basename(os.path.dirname(os.path.dirname(layout.RUNTIME))) == layout.RUNTIME_COPY:
             starts.append(layout.RUNTIME)  # a copy that `sync` made lies in its project
         _current.append(Lab(layout.require_project(*starts)))
     return _current[0]

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime.state import read_json
 from vendorbox.smoke.results import Result
 from vendorbox.support.files import write_record
 
 
 def _report_path(project: Project, box: str) -> Path:
-    return project.state_folder / "reports" / f"{box}.json"
+    return project.state_entry(StateEntry.REPORTS) / f"{box}.json"
 
 
 def save_results(project: Project, box: str, pin: str, results: Iterable[Result]) -> None:

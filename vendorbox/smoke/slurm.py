@@ -22,6 +22,7 @@ from vendorbox import process
 from vendorbox.environment.runtime_copy import copy_runtime, shim_of_copy
 from vendorbox.errors import VendorboxError
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.privacy import hide_secrets
@@ -64,8 +65,9 @@ def run_on_slurm(batches: Sequence[SlurmBatch], project: Project) -> list[list[O
             f"--slurm needs {missing[0]}, which is not on PATH", hint="run it on the cluster's login node"
         )
     copy_runtime(project.state_folder)
-    (project.state_folder / "slurm").mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=project.state_folder / "slurm", ignore_cleanup_errors=True) as folder:
+    jobs_folder = project.state_entry(StateEntry.SLURM)
+    jobs_folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=jobs_folder, ignore_cleanup_errors=True) as folder:
         submissions = [_Submission(batch, Path(folder, str(number))) for number, batch in enumerate(batches)]
         try:
             for each in submissions:

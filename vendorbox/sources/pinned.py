@@ -9,6 +9,7 @@ from pathlib import Path
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime.edits import content_hash
 from vendorbox.support.copying import STAGED, replace_with_copy
 from vendorbox.support.moving import remove_if_empty
@@ -16,8 +17,7 @@ from vendorbox.support.moving import remove_if_empty
 log = logging.getLogger(__name__)
 
 _AS_FETCHED = 1_000_000_000  # as its time, so that a write into it shows without a hash of gigabytes
-_ARCHIVES = "sources/.archives"
-_RESCUED = "written-over"
+_ARCHIVES = ".archives"  # beside the unpacked boxes
 
 
 def is_in_place(project: Project, file: PinnedFile) -> bool:
@@ -56,14 +56,15 @@ def _place(project: Project, file: PinnedFile, offline: bool) -> None:
 
 def _rescue(project: Project, path: Path) -> None:
     """It may be the only copy of a checkpoint."""
-    (project.state_folder / _RESCUED).mkdir(exist_ok=True)
-    kept = path.rename(Path(tempfile.mkdtemp(dir=project.state_folder / _RESCUED), path.name))
+    rescued = project.state_entry(StateEntry.WRITTEN_OVER)
+    rescued.mkdir(exist_ok=True)
+    kept = path.rename(Path(tempfile.mkdtemp(dir=rescued), path.name))
     log.warning("%s was written over or beside a pinned file, and is now %s", path.name, kept)
 
 
 def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
     wanted = {file.sha256 for file in files}
-    for folder in (each for each in project.state_folder.glob("files/*/") if each.name not in wanted):
+    for folder in (each for each in project.state_entry(StateEntry.FILES).glob("*/") if each.name not in wanted):
         for path in list(folder.iterdir()):
             if path.name == STAGED or _is_as_fetched(path):
                 path.unlink()
@@ -73,13 +74,16 @@ def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
 
 
 def kept_archive(project: Project, sha256: str) -> Path | None:
-    path = project.state_folder / _ARCHIVES / sha256
+    path = project.state_entry(StateEntry.SOURCES) / _ARCHIVES / sha256
     return path if path.is_file() and content_hash(str(path)) == sha256 else None
 
 
 def keep_archives(project: Project, lock: Lock) -> None:
     """`patch`, `update` and `bundle` need a box as it was released, and its address may be gone by then."""
-    folder, wanted = project.state_folder / _ARCHIVES, {pin.file.sha256 for pin in lock.boxes.values() if pin.file}
+    folder, wanted = (
+        project.state_entry(StateEntry.SOURCES) / _ARCHIVES,
+        {pin.file.sha256 for pin in lock.boxes.values() if pin.file},
+    )
     for sha256 in (each for each in wanted if not (folder / each).is_file()):
         from vendorbox.sources.download import cached
 

@@ -21,6 +21,7 @@ from vendorbox.project.manifest.builds import Patch
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import overlays_of
 from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.condition import some
@@ -180,8 +181,7 @@ class _Work:
 
     def _edits_in_overlays(self) -> Iterator[tuple[set[str], Path]]:
         """A traceback leads there, so that is where some people make their change."""
-        state, name = self._project.state_folder, self.box.name
-        for overlay in (*state.glob(f"overlays/{name}"), *state.glob(f"builds/*/{name}")):
+        for overlay in overlays_of(self._project.state_folder, self.box.name):
             inventory = read_json(edits.inventory_path(str(overlay))) or {}
             sources, placed = inventory.get("sources", {}), inventory.get("files", {})
             code = (each for each in edits.files_in(str(overlay)) if each.endswith(trees.CODE_SUFFIXES))

@@ -11,12 +11,13 @@ from vendorbox.engine.locking import lock_project
 from vendorbox.engine.sync import Synced, sync_to
 from vendorbox.environment.resolving.request import sourced_requirements
 from vendorbox.errors import UsageError, nearest
-from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
+from vendorbox.smoke.results import forget_results
 from vendorbox.smoke.saved_results import forget_results
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.file_steps import Emptied
@@ -63,5 +64,5 @@ def _require_own_package(name: str, manifest: Manifest) -> None:
 def _drop_recipe_copies(project: Project, before: Manifest, after: Manifest, undo: Undo) -> None:
     for name, recipe in before.recipes.items():
         if name not in after.recipes and recipes.is_untouched_copy(recipe.folder):
-            undo.set_aside(recipe.folder, project.state_folder / DISCARDED)
+            undo.set_aside(recipe.folder, project.state_entry(StateEntry.DISCARDED))
             undo.record(Emptied(recipe.folder.parent))

@@ -60,4 +60,4 @@ def _file(root: str, arguments: list[str]) -> str:
     )
     machine = os.uname().nodename if hasattr(os, "uname") else ""
     key = ascii([root, arguments, settings, machine, cards, sys.prefix, __file__])
-    return os.path.join(layout.state_folder(root), "machines", f"unchanged-{zlib.crc32(key.encode()):08x}")
+    return os.path.join(layout.state_folder(root), layout.MACHINES, f"unchanged-{zlib.crc32(key.encode()):08x}")

@@ -7,11 +7,10 @@ from pathlib import Path
 from vendorbox.engine.sync import Synced
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry, watched_entries
 from vendorbox.runtime import layout, trees
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import read_text
-
-_WHOLE_TREES = ("runtime", "sources", "overlays", "builds", "editing", "files")
 
 
 def watched_paths(project: Project, synced: Synced) -> list[str] | None:
@@ -20,14 +19,14 @@ def watched_paths(project: Project, synced: Synced) -> list[str] | None:
     if manifest.pyproject and "dynamic" in read_text(root / PYPROJECT):
         return None
     paths = [root / name for name in (layout.MANIFEST, layout.LOCK, PYPROJECT, "uv.lock", ".venv")]
-    paths += [state / layout.STATE, state / layout.UNFINISHED, *state.glob(f"private/*/*/{layout.PRIVATE_RECORD}")]
-    for prefix in state.glob(f"envs/{synced.target}*"):
+    paths += project.state_entry(StateEntry.PRIVATE).glob(f"*/*/{layout.PRIVATE_RECORD}")
+    for prefix in project.state_entry(StateEntry.ENVIRONMENTS).glob(f"{synced.target}*"):
         python = Path(layout.interpreter_in(str(prefix)))
         paths += [prefix / layout.ENVIRONMENT_RECORD, python, python.resolve()]
         paths += [*prefix.glob("lib/*/site-packages"), prefix / "Lib" / "site-packages"]
     if repository := Repository.around(root):
         paths += [repository.top / ".gitmodules", *map(repository.git.git_path, ("index", "info/exclude"))]
-    folders = [Path(layout.RUNTIME).parent, root / "recipes", *(state / name for name in _WHOLE_TREES)]
+    folders = [Path(layout.RUNTIME).parent, root / "recipes", *watched_entries(state)]
     for name, box in manifest.boxes.items():
         folder, pin = project.checkout_of(box), synced.locked.lock.boxes[name]
         paths += [*(folder / each for each in box.roots), *(patch.file for patch in box.patches)]

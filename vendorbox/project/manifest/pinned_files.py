@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from vendorbox.project.manifest.builds import path_inside
 from vendorbox.project.manifest.origins import parse_sha256
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.project.tables import Table
 from vendorbox.support.urls import holds_login, is_url
 
@@ -22,7 +23,8 @@ class PinnedFile:
     def place(self) -> str:
         """In the state's folder. It keeps its suffix, by which many loaders go."""
         last = PurePosixPath(self.to or unquote(urlsplit(self.url).path)).name
-        return f"files/{self.sha256}/{re.sub(r'[^A-Za-z0-9_.-]', '-', last).strip('.')[-100:] or 'file'}"
+        name = re.sub(r"[^A-Za-z0-9_.-]", "-", last).strip(".")[-100:] or "file"
+        return f"{StateEntry.FILES.value.name}/{self.sha256}/{name}"
 
 
 def parse_files(box: Table) -> tuple[PinnedFile, ...]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vendorbox.project.discarding import DISCARDED
 from vendorbox.project.manifest.builds import Patch
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.git.repository import Repository
@@ -23,7 +23,7 @@ class LiveTree:
     def __init__(self, project: Project, box: str, checkout: Path) -> None:
         self._record, self._checkout = Path(layout.editing_record(str(project.state_folder), box)), checkout
         self._folder = self._record.parent
-        self.parking = project.state_folder / DISCARDED
+        self.parking = project.state_entry(StateEntry.DISCARDED)
         self.saved = self._folder / "before"  # for a `path` box, which has no pin to go back to
 
     def is_on(self) -> bool:

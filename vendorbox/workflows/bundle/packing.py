@@ -25,6 +25,7 @@ from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.archives import unpack
@@ -56,7 +57,7 @@ class Bundled:
 def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
     if file.exists() and not is_bundle(file):
         raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
-    with changing(project) as undo, tempfile.TemporaryDirectory(dir=project.state_folder) as scratch:
+    with changing(project) as undo, _scratch_folder(project) as scratch:
         manifest, lock = project.read_manifest(), read_lock(project.lock_path)
         require_current(manifest, lock, sources_only=options.env is not None)
         assert lock is not None
@@ -70,6 +71,13 @@ def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
         write_bundle(file, lock, target, packing.members, packing.builds)
     wheels = sum(name.endswith(".whl") for name in packing.members)
     return Bundled(file.absolute(), target, list(lock.boxes), wheels, len(packing.builds), file.stat().st_size)
+
+
+def _scratch_folder(project: Project) -> tempfile.TemporaryDirectory[str]:
+    """In the state folder, since /tmp may be too small."""
+    room = project.state_entry(StateEntry.SCRATCH)
+    room.mkdir(exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=room)
 
 
 class _Packing:
@@ -111,14 +119,14 @@ class _Packing:
         if not built:
             return
         synced = require_synced(self._project, self._options.env, self._options.target)
-        labs = layout.environment_name(str(self._project.state_folder), str(synced.environment.prefix))
+        labs = self._project.environment_name(synced.environment.prefix)
         for box in built:
             if synced.status_of(box.name).state != "ok" or synced.status_of(box.name).editing:
                 hint = f"run `vendorbox patch {box.name}` first"
                 raise VendorboxError(f"box `{box.name}` is edited, so its build is not that of the lock", hint=hint)
             if box.build and box.build.at_import:
                 log.warning("box `%s` compiles when it is imported, and the bundle holds no compiler", box.name)
-            for overlay in self._project.state_folder.glob(f"builds/*/{box.name}"):
+            for overlay in self._project.state_entry(StateEntry.BUILDS).glob(f"*/{box.name}"):
                 made = read_json(layout.overlay_record(str(overlay))) or {}
                 if overlay.parent.name.partition("+")[0] == labs and "content" in made:
                     self._add_build(box.name, overlay, made)

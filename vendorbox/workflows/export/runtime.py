@@ -9,6 +9,7 @@ import importlib_metadata
 
 from vendorbox.environment.runtime_copy import copy_runtime
 from vendorbox.errors import VendorboxError
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import standalone
 from vendorbox.survey.modules import read_module
 from vendorbox.survey.repo_files import list_repo_files
@@ -23,7 +24,7 @@ def add_runtime(top: Path, boxes: Sequence[Path]) -> None:
     folders = _script_folders(top, boxes)
     for folder in (each for each in folders if os.path.lexists(top / each / _FORWARDER)):
         raise VendorboxError(f"{folder / _FORWARDER} would hide vendorbox itself", hint="give it another name")
-    runtime = top / standalone.FOLDER / "runtime"
+    runtime = StateEntry.RUNTIME.path_in(top / standalone.FOLDER)
     copy_runtime(runtime.parent)
     with (runtime / "vendorbox" / "__init__.py").open("a", encoding="utf-8") as package:
         package.write(_START)

@@ -17,6 +17,7 @@ from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
 from vendorbox.runtime.state import Lab, read_json
@@ -45,7 +46,7 @@ class EditorSettings:
 def write_editor_settings(project: Project, env: Path | None, target: str | None) -> EditorSettings:
     with changing(project) as undo:
         environment, boxes = _find_boxes(project, env, target)
-        places, memo = _Places(project, boxes), project.state_folder / "editors.json"
+        places, memo = _Places(project, boxes), project.state_entry(StateEntry.EDITORS)
         before = (read_json(str(memo)) or {}).get("written", {})
         for name in (".vscode/settings.json", "pyrightconfig.json", PYPROJECT):
             undo.watch(project.root / name)
@@ -85,7 +86,7 @@ class _Places:
 
     def __init__(self, project: Project, boxes: Mapping[str, Box]) -> None:
         self._root, self._boxes = project.root, boxes
-        self._runtime = self.spell(project.state_folder / "runtime")  # Pyright does not run our .pth file
+        self._runtime = self.spell(project.state_entry(StateEntry.RUNTIME))  # Pyright does not run our .pth file
         self.for_lab = [self._runtime, *(self.spell(root) for box in self._boxes.values() for root in box.roots)]
         self.for_boxes = {
             self.spell(folder): self._seen_from(box, folder)
@@ -172,7 +173,7 @@ class _Merge:
         return found
 
     def _is_ours(self, owner: str, entry: str) -> bool:
-        return [owner, entry] in self._before or entry.startswith(".vendorbox/")
+        return [owner, entry] in self._before or entry.startswith(f"{layout.DEFAULT_STATE_FOLDER}/")
 
 
 def _pyright_settings(root: Path, code: Settings) -> Settings:

@@ -21,6 +21,7 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.manifest.origins import FolderOrigin
 from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
+from vendorbox.project.state_folder import InSnapshot, StateEntry, overlays_of
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.state import read_json
 from vendorbox.sources.git.repository import Repository
@@ -32,9 +33,6 @@ from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_li
 from vendorbox.workflows.snapshot.packages import HardLinks
 
 log = logging.getLogger(__name__)
-
-# Of the state's folder, a job needs these and the packages. The rest is about the project's past.
-_COPIED = ("runtime", "sources", "overlays", "builds", "editing", "files", "machines")
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         lock = _name_new_places(synced, copy, places)
         write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
         targets = [] if env else _synced_targets(synced, target)
-        for name in targets or [layout.environment_name(str(project.state_folder), str(synced.environment.prefix))]:
+        for name in targets or [project.environment_name(synced.environment.prefix)]:
             _freeze_environments(project, copy, name, moves, sharing, made)
         for name in targets:
             managed_environment(copy, synced.manifest, lock, name).take_as_synced()
@@ -127,30 +125,38 @@ def _freeze_files(
     project, link = synced.project, synced.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
-    is_our_link = link.is_symlink() and link.resolve().parent == (project.state_folder / "envs").resolve()
+    is_our_link = link.is_symlink() and link.resolve().parent == project.state_entry(StateEntry.ENVIRONMENTS).resolve()
     left_out = [copy.root, project.state_folder, project.manifest_path, project.lock_path]
     freezer = Freezer(moves, inside | outside, left_out + [link] * is_our_link, made)
     for tree in [project.root, *outside]:
         freezer.freeze_own(tree)
-    for entry in project.state_folder.iterdir():
-        twin = copy.state_folder / entry.name
-        if entry.name == "private":
-            copy_packages(entry, twin)
-        elif entry.name == "unlocked":
-            twin.mkdir()
-            for lock in entry.glob("*.lock"):
-                freeze_list(lock, twin / lock.name, made)
-        elif entry.name in _COPIED:
-            freezer.freeze_made(entry)
+    for entry in StateEntry:
+        if project.state_entry(entry).exists():
+            _freeze_state_entry(entry, project, copy, freezer, made)
     _update_inventories(synced, freezer)
     return freezer
 
 
+def _freeze_state_entry(entry: StateEntry, project: Project, copy: Project, freezer: Freezer, made: MadePaths) -> None:
+    original = project.state_entry(entry)
+    copied = copy.state_entry(entry)
+    match entry.value.in_snapshot:
+        case InSnapshot.AS_FILES:
+            freezer.freeze_made(original)
+        case InSnapshot.AS_PACKAGES:
+            copy_packages(original, copied)
+        case InSnapshot.AS_LOCKS:
+            copied.mkdir()
+            for lock in original.glob("*.lock"):
+                freeze_list(lock, copied / lock.name, made)
+
+
 def _update_inventories(synced: SyncedProject, freezer: Freezer) -> None:
     """Or else a link that had to be turned would count as an edit."""
-    state = synced.project.state_folder
+    project = synced.project
     for box in synced.status.boxes:
-        for folder in (*state.glob(f"*/{box.name}"), *state.glob(f"builds/*/{box.name}")):
+        unpacked = project.state_entry(StateEntry.SOURCES) / box.name
+        for folder in (unpacked, *overlays_of(project.state_folder, box.name)):
             file = freezer.copy_of(Path(edits.inventory_path(str(folder))))
             if file and (inventory := read_json(str(file))):
                 freezer.redescribe(inventory.get("files", {}), folder)

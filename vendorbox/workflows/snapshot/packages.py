@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from vendorbox.project.paths import Project
-from vendorbox.runtime import layout
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.support.hard_links import copy_packages
 from vendorbox.support.undo import Undo
 
@@ -36,14 +36,14 @@ class HardLinks:
     def _can_link_into(self, folder: Path) -> bool:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             try:
-                os.link(self._project.state_folder / layout.STATE, Path(scratch, "trial"))
+                os.link(self._project.state_entry(StateEntry.STATE), Path(scratch, "trial"))
             except OSError:
                 return False
         return True
 
     def _in_pool(self, twin: Path) -> Path:
         if self.pool is None:
-            pools = self._project.state_folder / "snapshots"
+            pools = self._project.state_entry(StateEntry.SNAPSHOTS)
             self._undo.make_folder(pools)
             self.pool = Path(tempfile.mkdtemp(prefix=f"{self._copy.root.name}-", dir=pools))
             shutil.copymode(pools, self.pool)

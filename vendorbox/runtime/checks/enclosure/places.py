@@ -38,7 +38,7 @@ def holds_any(folder: str, paths: Iterable[str]) -> bool:
 
 
 def bytecode_folder() -> str | None:
-    return _made(os.path.join(current_lab().state_folder, "bytecode", "+libraries"))  # no box can have that name
+    return _made(os.path.join(current_lab().state_folder, layout.BYTECODE, "+libraries"))  # no box can have that name
 
 
 def tool_folders(job: Job) -> list[str]:

@@ -36,7 +36,7 @@ class BoxLoader(AuthoredLoader):
         super().__init__(name, path, namespace)
         # A clash of checksums only costs time, as the cached key holds the whole path.
         file = f"{zlib.crc32(os.fsencode(path)):08x}{_CACHE_SUFFIX}"
-        self.cache = os.sep.join((current_lab().state_folder, "bytecode", namespace.box.name, file))
+        self.cache = os.sep.join((current_lab().state_folder, layout.BYTECODE, namespace.box.name, file))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SourceFileLoader, (self.name, self.path)  # a config's globals get copied and pickled whole
