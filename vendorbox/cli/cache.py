@@ -9,7 +9,7 @@ from vendorbox.cli import options, output
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from vendorbox.workflows.cache import Entry
+    from vendorbox.workflows.cache import CacheEntry
 
 
 @click.group(invoke_without_command=True)
@@ -57,7 +57,7 @@ def prune(days: float, everything: bool, as_json: bool) -> None:
         output.say(f"Removed {format_count(len(removed), 'entry', 'entries')}, {decimal(freed)}")
 
 
-def _grouped(entries: "Iterable[Entry]") -> list[dict[str, Any]]:
+def _grouped(entries: "Iterable[CacheEntry]") -> list[dict[str, Any]]:
     sizes: dict[tuple[str, str], list[int]] = {}
     for entry in entries:
         sizes.setdefault((entry.kind, entry.name), []).append(entry.bytes)

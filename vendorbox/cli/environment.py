@@ -12,7 +12,7 @@ from vendorbox.errors import UsageError
 from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
-    from vendorbox.engine.sync import Synced
+    from vendorbox.engine.sync import SyncResult
     from vendorbox.project.paths import Project
 
 
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, offline: bool, as_json: bool) -> None:
     """Resolve the manifest into vendorbox.lock."""
     from vendorbox.engine.change import Options
-    from vendorbox.engine.locking import Moves, lock
+    from vendorbox.engine.locking import LockMoves, lock
     from vendorbox.project.paths import Project
 
     if (upgrade or freed) and (check or env):
         raise UsageError("an upgrade goes with neither --check nor --env", hint="leave one of them out")
     chosen = Options(env=env, offline=offline, locked=check)
-    locked = lock(Project.find(), chosen, Moves(packages=freed, all_packages=upgrade))
+    locked = lock(Project.find(), chosen, LockMoves(packages=freed, all_packages=upgrade))
     show_project.show_locked(
         locked, "The lock is current:" if check else "Locked", as_json, sources_only=env is not None
     )
@@ -113,7 +113,7 @@ def _cleared_up() -> "Project | None":
     return Project.find()
 
 
-def _remember_if_unchanged(project: "Project", synced: "Synced", started: int) -> None:
+def _remember_if_unchanged(project: "Project", synced: "SyncResult", started: int) -> None:
     from vendorbox.engine.stamps.stamp import remember
     from vendorbox.engine.stamps.watched import watched_paths
 

@@ -7,13 +7,13 @@ from vendorbox.cli import output
 from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
-    from vendorbox.engine.locking import Locked
-    from vendorbox.engine.status import Status
-    from vendorbox.engine.sync import Synced
+    from vendorbox.engine.locking import LockResult
+    from vendorbox.engine.status import ProjectStatus
+    from vendorbox.engine.sync import SyncResult
     from vendorbox.project.lock import PackageSet, Pin
 
 
-def describe_lock(locked: "Locked") -> dict[str, Any]:
+def describe_lock(locked: "LockResult") -> dict[str, Any]:
     before, after = locked.previous.boxes, locked.lock.boxes
     return {
         "boxes": [
@@ -41,7 +41,9 @@ def describe_set(main: "PackageSet") -> dict[str, Any]:
     }
 
 
-def show_locked(locked: "Locked", lead: str, as_json: bool, *, sources_only: bool = False, **fields: object) -> None:
+def show_locked(
+    locked: "LockResult", lead: str, as_json: bool, *, sources_only: bool = False, **fields: object
+) -> None:
     described = describe_lock(locked)
     if as_json:
         output.show_json({**fields, **described})
@@ -58,7 +60,7 @@ def _exact(pin: "Pin") -> str | None:
     return pin.commit or pin.version or (pin.file.sha256 if pin.file else None)
 
 
-def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: object) -> None:
+def show_synced(synced: "SyncResult", lines: list[str], as_json: bool, **fields: object) -> None:
     """`lines` and `fields` are what the command itself did, for people and for programs."""
     changes = synced.changes
     for failure in synced.failures:  # of boxes that the command was not about
@@ -79,7 +81,7 @@ def show_synced(synced: "Synced", lines: list[str], as_json: bool, **fields: obj
         output.say(line)
 
 
-def summary_of(synced: "Synced") -> str:
+def summary_of(synced: "SyncResult") -> str:
     boxes, changes = format_count(len(synced.locked.lock.boxes), "box", "boxes"), synced.changes
     if synced.python is None:
         return "The environment is as it was; `vendorbox sync` brings it up to date"
@@ -92,7 +94,7 @@ def summary_of(synced: "Synced") -> str:
     return f"Synced {boxes} for target {synced.target}{torch}; packages: {detail}"
 
 
-def show_status(status: "Status", as_json: bool) -> None:
+def show_status(status: "ProjectStatus", as_json: bool) -> None:
     target = status.environment.target.name if status.environment and status.environment.target else None
     if as_json:
         boxes = [asdict(box) for box in status.boxes]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from vendorbox.engine.change import Options
-from vendorbox.engine.locking import Locked
+from vendorbox.engine.locking import LockResult
 from vendorbox.errors import ManifestError, VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, Pin
@@ -27,7 +27,7 @@ _AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Placed:
+class BoxOnDisk:
     """A locked box, and what is in its place now."""
 
     name: str
@@ -38,13 +38,13 @@ class Placed:
 
 def look_at_boxes(
     project: Project, lock: Lock, repository: Repository | None, known: Iterable[str] = ()
-) -> list[Placed]:
+) -> list[BoxOnDisk]:
     commits = [*known, *_commits(lock)]
 
-    def look(name: str) -> Placed:
+    def look(name: str) -> BoxOnDisk:
         pin = lock.boxes[name]
         tree = tree_of(project, name, pin.origin.kind, str(pin.origin), repository, commits)
-        return Placed(name, pin, tree, tree.condition(pin))
+        return BoxOnDisk(name, pin, tree, tree.condition(pin))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(look, lock.boxes))
@@ -55,7 +55,7 @@ def _commits(lock: Lock) -> list[str]:
     return [pin.commit for pin in pins if pin.commit] + [inner.commit for pin in pins for inner in pin.submodules]
 
 
-def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) -> Repository | None:
+def place_boxes(project: Project, locked: LockResult, options: Options, undo: Undo) -> Repository | None:
     """All that could stop the work is found out first. Gives the lab's repository, if there is one."""
     state = read_state(project)
     synced = state.boxes if state else {}
@@ -71,12 +71,12 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
             if box.condition.edits and LiveTree(project, box.name, box.tree.folder).is_on():
                 message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
                 raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
-            require_nothing_held(box.name, box.tree, f"moved to {box.pin}", is_asked=box.name in locked.updated)
+            require_no_unsaved_work(box.name, box.tree, f"moved to {box.pin}", is_asked=box.name in locked.updated)
 
     def discards(name: str) -> Discards | None:
         return Discards(project, name, undo) if name in options.force else None
 
-    def place(box: Placed) -> None:
+    def place(box: BoxOnDisk) -> None:
         box.tree.place(box.pin, undo, discards(box.name))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -117,14 +117,14 @@ def place_boxes(project: Project, locked: Locked, options: Options, undo: Undo) 
     return repository
 
 
-def _needs_placing(box: Placed, options: Options, synced_commit: str | None) -> bool:
+def _needs_placing(box: BoxOnDisk, options: Options, synced_commit: str | None) -> bool:
     if options.keep_moved and box.condition.moved and synced_commit and synced_commit == box.pin.commit:
         return False  # the pin is where it was, so it is the user who moved the box
     resets = options.reset and box.name in options.force and bool(box.condition.edits)
     return box.condition.missing or box.condition.moved or resets
 
 
-def _is_free(name: str, tree: Tree, boxes: list[Placed], discards: Discards | None) -> bool:
+def _is_free(name: str, tree: Tree, boxes: list[BoxOnDisk], discards: Discards | None) -> bool:
     """Whether what is no longer a box may go."""
     users = [box.name for box in boxes if box.tree.folder.resolve().is_relative_to(tree.folder.resolve())]
     held = [f"the files of box `{user}`" for user in users] or ([] if discards else tree.holdings())
@@ -134,7 +134,7 @@ def _is_free(name: str, tree: Tree, boxes: list[Placed], discards: Discards | No
     return not held
 
 
-def require_nothing_held(name: str, tree: Tree, fate: str, *, is_asked: bool) -> None:
+def require_no_unsaved_work(name: str, tree: Tree, fate: str, *, is_asked: bool) -> None:
     """`is_asked` is for `update` and `remove`, which were given this fate for the box."""
     if held := tree.holdings():
         forcing = (
@@ -146,7 +146,7 @@ def require_nothing_held(name: str, tree: Tree, fate: str, *, is_asked: bool) ->
         )
 
 
-def _require_roots(box: Placed, manifest: Manifest) -> None:
+def _require_roots(box: BoxOnDisk, manifest: Manifest) -> None:
     for root in manifest.boxes[box.name].roots:
         if not (box.tree.folder / root).is_dir():
             folders = sorted(path.name for path in box.tree.folder.iterdir() if path.is_dir() and path.name[0] != ".")

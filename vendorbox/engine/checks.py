@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def smoke(project: Project, names: Sequence[str], options: Options, settings: SmokeSettings) -> list[Result]:
-    plan = Plan(project, project.read_manifest(), names, options, settings)
+    plan = CheckPlan(project, project.read_manifest(), names, options, settings)
     return _conclude(
         [plan], [[each for python, jobs in plan.jobs.items() for each in run_here(jobs, python, project.root)]]
     )
@@ -46,7 +46,7 @@ def smoke_on_slurm(
     manifest, plans, batches = project.read_manifest(), [], []
     for partition in dict.fromkeys(partitions) or (None,):
         target = options.target or _target_for(partition, manifest)
-        plan = Plan(project, manifest, names, replace(options, target=target), settings, partition)
+        plan = CheckPlan(project, manifest, names, replace(options, target=target), settings, partition)
         described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
         plans.append(plan)
         sbatch = described[0].slurm if described else {}
@@ -62,7 +62,7 @@ def _target_for(partition: str | None, manifest: Manifest) -> str | None:
     return naming[0].name if naming else on_cluster[0].name if len(on_cluster) == 1 else None
 
 
-class Plan:
+class CheckPlan:
     """The checks to run in one environment."""
 
     def __init__(
@@ -137,7 +137,7 @@ class Plan:
         )
 
 
-def _conclude(plans: Sequence[Plan], outcomes: Sequence[Sequence[Outcome]]) -> list[Result]:
+def _conclude(plans: Sequence[CheckPlan], outcomes: Sequence[Sequence[Outcome]]) -> list[Result]:
     results = [result for plan, each in zip(plans, outcomes, strict=True) for result in plan.results(each)]
     for name in () if is_read_only(plans[0].project) else {result.box for result in results}:
         save_results(plans[0].project, name, plans[0].boxes[name].pin, [each for each in results if each.box == name])

@@ -23,21 +23,21 @@ from vendorbox.support.files import write_atomically
 
 
 @dataclass(frozen=True)
-class OwnEnvironment:
+class IsolatedEnvironment:
     """Its packages are the lock's. With --env and for `compare` the lock may have none, and the state keeps them."""
 
     project: Project
     manifest: Manifest
     lock: Lock
-    labs: Environment
+    lab_environment: Environment
     box: BoxSpec
     instead: Isolation | None = None  # of the box's own, for `compare`
 
     @property
     def name(self) -> str:
-        labs = self.project.environment_name(self.labs.prefix)
+        lab_environment = self.project.environment_name(self.lab_environment.prefix)
         suffix = f"+torch{str(self.instead.torch).strip('=*.')}" if self.instead else ""
-        return layout.isolated_name(labs, self.box.name) + suffix
+        return layout.isolated_name(lab_environment, self.box.name) + suffix
 
     @property
     def python(self) -> Path:
@@ -71,9 +71,11 @@ class OwnEnvironment:
 
     def _wanted(self, index: str) -> IsolatedRequest:
         manifest = replace(self.manifest, torch_index=self.manifest.torch_index or index)
-        main = self.labs.target and self.lock.main_set(self.labs.target.name)
-        python = main.request.python if main else ".".join(self.labs.version.split(".")[:2])
-        return IsolatedRequest.of(manifest, self.box, self.labs.target or _this_machine(), python, self.instead)
+        main = self.lab_environment.target and self.lock.main_set(self.lab_environment.target.name)
+        python = main.request.python if main else ".".join(self.lab_environment.version.split(".")[:2])
+        return IsolatedRequest.of(
+            manifest, self.box, self.lab_environment.target or _this_machine(), python, self.instead
+        )
 
     def _known(self) -> PackageSet | None:
         """One that answers the request, if there is one. Otherwise one whose versions can be kept."""
@@ -88,8 +90,13 @@ class OwnEnvironment:
         return self.manifest.torch_index or choose_torch_index(self.manifest, self.project.root, options.offline)
 
 
-def own_environments(project: Project, manifest: Manifest, lock: Lock, labs: Environment) -> list[OwnEnvironment]:
-    return [OwnEnvironment(project, manifest, lock, labs, box) for box in manifest.isolated_for(labs.target)]
+def isolated_environments(
+    project: Project, manifest: Manifest, lock: Lock, lab_environment: Environment
+) -> list[IsolatedEnvironment]:
+    return [
+        IsolatedEnvironment(project, manifest, lock, lab_environment, box)
+        for box in manifest.isolated_for(lab_environment.target)
+    ]
 
 
 def remove_departed_environments(project: Project, manifest: Manifest) -> None:

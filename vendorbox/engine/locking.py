@@ -22,7 +22,7 @@ from vendorbox.support.undo import Undo
 
 
 @dataclass(frozen=True)
-class Moves:
+class LockMoves:
     """What is to move although the manifest does not force it to."""
 
     pins: Mapping[str, Pin] = field(default_factory=dict)
@@ -31,14 +31,14 @@ class Moves:
 
 
 @dataclass(frozen=True)
-class Locked:
+class LockResult:
     manifest: Manifest
     lock: Lock
     previous: Lock
     updated: Collection[str] = ()  # boxes whose pins this command was told to move
 
 
-def lock(project: Project, options: Options, moves: Moves) -> Locked:
+def lock(project: Project, options: Options, moves: LockMoves) -> LockResult:
     if options.locked:  # a check writes nothing, and so waits for nobody
         return _checked(project, project.read_manifest(), options, from_merges_only=False)
     with changing(project) as undo:
@@ -52,12 +52,12 @@ def lock(project: Project, options: Options, moves: Moves) -> Locked:
 
 
 def lock_project(
-    project: Project, manifest: Manifest, options: Options, undo: Undo, moves: Moves | None = None
-) -> Locked:
+    project: Project, manifest: Manifest, options: Options, undo: Undo, moves: LockMoves | None = None
+) -> LockResult:
     """Writes the manifest, its recipes and the lock. With `options.locked` it only checks them."""
     if options.locked:
         return _checked(project, manifest, options, from_merges_only=True)
-    moves = moves or Moves()
+    moves = moves or LockMoves()
     pinned = pin_boxes(project, manifest, options, moves)
     lock, previous = pinned.lock, pinned.previous
     if options.env is None:
@@ -71,25 +71,25 @@ def lock_project(
             undo.record(WasAt(Git(project.root, exact=False).commit_of("HEAD")))
             undo.write(path, text.encode())
     undo.require_unchanged(project.lock_path)
-    return Locked(manifest, lock, previous, list(moves.pins))
+    return LockResult(manifest, lock, previous, list(moves.pins))
 
 
-def pin_boxes(project: Project, manifest: Manifest, options: Options, moves: Moves) -> Locked:
+def pin_boxes(project: Project, manifest: Manifest, options: Options, moves: LockMoves) -> LockResult:
     """Enough to place the boxes. It writes nothing, so nobody meets a box that has not been surveyed yet."""
     previous = read_lock(project.lock_path) or Lock()
-    return Locked(
+    return LockResult(
         manifest, Lock(Pins(project, manifest, previous, options).choose(moves.pins), previous.sets), previous
     )
 
 
-def _checked(project: Project, manifest: Manifest, options: Options, *, from_merges_only: bool) -> Locked:
+def _checked(project: Project, manifest: Manifest, options: Options, *, from_merges_only: bool) -> LockResult:
     previous = read_lock(project.lock_path)
     require_current(manifest, previous, sources_only=options.env is not None)
     assert previous is not None
     _refuse_if_stale(Pins(project, manifest, previous, options).disagreements(from_merges_only=from_merges_only))
     # The manifest's URL may hold a login.
     pins = {name: replace(previous.boxes[name], origin=box.origin) for name, box in manifest.boxes.items()}
-    return Locked(manifest, replace(previous, boxes=pins), previous)
+    return LockResult(manifest, replace(previous, boxes=pins), previous)
 
 
 def package_names(lock: Lock) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.environments import Environment, environment_in_use
-from vendorbox.engine.isolated import own_environments
+from vendorbox.engine.isolated import isolated_environments
 from vendorbox.engine.locking import stale_reasons
 from vendorbox.engine.overlays import Overlays
 from vendorbox.engine.private import PrivatePackages
@@ -49,7 +49,7 @@ class BoxStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class ProjectStatus:
     boxes: tuple[BoxStatus, ...]
     outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
     environment: "Environment | None"  # None if it cannot be told yet
@@ -62,7 +62,7 @@ class Status:
         return [*self.outdated, *displaced, *stale]
 
 
-def status(project: Project, manifest: Manifest, env: Path | None, target: str | None = None) -> Status:
+def status(project: Project, manifest: Manifest, env: Path | None, target: str | None = None) -> ProjectStatus:
     lock = read_lock(project.lock_path)
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []
@@ -90,9 +90,9 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
         )
     outdated, environment = _standing(project, manifest, lock, env, target)
     if not (environment and lock):
-        return Status(tuple(boxes), outdated, environment)
+        return ProjectStatus(tuple(boxes), outdated, environment)
     overlays, stale, pythons = [], {}, {}
-    for own in own_environments(project, manifest, lock, environment):
+    for own in isolated_environments(project, manifest, lock, environment):
         pythons[own.box.name] = own.python
         if found_environment := own.find():
             overlays.append(own.overlays(found_environment))
@@ -103,7 +103,7 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
     if not outdated and not any(box.state == "missing" for box in boxes):
         stale |= {name: why for each in overlays for name, why in each.outdated(code_only=True).items()}
     boxes = [replace(_with_overlay(box, folders.get(box.name)), python=pythons.get(box.name)) for box in boxes]
-    return Status(tuple(boxes), outdated, environment, stale)
+    return ProjectStatus(tuple(boxes), outdated, environment, stale)
 
 
 def _with_overlay(box: BoxStatus, overlay: Path | None) -> BoxStatus:

@@ -10,11 +10,11 @@ from pathlib import Path
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Options, changing, is_read_only
 from vendorbox.engine.environments import Environment, existing_environment, managed_environment
-from vendorbox.engine.isolated import own_environments, remove_departed_environments
-from vendorbox.engine.locking import Locked, lock_project
+from vendorbox.engine.isolated import isolated_environments, remove_departed_environments
+from vendorbox.engine.locking import LockResult, lock_project
 from vendorbox.engine.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.engine.private import PrivatePackages
-from vendorbox.environment.managed import Changes
+from vendorbox.environment.managed import PackageChanges
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit
@@ -31,11 +31,11 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Synced:
-    locked: Locked
+class SyncResult:
+    locked: LockResult
     python: Path | None = None  # None if the environment was left alone
     target: str | None = None
-    changes: Changes = field(default_factory=Changes)
+    changes: PackageChanges = field(default_factory=PackageChanges)
     missing: tuple[str, ...] = ()  # from an existing environment
     failures: tuple[VendorboxError, ...] = ()  # of builds; all else is in place
 
@@ -46,7 +46,7 @@ class Synced:
             raise self.failures[0]
 
 
-def sync(project: Project, options: Options) -> Synced:
+def sync(project: Project, options: Options) -> SyncResult:
     if is_read_only(project) and (as_it_is := _if_synced(project, options)):
         return as_it_is
     with changing(project) as undo:
@@ -54,7 +54,7 @@ def sync(project: Project, options: Options) -> Synced:
         return sync_to(project, locked, options, undo, choose_afresh=True)
 
 
-def _if_synced(project: Project, options: Options) -> Synced | None:
+def _if_synced(project: Project, options: Options) -> SyncResult | None:
     from vendorbox.engine.status import status
 
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
@@ -62,8 +62,8 @@ def _if_synced(project: Project, options: Options) -> Synced | None:
     if found.problems or not (lock and found.environment):
         return None
     target = found.environment.target
-    return Synced(
-        Locked(manifest, lock, lock), found.environment.python, target.name if target and not options.env else None
+    return SyncResult(
+        LockResult(manifest, lock, lock), found.environment.python, target.name if target and not options.env else None
     )
 
 
@@ -85,14 +85,14 @@ def changing_boxes(project: Project, options: Options) -> Iterator[Undo]:
 
 def sync_to(
     project: Project,
-    locked: Locked,
+    locked: LockResult,
     options: Options,
     undo: Undo,
     *,
     choose_afresh: bool = False,
     must_build: Collection[str] = (),
     settles: bool = False,
-) -> Synced:
+) -> SyncResult:
     """With `settles`, the change stands before an overlay is touched, for one that has taken edits out of it."""
     needs = needs_by_target(locked.lock)
     is_managed = options.sync and options.env is None
@@ -104,7 +104,7 @@ def sync_to(
         log.warning("git ignores %s here; commit it all the same, with `git add --force`", layout.LOCK)
     require_patches_to_apply(project, locked.manifest, locked.lock)
     if not options.sync:
-        return Synced(locked)
+        return SyncResult(locked)
     wanted = [box for box in locked.manifest.boxes.values() if box.is_for(target or options.target)]
     place_files(project, (file for box in wanted for file in box.files), offline=options.offline)
     # Last, since an install cannot be taken back.
@@ -115,7 +115,7 @@ def sync_to(
         else _use_existing(project, locked, options)
     )
     overlays = [Overlays(project, locked.lock, environment, locked.manifest.boxes_for(environment.target))]
-    for own in own_environments(project, locked.manifest, locked.lock, environment):
+    for own in isolated_environments(project, locked.manifest, locked.lock, environment):
         overlays.append(own.overlays(own.sync(options)))
     if settles:
         undo.settle()
@@ -132,19 +132,19 @@ def sync_to(
     return replace(synced, failures=tuple(failures))
 
 
-def _use_existing(project: Project, locked: Locked, options: Options) -> tuple[Environment, Synced]:
+def _use_existing(project: Project, locked: LockResult, options: Options) -> tuple[Environment, SyncResult]:
     assert options.env is not None
     environment = existing_environment(locked.manifest, options.env, options.target)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     if options.link:
         environment.link(project.state_folder)
         compile_runtime(project.state_folder, options.env, environment.version)
-    return environment, Synced(locked, options.env, missing=tuple(environment.report_missing(locked.manifest)))
+    return environment, SyncResult(locked, options.env, missing=tuple(environment.report_missing(locked.manifest)))
 
 
 def _sync_managed(
-    project: Project, locked: Locked, target: str, options: Options, repository: Repository | None
-) -> tuple[Environment, Synced]:
+    project: Project, locked: LockResult, target: str, options: Options, repository: Repository | None
+) -> tuple[Environment, SyncResult]:
     environment = managed_environment(project, locked.manifest, locked.lock, target)
     changes = environment.sync(exact=options.exact, offline=options.offline)
     if "torch" in changes.installed:
@@ -153,7 +153,7 @@ def _sync_managed(
     compile_runtime(project.state_folder, environment.python, environment.version)
     fit.remember_target(project.state_folder, target)
     _link_for_editors(project, environment.prefix, repository)
-    return environment, Synced(locked, environment.python, target, changes)
+    return environment, SyncResult(locked, environment.python, target, changes)
 
 
 def _link_for_editors(project: Project, environment: Path, repository: Repository | None) -> None:

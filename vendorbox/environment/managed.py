@@ -33,7 +33,7 @@ _INTERRUPTED = ""  # in place of a fingerprint, while a package is being install
 
 
 @dataclass(frozen=True)
-class Record:
+class EnvironmentRecord:
     """Kept inside the environment. With it, a sync that has nothing to do lists one folder."""
 
     target: str
@@ -48,7 +48,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Changes:
+class PackageChanges:
     installed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     by_hand: tuple[str, ...] = ()
@@ -84,14 +84,14 @@ class ManagedEnvironment:
     def private_packages(self, box: BoxSpec, locked: list[Package], *_: object) -> list[Package]:
         return locked
 
-    def sync(self, *, exact: bool, offline: bool) -> Changes:
+    def sync(self, *, exact: bool, offline: bool) -> PackageChanges:
         record = self._usable_record()
         if record is None:
             record, changes = self._create(offline)
         elif (record.packages, record.listing) != (self._fingerprints(), self._listing()) or (exact and record.by_hand):
             record, changes = self._update(record, exact, offline)
         else:
-            changes = Changes()
+            changes = PackageChanges()
         if not record.is_unshared:
             unshare(self.prefix)
         self._move_off_the_cache(offline)
@@ -103,7 +103,7 @@ class ManagedEnvironment:
             log.warning("%s and %s own the same files; keep one, and list the other in `exclude`", first, second)
         return replace(changes, by_hand=tuple(record.by_hand))
 
-    def _create(self, offline: bool) -> tuple[Record, Changes]:
+    def _create(self, offline: bool) -> tuple[EnvironmentRecord, PackageChanges]:
         base = interpreters.provide(self._request.python, self._project.root, offline)
         log.info("Creating an environment with Python %s", self._request.python)
         previous = self.prefix.with_name(f".{self.prefix.name}.previous")
@@ -115,7 +115,7 @@ class ManagedEnvironment:
             self.prefix.rename(previous)
         try:
             self._make_venv(base)
-            made = self._update(Record(self.target.name, self._request.python), False, offline)
+            made = self._update(EnvironmentRecord(self.target.name, self._request.python), False, offline)
         except BaseException:
             shutil.rmtree(self.prefix, ignore_errors=True)
             if previous.exists():
@@ -140,7 +140,9 @@ class ManagedEnvironment:
             else:
                 self._make_venv(base, "--allow-existing")
 
-    def _update(self, record: Record, exact: bool, offline: bool) -> tuple[Record, Changes]:
+    def _update(
+        self, record: EnvironmentRecord, exact: bool, offline: bool
+    ) -> tuple[EnvironmentRecord, PackageChanges]:
         self._forget_half_installed(record)
         before, wanted = Installed([self._site_packages]), self._fingerprints()
         extra = before.versions.keys() - wanted.keys()
@@ -173,16 +175,16 @@ class ManagedEnvironment:
         overlaps = [list(pair) for pair in after.overlaps()]
         by_hand = after.others_than(wanted)
         record = replace(record, packages=wanted, listing=self._listing(), by_hand=by_hand, overlaps=overlaps)
-        return record, Changes(tuple(sorted(install)), tuple(sorted(remove)))
+        return record, PackageChanges(tuple(sorted(install)), tuple(sorted(remove)))
 
-    def _forget_half_installed(self, record: Record) -> None:
+    def _forget_half_installed(self, record: EnvironmentRecord) -> None:
         """uv goes by the folder's name, and would take such a package as present."""
         for info in self._site_packages.glob("*.dist-info"):
             is_ours = canonicalize_name(info.name.partition("-")[0]) in record.packages
             if is_ours and not all((info / name).is_file() for name in ("METADATA", "RECORD")):
                 shutil.rmtree(info)
 
-    def _outdated(self, record: Record, versions: dict[str, str]) -> set[str]:
+    def _outdated(self, record: EnvironmentRecord, versions: dict[str, str]) -> set[str]:
         locked = {package.name: package.version for package in self.locked.packages}
         return {
             name
@@ -202,22 +204,26 @@ class ManagedEnvironment:
     def _listing(self) -> list[str]:
         return sorted(name for name in os.listdir(self._site_packages) if name.endswith((".dist-info", ".egg-info")))
 
-    def _usable_record(self) -> Record | None:
+    def _usable_record(self) -> EnvironmentRecord | None:
         record = _read_record(self.prefix)
         usable = record and record.python == self._request.python and self.python.exists()
         return record if usable and self._site_packages.is_dir() else None
 
-    def _mark_as_synced(self, record: Record) -> None:
+    def _mark_as_synced(self, record: EnvironmentRecord) -> None:
         editable_in = str(self._project.root) if self._editable else None
         self._write(replace(record, editable_in=editable_in, lock=layout.fingerprint(str(self._project.lock_path))))
 
-    def _write(self, record: Record) -> None:
+    def _write(self, record: EnvironmentRecord) -> None:
         write_record(self.prefix / layout.ENVIRONMENT_RECORD, asdict(record))
 
 
-def _read_record(folder: Path) -> Record | None:
+def _read_record(folder: Path) -> EnvironmentRecord | None:
     saved = read_json(str(folder / layout.ENVIRONMENT_RECORD))
-    return Record(**{each.name: saved[each.name] for each in fields(Record) if each.name in saved}) if saved else None
+    return (
+        EnvironmentRecord(**{each.name: saved[each.name] for each in fields(EnvironmentRecord) if each.name in saved})
+        if saved
+        else None
+    )
 
 
 def _installed_by_hand(folder: Path) -> list[str]:

@@ -11,11 +11,11 @@ from packaging.requirements import Requirement
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Options, changing
-from vendorbox.engine.locking import Moves, lock_project, package_names, pin_boxes
+from vendorbox.engine.locking import LockMoves, lock_project, package_names, pin_boxes
 from vendorbox.engine.new_project import open_or_begin
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, with_labs_own, write_findings
 from vendorbox.engine.onboarding.package_trial import PackageTrial
-from vendorbox.engine.sync import Synced, sync_to
+from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin, read_lock
@@ -55,7 +55,7 @@ class Newcomer:
 class Adopted:
     boxes: Sequence[Newcomer]
     lines: Sequence[WiringLine]
-    synced: Synced | None  # None if there was nothing new
+    synced: SyncResult | None  # None if there was nothing new
 
 
 def adopt(project: Project, named: Sequence[Path], options: Options, *, move: bool, listing: Path | None) -> Adopted:
@@ -168,7 +168,7 @@ def _survey_and_sync(
     labs_roots: Mapping[str, Sequence[str]],
     options: Options,
     undo: Undo,
-) -> Synced:
+) -> SyncResult:
     present = [each.package for each in sourced_requirements(manifest)] + package_names(
         read_lock(project.lock_path) or Lock()
     )
@@ -183,7 +183,7 @@ def _survey_and_sync(
         present += [requirement.name for requirement in wanted[each.name]]
     trial = PackageTrial({package: reason for packages in wanted.values() for package, reason in packages.items()})
 
-    def attempt() -> Synced:
+    def attempt() -> SyncResult:
         text = ManifestText(manifest.text)
         for each in new:
             text.add_box(each.name, each.keys | ({"needs": needs[each.name]} if needs[each.name] else {}))
@@ -233,8 +233,8 @@ def _still_in(trial: PackageTrial, wanted: Mapping[Requirement, str], found: Sur
     return share
 
 
-def _moves(new: Sequence[Newcomer]) -> Moves:
-    return Moves({each.name: each.pin for each in new if each.pin})
+def _moves(new: Sequence[Newcomer]) -> LockMoves:
+    return LockMoves({each.name: each.pin for each in new if each.pin})
 
 
 def _folder_of(project: Project, manifest: Manifest, name: str) -> Path:

@@ -26,7 +26,7 @@ _CAN_BE_MADE_AGAIN = ("builds", "toolchains")  # whereas an upstream may be gone
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     kind: str
     name: str
     path: Path
@@ -34,15 +34,15 @@ class Entry:
     days_unused: float
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[CacheEntry]:
     for kind, place in _PLACES.items():
         for path in sorted((cache_folder() / place).glob("[!.]*")):
             with suppress(OSError, ValueError):  # another process may be pruning
                 if path.suffix != ".lock":
-                    yield Entry(kind, _name(kind, path), path, _size(path), _days_unused(path))
+                    yield CacheEntry(kind, _name(kind, path), path, _size(path), _days_unused(path))
 
 
-def prune(days: float, *, everything: bool) -> list[Entry]:
+def prune(days: float, *, everything: bool) -> list[CacheEntry]:
     """Projects hold copies of all that they use, so none of them breaks."""
     cache = store.Store(str(cache_folder()))
     old = [each for each in entries() if everything or (each.kind in _CAN_BE_MADE_AGAIN and each.days_unused >= days)]

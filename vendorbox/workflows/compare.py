@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.checks import prepare
-from vendorbox.engine.isolated import OwnEnvironment
+from vendorbox.engine.isolated import IsolatedEnvironment
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.project.lock import Lock, read_lock
@@ -62,21 +62,23 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
     if not checks:
         raise UsageError(f"box `{name}` has no `model` check to compare", hint="write one; docs/smoke.md shows how")
     asked = _release(torch) if torch else None
-    labs, statuses = prepare(project, manifest, options, [name])
-    found, todays = statuses[name], abi_of(labs.path, labs.version)["torch"]
+    lab_environment, statuses = prepare(project, manifest, options, [name])
+    found, todays = statuses[name], abi_of(lab_environment.path, lab_environment.version)["torch"]
     if todays is None:
-        raise VendorboxError(f"{labs.python} has no torch", hint="install it, or leave out --env")
+        raise VendorboxError(f"{lab_environment.python} has no torch", hint="install it, or leave out --env")
 
     def side_with(version: str) -> _Side:
         isolation = Isolation(None, SpecifierSet(f"=={version}"), "cpu")
-        own = OwnEnvironment(project, manifest, read_lock(project.lock_path) or Lock(), labs, box, isolation)
+        own = IsolatedEnvironment(
+            project, manifest, read_lock(project.lock_path) or Lock(), lab_environment, box, isolation
+        )
         with changing(project):
             environment = own.sync(options)
             overlays = own.overlays(environment)
             overlays.sync(options, must_build=manifest.boxes)
         return _Side(environment.python, overlays.imported().get(name, found.path))
 
-    usual = _Side(found.python or labs.python, found.overlay or found.path)
+    usual = _Side(found.python or lab_environment.python, found.overlay or found.path)
     then = usual if box.isolation and not asked else side_with(asked or _era_of(box, found.path))
     now = side_with(Version(todays).public) if box.isolation else usual
     with tempfile.TemporaryDirectory(prefix="vendorbox-compare-") as scratch:

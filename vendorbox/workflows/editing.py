@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from vendorbox.engine.boxes import Placed, look_at_boxes
+from vendorbox.engine.boxes import BoxOnDisk, look_at_boxes
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import lock_project
-from vendorbox.engine.sync import Synced, sync_to
+from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, read_lock
@@ -40,10 +40,10 @@ class Patched:
     patch: str | None  # from the project's folder; None if nothing was changed
     files: list[str]
     left: dict[str, str]  # files that stay in the checkout, and why
-    synced: Synced
+    synced: SyncResult
 
 
-def edit(project: Project, name: str, options: Options) -> tuple[Path, Synced]:
+def edit(project: Project, name: str, options: Options) -> tuple[Path, SyncResult]:
     with _working_on(project, name, options) as work:
         work.make_live()
         return work.checkout, work.sync(work.manifest)
@@ -73,7 +73,7 @@ class _Work:
         self.live = LiveTree(project, name, self.checkout)
         self._look()
 
-    def sync(self, manifest: Manifest) -> Synced:
+    def sync(self, manifest: Manifest) -> SyncResult:
         locked = lock_project(self._project, manifest, self._options, self._undo)
         return sync_to(self._project, locked, self._options, self._undo, settles=True)
 
@@ -157,7 +157,7 @@ class _Work:
         """The checkout, and its own submodules."""
         return [self.checkout, *(self.checkout / each.path for each in self._look().pin.submodules)]
 
-    def _look(self) -> Placed:
+    def _look(self) -> BoxOnDisk:
         name, pins = self.box.name, (read_lock(self._project.lock_path) or Lock()).boxes
         placed = look_at_boxes(self._project, Lock({name: pins[name]}), None)[0] if name in pins else None
         if placed is None or placed.condition.missing or not placed.pin.answers(self.box.origin):

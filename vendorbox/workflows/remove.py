@@ -5,10 +5,10 @@ from functools import partial
 
 from packaging.utils import canonicalize_name
 
-from vendorbox.engine.boxes import look_at_boxes, require_nothing_held
+from vendorbox.engine.boxes import look_at_boxes, require_no_unsaved_work
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import lock_project
-from vendorbox.engine.sync import Synced, sync_to
+from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.environment.resolving.request import sourced_requirements
 from vendorbox.errors import UsageError, nearest
 from vendorbox.project.lock import Lock, read_lock
@@ -17,14 +17,13 @@ from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
-from vendorbox.smoke.results import forget_results
 from vendorbox.smoke.saved_results import forget_results
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo
 
 
-def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Synced:
+def remove_boxes(project: Project, names: Sequence[str], options: Options) -> SyncResult:
     with changing(project) as undo:
         before = project.read_manifest()
         text = ManifestText(before.text)
@@ -34,14 +33,14 @@ def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Sy
         pins = (read_lock(project.lock_path) or Lock()).boxes
         at_risk = Lock({name: pins[name] for name in names if name in pins and name not in options.force})
         for box in look_at_boxes(project, at_risk, Repository.around(project.root)):
-            require_nothing_held(box.name, box.tree, "removed", is_asked=True)
+            require_no_unsaved_work(box.name, box.tree, "removed", is_asked=True)
         manifest = parse_manifest(str(text), project.root)
         synced = sync_to(project, lock_project(project, manifest, options, undo), options, undo)
         _drop_recipe_copies(project, before, manifest, undo)
         return synced
 
 
-def remove_packages(project: Project, names: Sequence[str], options: Options) -> Synced:
+def remove_packages(project: Project, names: Sequence[str], options: Options) -> SyncResult:
     with changing(project) as undo:
         manifest = project.read_manifest()
         text = ManifestText(manifest.text)

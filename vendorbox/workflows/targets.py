@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from vendorbox.engine.change import Options, changing
-from vendorbox.engine.locking import Locked, lock_project
+from vendorbox.engine.locking import LockResult, lock_project
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.hardware.machine import Machine
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
@@ -24,7 +24,7 @@ def keys_of(machine: Machine) -> dict[str, object]:
     return machine.target_keys()
 
 
-def add_target(project: Project, name: str, keys: Mapping[str, object], options: Options) -> Locked:
+def add_target(project: Project, name: str, keys: Mapping[str, object], options: Options) -> LockResult:
     if not is_valid_name(name):
         raise UsageError(f"{name!r} cannot be the name of a target", hint=NAME_RULE)
     with changing(project) as undo:
@@ -37,7 +37,7 @@ def add_target(project: Project, name: str, keys: Mapping[str, object], options:
         return lock_project(project, parse_manifest(str(text), project.root), options, undo)
 
 
-def remove_target(project: Project, name: str, options: Options) -> Locked:
+def remove_target(project: Project, name: str, options: Options) -> LockResult:
     with changing(project) as undo:
         manifest = project.read_manifest()
         names = [target.name for target in manifest.targets]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Options
-from vendorbox.engine.locking import Locked, Moves, lock_project
+from vendorbox.engine.locking import LockMoves, LockResult, lock_project
 from vendorbox.engine.pins import pin_box
-from vendorbox.engine.sync import Synced, changing_boxes, sync_to
+from vendorbox.engine.sync import SyncResult, changing_boxes, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Pin, origin_keys
 from vendorbox.project.manifest import recipes
@@ -38,7 +38,7 @@ def update(
     options: Options,
     *,
     from_checkout: bool = False,
-) -> Synced:
+) -> SyncResult:
     """With no `names`, every box."""
     keys = {key: value for key, value in (("git", git), ("rev", rev)) if value is not None}
     if from_checkout and (rev or not names):
@@ -67,9 +67,9 @@ def update(
             text = ManifestText(manifest.text)
             text.set_box_keys(name, {"rev": pins[name].commit})  # the old one no longer says what the box is
             manifest = parse_manifest(str(text), project.root, fresh)
-        locked = lock_project(project, manifest, options, undo, Moves(pins))
+        locked = lock_project(project, manifest, options, undo, LockMoves(pins))
         if _carry_patches(project, locked, names, options, undo):
-            locked = replace(lock_project(project, manifest, options, undo, Moves(pins)), previous=locked.previous)
+            locked = replace(lock_project(project, manifest, options, undo, LockMoves(pins)), previous=locked.previous)
         return sync_to(project, locked, options, undo, must_build=names)
 
 
@@ -86,7 +86,7 @@ def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
     return pin_as_found(found, box.name, offline=options.offline)
 
 
-def _carry_patches(project: Project, locked: Locked, names: Sequence[str], options: Options, undo: Undo) -> bool:
+def _carry_patches(project: Project, locked: LockResult, names: Sequence[str], options: Options, undo: Undo) -> bool:
     """Rewrites those of the project's own that fit the new commit only after a merge. True if there were any."""
     before, after, carried = locked.previous.boxes, locked.lock.boxes, False
     for box in (

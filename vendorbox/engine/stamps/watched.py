@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from vendorbox.engine.sync import Synced
+from vendorbox.engine.sync import SyncResult
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry, watched_entries
@@ -13,7 +13,7 @@ from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import read_text
 
 
-def watched_paths(project: Project, synced: Synced) -> list[str] | None:
+def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
     """None where they cannot all be known."""
     manifest, root, state = synced.locked.manifest, project.root, project.state_folder
     if manifest.pyproject and "dynamic" in read_text(root / PYPROJECT):

@@ -10,12 +10,12 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Options, changing
-from vendorbox.engine.locking import Moves, lock_project, package_names, pin_boxes
+from vendorbox.engine.locking import LockMoves, lock_project, package_names, pin_boxes
 from vendorbox.engine.new_project import open_or_begin
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, write_findings
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.pins import pin_box
-from vendorbox.engine.sync import Synced, changing_boxes, sync_to
+from vendorbox.engine.sync import SyncResult, changing_boxes, sync_to
 from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements
 from vendorbox.errors import ManifestError, UsageError
 from vendorbox.project.lock import Lock, read_lock
@@ -31,7 +31,7 @@ from vendorbox.sources.release import address_of
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import has_broken_login, without_credentials
 from vendorbox.survey.survey import survey
-from vendorbox.workflows.add.source_argument import Source, parse_source
+from vendorbox.workflows.add.source_argument import SourceArgument, parse_source
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,14 @@ class NewBox:
 class Added(NamedTuple):
     name: str
     licence: str | None
-    synced: Synced
+    synced: SyncResult
     brought: Sequence[str]  # boxes that its recipe needs
 
 
 def add_box(project: Project, new: NewBox, options: Options) -> Added:
-    source = Source("recipe", new.source, new.source) if new.is_recipe else parse_source(new.source, project.root)
+    source = (
+        SourceArgument("recipe", new.source, new.source) if new.is_recipe else parse_source(new.source, project.root)
+    )
     name = source.name if new.name is None else new.name
     with changing_boxes(project, options) as undo:
         manifest = open_or_begin(project, options, undo)
@@ -73,7 +75,7 @@ def add_box(project: Project, new: NewBox, options: Options) -> Added:
         if source.key == "pypi" and isinstance(origin, PypiOrigin) and not origin.requirement.specifier:
             keys["pypi"] = f"{origin.requirement.name}=={pin.version}"
         manifest = _with_box(manifest, name, keys, project)
-        moves = Moves({name: pin})
+        moves = LockMoves({name: pin})
         if source.key == "recipe":  # whose author has done the survey's work
             locked = lock_project(project, manifest, options, undo, moves)
             synced = sync_to(project, locked, options, undo, must_build=[name, *brought])
@@ -126,8 +128,14 @@ def _warn_of_unverified(manifest: Manifest, names: Sequence[str]) -> None:
 
 
 def _survey_and_sync(
-    project: Project, manifest: Manifest, name: str, roots: Sequence[str], options: Options, undo: Undo, moves: Moves
-) -> Synced:
+    project: Project,
+    manifest: Manifest,
+    name: str,
+    roots: Sequence[str],
+    options: Options,
+    undo: Undo,
+    moves: LockMoves,
+) -> SyncResult:
     origin = manifest.boxes[name].origin
     folder = project.box_folder(name, origin.kind, str(origin))
     found = survey(folder, roots)
@@ -137,7 +145,7 @@ def _survey_and_sync(
     )
     trial = PackageTrial(wanted_packages(found, present, excluded_packages(manifest)))
 
-    def attempt() -> Synced:
+    def attempt() -> SyncResult:
         text = ManifestText(manifest.text)
         trial.write_build_constraints(text, name)
         write_findings(text, name, found, trial.packages, trial.left_out)
@@ -150,7 +158,7 @@ def _survey_and_sync(
     return trial.until_it_works(attempt)
 
 
-def add_packages(project: Project, specs: Sequence[str], options: Options) -> Synced:
+def add_packages(project: Project, specs: Sequence[str], options: Options) -> SyncResult:
     requirements = [_requirement(spec) for spec in specs]
     with changing(project) as undo:
         manifest = open_or_begin(project, options, undo)
@@ -200,7 +208,7 @@ def _require_free_folder(name: str, project: Project) -> None:
         )
 
 
-def _keys(source: Source, new: NewBox, project: Project, options: Options) -> dict[str, object]:
+def _keys(source: SourceArgument, new: NewBox, project: Project, options: Options) -> dict[str, object]:
     if new.rev is not None and source.key not in ("git", "recipe"):
         raise UsageError("--rev applies only to a git source", hint="for a repo on this machine, give its file:// URL")
     if new.sha256 is not None and source.key != "archive":

@@ -15,14 +15,14 @@ from vendorbox.support.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_a
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceArgument:
     key: str  # in the box's table: git, pypi, archive, path or recipe
     value: str
     name: str
     sha256: str | None = None
 
 
-def parse_source(text: str, root: Path) -> Source:
+def parse_source(text: str, root: Path) -> SourceArgument:
     if not text or text.startswith("-") or "::" in text.partition("/")[0]:
         raise UsageError(
             f"{text!r} is not a source", hint="give a recipe, a git URL, pypi:NAME, an archive or a folder"
@@ -37,28 +37,28 @@ def parse_source(text: str, root: Path) -> Source:
         if not is_url(address) and not path.is_file():
             raise UsageError(f"there is no file {address}", hint="check the path")
         location = address if is_url(address) else _from_project(path, root)
-        return Source("archive", location, _archive_name(plain), sha256 or None)
+        return SourceArgument("archive", location, _archive_name(plain), sha256 or None)
     if is_url(text) or (is_scp_address(text) and not path.exists()):
-        return Source("git", text.removeprefix("git+"), _name(re.split("[/:]", text.rstrip("/"))[-1]))
+        return SourceArgument("git", text.removeprefix("git+"), _name(re.split("[/:]", text.rstrip("/"))[-1]))
     if path.is_dir():
         name = _name(Path(os.path.abspath(path)).name)
         if (path / "HEAD").is_file() and (path / "objects").is_dir():  # a bare repo has no files to import
-            return Source("git", path.resolve().as_uri(), name)
+            return SourceArgument("git", path.resolve().as_uri(), name)
         if root.is_relative_to(path.resolve()):
             raise UsageError(f"{text} holds the project itself", hint="give the folder of the borrowed code")
-        return Source("path", _from_project(path, root), name)
+        return SourceArgument("path", _from_project(path, root), name)
     if re.search(r"[/\\]|^\.", text):
         raise UsageError(f"there is no folder {text}", hint="check the path; a git URL starts with https:// or git@")
     recipe = find_recipe(text, root)
-    return Source("recipe", recipe.name, recipe.name)
+    return SourceArgument("recipe", recipe.name, recipe.name)
 
 
-def _release(text: str) -> Source:
+def _release(text: str) -> SourceArgument:
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
         raise UsageError(f"pypi:{text} is not a release", hint="write pypi:NAME==VERSION") from error
-    return Source("pypi", str(requirement), canonicalize_name(requirement.name))
+    return SourceArgument("pypi", str(requirement), canonicalize_name(requirement.name))
 
 
 def _from_project(path: Path, root: Path) -> str:

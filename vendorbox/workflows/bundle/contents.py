@@ -7,7 +7,7 @@ from vendorbox.environment import wheel_tags, wheelhouse
 from vendorbox.project.lock import File, Lock, Package, PackageSet
 
 
-class Repo(NamedTuple):
+class BundledRepo(NamedTuple):
     box: str
     path: str  # of a submodule, in the box
     url: str
@@ -18,7 +18,7 @@ class Repo(NamedTuple):
         return f"git/{self.commit}.bundle"
 
 
-class Wheel(NamedTuple):
+class BundledWheel(NamedTuple):
     package: Package
     locked: PackageSet
     file: File | None  # None if it has to be built
@@ -28,16 +28,16 @@ class Wheel(NamedTuple):
         return f"wheels/{wheelhouse.shelf_name(self.package)}"
 
 
-def repos_of(lock: Lock) -> Iterator[Repo]:
+def repos_of(lock: Lock) -> Iterator[BundledRepo]:
     """Of every box, since `sync` places them all on every target."""
     for name, pin in lock.boxes.items():
         if pin.commit:
-            yield Repo(name, "", str(pin.origin), pin.commit)
-            yield from (Repo(name, each.path, each.url, each.commit) for each in pin.submodules)
+            yield BundledRepo(name, "", str(pin.origin), pin.commit)
+            yield from (BundledRepo(name, each.path, each.url, each.commit) for each in pin.submodules)
 
 
-def wheels_of(lock: Lock, target: str | None) -> Iterator[Wheel]:
+def wheels_of(lock: Lock, target: str | None) -> Iterator[BundledWheel]:
     for locked in (each for each in lock.sets if each.key[0] == target):
         yield from (
-            Wheel(package, locked, wheel_tags.wheel_for(package, locked.request)) for package in locked.packages
+            BundledWheel(package, locked, wheel_tags.wheel_for(package, locked.request)) for package in locked.packages
         )

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import Options, changing
 from vendorbox.engine.locking import require_current
-from vendorbox.engine.ready import require_synced
+from vendorbox.engine.ready import require_ready
 from vendorbox.environment import wheel_tags, wheelhouse
 from vendorbox.environment.exports import addresses_of
 from vendorbox.environment.programs import interpreters, uv
@@ -34,7 +34,7 @@ from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.sources.pinned import place_files
 from vendorbox.sources.release import file_of
-from vendorbox.workflows.bundle.contents import Wheel, repos_of, wheels_of
+from vendorbox.workflows.bundle.contents import BundledWheel, repos_of, wheels_of
 from vendorbox.workflows.bundle.zip_format import is_bundle, write_bundle
 
 log = logging.getLogger(__name__)
@@ -118,17 +118,17 @@ class _Packing:
         built = [box for box in self._boxes if box.build]
         if not built:
             return
-        synced = require_synced(self._project, self._options.env, self._options.target)
-        labs = self._project.environment_name(synced.environment.prefix)
+        ready = require_ready(self._project, self._options.env, self._options.target)
+        lab_name = self._project.environment_name(ready.environment.prefix)
         for box in built:
-            if synced.status_of(box.name).state != "ok" or synced.status_of(box.name).editing:
+            if ready.status_of(box.name).state != "ok" or ready.status_of(box.name).editing:
                 hint = f"run `vendorbox patch {box.name}` first"
                 raise VendorboxError(f"box `{box.name}` is edited, so its build is not that of the lock", hint=hint)
             if box.build and box.build.at_import:
                 log.warning("box `%s` compiles when it is imported, and the bundle holds no compiler", box.name)
             for overlay in self._project.state_entry(StateEntry.BUILDS).glob(f"*/{box.name}"):
                 made = read_json(layout.overlay_record(str(overlay))) or {}
-                if overlay.parent.name.partition("+")[0] == labs and "content" in made:
+                if overlay.parent.name.partition("+")[0] == lab_name and "content" in made:
                     self._add_build(box.name, overlay, made)
 
     def _add_build(self, box: str, overlay: Path, made: dict[str, Any]) -> None:
@@ -137,7 +137,7 @@ class _Packing:
         self.builds[made["content"]] = {"box": box, "what": "a bundle's build", **abi, "made": kept}
         self.members |= {f"builds/{made['content']}/{name}": overlay / name for name in made["outputs"]}
 
-    def backend(self, main: PackageSet | None) -> Iterator[Wheel]:
+    def backend(self, main: PackageSet | None) -> Iterator[BundledWheel]:
         """What installs the lab's own package. The lock does not have it."""
         pyproject = self._manifest.pyproject
         if main and pyproject and pyproject.installable:
@@ -151,9 +151,9 @@ class _Packing:
                 replace(main.request, exclude=()), requirements, (), self._project.root, self._options.offline
             )
             for package in found.resolve().values():
-                yield Wheel(package, replace(main, kind="build"), wheel_tags.wheel_for(package, main.request))
+                yield BundledWheel(package, replace(main, kind="build"), wheel_tags.wheel_for(package, main.request))
 
-    def add_wheels(self, wheels: Sequence[Wheel]) -> None:
+    def add_wheels(self, wheels: Sequence[BundledWheel]) -> None:
         paths = {wheel: self._at_hand(wheel) for wheel in wheels}
         lacking = [wheel for wheel, path in paths.items() if path is None]
         addresses: dict[str, str] = {}
@@ -170,13 +170,13 @@ class _Packing:
             folder = f"wheels/{wheelhouse.BACKEND}" if wheel.locked.kind == "build" else wheel.folder
             self.members[f"{folder}/{wheel.file.name if wheel.file else path.name}"] = path
 
-    def _at_hand(self, wheel: Wheel) -> Path | None:
+    def _at_hand(self, wheel: BundledWheel) -> Path | None:
         shelved = wheelhouse.shelf(wheelhouse.shelf_name(wheel.package)).glob(
             wheel.file.name if wheel.file else "*.whl"
         )
         return (cached(wheel.file.sha256) if wheel.file else None) or next(shelved, None)
 
-    def _fetch(self, wheel: Wheel, addresses: dict[str, str]) -> Path:
+    def _fetch(self, wheel: BundledWheel, addresses: dict[str, str]) -> Path:
         package, offline = wheel.package, self._options.offline
         file = wheel.file or next((each for each in package.files if not each.name.endswith(".whl")), None)
         if package.files and (file is None or file.name not in addresses):
@@ -191,7 +191,7 @@ class _Packing:
             source = _check_out(package, folder / "source", offline)
         return self._build_wheel(wheel, source / str(package.url).partition("#subdirectory=")[2], folder / "built")
 
-    def _build_wheel(self, wheel: Wheel, source: Path, out: Path) -> Path:
+    def _build_wheel(self, wheel: BundledWheel, source: Path, out: Path) -> Path:
         request, root, offline = wheel.locked.request, self._project.root, self._options.offline
         log.info("Building a wheel of %s", wheel.package.name)
         python = interpreters.provide(request.python, root, offline)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vendorbox.engine.change import Options
 from vendorbox.engine.locking import require_current
-from vendorbox.engine.sync import Synced, sync
+from vendorbox.engine.sync import SyncResult, sync
 from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.fit import target_to_sync
@@ -29,7 +29,7 @@ from vendorbox.workflows.bundle.zip_format import Bundle, open_bundle
 log = logging.getLogger(__name__)
 
 
-def sync_from(project: Project, file: Path, options: Options) -> Synced:
+def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
     require_current(manifest, lock, sources_only=options.env is not None)
     assert lock is not None

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from vendorbox.engine.ready import SyncedProject
+from vendorbox.engine.ready import ReadyProject
 from vendorbox.environment.exports import file_in_project
 from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
@@ -14,18 +14,18 @@ from vendorbox.runtime.state import read_json
 from vendorbox.sources.git.listing import Listing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files
-from vendorbox.workflows.export.files import PublishedTree, Tree
+from vendorbox.workflows.export.files import PublishedTree, TreeToPublish
 
 log = logging.getLogger(__name__)
 
 Published = Mapping[Path, PublishedTree]  # by place in the release
 
 
-def copy_code(synced: SyncedProject, places: Mapping[str, Path], top: Path, included: Sequence[Path]) -> Published:
+def copy_code(ready: ReadyProject, places: Mapping[str, Path], top: Path, included: Sequence[Path]) -> Published:
     """`top` lies in the release's folder, and `included` are paths as the user gave them."""
-    trees = {place: _box(synced, name) for name, place in places.items()} | {Path(): _lab(synced, top.parent)}
+    trees = {place: _box(ready, name) for name, place in places.items()} | {Path(): _lab(ready, top.parent)}
     asked = {path: _find(path, trees.values()) for path in included}
-    state, published = synced.project.state_folder.resolve(), dict[Path, PublishedTree]()
+    state, published = ready.project.state_folder.resolve(), dict[Path, PublishedTree]()
     for place, tree in trees.items():
         names = {name for holder, name in asked.values() if holder is tree}
         published[place] = PublishedTree(tree, top / place, state, names)
@@ -37,25 +37,25 @@ def copy_code(synced: SyncedProject, places: Mapping[str, Path], top: Path, incl
             hint = "name each file in it that you want to publish" if path.is_dir() else "leave that --include out"
             raise UsageError(f"{path} cannot go into a release", hint=hint)
     for box, place in places.items():
-        for root in synced.boxes[box].relative_roots:
+        for root in ready.boxes[box].relative_roots:
             (top / place / root).mkdir(parents=True, exist_ok=True)
     return published
 
 
-def _lab(synced: SyncedProject, release: Path) -> Tree:
-    root = synced.project.root
-    boxes = [Path(os.path.normpath(box.path)) for box in synced.status.boxes]
-    apart = [release, synced.project.state_folder, root / layout.MANIFEST, root / layout.LOCK]
+def _lab(ready: ReadyProject, release: Path) -> TreeToPublish:
+    root = ready.project.root
+    boxes = [Path(os.path.normpath(box.path)) for box in ready.status.boxes]
+    apart = [release, ready.project.state_folder, root / layout.MANIFEST, root / layout.LOCK]
     apart += [*boxes, *(folder.resolve() for folder in boxes)]
     patches = {
-        Path(os.path.normpath(place)): patched_files(patch, synced.status_of(name).path)
-        for name, box in synced.manifest.boxes.items()
+        Path(os.path.normpath(place)): patched_files(patch, ready.status_of(name).path)
+        for name, box in ready.manifest.boxes.items()
         for place, patch in zip(box.patch_places(), box.patches, strict=True)
     }
-    wheels = [Path(name) for each in synced.lock.sets for name in map(file_in_project, each.packages) if name]
+    wheels = [Path(name) for each in ready.lock.sets for name in map(file_in_project, each.packages) if name]
     repository = Repository.around(root)
     is_in_git = repository and (repository.top == root or not repository.ignores(root))
-    return Tree(
+    return TreeToPublish(
         root,
         root,
         list_folder(root) if is_in_git else None,
@@ -66,8 +66,8 @@ def _lab(synced: SyncedProject, release: Path) -> Tree:
     )
 
 
-def _box(synced: SyncedProject, name: str) -> Tree:
-    box, spec = synced.boxes[name], synced.manifest.boxes[name]
+def _box(ready: ReadyProject, name: str) -> TreeToPublish:
+    box, spec = ready.boxes[name], ready.manifest.boxes[name]
     checkout = Path(box.checkout)
     if box.kind in ("git", "path"):
         listing = list_folder(checkout)
@@ -76,18 +76,18 @@ def _box(synced: SyncedProject, name: str) -> Tree:
         listing = Listing.of([checkout / each for each in unpacked])
     patched = {Path(each) for patch in spec.patches for each in patched_files(patch, checkout)}
     built = box.overlay.made.get("outputs", ()) if box.overlay else ()
-    return Tree(
+    return TreeToPublish(
         Path(box.folder),
         checkout,
         listing if listing.tracked else None,
         is_box=True,
         added=patched,
         made={*map(Path, built), *(Path(file.to) for file in spec.files if file.to)},
-        changed=None if box.kind == "path" else {*patched, *map(Path, synced.status_of(name).edits)},
+        changed=None if box.kind == "path" else {*patched, *map(Path, ready.status_of(name).edits)},
     )
 
 
-def _find(path: Path, trees: Collection[Tree]) -> tuple[Tree, Path]:
+def _find(path: Path, trees: Collection[TreeToPublish]) -> tuple[TreeToPublish, Path]:
     """The innermost tree that holds it, and its name there."""
     written = Path(os.path.abspath(path.expanduser()))
     for spelling in (written.parent.resolve() / written.name, written):

@@ -20,7 +20,7 @@ _OUTPUT_FOLDERS = ("checkpoints", "lightning_logs", "logs", "mlruns", "multirun"
 
 
 @dataclass(frozen=True)
-class Tree:
+class TreeToPublish:
     """The lab's code, or a box. Its names are paths from its top."""
 
     folder: Path  # what is imported, with links resolved
@@ -39,7 +39,7 @@ class Tree:
 
 
 class PublishedTree:
-    def __init__(self, tree: Tree, copy: Path, state: Path, included: Collection[Path]) -> None:
+    def __init__(self, tree: TreeToPublish, copy: Path, state: Path, included: Collection[Path]) -> None:
         """The names that are `included` are taken whatever they are."""
         self.tree, self._copy, self._state, self._included = tree, copy, state, included
         self._wanted = {*tree.added, *tree.made}

@@ -14,7 +14,7 @@ import importlib_metadata
 import jinja2
 
 from vendorbox.engine.change import changing, usual_env
-from vendorbox.engine.ready import SyncedProject, require_synced
+from vendorbox.engine.ready import ReadyProject, require_ready
 from vendorbox.environment import exports
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import PackageSet
@@ -67,7 +67,7 @@ class ReleasedBox:
 
 
 @dataclass(frozen=True)
-class Release:
+class StandaloneRelease:
     """Its fields are those of `export --standalone --json`."""
 
     folder: Path
@@ -78,40 +78,42 @@ class Release:
     left_out: Sequence[str]
 
 
-def export_standalone(project: Project, given: Path, target: str | None, included: Sequence[Path] = ()) -> Release:
+def export_standalone(
+    project: Project, given: Path, target: str | None, included: Sequence[Path] = ()
+) -> StandaloneRelease:
     with changing(project) as undo:
         packages = locked_packages(project, target)
-        synced = _with_boxes_for(project, packages.request.target.name)
-        folder = claim_folder(given, [project.state_folder, *(box.path for box in synced.status.boxes)], undo)
+        ready = _with_boxes_for(project, packages.request.target.name)
+        folder = claim_folder(given, [project.state_folder, *(box.path for box in ready.status.boxes)], undo)
         with filling(folder) as top:
-            places = _places(synced)
-            published = copy_code(synced, places, top, included)
+            places = _places(ready)
+            published = copy_code(ready, places, top, included)
             copy_without_logins(project.lock_path, top / layout.LOCK)  # for the record, and for `provenance`
-            install = _write_requirements(synced, packages, top)
-            boxes = [_finish_box(synced, name, places.get(name), top) for name in synced.manifest.boxes]
+            install = _write_requirements(ready, packages, top)
+            boxes = [_finish_box(ready, name, places.get(name), top) for name in ready.manifest.boxes]
             add_runtime(top, list(places.values()))
             request, left_out = packages.request, tell_what_is_left_out(published)
-            release = Release(folder, request.target.name, request.python, install, boxes, left_out)
+            release = StandaloneRelease(folder, request.target.name, request.python, install, boxes, left_out)
             _write_notice(release, request.target.platform, top)
-            write_record(top / standalone.RECORD, {"boxes": {box.name: _record(synced, box) for box in boxes}})
+            write_record(top / standalone.RECORD, {"boxes": {box.name: _record(ready, box) for box in boxes}})
         _warn_of_git(folder)
         return release
 
 
-def _with_boxes_for(project: Project, target: str) -> SyncedProject:
+def _with_boxes_for(project: Project, target: str) -> ReadyProject:
     """Where the boxes are the same in every environment, a laptop can make the release for a cluster."""
     try:
-        return require_synced(project, None, target)
+        return require_ready(project, None, target)
     except VendorboxError:
         if any(box.build or box.private or box.targets for box in project.read_manifest().boxes.values()):
             raise
-    return require_synced(project, usual_env(project), None)
+    return require_ready(project, usual_env(project), None)
 
 
-def _places(synced: SyncedProject) -> dict[str, Path]:
+def _places(ready: ReadyProject) -> dict[str, Path]:
     """A box keeps its folder, unless that is outside the lab's code or shared with another box."""
-    root, state, places = synced.project.root, synced.project.state_folder, dict[str, Path]()
-    folders = {name: Path(os.path.normpath(synced.status_of(name).path)) for name in synced.boxes}
+    root, state, places = ready.project.root, ready.project.state_folder, dict[str, Path]()
+    folders = {name: Path(os.path.normpath(ready.status_of(name).path)) for name in ready.boxes}
     for name, folder in sorted(folders.items(), key=lambda each: (len(each[1].parts), each[1].name != each[0])):
         is_shared = any(folder.is_relative_to(root / place) for place in places.values())
         is_own = folder.is_relative_to(root) and not folder.is_relative_to(state) and not is_shared
@@ -119,20 +121,20 @@ def _places(synced: SyncedProject) -> dict[str, Path]:
     return places
 
 
-def _write_requirements(synced: SyncedProject, packages: PackageSet, top: Path) -> list[str]:
+def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) -> list[str]:
     """Gives the commands that install them."""
     warn_of_what_pip_cannot_know(packages)
     for name in filter(None, map(exports.file_in_project, packages.packages)):
         (top / name).parent.mkdir(parents=True, exist_ok=True)
         (top / name).unlink(missing_ok=True)
-        shutil.copy(synced.project.root / name, top / name)
+        shutil.copy(ready.project.root / name, top / name)
     if kept := _set_aside(top / _REQUIREMENTS):
         for file in (top / name for name in ("pyproject.toml", "setup.py", "setup.cfg") if (top / name).is_file()):
             # setuptools cannot read hashes.
             file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
     (top / _REQUIREMENTS).write_text(exports.as_requirements(packages), "utf-8")
     install = [f"pip install {exports.pip_options(packages)}-r {_REQUIREMENTS}"]
-    if synced.manifest.pyproject and synced.manifest.pyproject.installable:
+    if ready.manifest.pyproject and ready.manifest.pyproject.installable:
         install.append("pip install --no-deps -e .")
         log.warning("a file with hashes cannot install your own package, so readers also run `%s`", install[-1])
     return install
@@ -147,8 +149,8 @@ def _set_aside(file: Path) -> Path | None:
     return file.rename(kept)
 
 
-def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path) -> ReleasedBox:
-    spec, pin, status = synced.manifest.boxes[name], synced.lock.boxes[name], synced.status_of(name)
+def _finish_box(ready: ReadyProject, name: str, place: Path | None, top: Path) -> ReleasedBox:
+    spec, pin, status = ready.manifest.boxes[name], ready.lock.boxes[name], ready.status_of(name)
     box = ReleasedBox(
         name,
         source="a copy that the authors keep" if spec.origin.kind == "path" else str(spec.origin),
@@ -165,12 +167,12 @@ def _finish_box(synced: SyncedProject, name: str, place: Path | None, top: Path)
         box = replace(
             box,
             folder=place.as_posix(),
-            edits=[each for each in status.edits if _shows_in_release(each, synced.boxes[name], top / place)],
+            edits=[each for each in status.edits if _shows_in_release(each, ready.boxes[name], top / place)],
             licence=spec.licence or find_licence(tree),
             licence_files=[(place / each).as_posix() for each in tree.shallow if _LICENCE_FILE.match(Path(each).name)],
-            private=_copy_private_packages(synced.boxes[name], top),
-            files=[_copy_pinned_file(synced.project, file, place, top) for file in spec.files],
-            limits=list(_limits(synced.boxes[name], top)),
+            private=_copy_private_packages(ready.boxes[name], top),
+            files=[_copy_pinned_file(ready.project, file, place, top) for file in spec.files],
+            limits=list(_limits(ready.boxes[name], top)),
         )
         if not box.licence_files:
             log.warning("box `%s` has no licence file; find out whether you may publish it", name)
@@ -187,12 +189,12 @@ def _shows_in_release(edit: str, box: Box, copy: Path) -> bool:
     return is_deleted or os.path.lexists(copy / edit)
 
 
-def _record(synced: SyncedProject, released: ReleasedBox) -> dict[str, Any]:
+def _record(ready: ReadyProject, released: ReleasedBox) -> dict[str, Any]:
     """For the runtime, to which every box of a release is a plain folder."""
-    name, box = released.name, synced.boxes.get(released.name)
+    name, box = released.name, ready.boxes.get(released.name)
     if box is None or box.python:
         return {"absent": released.limits[0]}
-    return box_record(synced.manifest.boxes[name], synced.lock.boxes[name]) | {
+    return box_record(ready.manifest.boxes[name], ready.lock.boxes[name]) | {
         "kind": "path",
         "source": released.folder if box.kind == "path" else box.source,
         "folder": released.folder,
@@ -256,7 +258,7 @@ def _as_text(value: object) -> str:
     return re.sub(r"[<\[\]`]", r"\\\g<0>", one_line(str(value), 2000))
 
 
-def _write_notice(release: Release, platform: str, top: Path) -> None:
+def _write_notice(release: StandaloneRelease, platform: str, top: Path) -> None:
     _set_aside(top / _NOTICE)
     pages = jinja2.Environment(trim_blocks=True, finalize=_as_text)
     template = pages.from_string((TEMPLATES / "THIRD_PARTY.template").read_text("utf-8"))

@@ -25,7 +25,7 @@ from vendorbox.sources.condition import some
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import Layout
-from vendorbox.workflows.ide.settings_files import JsonSettings, Place, Settings, TomlSettings
+from vendorbox.workflows.ide.settings_files import JsonSettings, Place, SettingsFile, TomlSettings
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class _Places:
 class _Merge:
     """Puts our values beside the user's. It knows them again by what the last run wrote down."""
 
-    def __init__(self, settings: Settings, before: Mapping[str, list[Any]]) -> None:
+    def __init__(self, settings: SettingsFile, before: Mapping[str, list[Any]]) -> None:
         self.settings, self._before = settings, before.get(settings.path.name, [])
         self.written: list[Any] = []
 
@@ -176,7 +176,7 @@ class _Merge:
         return [owner, entry] in self._before or entry.startswith(f"{layout.DEFAULT_STATE_FOLDER}/")
 
 
-def _pyright_settings(root: Path, code: Settings) -> Settings:
+def _pyright_settings(root: Path, code: SettingsFile) -> SettingsFile:
     """The file that Pyright reads. A new one would hide a table in pyproject.toml."""
     own, pyproject = root / "pyrightconfig.json", root / PYPROJECT
     if own.exists():

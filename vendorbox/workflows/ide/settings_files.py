@@ -19,7 +19,7 @@ Place = Sequence[str | int]  # keys and indexes, from the top
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S', re.DOTALL)
 
 
-class Settings(ABC):
+class SettingsFile(ABC):
     """A file that may not exist yet."""
 
     def __init__(self, path: Path) -> None:
@@ -45,7 +45,7 @@ class Settings(ABC):
     def drop(self, place: Place) -> None: ...
 
 
-class TomlSettings(Settings):
+class TomlSettings(SettingsFile):
     """One table under `tool`, in a pyproject.toml."""
 
     def __init__(self, path: Path, tool: str) -> None:
@@ -89,7 +89,7 @@ class _Node:
     children: dict[str | int, "_Node"] = field(default_factory=dict)
 
 
-class JsonSettings(Settings):
+class JsonSettings(SettingsFile):
     """JSON with comments and trailing commas, as VS Code and Pyright read it."""
 
     def __init__(self, path: Path) -> None:

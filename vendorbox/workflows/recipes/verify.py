@@ -25,32 +25,32 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Run:
+class Verification:
     name: str
     status: str
     torch: str = ""
     message: str = ""
 
 
-def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) -> Run:
+def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) -> Verification:
     """The pin proves the source, wherever it is fetched from. So a stand-in cannot pass for it."""
     log.info("Verifying %s", recipe.name)
     if recipe.pin is None:
-        return Run(recipe.name, "failed", message="it pins neither a full commit nor a hash")
+        return Verification(recipe.name, "failed", message="it pins neither a full commit nor a hash")
     try:
         results = _run_checks(recipe, torch, Options(env), SmokeSettings("cuda" if gpu else "cpu"))
     except VendorboxError as error:
         log.warning("%s", error)
-        return Run(recipe.name, "failed", message=error.message.partition("\n")[0])
+        return Verification(recipe.name, "failed", message=error.message.partition("\n")[0])
     version = next((result.torch for result in results if result.torch), "")
     for result in (each for each in results if each.status == "failed"):
         log.warning("%s", result.traceback or result.output)
-        return Run(recipe.name, "failed", version, f"{result.check}: {result.message}")
+        return Verification(recipe.name, "failed", version, f"{result.check}: {result.message}")
     device = "cuda" if gpu else "cpu"
     if not any(result.status == "passed" and result.torch and result.device == device for result in results):
-        return Run(recipe.name, "skipped", version, f"none of its checks runs torch on {device}")
+        return Verification(recipe.name, "skipped", version, f"none of its checks runs torch on {device}")
     _record(recipe, version, device)
-    return Run(recipe.name, "passed", version)
+    return Verification(recipe.name, "passed", version)
 
 
 def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: SmokeSettings) -> list[Result]:

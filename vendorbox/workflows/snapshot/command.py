@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vendorbox.engine.change import changing
 from vendorbox.engine.environments import managed_environment
-from vendorbox.engine.ready import SyncedProject, require_synced
+from vendorbox.engine.ready import ReadyProject, require_ready
 from vendorbox.engine.status import status
 from vendorbox.environment.copies import copy_environment, tie_to_project
 from vendorbox.errors import UsageError
@@ -53,25 +53,25 @@ class _Place(NamedTuple):
 
 def take_snapshot(project: Project, given: Path, env: Path | None, target: str | None) -> Snapshot:
     with changing(project) as undo:
-        synced = require_synced(project, env, target)
-        folders = [box.path for box in synced.status.boxes]
+        ready = require_ready(project, env, target)
+        folders = [box.path for box in ready.status.boxes]
         copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
         made = MadePaths(undo)
         _begin(project, copy, made)
         sharing = HardLinks(project, copy, undo)
-        places = _places_in_copy(synced)
+        places = _places_in_copy(ready)
         moves = {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}
 
         log.info("Copying the code and the boxes")
-        freezer = _freeze_files(synced, copy, places, moves, made)
-        lock = _name_new_places(synced, copy, places)
+        freezer = _freeze_files(ready, copy, places, moves, made)
+        lock = _name_new_places(ready, copy, places)
         write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
-        targets = [] if env else _synced_targets(synced, target)
-        for name in targets or [project.environment_name(synced.environment.prefix)]:
+        targets = [] if env else _synced_targets(ready, target)
+        for name in targets or [project.environment_name(ready.environment.prefix)]:
             _freeze_environments(project, copy, name, moves, sharing, made)
         for name in targets:
-            managed_environment(copy, synced.manifest, lock, name).take_as_synced()
+            managed_environment(copy, ready.manifest, lock, name).take_as_synced()
 
         repository = Repository.around(project.root)
         if repository and repository.top != project.root and not repository.ignores(project.root):
@@ -81,7 +81,7 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         _warn_of_what_is_not_frozen(project, env)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
         outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
-        return Snapshot(copy.root, list(synced.manifest.boxes), targets, linked, outside)
+        return Snapshot(copy.root, list(ready.manifest.boxes), targets, linked, outside)
 
 
 def _begin(project: Project, copy: Project, made: MadePaths) -> None:
@@ -106,12 +106,12 @@ def _close_like(original: Path, folder: Path) -> None:
         folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~barred)
 
 
-def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
+def _places_in_copy(ready: ReadyProject) -> dict[str, _Place]:
     """Of the boxes that are folders of the user's."""
-    root, places = synced.project.root, dict[str, _Place]()
-    for name, box in synced.manifest.boxes.items():
+    root, places = ready.project.root, dict[str, _Place]()
+    for name, box in ready.manifest.boxes.items():
         if box.origin.kind in ("git", "path"):
-            written = Path(os.path.normpath(synced.status_of(name).path))
+            written = Path(os.path.normpath(ready.status_of(name).path))
             real = written.resolve()
             inside = [each.relative_to(root) for each in (real, written) if each.is_relative_to(root)]
             shared = [each.place for each in places.values() if each.folder == real]
@@ -120,9 +120,9 @@ def _places_in_copy(synced: SyncedProject) -> dict[str, _Place]:
 
 
 def _freeze_files(
-    synced: SyncedProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: MadePaths
+    ready: ReadyProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: MadePaths
 ) -> Freezer:
-    project, link = synced.project, synced.project.root / ".venv"
+    project, link = ready.project, ready.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == project.state_entry(StateEntry.ENVIRONMENTS).resolve()
@@ -133,7 +133,7 @@ def _freeze_files(
     for entry in StateEntry:
         if project.state_entry(entry).exists():
             _freeze_state_entry(entry, project, copy, freezer, made)
-    _update_inventories(synced, freezer)
+    _update_inventories(ready, freezer)
     return freezer
 
 
@@ -151,10 +151,10 @@ def _freeze_state_entry(entry: StateEntry, project: Project, copy: Project, free
                 freeze_list(lock, copied / lock.name, made)
 
 
-def _update_inventories(synced: SyncedProject, freezer: Freezer) -> None:
+def _update_inventories(ready: ReadyProject, freezer: Freezer) -> None:
     """Or else a link that had to be turned would count as an edit."""
-    project = synced.project
-    for box in synced.status.boxes:
+    project = ready.project
+    for box in ready.status.boxes:
         unpacked = project.state_entry(StateEntry.SOURCES) / box.name
         for folder in (unpacked, *overlays_of(project.state_folder, box.name)):
             file = freezer.copy_of(Path(edits.inventory_path(str(folder))))
@@ -165,9 +165,9 @@ def _update_inventories(synced: SyncedProject, freezer: Freezer) -> None:
                 write_record(file, inventory)
 
 
-def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, _Place]) -> Lock:
+def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _Place]) -> Lock:
     """A `path` that leads out of the project, or is absolute, would still name the original."""
-    text, pins = ManifestText(synced.manifest.text), dict(synced.lock.boxes)
+    text, pins = ManifestText(ready.manifest.text), dict(ready.lock.boxes)
     for name, (_, place) in places.items():
         origin = pins[name].origin
         if (
@@ -176,18 +176,18 @@ def _name_new_places(synced: SyncedProject, copy: Project, places: Mapping[str, 
         ):
             text.set_box_keys(name, {"path": place.as_posix()})
             pins[name] = replace(pins[name], origin=FolderOrigin(place.as_posix()))
-    lock = replace(synced.lock, boxes=pins)
-    if lock != synced.lock:
+    lock = replace(ready.lock, boxes=pins)
+    if lock != ready.lock:
         write_atomically(copy.manifest_path, without_credentials(str(text)).encode())
         write_atomically(copy.lock_path, without_credentials(format_lock(lock)).encode())
     return read_lock(copy.lock_path) or lock
 
 
-def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
+def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
     """All of them, since the job may well run on another kind of machine than this."""
-    here, targets = synced.environment.target, []
-    for target in (each for each in synced.manifest.targets if only in (None, each.name)):
-        if target == here or not status(synced.project, synced.manifest, None, target.name).problems:
+    here, targets = ready.environment.target, []
+    for target in (each for each in ready.manifest.targets if only in (None, each.name)):
+        if target == here or not status(ready.project, ready.manifest, None, target.name).problems:
             targets.append(target.name)
         elif here and target.platform == here.platform:
             log.warning("target `%s` is not synced, so the snapshot cannot run there", target.name)
@@ -195,11 +195,13 @@ def _synced_targets(synced: SyncedProject, only: str | None) -> list[str]:
 
 
 def _freeze_environments(
-    project: Project, copy: Project, labs: str, moves: Mapping[Path, Path], sharing: HardLinks, made: MadePaths
+    project: Project, copy: Project, lab_name: str, moves: Mapping[Path, Path], sharing: HardLinks, made: MadePaths
 ) -> None:
     """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
-    isolated = [layout.isolated_name(labs, name) for name, box in copy.read_manifest().boxes.items() if box.isolation]
-    for name in (each for each in (*isolated, labs) if project.environment(each).is_dir()):
+    isolated = [
+        layout.isolated_name(lab_name, name) for name, box in copy.read_manifest().boxes.items() if box.isolation
+    ]
+    for name in (each for each in (*isolated, lab_name) if project.environment(each).is_dir()):
         log.info("Copying the environment %s", name)
         prefix, twin = project.environment(name), copy.environment(name)
         copy_environment(prefix, twin, moves, sharing.share)
