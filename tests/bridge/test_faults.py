@@ -212,6 +212,20 @@ def test_an_ordinary_box_does_not_load_the_bridge(run):
     assert run(code, prelude="") == "[]\n"
 
 
+def test_a_pickled_proxy_needs_its_box_to_be_isolated_still(run):
+    errors = run("from vendorbox.runtime.bridge.proxies import unpickle; unpickle('near', b'')", status=1)
+    assert "box `near` has no worker in this process" in errors
+
+
+def test_the_names_that_stored_pickles_hold_stay(run):
+    code = """
+        import pickle
+        for name in "proxies.unpickle records.unpickle exceptions._Origin errors.WorkerDied errors.CannotCross".split():
+            pickle.loads(b"cvendorbox.runtime.bridge.%s\\n." % name.replace(".", "\\n").encode())
+    """
+    run(code, prelude="")
+
+
 def test_in_its_own_environment_the_box_is_an_ordinary_one(bare_project):
     code = "import os, vendorbox; print(vendorbox.load('old', 'things').pid() == os.getpid())"
     assert subprocess.check_output([bare_project.box_python, "-c", code], cwd=bare_project.root) == b"True\n"

@@ -15,7 +15,7 @@ from vendorbox.runtime.bridge.values import plain
 from vendorbox.runtime.sandbox.views import is_shared
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.peer import Peer
+    from vendorbox.runtime.bridge.base_peer import BasePeer
 
 _BRIDGE = os.path.dirname(__file__) + os.sep
 _FIELDS = (
@@ -126,6 +126,6 @@ def format_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
 
 
-def with_traceback(error: BaseException, text: str, peer: Peer) -> BaseException:
+def with_traceback(error: BaseException, text: str, peer: BasePeer) -> BaseException:
     error.__cause__ = RemoteTraceback(f"in {peer.other}\n{text}")
     return error

@@ -6,6 +6,8 @@ import sys
 from typing import TYPE_CHECKING, Sequence
 
 from vendorbox.runtime.bridge import worker_lifecycle
+from vendorbox.runtime.bridge.base_peer import BasePeer
+from vendorbox.runtime.bridge.interfaces import HasWorker
 from vendorbox.runtime.sandbox.namespace import Namespace, find_outside_boxes, plain_names, top_level_names
 from vendorbox.runtime.sandbox.views import is_shared
 
@@ -13,12 +15,15 @@ if TYPE_CHECKING:
     from vendorbox.runtime.boxes import Box
 
 
-class RemoteNamespace(Namespace):
+class RemoteNamespace(Namespace, HasWorker):
     """None of the box's code is ever found in this process."""
 
     def __init__(self, box: Box) -> None:
         worker_lifecycle.require_environment(box)
         super().__init__(box)
+
+    def worker(self) -> BasePeer:
+        return worker_lifecycle.peer_for(self.box.name)
 
     def real_name(self, name: str) -> None:
         return None
@@ -29,7 +34,7 @@ class RemoteNamespace(Namespace):
     def import_from_worker(self, name: str, fromlist: Sequence[str] | None, *, whole: bool, sees_lab: bool) -> object:
         if sees_lab and not self._is_the_workers(name.partition(".")[0]):
             return None
-        return worker_lifecycle.peer_for(self.box.name).request("import", (name, fromlist and tuple(fromlist), whole))
+        return self.worker().request("import", (name, fromlist and tuple(fromlist), whole))
 
     def _is_the_workers(self, top: str) -> bool:
         """The box's own names, and those that the lab does not have."""
@@ -43,4 +48,4 @@ class RemoteNamespace(Namespace):
         return bool(self._ask("owns", top))
 
     def _ask(self, question: str, top: str) -> object:
-        return worker_lifecycle.peer_for(self.box.name).request(question, (top,))
+        return self.worker().request(question, (top,))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Callable
 
-from vendorbox.runtime.bridge.training.weight_sync import COUNTERS, EVERYTHING, GRADIENTS, VALUES
+from vendorbox.runtime.bridge.training.replica import COUNTERS, EVERYTHING, GRADIENTS, VALUES
 
 
 def _special(target: object, name: str, *arguments: Any) -> Any:

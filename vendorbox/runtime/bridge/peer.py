@@ -6,21 +6,21 @@ in the thread that made the call.
 
 from __future__ import annotations
 
-import collections
 import os
 import socket
 import threading
 import weakref
 from typing import Any, Callable
 
-from vendorbox.runtime.bridge import exceptions, operations, scalars
+from vendorbox.runtime.bridge import exceptions, operations
+from vendorbox.runtime.bridge.base_peer import BasePeer
 from vendorbox.runtime.bridge.call_context import CallContext
-from vendorbox.runtime.bridge.handles import Exports, Handle
-from vendorbox.runtime.bridge.messages import Described, Reader, Writer
+from vendorbox.runtime.bridge.messages import scalars
+from vendorbox.runtime.bridge.messages.reader import Reader
+from vendorbox.runtime.bridge.messages.writer import Described, Writer
 from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel, ChannelClosed
-from vendorbox.runtime.bridge.transport.shared_blocks import SharedBlocks
 
 VERSION = 1  # of all that crosses
 _RETURNED, _RAISED = "returned", "raised"
@@ -33,20 +33,15 @@ class _ThreadState(threading.local):
     is_tidying = False  # then it runs beside the program, whose random numbers it must leave alone
 
 
-class Peer:
-    is_lab: bool
-    other: str  # for messages
+class Peer(BasePeer):
+    """Holds the conversation with the other process. `WorkerPeer` and `LabPeer` add what differs at each end."""
 
     def __init__(self, box: str, control: socket.socket, *, is_cpu_only: bool) -> None:
-        self.box, self.control, self.is_cpu_only = box, control, is_cpu_only
-        self.has_ended = self.is_forked = self._has_missed_changes = False
-        self.exports, self.weight_sync, self.call_context = Exports(), WeightSync(self), CallContext(self.is_lab)
-        self.shared_blocks = SharedBlocks()
-        self.releases: collections.deque[int] = collections.deque()
-        self.proxies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self.classes: dict[int, Any] = {}  # made here for its errors and named tuples
-        self.originals: dict[int, tuple[Handle, object]] = {}  # by the id of the leaf that stands for each
-        self.collects_gradients = 0
+        super().__init__(box, is_cpu_only=is_cpu_only)
+        self.control = control
+        self.weight_sync = WeightSync(self)
+        self.call_context = CallContext(self.is_lab)
+        self._has_missed_changes = False
         self.operations: dict[str, Callable[..., Any]] = {
             **operations.COMMON,
             "fetch": self.weight_sync.fetch,
@@ -95,7 +90,7 @@ class Peer:
         message, device = scalars.write_request(self, operation, arguments), channel.device
         descriptors = None
         if message is None:
-            writer = Writer(self, channel, False)
+            writer = Writer(self, self.weight_sync, channel, False)
             message, descriptors = writer.write(operation, arguments)
             if self.is_cpu_only and self.is_lab:
                 channel.device = writer.device or device
@@ -134,7 +129,7 @@ class Peer:
             if type(value) in scalars.SCALARS:
                 message, descriptors = scalars.write_reply(self, _RETURNED, value), None
             else:
-                writer = Writer(self, channel, True)
+                writer = Writer(self, self.weight_sync, channel, True)
                 message, descriptors = writer.write(_RETURNED, value)
                 channel.unread = writer.lasting
         except BaseException as error:
@@ -163,10 +158,10 @@ class Peer:
     def _write_error(self, channel: Channel, error: BaseException) -> tuple[bytes, list[int]]:
         text = exceptions.format_traceback(error)
         try:
-            writer = Writer(self, channel, True)
+            writer = Writer(self, self.weight_sync, channel, True)
             written = writer.write(_RAISED, (error, text))
         except Exception:  # it holds something that cannot cross
-            writer = Writer(self, channel, True)
+            writer = Writer(self, self.weight_sync, channel, True)
             written = writer.write(_RAISED, (Described(exceptions.describe(error, with_contents=False)), text))
         channel.unread = writer.lasting
         return written
@@ -177,7 +172,7 @@ class Peer:
         if message[:1] == scalars.MARK:
             kind, value, news = scalars.read(self, message)
         else:
-            reader = Reader(self, channel, message)
+            reader = Reader(self, self.weight_sync, channel, message)
             kind, value, news = reader.read()
         if type(news) is bool:
             return kind, value, news, reader
@@ -189,7 +184,6 @@ class Peer:
         return kind, value, grad_enabled, reader
 
     def news(self) -> Any:
-        """What rides along with every message: grad mode, and mostly nothing else."""
         changes = None if self._thread.is_tidying else self.call_context.changes()
         if not changes and not self.releases:
             return self.call_context.grad_enabled()
@@ -201,7 +195,6 @@ class Peer:
             return self.call_context.grad_enabled(), released, changes
 
     def take_back(self, news: Any) -> None:
-        """For a message that was never sent."""
         if type(news) is not bool:
             self.releases.extend(news[1])
             self.call_context.forget()
@@ -221,7 +214,6 @@ class Peer:
             self.shared_blocks.drop_spare_blocks()
 
     def catch_up(self) -> None:
-        """A call that was interrupted has not told what it did to the weights."""
         if self._has_missed_changes and not self.has_ended:
             self._has_missed_changes = False
             self.request("nothing", ())

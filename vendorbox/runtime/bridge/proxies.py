@@ -5,7 +5,10 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
+from vendorbox.runtime import sandbox
 from vendorbox.runtime.bridge.errors import CannotCross
+from vendorbox.runtime.bridge.interfaces import HasWorker
+from vendorbox.runtime.errors import BoxError
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.handles import Handle
@@ -77,9 +80,10 @@ class Remote:
 
 def unpickle(box: str, data: bytes) -> Any:
     """Pickles name this function, so it stays where it is."""
-    from vendorbox.runtime.bridge.worker_lifecycle import peer_for
-
-    return peer_for(box).request("unpickle", (data,))
+    namespace = sandbox.enter(box)
+    if not isinstance(namespace, HasWorker):
+        raise BoxError(f"box `{box}` has no worker in this process", hint='it needs isolation = "process"')
+    return namespace.worker().request("unpickle", (data,))
 
 
 class Proxy(Remote):

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from vendorbox.runtime.bridge.handles import ByHandle, Handle
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.messages import Writer
+    from vendorbox.runtime.bridge.interfaces import OutgoingMessage
 
 
 def is_record(cls: type) -> bool:
     return issubclass(cls, tuple) and (hasattr(cls, "_fields") or hasattr(cls, "n_sequence_fields"))
 
 
-def describe(writer: Writer, record: tuple[Any, ...]) -> tuple[Any, ...]:
+def describe(writer: OutgoingMessage, record: tuple[Any, ...]) -> tuple[Any, ...]:
     cls = type(record)
     origin = vars(cls).get("_vendorbox_class")
     fields = tuple(getattr(cls, "_fields", None) or getattr(cls, "__match_args__", None) or _fields_in_repr(record))

@@ -14,9 +14,9 @@ from typing import Any
 
 from vendorbox.runtime import sandbox
 from vendorbox.runtime.bridge.errors import CannotCross, WorkerDied
+from vendorbox.runtime.bridge.messages.scalars import PROTOCOL
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
 from vendorbox.runtime.bridge.random_generators import GENERATORS
-from vendorbox.runtime.bridge.scalars import PROTOCOL
 from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel
 from vendorbox.runtime.errors import BoxError

@@ -37,9 +37,7 @@ _starting = threading.RLock()
 
 
 def require_environment(box: Box) -> None:
-    if box.python is None:
-        raise BoxError(f"box `{box.name}` has no worker in this process", hint='it needs isolation = "process"')
-    if not os.path.exists(box.python):
+    if box.python is None or not os.path.exists(box.python):
         raise BoxError(f"the environment of box `{box.name}` is missing: {box.python}", hint="run `vendorbox sync`")
 
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 import faulthandler
 import json
 import os
-import random
 import sys
-from typing import Any
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure.bytecode import keep_bytecode
 from vendorbox.runtime.checks.enclosure.guard import refuse_writes
-from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.journal import CheckJournal, journal_of
 from vendorbox.runtime.checks.offline import refuse_network
 from vendorbox.runtime.checks.processes.process_tree import STACK_SIGNAL
 from vendorbox.runtime.checks.protocol import Job
@@ -20,10 +18,6 @@ from vendorbox.runtime.checks.secret_hiding import note_secrets
 from vendorbox.runtime.state import current_lab
 
 _REDIRECT = "vendorbox.runtime.cures.replacements.cpu"
-
-
-def journal_of(job: Job) -> CheckJournal:
-    return CheckJournal(os.path.join(job["reports"], protocol.JOURNAL))
 
 
 def confine(job_file: str) -> Job:
@@ -46,25 +40,6 @@ def confine(job_file: str) -> Job:
     return job
 
 
-def confine_descendant() -> None:
-    """shim/sitecustomize.py calls this in an interpreter that a check has started."""
-    job = confine(os.environ[protocol.JOB_VARIABLE])
-    if job["check"]["kind"] == "command":
-        from vendorbox.runtime.checks.kinds.command import watch_interpreter
-
-        watch_interpreter(job)
-
-
 def report_redirect(journal: CheckJournal) -> None:
     if getattr(sys.modules.get(_REDIRECT), "was_used", False):
         journal.warn("it ran through the CPU redirect: the box's hard-coded CUDA was sent to the CPU")
-
-
-def seed(number: int) -> None:
-    random.seed(number)
-    numpy: Any = sys.modules.get("numpy")
-    if hasattr(numpy, "random"):
-        numpy.random.seed(number)
-    torch: Any = sys.modules.get("torch")
-    if hasattr(torch, "manual_seed"):
-        torch.manual_seed(number)

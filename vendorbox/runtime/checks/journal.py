@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 from contextlib import contextmanager
 from typing import Any, Iterator
 
+from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.faults import NotApplicable, as_fault
+from vendorbox.runtime.checks.protocol import Job
 
 
 class StepFailed(Exception):
@@ -46,3 +49,7 @@ class CheckJournal:
             raise StepFailed from None
         else:
             self.write(step=name, status="passed")
+
+
+def journal_of(job: Job) -> CheckJournal:
+    return CheckJournal(os.path.join(job["reports"], protocol.JOURNAL))

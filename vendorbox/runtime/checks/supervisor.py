@@ -90,7 +90,9 @@ def _start(job: Job, journal: CheckJournal, parent: int) -> process_tree.Child:
 
     def fork(way: Way) -> process_tree.Child:
         prepare = partial(enclose, way)
-        return process_tree.fork_worker(job_file, prepare, variables, new_python=not job["forked"], parent=parent)
+        return process_tree.fork_worker(
+            job_file, prepare, variables, work=_work_here if job["forked"] else None, parent=parent
+        )
 
     if sys.platform != "linux":
         return process_tree.spawn_worker(job_file, enclose(ways.unaided), variables)
@@ -102,6 +104,12 @@ def _start(job: Job, journal: CheckJournal, parent: int) -> process_tree.Child:
         except Unavailable:
             scratch.remove(paths.copy)
     return fork(ways.unaided)
+
+
+def _work_here(job_file: str) -> None:
+    from vendorbox.runtime.checks.worker import work  # a supervisor that starts a new Python has no use for it
+
+    work(job_file)
 
 
 def _watch(child: process_tree.Child, deadline: float, parent: int) -> int | None:

@@ -9,14 +9,15 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import vendorbox
-from vendorbox.runtime.checks.confine import confine, journal_of, report_redirect, seed
+from vendorbox.runtime.checks.confine import confine, report_redirect
 from vendorbox.runtime.checks.devices import prepare_device
 from vendorbox.runtime.checks.inputs import write_data
-from vendorbox.runtime.checks.journal import CheckJournal, StepFailed
+from vendorbox.runtime.checks.journal import CheckJournal, StepFailed, journal_of
 from vendorbox.runtime.checks.kinds.command import check_command
 from vendorbox.runtime.checks.kinds.script import check_script
 from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.seeding import seed
 from vendorbox.runtime.state import current_lab
 
 

@@ -22,7 +22,7 @@ def _run_the_one_that_this_hides():
 _this = _run_the_one_that_this_hides()
 
 if os.environ.get("VENDORBOX_CHECK") and sys.version_info >= (3, 7):
-    from vendorbox.runtime.checks.confine import confine_descendant
+    from vendorbox.runtime.checks.descendant import confine_descendant
 
     confine_descendant()
 

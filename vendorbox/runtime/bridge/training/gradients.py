@@ -15,7 +15,8 @@ from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import ByHandle, Handle
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.peer import Peer
+    from vendorbox.runtime.bridge.base_peer import BasePeer
+    from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 
 
 def stand_in(value: Any, original: Handle, is_leaf: bool) -> tuple[Any, Any]:
@@ -44,11 +45,11 @@ def accumulate(tensor: Any, gradient: Any) -> None:
 class CalleeGraph:
     """The callee's side of a call that awaits its backward."""
 
-    def __init__(self, peer: Peer, outputs: list[Any]) -> None:
+    def __init__(self, peer: BasePeer, weight_sync: WeightSync, outputs: list[Any]) -> None:
         self._peer, self._outputs = peer, outputs
         leaves, self._is_reentrant = _leaves_below(outputs)
-        self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in peer.weight_sync.by_id]
-        peer.weight_sync.train_in_this_thread(self._shared)
+        self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in weight_sync.by_id]
+        weight_sync.train_in_this_thread(self._shared)
         known = set(map(id, self._shared))
         self._own = [leaf for leaf in leaves if id(leaf) not in known]
         self._own_gradients: list[tuple[Any, Any]] = []
@@ -112,10 +113,17 @@ def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
     return list(leaves.values()), is_reentrant
 
 
-def attach(outputs: list[Any], graph: Handle, inputs: list[Any], has_own_leaves: bool, is_reentrant: bool) -> None:
+def attach(
+    weight_sync: WeightSync,
+    outputs: list[Any],
+    graph: Handle,
+    inputs: list[Any],
+    has_own_leaves: bool,
+    is_reentrant: bool,
+) -> None:
     """Makes tensors that have just arrived the outputs of the call."""
     call = _CallerSide(graph, inputs, is_reentrant)
-    graph.peer.weight_sync.train_in_this_thread(inputs)
+    weight_sync.train_in_this_thread(inputs)
     # It gets a gradient from `backward` and none from `autograd.grad`, just as the callee's own leaves should.
     anchor = torch.zeros((), device="cpu", requires_grad=has_own_leaves or is_reentrant or not inputs)
     if has_own_leaves:

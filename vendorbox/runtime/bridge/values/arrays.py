@@ -9,7 +9,7 @@ import numpy
 from vendorbox.runtime.bridge.errors import CannotCross
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.messages import Reader, Writer
+    from vendorbox.runtime.bridge.interfaces import IncomingMessage, OutgoingMessage
 
 
 def describe_dtype(dtype: Any) -> Any:
@@ -24,7 +24,7 @@ def describe_dtype(dtype: Any) -> Any:
     return dtype.str
 
 
-def describe(writer: Writer, array: Any) -> tuple[Any, ...]:
+def describe(writer: OutgoingMessage, array: Any) -> tuple[Any, ...]:
     if isinstance(array, numpy.generic):
         return "array", "scalar", describe(writer, numpy.asarray(array))
     if isinstance(array, numpy.ma.MaskedArray):
@@ -37,7 +37,7 @@ def describe(writer: Writer, array: Any) -> tuple[Any, ...]:
     return "array", "bytes", dtype, array.shape, order, dense.nbytes, writer.put(_address(dense), dense.nbytes)
 
 
-def build(reader: Reader, form: str, *parts: Any) -> Any:
+def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
     if form == "scalar":
         return build(reader, *parts[0][1:])[()]
     if form == "masked":

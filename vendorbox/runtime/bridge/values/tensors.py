@@ -10,7 +10,7 @@ import torch
 from vendorbox.runtime.bridge.errors import CannotCross
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.messages import Reader, Writer
+    from vendorbox.runtime.bridge.interfaces import IncomingMessage, OutgoingMessage
 
 _HAS_LAZY_SIGNS = hasattr(torch.Tensor, "resolve_neg")
 _PLAIN_DISPATCH = getattr(torch.Tensor, "__torch_dispatch__", None)
@@ -18,7 +18,7 @@ _FUNCTORCH = getattr(torch._C, "_functorch", None)
 _CPU = torch.device("cpu")
 
 
-def describe(writer: Writer, tensor: Any) -> tuple[Any, ...]:
+def describe(writer: OutgoingMessage, tensor: Any) -> tuple[Any, ...]:
     _require_plain(tensor)
     device = "cpu" if tensor.device == _CPU else str(tensor.device)
     if device != "cpu" and writer.device is None:
@@ -33,7 +33,7 @@ def describe(writer: Writer, tensor: Any) -> tuple[Any, ...]:
     return "strided", geometry, device, size, writer.put(tensor.data_ptr(), size)
 
 
-def build(reader: Reader, form: str, *parts: Any) -> Any:
+def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
     if form == "sparse":
         shape, indices, values = parts
         return torch.sparse_coo_tensor(build(reader, *indices), build(reader, *values), shape)

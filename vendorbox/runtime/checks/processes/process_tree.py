@@ -41,6 +41,7 @@ class ForkedChild:
 
 
 Child = Union[ForkedChild, "subprocess.Popen[bytes]"]
+Work = Callable[[str], None]  # runs the check whose job is in this file
 
 
 def adopt_orphans() -> None:
@@ -59,14 +60,17 @@ def spawn_worker(job_file: str, cwd: str, changes: Mapping[str, str | None]) -> 
 
 
 def fork_worker(
-    job_file: str, prepare: Callable[[], str], changes: Mapping[str, str | None], *, new_python: bool, parent: int
+    job_file: str, prepare: Callable[[], str], changes: Mapping[str, str | None], *, work: Work | None, parent: int
 ) -> Child:
-    """`prepare` runs in the child and gives its folder. This waits for that, and raises what it has raised."""
+    """Forks the check's worker, which calls `work`, or without that becomes a new Python.
+
+    `prepare` runs in the child first, and gives its folder. This waits for that, and raises what it has raised.
+    """
     hear, tell = os.pipe()
     pid = os.fork()
     if not pid:
         os.close(hear)
-        _become_worker(job_file, prepare, _variables(changes), tell, new_python)
+        _become_worker(job_file, prepare, _variables(changes), tell, work)
     child = ForkedChild(pid)
     os.close(tell)
     try:
@@ -84,7 +88,7 @@ def fork_worker(
 
 
 def _become_worker(
-    job_file: str, prepare: Callable[[], str], variables: dict[str, str], tell: int, new_python: bool
+    job_file: str, prepare: Callable[[], str], variables: dict[str, str], tell: int, work: Work | None
 ) -> NoReturn:
     try:
         os.setsid()
@@ -98,10 +102,8 @@ def _become_worker(
             os.write(tell, pickle.dumps(error))
             os._exit(1)
         os.close(tell)
-        if new_python:
+        if work is None:
             os.execve(sys.executable, [sys.executable, "-c", _START_WORKER, job_file], variables)
-        from vendorbox.runtime.checks.worker import work
-
         os.environ.clear()
         os.environ.update(variables)
         tempfile.tempdir = None  # it is still the supervisor's

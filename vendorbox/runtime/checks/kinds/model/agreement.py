@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from vendorbox.runtime.checks.confine import seed
 from vendorbox.runtime.checks.faults import Fault, first_line
 from vendorbox.runtime.checks.kinds.model.live_tensors import can_watch_operations, watching_operations
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
 from vendorbox.runtime.checks.outputs.fingerprint import record_or_compare
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, difference, tolerance_for
+from vendorbox.runtime.checks.seeding import seed
 
 _FAR = 10  # times the usual tolerance
 _ROUNDING = 1e-6

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from vendorbox.runtime.checks.confine import seed
 from vendorbox.runtime.checks.devices import full_precision, synchronise
 from vendorbox.runtime.checks.faults import Fault
 from vendorbox.runtime.checks.kinds.model.memory import measure_step
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial, forget_gradients
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, difference, largest, snapshot, tolerance_for
+from vendorbox.runtime.checks.seeding import seed
 
 _TIMED_STEPS = 3
 # A gradient that should be zero, as for a bias before batch norm, is all rounding. It is measured by the others.

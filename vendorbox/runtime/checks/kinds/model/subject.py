@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import torch
 
 import vendorbox
-from vendorbox.runtime.checks.confine import seed
 from vendorbox.runtime.checks.devices import full_precision
 from vendorbox.runtime.checks.inputs import draw, with_device
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, floats_in, snapshot, widened
 from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.seeding import seed
 
 _FIRST_BATCH_SEED = 1000  # apart from those of the weights
 

@@ -12,11 +12,11 @@ from typing import Any, Dict, Tuple
 import torch
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.confine import seed
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.kinds.model.subject import InputBatch, Subject
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, difference, largest, snapshot, tolerance_for
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.seeding import seed
 
 _IN, _OUT = "in", "out"
 # By module, the number of its call, and the side; in the order of time.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from vendorbox.runtime.bridge.base_peer import BasePeer
 from vendorbox.runtime.bridge.proxies import Proxy
 from vendorbox.runtime.sandbox.pickling import unrouted_dumps, unrouted_loads
 
@@ -12,7 +13,7 @@ MARK = b"!"  # no pickle starts with it
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
-def write_request(peer: Any, operation: str, arguments: tuple[Any, ...]) -> bytes | None:
+def write_request(peer: BasePeer, operation: str, arguments: tuple[Any, ...]) -> bytes | None:
     """None unless the first argument is a proxy for an object of that process, and the others are scalars."""
     if arguments and issubclass(type(arguments[0]), Proxy) and SCALARS.issuperset(map(type, arguments[1:])):
         handle = arguments[0]._vendorbox_handle
@@ -21,10 +22,10 @@ def write_request(peer: Any, operation: str, arguments: tuple[Any, ...]) -> byte
     return None
 
 
-def write_reply(peer: Any, kind: str, value: object) -> bytes:
+def write_reply(peer: BasePeer, kind: str, value: object) -> bytes:
     return MARK + unrouted_dumps((kind, None, value, peer.news()), PROTOCOL)
 
 
-def read(peer: Any, message: bytes) -> tuple[str, Any, Any]:
+def read(peer: BasePeer, message: bytes) -> tuple[str, Any, Any]:
     kind, key, value, news = unrouted_loads(message[1:])
     return kind, (value if key is None else (peer.exports.objects[key], *value)), news

@@ -1,4 +1,4 @@
-"""From objects to bytes and back: a pickle of plain data, in which all else is described by a tuple."""
+"""Writes a message, and decides by each value's class how it crosses: as a copy, a replica or a proxy."""
 
 from __future__ import annotations
 
@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any, Callable
 from vendorbox.runtime.bridge import exceptions, proxies, records
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import ByHandle, Handle
-from vendorbox.runtime.bridge.scalars import PROTOCOL
-from vendorbox.runtime.bridge.training.weight_sync import ByReplica, Replica
+from vendorbox.runtime.bridge.interfaces import OutgoingMessage
+from vendorbox.runtime.bridge.messages.scalars import PROTOCOL
+from vendorbox.runtime.bridge.training.replica import ByReplica
+from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 from vendorbox.runtime.bridge.transport import shared_blocks
 from vendorbox.runtime.bridge.transport.channel import MOST_DESCRIPTORS
-from vendorbox.runtime.bridge.transport.memory import prefer_huge_pages
 from vendorbox.runtime.bridge.values import plain
-from vendorbox.runtime.sandbox.pickling import UnroutedPickler, UnroutedUnpickler
+from vendorbox.runtime.sandbox.pickling import UnroutedPickler
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.peer import Peer
+    from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.transport.channel import Channel
 
     _Describer = Callable[["Writer", Any], Any]
@@ -35,14 +36,17 @@ class Described:
         self.description = description
 
 
-class Writer(UnroutedPickler):
+class Writer(UnroutedPickler, OutgoingMessage):
     """For one message."""
 
-    def __init__(self, peer: Peer, channel: Channel, is_reply: bool) -> None:
+    def __init__(self, peer: BasePeer, weight_sync: WeightSync, channel: Channel, is_reply: bool) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, PROTOCOL)
-        self.peer, self.is_reply, self._arena = peer, is_reply, channel.arena
-        self.device: str | None = None  # of the first tensor that is not on the CPU
+        self.peer = peer
+        self.weight_sync = weight_sync
+        self.is_reply = is_reply
+        self._arena = channel.arena
+        self.device = None
         self.lasting: list[object] = []  # until the message is read: no release may overtake it
         self.outputs: list[Any] = []
         self._exported: list[int] = []
@@ -57,7 +61,7 @@ class Writer(UnroutedPickler):
             if self.outputs:
                 from vendorbox.runtime.bridge.training.gradients import CalleeGraph
 
-                self.dump(CalleeGraph(self.peer, self.outputs).describe())
+                self.dump(CalleeGraph(self.peer, self.weight_sync, self.outputs).describe())
         except BaseException as error:
             self.peer.exports.release(self._exported)
             self.peer.take_back(news)
@@ -79,7 +83,6 @@ class Writer(UnroutedPickler):
         return known[1]
 
     def put(self, address: int, size: int) -> Any:
-        """Gives the bytes' place: an offset in the arena, or a block to borrow."""
         if size >= shared_blocks.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
             lent = self.peer.shared_blocks.lend(address, size)
             if lent is not None:
@@ -173,11 +176,10 @@ def _describe_tensor(writer: Writer, tensor: Any) -> Any:
         return _describe_replica(writer, tensor)
     if not tensor.requires_grad:
         return "tensor", tensors.describe(writer, tensor)
-    peer = writer.peer
-    if tensor.is_leaf and (
-        id(tensor) in peer.weight_sync.by_id or (writer.is_reply and id(tensor) not in peer.originals)
-    ):
-        return _describe_replica(writer, tensor)
+    if tensor.is_leaf:
+        is_callees_own = writer.is_reply and id(tensor) not in writer.peer.originals
+        if is_callees_own or id(tensor) in writer.weight_sync.by_id:
+            return _describe_replica(writer, tensor)
     if writer.is_reply:
         return "output", tensors.describe(writer, tensor), _append(writer.outputs, tensor)
     return "argument", tensors.describe(writer, tensor), ByHandle(tensor), tensor.is_leaf
@@ -191,7 +193,7 @@ def _append(items: list[Any], item: object) -> int:
 def _describe_replica(writer: Writer, value: Any) -> Any:
     from vendorbox.runtime.bridge.training import module_proxies
 
-    torch, replica = sys.modules["torch"], writer.peer.weight_sync.by_id.get(id(value))
+    torch, replica = sys.modules["torch"], writer.weight_sync.by_id.get(id(value))
     is_tensor = isinstance(value, torch.Tensor)
     if writer.peer.is_cpu_only and writer.device is None:
         weight = value if is_tensor else next(torch.nn.Module.parameters(value), None)
@@ -202,147 +204,3 @@ def _describe_replica(writer: Writer, value: Any) -> Any:
     if is_tensor:
         return "weight", writer.export(value), isinstance(value, torch.nn.Parameter)
     return "module", writer.export(value), module_proxies.describe(value)
-
-
-class Reader(UnroutedUnpickler):
-    """For one message. It reads on after a failure, so that every handle in the message is released."""
-
-    def __init__(self, peer: Peer, channel: Channel, message: bytes) -> None:
-        super().__init__(io.BytesIO(message))
-        self.peer, self._channel, self.device = peer, channel, channel.device
-        self.failure: Exception | None = None
-        self.unfilled: list[Replica] = []
-        self.outputs: dict[int, Any] = {}
-        self.graph: Any = None
-        self.kept: list[Any] = []
-        self._built: dict[int, tuple[object, Any]] = {}
-
-    def read(self) -> Any:
-        content = self.load()
-        if self.outputs:
-            self.graph = self.load()
-        if self._channel.descriptors:
-            self._channel.close_descriptors()
-        return content
-
-    def borrow(self, place: Any, size: int) -> Any:
-        """A buffer to build a large value on, or None for a small one."""
-        if type(place) is int:
-            return None
-        if place[0] >= len(self._channel.descriptors):
-            raise CannotCross("a large value was lost, since too many files are open", hint="raise `ulimit -n`")
-        return self.peer.shared_blocks.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
-
-    def copy_out(self, offset: int, address: int, size: int) -> None:
-        prefer_huge_pages(address, size)
-        self._channel.arena.read(offset, address, size)
-
-    def finish(self) -> None:
-        """What needs the channel again, and so must wait until all has been read from the arena."""
-        if self.failure is not None:
-            raise self.failure
-        if self.unfilled:
-            self.peer.weight_sync.fill(self.unfilled)
-        if self.outputs:
-            from vendorbox.runtime.bridge.training.gradients import attach
-
-            attach([self.outputs[place] for place in sorted(self.outputs)], *self.graph)
-
-    def persistent_load(self, description: Any) -> Any:
-        if type(description) is int:
-            return self.peer.exports.objects[description]
-        known = self._built.get(id(description))
-        if known is None:
-            try:
-                value = _BUILDERS[description[0]](self, *description[1:])
-            except Exception as error:
-                value, self.failure = None, self.failure or _explain(error, self.peer)
-            known = self._built[id(description)] = (description, value)
-        return known[1]
-
-
-def _explain(error: Exception, peer: Peer) -> Exception:
-    if isinstance(error, ModuleNotFoundError):
-        command = f"add it to boxes.{peer.box}.requires" if not peer.is_lab else "`vendorbox add --package` installs it"
-        return CannotCross(f"a value from {peer.other} needs {error.name}, which is not installed", hint=command)
-    if isinstance(error, AttributeError):
-        return CannotCross(f"a value from {peer.other} does not exist here: {error}", hint="convert it first")
-    return error
-
-
-def _build_proxy(reader: Reader, key: int, name: str, abilities: int) -> Any:
-    handle, known = Handle(reader.peer, key), reader.peer.proxies
-    proxy = known.get(key)
-    return known.setdefault(key, proxies.make(handle, name, abilities)) if proxy is None else proxy
-
-
-def _build_tensor(reader: Reader, description: tuple[Any, ...]) -> Any:
-    from vendorbox.runtime.bridge.values import tensors
-
-    return tensors.build(reader, *description)
-
-
-def _build_output(reader: Reader, description: tuple[Any, ...], place: int) -> Any:
-    reader.outputs[place] = None  # the graph follows, even if the tensor fails
-    tensor = reader.outputs[place] = _build_tensor(reader, description)
-    return tensor
-
-
-def _build_argument(reader: Reader, description: tuple[Any, ...], original: Handle, is_leaf: bool) -> Any:
-    from vendorbox.runtime.bridge.training.gradients import stand_in
-
-    argument, node = stand_in(_build_tensor(reader, description), original, is_leaf)
-    reader.kept.append(node)
-    return argument
-
-
-def _build_replica(reader: Reader, key: int, description: Any) -> Any:
-    handle = Handle(reader.peer, key)
-    from vendorbox.runtime.bridge.training import module_proxies, replicas
-
-    def make() -> Replica:
-        local = (
-            replicas.empty_tensor(description)
-            if type(description) is bool
-            else module_proxies.make(handle, description)
-        )
-        return replicas.replica_for(reader.peer, local, handle)
-
-    replica, local = reader.peer.weight_sync.copy_of(handle, make)
-    if not replica.is_filled:
-        reader.unfilled.append(replica)
-    return local
-
-
-def _build_array(reader: Reader, *description: Any) -> Any:
-    from vendorbox.runtime.bridge.values import arrays
-
-    return arrays.build(reader, *description)
-
-
-def _build_device(reader: Reader, device: str) -> Any:
-    is_redirected = reader.peer.is_cpu_only and not reader.peer.is_lab and device.startswith("cuda")
-    return plain.named("torch", "device")("cpu" if is_redirected else device)
-
-
-def _alone(build: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda reader, *parts: build(*parts)
-
-
-_BUILDERS: dict[str, Callable[..., Any]] = {
-    "proxy": _build_proxy,
-    "handle": lambda reader, key: Handle(reader.peer, key),
-    "tensor": _build_tensor,
-    "output": _build_output,
-    "argument": _build_argument,
-    "weight": _build_replica,
-    "module": _build_replica,
-    "array": _build_array,
-    "device": _build_device,
-    "made": _alone(plain.make),
-    "named": _alone(plain.named),
-    "record": _alone(records.build),
-    "builtin": _alone(exceptions.builtin_class),
-    "error": _alone(exceptions.build),
-    "error class": _alone(exceptions.build_class),
-}

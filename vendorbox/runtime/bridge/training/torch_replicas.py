@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from vendorbox.runtime.bridge.training.weight_sync import COUNTERS, EVERYTHING, GRADIENTS, ByReplica, Replica
+from vendorbox.runtime.bridge.training.replica import COUNTERS, EVERYTHING, GRADIENTS, ByReplica, Replica
 from vendorbox.runtime.bridge.transport.memory import same_bytes
 from vendorbox.runtime.bridge.values import tensors
 
 if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.handles import Handle
-    from vendorbox.runtime.bridge.peer import Peer
 
 _UNKNOWN: Any = object()
 _TABLES = ("_parameters", "_buffers", "_modules")
 _count_users = getattr(torch._C, "_storage_Use_Count", None)
 
 
-def replica_for(peer: Peer, local: Any, handle: Handle | None) -> Replica:
+def replica_for(peer: BasePeer, local: Any, handle: Handle | None) -> Replica:
     return (TensorReplica if isinstance(local, torch.Tensor) else ModuleReplica)(peer, local, handle)
 
 
@@ -82,7 +82,7 @@ class _LastSent:
 
 
 class TensorReplica(Replica):
-    def __init__(self, peer: Peer, local: Any, handle: Handle | None) -> None:
+    def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
         super().__init__(peer, local, handle)
         self._data, self._gradient = _LastSent(), _LastSent()
         self._requires_grad: bool | None = None

@@ -1,0 +1,166 @@
+"""Reads a message, and builds each value from the tuple that describes it."""
+
+from __future__ import annotations
+
+import io
+from typing import TYPE_CHECKING, Any, Callable
+
+from vendorbox.runtime.bridge import exceptions, proxies, records
+from vendorbox.runtime.bridge.errors import CannotCross
+from vendorbox.runtime.bridge.handles import Handle
+from vendorbox.runtime.bridge.interfaces import IncomingMessage
+from vendorbox.runtime.bridge.training.replica import Replica
+from vendorbox.runtime.bridge.training.weight_sync import WeightSync
+from vendorbox.runtime.bridge.transport.memory import prefer_huge_pages
+from vendorbox.runtime.bridge.values import plain
+from vendorbox.runtime.sandbox.pickling import UnroutedUnpickler
+
+if TYPE_CHECKING:
+    from vendorbox.runtime.bridge.base_peer import BasePeer
+    from vendorbox.runtime.bridge.transport.channel import Channel
+
+
+class Reader(UnroutedUnpickler, IncomingMessage):
+    """For one message. It reads on after a failure, so that every handle in the message is released."""
+
+    def __init__(self, peer: BasePeer, weight_sync: WeightSync, channel: Channel, message: bytes) -> None:
+        super().__init__(io.BytesIO(message))
+        self.peer = peer
+        self.weight_sync = weight_sync
+        self._channel = channel
+        self.device = channel.device
+        self.failure: Exception | None = None
+        self.unfilled: list[Replica] = []
+        self.outputs: dict[int, Any] = {}
+        self.graph: Any = None
+        self.kept: list[Any] = []
+        self._built: dict[int, tuple[object, Any]] = {}
+
+    def read(self) -> Any:
+        content = self.load()
+        if self.outputs:
+            self.graph = self.load()
+        if self._channel.descriptors:
+            self._channel.close_descriptors()
+        return content
+
+    def borrow(self, place: Any, size: int) -> Any:
+        if type(place) is int:
+            return None
+        if place[0] >= len(self._channel.descriptors):
+            raise CannotCross("a large value was lost, since too many files are open", hint="raise `ulimit -n`")
+        return self.peer.shared_blocks.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
+
+    def copy_out(self, offset: int, address: int, size: int) -> None:
+        prefer_huge_pages(address, size)
+        self._channel.arena.read(offset, address, size)
+
+    def finish(self) -> None:
+        """What needs the channel again, and so must wait until all has been read from the arena."""
+        if self.failure is not None:
+            raise self.failure
+        if self.unfilled:
+            self.weight_sync.fill(self.unfilled)
+        if self.outputs:
+            from vendorbox.runtime.bridge.training.gradients import attach
+
+            attach(self.weight_sync, [self.outputs[place] for place in sorted(self.outputs)], *self.graph)
+
+    def persistent_load(self, description: Any) -> Any:
+        if type(description) is int:
+            return self.peer.exports.objects[description]
+        known = self._built.get(id(description))
+        if known is None:
+            try:
+                value = _BUILDERS[description[0]](self, *description[1:])
+            except Exception as error:
+                value, self.failure = None, self.failure or _explain(error, self.peer)
+            known = self._built[id(description)] = (description, value)
+        return known[1]
+
+
+def _explain(error: Exception, peer: BasePeer) -> Exception:
+    if isinstance(error, ModuleNotFoundError):
+        command = f"add it to boxes.{peer.box}.requires" if not peer.is_lab else "`vendorbox add --package` installs it"
+        return CannotCross(f"a value from {peer.other} needs {error.name}, which is not installed", hint=command)
+    if isinstance(error, AttributeError):
+        return CannotCross(f"a value from {peer.other} does not exist here: {error}", hint="convert it first")
+    return error
+
+
+def _build_proxy(reader: Reader, key: int, name: str, abilities: int) -> Any:
+    handle, known = Handle(reader.peer, key), reader.peer.proxies
+    proxy = known.get(key)
+    return known.setdefault(key, proxies.make(handle, name, abilities)) if proxy is None else proxy
+
+
+def _build_tensor(reader: Reader, description: tuple[Any, ...]) -> Any:
+    from vendorbox.runtime.bridge.values import tensors
+
+    return tensors.build(reader, *description)
+
+
+def _build_output(reader: Reader, description: tuple[Any, ...], place: int) -> Any:
+    reader.outputs[place] = None  # the graph follows, even if the tensor fails
+    tensor = reader.outputs[place] = _build_tensor(reader, description)
+    return tensor
+
+
+def _build_argument(reader: Reader, description: tuple[Any, ...], original: Handle, is_leaf: bool) -> Any:
+    from vendorbox.runtime.bridge.training.gradients import stand_in
+
+    argument, node = stand_in(_build_tensor(reader, description), original, is_leaf)
+    reader.kept.append(node)
+    return argument
+
+
+def _build_replica(reader: Reader, key: int, description: Any) -> Any:
+    handle = Handle(reader.peer, key)
+    from vendorbox.runtime.bridge.training import module_proxies, torch_replicas
+
+    def make() -> Replica:
+        local = (
+            torch_replicas.empty_tensor(description)
+            if type(description) is bool
+            else module_proxies.make(handle, description)
+        )
+        return torch_replicas.replica_for(reader.peer, local, handle)
+
+    replica, local = reader.weight_sync.copy_of(handle, make)
+    if not replica.is_filled:
+        reader.unfilled.append(replica)
+    return local
+
+
+def _build_array(reader: Reader, *description: Any) -> Any:
+    from vendorbox.runtime.bridge.values import arrays
+
+    return arrays.build(reader, *description)
+
+
+def _build_device(reader: Reader, device: str) -> Any:
+    is_redirected = reader.peer.is_cpu_only and not reader.peer.is_lab and device.startswith("cuda")
+    return plain.named("torch", "device")("cpu" if is_redirected else device)
+
+
+def _alone(build: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda reader, *parts: build(*parts)
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "proxy": _build_proxy,
+    "handle": lambda reader, key: Handle(reader.peer, key),
+    "tensor": _build_tensor,
+    "output": _build_output,
+    "argument": _build_argument,
+    "weight": _build_replica,
+    "module": _build_replica,
+    "array": _build_array,
+    "device": _build_device,
+    "made": _alone(plain.make),
+    "named": _alone(plain.named),
+    "record": _alone(records.build),
+    "builtin": _alone(exceptions.builtin_class),
+    "error": _alone(exceptions.build),
+    "error class": _alone(exceptions.build_class),
+}

@@ -1,0 +1,42 @@
+"""Sets up any other Python that a check starts. shim/sitecustomize.py leads here."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from typing import Any
+
+from vendorbox.runtime import sandbox
+from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.confine import confine, report_redirect
+from vendorbox.runtime.checks.journal import journal_of
+from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.seeding import seed
+
+
+def confine_descendant() -> None:
+    """Confines this interpreter to the check that has started it."""
+    job = confine(os.environ[protocol.JOB_VARIABLE])
+    if job["check"]["kind"] == "command":
+        _watch_interpreter(job)
+
+
+def _watch_interpreter(job: Job) -> None:
+    """In each Python below the command: fixes the seeds, and reports use of the GPU."""
+
+    def on_torch(torch: Any) -> None:
+        seed(0)
+        journal_of(job).write(torch=str(getattr(torch, "__version__", "")))
+        atexit.register(report, torch)
+
+    def report(torch: Any) -> None:
+        report_redirect(journal_of(job))
+        if getattr(sys.modules.get("torch.cuda"), "_initialized", False):
+            peak = max(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())))
+            if peak:
+                journal_of(job).write(memory={"peak": peak})
+
+    seed(0)
+    sandbox.start().when_imported("numpy.random", lambda generators: generators.seed(0))
+    sandbox.start().when_imported("torch", on_torch)
