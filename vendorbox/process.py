@@ -23,6 +23,7 @@ _GRACE_SECONDS = 3
 Variables = Mapping[str, str | None]  # None takes an inherited variable away
 
 _running: set["subprocess.Popen[str]"] = set()
+_environment_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,51 @@ def conversation(argv: Sequence[str | Path], *, cwd: Path, env: Variables) -> It
             child.stdin.close()
 
 
+@contextlib.contextmanager
+def exported(env: Variables) -> Iterator[None]:
+    """Makes `os.environ` what a child would get, for a library that starts its own. No other child starts meanwhile."""
+    changes = _with_git_variables_removed(env)
+    with _environment_lock:
+        before = {name: os.environ.get(name) for name in changes}
+        try:
+            _export(changes)
+            yield
+        finally:
+            _export(before)
+
+
+def log_command(command: Sequence[str]) -> None:
+    """Shows, under -v, a command that is about to be started."""
+    log.debug("$ %s", shlex.join(command))
+
+
+def start_error(program: str, reason: str | None) -> VendorboxError:
+    """The error for a program that could not be started."""
+    return VendorboxError(
+        f"could not start {program}: {reason}", hint=f"check that {Path(program).name} is installed and on PATH"
+    )
+
+
+def _with_git_variables_removed(env: Variables) -> Variables:
+    """The changes to a child's environment. A git hook exports variables that tie every git to its repository."""
+    return {**dict.fromkeys(GIT_REPOSITORY_VARIABLES), **env}
+
+
+def _export(env: Variables) -> None:
+    for name, value in env.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
 def _start(
     argv: Sequence[str | Path], cwd: Path | None, env: Variables | None, stdin: int, own_group: bool
 ) -> "subprocess.Popen[str]":
     command = [str(part) for part in argv]
-    log.debug("$ %s", shlex.join(command))
-    variables = {**os.environ, **dict.fromkeys(GIT_REPOSITORY_VARIABLES), **(env or {})}
+    log_command(command)
+    with _environment_lock:
+        variables = {**os.environ, **_with_git_variables_removed(env or {})}
     try:
         return subprocess.Popen(
             command,
@@ -99,10 +139,7 @@ def _start(
             start_new_session=own_group,
         )
     except OSError as error:
-        raise VendorboxError(
-            f"could not start {command[0]}: {error.strerror}",
-            hint=f"check that {Path(command[0]).name} is installed and on PATH",
-        ) from error
+        raise start_error(command[0], error.strerror) from error
 
 
 def end_all() -> None:

@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-22.04
     timeout-minutes: 240
     env:
-      VENDORBOX_TEST_REQUIRE: history landlock micromamba namespaces second-file-system
+      VENDORBOX_TEST_REQUIRE: history landlock micromamba namespaces reftable second-file-system
     steps:
       - uses: actions/checkout@v4
         with:

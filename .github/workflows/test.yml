@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-22.04
     timeout-minutes: 60
     env:
-      VENDORBOX_TEST_REQUIRE: history landlock namespaces second-file-system
+      VENDORBOX_TEST_REQUIRE: history landlock namespaces reftable second-file-system
     steps:
       - uses: actions/checkout@v4
         with:

@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-NAMES = {"gpu", "history", "landlock", "micromamba", "namespaces", "second-file-system", "slurm"}
+NAMES = {"gpu", "history", "landlock", "micromamba", "namespaces", "reftable", "second-file-system", "slurm"}
 
 
 def required():

@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.history import History
 from vendorbox.survey.declared.statements import Statements
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles
@@ -85,10 +86,7 @@ def _release_on(day: date) -> str:
 def _last_change(tree: RepoFiles) -> date | None:
     """None for a plain folder, whose files have the dates of their copying."""
     if (tree.top / ".git").exists():
-        said = Git(tree.top).ask(
-            "-c", "log.showSignature=false", "log", "-1", "--format=%at", "--no-ext-diff", "--", "*.py"
-        )
-        seconds = int(said) if said and said.isdecimal() else 0
+        seconds = History(Git(tree.top)).last_change_time("*.py") or 0
     else:
         of_a_release = (name for name in tree.shallow if name == "PKG-INFO" or name.endswith(".dist-info/METADATA"))
         seconds = int(max((os.path.getmtime(tree.top / name) for name in of_a_release), default=0))

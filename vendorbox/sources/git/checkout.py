@@ -14,8 +14,9 @@ from vendorbox.sources.condition import Condition, Listing, in_full, some
 from vendorbox.sources.git import placing
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror, fetchable
-from vendorbox.sources.git.repository import Repository, submodule_name
+from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.git.steps import Settings
+from vendorbox.sources.git.submodules import declarations, submodule_name
 from vendorbox.sources.git.worktree import PARKING, Worktree, has_traces_of_work, history_of_its_own
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo
@@ -78,6 +79,8 @@ class Checkout:
         return self._repository.store_of(self.folder) if self._repository else None
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:
+        if self._repository:
+            self._repository.require_can_link(self.folder, str(pin.commit))
         for part in _parts(pin):
             if not Worktree(self.folder / part.path).has(part.commit):
                 _mirror(part, offline).provide(part.commit)
@@ -155,7 +158,7 @@ class Checkout:
         above = max((p.path for p in parts if not p.path or part.path.startswith(p.path + "/")), key=len)
         parent = Git(self.folder / above)
         path = part.path.removeprefix(above).lstrip("/")
-        name = submodule_name(parent.submodules("--file", ".gitmodules"), path)
+        name = submodule_name(declarations(parent), path)
         settings = Settings(parent.git_path("config"))
         if not settings.values(f"submodule.{name}.url"):
             settings.change(f"submodule.{name}.url", part.url, undo)

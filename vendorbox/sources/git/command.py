@@ -1,22 +1,19 @@
-"""Runs git."""
+"""Runs git, in one of two ways.
 
-from collections.abc import Sequence
+`Git.reader`, which is GitPython, reads history, remotes, and the submodules of what is being pinned. `Git` itself
+fetches, writes, and reads how a checkout stands now: HEAD, the index, its files and its settings. Those are all that
+`status` and the `sync` of a settled lock ask about, so they never wait for GitPython to load.
+"""
+
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vendorbox import process
-from vendorbox.errors import VendorboxError
+from vendorbox.sources.git.errors import GitError
 
-GITLINK = "160000"  # the mode of a submodule's entry
-
-
-class GitError(VendorboxError):
-    def __init__(self, arguments: Sequence[str | Path], folder: Path, stderr: str) -> None:
-        self.reason = "\n  ".join(line for line in stderr.strip().splitlines() if line.strip())
-        command = next(word for word in map(str, arguments) if not word.startswith("-") and "=" not in word)
-        super().__init__(
-            f"`git {command}` failed in {folder}:\n  {self.reason}",
-            hint="mend what git names, and run the command again; -v shows each git command",
-        )
+if TYPE_CHECKING:
+    from vendorbox.sources.git.reader import Reader
 
 
 class Git:
@@ -39,39 +36,48 @@ class Git:
     def __call__(
         self, *arguments: str | Path, env: process.Variables | None = None, activity: str | None = None
     ) -> str:
+        """Runs a git command and gives its output, or raises `GitError`."""
         variables = {**self._env, **(env or {})}
         finished = process.run(["git", *arguments], cwd=self.folder, env=variables, activity=activity)
         if not finished.ok:
             raise GitError(arguments, self.folder, finished.stderr)
         return finished.stdout.rstrip("\n")
 
+    @cached_property
+    def reader(self) -> "Reader":
+        """GitPython for the same repository. The first use loads it."""
+        from vendorbox.sources.git.reader import Reader
+
+        return Reader(self.folder, self._env)
+
     def ask(self, *arguments: str | Path) -> str | None:
-        """For a question that git answers with its exit status."""
+        """The output of a command that answers no with its exit status, and None for that answer."""
         try:
             return self(*arguments)
         except GitError:
             return None
 
     def entries(self, *arguments: str | Path) -> list[str]:
-        """For a command with -z."""
+        """The entries that a command with -z prints."""
         return [entry for entry in self(*arguments).split("\0") if entry]
 
     def commit_of(self, rev: str) -> str | None:
+        """The commit that a revision names, if it names one."""
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
 
     def has_whole(self, commit: str) -> bool:
-        """A fetch that was cut off can leave a commit without its files."""
+        """Whether the commit is here with all its objects. A fetch that was cut off can leave it without."""
         return self.ask("rev-list", "--quiet", "--objects", commit, "--not", "--all") is not None
 
     def git_path(self, name: str) -> Path:
+        """Where git keeps a file of its own, such as `index`, which differs for a submodule or a linked worktree."""
         return self.folder / self("rev-parse", "--git-path", name)
 
-    def submodules(self, *source: str) -> dict[str, dict[str, str]]:
-        """The sections of the .gitmodules that `source` names (`--file F`, `--blob B`), by path."""
-        sections: dict[str, dict[str, str]] = {}
-        listing = self.ask("config", "-z", *source, "--get-regexp", r"^submodule\..*\.(path|url)$") or ""
-        for entry in filter(None, listing.split("\0")):
-            key, _, value = entry.partition("\n")
-            name, _, field = key.removeprefix("submodule.").rpartition(".")
-            sections.setdefault(name, {"name": name})[field] = value
-        return {section["path"].rstrip("/"): section for section in sections.values() if "path" in section}
+    def start_store(self, object_format: str = "sha1") -> None:
+        """Makes the folder an empty bare repository, without the user's templates."""
+        self("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+
+
+def object_format_of(commit: str) -> str:
+    """Git's name for the hash that gave this commit its id. A repository holds objects of one format only."""
+    return "sha256" if len(commit) == 64 else "sha1"

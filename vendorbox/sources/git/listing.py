@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime import layout, standalone
-from vendorbox.sources.git.command import Git, GitError
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.repository import Repository
 
 
@@ -36,7 +37,7 @@ def list_folder(folder: Path) -> Listing:
         if not (folder / ".git").is_file():  # which leads nowhere in the copy of a submodule
             raise
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as store:
-        Git(Path(store))("init", "--quiet", "--bare", "--template=")
+        Git(Path(store)).start_store()
         return _listing(Git(real, store=Path(store)), folder)
 
 

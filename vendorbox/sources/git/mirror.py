@@ -14,8 +14,12 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError, nearest
 from vendorbox.project.lock import Submodule
 from vendorbox.project.manifest.origins import is_safe_git_url
-from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.sources.git.command import Git, object_format_of
+from vendorbox.sources.git.errors import GitError
+from vendorbox.sources.git.history import History
+from vendorbox.sources.git.submodules import submodules_of_commit, url_beside
 from vendorbox.support.locks import exclusively
+from vendorbox.support.moving import delete_whole
 from vendorbox.support.urls import without_credentials
 from vendorbox.support.user_folders import cache_path
 
@@ -24,6 +28,8 @@ log = logging.getLogger(__name__)
 PINS = "refs/vendorbox/pins"  # keeps a pinned commit when its branch moves away
 _DEFAULT_BRANCH = "refs/vendorbox/default"
 _MAX_DEPTH = 20
+_BUSY = "vendorbox-busy"  # a file in the mirror, which a command that is killed leaves there
+_OTHER_FORMAT = re.compile("mismatched algorithms|does not support this repository's object format")
 
 
 def fetchable(url: str) -> str:
@@ -43,6 +49,7 @@ class Mirror:
         key = hashlib.sha256(f"{self.url} {trusted}".encode(errors="surrogateescape")).hexdigest()[:20]
         self.folder = cache_path("git-v1", key)
         self._git = Git(self.folder, store=self.folder)
+        self._history = History(self._git)
 
     def resolve(self, rev: str | None) -> str:
         """The commit that `rev`, or else the default branch, names on the remote now."""
@@ -58,14 +65,14 @@ class Mirror:
                     f"{self.url} has no revision `{rev}`",
                     hint=nearest(str(rev).removeprefix("origin/"), names.split(), otherwise),
                 )
-            if rev and self._git("rev-list", "-1", commit, "--not", "--branches", "--tags"):
+            if rev and not self._history.is_reached(commit, by=["--branches", "--tags"]):
                 log.warning("no branch or tag of %s leads to %s, so it may not stay there", self.url, commit[:12])
             self._git("update-ref", f"{PINS}/{commit}", commit)
         return commit
 
     def provide(self, commit: str) -> None:
         """Uses the network only if the commit is not here yet."""
-        with self._opened():
+        with self._opened(object_format_of(commit)):
             if self._git.commit_of(f"{PINS}/{commit}"):
                 return
             self._fetch_branches()
@@ -81,56 +88,85 @@ class Mirror:
         """Whether `rev` names that commit, or is a branch that has it in its history."""
         newest = self.resolve(rev)
         is_branch = rev == "HEAD" or self._git.commit_of(f"refs/heads/{rev}") is not None
-        is_behind = is_branch and self._git.ask("merge-base", "--is-ancestor", commit, newest) is not None
+        is_behind = is_branch and self._history.leads_to(commit, newest)
         return commit == newest or is_behind
 
     def receive(self, bundle: Path, commit: str) -> None:
         """From a git bundle whose HEAD is that commit."""
-        with self._opened():
-            fetch = ["fetch", "--quiet", "--no-write-fetch-head", "--", str(bundle), "+HEAD:refs/vendorbox/asked"]
-            self._git("-c", "protocol.file.allow=always", *fetch)
+        fetch = ["-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-write-fetch-head"]
+        fetch += ["--", str(bundle), "+HEAD:refs/vendorbox/asked"]
+        with self._opened(object_format_of(commit)):
+            try:
+                self._git(*fetch)
+            except GitError:
+                if self._object_format() == object_format_of(commit) or not self._switch_format():
+                    raise
+                self._git(*fetch)
             self._git("update-ref", f"{PINS}/{commit}", f"{commit}^{{commit}}")
 
     def submodules(self, commit: str, depth: int = 0) -> Iterator[Submodule]:
         """At every depth, parents first."""
-        declared = self._git.submodules("--blob", f"{commit}:.gitmodules")
-        if declared and depth >= _MAX_DEPTH:
+        submodules = submodules_of_commit(self._git, commit)
+        if submodules and depth >= _MAX_DEPTH:
             raise VendorboxError(f"the submodules of {self.url} nest without end", hint="pin another revision")
-        for entry in self._git.entries("ls-tree", "-r", "-z", commit) if declared else ():
-            facts, _, path = entry.partition("\t")
-            # A link that .gitmodules does not list was committed by accident, and has no address.
-            if facts.startswith(GITLINK) and "url" in declared.get(path, {}):
-                url, inner_commit = url_beside(self._url, declared[path]["url"]), facts.split()[2]
-                inner = Mirror(url, trusted=False, offline=self._offline)
-                inner.provide(inner_commit)
-                yield Submodule(path, inner.url, inner_commit)
-                for deeper in inner.submodules(inner_commit, depth + 1):
-                    yield Submodule(f"{path}/{deeper.path}", deeper.url, deeper.commit)
+        for each in submodules:
+            inner = Mirror(url_beside(self._url, each.url), trusted=False, offline=self._offline)
+            inner.provide(each.commit)
+            yield Submodule(each.path, inner.url, each.commit)
+            for deeper in inner.submodules(each.commit, depth + 1):
+                yield Submodule(f"{each.path}/{deeper.path}", deeper.url, deeper.commit)
 
     @contextmanager
-    def _opened(self) -> Iterator[None]:
+    def _opened(self, likely_format: str = "sha1") -> Iterator[None]:
+        """Holds the mirror for this process alone, having made it or cleared up in it if need be."""
         with exclusively(self.folder.with_suffix(".lock"), self.url):
+            busy = self.folder / _BUSY
             if not self.folder.exists():
-                staged = self.folder.with_suffix(".new")
-                shutil.rmtree(staged, ignore_errors=True)
-                staged.mkdir()
-                Git(staged)("init", "--quiet", "--bare", "--template=")
-                staged.rename(self.folder)
-            mark = self.folder / "vendorbox-busy"
-            for lock in self.folder.rglob("*.lock") if mark.exists() else ():  # of a git that was killed
-                lock.unlink()
-            mark.touch()
+                self._create(likely_format)
+            elif busy.exists():
+                for lock in self.folder.rglob("*.lock"):  # of a git that was killed
+                    lock.unlink()
+            busy.touch()
             yield
-            mark.unlink()
+            busy.unlink()
+
+    def _create(self, object_format: str) -> None:
+        staged = self.folder.with_suffix(".new")
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        Git(staged).start_store(object_format)
+        staged.rename(self.folder)
+
+    def _object_format(self) -> str:
+        return self._git("rev-parse", "--show-object-format")
+
+    def _switch_format(self) -> bool:
+        """Makes an empty mirror anew in the other object format, since only a fetch tells which a remote has.
+
+        False if it is not empty: other projects may need its commits.
+        """
+        if self._git("for-each-ref", "--count=1"):
+            return False
+        other = "sha256" if self._object_format() == "sha1" else "sha1"
+        delete_whole(self.folder)
+        self._create(other)
+        (self.folder / _BUSY).touch()
+        return True
 
     def _fetch_branches(self, *also: str) -> None:
         if self._offline:
             raise VendorboxError(f"{self.url} must be fetched", hint="run it once without --offline")
         log.info("Fetching %s", self.url)
+        arguments = ["--prune", "--", self._url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *also]
         try:
-            self._fetch("--prune", "--", self._url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *also)
+            try:
+                self._fetch(*arguments)
+            except GitError as error:
+                if not (_OTHER_FORMAT.search(error.reason) and self._switch_format()):
+                    raise
+                self._fetch(*arguments)
         except GitError as error:
-            raise VendorboxError(f"could not fetch {self.url}:\n  {error.reason}", hint=_hint(error)) from error
+            raise VendorboxError(f"could not fetch {self.url}:\n  {error.reason}", hint=self._hint(error)) from error
 
     def _fetch_one(self, rev: str) -> str | None:
         """For what is on no branch: a pull request's ref, or a bare commit."""
@@ -148,23 +184,11 @@ class Mirror:
             activity=f"fetching {self.url}",
         )
 
-
-def _hint(error: GitError) -> str:
-    if "transport 'file' not allowed" in error.reason:
-        return "a box's submodule names a local path; if you trust it, set protocol.file.allow=always in git"
-    if "couldn't find remote ref HEAD" in error.reason:
-        return "the repo is empty or has no default branch; name a branch with --rev"
-    return "check the address and the network; a private repo needs an ssh key or a git credential helper"
-
-
-def url_beside(parent: str, url: str) -> str:
-    """Git's rule for a submodule's relative URL."""
-    if not url.startswith(("./", "../")):
-        return url
-    base, separator = parent.rstrip("/"), "/"
-    while url.startswith(("./", "../")):
-        step, _, url = url.partition("/")
-        if step == "..":
-            separator = "/" if "/" in base else ":"
-            base = base.rpartition(separator)[0]
-    return base + separator + url
+    def _hint(self, error: GitError) -> str:
+        if "transport 'file' not allowed" in error.reason:
+            return "a box's submodule names a local path; if you trust it, set protocol.file.allow=always in git"
+        if "couldn't find remote ref HEAD" in error.reason:
+            return "the repo is empty or has no default branch; name a branch with --rev"
+        if _OTHER_FORMAT.search(error.reason):
+            return f"the repo has changed between SHA-1 and SHA-256; move its old copy, {self.folder}, elsewhere"
+        return "check the address and the network; a private repo needs an ssh key or a git credential helper"

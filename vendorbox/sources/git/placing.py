@@ -9,9 +9,12 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.sources.condition import some
-from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.sources.git.command import Git, object_format_of
+from vendorbox.sources.git.errors import GitError
+from vendorbox.sources.git.history import History
 from vendorbox.sources.git.mirror import PINS, Mirror
 from vendorbox.sources.git.steps import Settings, Unstaged, has_staged
+from vendorbox.sources.git.submodules import GITLINK
 from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
 from vendorbox.support.file_steps import MadeOwnFolder
 from vendorbox.support.journal import Step
@@ -41,7 +44,7 @@ def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo,
         undo.record(MadeStore(store, folder, commit))
         store.mkdir()
     if not all((store / name).exists() for name in ("HEAD", "config", "objects/info")):
-        Git(store)("init", "--quiet", "--bare", "--template=")
+        Git(store).start_store(object_format_of(commit))
     settings = Settings(store / "config")
     for key, value in {
         "core.bare": "false",
@@ -259,6 +262,6 @@ def _fetch(git: Git, mirror: Mirror, commit: str) -> None:
 def _keep_detached_work(git: Git, commit: str) -> None:
     """Commits that only HEAD leads to would drop out of sight when it moves."""
     head = git.commit_of("HEAD")
-    if head and git("rev-list", "-1", head, "--not", commit, "--branches", *UPSTREAM):
+    if head and not History(git).is_reached(head, by=[commit, "--branches", *UPSTREAM]):
         git("branch", "--force", f"kept-{head[:8]}", head)
         log.warning("the commits made in %s are now on its branch kept-%s", git.folder, head[:8])

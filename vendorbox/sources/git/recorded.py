@@ -6,19 +6,24 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, parse_lock
+from vendorbox.sources.git.history import History
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import bytes_of
 
 # What git keeps while the other side is being brought in.
 _OTHER_SIDES = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _SIGNS_OF_A_MERGE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "rebase-merge", "rebase-apply")
+_SIGNS_IN_REFTABLE = ("CHERRY_PICK_HEAD", "REVERT_HEAD")  # which are no files there
 
 
 class Records:
     """A *decision* is a commit that moves a submodule and the lock together, as one after `update` does."""
 
     def __init__(self, repository: Repository, lock_path: Path) -> None:
-        self._repository, self._git, self._lock_path = repository, repository.git, lock_path
+        self._repository = repository
+        self._git = repository.git
+        self._history = History(repository.git)
+        self._lock_path = lock_path
 
     def outranks_lock(self, name: str, folder: Path, locked: str) -> bool:
         """Whether a merge has brought the submodule's commit. If not, it was staged by accident or by hand."""
@@ -27,7 +32,7 @@ class Records:
             return False
         if not self._is_merging:
             committed = self._pin_at("HEAD", name)
-            if self._link_at("HEAD", path) != recorded or not committed or committed.commit != locked:
+            if self._history.object_at("HEAD", path) != recorded or not committed or committed.commit != locked:
                 return False
         theirs = self._decision_here(name, path, recorded)
         if theirs is None:
@@ -35,18 +40,16 @@ class Records:
         # `git commit -a` records a checkout that has not followed a pull, and so a pin that was left earlier.
         ours = self._decision_here(name, path, locked)
         if ours is None:  # the lock was committed without the submodule
-            lock = f":(literal){self._repository.path_of(self._lock_path)}"
-            ours = self._git.ask("log", "-1", "--format=%H", f"-S{locked}", "HEAD", *self._other_sides, "--", lock)
-        return bool(ours) and not self._leads_to(theirs, str(ours))
+            ours = self._history.last_change_of_text(locked, self._lock, ["HEAD", *self._other_sides])
+        return ours is not None and not self._history.leads_to(theirs, ours)
 
     def is_left_of_a_box(self, name: str, folder: Path) -> bool:
         """Whether git has a submodule there, other than one that this branch has always had as a plain one."""
         if not self._repository.knows(folder):
             return False
         heading = '^\\[boxes\\."?' + name.replace(".", "\\.") + '"?\\]'
-        lock = f":(literal){self._repository.path_of(self._lock_path)}"
-        is_committed = self._link_at("HEAD", self._repository.path_of(folder)) is not None
-        return not is_committed or bool(self._git.ask("log", "-1", "--format=%H", f"-G{heading}", "--", lock))
+        is_committed = self._history.object_at("HEAD", self._repository.path_of(folder)) is not None
+        return not is_committed or self._history.has_had_line(heading, self._lock)
 
     def pins_of(self, name: str, folder: Path) -> list[Pin]:
         """The entries that committed locks have for the submodule's commit."""
@@ -66,7 +69,7 @@ class Records:
 
     def _decisions(self, name: str, path: str, commit: str | None) -> Iterator[str]:
         """Those for that commit, newest first. The reflog has those of a branch that was rebased or deleted."""
-        for each, link in self._moves_of(path):
+        for each, link in self._history.moves_of(path, ["--all", "--reflog", *self._other_sides]):
             if link == commit and (pin := self._pin_at(each, name)) and pin.commit == commit:
                 yield each
 
@@ -76,51 +79,36 @@ class Records:
 
     def _is_brought_in(self, decision: str, path: str) -> bool:
         """Into this branch: as it is, as a copy with its date and message, or in a squash that lists it."""
-        if any(self._leads_to(decision, side) for side in ("HEAD", *self._other_sides)):
+        if any(self._history.leads_to(decision, side) for side in ("HEAD", *self._other_sides)):
             return True
-        form = "--format=%x00%ad %ae %B%x00"
-        here = self._git.ask("log", form, "--", f":(literal){path}") or ""
         squash = bytes_of(self._git.git_path("SQUASH_MSG")) or b""
-        return self._git("log", "-1", form, decision) in here or decision in here or decision.encode() in squash
+        return self._history.has_copy_of(decision, path) or decision.encode() in squash
 
     def _was_in_conflict(self, path: str) -> bool:
         """Whether both sides have moved it, in the merge that is under way or that last changed it."""
-        if self._other_sides:
-            sides = ["HEAD", self._other_sides[0]]
-        else:
-            sides = (self._git.ask("log", "-1", "--format=%P", "--", f":(literal){path}") or "").split()
-        base = self._git.ask("merge-base", *sides) if len(sides) == 2 else None
-        return base is not None and len({self._link_at(each, path) for each in (base, *sides)}) == 3
-
-    def _leads_to(self, earlier: str, later: str) -> bool:
-        return self._git.ask("merge-base", "--is-ancestor", earlier, later) is not None
-
-    def _link_at(self, rev: str, path: str) -> str | None:
-        return self._git.ask("rev-parse", "--verify", "--quiet", f"{rev}:{path}")
-
-    def _moves_of(self, path: str) -> Iterator[tuple[str, str]]:
-        """Each of the lab's commits that moves the submodule, newest first, with where to."""
-        starts = ["--all", "--reflog", *self._other_sides]
-        form = ["--format=%H", "--raw", "--no-abbrev", "--no-renames", "--root", "--ignore-submodules=none"]
-        log = self._git.ask("log", *starts, "--full-history", "--date-order", *form, "--", f":(literal){path}")
-        commit = ""
-        for line in (log or "").splitlines():
-            if line.startswith(":"):
-                yield commit, line.split()[3]
-            elif line:
-                commit = line
+        sides = ["HEAD", self._other_sides[0]] if self._other_sides else self._history.parents_of_last_change(path)
+        base = self._history.merge_base(*sides) if len(sides) == 2 else None
+        return base is not None and len({self._history.object_at(each, path) for each in (base, *sides)}) == 3
 
     def _pin_at(self, rev: str, name: str) -> Pin | None:
-        text = self._git.ask("cat-file", "blob", f"{rev}:{self._repository.path_of(self._lock_path)}")
+        text = self._history.text_at(rev, self._lock)
         try:
             return parse_lock(text).boxes.get(name) if text else None
         except VendorboxError:  # it was committed with its conflict
             return None
 
     @cached_property
+    def _lock(self) -> str:
+        return self._repository.path_of(self._lock_path)
+
+    @cached_property
     def _is_merging(self) -> bool:
         store = self._git.git_path(".")
-        return any((store / sign).exists() for sign in _SIGNS_OF_A_MERGE) or bool(self._git("ls-files", "--unmerged"))
+        if any((store / sign).exists() for sign in _SIGNS_OF_A_MERGE):
+            return True
+        if (store / "reftable").is_dir() and any(map(self._git.commit_of, _SIGNS_IN_REFTABLE)):
+            return True
+        return bool(self._git("ls-files", "--unmerged"))
 
     @cached_property
     def _other_sides(self) -> list[str]:

@@ -8,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
-from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.sources.git.command import Git, object_format_of
+from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.steps import Settings, StartedRepository, stage, staged_entry
+from vendorbox.sources.git.submodules import GITLINK, Declaration, declarations, staged_links, submodule_name
 from vendorbox.support.moving import remove_if_empty
 from vendorbox.support.undo import Undo
 
@@ -19,20 +21,23 @@ log = logging.getLogger(__name__)
 class Repository:
     """A project may lie anywhere in it."""
 
-    def __init__(self, top: Path) -> None:
-        self.top, self.git = top, Git(top)
+    def __init__(self, top: Path, object_format: str | None = None) -> None:
+        self.top = top
+        self.git = Git(top)
+        self._known_format = object_format
         self._declared = Settings(top / ".gitmodules")
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
         """None too where it is damaged. Git would then go on to one further up, such as that of a home folder."""
         try:
-            top = Path(Git(root, exact=False)("rev-parse", "--show-toplevel"))
+            answer = Git(root, exact=False)("rev-parse", "--show-object-format", "--show-toplevel")
         except GitError as error:
             if "not a git repository" in error.reason:
                 return None
             raise
-        return None if _damaged_store(root, below=top) else cls(top)
+        object_format, _, top = answer.partition("\n")
+        return None if _damaged_store(root, below=Path(top)) else cls(Path(top), object_format)
 
     @classmethod
     def around_or_new(cls, root: Path, undo: Undo) -> "Repository":
@@ -54,7 +59,7 @@ class Repository:
         return self.url_of(folder) == url and self.commit_of(folder) == commit
 
     def url_of(self, folder: Path) -> str | None:
-        return self._sections.get(self.path_of(folder), {}).get("url")
+        return _url_in(self._sections, self.path_of(folder))
 
     def commit_of(self, folder: Path) -> str | None:
         """What the index records for a submodule. None too while that is in conflict."""
@@ -69,6 +74,21 @@ class Repository:
     def path_of(self, folder: Path) -> str:
         return (folder.parent.resolve() / folder.name).relative_to(self.top).as_posix()
 
+    def can_link(self, commit: str) -> bool:
+        """Whether a submodule can be at that commit. Git does not mix SHA-1 and SHA-256."""
+        return object_format_of(commit) == self._object_format
+
+    def require_can_link(self, folder: Path, commit: str) -> None:
+        """Refuses a submodule whose object format is not this repository's."""
+        if not self.can_link(commit):
+            theirs = object_format_of(commit)
+            raise VendorboxError(
+                f"{folder.name} cannot be a submodule: its commits are {theirs}, "
+                f"and those of {self.top} are {self._object_format}",
+                hint="clone it yourself and add that folder; "
+                f"or, for a new project, run `git init --object-format={theirs}` first",
+            )
+
     def register(self, folder: Path, url: str, commit: str, undo: Undo) -> None:
         """Leaves what `git submodule add` would: the section and the link staged, and the submodule active."""
         path, section, old_url = self.path_of(folder), f"submodule.{self._name(folder)}", self.url_of(folder)
@@ -77,7 +97,7 @@ class Repository:
             self._declared.keep_layout(undo)
             self._declared.change(f"{section}.path", path, undo)
             self._declared.change(f"{section}.url", url, undo)
-        if self._staged_sections().get(path, {}).get("url") != url:
+        if _url_in(self._staged_sections(), path) != url:
             self._stage_declarations(undo)
         if self._config.values(f"{section}.url") in ([], [old_url]):  # or else the user has pointed it elsewhere
             self._config.change(f"{section}.url", url, undo)
@@ -112,7 +132,7 @@ class Repository:
         path, new_path = self.path_of(folder), self.path_of(to)
         if path in self._sections:
             self._declared.keep_layout(undo)
-            self._declared.change(f"submodule.{self._sections[path]['name']}.path", new_path, undo)
+            self._declared.change(f"submodule.{self._sections[path].name}.path", new_path, undo)
             self._stage_declarations(undo)
         link = staged_entry(self.git, path)
         stage(self.git, path, None, undo)
@@ -142,11 +162,15 @@ class Repository:
         blob = self.git("hash-object", "-w", "--", ".gitmodules") if self._declared.file.exists() else None
         stage(self.git, ".gitmodules", blob and f"100644 {blob}", undo)
 
-    def _staged_sections(self) -> dict[str, dict[str, str]]:
-        return self.git.submodules("--blob", ":.gitmodules")
+    def _staged_sections(self) -> dict[str, Declaration]:
+        return declarations(self.git, staged=True)
 
     def _name(self, folder: Path) -> str:
         return submodule_name(self._sections, self.path_of(folder))
+
+    @cached_property
+    def _object_format(self) -> str:
+        return self._known_format or self.git("rev-parse", "--show-object-format")
 
     @cached_property
     def _modules(self) -> Path:
@@ -157,19 +181,12 @@ class Repository:
         return Settings(self.git.git_path("config"))
 
     @cached_property
-    def _sections(self) -> dict[str, dict[str, str]]:
-        return self.git.submodules("--file", ".gitmodules")
+    def _sections(self) -> dict[str, Declaration]:
+        return declarations(self.git)
 
     @cached_property
     def _links(self) -> dict[str, dict[str, str]]:
-        """Commits by path, and then by the index's stage."""
-        links: dict[str, dict[str, str]] = {}
-        for entry in self.git.entries("ls-files", "--stage", "-z", "--", ":(glob)**/external/*"):
-            facts, _, path = entry.partition("\t")
-            mode, commit, side = facts.split()
-            if mode == GITLINK:
-                links.setdefault(path, {})[side] = commit
-        return links
+        return staged_links(self.git, ":(glob)**/external/*")
 
     def _forget(self) -> None:
         vars(self).pop("_sections", None)
@@ -197,15 +214,8 @@ def _how_to_mend(store: Path) -> str:
     )
 
 
-def submodule_name(sections: dict[str, dict[str, str]], path: str) -> str:
-    """It becomes a folder under .git/modules, so it must neither leave that nor be another submodule's."""
-    name = sections.get(path, {}).get("name")
-    if name and ".." not in name.replace("\\", "/").split("/") and not Path(name).anchor:
-        return name
-    taken = {section["name"] for section in sections.values()}  # `git mv` changes the path, and keeps the name
-    return next(
-        each for each in itertools.chain([path], (f"{path}-{n}" for n in itertools.count(2))) if each not in taken
-    )
+def _url_in(declared: dict[str, Declaration], path: str) -> str | None:
+    return declared[path].url if path in declared else None
 
 
 def append_line(file: Path, line: str) -> None:

@@ -9,11 +9,13 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.manifest.origins import GitOrigin, is_safe_git_url
-from vendorbox.sources.git.command import GITLINK, Git
-from vendorbox.sources.git.mirror import Mirror, fetchable, url_beside
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.placing import link_to
+from vendorbox.sources.git.remotes import best_url_for, urls_with
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.git.steps import Settings
+from vendorbox.sources.git.submodules import linked_commits, submodules_of_checkout, url_beside
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
@@ -37,7 +39,7 @@ class Holdings:
 
     def __init__(self, root: Path, repository: Repository) -> None:
         self._root, self._repository = root, repository
-        self._links = {repository.top / path: commit for path, commit in _links(repository.git).items()}
+        self._links = {repository.top / path: commit for path, commit in linked_commits(repository.git).items()}
 
     def folders(self) -> list[Path]:
         """Every submodule, and whatever lies in external/."""
@@ -57,9 +59,11 @@ class Holdings:
             return Borrowed(folder)
         if recorded is None and self._repository.git("--literal-pathspecs", "ls-files", "--", folder):
             return Borrowed(folder)  # the lab's own history holds its files
-        url = self._repository.url_of(folder) or (_remote_with(Git(folder), head) if head else None)
+        if head and not self._repository.can_link(head):
+            return Borrowed(folder)
+        url = self._repository.url_of(folder) or (best_url_for(Git(folder), head) if head else None)
         if url and url.startswith(("./", "../")):
-            url = url_beside(_remote_with(self._repository.git, "HEAD") or str(self._repository.top), url)
+            url = url_beside(best_url_for(self._repository.git, "HEAD") or str(self._repository.top), url)
         return Borrowed(folder, url if url and is_safe_git_url(url) else None, head or recorded)
 
     def is_ignored(self, folder: Path) -> bool:
@@ -100,18 +104,15 @@ def _nested(top: Path, parent: Submodule, offline: bool) -> Iterator[Submodule]:
         mirror.provide(parent.commit)
         yield from (Submodule(prefix + each.path, each.url, each.commit) for each in mirror.submodules(parent.commit))
         return
-    git = Git(top / parent.path)
-    declared = git.submodules("--file", ".gitmodules")
-    for path, recorded in _links(git).items():
-        if "url" in declared.get(path, {}):
-            url = without_credentials(fetchable(url_beside(parent.url, declared[path]["url"])))
-            inner = Submodule(prefix + path, url, _head(git.folder / path) or recorded)
-            yield inner
-            yield from _nested(top, inner, offline)
+    for each in submodules_of_checkout(Git(top / parent.path)):
+        url = without_credentials(fetchable(url_beside(parent.url, each.url)))
+        inner = Submodule(prefix + each.path, url, _head(top / parent.path / each.path) or each.commit)
+        yield inner
+        yield from _nested(top, inner, offline)
 
 
 def _warn_if_only_here(git: Git, part: Submodule, name: str, offline: bool) -> None:
-    holders = _remotes_with(git, part.commit)
+    holders = urls_with(git, part.commit)
     if without_credentials(fetchable(part.url)) in (without_credentials(fetchable(url)) for url in holders):
         return
     try:
@@ -127,27 +128,3 @@ def _warn_if_only_here(git: Git, part: Submodule, name: str, offline: bool) -> N
 def _head(folder: Path) -> str | None:
     """None too for a copy of a submodule, whose `.git` leads nowhere."""
     return Git(folder).commit_of("HEAD") if Worktree(folder).exists() else None
-
-
-def _links(git: Git) -> dict[str, str]:
-    entries = git.entries("ls-files", "--stage", "-z")
-    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith(GITLINK)}
-
-
-def _remotes(git: Git) -> dict[str, str]:
-    """Their URLs by name, with origin first."""
-    names = sorted(git("remote").split(), key=lambda name: name != "origin")
-    return {name: url for name in names if (url := git.ask("config", f"remote.{name}.url"))}
-
-
-def _remotes_with(git: Git, commit: str) -> list[str]:
-    """As far as the last fetch from each tells."""
-    return [
-        url
-        for name, url in _remotes(git).items()
-        if git.ask("rev-list", "-1", commit, "--not", f"--remotes={name}") == ""
-    ]
-
-
-def _remote_with(git: Git, commit: str) -> str | None:
-    return next(iter([*_remotes_with(git, commit), *_remotes(git).values()]), None)

@@ -3,12 +3,17 @@
 import os
 import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime.edits import is_bytecode
 from vendorbox.sources.condition import Listing, some
-from vendorbox.sources.git.command import GITLINK, Git, GitError
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.errors import GitError
+from vendorbox.sources.git.history import History
+from vendorbox.sources.git.remotes import has_other_remotes
+from vendorbox.sources.git.submodules import staged_links
 
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
@@ -79,7 +84,7 @@ class Worktree:
 
     def unseen(self) -> list[str]:
         """Folders of submodules that are not checked out, and yet hold files. Git does not look there."""
-        return [f"{link}/" for link in self._links() if has_loose_files(self.folder / link)]
+        return [f"{link}/" for link in staged_links(self.git) if has_loose_files(self.folder / link)]
 
     def overlooked(self) -> list[str]:
         """Files that are marked `assume-unchanged` or `skip-worktree`."""
@@ -88,18 +93,13 @@ class Worktree:
 
     def mark_if_unpushed(self, commit: str) -> None:
         """Being in a lock then does not make it count as upstream's."""
-        if self.git("rev-list", "-1", commit, "--not", *UPSTREAM):
+        if not History(self.git).is_reached(commit, by=UPSTREAM):
             self.git("update-ref", f"{_UNPUSHED}/{commit}", commit)
 
     def inner(self) -> list["Worktree"]:
         """Its submodules that are checked out, at every depth."""
-        trees = [tree for link in self._links() if (tree := Worktree(self.folder / link)).exists()]
+        trees = [tree for link in staged_links(self.git) if (tree := Worktree(self.folder / link)).exists()]
         return [each for tree in trees for each in (tree, *tree.inner())]
-
-    def _links(self) -> list[str]:
-        return [
-            each.partition("\t")[2] for each in self.git.entries("ls-files", "-s", "-z") if each.startswith(GITLINK)
-        ]
 
     def export(self, commit: str, folder: Path) -> None:
         """Through an index of its own: `git archive` would leave out what .gitattributes tells it to."""
@@ -119,13 +119,14 @@ def history_of_its_own(git: Git, pinned: Collection[str], listing: Listing = som
     found = ["a stash"] if git.commit_of("refs/stash") else []
     if any(git.git_path("worktrees").glob("*")):
         found.append("another working tree, from `git worktree add`")
-    starts = ["HEAD", "--branches", "--tags"]
     pinned = set(pinned).difference(git("for-each-ref", "--format=%(objectname)", _UNPUSHED).split())
-    commits = git("rev-list", "--ignore-missing", "--abbrev-commit", *starts, "--not", *UPSTREAM, *pinned).split()
+    commits = History(git).commits_beyond(["HEAD", "--branches", "--tags"], [*UPSTREAM, *pinned])
     return [*found, f"commits that are not pushed: {listing(commits)}"] if commits else found
 
 
 def has_traces_of_work(git: Git, pinned: Collection[str]) -> bool:
     """Commits that only the reflog leads to, or a remote of the user's."""
-    strays = git.ask("rev-list", "--ignore-missing", "-1", "--reflog", "--not", *UPSTREAM, *pinned)
-    return bool(strays) or (git.ask("remote") or "origin") != "origin"
+    with suppress(GitError):
+        if History(git).commits_beyond(["--reflog"], [*UPSTREAM, *pinned]):
+            return True
+    return has_other_remotes(git)

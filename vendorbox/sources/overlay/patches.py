@@ -6,7 +6,8 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.builds import Patch
-from vendorbox.sources.git.command import Git, GitError
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.errors import GitError
 from vendorbox.support.files import decode
 
 _LINES_SHOWN = 20

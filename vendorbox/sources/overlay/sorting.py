@@ -59,7 +59,7 @@ def ignored_in(folders: Iterable[Path], top: Path) -> list[str]:
             names = Git(folder, exact=False).entries(*listing)
         else:  # a release, or a folder that is ignored as a whole: its own .gitignore files count
             with tempfile.TemporaryDirectory(prefix="vendorbox-") as store:
-                Git(Path(store))("init", "--quiet", "--bare", "--template=")
+                Git(Path(store)).start_store()
                 names = Git(folder, store=Path(store)).entries(*listing)
         found += [(folder.relative_to(top) / name).as_posix() for name in names if not is_bytecode(name)]
     return found

@@ -1,0 +1,44 @@
+"""A repository's remotes, read through GitPython."""
+
+from contextlib import suppress
+
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.errors import GitError
+from vendorbox.sources.git.history import History
+
+
+def has_other_remotes(git: Git) -> bool:
+    """Whether the repository has a remote besides `origin`."""
+    with suppress(GitError):
+        return git.reader.remote() not in ("", "origin")
+    return False
+
+
+def urls_with(git: Git, commit: str) -> list[str]:
+    """The URLs of the remotes that have the commit, as far as the last fetch from each tells."""
+    return [url for name, url in _urls(git).items() if _has(git, name, commit)]
+
+
+def best_url_for(git: Git, commit: str) -> str | None:
+    """The URL of a remote that has the commit, or else of any remote. `origin` is preferred."""
+    urls = _urls(git)
+    for name, url in urls.items():
+        if _has(git, name, commit):
+            return url
+    return next(iter(urls.values()), None)
+
+
+def _urls(git: Git) -> dict[str, str]:
+    """The remotes' URLs by name, with origin first. They are as written: an `insteadOf` is this user's alone."""
+    urls = {}
+    with suppress(GitError):
+        for entry in git.reader.config(r"^remote\..*\.url$", null=True, get_regexp=True).split("\0"):
+            key, _, url = entry.partition("\n")
+            urls[key.removeprefix("remote.").removesuffix(".url")] = url
+    return {name: urls[name] for name in sorted(urls, key=lambda name: (name != "origin", name)) if urls[name]}
+
+
+def _has(git: Git, remote: str, commit: str) -> bool:
+    with suppress(GitError):
+        return History(git).is_reached(commit, by=[f"--remotes={remote}"])
+    return False
