@@ -3,7 +3,7 @@
 from vendorbox.environment.wheelhouse import shelf_name
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import File, Package, Submodule
-from vendorbox.project.manifest.builds import Build, Listed, Setup
+from vendorbox.project.manifest.builds import Build, ListedExtension, SetupScript
 
 SIX = Package("six", "1.0", files=(File("six-1.0-py3-none-any.whl", "ab"),))
 
@@ -20,7 +20,11 @@ def test_packages_keep_their_text():
 
 
 def test_what_decides_an_overlay_keeps_its_text():
-    build = Build((Setup("setup.py", ("-x",), {"A": "é"}, ()),), (Listed("m", ("a.c",), (), (), (), (), ()),), False)
+    build = Build(
+        (SetupScript("setup.py", ("-x",), {"A": "é"}, ()),),
+        (ListedExtension("m", ("a.c",), (), (), (), (), ()),),
+        False,
+    )
     assert hashed_form((Submodule("a", "u", "c"), build, [("to", "ab")])) == (
         "(Submodule(path='a', url='u', commit='c'), "
         "Build(setups=(Setup(setup='setup.py', args=('-x',), env={'A': 'é'}, skip=()),), "

@@ -140,5 +140,5 @@ def test_nothing_outside_the_repo_is_read_and_nothing_is_endless(tmp_path):
     (repo / "requirements.txt").write_text("\n".join(lines))
     found = read_declared(list_repo_files(repo))
     assert [str(each.requirement) for each in found.packages.values()] == ["six", "own"]
-    assert sum("is not read" in note for note in found.tree.notes) == 4
-    assert any("too many YAML aliases" in note for note in found.tree.notes)
+    assert sum("is not read" in note for note in found.repo.notes) == 4
+    assert any("too many YAML aliases" in note for note in found.repo.notes)

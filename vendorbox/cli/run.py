@@ -127,9 +127,9 @@ def _target(state_folder: str, targets: "dict[str, Any]", flag: str | None) -> s
         return name
     from pathlib import Path
 
-    from vendorbox.hardware.fit import Needs, target_in_use
+    from vendorbox.hardware.fit import TargetNeeds, target_in_use
 
-    return target_in_use(Path(state_folder), {name: Needs(*needs) for name, needs in targets.items()}, None)
+    return target_in_use(Path(state_folder), {name: TargetNeeds(*needs) for name, needs in targets.items()}, None)
 
 
 def _managed_interpreter(root: str, flag: str | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from vendorbox.diagnosis.lines import LineKind, LogLine
-from vendorbox.diagnosis.names import Missing
+from vendorbox.diagnosis.names import MissingName
 from vendorbox.diagnosis.rules import RULES, Rule, compiled
 
 _NEAR_BEFORE = 80  # lines
@@ -88,4 +88,4 @@ def _fits(rule: Rule, match: re.Match[str], index: int, log: _Log) -> bool:
     if rule.name is None:
         return True
     groups = match.groupdict("")
-    return rule.name(Missing(groups.get("owner", ""), groups["name"], groups.get("file", ""), log.site(index)))
+    return rule.name(MissingName(groups.get("owner", ""), groups["name"], groups.get("file", ""), log.site(index)))

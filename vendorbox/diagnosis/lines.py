@@ -92,14 +92,14 @@ _PROGRESS = re.compile(
 def read_lines(passages: Iterable[Passage]) -> list[LogLine]:
     lines = []
     for passage in passages:
-        reader = _Reader()
+        reader = _LineClassifier()
         for number, text in clean_lines(passage):
             body = body_of(text)
             lines.append(LogLine(number, text, body, reader.read(text, body)))
     return lines
 
 
-class _Reader:
+class _LineClassifier:
     def __init__(self) -> None:
         self._previous = LineKind.REMARK
         self._in_traceback = False

@@ -39,7 +39,7 @@ _FRAME_FILE = re.compile(r"File '([^']+)'")
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingName:
     owner: str  # the module that lacks the name; empty where the name is a module's or a distribution's
     name: str
     file: str  # the owner's, where the message gives it
@@ -59,7 +59,7 @@ class Missing:
         return found[1] if found else ""
 
 
-def was_removed(missing: Missing) -> bool:
+def was_removed(missing: MissingName) -> bool:
     parts = missing.dotted.split(".")
     removed = _by_module("names.toml", "removed")
     if missing.name in _listed("removed-anywhere") and missing.top in (missing.name, "torch", "torchvision"):
@@ -69,7 +69,7 @@ def was_removed(missing: Missing) -> bool:
     return any(".".join(parts[:length]) in removed for length in range(2, len(parts) + 1))
 
 
-def is_in_recent_torch(missing: Missing) -> bool:
+def is_in_recent_torch(missing: MissingName) -> bool:
     """Then the torch that lacks it is older. A mistyped name is in neither."""
     if "partially initialized" in missing.site or missing.file == "unknown location":
         return False
@@ -77,7 +77,7 @@ def is_in_recent_torch(missing: Missing) -> bool:
     return dotted in _by_module("torch-names.toml", "names") and dotted not in _listed("in-every-torch")
 
 
-def was_once_in_torch(missing: Missing) -> bool:
+def was_once_in_torch(missing: MissingName) -> bool:
     """A repo imports a name that a recent torch lacks. It ran for its authors, unless the name is mistyped."""
     names = _table("torch-names.toml", "names").get(missing.owner, "").split()
     if not names or "-packages/" not in missing.file or "-packages/" in missing.asker or missing.name.startswith("_"):
@@ -85,7 +85,7 @@ def was_once_in_torch(missing: Missing) -> bool:
     return not get_close_matches(missing.name.lower(), [name.lower() for name in names], cutoff=0.85)
 
 
-def is_extension(missing: Missing) -> bool:
+def is_extension(missing: MissingName) -> bool:
     if missing.top in (*sys.stdlib_module_names, *_listed("libraries")):
         return False
     parts = [missing.name] if missing.owner else missing.name.split(".")
@@ -94,7 +94,7 @@ def is_extension(missing: Missing) -> bool:
     return any(_EXTENSION.fullmatch(part) or part in _listed("extensions") for part in parts)
 
 
-def is_namesake_of_library(missing: Missing) -> bool:
+def is_namesake_of_library(missing: MissingName) -> bool:
     """A file of the user's, such as random.py, was imported in a library's place."""
     if not missing.owner or missing.top not in (*sys.stdlib_module_names, *_listed("libraries")):
         return False
@@ -102,7 +102,7 @@ def is_namesake_of_library(missing: Missing) -> bool:
     return file.endswith(f"/{missing.owner}.py") and not _INSTALLED.search(file)
 
 
-def is_from_another_project(missing: Missing) -> bool:
+def is_from_another_project(missing: MissingName) -> bool:
     """A module with a generic name was found, and lacks what its importer counts on."""
     if missing.top not in _listed("generic") or missing.top == missing.dotted:
         return False
@@ -119,7 +119,7 @@ def is_from_another_project(missing: Missing) -> bool:
     return "." not in missing.owner and (bool(missing.file) or "cannot import name" not in missing.site)
 
 
-def is_package(missing: Missing) -> bool:
+def is_package(missing: MissingName) -> bool:
     if missing.top in sys.stdlib_module_names:
         return False
     if missing.top in _listed("generic"):
@@ -128,20 +128,20 @@ def is_package(missing: Missing) -> bool:
     return "." not in missing.name or missing.top in _listed("namespaces") or f"named {missing.name}" in missing.site
 
 
-def is_torch(missing: Missing) -> bool:
+def is_torch(missing: MissingName) -> bool:
     return missing.name in ("torch", "torchvision")
 
 
-def is_build_tool(missing: Missing) -> bool:
+def is_build_tool(missing: MissingName) -> bool:
     return missing.name in _listed("build-tools")
 
 
-def is_no_distribution(missing: Missing) -> bool:
+def is_no_distribution(missing: MissingName) -> bool:
     name = _normalised(missing.name)
     return name in _listed("no-distribution") or missing.name in sys.stdlib_module_names - {"dataclasses"}
 
 
-def needs_wheel(missing: Missing) -> bool:
+def needs_wheel(missing: MissingName) -> bool:
     return _normalised(missing.name) in _listed("wheels-only")
 
 

@@ -14,7 +14,7 @@ import tomlkit
 
 from vendorbox.environment.programs import uv
 from vendorbox.environment.resolving import indexes
-from vendorbox.environment.resolving.pylock import Resolved, compile_requirements
+from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requirements
 from vendorbox.environment.resolving.request import markers_of, url_to_fetch
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet
@@ -102,7 +102,7 @@ def _header(locked: PackageSet) -> str:
 
 def _look_up(
     packages: Sequence[Package], role: str, python: str, root: Path, offline: bool
-) -> tuple[dict[str, Resolved], Mapping[str, str]]:
+) -> tuple[dict[str, ResolvedPackage], Mapping[str, str]]:
     """Their files, and the index of each. Without that, uv would not find the wheels that it has cached."""
     pins, names = [f"{each.name}=={each.version}" for each in packages], [each.name for each in packages]
     options = ["--no-deps", "--universal", "--python", sys.executable, "--python-version", python]
@@ -119,7 +119,7 @@ def _look_up(
     return found, dict(re.findall(r"(?m)^([\w.-]+)==.*\n\s+# from (https?://\S+)", annotated))
 
 
-def _from_index(package: Package, found: Resolved, index: str | None) -> dict[str, Any]:
+def _from_index(package: Package, found: ResolvedPackage, index: str | None) -> dict[str, Any]:
     files = [file for file in package.files if file in found.package.files]
     if not files or any(file.name in found.addresses for file in set(package.files).difference(files)):
         raise VendorboxError(

@@ -18,7 +18,7 @@ from vendorbox.support.files import write_record
 log = logging.getLogger(__name__)
 
 
-class Needs(NamedTuple):
+class TargetNeeds(NamedTuple):
     """What a locked target asks of a machine. The state keeps it, so that `run` need not read the lock."""
 
     platform: str
@@ -29,7 +29,7 @@ class Needs(NamedTuple):
     lowest_driver: str | None  # that its build of torch runs on
 
 
-Targets = Mapping[str, Needs]
+Targets = Mapping[str, TargetNeeds]
 
 
 class NoTarget(VendorboxError):
@@ -43,11 +43,11 @@ class NoTarget(VendorboxError):
         super().__init__(message, hint=hint, cause="no-target")
 
 
-def misfit(needs: Needs, machine: Machine) -> str | None:
+def misfit(needs: TargetNeeds, machine: Machine) -> str | None:
     return _other_system(needs, machine) or _other_gpus(needs, machine)
 
 
-def _other_system(needs: Needs, machine: Machine) -> str | None:
+def _other_system(needs: TargetNeeds, machine: Machine) -> str | None:
     if needs.platform != machine.platform:
         return f"it is for {needs.platform}"
     if needs.glibc and machine.glibc and version_numbers(machine.glibc)[1] < wheel_glibc(needs.glibc):
@@ -57,7 +57,7 @@ def _other_system(needs: Needs, machine: Machine) -> str | None:
     return None
 
 
-def _other_gpus(needs: Needs, machine: Machine) -> str | None:
+def _other_gpus(needs: TargetNeeds, machine: Machine) -> str | None:
     if not needs.capabilities:
         return "it is for a CPU" if machine.gpus else None
     if not machine.gpus or not machine.capabilities.issubset(needs.capabilities):
@@ -115,15 +115,15 @@ def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, af
 
 
 def remember_target(state_folder: Path, name: str) -> None:
-    write_record(_memo(state_folder), {"target": name})
+    write_record(_record_path(state_folder), {"target": name})
 
 
 def _last_synced(state_folder: Path, targets: Targets) -> str | None:
-    name: str = (read_json(str(_memo(state_folder))) or {}).get("target", "")
+    name: str = (read_json(str(_record_path(state_folder))) or {}).get("target", "")
     return name if name in targets and not _other_system(targets[name], this_machine()) else None
 
 
-def _memo(state_folder: Path) -> Path:
+def _record_path(state_folder: Path) -> Path:
     """One for each machine that shares the folder. New cards, or a new driver, make it a new machine."""
     machine = f"{platform.node()} {this_machine()}"
     return StateEntry.MACHINES.path_in(state_folder) / f"{zlib.crc32(machine.encode(errors='replace')):08x}.json"

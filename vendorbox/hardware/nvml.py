@@ -25,7 +25,7 @@ def read_driver() -> Driver:
     try:
         return _read_cards()
     finally:
-        _ask(pynvml.nvmlShutdown)
+        _query(pynvml.nvmlShutdown)
 
 
 def _read_cards() -> Driver:
@@ -40,9 +40,9 @@ def _read_cards() -> Driver:
         except pynvml.NVMLError as error:
             if error.value != pynvml.NVML_ERROR_NO_PERMISSION:  # it belongs to another job
                 trouble = f"GPU {index}: {error}"
-    cuda = _ask(pynvml.nvmlSystemGetCudaDriverVersion)
+    cuda = _query(pynvml.nvmlSystemGetCudaDriverVersion)
     return Driver(
-        _ask(pynvml.nvmlSystemGetDriverVersion),
+        _query(pynvml.nvmlSystemGetDriverVersion),
         f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
         tuple(gpus),
         trouble,
@@ -50,8 +50,8 @@ def _read_cards() -> Driver:
 
 
 def _read_gpu(handle: Any) -> Gpu:
-    name, pci = _ask(pynvml.nvmlDeviceGetName, handle), _ask(pynvml.nvmlDeviceGetPciInfo, handle)
-    capability = _ask(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
+    name, pci = _query(pynvml.nvmlDeviceGetName, handle), _query(pynvml.nvmlDeviceGetPciInfo, handle)
+    capability = _query(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
     if name and not capability:
         from vendorbox.hardware.cards import known_card
 
@@ -60,7 +60,7 @@ def _read_gpu(handle: Any) -> Gpu:
     return Gpu(
         name or "unknown GPU",
         dotted(capability) if capability else None,
-        _ask(pynvml.nvmlDeviceGetUUID, handle),
+        _query(pynvml.nvmlDeviceGetUUID, handle),
         _memory(handle),
         (pci.domain, pci.bus, pci.device) if pci else (),
         _read_slices(handle),
@@ -68,16 +68,16 @@ def _read_gpu(handle: Any) -> Gpu:
 
 
 def _read_slices(parent: Any) -> tuple[Slice, ...]:
-    mode = _ask(pynvml.nvmlDeviceGetMigMode, parent)
+    mode = _query(pynvml.nvmlDeviceGetMigMode, parent)
     if not mode or mode[0] != pynvml.NVML_DEVICE_MIG_ENABLE:
         return ()
-    places = range(_ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, parent) or 0)
-    handles = [_ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, parent, place) for place in places]
+    places = range(_query(pynvml.nvmlDeviceGetMaxMigDeviceCount, parent) or 0)
+    handles = [_query(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, parent, place) for place in places]
     return tuple(
         Slice(
-            _ask(pynvml.nvmlDeviceGetUUID, handle),
-            _ask(pynvml.nvmlDeviceGetGpuInstanceId, handle),
-            _ask(pynvml.nvmlDeviceGetComputeInstanceId, handle),
+            _query(pynvml.nvmlDeviceGetUUID, handle),
+            _query(pynvml.nvmlDeviceGetGpuInstanceId, handle),
+            _query(pynvml.nvmlDeviceGetComputeInstanceId, handle),
             _memory(handle),
         )
         for handle in handles
@@ -86,18 +86,18 @@ def _read_slices(parent: Any) -> tuple[Slice, ...]:
 
 
 def _memory(handle: Any) -> int | None:
-    memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    memory = _query(pynvml.nvmlDeviceGetMemoryInfo, handle)
     return memory.total if memory else None
 
 
-def _ask(question: Callable[..., T], *arguments: object) -> T | None:
+def _query(question: Callable[..., T], *arguments: object) -> T | None:
     try:
         return question(*arguments)
     except pynvml.NVMLError:
         return None
 
 
-class Reading(NamedTuple):
+class GpuReading(NamedTuple):
     """None stands for what the driver would not say."""
 
     used: int | None  # bytes, on the whole card or MIG device
@@ -106,20 +106,23 @@ class Reading(NamedTuple):
 
 
 @contextmanager
-def meter(uuid: str) -> Iterator[Callable[[], Reading]]:
+def gpu_meter(uuid: str) -> Iterator[Callable[[], GpuReading]]:
     """Gives a function that reads one card, or one MIG device."""
-    _ask(pynvml.nvmlInit)
-    handle = _ask(pynvml.nvmlDeviceGetHandleByUUID, uuid)
+    _query(pynvml.nvmlInit)
+    handle = _query(pynvml.nvmlDeviceGetHandleByUUID, uuid)
 
-    def read() -> Reading:
+    def read() -> GpuReading:
         if handle is None:
-            return Reading(None, None, {})
-        memory, rates = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle), _ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
-        users = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
+            return GpuReading(None, None, {})
+        memory, rates = (
+            _query(pynvml.nvmlDeviceGetMemoryInfo, handle),
+            _query(pynvml.nvmlDeviceGetUtilizationRates, handle),
+        )
+        users = _query(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
         by_pid = {user.pid: user.usedGpuMemory for user in users if user.usedGpuMemory}
-        return Reading(memory.used if memory else None, rates.gpu if rates else None, by_pid)
+        return GpuReading(memory.used if memory else None, rates.gpu if rates else None, by_pid)
 
     try:
         yield read
     finally:
-        _ask(pynvml.nvmlShutdown)
+        _query(pynvml.nvmlShutdown)

@@ -39,7 +39,7 @@ def no_answer(
 
 def remedies_for(question: Question) -> list[SuggestedChange]:
     """Each is one change. Only if none is enough do torch and Python change together."""
-    found = [*_other_python(question), *_other_torch(question), *_other_machine(question), *_less(question)]
+    found = [*_other_python(question), *_other_torch(question), *_other_machine(question), *_fewer_demands(question)]
     for python in [] if found else _pythons_by_distance(question):
         if remedy := next(_other_torch(replace(question, python=python)), None):
             return [SuggestedChange("torch", f"{remedy.text} with Python {python}")]
@@ -92,7 +92,7 @@ def _other_machine(question: Question) -> Iterator[SuggestedChange]:
         yield SuggestedChange("glibc", f"run in a container with glibc {DEFAULT_GLIBC} (for {best.build})")
 
 
-def _less(question: Question) -> Iterator[SuggestedChange]:
+def _fewer_demands(question: Question) -> Iterator[SuggestedChange]:
     for name, versions in question.companions.items():
         others = {other: wanted for other, wanted in question.companions.items() if other != name}
         if best := solve(replace(question, companions=others)).best:

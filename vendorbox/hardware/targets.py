@@ -6,7 +6,7 @@ from vendorbox.errors import ManifestError, UsageError
 from vendorbox.hardware import facts
 from vendorbox.hardware.cards import find_card
 from vendorbox.hardware.facts import Card
-from vendorbox.hardware.fit import Needs
+from vendorbox.hardware.fit import TargetNeeds
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project.lock import Lock, PackageSet
 from vendorbox.project.manifest.targets import Target
@@ -27,15 +27,17 @@ def capabilities_of(target: Target) -> list[str]:
     return [dotted(each) for each in sorted({card.capability for card in cards_of(target)})]
 
 
-def needs_by_target(lock: Lock) -> dict[str, Needs]:
+def needs_by_target(lock: Lock) -> dict[str, TargetNeeds]:
     return {each.key[0]: needs_of(each) for each in sorted(lock.main_sets, key=lambda each: each.key)}
 
 
-def needs_of(locked: PackageSet) -> Needs:
+def needs_of(locked: PackageSet) -> TargetNeeds:
     target = locked.request.target
     cuda = facts.cuda_of((locked.torch or "").partition("+")[2])
     lowest_driver = facts.toolkit(cuda).driver_min if cuda and target.gpus else target.driver
-    return Needs(target.platform, target.glibc, target.macos, capabilities_of(target), target.driver, lowest_driver)
+    return TargetNeeds(
+        target.platform, target.glibc, target.macos, capabilities_of(target), target.driver, lowest_driver
+    )
 
 
 def warn_of_glibc(locked: PackageSet) -> None:

@@ -4,14 +4,14 @@ It is part of those formats. It is spelt out here so that renaming a class, or g
 """
 
 from vendorbox.project.lock import File, Package, Submodule
-from vendorbox.project.manifest.builds import Build, Listed, Setup
+from vendorbox.project.manifest.builds import Build, ListedExtension, SetupScript
 
 _FORMS: dict[type, tuple[str, tuple[str, ...]]] = {
     File: ("File", ("name", "sha256")),
     Submodule: ("Submodule", ("path", "url", "commit")),
     Package: ("Package", ("name", "version", "index", "url", "files")),
-    Setup: ("Setup", ("setup", "args", "env", "skip")),
-    Listed: ("Listed", ("module", "sources", "include", "flags", "libraries", "cuda_sources", "cuda_flags")),
+    SetupScript: ("Setup", ("setup", "args", "env", "skip")),
+    ListedExtension: ("Listed", ("module", "sources", "include", "flags", "libraries", "cuda_sources", "cuda_flags")),
     Build: ("Build", ("setups", "listed", "at_import")),
 }
 

@@ -15,19 +15,19 @@ _SAMPLE_SECONDS = 0.05
 
 
 @dataclass
-class Observed:
+class GpuUsage:
     peak: int | None = None  # bytes
     idle_seconds: float | None = None  # at the end
 
 
 @contextmanager
-def observing(uuid: str | None, job_folder: Path) -> Iterator[Observed]:
+def observing(uuid: str | None, job_folder: Path) -> Iterator[GpuUsage]:
     """What it gives is complete once the block has ended."""
-    observed, is_over = Observed(), threading.Event()
+    usage, is_over = GpuUsage(), threading.Event()
     if uuid is None:
-        yield observed
+        yield usage
         return
-    from vendorbox.hardware.nvml import meter
+    from vendorbox.hardware.nvml import gpu_meter
 
     def sample() -> None:
         own = on_card = 0
@@ -36,15 +36,15 @@ def observing(uuid: str | None, job_folder: Path) -> Iterator[Observed]:
             now = read()
             own = max(own, sum(now.used_by_pid.get(pid, 0) for pid in _pids_of(job_folder)))
             on_card = max(on_card, (now.used or 0) - (at_first.used or 0))
-            observed.peak = own or on_card or None  # in a container NVML may not know our pids
+            usage.peak = own or on_card or None  # in a container NVML may not know our pids
             last_busy = time.monotonic() if now.busy else last_busy
-            observed.idle_seconds = None if now.busy is None else time.monotonic() - last_busy
+            usage.idle_seconds = None if now.busy is None else time.monotonic() - last_busy
 
-    with meter(uuid) as read:
+    with gpu_meter(uuid) as read:
         at_first, sampler = read(), threading.Thread(target=sample, daemon=True)
         sampler.start()
         try:
-            yield observed
+            yield usage
         finally:
             is_over.set()
             sampler.join()

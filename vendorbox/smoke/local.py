@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from vendorbox.smoke.gpu_usage import observing
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
 from vendorbox.smoke.launcher import Launcher
-from vendorbox.smoke.slots import Seat, seats_for
+from vendorbox.smoke.slots import Slot, slots_for
 from vendorbox.smoke.verdict import Outcome, read_outcome
 
 log = logging.getLogger(__name__)
@@ -20,27 +20,27 @@ log = logging.getLogger(__name__)
 def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
     if not jobs:
         return []
-    seats = seats_for(jobs[0].settings)[: len(jobs)]
-    threads = max(1, _cores() // len(seats)) if len(seats) > 1 else None
-    free: SimpleQueue[Seat] = SimpleQueue()
-    for seat in seats:
-        free.put(seat)
+    slots = slots_for(jobs[0].settings)[: len(jobs)]
+    threads = max(1, _cores() // len(slots)) if len(slots) > 1 else None
+    free: SimpleQueue[Slot] = SimpleQueue()
+    for slot in slots:
+        free.put(slot)
 
     def run(number: int, job: Job) -> Outcome:
-        seat = free.get()
+        slot = free.get()
         log.info("Checking %s: %s", job.box, " with ".join([job.check.name, *job.trying]))
         try:
-            folder = job.write(Path(reports, str(number)), seat.variables, threads)
-            with observing(seat.uuid, folder) as observed:
+            folder = job.write(Path(reports, str(number)), slot.variables, threads)
+            with observing(slot.uuid, folder) as usage:
                 said = launcher.run(folder)
         finally:
-            free.put(seat)
-        return read_outcome(job, folder, observed, said)
+            free.put(slot)
+        return read_outcome(job, folder, usage, said)
 
     with (
         tempfile.TemporaryDirectory(prefix="vendorbox-smoke-", ignore_cleanup_errors=True) as reports,
         Launcher(python, check_variables(python, root, jobs[0].settings), Path(reports)) as launcher,
-        ThreadPoolExecutor(len(seats)) as pool,
+        ThreadPoolExecutor(len(slots)) as pool,
     ):
         try:
             launcher.start_server(worth_preloading(jobs))

@@ -9,24 +9,24 @@ from vendorbox.smoke.settings import SmokeSettings
 
 
 @dataclass(frozen=True)
-class Seat:
+class Slot:
     """Where one check at a time runs."""
 
     uuid: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def seats_for(settings: SmokeSettings) -> list[Seat]:
+def slots_for(settings: SmokeSettings) -> list[Slot]:
     """With `--gpu` each has its card as cuda:0, and the others after it for the steps that need two."""
     devices = visible_devices(this_machine().driver) if settings.gpu else []
     if index := settings.device.partition(":")[2]:
-        cards = [Seat(device.uuid) for device in devices[int(index) :][:1]]
+        cards = [Slot(device.uuid) for device in devices[int(index) :][:1]]
     else:
         chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
         names = chosen.split(",")[: len(devices)] if chosen else list(map(str, range(len(devices))))
         cards = [
-            Seat(device.uuid, {"CUDA_VISIBLE_DEVICES": ",".join(names[place:] + names[:place])})
+            Slot(device.uuid, {"CUDA_VISIBLE_DEVICES": ",".join(names[place:] + names[:place])})
             for place, device in enumerate(devices)
         ]
-    cards = cards or [Seat()]
+    cards = cards or [Slot()]
     return [cards[number % len(cards)] for number in range(settings.jobs or len(cards))]

@@ -27,7 +27,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt
-from vendorbox.smoke.gpu_usage import Observed
+from vendorbox.smoke.gpu_usage import GpuUsage
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
 from vendorbox.smoke.verdict import Interruption, Outcome, read_outcome
 from vendorbox.support.files import read_text
@@ -167,7 +167,7 @@ class _Submission:
             time.sleep(1)
         ending = self.ending
         found = [
-            read_outcome(job, folder, Observed(), self._log(), ending if self._state != "COMPLETED" else None)
+            read_outcome(job, folder, GpuUsage(), self._log(), ending if self._state != "COMPLETED" else None)
             for job, folder in pairs
         ]
         return [each._replace(result=replace(each.result, partition=self._partition)) for each in found]

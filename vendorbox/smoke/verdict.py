@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
-from vendorbox.smoke.gpu_usage import Observed
+from vendorbox.smoke.gpu_usage import GpuUsage
 from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
@@ -34,13 +34,13 @@ class Interruption(NamedTuple):
 
 
 def read_outcome(
-    job: Job, folder: Path, observed: Observed, said: str, interruption: Interruption | None = None
+    job: Job, folder: Path, usage: GpuUsage, said: str, interruption: Interruption | None = None
 ) -> Outcome:
     """`said` is the output of whatever ran the check. It matters only if the check did not get to its end."""
     attempt = Attempt(job, folder / protocol.FIRST)
-    failures = {each.step: each for each in _failures(attempt, job, folder, observed, interruption)}
+    failures = {each.step: each for each in _failures(attempt, job, folder, usage, interruption)}
     first = next(iter(failures.values()), None)
-    memory = {**attempt.memory, "nvml_peak": observed.peak, "per_step": tuple(attempt.memory.get("per_step", ()))}
+    memory = {**attempt.memory, "nvml_peak": usage.peak, "per_step": tuple(attempt.memory.get("per_step", ()))}
     missing = first and first.cause == "missing-package" and re.search(r"No module named '?([\w.]+)", first.message)
     result = Result(
         job.box,
@@ -52,7 +52,7 @@ def read_outcome(
         torch=attempt.facts.get("torch"),
         seconds=round(attempt.facts.get("seconds", 0.0), 2),
         steps=tuple(_step(name, job, attempt, failures) for name in ["setup"] * ("setup" in failures) + job.steps),
-        warnings=(*attempt.warnings, *_about_files(attempt, first)),
+        warnings=(*attempt.warnings, *_file_warnings(attempt, first)),
         confinement=attempt.facts.get("confinement"),
         left_out=tuple(attempt.facts.get("left_out", ())),
         memory=Memory(**memory) if any(memory.values()) else None,
@@ -69,22 +69,22 @@ def read_outcome(
     return Outcome(result, attempt.facts.get("fingerprint"), attempt.facts.get("divergence"))
 
 
-def _about_files(attempt: Attempt, failure: Failure | None) -> Iterator[str]:
+def _file_warnings(attempt: Attempt, failure: Failure | None) -> Iterator[str]:
     if left_out := attempt.facts.get("left_out"):
-        yield f"it ran without {_some(left_out)}; list what it needs in the check's `copy`"
+        yield f"it ran without {_first_names(left_out)}; list what it needs in the check's `copy`"
     if refused := [path for path in attempt.refused if not (failure and path in failure.message)]:
-        yield f"tried to change {_some(refused)}, which was refused"
+        yield f"tried to change {_first_names(refused)}, which was refused"
     elif not failure and (line := refusal_in(attempt.output.splitlines(), attempt.facts.get("confinement"))):
         yield f"a write seems to have been refused: {one_line(line)}"
 
 
-def _some(names: Sequence[str]) -> str:
+def _first_names(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _failures(
-    attempt: Attempt, job: Job, folder: Path, observed: Observed, interruption: Interruption | None
+    attempt: Attempt, job: Job, folder: Path, usage: GpuUsage, interruption: Interruption | None
 ) -> list[Failure]:
     failures = list(attempt.failures)
     # Slurm signals every process of a job, and the check's own may be the first to hear.
@@ -93,9 +93,9 @@ def _failures(
     elif not attempt.is_complete:
         failures.append(Failure(attempt.last_step, *(interruption or ("crash", "the check's warden was stopped"))))
     if failures and (folder / protocol.BLOCKING).exists():
-        failures[-1] = _with_second_looks(failures[-1], job, folder)
-    if failures and failures[-1].cause == "timeout" and (observed.idle_seconds or 0) > _IDLE_SECONDS:
-        idle = f"; the GPU was idle for the last {observed.idle_seconds:.0f} s"
+        failures[-1] = _with_reruns(failures[-1], job, folder)
+    if failures and failures[-1].cause == "timeout" and (usage.idle_seconds or 0) > _IDLE_SECONDS:
+        idle = f"; the GPU was idle for the last {usage.idle_seconds:.0f} s"
         failures[-1] = replace(failures[-1], message=failures[-1].message + idle)
     if (
         not failures
@@ -111,7 +111,7 @@ def _reads_the_log(job: Job) -> bool:
     return job.check.kind == "command" and "finite" not in job.check.skip
 
 
-def _with_second_looks(failure: Failure, job: Job, folder: Path) -> Failure:
+def _with_reruns(failure: Failure, job: Job, folder: Path) -> Failure:
     """A kernel's assert shows later, on another line. Blocking launches find the line, and the CPU the value."""
     blocking, on_cpu = (
         next(iter(Attempt(job, folder / name).failures), None) for name in (protocol.BLOCKING, protocol.ON_CPU)

@@ -15,9 +15,9 @@ def copy_file(file: str | Path, copy: str | Path, *, owner_only: bool = False) -
     """With its mode and its time, by which bytecode and inventories know it. It never replaces a file."""
     status = os.stat(file)
     mode = stat.S_IMODE(status.st_mode) & (0o700 if owner_only else 0o777)
-    with open(file, "rb") as source, open(copy, "xb", opener=_open_for_owner) as twin:
+    with open(file, "rb") as source, open(copy, "xb", opener=_open_for_owner) as destination:
         try:
-            _copy_bytes(source, twin)
+            _copy_bytes(source, destination)
         except BaseException:
             os.unlink(copy)
             raise
@@ -38,11 +38,11 @@ def _open_for_owner(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _copy_bytes(source: BinaryIO, twin: BinaryIO) -> None:
+def _copy_bytes(source: BinaryIO, destination: BinaryIO) -> None:
     """Btrfs, XFS and ZFS can clone a range, and an NFS server can copy one. shutil asks for that only from 3.14."""
     if hasattr(os, "copy_file_range"):
         with suppress(OSError):
-            while os.copy_file_range(source.fileno(), twin.fileno(), _AT_ONCE):
+            while os.copy_file_range(source.fileno(), destination.fileno(), _AT_ONCE):
                 pass
-    shutil.copyfileobj(source, twin)  # from where that stopped
-    twin.flush()
+    shutil.copyfileobj(source, destination)  # from where that stopped
+    destination.flush()

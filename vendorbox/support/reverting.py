@@ -8,7 +8,7 @@ from typing import Any
 from vendorbox.support.files import decode
 
 
-class _Entangled(Exception):
+class _EditBuildsOnChange(Exception):
     pass
 
 
@@ -16,25 +16,25 @@ def without_change(before: bytes, after: bytes, edited: bytes) -> bytes | None:
     """`edited`, less the change from `before` to `after`. None if the edit builds on that change."""
     try:
         wanted = _values_without(_values(before), _values(after), _values(edited), depth=0)
-    except (_Entangled, tomllib.TOMLDecodeError):
+    except (_EditBuildsOnChange, tomllib.TOMLDecodeError):
         return None
     # An editor that had the file open may have saved it without the change.
     candidates = (_lines_without(before, after, edited), edited)
-    return next((text for text in candidates if _says(text, wanted)), None)
+    return next((text for text in candidates if _parses_to(text, wanted)), None)
 
 
 def _values(text: bytes) -> dict[str, Any]:
     return tomllib.loads(decode(text))
 
 
-def _says(text: bytes, wanted: dict[str, Any]) -> bool:
+def _parses_to(text: bytes, wanted: dict[str, Any]) -> bool:
     try:
-        return _filled(_values(text)) == _filled(wanted)
+        return _without_empty(_values(text)) == _without_empty(wanted)
     except tomllib.TOMLDecodeError:
         return False
 
 
-def _filled(document: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(document: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in document.items() if value not in ({}, None)}
 
 
@@ -47,7 +47,7 @@ def _values_without(before: Any, after: Any, edited: Any, depth: int) -> Any:
     if depth == 1:  # `boxes` and `targets` come and go with their entries
         before, after, edited = before or {}, after or {}, edited or {}
     if not all(isinstance(each, dict) for each in (before, after, edited)):
-        raise _Entangled
+        raise _EditBuildsOnChange
     values = {
         key: _values_without(before.get(key), after.get(key), edited.get(key), depth + 1)
         for key in {*before, *after, *edited}

@@ -28,7 +28,7 @@ class ChangedMeanwhile(VendorboxError):
 
 
 @dataclass(frozen=True)
-class _Calls(Step):
+class _Callbacks(Step):
     """Not in the journal, so a kill skips it."""
 
     on_failure: Callable[[], object] | None = None
@@ -80,10 +80,10 @@ class Undo:
 
     def on_failure(self, call: Callable[[], object]) -> None:
         """For what does no harm if a kill leaves it."""
-        self._steps.append((_Calls(on_failure=call), None))
+        self._steps.append((_Callbacks(on_failure=call), None))
 
     def on_success(self, call: Callable[[], object]) -> None:
-        self._steps.append((_Calls(on_success=call), None))
+        self._steps.append((_Callbacks(on_success=call), None))
 
     def watch(self, path: Path) -> None:
         """Call before a file is read that may then be written."""

@@ -14,19 +14,19 @@ _VARIABLE = r"""(?:getenv\(|environ(?:\.get\(|\[))\s*["'](\w+)["']"""
 _KNOWN_VARIABLES = re.compile(r"CUDA_?(HOME|PATH)|FORCE_CUDA|TORCH_CUDA_ARCH_LIST|MAX_JOBS|PATH|CC|CXX|\w*FLAGS")
 
 
-class Builds(NamedTuple):
+class SuggestedBuilds(NamedTuple):
     entries: list[str | dict[str, object]]  # as the manifest has them
     remarks: list[str]
 
 
-def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Module]) -> Builds:
+def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Module]) -> SuggestedBuilds:
     texts = {module.path: module.source.text for module in modules}
     declared: dict[str, list[str | None]] = {}
     for each in (each for each in extensions if not each.is_built_at_import):
         declared.setdefault(each.place.rpartition(":")[0], []).append(each.name)
     for path in (each for each, text in texts.items() if each.endswith("setup.py") and "cythonize(" in text):
         declared.setdefault(path, [None])
-    builds = Builds([], [])
+    builds = SuggestedBuilds([], [])
     chosen: list[str] = []
     for script in sorted(declared, key=lambda path: path.count("/")):
         if "create_extension" in texts[script]:

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.history import History
-from vendorbox.survey.declared.statements import Statements
+from vendorbox.survey.declared.statements import Declarations
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles
 
@@ -33,10 +33,10 @@ class Era:
         return self.torch is not None and Version(self.torch) < Version(version)
 
 
-def find_era(tree: RepoFiles, stated: Statements, modules: Sequence[Module]) -> Era:
+def find_era(repo: RepoFiles, stated: Declarations, modules: Sequence[Module]) -> Era:
     """Stated versions come first. The last change to the code is a poor clock, and the head commit a worse one."""
     clues = list(_stated(stated, modules))
-    changed = _last_change(tree)
+    changed = _last_change(repo)
     if changed:
         clues.append((_release_on(changed), f"its code was last changed on {changed}"))
     torch = clues[0][0] if clues else None
@@ -45,7 +45,7 @@ def find_era(tree: RepoFiles, stated: Statements, modules: Sequence[Module]) -> 
     return Era(torch, changed or released, tuple(said for _, said in clues))
 
 
-def _stated(stated: Statements, modules: Sequence[Module]) -> Iterator[tuple[str, str]]:
+def _stated(stated: Declarations, modules: Sequence[Module]) -> Iterator[tuple[str, str]]:
     if (said := stated.versions.get("torch")) and (version := _named_in(said.value)):
         yield version, f"{said.file} says torch{said.value}"
     for module in modules:
@@ -83,12 +83,12 @@ def _release_on(day: date) -> str:
     return max((version for when, version in dates.items() if when <= day.isoformat()), key=Version, default="0.1")
 
 
-def _last_change(tree: RepoFiles) -> date | None:
+def _last_change(repo: RepoFiles) -> date | None:
     """None for a plain folder, whose files have the dates of their copying."""
-    if (tree.top / ".git").exists():
-        seconds = History(Git(tree.top)).last_change_time("*.py") or 0
+    if (repo.top / ".git").exists():
+        seconds = History(Git(repo.top)).last_change_time("*.py") or 0
     else:
-        of_a_release = (name for name in tree.shallow if name == "PKG-INFO" or name.endswith(".dist-info/METADATA"))
-        seconds = int(max((os.path.getmtime(tree.top / name) for name in of_a_release), default=0))
+        of_a_release = (name for name in repo.shallow if name == "PKG-INFO" or name.endswith(".dist-info/METADATA"))
+        seconds = int(max((os.path.getmtime(repo.top / name) for name in of_a_release), default=0))
     day = datetime.fromtimestamp(min(seconds, 2**33), UTC).date()
     return day if day.year >= 2016 else None  # reproducible builds date everything 1980

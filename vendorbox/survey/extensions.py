@@ -20,11 +20,11 @@ class DeclaredExtension(NamedTuple):
     is_built_at_import: bool
 
 
-def find_extensions(tree: RepoFiles, modules: Sequence[Module]) -> list[DeclaredExtension]:
-    return [each for module in modules if tree.native for each in _extensions_in(module, tree)]
+def find_extensions(repo: RepoFiles, modules: Sequence[Module]) -> list[DeclaredExtension]:
+    return [each for module in modules if repo.native for each in _extensions_in(module, repo)]
 
 
-def _extensions_in(module: Module, tree: RepoFiles) -> Iterator[DeclaredExtension]:
+def _extensions_in(module: Module, repo: RepoFiles) -> Iterator[DeclaredExtension]:
     source = module.source
     if source.words.isdisjoint(("cpp_extension", "Extension", "create_extension")):
         return
@@ -35,7 +35,7 @@ def _extensions_in(module: Module, tree: RepoFiles) -> Iterator[DeclaredExtensio
         if len(arguments) > 1 and not source.line_at(found.start()).lstrip().startswith("def "):
             name = source.text[named[0].start + 1 : named[0].end - 1] if named[0].code.startswith('"') else None
             beside = [
-                each for each in tree.native if folder_of(module.path) == "." or each.startswith(folder_of(module.path))
+                each for each in repo.native if folder_of(module.path) == "." or each.startswith(folder_of(module.path))
             ]
             has_cuda = ".cu" in text or (
                 "Cpp" not in found[0] and ".pyx" not in text and any(each.endswith(".cu") for each in beside)

@@ -20,13 +20,13 @@ _CHECKED_VERSION = re.compile(r"""torch\.__version__\)? *(==|>=|\.startswith\() 
 _DETECTORS = {cure.id: cure.detect for cure in CURES.values() if cure.turned_on == BY_ADD}
 
 
-class Use(NamedTuple):
+class ImportUse(NamedTuple):
     module: str
     line: int
     is_optional: bool  # under `try` or `if`, or in a function
 
 
-class Class(NamedTuple):
+class ClassDefinition(NamedTuple):
     name: str
     bases: tuple[str, ...]  # their last names
 
@@ -36,8 +36,8 @@ class Module:
     path: str
     source: SourceText
     is_script: bool
-    uses: tuple[Use, ...]
-    classes: tuple[Class, ...]
+    uses: tuple[ImportUse, ...]
+    classes: tuple[ClassDefinition, ...]
 
     def lines_needing(self, detect: Detector) -> list[int]:
         return sorted({self.source.line_of(edit.start) for edit in detect(self.source) if edit.certain})
@@ -76,23 +76,23 @@ class Module:
         return None
 
 
-def read_module(tree: RepoFiles, path: str) -> Module | None:
-    source = SourceText(tree.read(path))
+def read_module(repo: RepoFiles, path: str) -> Module | None:
+    source = SourceText(repo.read(path))
     code = "\n" + source.code
     if not source.words.isdisjoint(("print", "exec", "except")) and (found := _PYTHON_2.search(code)):
-        tree.note(f"{path}:{source.line_of(found.end() - 1)}", "skipped, since it is Python 2")
+        repo.note(f"{path}:{source.line_of(found.end() - 1)}", "skipped, since it is Python 2")
         return None
     classes = [
-        Class(name, tuple(base.strip().rpartition(".")[2] for base in bases.split(",")))
+        ClassDefinition(name, tuple(base.strip().rpartition(".")[2] for base in bases.split(",")))
         for name, bases in _CLASS.findall(code)
     ]
     return Module(path, source, is_script(path, source), tuple(_uses(source)), tuple(classes))
 
 
-def _uses(source: SourceText) -> Iterator[Use]:
+def _uses(source: SourceText) -> Iterator[ImportUse]:
     line, counted = 1, 0
     for statement in source.imports:
         line, counted = line + source.text.count("\n", counted, statement.start), statement.start
         is_optional = statement.start > 0 and source.code[statement.start - 1] != "\n"
         for name, _ in statement.names:
-            yield Use(f"{statement.module}.{name}" if statement.module else name, line, is_optional)
+            yield ImportUse(f"{statement.module}.{name}" if statement.module else name, line, is_optional)

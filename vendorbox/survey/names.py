@@ -65,7 +65,7 @@ def known_distributions() -> frozenset[str]:
     return frozenset(name for names in _table()["imports"].values() for name in names)
 
 
-def is_stranger(name: str) -> bool:
+def is_unrelated_namesake(name: str) -> bool:
     return name in _table()["strangers"]
 
 

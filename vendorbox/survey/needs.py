@@ -8,11 +8,11 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey import names
-from vendorbox.survey.declared.statements import Declared, Statements
+from vendorbox.survey.declared.statements import Declarations, DeclaredPackage
 from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import folder_of
-from vendorbox.survey.roots import Layout
+from vendorbox.survey.roots import ImportLayout
 
 
 class Need(enum.IntEnum):
@@ -27,7 +27,7 @@ class Dependency:
     need: Need
     place: str  # FILE:LINE of one import
     providers: tuple[str, ...]  # none if that is not known
-    declared: Declared | None
+    declared: DeclaredPackage | None
 
     def requirement(self, present: Iterable[str] = ()) -> Requirement:
         """A pin is evidence of the repo's era, and binds nobody. Only a lower bound stays."""
@@ -44,7 +44,7 @@ class Dependency:
 
 
 def find_dependencies(
-    modules: Sequence[Module], layout: Layout, roots: Sequence[str], stated: Statements, built: Iterable[str]
+    modules: Sequence[Module], layout: ImportLayout, roots: Sequence[str], stated: Declarations, built: Iterable[str]
 ) -> list[Dependency]:
     own = {*layout.top_level(roots), *built, ""}
     modules = [each for each in modules if not each.path.endswith("setup.py")]
@@ -77,12 +77,12 @@ def find_dependencies(
     return [found[key] for key in sorted(found)]
 
 
-def dependency_for(module: str, stated: Statements, need: Need = Need.REQUIRED, place: str = "") -> Dependency:
+def dependency_for(module: str, stated: Declarations, need: Need = Need.REQUIRED, place: str = "") -> Dependency:
     """It never guesses: a distribution comes from the table, or from the repo's own files."""
     providers = names.providers_of(module)
     name = next((each for each in providers if each in stated.packages), None)
     if not providers:
         name = names.declared_provider(module, stated.packages)
-        is_trusted = name and (stated.packages[name].requirement.url or not names.is_stranger(name))
+        is_trusted = name and (stated.packages[name].requirement.url or not names.is_unrelated_namesake(name))
         providers = (name,) if name and is_trusted else ()
     return Dependency(module.partition(".")[0], need, place, providers, stated.packages[name] if name else None)

@@ -39,13 +39,13 @@ class HandWiring:
         self.roots: dict[str, list[str]] = defaultdict(list)  # those that the lab puts on the path, by box
         self._edits: list[WiringLine] = []
         self._imports: list[tuple[str, int, str, str]] = []  # file, line, text and module
-        tree = list_repo_files(root)
-        self._own = [path for path in tree.python if self._is_labs(path)]
+        repo = list_repo_files(root)
+        self._own = [path for path in repo.python if self._is_labs(path)]
         for path in self._own:
-            self._read_python(tree, path)
-        for path in tree.shallow:
+            self._read_python(repo, path)
+        for path in repo.shallow:
             if path.endswith(_OTHER_SCRIPTS) and self._is_labs(path):
-                self._read_as_text(path, tree.read(path))
+                self._read_as_text(path, repo.read(path))
 
     def lines(self, top_level: Mapping[str, Collection[str]]) -> list[WiringLine]:
         """`top_level` are the names that each box offers."""
@@ -59,8 +59,8 @@ class HandWiring:
     def _is_labs(self, path: str) -> bool:
         return not any((self._root / path).is_relative_to(folder) for folder in self._boxes.values())
 
-    def _read_python(self, tree: RepoFiles, path: str) -> None:
-        text = tree.read(path)
+    def _read_python(self, repo: RepoFiles, path: str) -> None:
+        text = repo.read(path)
         try:
             with warnings.catch_warnings(action="ignore"):  # of old escape sequences
                 script = _Script(ast.parse(text))
@@ -69,7 +69,7 @@ class HandWiring:
             self._read_as_text(path, text)
             return
         found = [
-            WiringLine(path, statement.lineno, _source(text, statement), "path", boxes)
+            WiringLine(path, statement.lineno, _one_line_source(text, statement), "path", boxes)
             for statement, spellings in added
             if (boxes := self._boxes_in(spellings))
         ]
@@ -77,9 +77,11 @@ class HandWiring:
         tidying = script.tidying() if found else []
         self._edits += [
             *found,
-            *(WiringLine(path, each.lineno, _source(text, each), "tidy", reached) for each in tidying),
+            *(WiringLine(path, each.lineno, _one_line_source(text, each), "tidy", reached) for each in tidying),
         ]
-        self._imports += [(path, each.lineno, _source(text, each), module) for each, module in script.imports()]
+        self._imports += [
+            (path, each.lineno, _one_line_source(text, each), module) for each, module in script.imports()
+        ]
 
     def _read_as_text(self, path: str, text: str) -> None:
         for number, line in enumerate(text.splitlines(), 1):
@@ -199,5 +201,5 @@ def _added_by(node: ast.AST, helpers: Collection[str]) -> ast.expr | None:
     return None
 
 
-def _source(text: str, node: ast.stmt) -> str:
+def _one_line_source(text: str, node: ast.stmt) -> str:
     return " ".join(line.strip() for line in text.split("\n")[node.lineno - 1 : node.end_lineno])

@@ -48,46 +48,46 @@ class RepoFiles:
 
 
 def list_repo_files(top: Path) -> RepoFiles:
-    tree = RepoFiles(top.resolve())
-    _walk(tree, "", 0)
-    for names in (tree.python, tree.native, tree.shallow):
+    repo = RepoFiles(top.resolve())
+    _walk(repo, "", 0)
+    for names in (repo.python, repo.native, repo.shallow):
         names.sort(key=lambda name: (name.count("/"), name))
-    return tree
+    return repo
 
 
-def _walk(tree: RepoFiles, folder: str, depth: int) -> int:
+def _walk(repo: RepoFiles, folder: str, depth: int) -> int:
     """Gives how many entries it has passed since the last code."""
     barren = 0
     try:
-        with os.scandir(tree.top / folder) as entries:
+        with os.scandir(repo.top / folder) as entries:
             for entry in entries:
-                code_so_far = len(tree.python) + len(tree.native)
-                barren += 1 + _visit(tree, entry, folder + entry.name, depth)
-                barren *= code_so_far == len(tree.python) + len(tree.native)
-                if barren > _MOST_BARREN_ENTRIES and depth and not os.path.exists(tree.top / folder / "__init__.py"):
-                    tree.note(folder, "the rest is skipped, since it looks like data")
+                code_so_far = len(repo.python) + len(repo.native)
+                barren += 1 + _visit(repo, entry, folder + entry.name, depth)
+                barren *= code_so_far == len(repo.python) + len(repo.native)
+                if barren > _MOST_BARREN_ENTRIES and depth and not os.path.exists(repo.top / folder / "__init__.py"):
+                    repo.note(folder, "the rest is skipped, since it looks like data")
                     return 0
     except OSError as error:
-        tree.note(folder, f"skipped, since it cannot be read: {error.strerror}")
+        repo.note(folder, f"skipped, since it cannot be read: {error.strerror}")
     return barren
 
 
-def _visit(tree: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> int:
+def _visit(repo: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> int:
     if entry.name.startswith(".") or entry.name in _NEVER_READ:
         return 0
-    if entry.is_symlink() and not tree.holds(name):
+    if entry.is_symlink() and not repo.holds(name):
         if depth <= 2:
-            tree.note(name, "skipped, since it is a link to a folder or out of the repo")
+            repo.note(name, "skipped, since it is a link to a folder or out of the repo")
     elif entry.is_dir():
         is_environment = any(os.path.exists(f"{entry.path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
-        return 0 if is_environment or depth >= _DEEPEST else _walk(tree, f"{name}/", depth + 1)
+        return 0 if is_environment or depth >= _DEEPEST else _walk(repo, f"{name}/", depth + 1)
     elif entry.is_file():
         if name.endswith(".py"):
-            tree.python.append(name)
+            repo.python.append(name)
         elif name.endswith(NATIVE_SUFFIXES):
-            tree.native.append(name)
+            repo.native.append(name)
         if depth <= 2:
-            tree.shallow.append(name)
+            repo.shallow.append(name)
     return 0
 
 

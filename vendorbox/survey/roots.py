@@ -10,12 +10,12 @@ from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
 
 
-class Layout:
-    def __init__(self, tree: RepoFiles) -> None:
+class ImportLayout:
+    def __init__(self, repo: RepoFiles) -> None:
         self.names_in: dict[str, set[str]] = defaultdict(set)  # what can be imported from each folder
         self.holders: dict[str, set[str]] = defaultdict(set)  # and the reverse
-        self.packages = {folder_of(path) for path in tree.python if path.endswith("__init__.py")}
-        for path in tree.python:
+        self.packages = {folder_of(path) for path in repo.python if path.endswith("__init__.py")}
+        for path in repo.python:
             folder, name = folder_of(path), path.rpartition("/")[2].removesuffix(".py")
             while name not in self.names_in[folder]:
                 self.names_in[folder].add(name)
@@ -28,7 +28,9 @@ class Layout:
         return sorted(found - {"setup", "__init__", "__main__", "conftest"})
 
 
-def find_roots(tree: RepoFiles, layout: Layout, modules: Sequence[Module], declared: Collection[str]) -> list[str]:
+def find_roots(
+    repo: RepoFiles, layout: ImportLayout, modules: Sequence[Module], declared: Collection[str]
+) -> list[str]:
     stated = list(dict.fromkeys(_on_search_path(layout, modules)))
     votes = Counter(_where_imports_resolve(layout, modules, [".", *stated], declared))
     others = [*stated, *(folder for folder, _ in votes.most_common())]
@@ -38,14 +40,14 @@ def find_roots(tree: RepoFiles, layout: Layout, modules: Sequence[Module], decla
     has_code_at_top = any(
         name not in others
         and not is_beside_the_library(name)
-        and (name in layout.packages or f"{name}.py" in tree.python)
+        and (name in layout.packages or f"{name}.py" in repo.python)
         for name in layout.top_level(["."])
     )
     roots: list[str] = ["."] if is_top_used or has_code_at_top or not others else []
     for folder in others:
         shared = sorted(set(layout.top_level([folder])).intersection(layout.top_level(roots)))
         if shared and folder not in stated:
-            tree.note(
+            repo.note(
                 folder, f"it has its own `{shared[0]}`; to import from it too, add a second box with --root {folder}"
             )
         else:
@@ -53,7 +55,7 @@ def find_roots(tree: RepoFiles, layout: Layout, modules: Sequence[Module], decla
     return roots
 
 
-def _on_search_path(layout: Layout, modules: Sequence[Module]) -> Iterator[str]:
+def _on_search_path(layout: ImportLayout, modules: Sequence[Module]) -> Iterator[str]:
     for module in modules:
         for strings, ups in module.search_paths():
             relative = "/".join([*[".."] * (ups or 0), *(each.strip("/") for each in strings)])
@@ -67,7 +69,7 @@ def _on_search_path(layout: Layout, modules: Sequence[Module]) -> Iterator[str]:
 
 
 def _where_imports_resolve(
-    layout: Layout, modules: Sequence[Module], roots: list[str], declared: Collection[str]
+    layout: ImportLayout, modules: Sequence[Module], roots: list[str], declared: Collection[str]
 ) -> Iterator[str]:
     """A folder for each import that is not found from the roots so far, and yet is the repo's own."""
     resolved = {name for root in roots for name in layout.names_in.get(root, ())}
@@ -89,7 +91,7 @@ def _where_imports_resolve(
                 yield folder
 
 
-def _has_only_a_wrapper(layout: Layout, modules: Sequence[Module]) -> bool:
+def _has_only_a_wrapper(layout: ImportLayout, modules: Sequence[Module]) -> bool:
     own = [name for name in layout.top_level(["."]) if not is_beside_the_library(name)]
     is_imported = any(use.module.partition(".")[0] in own for module in modules for use in module.uses)
     return len(own) == 1 and own[0] in layout.names_in and own[0] not in layout.packages and not is_imported

@@ -10,9 +10,9 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
-from vendorbox.survey.builds import Builds, find_builds
+from vendorbox.survey.builds import SuggestedBuilds, find_builds
 from vendorbox.survey.declared.files import read_declared
-from vendorbox.survey.declared.statements import Statements
+from vendorbox.survey.declared.statements import Declarations
 from vendorbox.survey.era import Era, find_era
 from vendorbox.survey.extensions import DeclaredExtension, find_extensions
 from vendorbox.survey.licence import find_licence
@@ -20,7 +20,7 @@ from vendorbox.survey.models import FoundModel, find_models
 from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.survey.roots import Layout, find_roots
+from vendorbox.survey.roots import ImportLayout, find_roots
 
 
 class SilentUse(NamedTuple):
@@ -35,13 +35,13 @@ class SilentUse(NamedTuple):
 class Survey:
     roots: Sequence[str]
     top_level: Sequence[str]
-    stated: Statements
+    stated: Declarations
     dependencies: Sequence[Dependency]
     era: Era
     cures: Mapping[str, Sequence[str]]  # exact ones that the code is sure to need, each with its places
     silent: Sequence[SilentUse]
     extensions: Sequence[DeclaredExtension]
-    builds: Builds
+    builds: SuggestedBuilds
     licence: str | None
     models: Sequence[FoundModel]
     notes: Sequence[str]
@@ -73,11 +73,11 @@ class Survey:
 
 def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     """`roots` are found if none are given."""
-    tree = list_repo_files(folder)
-    stated, layout = read_declared(tree), Layout(tree)
-    modules = [module for path in tree.python if (module := read_module(tree, path))]
-    roots = [Path(root).as_posix() for root in roots] or find_roots(tree, layout, modules, stated.packages)
-    era, extensions = find_era(tree, stated, modules), find_extensions(tree, modules)
+    repo = list_repo_files(folder)
+    stated, layout = read_declared(repo), ImportLayout(repo)
+    modules = [module for path in repo.python if (module := read_module(repo, path))]
+    roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
+    era, extensions = find_era(repo, stated, modules), find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
     return Survey(
         roots,
@@ -89,9 +89,9 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         _silent_uses(modules, era),
         extensions,
         find_builds(extensions, modules),
-        find_licence(tree),
+        find_licence(repo),
         find_models(modules, [root for root in roots if root == "." or root not in layout.packages] or roots),
-        list(dict.fromkeys(tree.notes)),
+        list(dict.fromkeys(repo.notes)),
     )
 
 

@@ -30,7 +30,7 @@ from vendorbox.sources.git.vendored import Borrowed, Holdings, pin_as_found
 from vendorbox.support.undo import Undo
 from vendorbox.survey.path_edits import HandWiring, WiringLine
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.survey.roots import Layout
+from vendorbox.survey.roots import ImportLayout
 from vendorbox.survey.survey import Survey, survey
 from vendorbox.workflows.add.command import without_login
 
@@ -80,7 +80,7 @@ def adopt(project: Project, named: Sequence[Path], options: Options, *, move: bo
         synced = _survey_and_sync(project, manifest, new, wiring.roots, options, undo) if new else None
         manifest = synced.locked.manifest if synced else manifest
         offered = {
-            name: Layout(list_repo_files(_folder_of(project, manifest, name))).top_level(box.roots)
+            name: ImportLayout(list_repo_files(_folder_of(project, manifest, name))).top_level(box.roots)
             for name, box in manifest.boxes.items()
         }
         return Adopted(new, wiring.lines(offered), synced)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from vendorbox.diagnosis.names import Missing
+from vendorbox.diagnosis.names import MissingName
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +17,7 @@ class Rule:
     near: str = ""  # must be found in the same traceback, or in the lines around
     unless: str = ""  # must not be found there
     site: str = ""  # must be found between the innermost frame and the line's end
-    name: Callable[[Missing], bool] | None = None  # must hold for the wording's groups `owner`, `name` and `file`
+    name: Callable[[MissingName], bool] | None = None  # must hold for the wording's groups `owner`, `name` and `file`
     compiler: bool = False  # the line must be a compiler's error
     explains: str = ""  # even as a warning it counts, if the next failure reads like this
     grave: bool = False  # even as a warning it counts, if the log shows nothing after it

@@ -42,11 +42,11 @@ def reaching(role: str) -> Iterator[None]:
     except UvError as error:
         address = address_of(role)
         if address and not error.is_conflict and f"/{role.removeprefix('pytorch/')}/" in error.reason:
-            raise _silent(address, error) from None
+            raise _no_answer_error(address, error) from None
         raise
 
 
-def _silent(address: str, error: UvError) -> VendorboxError:
+def _no_answer_error(address: str, error: UvError) -> VendorboxError:
     return VendorboxError(
         f"PyTorch's index does not answer at {address}\n  {error.reason.splitlines()[-1].strip()}",
         hint='set VENDORBOX_TORCH_INDEX to a mirror of it. To take torch from PyPI, write torch-index = "pypi"',

@@ -17,7 +17,7 @@ from vendorbox.support.urls import without_credentials
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedPackage:
     package: Package
     addresses: Mapping[str, str]  # by file name; they never reach the lock
 
@@ -51,7 +51,7 @@ def compile_requirements(
     source: PinnedIndex | None = None,
     prefer: Iterable[Package] = (),
     env: process.Variables | None = None,
-) -> dict[str, Resolved]:
+) -> dict[str, ResolvedPackage]:
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
         scratch = Path(folder)
         inputs, output = (
@@ -75,7 +75,7 @@ def compile_requirements(
     return resolved
 
 
-def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> Resolved:
+def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackage:
     name, version = entry["name"], entry.get("version")
     if "directory" in entry:
         raise VendorboxError(
@@ -84,7 +84,7 @@ def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> Resolved:
         )
     if vcs := entry.get("vcs"):
         url = f"git+{without_credentials(vcs['url'])}@{vcs['commit-id']}{_subdirectory(vcs)}"
-        return Resolved(Package(name, version, index=None, url=url), {})
+        return ResolvedPackage(Package(name, version, index=None, url=url), {})
     files, addresses = [], {}
     for file in [*entry.get("wheels", ()), *(entry[key] for key in ("sdist", "archive") if key in entry)]:
         address = file.get("url") or (base / file["path"]).resolve().as_uri()
@@ -97,8 +97,8 @@ def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> Resolved:
     if "archive" in entry:
         url = without_credentials(addresses[files[0].name]) + _subdirectory(entry["archive"])
         url = url.replace(f"{root.as_uri()}/", "file://${PROJECT_ROOT}/", 1)  # uv fills it in again
-        return Resolved(Package(name, version, index=None, url=url, files=tuple(files)), addresses)
-    return Resolved(Package(name, version, files=tuple(files)), addresses)
+        return ResolvedPackage(Package(name, version, index=None, url=url, files=tuple(files)), addresses)
+    return ResolvedPackage(Package(name, version, files=tuple(files)), addresses)
 
 
 def _subdirectory(source: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from vendorbox.project.tables import Table
 
 
 @dataclass(frozen=True)
-class Setup:
+class SetupScript:
     setup: str
     args: tuple[str, ...]
     env: Mapping[str, str]
@@ -18,7 +18,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedExtension:
     module: str
     sources: tuple[str, ...]
     include: tuple[str, ...]
@@ -30,8 +30,8 @@ class Listed:
 
 @dataclass(frozen=True)
 class Build:
-    setups: tuple[Setup, ...]
-    listed: tuple[Listed, ...]
+    setups: tuple[SetupScript, ...]
+    listed: tuple[ListedExtension, ...]
     at_import: bool  # the box compiles by itself, and needs only the toolchain
 
 
@@ -76,7 +76,7 @@ def parse_build(table: Table) -> Build | None:
     return Build(tuple(setups), tuple(listed), at_import) if setups or listed or at_import else None
 
 
-def _setup(table: Table) -> Setup:
+def _setup(table: Table) -> SetupScript:
     table.allow(["setup", "args", "env", "skip", "module", "at-import"])
     script, variables = path_inside(table, "setup", table.need("setup", str), "the box"), table.table("env")
     if not script.endswith(".py"):
@@ -85,10 +85,10 @@ def _setup(table: Table) -> Setup:
     for name in (each for each in variables.values if not each.isidentifier()):
         raise variables.error(name, "is not a variable's name", 'write env = { NAME = "value" }')
     env = {name: variables.need(name, str) for name in variables.values}
-    return Setup(script, table.strings("args"), env, table.strings("skip"))
+    return SetupScript(script, table.strings("args"), env, table.strings("skip"))
 
 
-def _listed(table: Table) -> Listed:
+def _listed(table: Table) -> ListedExtension:
     table.allow(["module", "sources", "include", "flags", "libraries", "cuda"])
     module, cuda = table.need("module", str), table.table("cuda")
     cuda.allow(["sources", "flags"])
@@ -96,7 +96,7 @@ def _listed(table: Table) -> Listed:
         raise table.error("module", f"is not a module's name: {module!r}", 'give it as it is imported: "ops._C"')
     if not (table.strings("sources") or cuda.strings("sources")):
         raise table.error("sources", "is missing", 'add sources = ["csrc/*.cpp", "csrc/*.cu"]')
-    return Listed(
+    return ListedExtension(
         module,
         _paths(table, "sources", "the box"),
         table.strings("include"),

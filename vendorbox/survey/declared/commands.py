@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from vendorbox.survey import names
 from vendorbox.survey.declared.lines import NAME, read_conda_line, read_pip_line
-from vendorbox.survey.declared.statements import Statements
+from vendorbox.survey.declared.statements import Declarations
 
 INSTALL = re.compile(
     r"(?<![\w-])(pip[\d.]*|conda|mamba|micromamba)(?: +-[-\w]+)* +(install|create)(?![\w-])([^`&;|#\n]*)"
@@ -58,7 +58,7 @@ def logical_lines(text: str) -> list[str]:
     return re.sub(r"\\[ \t]*\r?\n", " ", text).splitlines()
 
 
-def read_arguments(arguments: str, found: Statements, include: Include, *, is_conda: bool = False) -> None:
+def read_arguments(arguments: str, found: Declarations, include: Include, *, is_conda: bool = False) -> None:
     """What follows `pip install`. An index is only ever evidence of the CUDA version."""
     words = _words(arguments)
     for word in words:
@@ -84,13 +84,13 @@ def _words(arguments: str) -> Iterator[str]:
     return (word.rstrip(".,:)") or word for word in words)
 
 
-def read_commands(text: str, found: Statements, include: Include) -> None:
+def read_commands(text: str, found: Declarations, include: Include) -> None:
     for line in logical_lines(text):
         for program, _, arguments in INSTALL.findall(line):
             read_arguments(arguments, found, include, is_conda=not program.startswith("pip"))
 
 
-def read_dockerfile(text: str, found: Statements, include: Include) -> None:
+def read_dockerfile(text: str, found: Declarations, include: Include) -> None:
     text = re.sub(r"(?m)^[ \t]*#.*\n", "", text)
     values = dict(re.findall(r"(?im)^\s*(?:ARG|ENV)\s+(\w+)[= ]\"?([\w.+-]+)", text))
     text = re.sub(r"\$\{?(\w+)\}?", lambda each: values.get(each[1], each[0]), text)
@@ -103,7 +103,7 @@ def read_dockerfile(text: str, found: Statements, include: Include) -> None:
         found.state_cuda_tag(tag)
 
 
-def read_readme(text: str, found: Statements, include: Include) -> None:
+def read_readme(text: str, found: Declarations, include: Include) -> None:
     text = "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())  # or searching is quadratic
     read_commands(text, found, include)
     for name, subject in (

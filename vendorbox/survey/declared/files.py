@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 
 from vendorbox.survey.declared import commands, packaging_files
-from vendorbox.survey.declared.lists import Lists
-from vendorbox.survey.declared.statements import Statements
+from vendorbox.survey.declared.lists import ListReader
+from vendorbox.survey.declared.statements import Declarations
 from vendorbox.survey.repo_files import RepoFiles
 
-Reader = Callable[[str, Statements, Lists], None]
+Reader = Callable[[str, Declarations, ListReader], None]
 
-# The most exact kinds come first. None is for a list, which `Lists` reads.
+# The most exact kinds come first. None is for a list, which `ListReader` reads.
 _READERS: dict[str, Reader | None] = {
     r"(.*[-_.])?(requi?re?ments?|reqs|deps|dependencies)([-_.].*)?\.(txt|in|pip)|requirements|spec-file\.txt": None,
     r".*(env|conda|require|dep).*\.ya?ml|conda.*\.txt": None,
@@ -33,10 +33,10 @@ _FOR_DEVELOPMENT = re.compile(
 )
 
 
-def read_declared(tree: RepoFiles) -> Statements:
-    found = Statements(tree)
-    lists = Lists(found)
-    files = [(kind, name) for name in tree.shallow if (kind := _kind_of(name)) is not None]
+def read_declared(repo: RepoFiles) -> Declarations:
+    found = Declarations(repo)
+    lists = ListReader(found)
+    files = [(kind, name) for name in repo.shallow if (kind := _kind_of(name)) is not None]
     at_top = [
         (kind, name)
         for kind, name in files
@@ -58,9 +58,9 @@ def read_declared(tree: RepoFiles) -> Statements:
     return found
 
 
-def read_one_file(tree: RepoFiles, name: str) -> Statements:
-    found = Statements(tree)
-    _read(name, _kind_of(name) or 0, found, Lists(found))
+def read_one_file(repo: RepoFiles, name: str) -> Declarations:
+    found = Declarations(repo)
+    _read(name, _kind_of(name) or 0, found, ListReader(found))
     return found
 
 
@@ -77,9 +77,9 @@ def _is_optional(name: str) -> bool:
     return not name.endswith("METADATA") and _FOR_DEVELOPMENT.search(name.lower()) is not None
 
 
-def _read(name: str, kind: int, found: Statements, lists: Lists) -> None:
+def _read(name: str, kind: int, found: Declarations, lists: ListReader) -> None:
     if reader := list(_READERS.values())[kind]:
         found.file = name
-        reader(found.tree.read(name), found, lists)
+        reader(found.repo.read(name), found, lists)
     else:
         lists.read(name)

@@ -7,7 +7,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey import names
-from vendorbox.survey.declared.statements import Statements, loose_specifier
+from vendorbox.survey.declared.statements import Declarations, loose_specifier
 
 NAME = r"[A-Za-z0-9_][\w.-]*"
 
@@ -22,7 +22,7 @@ _ARCHIVE = re.compile(r"([A-Za-z][\w.-]*?)-(\d[^-]*?)(?:-.*\.whl|\.tar\.gz|\.zip
 _SIGNS = str.maketrans({"≥": ">=", "≤": "<=", "\uff1d": "=", "\ufeff": "", "\u200b": ""})
 
 
-def read_pip_line(line: str, found: Statements) -> bool:
+def read_pip_line(line: str, found: Declarations) -> bool:
     """False if it names no one package."""
     if len(line) > _LONGEST_LINE:
         return False
@@ -46,7 +46,7 @@ def read_pip_line(line: str, found: Statements) -> bool:
     return True
 
 
-def read_conda_line(line: str, found: Statements) -> bool:
+def read_conda_line(line: str, found: Declarations) -> bool:
     spec = _CONDA.fullmatch(" ".join(line.split()))
     if spec is None:
         return False
@@ -60,7 +60,7 @@ def read_conda_line(line: str, found: Statements) -> bool:
     return names.is_conda_system(name, build) or _add(name, loose_specifier(version), found)
 
 
-def _add(name: str, specifier: SpecifierSet, found: Statements, url: str | None = None) -> bool:
+def _add(name: str, specifier: SpecifierSet, found: Declarations, url: str | None = None) -> bool:
     try:
         requirement = Requirement(name)
     except InvalidRequirement:
@@ -70,7 +70,7 @@ def _add(name: str, specifier: SpecifierSet, found: Statements, url: str | None 
     return True
 
 
-def _read_address(url: str, found: Statements) -> bool:
+def _read_address(url: str, found: Declarations) -> bool:
     if conda := _CONDA_FILE.search(url):
         return read_conda_line("=".join(conda.groups()), found)
     egg, archive = (

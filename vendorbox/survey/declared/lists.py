@@ -5,7 +5,7 @@ import re
 from vendorbox.survey import names
 from vendorbox.survey.declared.commands import INSTALL, logical_lines, read_arguments, read_commands
 from vendorbox.survey.declared.lines import NAME, read_conda_line, read_pip_line
-from vendorbox.survey.declared.statements import Statements
+from vendorbox.survey.declared.statements import Declarations
 from vendorbox.survey.repo_files import folder_of, join_within_repo
 
 _MOST_ALIASES = 20
@@ -13,17 +13,17 @@ _MOST_INCLUDES = 200
 _HEADING = re.compile(r"Package\s+Version.*|[-=\s]+|@EXPLICIT|\[.*\]|`{3}\w*|.*:")
 
 
-class Lists:
+class ListReader:
     """Reads each file once, so that a cycle of includes ends."""
 
-    def __init__(self, found: Statements) -> None:
+    def __init__(self, found: Declarations) -> None:
         self._found = found
         self._seen: set[str] = set()
 
     def include(self, written: str) -> None:
         found, asker = self._found, self._found.file
         candidates = (join_within_repo(folder, written) for folder in (folder_of(asker), "."))
-        name = next((each for each in candidates if each and found.tree.holds(each)), None)
+        name = next((each for each in candidates if each and found.repo.holds(each)), None)
         if name is None or len(self._seen) > _MOST_INCLUDES:
             found.note(f"{written} is not read, since it is not a file of the repo's")
             return
@@ -33,7 +33,7 @@ class Lists:
     def read(self, name: str) -> None:
         if name not in self._seen:
             self._seen.add(name)
-            self._found.file, text = name, self._found.tree.read(name)
+            self._found.file, text = name, self._found.repo.read(name)
             if re.search(r"(?m)^dependencies\s*:", text):
                 self._read_environment(text)
             elif not name.endswith((".yml", ".yaml")):

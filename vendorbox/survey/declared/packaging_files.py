@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from vendorbox.survey.declared.lines import read_pip_line
-from vendorbox.survey.declared.lists import Lists
-from vendorbox.survey.declared.statements import Statements
+from vendorbox.survey.declared.lists import ListReader
+from vendorbox.survey.declared.statements import Declarations
 
 _MOST_STEPS = 50_000
 
 
-def read_setup_py(text: str, found: Statements, lists: Lists) -> None:
+def read_setup_py(text: str, found: Declarations, lists: ListReader) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            values = _Values(ast.parse(text))
+            values = _SetupArguments(ast.parse(text))
         for line in values.of("install_requires"):
             _read_or_include(line, found, lists)
         found.state("python", ",".join(values.of("python_requires")))
@@ -38,7 +38,7 @@ def read_setup_py(text: str, found: Statements, lists: Lists) -> None:
         )
 
 
-def _read_or_include(line: str, found: Statements, lists: Lists) -> None:
+def _read_or_include(line: str, found: Declarations, lists: ListReader) -> None:
     """A file's name among the strings stands for the code that reads that file."""
     if re.fullmatch(r"[\w./-]+\.(txt|in)", line):
         lists.include(line)
@@ -46,14 +46,14 @@ def _read_or_include(line: str, found: Statements, lists: Lists) -> None:
         lists.read_requirements(line)
 
 
-def _read_optional(lines: list[str], found: Statements, lists: Lists) -> None:
+def _read_optional(lines: list[str], found: Declarations, lists: ListReader) -> None:
     before, found.is_optional = found.is_optional, True
     for line in lines:
         _read_or_include(line, found, lists)
     found.is_optional = before
 
 
-class _Values:
+class _SetupArguments:
     """The strings that can flow into an argument of `setup`, by whichever branch."""
 
     def __init__(self, module: ast.Module) -> None:
@@ -122,7 +122,7 @@ def _flows(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
             )
 
 
-def read_setup_cfg(text: str, found: Statements, lists: Lists) -> None:
+def read_setup_cfg(text: str, found: Declarations, lists: ListReader) -> None:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
@@ -136,7 +136,7 @@ def read_setup_cfg(text: str, found: Statements, lists: Lists) -> None:
         _read_optional(list(parser["options.extras_require"].values()), found, lists)
 
 
-def read_toml(text: str, found: Statements, lists: Lists) -> None:
+def read_toml(text: str, found: Declarations, lists: ListReader) -> None:
     """PEP 621's tables, Poetry's, and a Pipfile's."""
     try:
         document = tomllib.loads(text)
@@ -155,7 +155,7 @@ def read_toml(text: str, found: Statements, lists: Lists) -> None:
         found.note(f"not all of it is read: {error}")
 
 
-def _read_table_entry(name: str, wanted: Any, found: Statements, lists: Lists) -> None:
+def _read_table_entry(name: str, wanted: Any, found: Declarations, lists: ListReader) -> None:
     fields = wanted if isinstance(wanted, dict) else {"version": wanted if isinstance(wanted, str) else ""}
     version = re.sub(r"^(\^|~(?!=))", ">=", fields.get("version", "")).removeprefix("*")
     line = f"{name} @ git+{fields['git']}" if "git" in fields else f"{name} {version}"
@@ -165,7 +165,7 @@ def _read_table_entry(name: str, wanted: Any, found: Statements, lists: Lists) -
         read_pip_line(line, found)
 
 
-def read_metadata(text: str, found: Statements, lists: Lists) -> None:
+def read_metadata(text: str, found: Declarations, lists: ListReader) -> None:
     message = email.message_from_string(text)
     lines = [str(line) for line in message.get_all("Requires-Dist", [])]
     lists.read_requirements("\n".join(line for line in lines if "extra" not in line.partition(";")[2]))

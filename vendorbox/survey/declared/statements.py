@@ -12,34 +12,36 @@ from vendorbox.survey import names
 from vendorbox.survey.repo_files import RepoFiles
 
 
-class Declared(NamedTuple):
+class DeclaredPackage(NamedTuple):
     requirement: Requirement  # under its distribution's normalised name
     file: str
     is_optional: bool  # an extra, or for development
 
 
-class Stated(NamedTuple):
+class StatedVersion(NamedTuple):
     value: str
     file: str
 
 
 @dataclass
-class Statements:
+class Declarations:
     """Of each thing, the first that is said counts; but a version counts before none."""
 
-    tree: RepoFiles
-    packages: dict[str, Declared] = field(default_factory=dict)
-    versions: dict[str, Stated] = field(default_factory=dict)  # python, cuda, and specifiers for torch's own packages
+    repo: RepoFiles
+    packages: dict[str, DeclaredPackage] = field(default_factory=dict)
+    versions: dict[str, StatedVersion] = field(
+        default_factory=dict
+    )  # python, cuda, and specifiers for torch's own packages
     file: str = ""
     is_optional: bool = False
 
     def note(self, what: str) -> None:
-        self.tree.note(self.file, without_credentials(what)[:200])
+        self.repo.note(self.file, without_credentials(what)[:200])
 
     def state(self, subject: str, text: str) -> None:
         """Python's or CUDA's major and minor version, from any text that holds one."""
         if found := re.search(r"(?<![<\d.])(?<!<=)(?<!!=)(\d\d?\.\d\d?)", text.replace(" ", "")):
-            self.versions.setdefault(subject, Stated(found[1], self.file))
+            self.versions.setdefault(subject, StatedVersion(found[1], self.file))
 
     def state_cuda_tag(self, text: str) -> None:
         """As in `+cu110`, `/whl/cu118`, `cuda90` and `py3.7_cuda10.1.243`."""
@@ -64,9 +66,9 @@ class Statements:
             each for each in clauses if loose_specifier(each) and re.match(r"\W+\d", each)
         ]  # `===` allows any text
         if clauses and not self.is_optional:
-            self.versions.setdefault(name, Stated(",".join(sorted(clauses, reverse=True)), self.file))
+            self.versions.setdefault(name, StatedVersion(",".join(sorted(clauses, reverse=True)), self.file))
         if name == "torchaudio":
-            self.versions.setdefault("with-torchaudio", Stated("", self.file))
+            self.versions.setdefault("with-torchaudio", StatedVersion("", self.file))
 
     def _add_package(self, name: str, written: Requirement) -> None:
         requirement = Requirement(str(written))
@@ -76,7 +78,7 @@ class Statements:
         known = self.packages.get(name)
         says_more = known and not (known.requirement.specifier or known.requirement.url) and not self.is_optional
         if known is None or says_more or (known.is_optional and not self.is_optional):
-            self.packages[name] = Declared(requirement, self.file, self.is_optional)
+            self.packages[name] = DeclaredPackage(requirement, self.file, self.is_optional)
 
 
 def loose_specifier(text: str) -> SpecifierSet:

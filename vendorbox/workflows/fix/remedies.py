@@ -96,7 +96,9 @@ class Adviser:
             # The repo has asked for these itself, under names that do not tell what they give.
             unexplained = [name for name in self._survey.unused if name not in (*names.known_distributions(), *asked)]
             declared = (
-                self._survey.stated.packages[name].requirement for name in unexplained if not names.is_stranger(name)
+                self._survey.stated.packages[name].requirement
+                for name in unexplained
+                if not names.is_unrelated_namesake(name)
             )
             for each in sorted(declared, key=lambda each: module.lower() not in each.name)[:_MOST_GUESSES]:
                 yield Remedy("requires", str(each) if each.url else each.name, reason, is_guess=True)

@@ -24,7 +24,7 @@ from vendorbox.runtime.state import Lab, read_json
 from vendorbox.sources.condition import some
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.survey.roots import Layout
+from vendorbox.survey.roots import ImportLayout
 from vendorbox.workflows.ide.settings_files import JsonSettings, Place, SettingsFile, TomlSettings
 
 log = logging.getLogger(__name__)
@@ -218,7 +218,7 @@ def _contested(root: Path, boxes: Mapping[str, Box]) -> dict[str, list[str]]:
     for path in (*root.glob("*.py"), *(each.parent for each in root.glob("*/__init__.py"))):
         holders[path.stem].append("the lab")
     for box in boxes.values():
-        for name in Layout(list_repo_files(box.path)).top_level(box.relative_roots):
+        for name in ImportLayout(list_repo_files(box.path)).top_level(box.relative_roots):
             holders[name].append(box.name)
     contested = {name: who for name, who in sorted(holders.items()) if len(who) > 1}
     if contested:
