@@ -17,7 +17,7 @@ def test_two_boxes_have_their_own_extension_of_one_name(plain):
     assert "compiling csrc/module.cpp (1/2)" in plain("sync").stderr
     code = "import vendorbox as v; print([v.load(box, 'layers')._C.answer() for box in ('first', 'second')])"
     assert plain.python(code) == "[1, 2]"
-    assert plain.snapshot().keys() - before.keys() == {("vendorbox.lock",)}
+    assert plain.snapshot()["files"].keys() - before["files"].keys() == {("vendorbox.lock",)}
     assert "compiling" not in plain("sync").stderr
 
 

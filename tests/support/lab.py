@@ -22,6 +22,8 @@ def tool_in(folder):
 
 
 TOOL = tool_in(REPOSITORY)
+# Entries of .vendorbox/ that a failed command may change: its lock, what it has learnt, and caches.
+_NOT_TAKEN_BACK = (".gitignore", "busy", "bytecode", "logs", "machines", "reports", "runtime")
 
 
 def wait_until(is_so, seconds=120):
@@ -134,12 +136,28 @@ class Lab:
         return {box["name"]: box["state"] for box in self.json("status")["boxes"]}
 
     def snapshot(self):
+        """All that a failed command must leave as it was: the project's files, its state, and git's view."""
         files = {}
         for path in self.root.rglob("*"):
             parts = path.relative_to(self.root).parts
             if parts[0] not in (".git", ".vendorbox"):
                 files[parts] = path.read_bytes() if path.is_file() else None
-        if not (self.root / ".git").is_dir():
-            return files
-        stores = sorted(path.name for path in (self.root / ".git/modules").glob("*/*"))
-        return files, stores, self.git("ls-files", "--stage"), self.read(".git/config")
+        found = {"files": files, "state": self._state_files()}
+        if (self.root / ".git").is_dir():
+            found["stores"] = sorted(path.name for path in (self.root / ".git/modules").glob("*/*"))
+            found["index"] = self.git("ls-files", "--stage")
+            found["config"] = self.read(".git/config")
+        return found
+
+    def _state_files(self):
+        state = self.root / ".vendorbox"
+        files = {}
+        for path in state.rglob("*"):
+            name = path.relative_to(state)
+            if name.parts[0] in _NOT_TAKEN_BACK or "__pycache__" in name.parts:
+                continue
+            if path.is_symlink():
+                files[str(name)] = path.readlink()
+            elif path.is_file():
+                files[str(name)] = path.read_bytes()
+        return files

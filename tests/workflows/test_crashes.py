@@ -127,8 +127,8 @@ class Scene:
         status = lab.json("status")
         assert status["synced"]
         assert not [*(lab.root / ".git").rglob("*.lock"), *lab.root.glob(".git/vendorbox-discarded/*")]
-        files, stores, index, config = lab.snapshot()
-        found = {"/".join(parts): data for parts, data in files.items() if parts[0] != ".venv"}
+        snapshot = lab.snapshot()
+        found = {"/".join(parts): data for parts, data in snapshot["files"].items() if parts[0] != ".venv"}
         state = lab.root / ".vendorbox"
         for path in (each for kind in ("overlays", "sources") for each in state.glob(f"{kind}/[!.]*/**/*")):
             found[str(path.relative_to(lab.root))] = path.read_bytes() if path.is_file() else None
@@ -136,7 +136,8 @@ class Scene:
             found[f"git in {link.parent.name}"] = git(link.parent, "status", "--porcelain=v2", "--branch")
         found["discarded"] = sorted(each.name for each in state.glob("discarded/**/*") if each.is_file())
         found["boxes"] = {box["name"]: (box["state"], box["editing"]) for box in status["boxes"]}
-        found |= {"stores": stores, "index": index, "config": sorted(config.splitlines())}
+        found |= {"stores": snapshot["stores"], "index": snapshot["index"]}
+        found["config"] = sorted(snapshot["config"].splitlines())
         return {name: data for name, data in found.items() if "__pycache__" not in name}
 
 
