@@ -34,11 +34,13 @@ class CallContext:
     def changes(self) -> dict[str, Any]:
         if self._absent:
             self._look_for_libraries()
-        changes, agreed = {}, self._agreed
+        changes = {}
+        agreed = self._agreed
         for name, generator in self._generators.items():
             fingerprint = generator.fingerprint()
             if fingerprint != agreed.get(name):
-                agreed[name], changes[name] = fingerprint, generator.state()
+                changes[name] = generator.state()
+                agreed[name] = fingerprint
         if self._is_lab:
             try:
                 folder = os.getcwd()

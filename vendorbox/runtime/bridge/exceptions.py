@@ -36,7 +36,7 @@ class _Origin:
 
 def origin_of(error: Any) -> Handle | None:
     origin = vars(error).get("_vendorbox_origin")
-    return origin and origin.handle  # type: ignore[no-any-return]
+    return None if origin is None else origin.handle
 
 
 def describe_class(cls: type) -> tuple[Any, ...]:

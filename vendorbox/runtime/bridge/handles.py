@@ -14,7 +14,8 @@ class Handle:
     __slots__ = ("key", "peer")
 
     def __init__(self, peer: BasePeer, key: int) -> None:
-        self.peer, self.key = peer, key
+        self.peer = peer
+        self.key = key
 
     def __del__(self) -> None:
         try:

@@ -87,7 +87,8 @@ class Peer(BasePeer):
             del value, reader  # or an error and this frame would hold each other
 
     def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...]) -> tuple[str, Any, Reader | None]:
-        message, device = scalars.write_request(self, operation, arguments), channel.device
+        message = scalars.write_request(self, operation, arguments)
+        device = channel.device
         descriptors = None
         if message is None:
             writer = Writer(self, self.weight_sync, channel, False)
@@ -141,7 +142,8 @@ class Peer(BasePeer):
         channel.send(message, descriptors)
 
     def _run(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> Any:
-        thread, before = self._thread, self.call_context.set_grad_enabled(grad)
+        thread = self._thread
+        before = self.call_context.set_grad_enabled(grad)
         thread.channel = channel
         try:
             if reader is not None:
@@ -167,7 +169,8 @@ class Peer(BasePeer):
         return written
 
     def _read(self, channel: Channel) -> tuple[str, Any, bool, Reader | None]:
-        message, reader = channel.receive(), None
+        message = channel.receive()
+        reader = None
         channel.unread = None
         if message[:1] == scalars.MARK:
             kind, value, news = scalars.read(self, message)
@@ -261,7 +264,8 @@ class Peer(BasePeer):
         for channel in list(self.channels):
             channel.close()
         self.control.close()
-        self._thread, self.exports.lock = _ThreadState(), threading.RLock()
+        self._thread = _ThreadState()
+        self.exports.lock = threading.RLock()
         self.weight_sync.renew_locks()
 
 

@@ -32,8 +32,10 @@ _NEVER_ASKED = frozenset(
 def abilities_of(cls: type) -> int:
     """A bit for each special method."""
     names = {name for base in cls.__mro__[:-1] for name in vars(base)}
-    is_array = "__array__" in names or "__array_interface__" in names
-    return sum(1 << place for place, name in enumerate(_SPECIAL) if name in names) + is_array * _IS_ARRAY
+    abilities = sum(1 << place for place, name in enumerate(_SPECIAL) if name in names)
+    if "__array__" in names or "__array_interface__" in names:
+        abilities |= _IS_ARRAY
+    return abilities
 
 
 def handle_of(proxy: Any) -> Handle:

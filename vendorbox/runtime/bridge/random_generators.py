@@ -68,7 +68,8 @@ class TorchGenerator(RandomGenerator):
     """The CPU's. That of a GPU differs between versions, and is only seeded along with it."""
 
     def __init__(self, module: Any) -> None:
-        self._torch, self._instance = module, module.default_generator
+        self._torch = module
+        self._instance = module.default_generator
         self._bytes: Any = ctypes.c_char * self._instance.get_state().numel()
 
     def fingerprint(self) -> Any:

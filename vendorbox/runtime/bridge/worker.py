@@ -124,8 +124,11 @@ class LabPeer(Peer):
         try:
             os.setsid()
             _die_with(lifeline)
-            self.control, self.has_ended, self._pid = channels.socket_from(control), False, os.getpid()
-            self._for_main_thread, self._serving = queue.SimpleQueue(), None
+            self.control = channels.socket_from(control)
+            self.has_ended = False
+            self._pid = os.getpid()
+            self._for_main_thread = queue.SimpleQueue()
+            self._serving = None
             if "torch" in sys.modules:
                 sys.modules["torch"].set_num_threads(1)  # as a DataLoader does: OpenMP's threads are not forked
             self.control.sendall(str(self._pid).encode())

@@ -221,7 +221,9 @@ class WorkerPeer(Peer):
     def after_fork_in_child(self) -> None:
         self.leave_to_parent()
         self._cut_lifeline()
-        self._is_gone, self._main_channel, self._is_listening = threading.Event(), None, False
+        self._is_gone = threading.Event()
+        self._main_channel = None
+        self._is_listening = False
         own = self._copies.pop(threading.get_ident(), None)
         for control, lifeline, _ in self._copies.values():
             control.close()

@@ -37,9 +37,9 @@ def prepare_device(job: Job, name: str, journal: CheckJournal | None = None) -> 
 def second_gpu(device: Any) -> Any:
     import torch
 
-    others = (
-        [index for index in range(torch.cuda.device_count()) if index != device.index] if device.type == "cuda" else []
-    )
+    if device.type != "cuda":
+        return None
+    others = [index for index in range(torch.cuda.device_count()) if index != device.index]
     return torch.device("cuda", others[0]) if others else None
 
 

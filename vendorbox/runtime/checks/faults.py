@@ -76,7 +76,9 @@ def _is_torchs(frame: FrameSummary) -> bool:
 def _ranges_of_indices(error: BaseException) -> str:
     """torch says that an index is out of range, and seldom which. The innermost frame that has indices tells."""
     torch: Any = sys.modules.get("torch")
-    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))) if hasattr(torch, "Tensor") else ():
+    if not hasattr(torch, "Tensor"):
+        return ""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         ranges = [
             f"`{name}` holds {value.min().item()} to {value.max().item()}"
             for name, value in frame.f_locals.items()

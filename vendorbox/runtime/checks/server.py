@@ -19,7 +19,8 @@ from vendorbox.runtime.checks import (
 
 def serve(*modules: str) -> None:
     """Takes a job's folder on each line of input, and answers with the supervisor's pid. It ends with its input."""
-    requests, answers = open(os.dup(0)), open(os.dup(1), "w", buffering=1)  # noqa: SIM115
+    requests = open(os.dup(0))  # noqa: SIM115
+    answers = open(os.dup(1), "w", buffering=1)  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if _preload(modules):

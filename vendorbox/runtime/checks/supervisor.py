@@ -54,7 +54,8 @@ def _give_up(*_: object) -> None:
 
 def _attempt(job: Job, reports: str, parent: int) -> None:
     os.mkdir(reports)
-    journal, started = CheckJournal(os.path.join(reports, protocol.JOURNAL)), time.monotonic()
+    journal = CheckJournal(os.path.join(reports, protocol.JOURNAL))
+    started = time.monotonic()
     space = os.path.realpath(tempfile.mkdtemp(prefix="vb-"))  # short, since sockets will lie in it
     job = {**job, "scratch": space, "reports": reports}
     try:
@@ -76,7 +77,8 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
 
 def _start(job: Job, journal: CheckJournal, parent: int) -> process_tree.Child:
     """A way that fails may have left its process half enclosed, so each is tried in a new one."""
-    paths, job_file = ways.CheckPaths(job), os.path.join(job["reports"], protocol.JOB)
+    paths = ways.CheckPaths(job)
+    job_file = os.path.join(job["reports"], protocol.JOB)
     variables = {**scratch.make_home(job["scratch"]), **paths.caches, **job["env"]}
 
     def enclose(way: Way) -> str:

@@ -25,7 +25,8 @@ def work(job_file: str) -> None:
     sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
     job = confine(job_file)
     sys.argv[:] = [job["check"]["name"]]  # some modules parse arguments when they are imported
-    journal, pid = journal_of(job), os.getpid()
+    journal = journal_of(job)
+    pid = os.getpid()
     with suppress(StepFailed):
         _run(job, journal)
     if os.getpid() == pid:  # and not a child that the box has forked and let run on

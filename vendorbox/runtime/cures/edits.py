@@ -25,7 +25,8 @@ class Edit(NamedTuple):
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for edit in sorted(edits, key=lambda each: (each.start, each.end, each.rank)):
         if edit.start >= position:
             # The line breaks that it covers go after its first word, where a backslash is always allowed.

@@ -13,6 +13,7 @@ _KEYWORD_ARGUMENT = re.compile(r"(\w+)\s*=(?!=)\s*")
 _OPENING = re.compile(r"\s*\(")
 _ATOM = re.compile(r'\s*(?:(?:\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+|\d+\.\d*|\.\d+|\w*" *"|\w+|(?=[(\[{]))')
 _TRAILER = re.compile(r"\s*\.\s*[^\W\d]\w*|[ \t]*(?=[(\[])")
+_DEPTH_CHANGES = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _VALUES = ("None", "True", "False")
 
 
@@ -42,7 +43,10 @@ class Call(NamedTuple):
 
     def argument(self, name: str, place: int) -> Argument | None:
         by_name = [each for each in self.arguments if each.keyword == name]
-        return next(iter(by_name or self.positional[place:][:1]), None)
+        if by_name:
+            return by_name[0]
+        positional = self.positional
+        return positional[place] if place < len(positional) else None
 
     def lacks(self, name: str, place: int) -> bool:
         """For certain, so not if anything is unpacked into the call."""
@@ -51,9 +55,11 @@ class Call(NamedTuple):
 
 def arguments_at(source: SourceText, opening: int) -> tuple[list[Argument], int]:
     """What a pair of brackets holds, and its end. That is 0 if it is never closed."""
-    arguments, depth, start = [], 0, opening + 1
+    arguments = []
+    depth = 0
+    start = opening + 1
     for found in _BRACKET_OR_COMMA.finditer(source.code, opening):
-        depth += (found.group() in "([{") - (found.group() in ")]}")
+        depth += _DEPTH_CHANGES.get(found.group(), 0)
         if depth == 0 or (depth == 1 and found.group() == ","):
             end = source.before(found.start())
             if end > start:
@@ -97,15 +103,17 @@ def method_calls(source: SourceText, name: str) -> Iterator[Call]:
 
 def primary_start(source: SourceText, end: int) -> int:
     """Of the name, literal or brackets, with all their attributes, calls and subscripts, that end here."""
-    code, start = source.code, end
+    code = source.code
+    start = end
     while start:
-        last, is_trailer = code[start - 1], code[start - 1] in ")]"
+        last = code[start - 1]
+        is_trailer = last in ")]"
         if last in ")]}":
             start = _opening_of(code, start - 1)
         elif last == '"':
             start = source.word_start(max(0, code.rfind('"', 0, start - 1)))
         elif ends_primary(source, start):
-            start = source.word_start(start - (last == "."))
+            start = source.word_start(start - 1 if last == "." else start)
             if re.search(r"(?<!\w)(\d+\.?\d*|\.\d+)[eE][-+]$", code[max(0, start - 30) : start]):
                 start -= 1
                 continue
@@ -154,7 +162,7 @@ def primary_end(source: SourceText, start: int) -> int:
 def _opening_of(code: str, closing: int) -> int:
     depth = 0
     for position in range(closing, -1, -1):
-        depth += (code[position] in ")]}") - (code[position] in "([{")
+        depth -= _DEPTH_CHANGES.get(code[position], 0)
         if depth == 0:
             return position
     return 0
@@ -162,7 +170,9 @@ def _opening_of(code: str, closing: int) -> int:
 
 def subclasses_of(source: SourceText, *names: str) -> Iterator[tuple[Reference, str]]:
     """Each mention of one of these as a base, and the code of that class."""
-    for reference in source.references(names) if "class" in source.words else ():
+    if "class" not in source.words:
+        return
+    for reference in source.references(names):
         line_start = source.code.rfind("\n", 0, reference.start) + 1
         if re.fullmatch(r"\s*class \w+ *\([^()]*", source.code[line_start : reference.start]):
             yield reference, source.block(line_start)
@@ -170,9 +180,10 @@ def subclasses_of(source: SourceText, *names: str) -> Iterator[tuple[Reference, 
 
 def value_end(source: SourceText, start: int) -> int:
     """Of the argument whose value begins here. 0 if it is no argument, or belongs to a lambda."""
-    depth, end = 0, 0
+    depth = 0
+    end = 0
     for found in _BRACKET_OR_COMMA.finditer(source.code, start):
-        depth += (found.group() in "([{") - (found.group() in ")]}")
+        depth += _DEPTH_CHANGES.get(found.group(), 0)
         if depth < 0 or (depth == 0 and found.group() == ","):
             end = end or source.before(found.start())
         if depth < 0:

@@ -16,7 +16,9 @@ class GoneNames:
         self, replacements: Mapping[str, str], doubtful: Collection[str] = (), *, guarded_too: bool = True
     ) -> None:
         """From each full dotted name to its name within `replacements`. Some releases still have the `doubtful`."""
-        self._replacements, self._doubtful, self._guarded_too = replacements, doubtful, guarded_too
+        self._replacements = replacements
+        self._doubtful = doubtful
+        self._guarded_too = guarded_too
         self._last_words = {name.rpartition(".")[2] for name in replacements}
         self._libraries = {name.partition(".")[0] for name in replacements}
 
@@ -44,7 +46,9 @@ class GoneNames:
         return self._replacements[gone] + name[len(gone) :]
 
     def _edit_import(self, statement: Import) -> Edit | None:
-        module, pieces, all_gone = statement.module, [], []
+        module = statement.module
+        pieces = []
+        all_gone = []
         for name, alias in statement.names:
             full = name if module is None else f"{module}.{name}"
             gone = self._gone_part(full)

@@ -47,7 +47,8 @@ def _blank(found: re.Match[str]) -> str:
 
 class SourceText:
     def __init__(self, text: str) -> None:
-        self.text, self.code = text, _NOT_CODE.sub(_blank, text)
+        self.text = text
+        self.code = _NOT_CODE.sub(_blank, text)
         self.words = set(self.code.translate(_PUNCTUATION).split())
         self.imports = list(self._read_imports())
         self._bindings: dict[str, list[tuple[int, str]]] = {}
@@ -69,7 +70,10 @@ class SourceText:
         return self.code[self.code.rfind("\n", 0, position) + 1 : end if end >= 0 else None]
 
     def occurrences(self, word: str) -> Iterator[int]:
-        code, start = self.code, self.code.find(word) if word in self.words else -1
+        if word not in self.words:
+            return
+        code = self.code
+        start = code.find(word)
         while start >= 0:
             end = start + len(word)
             if not (is_word(code[start - 1 : start]) or is_word(code[end : end + 1])):
@@ -125,7 +129,8 @@ class SourceText:
 
     def block(self, header: int) -> str:
         """With its header."""
-        depth, end = _indentation(self.line_at(header)), self.code.find("\n", header)
+        depth = _indentation(self.line_at(header))
+        end = self.code.find("\n", header)
         while end >= 0:
             line = self.line_at(end + 1)
             if _begins_statement(line) and _indentation(line) <= depth:
@@ -151,7 +156,8 @@ class SourceText:
             if lead and not is_word(self.code[found.start() - 1 : found.start()]):
                 entries = (each.split() for each in re.sub(r"\s*\.\s*", ".", found[1].strip("() \t")).split(","))
                 names = [(each[0], each[2] if len(each) == 3 else None) for each in entries if each]
-                start, end = line_start + lead.start(1) if lead[1] else found.start(), self.before(found.end())
+                start = line_start + lead.start(1) if lead[1] else found.start()
+                end = self.before(found.end())
                 yield Import(start, end, lead[1] and "".join(lead[2].split()), names)
 
     def _is_import(self, position: int) -> bool:

@@ -74,7 +74,8 @@ class Reader(UnroutedUnpickler, IncomingMessage):
             try:
                 value = _BUILDERS[description[0]](self, *description[1:])
             except Exception as error:
-                value, self.failure = None, self.failure or _explain(error, self.peer)
+                value = None
+                self.failure = self.failure or _explain(error, self.peer)
             known = self._built[id(description)] = (description, value)
         return known[1]
 
@@ -89,7 +90,8 @@ def _explain(error: Exception, peer: BasePeer) -> Exception:
 
 
 def _build_proxy(reader: Reader, key: int, name: str, abilities: int) -> Any:
-    handle, known = Handle(reader.peer, key), reader.peer.proxies
+    handle = Handle(reader.peer, key)
+    known = reader.peer.proxies
     proxy = known.get(key)
     return known.setdefault(key, proxies.make(handle, name, abilities)) if proxy is None else proxy
 
@@ -119,11 +121,10 @@ def _build_replica(reader: Reader, key: int, description: Any) -> Any:
     from vendorbox.runtime.bridge.training import module_proxies, torch_replicas
 
     def make() -> Replica:
-        local = (
-            torch_replicas.empty_tensor(description)
-            if type(description) is bool
-            else module_proxies.make(handle, description)
-        )
+        if type(description) is bool:
+            local = torch_replicas.empty_tensor(description)
+        else:
+            local = module_proxies.make(handle, description)
         return torch_replicas.replica_for(reader.peer, local, handle)
 
     replica, local = reader.weight_sync.copy_of(handle, make)
@@ -143,7 +144,7 @@ def _build_device(reader: Reader, device: str) -> Any:
     return plain.named("torch", "device")("cpu" if is_redirected else device)
 
 
-def _alone(build: Callable[..., Any]) -> Callable[..., Any]:
+def _without_reader(build: Callable[..., Any]) -> Callable[..., Any]:
     return lambda reader, *parts: build(*parts)
 
 
@@ -157,10 +158,10 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "module": _build_replica,
     "array": _build_array,
     "device": _build_device,
-    "made": _alone(plain.make),
-    "named": _alone(plain.named),
-    "record": _alone(records.build),
-    "builtin": _alone(exceptions.builtin_class),
-    "error": _alone(exceptions.build),
-    "error class": _alone(exceptions.build_class),
+    "made": _without_reader(plain.make),
+    "named": _without_reader(plain.named),
+    "record": _without_reader(records.build),
+    "builtin": _without_reader(exceptions.builtin_class),
+    "error": _without_reader(exceptions.build),
+    "error class": _without_reader(exceptions.build_class),
 }

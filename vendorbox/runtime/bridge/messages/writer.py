@@ -78,7 +78,7 @@ class Writer(UnroutedPickler, OutgoingMessage):
             return None
         known = self._described.get(id(value))
         if known is None:
-            describe = _describers.get(id(cls)) or _learn(cls)
+            describe = _describers.get(id(cls)) or _remember_describer(cls)
             known = self._described[id(value)] = (value, describe(self, value))
         return known[1]
 
@@ -108,7 +108,7 @@ _describers: dict[int, _Describer] = {}  # by the id of a class, which must be f
 _watchers: dict[int, Any] = {}
 
 
-def _learn(cls: type) -> _Describer:
+def _remember_describer(cls: type) -> _Describer:
     key = id(cls)
     _watchers[key] = weakref.ref(cls, lambda _: (_describers.pop(key, None), _watchers.pop(key, None)))
     describer = _describers[key] = _describer_for(cls)
@@ -137,7 +137,8 @@ def _describer_for(cls: type) -> _Describer:
         return lambda writer, value: describe_plain(value)
     if records.is_record(cls):
         return records.describe
-    name, abilities = cls.__name__, proxies.abilities_of(cls)
+    name = cls.__name__
+    abilities = proxies.abilities_of(cls)
 
     def by_proxy(writer: Writer, value: Any) -> Any:
         return "proxy", writer.export(value), name, abilities
@@ -151,8 +152,8 @@ def _describer_for(cls: type) -> _Describer:
 
 _OWN_CLASSES: dict[type, _Describer] = {
     Handle: Writer.returning,
-    ByHandle: lambda writer, held: ("handle", writer.export(held.value)),
-    ByReplica: lambda writer, shared: _describe_replica(writer, shared.value),
+    ByHandle: lambda writer, wrapped: ("handle", writer.export(wrapped.value)),
+    ByReplica: lambda writer, wrapped: _describe_replica(writer, wrapped.value),
     Described: lambda writer, described: described.description,
     TracebackType: lambda writer, _: ("named", "builtins", "None"),
 }
@@ -193,7 +194,8 @@ def _append(items: list[Any], item: object) -> int:
 def _describe_replica(writer: Writer, value: Any) -> Any:
     from vendorbox.runtime.bridge.training import module_proxies
 
-    torch, replica = sys.modules["torch"], writer.weight_sync.by_id.get(id(value))
+    torch = sys.modules["torch"]
+    replica = writer.weight_sync.by_id.get(id(value))
     is_tensor = isinstance(value, torch.Tensor)
     if writer.peer.is_cpu_only and writer.device is None:
         weight = value if is_tensor else next(torch.nn.Module.parameters(value), None)

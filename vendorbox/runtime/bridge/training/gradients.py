@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 def stand_in(value: Any, original: Handle, is_leaf: bool) -> tuple[Any, Any]:
     """The argument as the callee sees it, and a node that must live for as long as the call."""
-    leaf, originals, key = value.requires_grad_(), original.peer.originals, id(value)
+    leaf = value.requires_grad_()
+    originals = original.peer.originals
+    key = id(value)
     originals[key] = (original, weakref.ref(leaf, lambda _: originals.pop(key, None)))
     with torch.enable_grad():
         argument = leaf.view_as(leaf) if is_leaf else leaf.clone()  # only a leaf refuses to change in place
@@ -46,7 +48,8 @@ class CalleeGraph:
     """The callee's side of a call that awaits its backward."""
 
     def __init__(self, peer: BasePeer, weight_sync: WeightSync, outputs: list[Any]) -> None:
-        self._peer, self._outputs = peer, outputs
+        self._peer = peer
+        self._outputs = outputs
         leaves, self._is_reentrant = _leaves_below(outputs)
         self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in weight_sync.by_id]
         weight_sync.train_in_this_thread(self._shared)
@@ -98,7 +101,8 @@ class CalleeGraph:
 def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
     leaves = {id(output): output for output in outputs if output.grad_fn is None}
     waiting = list({output.grad_fn: None for output in outputs if output.grad_fn is not None})
-    seen, is_reentrant = set(waiting), False
+    seen = set(waiting)
+    is_reentrant = False
     while waiting:
         node = waiting.pop()
         kind = type(node).__name__
@@ -150,7 +154,8 @@ class _CallerSide:
 class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, call: _CallerSide, outputs: list[Any], anchor: Any, *inputs: Any) -> tuple[Any, ...]:
-        context.call, context.has_own_leaves = call, bool(anchor._backward_hooks)
+        context.call = call
+        context.has_own_leaves = bool(anchor._backward_hooks)
         if hasattr(context, "set_materialize_grads"):
             context.set_materialize_grads(False)  # or weights behind an unused output would get zeros, and decay
         return tuple(outputs)
@@ -158,7 +163,8 @@ class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
         call = context.call
-        graph, inputs = call.graph, call.inputs
+        graph = call.graph
+        inputs = call.inputs
         if graph is None:
             raise RuntimeError(
                 f"Trying to backward through a call of box `{call.box}` a second time, but its graph has been freed. "
@@ -173,7 +179,8 @@ class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
         if context.has_own_leaves:
             call.awaits_accumulation = graph
         if not _keeps_graph():
-            call.graph, call.inputs = None, []
+            call.graph = None
+            call.inputs = []
         return (None, None, torch.zeros((), device="cpu") if context.needs_input_grad[2] else None, *results)
 
 

@@ -72,7 +72,10 @@ class ModuleProxy(Remote, torch.nn.Module):  # type: ignore[misc]
             Remote.__setattr__(self, name, value)
 
     def __delattr__(self, name: str) -> None:
-        (torch.nn.Module if self._is_kept_here(name) else Remote).__delattr__(self, name)
+        if self._is_kept_here(name):
+            torch.nn.Module.__delattr__(self, name)
+        else:
+            Remote.__delattr__(self, name)
 
     def _is_kept_here(self, name: str) -> bool:
         scope = vars(self)

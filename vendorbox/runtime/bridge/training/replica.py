@@ -25,7 +25,9 @@ class Replica:
     """`handle` is None in the process that made the object."""
 
     def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
-        self.peer, self.local, self.handle = peer, local, handle
+        self.peer = peer
+        self.local = local
+        self.handle = handle
         self.is_filled = handle is None
         self.trainer = threading.current_thread()  # torch crashes if one thread reads a `.grad` as another resets it
 

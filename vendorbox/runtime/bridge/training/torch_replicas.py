@@ -66,7 +66,8 @@ class _LastSent:
             return True
         if tensor.device.type != "cpu":
             return not torch.equal(tensor, self.values)
-        first, second = tensors.dense(tensor.detach()), self.values  # it holds the storage while the GIL is free
+        first = tensors.dense(tensor.detach())  # it holds the storage while the GIL is free
+        second = self.values
         return first.stride() != second.stride() or not same_bytes(
             first.data_ptr(), second.data_ptr(), tensors.byte_size(first)
         )
@@ -84,7 +85,8 @@ class _LastSent:
 class TensorReplica(Replica):
     def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
         super().__init__(peer, local, handle)
-        self._data, self._gradient = _LastSent(), _LastSent()
+        self._data = _LastSent()
+        self._gradient = _LastSent()
         self._requires_grad: bool | None = None
 
     def is_unused(self) -> bool:
@@ -101,7 +103,8 @@ class TensorReplica(Replica):
         self._requires_grad = None
 
     def change(self, depth: int) -> dict[str, Any] | None:
-        tensor, change = self.local, {}
+        tensor = self.local
+        change = {}
         if self.peer.is_forked and tensor.is_cuda:
             return None  # CUDA does not survive a fork
         if self._data.differs(tensor, depth > COUNTERS):
@@ -183,7 +186,8 @@ class ModuleReplica(Replica):
         layout = self._current_layout()
         if layout == self._layout:
             return None
-        self._layout, scope = layout, vars(self.local)
+        self._layout = layout
+        scope = vars(self.local)
         tables = [{name: None if each is None else ByReplica(each) for name, each in scope[t].items()} for t in _TABLES]
         return self.local.training, tables, set(scope.get("_non_persistent_buffers_set", ()))
 

@@ -34,8 +34,10 @@ class WeightSync:
 
     def train_in_this_thread(self, tensors: list[Any]) -> None:
         thread = threading.current_thread()
-        for replica in filter(None, map(self.by_id.get, map(id, tensors))):
-            replica.trainer = thread
+        for tensor in tensors:
+            replica = self.by_id.get(id(tensor))
+            if replica is not None:
+                replica.trainer = thread
 
     def fill(self, empty: list[Replica]) -> None:
         """Only the receiver knows whether it still has a copy, so it is the one to ask."""
@@ -101,7 +103,9 @@ class WeightSync:
                     for replica in unused:
                         if replica.handle is not None and replica.is_unused():
                             del self.copies[replica.handle.key], self.by_id[id(replica.local)]
-                            replica.local, replica.handle, replica.is_filled = None, None, False
+                            replica.local = None
+                            replica.handle = None
+                            replica.is_filled = False
 
     def drop_originals(self, freed: list[Any]) -> None:
         with self._changing:

@@ -34,7 +34,9 @@ class Arena:
             ctypes.memmove(address, self._address + offset, size)
 
     def close(self) -> None:
-        descriptor, self._descriptor, self._size, self._map = self._descriptor, -1, 0, None
+        descriptor, self._descriptor = self._descriptor, -1
+        self._size = 0
+        self._map = None
         if descriptor >= 0:
             os.close(descriptor)
 

@@ -12,7 +12,8 @@ from ctypes import c_int, c_int64, c_size_t, c_void_p
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.memcmp.argtypes = (c_void_p, c_void_p, c_size_t)
 _libc.madvise.argtypes = (c_void_p, c_size_t, c_int)
-_libc.mmap.argtypes, _libc.mmap.restype = (c_void_p, c_size_t, c_int, c_int, c_int, c_int64), c_void_p
+_libc.mmap.argtypes = (c_void_p, c_size_t, c_int, c_int, c_int, c_int64)
+_libc.mmap.restype = c_void_p
 _libc.munmap.argtypes = (c_void_p, c_size_t)
 
 _MAP_FAILED = c_void_p(-1).value

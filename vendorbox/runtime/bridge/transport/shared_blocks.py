@@ -31,14 +31,17 @@ class SharedBlock:
     address = 0
 
     def __init__(self, descriptor: int, size: int, number: int) -> None:
-        self.descriptor, self.size, self.number = descriptor, size, number
+        self.descriptor = descriptor
+        self.size = size
+        self.number = number
         self.address = memory.map_shared(descriptor, size)
         self.state = ctypes.c_uint8.from_address(self.address)
         self.last_lent = 0
         self.is_borrowed = False
 
     def free(self, free: int = _FREE) -> None:
-        self.is_borrowed, self.state.value = False, free
+        self.is_borrowed = False
+        self.state.value = free
 
     def keep(self) -> None:
         """Turns a borrowed block into ordinary memory of this process, which its owner never writes again."""
@@ -59,7 +62,8 @@ class SharedBlock:
 
 class _InUse:
     def __init__(self, block: SharedBlock) -> None:
-        self._block, block.is_borrowed = block, True
+        self._block = block
+        block.is_borrowed = True
 
     def __del__(self) -> None:
         self._block.free()
@@ -79,13 +83,15 @@ class SharedBlocks:
     def lend(self, address: int, size: int) -> tuple[SharedBlock, list[int]] | None:
         """A block that holds these bytes, and the numbers of all that may be lent again. None if there is no room."""
         with self._lock:
-            self._clock, self._last_use = self._clock + 1, time.monotonic()
+            self._clock += 1
+            self._last_use = time.monotonic()
             since = self._clock - _LENDINGS_KEPT
             self._own = [block for block in self._own if block.state.value != _KEPT and block.last_lent > since]
             block = self._free_block(_HEADER + size) or self._new_block(_HEADER + size)
             if block is None:
                 return None
-            block.state.value, block.last_lent = _LENT, self._clock
+            block.state.value = _LENT
+            block.last_lent = self._clock
             numbers = [each.number for each in self._own]
         ctypes.memmove(block.address + _HEADER, address, size)
         return block, numbers
@@ -141,7 +147,8 @@ class SharedBlocks:
             self._let_go_of([number for number, block in self._borrowed.items() if block.is_borrowed])
 
     def after_fork_in_child(self) -> None:
-        self._lock, self._own = threading.RLock(), []
+        self._lock = threading.RLock()
+        self._own = []
         for block in self._borrowed.values():
             block.state = ctypes.c_uint8()  # another thread of the parent may have borrowed it just now
         self._borrowed = {}
@@ -149,8 +156,16 @@ class SharedBlocks:
 
 _all: weakref.WeakSet[SharedBlocks] = weakref.WeakSet()
 
+
+def _before_fork() -> None:
+    for blocks in list(_all):
+        blocks.before_fork()
+
+
+def _after_fork_in_child() -> None:
+    for blocks in list(_all):
+        blocks.after_fork_in_child()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lambda: [each.before_fork() for each in list(_all)],  # type: ignore[func-returns-value]
-        after_in_child=lambda: [each.after_fork_in_child() for each in list(_all)],  # type: ignore[func-returns-value]
-    )
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def describe_dtype(dtype: Any) -> Any:
     if dtype.names:
         fields = [dtype.fields[name] for name in dtype.names]
-        formats, offsets = [describe_dtype(field[0]) for field in fields], [field[1] for field in fields]
+        formats = [describe_dtype(field[0]) for field in fields]
+        offsets = [field[1] for field in fields]
         return {"names": list(dtype.names), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
     if dtype.subdtype:
         return describe_dtype(dtype.subdtype[0]), dtype.subdtype[1]

@@ -36,7 +36,8 @@ def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list
         if each.kind == FILE and each.status and not each.name.endswith(trees.CODE_SUFFIXES)
         if not any(layout.is_inside(each.name, name) for name in names)
     }
-    total, too_much = 0, set()
+    total = 0
+    too_much = set()
     for name in sorted(sizes, key=sizes.__getitem__):
         total += sizes[name]
         if sizes[name] > _LARGE_FILE or total > _MOST_BYTES:
@@ -46,14 +47,16 @@ def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list
 
 def _walk(top: str, listed: list[str], through_links: bool) -> Iterator[BoxEntry]:
     """Level by level, so that the limit on entries falls on what lies deepest."""
-    waiting, count = deque([("", [top])]), 0
+    waiting = deque([("", [top])])
+    count = 0
     while waiting:
         prefix, route = waiting.popleft()
         with os.scandir(route[-1]) as listing:
             found = sorted((each.name, each.is_symlink()) for each in listing if each.name not in trees.LEFT_OUT)
         count += len(found)
         for base, is_link in found:
-            name, path = prefix + base, os.path.join(route[-1], base)
+            name = prefix + base
+            path = os.path.join(route[-1], base)
             path = os.path.realpath(path) if is_link else path
             status = _status(path)
             is_listed = any(layout.is_inside(name, each) or layout.is_inside(each, name) for each in listed)

@@ -25,7 +25,8 @@ def copy_without_links(entries: Iterable[BoxEntry], top: str, copy: str) -> list
     """Nothing in it leads to a real file. Gives the names that are left out; such a folder is there, but empty."""
     left_out = []
     for entry in _copy_what_is_small(entries, top, copy):
-        target, mode = os.path.join(copy, entry.name), entry.status.st_mode if entry.status else 0
+        target = os.path.join(copy, entry.name)
+        mode = entry.status.st_mode if entry.status else 0
         if stat.S_ISDIR(mode):
             os.mkdir(target)
             left_out.append(entry.name + "/")

@@ -169,7 +169,9 @@ class _Guarded:
 
     def __init__(self, original: Any, check: Callable[..., None], function: Callable[..., Any]) -> None:
         update_wrapper(self, original)
-        self._check, self._function, self._name = check, function, original.__name__
+        self._check = check
+        self._function = function
+        self._name = original.__name__
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         self._check(*arguments, **options)
@@ -184,7 +186,8 @@ def _guard_os(name: str, check: Callable[..., None], function: Callable[..., Any
     if original is not None:
         guarded = _Guarded(original, check, function or original)
         _replace(original, guarded, name, [os, sys.modules[os.name]])
-        for supported in (getattr(os, each) for each in _SUPPORT_LISTS):
+        for support_list in _SUPPORT_LISTS:
+            supported = getattr(os, support_list)
             if original in supported:
                 supported.add(guarded)
 

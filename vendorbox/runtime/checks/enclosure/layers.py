@@ -20,7 +20,9 @@ class Layers:
     """Needs a mount namespace."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._count, self._mounts = folder, 0, namespace.mounts()
+        self._folder = folder
+        self._count = 0
+        self._mounts = namespace.mounts()
         self._attributes = self._options = ""
         os.mkdir(folder)
         self.work = self._find_options()

@@ -82,7 +82,8 @@ def mounts() -> dict[str, Mount]:
     """By mount point, the uppermost."""
     found = {}
     with open("/proc/self/mountinfo", "rb") as file:
-        for fields in (line.split(b" ") for line in file):
+        for line in file:
+            fields = line.split(b" ")
             point = os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), fields[4]))
             found[point] = Mount(point, fields[5].decode().split(","), fields[fields.index(b"-") + 1].decode())
     return found

@@ -78,7 +78,8 @@ def kept_in_shared_memory() -> list[str]:
 def devices() -> list[str]:
     """All of /dev but the disks, and shared memory."""
     found = []
-    for path in (os.path.join("/dev", name) for name in os.listdir("/dev")):
+    for name in os.listdir("/dev"):
+        path = os.path.join("/dev", name)
         with suppress(OSError):
             mode = os.lstat(path).st_mode
             if path != SHARED_MEMORY and (stat.S_ISCHR(mode) or stat.S_ISDIR(mode)):

@@ -78,7 +78,8 @@ def _can_enter(folder: str) -> bool:
 
 def _link_cache(cache: str, linked: str) -> str:
     """Folders of links. A library takes locks in its cache even to read, and it can do so here."""
-    waiting, count = deque([(cache, linked)]), 0
+    waiting = deque([(cache, linked)])
+    count = 0
     try:
         os.makedirs(os.path.dirname(linked), exist_ok=True)
         while waiting:
@@ -108,7 +109,8 @@ def _remove_folder(folder: str) -> None:
     """An overlay leaves folders that even their owner may not read, and so may a check."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
+        for name in names:
+            path = os.path.join(parent, name)
             if not os.path.islink(path):
                 with suppress(OSError):
                     os.chmod(path, 0o700)

@@ -32,7 +32,8 @@ class CheckPaths:
     """What every way starts from."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.top = job, os.path.realpath(job["folder"])
+        self.job = job
+        self.top = os.path.realpath(job["folder"])
         self.copy = os.path.join(job["scratch"], "box", os.path.basename(job["folder"]))
         self.entries = contents_of(self.top, job["check"]["copy"], through_links=False)
         self.own = places.users_places(job)
@@ -53,7 +54,9 @@ def with_mounts(paths: CheckPaths) -> Enclosure:
         layers = Layers(os.path.join(paths.job["scratch"], "layers"))
         box = _layer_over_box(paths, layers, knows_everyone)
         linked = [each for each in paths.entries if each.kind == UNCOPIED and (each.is_link or not box)]
-        views = {**_layers_over_linked(linked, paths, layers, knows_everyone), **({paths.top: box} if box else {})}
+        views = _layers_over_linked(linked, paths, layers, knows_everyone)
+        if box:
+            views[paths.top] = box
         views.update(_layers_over_downloads(paths, layers))
         if not box:
             copies.copy_with_links(paths.entries, paths.top, paths.copy)
@@ -71,7 +74,9 @@ def with_mounts(paths: CheckPaths) -> Enclosure:
 
 def with_landlock(paths: CheckPaths) -> Enclosure:
     """A copy whose links lead to real files, which can be read and not written."""
-    abi, writable, warning = landlock.version(), paths.writable(), ""
+    abi = landlock.version()
+    writable = paths.writable()
+    warning = ""
     if not abi:
         raise Unavailable
     # Landlock cannot open a folder and keep a part of it closed.
@@ -124,7 +129,8 @@ def _layers_over_linked(
     views: dict[str, str] = {}
     over_parents: dict[str, str | None] = {}
     for entry in sorted(linked, key=lambda each: len(each.path))[:_MOST_LAYERED]:
-        path, view = entry.path, None
+        path = entry.path
+        view = None
         if not entry.status or _is_system(path) or any(layout.is_inside(path, each) for each in views):
             continue
         if stat.S_ISDIR(entry.status.st_mode):
@@ -138,7 +144,9 @@ def _layers_over_linked(
             parent, name = os.path.split(path)
             if parent not in over_parents:
                 over_parents[parent] = layers.over(parent)
-            view = over_parents[parent] and os.path.join(str(over_parents[parent]), name)
+            parents_view = over_parents[parent]
+            if parents_view:
+                view = os.path.join(parents_view, name)
         if view:
             views[path] = view
     return views

@@ -22,7 +22,8 @@ def record_or_compare(
     job: Job, outputs: Mapping[str, Any], journal: CheckJournal, is_portable: Callable[[], bool]
 ) -> None:
     """Outputs that are not portable, such as random ones, are compared only on the same kind of device."""
-    device, recorded = job["device"].partition(":")[0], job["fingerprint"]
+    device = job["device"].partition(":")[0]
+    recorded = job["fingerprint"]
     found = {hide_secrets(path): _summarise(leaf) for path, leaf in list(outputs.items())[:_MOST_OUTPUTS]}
     if job["record"]:
         if not found:

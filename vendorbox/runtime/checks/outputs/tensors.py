@@ -77,4 +77,6 @@ def _error(found: Any, expected: Any, smallest_scale: float) -> float:
     ):
         return float("inf")
     error = largest(found.double() - expected.double())
-    return error and error / max(largest(found), largest(expected), smallest_scale)
+    if not error:
+        return 0.0
+    return error / max(largest(found), largest(expected), smallest_scale)

@@ -123,7 +123,9 @@ def _output_of(job_file: str) -> str:
 
 def ask_for_stacks(child: Child) -> None:
     """One at a time, since they write to one file."""
-    for pid in _descendants() or [child.pid] if STACK_SIGNAL else []:
+    if not STACK_SIGNAL:
+        return
+    for pid in _descendants() or [child.pid]:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGURG)
             time.sleep(0.02)
@@ -149,8 +151,10 @@ def end_everyone(child: Child) -> None:
 
 def _descendants() -> list[int]:
     """Parents before their children. Empty where there is no /proc."""
+    if sys.platform != "linux":
+        return []
     children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+    for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(int(name))
     found = [os.getpid()]

@@ -27,12 +27,15 @@ def _hard_coded_cuda(source: SourceText) -> Iterator[Edit]:
             if not source.code[call.start : call.receiver_end].startswith("super("):
                 yield from pass_receiver_through("cpu.staying", call)
     for call in method_calls(source, "to"):
-        for first in call.positional[:1]:
+        if call.positional:
+            first = call.positional[0]
             if not first.code.startswith("*") and _MAY_BE_A_DEVICE.search(source.text[first.start : first.end]):
                 yield from pass_through("cpu.destination", first.start, first.end)
     for call in calls(source, "torch.load"):
-        for second in call.positional[1:2]:
-            yield from () if second.code.startswith("*") else pass_through("cpu.place", second.start, second.end)
+        if len(call.positional) > 1:
+            second = call.positional[1]
+            if not second.code.startswith("*"):
+                yield from pass_through("cpu.place", second.start, second.end)
         if call.arguments and call.lacks("map_location", 1):
             yield add_keyword(call, f"map_location={GLOBAL_NAME}.cpu.storage_place()")
     yield from _keyword_arguments(source)
@@ -43,8 +46,9 @@ def _hard_coded_cuda(source: SourceText) -> Iterator[Edit]:
 
 def _keyword_arguments(source: SourceText) -> Iterator[Edit]:
     """Where a device is used, and not where it is chosen: that may be in a file of options."""
-    found = re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code) if source.may_use("torch") else ()
-    for each in found:
+    if not source.may_use("torch"):
+        return
+    for each in re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code):
         end = value_end(source, each.end())
         is_a_lambdas = re.search(r"\blambda\b[^:]*$", source.code[max(0, each.start() - 200) : each.start()])
         if end and source.code[each.end() : end] != "None" and not is_a_lambdas:

@@ -47,17 +47,18 @@ def _librosa_by_place(source: SourceText) -> Iterator[Edit]:
 
 def _jitter_as_a_transform(source: SourceText) -> Iterator[Edit]:
     for call in method_calls(source, "get_params"):
-        text, line = source.code[call.start : call.end], source.line_at(call.start)
+        text = source.code[call.start : call.end]
+        line = source.line_at(call.start)
         if len(call.arguments) == 4 and re.search("jitter|bright", text, re.I):
             is_unpacked = "," in line.partition("=")[0] or line.lstrip().startswith(text[:10])
-            yield from () if is_unpacked else pass_through("vision.as_transform", call.start, call.end)
+            if not is_unpacked:
+                yield from pass_through("vision.as_transform", call.start, call.end)
 
 
 def _sum_of_a_generator(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, "numpy.sum"):
-        first = call.arguments[0].code if call.arguments else "["
-        if not first.startswith("["):
-            outside_lists = re.sub(r"\[[^\[\]]*\]", "", first)
+        if call.arguments and not call.arguments[0].code.startswith("["):
+            outside_lists = re.sub(r"\[[^\[\]]*\]", "", call.arguments[0].code)
             yield call_instead(
                 "libraries.numpy_calls.total",
                 call,

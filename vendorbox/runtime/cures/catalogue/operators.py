@@ -29,7 +29,8 @@ class _Wrapper(NamedTuple):
         is_class = found[1] == "class"
         opening = re.search(r"def __init__ *\(" if is_class else r"\(", source.block(found.start()))
         arguments = arguments_at(source, found.start() + opening.end() - 1)[0] if opening else []
-        return len(arguments) - is_class == self.parameters
+        expected = self.parameters + 1 if is_class else self.parameters  # with `self`
+        return len(arguments) == expected
 
 
 _NMS = (_Wrapper("nms_gpu", 2, "nms_cuda", "nms_of_sorted"), _Wrapper("pth_nms", 2, "gpu_nms", "nms"))
@@ -43,7 +44,9 @@ _ROI_POOL = (_Wrapper("RoIPoolFunction", 3, "roi_pooling_forward_cuda", "RoIPool
 
 def _cffi_imports(source: SourceText) -> Iterator[Import]:
     """cffi put modules into `_ext`. A later extension of that name holds the functions itself."""
-    for statement in source.imports if "_ext" in source.words else ():
+    if "_ext" not in source.words:
+        return
+    for statement in source.imports:
         bound = "|".join(re.escape(alias or name) for name, alias in statement.names)
         if re.search(r"(^|\.)_ext$", statement.module or "") and re.search(rf"(?<![\w.])({bound})\.\w+\(", source.code):
             yield statement
@@ -57,10 +60,11 @@ def _unbuilt(statement: Import, certain: bool = True) -> Edit:
 def _replacing(wrappers: tuple[_Wrapper, ...]) -> Detector:
     def detect(source: SourceText) -> Iterator[Edit]:
         imports = list(_cffi_imports(source))
-        for wrapper in (each for each in wrappers if imports and each.is_in(source)):
-            yield from map(_unbuilt, imports)
-            # The whole wrapper goes, since most refuse the CPU in Python.
-            yield rebind(source, wrapper.name, f"operators.{wrapper.replacement}")
+        for wrapper in wrappers:
+            if imports and wrapper.is_in(source):
+                yield from map(_unbuilt, imports)
+                # The whole wrapper goes, since most refuse the CPU in Python.
+                yield rebind(source, wrapper.name, f"operators.{wrapper.replacement}")
 
     return detect
 

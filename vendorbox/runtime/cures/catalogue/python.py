@@ -42,12 +42,10 @@ def _seed_of_any_type(source: SourceText) -> Iterator[Edit]:
 
 def _distutils(source: SourceText) -> Iterator[Edit]:
     """Its parts that build things are left to setuptools."""
-    builds = (
-        re.search(r"distutils\.(?!(version|util|spawn|dir_util)\b)", source.code)
-        if "distutils" in source.words
-        else True
-    )
-    return iter(()) if builds else GoneNames(dict.fromkeys(_DISTUTILS, "distutils"))(source)
+    if "distutils" not in source.words:
+        return
+    if not re.search(r"distutils\.(?!(version|util|spawn|dir_util)\b)", source.code):
+        yield from GoneNames(dict.fromkeys(_DISTUTILS, "distutils"))(source)
 
 
 CURES = (

@@ -46,7 +46,8 @@ def _upsampling_corners(source: SourceText) -> Iterator[Edit]:
 def _fractional_scale(source: SourceText) -> Iterator[Edit]:
     for call in calls(source, _RESIZERS[0], _RESIZERS[2]):
         first = 0 if call.name.endswith("Upsample") else 1
-        size, scale = call.argument("size", first), call.argument("scale_factor", first + 1)
+        size = call.argument("size", first)
+        scale = call.argument("scale_factor", first + 1)
         is_whole = scale is None or re.fullmatch(r"[\d\s,()\[\]]+|\d+\.0*|None", scale.code)
         if not is_whole and (size is None or size.code == "None") and call.lacks("recompute_scale_factor", first + 4):
             yield add_keyword(call, "recompute_scale_factor=True")
@@ -80,7 +81,8 @@ def _integer_division(source: SourceText) -> Iterator[Edit]:
     integers = _assigned_from(source, _MAKES_INTEGERS)
     finds_indices = not source.words.isdisjoint(("topk", "argmax", "argsort", "nonzero"))
     for found in re.finditer(r"(?<!/)/(?![/=])", source.code):
-        start, end = _term_start(source, found.start()), _factor_end(source, found.end())
+        start = _term_start(source, found.start())
+        end = _factor_end(source, found.end())
         left, right = source.code[start : found.start()], source.code[found.end() : end]
         if (
             left.strip()

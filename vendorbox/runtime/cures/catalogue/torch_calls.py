@@ -32,7 +32,9 @@ def _load_with(replacement: str) -> Detector:
 
 
 def _first_of_a_scalar(source: SourceText) -> Iterator[Edit]:
-    for owner, end in attributes(source, "data") if "[0]" in source.code else ():
+    if "[0]" not in source.code:
+        return
+    for owner, end in attributes(source, "data"):
         found = _READS_FIRST.match(source.code, end)
         if found:
             is_loss = re.search(r"loss|err|cost|\.(sum|mean|norm)\(\)", source.code[owner.start : owner.end], re.I)
@@ -84,7 +86,9 @@ def _function_with_state(source: SourceText) -> Iterator[Edit]:
 
 
 def _type_is_variable(source: SourceText) -> Iterator[Edit]:
-    for found in re.finditer(r"(?<![\w.])type(?=\()", source.code) if "Variable" in source.words else ():
+    if "Variable" not in source.words:
+        return
+    for found in re.finditer(r"(?<![\w.])type(?=\()", source.code):
         end = primary_end(source, found.start())
         compared = re.compile(r"\s*(?:==|!=|is not|is)\s*[\w.]+").match(source.code, end)
         other = compared and source.reference_ending_at(compared.end())
@@ -99,8 +103,10 @@ def _module_backend(source: SourceText) -> Iterator[Edit]:
 
 
 def _all_buffers(source: SourceText) -> Iterator[Edit]:
-    if "def _all_buffers" not in source.code:
-        for call in (each for each in method_calls(source, "_all_buffers") if not each.arguments):
+    if "def _all_buffers" in source.code:
+        return
+    for call in method_calls(source, "_all_buffers"):
+        if not call.arguments:
             yield Edit(call.name_end - len("_all_buffers"), call.name_end, "buffers", name="_all_buffers")
 
 
@@ -108,7 +114,9 @@ def _sampler_with_a_source(source: SourceText) -> Iterator[Edit]:
     for base, body in subclasses_of(source, *_SAMPLER):
         if re.search(r"super\([^()]*\)\.__init__\(\s*[^\s)]", body):
             yield point_to("loaders.Sampler", base.start, base.end)
-    for call in calls(source, *(f"{name}.__init__" for name in _SAMPLER)) if "Sampler" in source.words else ():
+    if "Sampler" not in source.words:
+        return
+    for call in calls(source, *(f"{name}.__init__" for name in _SAMPLER)):
         yield call_instead("loaders.Sampler.__init__", call)
 
 

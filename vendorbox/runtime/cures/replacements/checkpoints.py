@@ -133,11 +133,9 @@ class _TensorsOnly(pickle._Unpickler):
         is_torchs = module == "torch" and (
             name.endswith("Storage") or isinstance(getattr(torch, name, None), torch.dtype)
         )
-        return (
-            getattr(importlib.import_module(module), name)
-            if is_torchs or full in _NAMED_ONLY
-            else self._other(module, name)
-        )
+        if is_torchs or full in _NAMED_ONLY:
+            return getattr(importlib.import_module(module), name)
+        return self._other(module, name)
 
     def _other(self, module: str, name: str) -> Any:
         raise self._refusal(f"holds {module}.{name}")

@@ -44,7 +44,8 @@ class StrictVersion(LooseVersion):
         found = re.fullmatch(r"(\d+)\.(\d+)(?:\.(\d+))?(?:([ab])(\d+))?", vstring)
         if found is None:
             raise ValueError(f"invalid version number '{vstring}'")
-        self.vstring, self.version = vstring, tuple(int(part or 0) for part in found.groups()[:3])
+        self.vstring = vstring
+        self.version = tuple(int(part or 0) for part in found.groups()[:3])
         self.prerelease = (found[4], int(found[5])) if found[4] else None
 
     def _key(self) -> Any:
@@ -52,9 +53,10 @@ class StrictVersion(LooseVersion):
 
 
 def strtobool(val: str) -> int:
-    for meaning, words in enumerate(("n no f false off 0", "y yes t true on 1")):
-        if val.lower() in words.split():
-            return meaning
+    if val.lower() in ("y", "yes", "t", "true", "on", "1"):
+        return 1
+    if val.lower() in ("n", "no", "f", "false", "off", "0"):
+        return 0
     raise ValueError(f"invalid truth value {val.lower()!r}")
 
 

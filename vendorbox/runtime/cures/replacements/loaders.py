@@ -29,8 +29,6 @@ class Sampler(torch.utils.data.Sampler):  # type: ignore[misc]
 
 
 def with_next(iterator: Any) -> Any:
-    return (
-        with_methods(next=iterator.__next__)
-        if hasattr(iterator, "__next__") and not hasattr(iterator, "next")
-        else iterator
-    )
+    if hasattr(iterator, "__next__") and not hasattr(iterator, "next"):
+        return with_methods(next=iterator.__next__)
+    return iterator

@@ -13,7 +13,8 @@ def __getattr__(written: str) -> Any:
     name = gone = written.replace("__", ".")
     while gone and gone not in MOVED:
         gone = gone.rpartition(".")[0]
-    for candidate in (name, MOVED[gone] + name[len(gone) :]) if gone else ():
+    candidates = [name, MOVED[gone] + name[len(gone) :]] if gone else []
+    for candidate in candidates:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

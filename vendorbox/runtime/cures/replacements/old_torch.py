@@ -34,9 +34,9 @@ def zeroing(owner: Any) -> Any:
 
 
 def _is_integer(value: Any) -> bool:
-    return (
-        not (value.is_floating_point() or value.is_complex()) if isinstance(value, torch.Tensor) else type(value) is int
-    )
+    if isinstance(value, torch.Tensor):
+        return not (value.is_floating_point() or value.is_complex())
+    return type(value) is int
 
 
 def divide(left: Any, right: Any) -> Any:

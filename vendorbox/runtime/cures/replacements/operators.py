@@ -41,7 +41,8 @@ def _survivors(dets: Any, thresh: float, drops_equal: bool) -> Any:
 
 class _Pooling:
     def __init__(self, height: int, width: int, spatial_scale: float) -> None:
-        self.size, self.scale = (int(height), int(width)), float(spatial_scale)
+        self.size = (int(height), int(width))
+        self.scale = float(spatial_scale)
 
     def forward(self, features: Any, rois: Any) -> Any:
         _require_columns(rois, 5)
@@ -90,7 +91,8 @@ class CropAndResize:
     """TensorFlow's: a box is (y1, x1, y2, x2), where 1 is the last row or column."""
 
     def __init__(self, crop_height: int, crop_width: int, extrapolation_value: float = 0) -> None:
-        self.size, self.outside = (int(crop_height), int(crop_width)), extrapolation_value
+        self.size = (int(crop_height), int(crop_width))
+        self.outside = extrapolation_value
 
     def forward(self, image: Any, boxes: Any, box_ind: Any) -> Any:
         _require_columns(boxes, 4)
@@ -120,7 +122,8 @@ def _both(of_rows: Any, of_columns: Any) -> Any:
 
 def _bilinear(features: Any, images: Any, ys: Any, xs: Any) -> Any:
     """Past the last row or column, the slope from the one before goes on."""
-    cells, images = features.permute(0, 2, 3, 1), images.long()[:, None, None]
+    cells = features.permute(0, 2, 3, 1)
+    images = images.long()[:, None, None]
     total = sum(
         cells[images, rows[:, :, None], columns[:, None, :]] * (row_share[:, :, None] * share[:, None, :])[..., None]
         for rows, row_share in _neighbours(ys, features.size(2))

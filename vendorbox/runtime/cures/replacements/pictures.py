@@ -21,7 +21,8 @@ def bytescale(data: Any, cmin: Any = None, cmax: Any = None, high: int = 255, lo
     """Anything but bytes is stretched to the whole range."""
     if data.dtype == numpy.uint8:
         return data
-    least, most = data.min() if cmin is None else cmin, data.max() if cmax is None else cmax
+    least = data.min() if cmin is None else cmin
+    most = data.max() if cmax is None else cmax
     stretched = (data - least) * (float(high - low) / ((most - least) or 1)) + low
     return (stretched.clip(low, high) + 0.5).astype(numpy.uint8)
 

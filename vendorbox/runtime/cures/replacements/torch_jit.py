@@ -14,7 +14,8 @@ def __getattr__(name: str) -> Any:
     if not name.startswith("_"):
         if hasattr(torch.jit, name):
             return getattr(torch.jit, name)
-        for module in (importlib.import_module(f"torch.jit.{private}") for private in _PRIVATE_MODULES):
+        for private in _PRIVATE_MODULES:
+            module = importlib.import_module(f"torch.jit.{private}")
             if hasattr(module, name):
                 return getattr(module, name)
     raise AttributeError(f"torch {torch.__version__} has no torch.jit.{name}, not even a private one")

@@ -19,7 +19,8 @@ int_classes = int
 container_abcs = collections.abc
 FileNotFoundError = builtins.FileNotFoundError
 StringIO = io.StringIO
-imap, exec_ = map, exec
+imap = map
+exec_ = exec
 
 
 def with_metaclass(meta: Any, *bases: type) -> type:

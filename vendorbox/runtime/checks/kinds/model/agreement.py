@@ -36,7 +36,8 @@ def compare_with_cpu(trial: Trial) -> None:
     except Exception as error:
         trial.journal.warn(f"not compared with the CPU, where it raises {first_line(error)}")
         return
-    gap, tolerance = difference(found, expected), subject.check["tolerance"] or _FAR * tolerance_for(expected)
+    gap = difference(found, expected)
+    tolerance = subject.check["tolerance"] or _FAR * tolerance_for(expected)
     if gap.size <= tolerance:
         return
     if is_steady(on_cpu, cpu_model, expected, tolerance):
@@ -73,7 +74,8 @@ def is_steady(subject: Subject, model: Any, expected: Snapshot, tolerance: float
 
 
 def compare_with_record(trial: Trial) -> None:
-    subject, model = trial.subject, trial.subject.build()
+    subject = trial.subject
+    model = trial.subject.build()
     outputs = subject.evaluate(model)
     tolerance = subject.check["tolerance"] or tolerance_for(outputs)
     record_or_compare(subject.job, outputs, trial.journal, lambda: is_steady(subject, model, outputs, tolerance))

@@ -24,7 +24,8 @@ def watching_operations(on_result: Callable[[Any, Any], None]) -> ContextManager
     class Watcher(TorchDispatchMode):  # type: ignore[misc]
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             result = operator(*args, **(kwargs or {}))
-            for each in result if isinstance(result, (list, tuple)) else [result]:
+            results = result if isinstance(result, (list, tuple)) else [result]
+            for each in results:
                 if isinstance(each, torch.Tensor):
                     on_result(operator, each)
             return result
@@ -52,7 +53,8 @@ class LiveTensors:
     def count(self) -> int:
         gc.collect()
         if not self.exact:
-            self.total, self._storages = 0, {}
+            self.total = 0
+            self._storages = {}
         for candidate in gc.get_objects():
             if issubclass(type(candidate), torch.Tensor):
                 self._enter(candidate)
@@ -65,11 +67,13 @@ class LiveTensors:
             return
         if self.exact:
             storage = tensor.untyped_storage()
-            key, size = id(storage), storage.nbytes()
+            key = id(storage)
+            size = storage.nbytes()
         else:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # that typed storages are deprecated
-                key, size = tensor.storage().data_ptr(), tensor.storage().size() * tensor.element_size()
+                key = tensor.storage().data_ptr()
+                size = tensor.storage().size() * tensor.element_size()
         if key not in self._storages or self._storages[key][0] != size:
             self._leave(key)
             reference = weakref.ref(storage, lambda _: self._leave(key)) if self.exact else None

@@ -53,10 +53,13 @@ def measure_step(subject: Subject, model: Any) -> tuple[Usage, LiveTensors]:
 
 
 def _measure(subject: Subject, model: Any, live: LiveTensors) -> Usage:
-    device, on_cuda = subject.device, subject.device.type == "cuda"
+    device = subject.device
+    on_cuda = subject.device.type == "cuda"
 
     def now() -> int | None:
-        return torch.cuda.memory_allocated(device) if on_cuda else live.total if live.exact else None
+        if on_cuda:
+            return int(torch.cuda.memory_allocated(device))
+        return live.total if live.exact else None
 
     forget_gradients(model)
     live.count()
@@ -69,8 +72,9 @@ def _measure(subject: Subject, model: Any, live: LiveTensors) -> Usage:
         before = now()
         subject.backward(loss)
         after = now()
-    peak = torch.cuda.max_memory_allocated(device) if on_cuda else live.peak if live.exact else None
-    return Usage(at_rest, before, after, peak)
+    if on_cuda:
+        return Usage(at_rest, before, after, torch.cuda.max_memory_allocated(device))
+    return Usage(at_rest, before, after, live.peak if live.exact else None)
 
 
 def _follow(subject: Subject, model: Any, live: LiveTensors) -> tuple[list[int], Counter[str]]:

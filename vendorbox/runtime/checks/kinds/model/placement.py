@@ -28,7 +28,8 @@ _MISMATCH = re.compile(
 
 def try_second_gpu(trial: Trial) -> None:
     """In another process: compiled code may crash on a simulated tensor, or on a card that it does not expect."""
-    job, device = trial.subject.job, trial.subject.device
+    job = trial.subject.job
+    device = trial.subject.device
     real = second_gpu(device)
     try:
         if real:
@@ -78,7 +79,8 @@ def _on_simulated_cards(job: Job, first_is_proven: bool) -> Fault | None:
 
 def _tell_boxes_that_there_is_a_gpu() -> None:
     """Or `device = "cuda" if torch.cuda.is_available() else "cpu"` would look like a stray tensor."""
-    really, boxes = torch.cuda.is_available, current_lab().boxes.values()
+    really = torch.cuda.is_available
+    boxes = current_lab().boxes.values()
     folders = [folder for box in boxes for folder in (box.folder, box.private_folder) if folder]
     folders.append(os.path.join(layout.RUNTIME, "cures"))  # so that the CPU redirect stands aside
 

@@ -33,13 +33,13 @@ def compare_with_reference(trial: Trial) -> None:
         _turn_off_randomness(model)  # two implementations of dropout need not draw alike
         _turn_off_randomness(plain)
     _share_weights(model, plain)  # again, since batch norm has learnt from those runs
-    found, expected = _run(subject, model), _run(subject, plain, names=names)
+    found = _run(subject, model)
+    expected = _run(subject, plain, names=names)
     scale = _SMALLEST_GRADIENT * max(map(largest, expected.gradients.values()), default=0.0)
-    outputs, gradients = (
-        difference(found.outputs, expected.outputs),
-        difference(found.gradients, expected.gradients, scale),
-    )
-    (seconds, peak), (plain_seconds, plain_peak) = _cost(subject, model), _cost(subject, plain)
+    outputs = difference(found.outputs, expected.outputs)
+    gradients = difference(found.gradients, expected.gradients, scale)
+    seconds, peak = _cost(subject, model)
+    plain_seconds, plain_peak = _cost(subject, plain)
     trial.journal.write(
         reference={
             "name": subject.check["reference"],

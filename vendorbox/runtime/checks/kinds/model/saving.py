@@ -20,12 +20,14 @@ _MODULES_OWN = frozenset(vars(torch.nn.Module()))
 
 
 def save_and_load(trial: Trial) -> None:
-    subject, saved = trial.subject, io.BytesIO()
+    subject = trial.subject
+    saved = io.BytesIO()
     torch.save(trial.model.state_dict(), saved)
     expected = subject.evaluate(trial.model)
     restored = _restored(subject, saved)
     found = subject.evaluate(restored)
-    gap, tolerance = difference(found, expected), tolerance_for(expected) / 10
+    gap = difference(found, expected)
+    tolerance = tolerance_for(expected) / 10
     if gap.size <= tolerance:
         return
     if difference(subject.evaluate(_restored(subject, saved)), found).size > max(tolerance, gap.size / 100):
@@ -51,7 +53,8 @@ def _unsaved_state(first: Any, second: Any) -> list[str]:
 
 
 def _attributes(model: Any) -> dict[str, Snapshot]:
-    saved, found = model.state_dict(), {}
+    saved = model.state_dict()
+    found = {}
     for prefix, module in model.named_modules():
         plain = {name: value for name, value in vars(module).items() if name not in _MODULES_OWN}
         for name, value in {**plain, **module._buffers}.items():

@@ -33,7 +33,10 @@ class InputBatch(NamedTuple):
 
 class Subject:
     def __init__(self, job: Job, device: Any, key: str = "model") -> None:
-        self.job, self.check, self.device, self._key = job, job["check"], device, key
+        self.job = job
+        self.check = job["check"]
+        self.device = device
+        self._key = key
         self._factory = vendorbox.load(job["box"], self.check[key])
 
     def on(self, device: Any) -> Subject:

@@ -92,7 +92,8 @@ def _trace(subject: Subject, model: Any, batch: InputBatch, randomness: int) -> 
 def _judge(before: dict[str, Any], trace: Trace, tolerance: float | None) -> dict[str, Any]:
     """`origin` is the module whose own code made the difference. It may have handed that to one of its parts."""
     running: list[str] = []
-    origin, random = None, set(before["random"])
+    origin = None
+    random = set(before["random"])
     for place, (key, expected) in enumerate(before["trace"].items()):
         name, _, side = key
         # torch's own layers have had other parts at other times, so only what both have is compared.

@@ -24,8 +24,10 @@ def watching_outputs(model: Any) -> Iterator[list[str]]:
     culprits: list[str] = []
     hooks = []
     modules = dict(model.named_modules())
-    # Hooks would be compiled along with the model.
-    for name, module in () if any(hasattr(each, "_orig_mod") for each in modules.values()) else modules.items():
+    if any(hasattr(each, "_orig_mod") for each in modules.values()):
+        yield culprits  # hooks would be compiled along with the model
+        return
+    for name, module in modules.items():
 
         def hook(_: Any, inputs: Any, output: Any, label: str = _label(name, module)) -> None:
             with suppress(RuntimeError):  # under vmap, a tensor has no one value
@@ -57,15 +59,22 @@ def require_finite(trial: Trial, output: Any, loss: Any, culprits: list[str]) ->
 
 def _where_backward_breaks(trial: Trial) -> str:
     """Backward again, noting for each module where its output's gradient is sound and its input's is not."""
-    subject, model = trial.subject, trial.subject.build()
+    subject = trial.subject
+    model = trial.subject.build()
     arrived: dict[str, bool] = {}
     culprits: list[str] = []
 
     def watch(label: str, inputs: Any, output: Any) -> None:
-        for tensor in (each for each in floats_in(output) if each.requires_grad):
-            tensor.register_hook(lambda gradient: arrived.__setitem__(label, is_finite(gradient)))
-        for tensor in (each for each in floats_in(inputs) if each.requires_grad):
-            tensor.register_hook(lambda gradient: None if is_finite(gradient) else culprits.append(label))
+        def note_if_broken(gradient: Any) -> None:
+            if not is_finite(gradient):
+                culprits.append(label)
+
+        for tensor in floats_in(output):
+            if tensor.requires_grad:
+                tensor.register_hook(lambda gradient: arrived.__setitem__(label, is_finite(gradient)))
+        for tensor in floats_in(inputs):
+            if tensor.requires_grad:
+                tensor.register_hook(note_if_broken)
 
     with suppress(Exception):  # the fault stands, with or without its place
         labels = {module: _label(name, module) for name, module in model.named_modules()}

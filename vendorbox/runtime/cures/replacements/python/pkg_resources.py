@@ -29,7 +29,8 @@ class VersionConflict(ResolutionError):
 class Requirement(packaging.requirements.Requirement):
     def __init__(self, line: str) -> None:
         super().__init__(line)
-        self.project_name, self.key = self.name, self.name.lower()
+        self.project_name = self.name
+        self.key = self.name.lower()
         self.specs = [(clause.operator, clause.version) for clause in self.specifier]
 
     @classmethod
