@@ -11,7 +11,10 @@ from vendorbox.runtime.sandbox.settings import is_loading
 
 
 class CallContext:
-    """Both processes draw from the same streams of random numbers, as their code would in one."""
+    """Carries grad mode, the state of random numbers and the lab's working directory along with each message.
+
+    Both processes draw from the same streams of random numbers, as their code would in one.
+    """
 
     def __init__(self, is_lab: bool) -> None:
         self._is_lab = is_lab
@@ -22,16 +25,18 @@ class CallContext:
         self._waiting: dict[str, Any] = {}  # the lab's states for libraries that the worker has yet to import
 
     def grad_enabled(self) -> bool:
+        """Whether torch records gradients in this thread. With no torch, True."""
         return self._torch is None or self._torch.is_grad_enabled()
 
     def set_grad_enabled(self, enabled: bool) -> bool:
-        """Gives what it was."""
+        """Sets this thread's grad mode, and gives what it was."""
         before = self._torch is None or self._torch.is_grad_enabled()
         if before != enabled and self._torch is not None:
             self._torch.set_grad_enabled(enabled)
         return before
 
     def changes(self) -> dict[str, Any]:
+        """The states that the other process lacks, by name. From now on they count as sent."""
         if self._absent:
             self._look_for_libraries()
         changes = {}
@@ -51,10 +56,11 @@ class CallContext:
         return changes
 
     def forget(self) -> None:
-        """A message may have been lost."""
+        """Makes the next message carry every state, since one may have been lost."""
         self._agreed = {}
 
     def apply(self, changes: dict[str, Any]) -> None:
+        """Takes on the states that the other process has sent."""
         self._look_for_libraries()
         for name, value in changes.items():
             if name == "folder":
@@ -66,7 +72,7 @@ class CallContext:
                 self._waiting[name] = value
 
     def take_up(self, library: Any) -> None:
-        """For one that has been imported."""
+        """Begins to follow the random numbers of a library that has been imported."""
         name = library.__name__
         if name not in self._absent:
             return

@@ -35,11 +35,13 @@ class _Origin:
 
 
 def origin_of(error: Any) -> Handle | None:
+    """The handle of the original, for an error or an error's class that has come from the other process."""
     origin = vars(error).get("_vendorbox_origin")
     return None if origin is None else origin.handle
 
 
 def describe_class(cls: type) -> tuple[Any, ...]:
+    """What the other process needs to find an error's class, or to make one like it."""
     module = str(cls.__module__)
     is_library = module in sys.modules and is_shared(module.partition(".")[0]) and not module.startswith("__")
     bases = [base for base in cls.__bases__ if issubclass(base, BaseException)]
@@ -47,6 +49,7 @@ def describe_class(cls: type) -> tuple[Any, ...]:
 
 
 def build_class(handle: Handle, module: str, name: str, is_library: bool, bases: list[type]) -> Any:
+    """This process's own class, if it is a shared library's. Otherwise one that is made to stand for it."""
     known = getattr(sys.modules.get(module), name, None) if is_library else None
     if isinstance(known, type) and issubclass(known, BaseException) and is_shared(module.partition(".")[0]):
         return known
@@ -58,7 +61,10 @@ def build_class(handle: Handle, module: str, name: str, is_library: bool, bases:
 
 
 class _RemoteClass(ABCMeta):
-    """Its constructor and attributes are the original's. A subclass that is written here has its own."""
+    """The metaclass of an error's class that exists only in the other process.
+
+    Its constructor and attributes are the original's. A subclass that is written here has its own.
+    """
 
     def __call__(cls, *arguments: Any, **options: Any) -> Any:
         handle = origin_of(cls)
@@ -86,6 +92,7 @@ def _nearest_builtin(cls: type) -> type:
 
 
 def describe(error: BaseException, *, with_contents: bool = True) -> tuple[Any, ...]:
+    """What the other process needs to make an error again. Without contents, only its class and text."""
     try:
         text = str(error)
     except Exception:
@@ -99,7 +106,7 @@ def describe(error: BaseException, *, with_contents: bool = True) -> tuple[Any, 
 
 
 def build(handle: Handle, cls: Any, arguments: Any, fields: Any, attributes: Any, text: str) -> BaseException:
-    """Without `__init__`, whose parameters need not be the error's `args`."""
+    """Makes an error from its description. It skips `__init__`, whose parameters need not be the error's `args`."""
     try:
         error: BaseException = cls.__new__(cls)
     except TypeError:
@@ -115,11 +122,12 @@ def build(handle: Handle, cls: Any, arguments: Any, fields: Any, attributes: Any
 
 
 def builtin_class(name: str, bases: list[str]) -> Any:
-    """An older Python lacks a few."""
+    """The builtin class of that name, or its nearest base where an older Python lacks it."""
     return next(getattr(builtins, each) for each in (name, *bases) if hasattr(builtins, each))
 
 
 def format_traceback(error: BaseException) -> str:
+    """The error as Python would print it, without the bridge's frames at the top."""
     entry = error.__traceback__
     while entry is not None and entry.tb_frame.f_code.co_filename.startswith(_BRIDGE):
         entry = entry.tb_next
@@ -127,5 +135,6 @@ def format_traceback(error: BaseException) -> str:
 
 
 def with_traceback(error: BaseException, text: str, peer: BasePeer) -> BaseException:
+    """Gives the error, with the other process's traceback as its cause."""
     error.__cause__ = RemoteTraceback(f"in {peer.other}\n{text}")
     return error

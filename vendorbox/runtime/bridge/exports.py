@@ -15,6 +15,7 @@ class Exports:
         self.lock = threading.RLock()
 
     def add(self, value: object) -> int:
+        """Counts one more claim on the object, and gives its key."""
         key = id(value)
         with self.lock:
             self.objects[key] = value
@@ -22,7 +23,7 @@ class Exports:
         return key
 
     def release(self, keys: list[int]) -> list[Any]:
-        """Gives those that are now free, so that their finalizers run outside the lock."""
+        """Drops one claim for each key. Gives the objects now free, so that their finalizers run outside the lock."""
         freed = []
         with self.lock:
             for key in keys:

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class RemoteNamespace(Namespace, HasWorker):
-    """None of the box's code is ever found in this process."""
+    """The namespace of an isolated box, which hands its imports to the worker.
+
+    None of the box's code is ever found in this process.
+    """
 
     def __init__(self, box: Box) -> None:
         worker_lifecycle.require_environment(box)
@@ -37,7 +40,7 @@ class RemoteNamespace(Namespace, HasWorker):
         return self.worker().request("import", (name, fromlist and tuple(fromlist), whole))
 
     def _is_the_workers(self, top: str) -> bool:
-        """The box's own names, and those that the lab does not have."""
+        """Whether a top-level name is the box's own, or one that the lab does not have."""
         is_loaded = top in sys.modules and top not in plain_names
         spec = None if is_loaded else find_outside_boxes(top)
         if not is_loaded and (spec is None or spec.loader is None):

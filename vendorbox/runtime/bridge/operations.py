@@ -66,4 +66,5 @@ ON_ONE_MODULE = ("call", "method", "load_weights")  # if their first argument is
 
 
 def depth_of(operation: str) -> int | None:
+    """How closely to look for changes to the replicas around an operation, or None for not at all."""
     return _DEPTHS.get(operation, COUNTERS)

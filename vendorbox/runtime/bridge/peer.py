@@ -52,18 +52,19 @@ class Peer(BasePeer):
         self._thread = _ThreadState()
 
     def open_channel(self) -> Channel:
+        """Opens a channel for the calling thread, which a new thread of the other process serves."""
         return Channel.open(self.control, channels.OTHER_THREAD)
 
-    def ending(self) -> Exception:
+    def error_once_gone(self) -> Exception:
         """The error for a caller, once the other process has gone."""
         raise NotImplementedError
 
     def interrupt(self) -> None:
-        """A caller has given up waiting."""
+        """Tells the other process, where that is possible, that a caller has given up waiting."""
 
     def request(self, operation: str, arguments: tuple[Any, ...]) -> Any:
         if self.has_ended:
-            raise self.ending()
+            raise self.error_once_gone()
         if self.weight_sync.by_id:
             self._send_changes(operation, arguments)
         thread = self._thread
@@ -73,7 +74,7 @@ class Peer(BasePeer):
                 channel = self._adopt(self.open_channel())
             outcome, value, reader = self._exchange(channel, operation, arguments)
         except ChannelClosed:
-            raise self.ending() from None
+            raise self.error_once_gone() from None
         finally:
             thread.channel = None if channel is None or channel.is_closed else channel
         if reader is None:
@@ -247,19 +248,22 @@ class Peer(BasePeer):
             pass
 
     def accept(self, purpose: bytes, connection: int, arena: int) -> None:
+        """Starts a thread that serves a channel which the other process has opened."""
         start_thread(self.serve, self.channel_from(connection, arena))
 
     def channel_from(self, connection: int, arena: int) -> Channel:
+        """Makes a channel of the two descriptors that the other process has sent."""
         return self._adopt(Channel(channels.socket_from(connection), arena))
 
     def end(self) -> None:
+        """Marks the other process as gone, and wakes every thread that waits for it."""
         self.has_ended = True
         for channel in list(self.channels):
             channel.wake()
         self.shared_blocks.clear()
 
     def leave_to_parent(self) -> None:
-        """In a forked child, which must neither speak on its parent's sockets nor keep them open."""
+        """Closes the sockets in a forked child, which must neither speak on its parent's nor keep them open."""
         self.has_ended = self.is_forked = True
         for channel in list(self.channels):
             channel.close()
@@ -270,6 +274,7 @@ class Peer(BasePeer):
 
 
 def start_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
+    """Runs the function in a new daemon thread."""
     thread = threading.Thread(target=function, args=arguments, name="vendorbox", daemon=True)
     thread.start()
     return thread

@@ -30,7 +30,7 @@ _NEVER_ASKED = frozenset(
 
 
 def abilities_of(cls: type) -> int:
-    """A bit for each special method."""
+    """The special methods that a class has, as a number with a bit for each."""
     names = {name for base in cls.__mro__[:-1] for name in vars(base)}
     abilities = sum(1 << place for place, name in enumerate(_SPECIAL) if name in names)
     if "__array__" in names or "__array_interface__" in names:
@@ -39,14 +39,18 @@ def abilities_of(cls: type) -> int:
 
 
 def handle_of(proxy: Any) -> Handle:
+    """The claim on its original that a proxy holds."""
     return proxy._vendorbox_handle  # type: ignore[no-any-return]
 
 
 def refusal(proxy: Any, what: str, hint: str) -> CannotCross:
+    """The error for something that cannot be done to a proxy."""
     return CannotCross(f"an object in {handle_of(proxy).peer.other} cannot {what}", hint=hint)
 
 
 class Remote:
+    """Passes attributes, copying and pickling on to the original. Proxies of objects and of modules share it."""
+
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
@@ -81,7 +85,10 @@ class Remote:
 
 
 def unpickle(box: str, data: bytes) -> Any:
-    """Pickles name this function, so it stays where it is."""
+    """Makes a pickled object again in its box's worker, and gives a proxy of it.
+
+    Pickles name this function, so it stays where it is.
+    """
     namespace = sandbox.enter(box)
     if not isinstance(namespace, HasWorker):
         raise BoxError(f"box `{box}` has no worker in this process", hint='it needs isolation = "process"')
@@ -89,6 +96,8 @@ def unpickle(box: str, data: bytes) -> Any:
 
 
 class Proxy(Remote):
+    """Stands for any object of the other process that has no better way to cross."""
+
     __slots__ = (HANDLE, "__weakref__")
 
     def __mro_entries__(self, bases: object) -> None:
@@ -108,6 +117,7 @@ def _special_method(name: str) -> Any:
 
 
 def special_methods(abilities: int) -> dict[str, Any]:
+    """By name, a method that asks the original, for each bit that `abilities_of` has set."""
     methods = {name: _special_method(name) for place, name in enumerate(_SPECIAL) if abilities >> place & 1}
     if "__call__" in methods:
         methods["__call__"] = _call
@@ -117,7 +127,7 @@ def special_methods(abilities: int) -> dict[str, Any]:
 
 
 class RemoteAttribute:
-    """For an attribute that the stand-in inherits, and that would hide the original's."""
+    """Reads an attribute from the original, where the proxy inherits one that would hide it."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -132,6 +142,7 @@ def _proxy_class(name: str, abilities: int) -> type:
 
 
 def make(handle: Handle, name: str, abilities: int) -> Any:
+    """A new proxy, whose class has the original's name and special methods."""
     proxy: Any = object.__new__(_proxy_class(name, abilities))
     object.__setattr__(proxy, HANDLE, handle)
     return proxy

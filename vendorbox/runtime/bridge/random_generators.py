@@ -19,18 +19,24 @@ def _memory_of(value: object, cls: type) -> Any:
 
 
 class RandomGenerator:
+    """One library's global generator, whose state can be watched, sent and restored."""
+
     def fingerprint(self) -> object:
-        """Cheap, and equal for as long as nothing is drawn."""
+        """A cheap value that stays equal for as long as nothing is drawn."""
         raise NotImplementedError
 
     def state(self) -> Any:
+        """The whole state, as plain data."""
         raise NotImplementedError
 
     def restore(self, state: Any) -> None:
+        """Takes on a state from the other process."""
         raise NotImplementedError
 
 
 class PythonGenerator(RandomGenerator):
+    """The generator behind the functions of `random`."""
+
     def __init__(self, module: Any) -> None:
         self._instance = module._inst
         self._memory = _memory_of(self._instance, random.Random.__mro__[1])
@@ -47,6 +53,8 @@ class PythonGenerator(RandomGenerator):
 
 
 class NumpyGenerator(RandomGenerator):
+    """The generator behind the functions of `numpy.random`."""
+
     def __init__(self, module: Any) -> None:
         self._instance = module.mtrand._rand
         self._bits = getattr(self._instance, "_bit_generator", None)  # from NumPy 1.17 on
@@ -65,7 +73,7 @@ class NumpyGenerator(RandomGenerator):
 
 
 class TorchGenerator(RandomGenerator):
-    """The CPU's. That of a GPU differs between versions, and is only seeded along with it."""
+    """torch's generator for the CPU. That of a GPU differs between versions, and is only seeded along with it."""
 
     def __init__(self, module: Any) -> None:
         self._torch = module

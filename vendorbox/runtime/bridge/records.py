@@ -14,10 +14,12 @@ if TYPE_CHECKING:
 
 
 def is_record(cls: type) -> bool:
+    """Whether the class is a named tuple, or its like in C, as `torch.max` returns."""
     return issubclass(cls, tuple) and (hasattr(cls, "_fields") or hasattr(cls, "n_sequence_fields"))
 
 
 def describe(writer: OutgoingMessage, record: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A named tuple's class, fields and items."""
     cls = type(record)
     origin = vars(cls).get("_vendorbox_class")
     fields = tuple(getattr(cls, "_fields", None) or getattr(cls, "__match_args__", None) or _fields_in_repr(record))
@@ -26,13 +28,17 @@ def describe(writer: OutgoingMessage, record: tuple[Any, ...]) -> tuple[Any, ...
 
 
 def _fields_in_repr(record: tuple[Any, ...]) -> list[str]:
-    """Before Python 3.10, what `torch.max` returns tells the order of its fields in no other way."""
+    """The names of a record's fields, read from its `repr`.
+
+    Before Python 3.10, what `torch.max` returns tells the order of its fields in no other way.
+    """
     words = repr(record).replace("(", " ").split()
     names = dict.fromkeys(word.partition("=")[0] for word in words if "=" in word)
     return [name for name in names if name in vars(type(record))]
 
 
 def build(kind: Any, module: str, name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
+    """Makes a named tuple again: of its own class if this process has that, or else of one like it."""
     if not isinstance(kind, Handle):
         return tuple.__new__(kind, items) if hasattr(kind, "_fields") else kind(items)
     if len(fields) != len(items):
@@ -47,7 +53,10 @@ def build(kind: Any, module: str, name: str, fields: tuple[str, ...], items: tup
 
 
 def unpickle(name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
-    """Pickles name this function, so it stays where it is."""
+    """Makes a pickled named tuple again, with no need of its box.
+
+    Pickles name this function, so it stays where it is.
+    """
     return tuple.__new__(_plain_class(name, fields), items)
 
 

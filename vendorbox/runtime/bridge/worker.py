@@ -30,6 +30,7 @@ _EXIT_SECONDS = 5
 
 
 def main() -> None:
+    """Serves the lab until it ends. The first argument names the box and the descriptors, as JSON."""
     order = json.loads(sys.argv[1])
     _die_with(order["lifeline"])
     if sys.stderr is not None:
@@ -40,7 +41,7 @@ def main() -> None:
 
 
 def _die_with(lifeline: int) -> None:
-    """When the lab's end of the pipe closes, Linux kills this process and its children, whatever they are doing."""
+    """Has Linux kill this process and its children, whatever they are doing, when the lab's end of the pipe closes."""
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":
         import fcntl
@@ -51,6 +52,8 @@ def _die_with(lifeline: int) -> None:
 
 
 class LabPeer(Peer):
+    """The lab's process, as a worker sees it."""
+
     is_lab = False
     other = "the lab's process"
 
@@ -71,7 +74,7 @@ class LabPeer(Peer):
         )
 
     def run(self) -> None:
-        """The lab's main thread is served by this one, which alone can be interrupted."""
+        """Serves the lab's main thread in this one, which alone can be interrupted, and its others in new threads."""
         signal.signal(signal.SIGINT, self._on_interrupt)
         start_thread(self._listen_until_the_end)
         for channel in iter(self._for_main_thread.get, None):
@@ -85,7 +88,7 @@ class LabPeer(Peer):
             channel.close()
 
     def _on_interrupt(self, number: int, frame: object) -> None:
-        """A late signal must not hit the next call. The call that is meant has lost its caller."""
+        """Interrupts the call that has lost its caller. A late signal must not hit the next call."""
         channel = self._serving
         if os.getpid() != self._pid:
             raise KeyboardInterrupt
@@ -136,7 +139,7 @@ class LabPeer(Peer):
         finally:
             os._exit(0)
 
-    def ending(self) -> Exception:
+    def error_once_gone(self) -> Exception:
         if os.getpid() != self._pid:
             return CannotCross(
                 f"a process that box `{self.box}` has forked cannot reach the lab's objects",

@@ -37,6 +37,7 @@ _starting = threading.RLock()
 
 
 def require_environment(box: Box) -> None:
+    """Raises unless the box's own Python is there."""
     if box.python is None or not os.path.exists(box.python):
         raise BoxError(f"the environment of box `{box.name}` is missing: {box.python}", hint="run `vendorbox sync`")
 
@@ -100,6 +101,8 @@ def _variables(box: Box) -> dict[str, str]:
 
 
 class WorkerPeer(Peer):
+    """A box's worker, as the lab sees it."""
+
     is_lab = True
 
     def __init__(self, box: Box, control: socket.socket, lifeline: int) -> None:
@@ -114,6 +117,7 @@ class WorkerPeer(Peer):
         self._copies: dict[int, tuple[socket.socket, int, int]] = {}  # by the thread that is forking
 
     def watch(self, process: subprocess.Popen[bytes]) -> None:
+        """Starts a thread that notes how the worker's process ends, and clears up after it."""
         self.pid = process.pid
         start_thread(self._await_exit, process)
 
@@ -154,7 +158,7 @@ class WorkerPeer(Peer):
             except BoxError:
                 pass  # the next call meets it too
 
-    def ending(self) -> Exception:
+    def error_once_gone(self) -> Exception:
         self._is_gone.wait(1)
         memory = "the machine may have run out of memory; " if "SIGKILL" in self.fate else ""
         return WorkerDied(
@@ -170,7 +174,7 @@ class WorkerPeer(Peer):
                 pass
 
     def stop(self) -> None:
-        """Lets the worker flush its files and run its exit handlers."""
+        """Ends the worker in good order, so that it can flush its files and run its exit handlers."""
         if not self.has_ended:
             self.end()
             self._shut_control()
@@ -178,6 +182,7 @@ class WorkerPeer(Peer):
         self.hang_up()
 
     def hang_up(self) -> None:
+        """Ends the worker at once."""
         self.end()
         self._shut_control()
         self._cut_lifeline()
@@ -194,7 +199,7 @@ class WorkerPeer(Peer):
             os.close(lifeline)
 
     def before_fork(self) -> None:
-        """The child's proxies lead to a copy of the worker, as it stands at this moment."""
+        """Has the worker fork too, so that the child's proxies lead to a copy of it as it stands now."""
         if self.has_ended:
             return
         control, their_control = channels.socket_pair()
@@ -213,12 +218,14 @@ class WorkerPeer(Peer):
         self._copies[threading.get_ident()] = (control, lifeline, pid)
 
     def after_fork_in_parent(self) -> None:
+        """Closes this process's ways to the worker's copy, which is the child's."""
         copy = self._copies.pop(threading.get_ident(), None)
         if copy is not None:
             copy[0].close()
             os.close(copy[1])
 
     def after_fork_in_child(self) -> None:
+        """Turns from the parent's worker to the copy that was made for this child."""
         self.leave_to_parent()
         self._cut_lifeline()
         self._is_gone = threading.Event()

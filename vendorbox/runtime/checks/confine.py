@@ -21,6 +21,7 @@ _REDIRECT = "vendorbox.runtime.cures.replacements.cpu"
 
 
 def confine(job_file: str) -> Job:
+    """Holds this interpreter to the rules of a check, and gives the job that the file describes."""
     with open(job_file, encoding="utf-8") as file:
         job: Job = json.load(file)
     os.environ[protocol.JOB_VARIABLE] = job_file
@@ -41,5 +42,6 @@ def confine(job_file: str) -> Job:
 
 
 def report_redirect(journal: CheckJournal) -> None:
+    """Warns in the journal if the cure `cpu-redirect` has sent anything to the CPU."""
     if getattr(sys.modules.get(_REDIRECT), "was_used", False):
         journal.warn("it ran through the CPU redirect: the box's hard-coded CUDA was sent to the CPU")

@@ -23,7 +23,7 @@ def confine_descendant() -> None:
 
 
 def _watch_interpreter(job: Job) -> None:
-    """In each Python below the command: fixes the seeds, and reports use of the GPU."""
+    """Fixes the seeds in a Python below a `command` check, and reports its use of the GPU."""
 
     def on_torch(torch: Any) -> None:
         seed(0)

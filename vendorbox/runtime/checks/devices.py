@@ -11,7 +11,7 @@ from vendorbox.runtime.checks.protocol import Job
 
 
 def prepare_device(job: Job, name: str, journal: CheckJournal | None = None) -> Any:
-    """It never falls back to another."""
+    """Sets torch up for the named device, and gives that device. It never falls back to another."""
     import torch
 
     if job["threads"]:
@@ -35,6 +35,7 @@ def prepare_device(job: Job, name: str, journal: CheckJournal | None = None) -> 
 
 
 def second_gpu(device: Any) -> Any:
+    """A card other than the check's own, or None."""
     import torch
 
     if device.type != "cuda":
@@ -44,7 +45,7 @@ def second_gpu(device: Any) -> Any:
 
 
 def synchronise(device: Any) -> None:
-    """An error in a kernel shows only now."""
+    """Waits for the device to finish, since an error in a kernel shows only then."""
     import torch
 
     if device.type == "cuda":
@@ -54,6 +55,7 @@ def synchronise(device: Any) -> None:
 
 
 def require_gpu_was_used(device: Any, journal: CheckJournal) -> None:
+    """Reports the peak of the GPU's memory, and fails if that is zero."""
     import torch
 
     if device.type != "cuda":
@@ -66,7 +68,7 @@ def require_gpu_was_used(device: Any, journal: CheckJournal) -> None:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """With TF32, a GPU's results are too far from any other's to be compared."""
+    """Turns TF32 off for a while. With it, a GPU's results are too far from any other's to be compared."""
     import torch
 
     owners: list[Any] = [torch.backends.cudnn, getattr(getattr(torch.backends, "cuda", None), "matmul", None)]
@@ -89,6 +91,7 @@ def _uses_tf32(owner: Any) -> bool:
 
 @contextmanager
 def profiling(path: str | None, journal: CheckJournal) -> Iterator[None]:
+    """Writes a Chrome trace of the block to the path, if there is one."""
     if path is None:
         yield
         return

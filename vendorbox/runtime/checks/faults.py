@@ -17,7 +17,7 @@ _OUT_OF_RANGE = re.compile(r"out of (range|bounds)|Assertion .*(class|target|ind
 
 
 class Fault(Exception):
-    """With no `cause`, the tool looks for one in the traceback and the output."""
+    """Why a step has failed. With no `cause`, the tool looks for one in the traceback and the output."""
 
     def __init__(self, cause: str | None, message: str, traceback: str = "", place: str = "") -> None:
         super().__init__(cause, message, traceback, place)
@@ -29,6 +29,7 @@ class NotApplicable(Exception):
 
 
 def as_fault(error: BaseException, cause: str | None = None) -> Fault:
+    """Describes any error as a fault, with a traceback that leaves out vendorbox's own frames."""
     if isinstance(error, Fault):
         return error
     described = TracebackException.from_exception(error)
@@ -42,7 +43,7 @@ def as_fault(error: BaseException, cause: str | None = None) -> Fault:
 
 
 def _refusal_behind(error: BaseException) -> str | None:
-    """Libraries wrap a refusal in errors of their own."""
+    """The cause, if a refused connection or write led to the error. Libraries wrap those in errors of their own."""
     seen: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and link not in seen:
@@ -54,6 +55,7 @@ def _refusal_behind(error: BaseException) -> str | None:
 
 
 def first_line(error: BaseException) -> str:
+    """The error's type and the first line of its message."""
     return as_fault(error).message.partition("\n")[0]
 
 
@@ -74,7 +76,7 @@ def _is_torchs(frame: FrameSummary) -> bool:
 
 
 def _ranges_of_indices(error: BaseException) -> str:
-    """torch says that an index is out of range, and seldom which. The innermost frame that has indices tells."""
+    """A line about the index tensors of the innermost frame that has some. torch seldom says which is out of range."""
     torch: Any = sys.modules.get("torch")
     if not hasattr(torch, "Tensor"):
         return ""

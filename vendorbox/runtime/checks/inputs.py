@@ -10,6 +10,7 @@ from vendorbox.runtime.checks.protocol import DEVICE_MARK
 
 
 def draw(described: Any, device: Any) -> Any:
+    """Makes the synthetic inputs that a check describes, on a device."""
     if isinstance(described, dict) and "make" in described:
         return getattr(synthetic, described["make"])(**described["options"], device=device)
     if isinstance(described, dict):
@@ -20,6 +21,7 @@ def draw(described: Any, device: Any) -> Any:
 
 
 def with_device(value: Any, device: Any) -> Any:
+    """The value with the device's name in place of `{device}`, in every string that it holds."""
     if isinstance(value, dict):
         return {key: with_device(item, device) for key, item in value.items()}
     if isinstance(value, list):
@@ -28,5 +30,6 @@ def with_device(value: Any, device: Any) -> Any:
 
 
 def write_data(data_sets: Mapping[str, Any], copy: str) -> None:
+    """Writes a check's synthetic data sets into its copy of the box, in place of whatever is there."""
     for name, described in data_sets.items():
         getattr(synthetic, described["make"])(scratch.make_room(copy, name), **described["options"])

@@ -17,14 +17,18 @@ class StepFailed(Exception):
 
 
 class CheckJournal:
+    """A file of events, to which every process of a check can append."""
+
     def __init__(self, path: str) -> None:
         self._path = path
 
     def write(self, **event: object) -> None:
+        """Appends one event."""
         with open(self._path, "a", encoding="utf-8") as file:
             file.write(json.dumps(event) + "\n")
 
     def read(self) -> list[dict[str, Any]]:
+        """The events so far, without one that a crash has cut short."""
         try:
             with open(self._path, encoding="utf-8") as file:
                 return [json.loads(line) for line in file if line.endswith("\n")]
@@ -32,13 +36,16 @@ class CheckJournal:
             return []
 
     def warn(self, text: str) -> None:
+        """Appends a warning, which fails no step."""
         self.write(warning=text)
 
     def fail(self, step: str, error: BaseException) -> None:
+        """Records that a step has failed with this error."""
         self.write(step=step, status="failed", **vars(as_fault(error)))
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
+        """Records how the block ends: passed, skipped or failed. After a failure it raises `StepFailed`."""
         self.write(step=name, status="running")
         try:
             yield
@@ -52,4 +59,5 @@ class CheckJournal:
 
 
 def journal_of(job: Job) -> CheckJournal:
+    """The journal of the job's present attempt."""
     return CheckJournal(os.path.join(job["reports"], protocol.JOURNAL))

@@ -1,4 +1,4 @@
-"""A check must pass on a node with no network, so Python's sockets reach only this machine."""
+"""Keeps Python's sockets to this machine, since a check must pass on a node with no network."""
 
 from __future__ import annotations
 
@@ -8,10 +8,15 @@ from typing import Any, Callable
 
 
 class NetworkRefused(OSError):
-    """An OSError, since code that can do without the network catches those."""
+    """A check has tried to reach another machine.
+
+    It is an OSError, since code that can do without the network catches those.
+    """
 
 
 def refuse_network(on_attempt: Callable[[str], None]) -> None:
+    """Makes Python's sockets refuse every other machine, and tells `on_attempt` of each host that is tried."""
+
     def check(host: object) -> None:
         name = host.decode() if isinstance(host, bytes) else str(host or "localhost")
         if not _is_this_machine(name):

@@ -19,12 +19,15 @@ from vendorbox.runtime.redaction import Redactor
 
 
 def _notes(job: Job) -> CheckJournal:
-    """In the scratch folder, which only its owner can read, and which goes with the check."""
+    """The list of the secrets that the check has seen.
+
+    It is in the scratch folder, which only its owner can read, and which goes with the check.
+    """
     return CheckJournal(os.path.join(job["scratch"], "secrets"))
 
 
 def note_secrets(job: Job) -> None:
-    """Now, and whenever a variable is set."""
+    """Tells the supervisor of the secrets among the variables, now and whenever a variable is set."""
     noted: set[str] = set()
 
     def note() -> None:
@@ -46,7 +49,7 @@ def note_secrets(job: Job) -> None:
 
 
 def hide_secrets_in_reports(job: Job) -> None:
-    """Once all of the check's processes have ended."""
+    """Takes the noted secrets out of the logs and the journal, once all of the check's processes have ended."""
     redactor = Redactor({value: name for event in _notes(job).read() for value, name in event["secrets"].items()})
     if not redactor:
         return
@@ -61,5 +64,8 @@ def hide_secrets_in_reports(job: Job) -> None:
 
 
 def redacted(event: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
-    """Only its prose. A secret may be a plain word, and the name of a step must stay what it is."""
+    """An event with no secrets in its prose.
+
+    The rest stays, since a secret may be a plain word, such as a step's name.
+    """
     return {key: redactor.text(value) if key in protocol.PROSE else value for key, value in event.items()}

@@ -8,6 +8,7 @@ from typing import Any
 
 
 def seed(number: int) -> None:
+    """Seeds `random`, and NumPy and torch if they are loaded."""
     random.seed(number)
     numpy: Any = sys.modules.get("numpy")
     if hasattr(numpy, "random"):

@@ -32,7 +32,7 @@ def serve(*modules: str) -> None:
 
 
 def work_through(batch_file: str, *_: str) -> None:
-    """For a Slurm job, where there is no tool to talk to."""
+    """Runs the checks that a file lists, a few at once. It is for a Slurm job, where there is no tool to talk to."""
     with open(batch_file, encoding="utf-8") as file:
         batch = json.load(file)
     if not _preload(batch["preload"]):
@@ -53,7 +53,7 @@ def work_through(batch_file: str, *_: str) -> None:
 
 
 def _preload(modules: Iterable[str]) -> bool:
-    """False if this process is no longer fit to be forked."""
+    """Imports the modules that the checks share. False if this process is then no longer fit to be forked."""
     sys.path[:] = [entry for entry in sys.path if entry]
     before = dict(os.environ)
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # asking CUDA itself would spoil it for every child
@@ -75,7 +75,7 @@ def _preload(modules: Iterable[str]) -> bool:
 
 
 def _has_touched_cuda() -> bool:
-    """Only a child can tell."""
+    """Whether this process has started CUDA, which only a forked child can tell."""
     is_spoilt = getattr(sys.modules.get("torch.cuda"), "_is_in_bad_fork", None)
     if is_spoilt is None:
         return False

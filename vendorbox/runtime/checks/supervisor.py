@@ -27,7 +27,10 @@ _OUTPUT_SEARCHED = 1 << 20
 
 
 def supervise(folder: str, forked_from: int | None = None) -> None:
-    """It stops early, with no result, if it is told to or if its parent goes."""
+    """Runs the check whose job is in the folder, and twice more after a device-side assert.
+
+    It stops early, with no result, if it is told to or if its parent goes.
+    """
     parent = forked_from or os.getppid()
     signal.signal(signal.SIGTERM, _give_up)
     process_tree.adopt_orphans()
@@ -76,7 +79,10 @@ def _attempt(job: Job, reports: str, parent: int) -> None:
 
 
 def _start(job: Job, journal: CheckJournal, parent: int) -> process_tree.Child:
-    """A way that fails may have left its process half enclosed, so each is tried in a new one."""
+    """Starts the worker in the best enclosure that works.
+
+    A way that fails may have left its process half enclosed, so each is tried in a new one.
+    """
     paths = ways.CheckPaths(job)
     job_file = os.path.join(job["reports"], protocol.JOB)
     variables = {**scratch.make_home(job["scratch"]), **paths.caches, **job["env"]}
@@ -115,7 +121,7 @@ def _work_here(job_file: str) -> None:
 
 
 def _watch(child: process_tree.Child, deadline: float, parent: int) -> int | None:
-    """None if the time runs out."""
+    """Waits for the worker's exit status. None if the time runs out."""
     while child.poll() is None:
         if os.getppid() != parent:
             _give_up()

@@ -22,6 +22,7 @@ from vendorbox.runtime.state import current_lab
 
 
 def work(job_file: str) -> None:
+    """Runs the check that the job's file describes, reports to its journal, and ends the process."""
     sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
     job = confine(job_file)
     sys.argv[:] = [job["check"]["name"]]  # some modules parse arguments when they are imported
@@ -69,7 +70,7 @@ def _run(job: Job, journal: CheckJournal) -> None:
 
 
 def _has_torch() -> bool:
-    """A script can do without, as in an environment that has only a placeholder of that name."""
+    """Whether a real torch is installed. A script can do without, as where there is only a placeholder of that name."""
     return bool(find_spec("torch")) and hasattr(import_module("torch"), "Tensor")
 
 

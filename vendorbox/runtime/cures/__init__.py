@@ -20,6 +20,7 @@ CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
 
 def apply(ids: Collection[str], text: str) -> str:
+    """The text of a source file with these cures applied, in the catalogue's order."""
     source = SourceText(text)
     for cure in [*(cure for cure in CURES.values() if cure.id in ids), *(_stub(id) for id in ids if id not in CURES)]:
         edits = list(cure.detect(source))
@@ -29,6 +30,6 @@ def apply(ids: Collection[str], text: str) -> str:
 
 
 def _stub(id: str) -> Cure:
-    """`stub:MODULE` is for a stub inside an installed library, whose real package everybody shares."""
+    """The cure `stub:MODULE`, for a stub inside an installed library, whose real package everybody shares."""
     module = id.partition(":")[2]
     return Cure(id, "", "", STUB, GoneNames({module: f"stubs.{module}"}), turned_on=BY_CONSENT)

@@ -8,7 +8,10 @@ from vendorbox.runtime.cures import CURES
 
 
 def comes_after(cure: str, torch: str) -> bool:
-    """Whether what it mends came with a later release. Of a span such as 1.2 to 2.0, the end counts."""
+    """Whether what a cure mends came with a later release than this torch.
+
+    Of a span such as 1.2 to 2.0, the end counts.
+    """
     broke_in = CURES[cure].broke_in if cure in CURES else ""
     releases = _releases_in(broke_in) if broke_in.startswith("torch ") else []
     if broke_in.startswith("torchvision "):  # 0.14 came with torch 1.13, and 0.15 with 2.0

@@ -19,6 +19,8 @@ Detector = Callable[[SourceText], Iterable[Edit]]
 
 
 class Cure(NamedTuple):
+    """One named repair: how to find the code that needs it, how faithful it is, and who may turn it on."""
+
     id: str
     summary: str
     broke_in: str

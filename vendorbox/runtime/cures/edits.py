@@ -25,6 +25,7 @@ class Edit(NamedTuple):
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """The text with the edits made. An edit that overlaps an earlier one is dropped."""
     pieces = []
     position = 0
     for edit in sorted(edits, key=lambda each: (each.start, each.end, each.rank)):
@@ -38,11 +39,12 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 
 def point_to(replacement: str, start: int, end: int, certain: bool = True) -> Edit:
-    """`replacement` is a dotted name within `replacements`."""
+    """An edit that puts a replacement in place of some text. `replacement` is a dotted name within `replacements`."""
     return Edit(start, end, f"{GLOBAL_NAME}.{replacement}", certain)
 
 
 def call_instead(replacement: str, call: Call, certain: bool = True) -> Edit:
+    """An edit that makes a call go to a replacement, with the same arguments."""
     return point_to(replacement, call.start, call.name_end, certain)
 
 
@@ -52,6 +54,7 @@ def pass_through(replacement: str, start: int, end: int, certain: bool = True) -
 
 
 def pass_receiver_through(replacement: str, call: Call, certain: bool = True) -> list[Edit]:
+    """Edits that give a method's receiver to a replacement, and call the method on what that returns."""
     return pass_through(replacement, call.start, call.receiver_end, certain)
 
 
@@ -62,5 +65,5 @@ def rebind(source: SourceText, name: str, replacement: str) -> Edit:
 
 
 def add_keyword(call: Call, text: str, certain: bool = True) -> Edit:
-    """For a call that has arguments."""
+    """An edit that adds a last argument to a call that has arguments."""
     return Edit(call.arguments[-1].end, call.arguments[-1].end, f", {text}", certain)

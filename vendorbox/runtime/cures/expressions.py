@@ -18,11 +18,15 @@ _VALUES = ("None", "True", "False")
 
 
 class Span(NamedTuple):
+    """A stretch of the source, by the offsets of its characters."""
+
     start: int
     end: int
 
 
 class Argument(NamedTuple):
+    """One argument of a call, with its place in the source."""
+
     start: int  # of its value
     end: int
     keyword: str | None
@@ -30,6 +34,8 @@ class Argument(NamedTuple):
 
 
 class Call(NamedTuple):
+    """A call of a function or a method, with its place in the source."""
+
     start: int
     name_end: int
     end: int  # after the closing parenthesis
@@ -39,9 +45,11 @@ class Call(NamedTuple):
 
     @property
     def positional(self) -> list[Argument]:
+        """The arguments that are given by their place, `*rest` included."""
         return [each for each in self.arguments if each.keyword is None and not each.code.startswith("**")]
 
     def argument(self, name: str, place: int) -> Argument | None:
+        """What the call gives for a parameter, by its name or its place, or None."""
         by_name = [each for each in self.arguments if each.keyword == name]
         if by_name:
             return by_name[0]
@@ -49,7 +57,10 @@ class Call(NamedTuple):
         return positional[place] if place < len(positional) else None
 
     def lacks(self, name: str, place: int) -> bool:
-        """For certain, so not if anything is unpacked into the call."""
+        """Whether the call is certain to give nothing for a parameter.
+
+        It is not if anything is unpacked into the call.
+        """
         return self.argument(name, place) is None and not any(each.code.startswith("*") for each in self.arguments)
 
 
@@ -74,12 +85,14 @@ def arguments_at(source: SourceText, opening: int) -> tuple[list[Argument], int]
 
 
 def call_of(source: SourceText, reference: Reference) -> Call | None:
+    """The call of what a reference names, or None if it is only mentioned."""
     opening = _OPENING.match(source.code, reference.end)
     arguments, end = arguments_at(source, opening.end() - 1) if opening else ([], 0)
     return Call(reference.start, reference.end, end, arguments, reference.name) if end else None
 
 
 def calls(source: SourceText, *names: str) -> Iterator[Call]:
+    """Each call of a function with one of these full dotted names, under any alias."""
     if any(source.may_use(name.partition(".")[0]) for name in names):
         yield from filter(None, (call_of(source, each) for each in source.references(names)))
 
@@ -95,6 +108,7 @@ def attributes(source: SourceText, name: str) -> Iterator[tuple[Span, int]]:
 
 
 def method_calls(source: SourceText, name: str) -> Iterator[Call]:
+    """Each call of a method of this name, on whatever receiver."""
     for owner, end in attributes(source, name):
         call = call_of(source, Reference("", owner.start, end, False))
         if call:
@@ -102,7 +116,7 @@ def method_calls(source: SourceText, name: str) -> Iterator[Call]:
 
 
 def primary_start(source: SourceText, end: int) -> int:
-    """Of the name, literal or brackets, with all their attributes, calls and subscripts, that end here."""
+    """The start of the name, literal or brackets, with all their attributes, calls and subscripts, that end here."""
     code = source.code
     start = end
     while start:
@@ -133,7 +147,7 @@ def primary_start(source: SourceText, end: int) -> int:
 
 
 def _ends_line_as_a_literal(code: str, end: int, following: int) -> bool:
-    """As `1.` and `...` do. Any other dot at the end of a line continues a chain."""
+    """Whether the dot at a line's end belongs to a literal, as in `1.` and `...`. Any other continues a chain."""
     return (
         "\n" in code[end:following]
         and re.search(r"(?:(?<![\w.])\d+|\.\.)\.$", code[max(0, end - 30) : end]) is not None
@@ -141,6 +155,7 @@ def _ends_line_as_a_literal(code: str, end: int, following: int) -> bool:
 
 
 def ends_primary(source: SourceText, end: int) -> bool:
+    """Whether a name, a literal or a closing bracket ends here. A keyword does not count."""
     last = source.code[end - 1 : end]
     if is_word(last):
         word = source.code[source.word_start(end) : end]
@@ -149,7 +164,7 @@ def ends_primary(source: SourceText, end: int) -> bool:
 
 
 def primary_end(source: SourceText, start: int) -> int:
-    """`start` itself if no primary begins there."""
+    """The end of the name, literal or brackets that begin here, with all their trailers. `start` if there is none."""
     found = _ATOM.match(source.code, start)
     end = start
     while found:
@@ -179,7 +194,7 @@ def subclasses_of(source: SourceText, *names: str) -> Iterator[tuple[Reference, 
 
 
 def value_end(source: SourceText, start: int) -> int:
-    """Of the argument whose value begins here. 0 if it is no argument, or belongs to a lambda."""
+    """The end of the argument whose value begins here. 0 if it is no argument, or belongs to a lambda."""
     depth = 0
     end = 0
     for found in _BRACKET_OR_COMMA.finditer(source.code, start):

@@ -12,10 +12,15 @@ _IS_ASSIGNED = re.compile(r"[ \t]*=[^=]")
 
 
 class GoneNames:
+    """A detector that points each import and mention of some dotted names at their replacements."""
+
     def __init__(
         self, replacements: Mapping[str, str], doubtful: Collection[str] = (), *, guarded_too: bool = True
     ) -> None:
-        """From each full dotted name to its name within `replacements`. Some releases still have the `doubtful`."""
+        """`replacements` leads from each full dotted name to its name in that package.
+
+        Some releases still have the `doubtful`.
+        """
         self._replacements = replacements
         self._doubtful = doubtful
         self._guarded_too = guarded_too
@@ -73,7 +78,10 @@ class GoneNames:
 
 
 class GoneNamesInTable(GoneNames):
-    """For the rows of `moved_names` that begin with these libraries. `replacements.moved` looks each up."""
+    """The detector for the rows of `moved_names` that begin with these libraries.
+
+    `replacements.moved` looks each up.
+    """
 
     def __init__(self, *libraries: str, doubtful: Collection[str] = ()) -> None:
         super().__init__({}, doubtful)

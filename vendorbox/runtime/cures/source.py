@@ -25,7 +25,7 @@ _CUSTOMARY = {"np": "numpy", "nn": "torch.nn", "F": "torch.nn.functional", "Vari
 
 
 class Import(NamedTuple):
-    """`import a.b as c` has no `module`. `from .a import b` has ".a"."""
+    """One import statement. `import a.b as c` has no `module`, and `from .a import b` has ".a"."""
 
     start: int
     end: int
@@ -34,6 +34,8 @@ class Import(NamedTuple):
 
 
 class Reference(NamedTuple):
+    """One mention of a dotted name that an import has brought in."""
+
     name: str  # in full, whatever the file calls it
     start: int
     end: int
@@ -46,6 +48,8 @@ def _blank(found: re.Match[str]) -> str:
 
 
 class SourceText:
+    """A file's `text`, and its `code`: the same characters with strings and comments blanked out."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.code = _NOT_CODE.sub(_blank, text)
@@ -60,16 +64,20 @@ class SourceText:
         self._tops = {meaning.partition(".")[0] for each in self._bindings.values() for _, meaning in each}
 
     def may_use(self, library: str) -> bool:
+        """Whether the file imports from the library, or might have it through `import *`."""
         return library in self._tops or "*" in self._bindings
 
     def line_of(self, position: int) -> int:
+        """The number of the line that holds a position, from 1."""
         return self.text.count("\n", 0, position) + 1
 
     def line_at(self, position: int) -> str:
+        """The code of the line that holds a position."""
         end = self.code.find("\n", position)
         return self.code[self.code.rfind("\n", 0, position) + 1 : end if end >= 0 else None]
 
     def occurrences(self, word: str) -> Iterator[int]:
+        """Each position at which the whole word stands in the code."""
         if word not in self.words:
             return
         code = self.code
@@ -81,12 +89,13 @@ class SourceText:
             start = code.find(word, end)
 
     def before(self, position: int) -> int:
-        """The end of the last thing before it."""
+        """The end of the last thing before a position, with white space skipped."""
         while position and self.code[position - 1].isspace():
             position -= 1
         return position
 
     def word_start(self, end: int) -> int:
+        """The start of the word that ends here."""
         while end and is_word(self.code[end - 1]):
             end -= 1
         return end
@@ -102,6 +111,7 @@ class SourceText:
                     yield found
 
     def reference_ending_at(self, end: int) -> Reference | None:
+        """The dotted name that ends here, or None if no import explains its first word."""
         start = self.word_start(end)
         parts = [self.code[start:end]]
         while self.code[self.before(start) - 1 : self.before(start)] == ".":
@@ -117,7 +127,7 @@ class SourceText:
         return Reference(".".join([meaning, *parts[1:]]), start, end, len(parts) == 1) if meaning else None
 
     def headers_above(self, position: int) -> Iterator[int]:
-        """The start of each `def`, `if` and so on whose block holds it, from the inside out."""
+        """The start of each `def`, `if` and so on whose block holds a position, from the inside out."""
         start = self.code.rfind("\n", 0, position) + 1
         depth = _indentation(self.line_at(start))
         while depth and start:
@@ -128,7 +138,7 @@ class SourceText:
                 yield start
 
     def block(self, header: int) -> str:
-        """With its header."""
+        """The code of the block that begins at a header, with that header."""
         depth = _indentation(self.line_at(header))
         end = self.code.find("\n", header)
         while end >= 0:
@@ -139,7 +149,7 @@ class SourceText:
         return self.code[header:]
 
     def is_guarded(self, position: int) -> bool:
-        """In a `try` or its `except`, where the authors have thought of its failing."""
+        """Whether a position is in a `try` or its `except`, where the authors have thought of its failing."""
         starts = (self.code.rfind("\n", 0, position) + 1, *self.headers_above(position))
         guards = (start for start in starts if re.match(r"\s*((try|except)\b|with .*suppress\()", self.line_at(start)))
         return any(not self._only_raises_again(start) for start in guards)
@@ -195,6 +205,7 @@ class SourceText:
 
 
 def is_word(character: str) -> bool:
+    """Whether the character can be part of a name."""
     return character.isalnum() or character == "_"
 
 

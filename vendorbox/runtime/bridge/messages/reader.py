@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Reader(UnroutedUnpickler, IncomingMessage):
-    """For one message. It reads on after a failure, so that every handle in the message is released."""
+    """Reads one message. It reads on after a failure, so that every handle in the message is released."""
 
     def __init__(self, peer: BasePeer, weight_sync: WeightSync, channel: Channel, message: bytes) -> None:
         super().__init__(io.BytesIO(message))
@@ -37,6 +37,7 @@ class Reader(UnroutedUnpickler, IncomingMessage):
         self._built: dict[int, tuple[object, Any]] = {}
 
     def read(self) -> Any:
+        """Gives the message's kind, value and news. The value is not ready for use before `finish`."""
         content = self.load()
         if self.outputs:
             self.graph = self.load()
@@ -56,7 +57,10 @@ class Reader(UnroutedUnpickler, IncomingMessage):
         self._channel.arena.read(offset, address, size)
 
     def finish(self) -> None:
-        """What needs the channel again, and so must wait until all has been read from the arena."""
+        """Raises what failed, fills new replicas, and joins results to their graph.
+
+        That needs the channel again, and so must wait until all has been read from the arena.
+        """
         if self.failure is not None:
             raise self.failure
         if self.unfilled:

@@ -14,7 +14,7 @@ SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
 def write_request(peer: BasePeer, operation: str, arguments: tuple[Any, ...]) -> bytes | None:
-    """None unless the first argument is a proxy for an object of that process, and the others are scalars."""
+    """A request in the short form, or None unless it holds a proxy from that process and then only scalars."""
     if arguments and issubclass(type(arguments[0]), Proxy) and SCALARS.issuperset(map(type, arguments[1:])):
         handle = arguments[0]._vendorbox_handle
         if handle.peer is peer:
@@ -23,9 +23,11 @@ def write_request(peer: BasePeer, operation: str, arguments: tuple[Any, ...]) ->
 
 
 def write_reply(peer: BasePeer, kind: str, value: object) -> bytes:
+    """A reply in the short form, for a value that is a scalar."""
     return MARK + unrouted_dumps((kind, None, value, peer.news()), PROTOCOL)
 
 
 def read(peer: BasePeer, message: bytes) -> tuple[str, Any, Any]:
+    """The kind, value and news of a message in the short form."""
     kind, key, value, news = unrouted_loads(message[1:])
     return kind, (value if key is None else (peer.exports.objects[key], *value)), news

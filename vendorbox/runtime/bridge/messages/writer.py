@@ -37,7 +37,7 @@ class Described:
 
 
 class Writer(UnroutedPickler, OutgoingMessage):
-    """For one message."""
+    """Writes one message."""
 
     def __init__(self, peer: BasePeer, weight_sync: WeightSync, channel: Channel, is_reply: bool) -> None:
         self._file = io.BytesIO()
@@ -55,6 +55,7 @@ class Writer(UnroutedPickler, OutgoingMessage):
         self._blocks: list[shared_blocks.SharedBlock] = []
 
     def write(self, kind: str, value: object) -> tuple[bytes, list[int]]:
+        """Gives the message's bytes, and the descriptors of the blocks that it lends. A failure takes all back."""
         news = self.peer.news()
         try:
             self.dump((kind, value, news))
@@ -93,11 +94,12 @@ class Writer(UnroutedPickler, OutgoingMessage):
         return offset
 
     def export(self, value: object) -> int:
+        """Gives the other process a claim on the value, and returns the key of that claim."""
         self._exported.append(self.peer.exports.add(value))
         return id(value)
 
     def returning(self, handle: Handle | None) -> int | None:
-        """A bare key describes an object that goes home."""
+        """The bare key that describes an object on its way home, or None if the handle is not that process's."""
         if handle is None or handle.peer is not self.peer:
             return None
         self.lasting.append(handle)

@@ -40,6 +40,7 @@ def stand_in(value: Any, original: Handle, is_leaf: bool) -> tuple[Any, Any]:
 
 
 def accumulate(tensor: Any, gradient: Any) -> None:
+    """Sends a gradient back from an argument, for a callee that has called `backward` itself."""
     # The caller's own `backward` may come through the same graph later.
     torch.autograd.backward([tensor], [gradient.to(tensor.device)], retain_graph=True)
 
@@ -58,12 +59,16 @@ class CalleeGraph:
         self._own_gradients: list[tuple[Any, Any]] = []
 
     def describe(self) -> tuple[Any, ...]:
+        """The arguments for `attach` in the caller's process, after the outputs."""
         originals = self._peer.originals
         inputs = [originals[id(leaf)][0] if id(leaf) in originals else leaf for leaf in self._shared]
         return ByHandle(self), inputs, bool(self._own), self._is_reentrant
 
     def backward(self, gradients: list[Any], wanted: list[bool]) -> list[Any]:
-        """The graph is retained, since later calls may have built on it. It goes with its handle."""
+        """Gives the gradient of each leaf that has crossed, from those of the outputs.
+
+        The graph is retained, since later calls may have built on it. It goes with its handle.
+        """
         used = [(output, each.to(output.device)) for output, each in zip(self._outputs, gradients) if each is not None]
         leaves = [leaf for leaf, is_wanted in zip(self._shared, wanted) if is_wanted] + self._own
         leaves = [leaf for leaf in leaves if leaf.requires_grad]
@@ -78,7 +83,10 @@ class CalleeGraph:
         return [found.get(id(leaf)) for leaf in self._shared]
 
     def _by_accumulating(self, outputs: list[Any], gradients: list[Any]) -> list[Any]:
-        """`torch.utils.checkpoint` refuses `autograd.grad`. The weights that it hides get theirs as replicas."""
+        """Finds the gradients through the leaves' `.grad`.
+
+        `torch.utils.checkpoint` refuses `autograd.grad`. The weights that it hides get theirs as replicas.
+        """
         before = [leaf.grad for leaf in self._shared]
         self._peer.collects_gradients += 1
         try:
@@ -92,7 +100,7 @@ class CalleeGraph:
                 leaf.grad = gradient
 
     def accumulate_own(self) -> None:
-        """For weights that never crossed, which an optimizer of the callee's may train."""
+        """Adds the last gradients to the weights that never crossed, which the callee's optimizer may train."""
         pairs, self._own_gradients = self._own_gradients, []
         if pairs:
             torch.autograd.backward(*zip(*pairs))
@@ -136,7 +144,7 @@ def attach(
 
 
 class _CallerSide:
-    """The caller's side."""
+    """The caller's side of a call that awaits its backward."""
 
     def __init__(self, graph: Handle, inputs: list[Any], is_reentrant: bool) -> None:
         self.graph: Handle | None = graph
@@ -152,6 +160,8 @@ class _CallerSide:
 
 
 class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
+    """A call's node in the caller's graph. Its backward runs in the other process."""
+
     @staticmethod
     def forward(context: Any, call: _CallerSide, outputs: list[Any], anchor: Any, *inputs: Any) -> tuple[Any, ...]:
         context.call = call
@@ -185,13 +195,16 @@ class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
 
 
 def _keeps_graph() -> bool:
-    """Old torch does not tell, so there the other side's graph lasts as long as this side's."""
+    """Whether this backward pass retains its graph. Old torch does not tell, so there it counts as retained."""
     ask = getattr(getattr(torch._C, "_autograd", None), "_get_current_graph_task_keep_graph", None)
     return ask is None or bool(ask())
 
 
 class _NoSecondDerivative(torch.autograd.Function):  # type: ignore[misc]
-    """`once_differentiable` would let a gradient penalty pass as a constant."""
+    """Raises when a gradient that has crossed is differentiated.
+
+    `once_differentiable` would let a gradient penalty pass as a constant.
+    """
 
     @staticmethod
     def forward(context: Any, box: str, gradients: list[Any], *depends_on: Any) -> tuple[Any, ...]:

@@ -30,6 +30,7 @@ _SAVING_HOOKS = ("_state_dict_hooks", "_state_dict_pre_hooks")
 
 
 def describe(module: Any) -> tuple[Any, ...]:
+    """What the other process needs to make a proxy of a module: its name, and what it overrides."""
     cls = type(module)
     scopes = [vars(module), *(vars(base) for base in cls.__mro__ if base is not torch.nn.Module)]
     own = {name for scope in scopes for name in scope if not name.startswith("_") or name == _LOADING}
@@ -46,6 +47,7 @@ def _overrides(cls: type, name: str) -> bool:
 
 
 def make(handle: Handle, description: tuple[Any, ...]) -> Any:
+    """A new proxy of a module, as yet with no weights or children."""
     name, abilities, own, torch_base, version = description
     overridden = frozenset(each for each in own if hasattr(torch.nn.Module, each)) - _ALWAYS_LOCAL
     proxy = _proxy_class(name, abilities, overridden, torch_base, version)()
@@ -54,6 +56,8 @@ def make(handle: Handle, description: tuple[Any, ...]) -> Any:
 
 
 class ModuleProxy(Remote, torch.nn.Module):  # type: ignore[misc]
+    """Keeps a module's parameters, buffers and children here, and asks the original for all else."""
+
     def forward(self, *arguments: Any, **options: Any) -> Any:
         return proxies.handle_of(self).peer.request("call", (self, options, *arguments))
 

@@ -22,7 +22,7 @@ class ByReplica:
 
 
 class Replica:
-    """`handle` is None in the process that made the object."""
+    """Keeps one module or weight equal to its counterpart. `handle` is None in the process that made the object."""
 
     def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
         self.peer = peer
@@ -32,10 +32,11 @@ class Replica:
         self.trainer = threading.current_thread()  # torch crashes if one thread reads a `.grad` as another resets it
 
     def is_unused(self) -> bool:
+        """Whether nothing but this replica holds the object."""
         return sys.getrefcount(self.local) <= 2  # the replica's and the argument's
 
     def weights(self, replicas: list[Replica]) -> set[int]:
-        """The ids of those whose values bear on a call of this one."""
+        """The ids of the weights whose values bear on a call of this object."""
         return {id(self.local)}
 
     def change(self, depth: int) -> Any:
@@ -43,8 +44,9 @@ class Replica:
         raise NotImplementedError
 
     def forget(self) -> None:
-        """The next change is to hold everything."""
+        """Makes the next change hold everything."""
         raise NotImplementedError
 
     def apply(self, change: Any) -> None:
+        """Takes on a change that the counterpart has sent."""
         raise NotImplementedError

@@ -22,17 +22,19 @@ _count_users = getattr(torch._C, "_storage_Use_Count", None)
 
 
 def replica_for(peer: BasePeer, local: Any, handle: Handle | None) -> Replica:
+    """A new replica of the kind that fits a tensor or a module."""
     return (TensorReplica if isinstance(local, torch.Tensor) else ModuleReplica)(peer, local, handle)
 
 
 def empty_tensor(is_parameter: bool) -> Any:
+    """A tensor or a parameter that awaits its original's values."""
     with _lasting_tensors():
         tensor = torch.empty(0, device="cpu")
         return torch.nn.Parameter(tensor, requires_grad=False) if is_parameter else tensor
 
 
 def _lasting_tensors() -> Any:
-    """A tensor that is made in inference mode could never be trained."""
+    """A context outside inference mode, in which a new tensor could never be trained."""
     return torch.inference_mode(False) if hasattr(torch, "inference_mode") else contextlib.nullcontext()
 
 
@@ -83,6 +85,8 @@ class _LastSent:
 
 
 class TensorReplica(Replica):
+    """Keeps a weight's values, its `requires_grad` and its gradient equal on both sides."""
+
     def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
         super().__init__(peer, local, handle)
         self._data = _LastSent()
@@ -90,7 +94,7 @@ class TensorReplica(Replica):
         self._requires_grad: bool | None = None
 
     def is_unused(self) -> bool:
-        """An entry of a `state_dict` uses it too, through its storage."""
+        """Whether nothing holds the tensor or its storage, as an entry of a `state_dict` does."""
         if not super().is_unused():
             return False
         if self.local.is_sparse or not hasattr(self.local, "untyped_storage") or _count_users is None:
@@ -161,7 +165,7 @@ class TensorReplica(Replica):
 
 
 class ModuleReplica(Replica):
-    """Its mode, and which parameters, buffers and children it has."""
+    """Keeps a module's mode equal on both sides, and which parameters, buffers and children it has."""
 
     _layout: Any = _UNKNOWN
 
@@ -169,7 +173,7 @@ class ModuleReplica(Replica):
         self._layout = _UNKNOWN
 
     def weights(self, replicas: list[Replica]) -> set[int]:
-        """Every buffer is among them, since batch norm changes its statistics and no counter shows it."""
+        """The ids of its parameters and of all buffers, since batch norm changes those and no counter shows it."""
         close = {id(replica.local) for replica in replicas if type(replica.local) is torch.Tensor}
         waiting = [self.local]
         while waiting:

@@ -1,4 +1,4 @@
-"""Modules and weights exist in both processes. Before either hands over, it sends what it has changed."""
+"""Keeps the modules and weights of both processes equal. Before either hands over, it sends what it has changed."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class WeightSync:
+    """All the replicas that this process shares with the other, and the sending of their changes."""
+
     def __init__(self, peer: BasePeer) -> None:
         self._peer = peer
         self.by_id: dict[int, Replica] = {}
@@ -20,11 +22,12 @@ class WeightSync:
         self.renew_locks()
 
     def renew_locks(self) -> None:
+        """Makes new locks, as a forked child must: another thread may have held the old ones."""
         self._sending = threading.RLock()  # held until a change has arrived, so that no call overtakes it
         self._changing = threading.RLock()
 
     def copy_of(self, handle: Handle, make: Callable[[], Replica]) -> tuple[Replica, Any]:
-        """With its object, which nothing can drop once the caller holds it."""
+        """The replica of the handle's object, made if need be, and the local object, which then cannot be dropped."""
         with self._changing:
             replica = self.copies.get(handle.key)
             if replica is None:
@@ -33,6 +36,7 @@ class WeightSync:
             return replica, replica.local
 
     def train_in_this_thread(self, tensors: list[Any]) -> None:
+        """Makes the calling thread the one that may read these tensors' gradients."""
         thread = threading.current_thread()
         for tensor in tensors:
             replica = self.by_id.get(id(tensor))
@@ -40,7 +44,10 @@ class WeightSync:
                 replica.trainer = thread
 
     def fill(self, empty: list[Replica]) -> None:
-        """Only the receiver knows whether it still has a copy, so it is the one to ask."""
+        """Fetches the contents of new replicas.
+
+        Only the receiver knows whether it still has a copy, so it is the one to ask.
+        """
         changes = self._peer.request("fetch", ([replica.handle for replica in empty],))
         with self._changing:
             for replica, change in zip(empty, changes):
@@ -49,6 +56,7 @@ class WeightSync:
                     replica.is_filled = True
 
     def fetch(self, originals: list[Any]) -> list[Any]:
+        """Answers `fill`: gives all of each original's state, and follows its changes from now on."""
         from vendorbox.runtime.bridge.training.torch_replicas import replica_for
 
         with self._changing:
@@ -58,12 +66,16 @@ class WeightSync:
             return [replica.change(EVERYTHING) for replica in replicas]
 
     def update(self, changes: list[tuple[Any, Any]]) -> None:
+        """Takes on the changes that the other process has sent."""
         with self._changing:
             for local, change in changes:
                 self.by_id[id(local)].apply(change)
 
     def send_changes(self, depth: int, called: Any) -> None:
-        """A call of a module looks at the values of its own weights alone, so that a walk over layers stays cheap."""
+        """Sends what has changed in the replicas.
+
+        A call of a module looks at the values of its own weights alone, so that a walk over layers stays cheap.
+        """
         with self._sending:
             replicas = list(self.by_id.values())
             if id(called) in self.by_id:
@@ -92,10 +104,14 @@ class WeightSync:
             raise
 
     def unused_copies(self) -> list[Replica]:
+        """The replicas of the other process's objects that nothing here uses any more."""
         return [replica for replica in list(self.copies.values()) if replica.is_unused()]
 
     def drop_unused_copies(self) -> None:
-        """No weak reference will do: `remote.weight.data.zero_()` must be sent after its tensor has lost all users."""
+        """Sends the last changes of the unused copies, and lets them go.
+
+        No weak reference will do: `remote.weight.data.zero_()` must be sent after its tensor has lost all users.
+        """
         with self._sending:
             for unused in iter(self.unused_copies, []):  # again, once a module has let go of its parts
                 self._send([(replica, EVERYTHING) for replica in unused])
@@ -108,6 +124,7 @@ class WeightSync:
                             replica.is_filled = False
 
     def drop_originals(self, freed: list[Any]) -> None:
+        """Stops following those of this process's objects of which the other has no copy any more."""
         with self._changing:
             for original in freed:
                 replica = self.by_id.get(id(original))

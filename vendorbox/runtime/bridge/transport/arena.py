@@ -14,13 +14,15 @@ _GROWTH = 1 << 20
 
 
 class Arena:
+    """One channel's file of shared memory, which grows as messages need."""
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._map: mmap.mmap | None = None
         self._address = self._size = 0
 
     def write(self, offset: int, address: int, size: int) -> int:
-        """Gives the offset for the next write."""
+        """Copies bytes from an address into the arena, and gives the offset for the next write."""
         if size:
             if offset + size > self._size:
                 self._grow(offset + size)
@@ -28,6 +30,7 @@ class Arena:
         return offset + size + -size % _ALIGNMENT
 
     def read(self, offset: int, address: int, size: int) -> None:
+        """Copies bytes out of the arena to an address."""
         if size:
             if offset + size > self._size:
                 self._map_whole_file()

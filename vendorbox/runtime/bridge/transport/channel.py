@@ -27,6 +27,7 @@ class ChannelClosed(Exception):
 
 
 def socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Two connected sockets that block."""
     ours, theirs = socket.socketpair()
     ours.setblocking(True)  # whatever `setdefaulttimeout` says
     theirs.setblocking(True)
@@ -34,6 +35,7 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 def socket_from(descriptor: int) -> socket.socket:
+    """A blocking socket on a descriptor from the other process, which no child inherits."""
     os.set_inheritable(descriptor, False)
     made = socket.socket(fileno=descriptor)
     made.setblocking(True)
@@ -41,6 +43,7 @@ def socket_from(descriptor: int) -> socket.socket:
 
 
 def send_descriptors(control: socket.socket, purpose: bytes, first: int, second: int) -> None:
+    """Hands two descriptors to the other process, with a byte that says what they are for."""
     try:
         control.sendmsg([purpose], _as_rights((first, second)), _NO_SIGPIPE)
     except OSError as error:
@@ -50,7 +53,7 @@ def send_descriptors(control: socket.socket, purpose: bytes, first: int, second:
 
 
 def receive_descriptors(control: socket.socket) -> tuple[bytes, list[int]]:
-    """There are fewer than two if this process may open no more files."""
+    """Waits for a purpose and its descriptors. There are fewer than two if no more files may be opened."""
     try:
         purpose, rights, _, _ = control.recvmsg(1, _ROOM_FOR_DESCRIPTORS)
     except OSError as error:
@@ -72,6 +75,8 @@ def _from_rights(rights: list[Any]) -> list[int]:
 
 
 class Channel:
+    """One end of a conversation between two threads: a socket for messages, and an arena for tensors' bytes."""
+
     def __init__(self, connection: socket.socket, arena: int) -> None:
         self._socket = connection
         self.arena = Arena(arena)
@@ -82,6 +87,7 @@ class Channel:
 
     @classmethod
     def open(cls, control: socket.socket, purpose: bytes) -> Channel:
+        """Makes a channel, and sends its other end through the control socket."""
         arena = nameless_file()
         ours, theirs = socket_pair()
         channel = cls(ours, arena)
@@ -90,6 +96,7 @@ class Channel:
         return channel
 
     def send(self, message: bytes, descriptors: Sequence[int] | None) -> None:
+        """Sends one message, with the descriptors of the blocks that it lends."""
         data = _LENGTH.pack(len(message)) + message
         try:
             if descriptors:
@@ -100,6 +107,7 @@ class Channel:
             raise ChannelClosed from error
 
     def receive(self) -> bytes:
+        """Waits for one message. The descriptors that come with it go into `descriptors`."""
         try:
             data, rights, _, _ = self._socket.recvmsg(_FIRST_READ, _ROOM_FOR_DESCRIPTORS)
             if rights:
@@ -122,6 +130,7 @@ class Channel:
         return data
 
     def is_given_up(self) -> bool:
+        """Whether the other end has been closed."""
         poll = select.poll()
         poll.register(self._socket)
         return any(events & select.POLLHUP for _, events in poll.poll(0))
@@ -134,6 +143,7 @@ class Channel:
             pass
 
     def close_descriptors(self) -> None:
+        """Closes the descriptors that came with the last message."""
         while self.descriptors:
             os.close(self.descriptors.pop())
 

@@ -27,7 +27,10 @@ unmap = _libc.munmap
 
 
 def nameless_file(size: int = 0) -> int:
-    """With no name, nobody else can open it, and it goes with the last process that holds it."""
+    """Opens a new file in memory.
+
+    With no name, nobody else can open it, and it goes with the last process that holds it.
+    """
     descriptor: int = _libc.memfd_create(b"vendorbox", _MFD_CLOEXEC) if hasattr(_libc, "memfd_create") else -1
     if descriptor < 0:
         with tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as file:
@@ -41,6 +44,7 @@ def nameless_file(size: int = 0) -> int:
 
 
 def grow_file(descriptor: int, size: int) -> None:
+    """Makes a file at least this large."""
     present = os.fstat(descriptor).st_size
     if size > present and sys.platform == "linux":
         os.posix_fallocate(descriptor, present, size - present)  # a lack of room then raises, and is no SIGBUS
@@ -49,11 +53,12 @@ def grow_file(descriptor: int, size: int) -> None:
 
 
 def map_shared(descriptor: int, size: int) -> int:
+    """Maps a file so that other processes see what is written, and gives its address."""
     return _map(None, size, mmap.MAP_SHARED | _MAP_POPULATE, descriptor)
 
 
 def make_private(descriptor: int, address: int, size: int) -> None:
-    """From now on, what is written at the address stays in this process."""
+    """Maps a file anew, so that what is written at the address stays in this process from now on."""
     _map(address, size, mmap.MAP_PRIVATE | _MAP_FIXED, descriptor)
 
 
@@ -65,11 +70,12 @@ def _map(address: int | None, size: int, flags: int, descriptor: int) -> int:
 
 
 def same_bytes(first: int, second: int, size: int) -> bool:
+    """Whether the memory at two addresses is equal."""
     return not size or not _libc.memcmp(first, second, size)
 
 
 def prefer_huge_pages(address: int, size: int) -> None:
-    """For memory that is about to be filled. Faulting it in by small pages takes longer than the copy."""
+    """Asks for huge pages for memory that is about to be filled. Faulting in small ones outlasts the copy."""
     if size >= 2 * _HUGE_PAGE and sys.platform == "linux":
         skipped = -address % _HUGE_PAGE
         _libc.madvise(address + skipped, (size - skipped) // _HUGE_PAGE * _HUGE_PAGE, _MADV_HUGEPAGE)

@@ -26,7 +26,7 @@ _numbers = itertools.count()
 
 
 class SharedBlock:
-    """It owns the descriptor."""
+    """One mapped file that holds a large value. It owns the descriptor."""
 
     address = 0
 
@@ -40,6 +40,7 @@ class SharedBlock:
         self.is_borrowed = False
 
     def free(self, free: int = _FREE) -> None:
+        """Tells the block's owner that it may be written again."""
         self.is_borrowed = False
         self.state.value = free
 
@@ -70,7 +71,7 @@ class _InUse:
 
 
 class SharedBlocks:
-    """Those to one process, and those from it."""
+    """The blocks that this process lends to one other, and those that it borrows from that one."""
 
     def __init__(self) -> None:
         self._own: list[SharedBlock] = []
@@ -111,7 +112,7 @@ class SharedBlocks:
         return self._own[-1]
 
     def borrow(self, descriptor: int, number: int, numbers: list[int], size: int) -> Any:
-        """A buffer. The block is free again when that goes."""
+        """A buffer on a block of the other process's. The block is free again when the buffer goes."""
         with self._lock:
             self._last_use = time.monotonic()
             self._let_go_of([each for each in self._borrowed if each not in numbers])
@@ -128,25 +129,29 @@ class SharedBlocks:
                 block.keep()
 
     def has_idle_blocks(self) -> bool:
+        """Whether there are spare blocks, and none has been lent or borrowed for a while."""
         has_spare = bool(self._own) or any(not block.is_borrowed for block in list(self._borrowed.values()))
         return has_spare and time.monotonic() - self._last_use > _IDLE_SECONDS
 
     def drop_spare_blocks(self) -> None:
+        """Gives back the memory of every block that no value of this process lies in."""
         with self._lock:
             self._own = []
             self._let_go_of([number for number, block in self._borrowed.items() if not block.is_borrowed])
 
     def clear(self) -> None:
+        """Lets go of every block. A value that lies in one keeps it as private memory."""
         with self._lock:
             self._own = []
             self._let_go_of(list(self._borrowed))
 
     def before_fork(self) -> None:
-        """Parent and child must each have their own values."""
+        """Makes the blocks in use private, since parent and child must each have their own values."""
         with self._lock:
             self._let_go_of([number for number, block in self._borrowed.items() if block.is_borrowed])
 
     def after_fork_in_child(self) -> None:
+        """Forgets every block, so that the child never frees or writes one of its parent's."""
         self._lock = threading.RLock()
         self._own = []
         for block in self._borrowed.values():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def describe_dtype(dtype: Any) -> Any:
+    """A dtype as plain data, which any NumPy takes."""
     if dtype.names:
         fields = [dtype.fields[name] for name in dtype.names]
         formats = [describe_dtype(field[0]) for field in fields]
@@ -26,6 +27,7 @@ def describe_dtype(dtype: Any) -> Any:
 
 
 def describe(writer: OutgoingMessage, array: Any) -> tuple[Any, ...]:
+    """An array or a scalar as plain data. Its bytes go into the message's shared memory."""
     if isinstance(array, numpy.generic):
         return "array", "scalar", describe(writer, numpy.asarray(array))
     if isinstance(array, numpy.ma.MaskedArray):
@@ -39,6 +41,7 @@ def describe(writer: OutgoingMessage, array: Any) -> tuple[Any, ...]:
 
 
 def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
+    """Makes an array, a scalar or a dtype from its description."""
     if form == "scalar":
         return build(reader, *parts[0][1:])[()]
     if form == "masked":

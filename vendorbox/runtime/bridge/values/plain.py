@@ -34,7 +34,7 @@ _TORCH_CONSTANTS = ("dtype", "layout", "memory_format")
 
 
 def describer_for(cls: type) -> Callable[[Any], tuple[Any, ...]] | None:
-    """None if instances of the class are not plain data."""
+    """The function that describes instances of the class, or None if they are not plain data."""
     package, name = str(cls.__module__).partition(".")[0], cls.__name__
     arguments = _ARGUMENTS.get((package, name))
     if arguments is not None and getattr(sys.modules.get(package), name, None) is cls:
@@ -47,10 +47,12 @@ def describer_for(cls: type) -> Callable[[Any], tuple[Any, ...]] | None:
 
 
 def is_builtin_class(cls: type) -> bool:
+    """Whether `builtins` has this very class under its name."""
     return getattr(builtins, cls.__name__, None) is cls
 
 
 def make(package: str, name: str, contents: list[Any]) -> Any:
+    """Makes a value again from its class's name, its constructor's arguments and its attributes."""
     if not contents:  # pickle fills a list last, so the value has been met inside itself
         raise CannotCross(f"a {name} that holds itself cannot cross", hint="use a plain dict or list for the cycle")
     arguments, attributes = contents
@@ -61,4 +63,5 @@ def make(package: str, name: str, contents: list[Any]) -> Any:
 
 
 def named(package: str, name: str) -> Any:
+    """What a package has under a name. The package is imported if need be."""
     return getattr(sys.modules.get(package) or importlib.import_module(package), name)

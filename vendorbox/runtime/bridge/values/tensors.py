@@ -19,6 +19,7 @@ _CPU = torch.device("cpu")
 
 
 def describe(writer: OutgoingMessage, tensor: Any) -> tuple[Any, ...]:
+    """A tensor's form as plain data. Its bytes go into the message's shared memory."""
     _require_plain(tensor)
     device = "cpu" if tensor.device == _CPU else str(tensor.device)
     if device != "cpu" and writer.device is None:
@@ -34,6 +35,7 @@ def describe(writer: OutgoingMessage, tensor: Any) -> tuple[Any, ...]:
 
 
 def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
+    """Makes a tensor from its description, on its own device or on the one that the message asks for."""
     if form == "sparse":
         shape, indices, values = parts
         return torch.sparse_coo_tensor(build(reader, *indices), build(reader, *values), shape)
@@ -62,7 +64,7 @@ def _empty(dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
 
 
 def _on_buffer(buffer: Any, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
-    """None where this torch can only copy."""
+    """A tensor whose storage is the buffer, or None where this torch can only copy."""
     try:
         if hasattr(torch, "frombuffer"):
             flat = torch.frombuffer(buffer, dtype=getattr(torch, dtype))
@@ -90,7 +92,10 @@ def dense(tensor: Any) -> Any:
 
 
 def copied(tensor: Any, spare: Any) -> Any:
-    """Into `spare`, if that fits. It wakes none of torch's threads, which a forked process no longer has."""
+    """A copy on the CPU, made in `spare` if that fits.
+
+    It wakes none of torch's threads, which a forked process no longer has.
+    """
     source = dense(tensor.detach())
     geometry = (source.dtype, source.shape, source.stride())
     if (
@@ -107,6 +112,7 @@ def copied(tensor: Any, spare: Any) -> Any:
 
 
 def byte_size(tensor: Any) -> int:
+    """How many bytes a dense tensor's values take."""
     return int(tensor.numel() * tensor.element_size())
 
 

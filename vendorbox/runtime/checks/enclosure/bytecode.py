@@ -1,4 +1,4 @@
-"""A check cannot write bytecode beside a library. Without a place for it, every check would compile that anew."""
+"""Gives libraries' bytecode a place that a check may write, or every check would compile them anew."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from vendorbox.runtime.checks.protocol import Job
 
 
 def keep_bytecode(job: Job) -> None:
-    """Unlike `sys.pycache_prefix`, this still uses what a library has. Python tells by itself what is out of date."""
+    """Sends libraries' new bytecode to the job's folder for it.
+
+    Unlike `sys.pycache_prefix`, this still uses what a library has. Python tells by itself what is out of date.
+    """
     loader: Any = SourceFileLoader
     get_data, set_data = loader.get_data, loader.set_data
 

@@ -19,6 +19,8 @@ _MOST_ENTRIES = 10_000  # from then on, only folders with code in them are enter
 
 
 class BoxEntry(NamedTuple):
+    """A file, folder or link in a box, and how a copy of the box treats it."""
+
     name: str  # from the top of the box
     kind: str
     path: str  # the real one
@@ -27,7 +29,10 @@ class BoxEntry(NamedTuple):
 
 
 def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list[BoxEntry]:
-    """Each folder comes before what it holds. Code and what the check lists are copied, however large."""
+    """Lists a box, and decides what to copy.
+
+    Each folder comes before what it holds. Code and what the check lists are copied, however large.
+    """
     names = [os.path.normpath(name) for name in listed]
     entries = list(_walk(top, names, through_links))
     sizes = {
@@ -46,7 +51,7 @@ def contents_of(top: str, listed: Iterable[str], *, through_links: bool) -> list
 
 
 def _walk(top: str, listed: list[str], through_links: bool) -> Iterator[BoxEntry]:
-    """Level by level, so that the limit on entries falls on what lies deepest."""
+    """Yields the box's entries level by level, so that the limit on their number falls on what lies deepest."""
     waiting = deque([("", [top])])
     count = 0
     while waiting:

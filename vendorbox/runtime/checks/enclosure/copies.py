@@ -16,13 +16,16 @@ _FICLONE = 0x40049409
 
 
 def copy_with_links(entries: Iterable[BoxEntry], top: str, copy: str) -> None:
-    """Only for where the kernel guards what the links lead to."""
+    """Copies a box, with links to what is too large. It is only for where the kernel guards what they lead to."""
     for entry in _copy_what_is_small(entries, top, copy):
         os.symlink(entry.path, os.path.join(copy, entry.name))
 
 
 def copy_without_links(entries: Iterable[BoxEntry], top: str, copy: str) -> list[str]:
-    """Nothing in it leads to a real file. Gives the names that are left out; such a folder is there, but empty."""
+    """Copies a box so that nothing leads to a real file, and gives the names that are left out.
+
+    A folder that is left out is there, but empty.
+    """
     left_out = []
     for entry in _copy_what_is_small(entries, top, copy):
         target = os.path.join(copy, entry.name)
@@ -38,7 +41,7 @@ def copy_without_links(entries: Iterable[BoxEntry], top: str, copy: str) -> list
 
 
 def _copy_what_is_small(entries: Iterable[BoxEntry], top: str, copy: str) -> list[BoxEntry]:
-    """Gives the rest."""
+    """Copies the entries that are marked for that, and gives the rest."""
     os.makedirs(copy)
     rest = []
     for entry in entries:

@@ -30,11 +30,14 @@ _SUPPORT_LISTS = ("supports_dir_fd", "supports_fd", "supports_follow_symlinks")
 
 
 class WriteRefusedError(PermissionError):
-    """What a folder without write permission would raise, since code that can do without the file catches that."""
+    """A check has tried to change a real file.
+
+    It is what a folder without write permission would raise, since code that can do without the file catches that.
+    """
 
 
 def refuse_writes(job: Job, tell: Callable[..., None]) -> None:
-    """`tell` writes an event into the journal."""
+    """Guards every function of Python's that can change a file. `tell` writes an event into the journal."""
     guard = _Guard(job, tell)
     for names, check in ((_MAKERS, guard.making), (_REMOVERS, guard.removing), (_CHANGERS, guard.changing)):
         for name in names:
@@ -54,7 +57,7 @@ def refuse_writes(job: Job, tell: Callable[..., None]) -> None:
 
 
 class _Guard:
-    """Each check takes the arguments of the functions that it stands before."""
+    """Judges each write by its real path. Each check takes the arguments of the functions that it stands before."""
 
     def __init__(self, job: Job, tell: Callable[..., None]) -> None:
         self._writable: dict[str, bool] = job["writable"]
@@ -100,12 +103,15 @@ class _Guard:
     def linking(
         self, src: Any, dst: Any, *, src_dir_fd: int | None = None, dst_dir_fd: int | None = None, **_: Any
     ) -> None:
-        """A write to a hard link would reach the real file."""
+        """Refuses a hard link to a real file, since a write to the link would reach that file."""
         self.changing(src, dir_fd=src_dir_fd)
         self.making(dst, dir_fd=dst_dir_fd)
 
     def connecting(self, database: Any) -> None:
-        """To SQLite, which writes in C. Only the kernel can let it query a real database and not change it."""
+        """Judges a connection to SQLite, which writes in C.
+
+        Only the kernel can let it query a real database and not change it.
+        """
         name = os.fsdecode(database)
         if name.startswith("file:"):
             name, _, options = name[len("file:") :].partition("?")
@@ -165,7 +171,10 @@ def _is_no_file(path: Any, real: str, dir_fd: int | None) -> bool:
 
 
 class _Guarded:
-    """Like a built-in function and unlike a Python one, it does not become a method where a class holds it."""
+    """A function with a check before it.
+
+    Like a built-in function and unlike a Python one, it does not become a method where a class holds it.
+    """
 
     def __init__(self, original: Any, check: Callable[..., None], function: Callable[..., Any]) -> None:
         update_wrapper(self, original)
@@ -193,7 +202,10 @@ def _guard_os(name: str, check: Callable[..., None], function: Callable[..., Any
 
 
 def _replace(original: Any, guarded: Any, name: str, owners: list[Any]) -> None:
-    """Before Python 3.11, pathlib keeps the functions that it found when it was imported."""
+    """Puts the guarded function wherever an owner has the original.
+
+    Before Python 3.11, pathlib keeps the functions that it found when it was imported.
+    """
     for owner in (*owners, getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)):
         if getattr(owner, name, None) is original:
             setattr(owner, name, guarded)
@@ -212,7 +224,7 @@ def _audit_hook(guard: _Guard) -> Callable[[str, tuple[Any, ...]], None]:
 
 
 def _guard_open_without_audit(guard: _Guard) -> None:
-    """For Python 3.7."""
+    """Guards `open` in Python 3.7, which has no audit hooks."""
 
     def check(file: Any, mode: str = "r", *_: Any, **__: Any) -> None:
         if set(mode) & set("wax+"):
@@ -226,7 +238,7 @@ def _guard_open_without_audit(guard: _Guard) -> None:
 
 
 def _guard_torch_save(serialization: Any, guard: _Guard) -> None:
-    """From torch 1.6 on, it opens its file in C++, and its error does not name the file."""
+    """Guards `torch.save`, which opens its file in C++ from torch 1.6 on, with an error that does not name it."""
 
     def check(name_or_buffer: Any) -> None:
         if isinstance(name_or_buffer, (str, os.PathLike)):
@@ -238,7 +250,10 @@ def _guard_torch_save(serialization: Any, guard: _Guard) -> None:
 
 
 def _across_mounts(rename: Callable[..., None]) -> Callable[..., None]:
-    """The enclosure sets borders that a real run would not meet. An overlay may also refuse to rename a folder."""
+    """Makes a rename fall back on copying.
+
+    The enclosure sets borders that a real run would not meet. An overlay may also refuse to rename a folder.
+    """
 
     def move(src: Any, dst: Any, *, src_dir_fd: int | None = None, dst_dir_fd: int | None = None) -> None:
         try:

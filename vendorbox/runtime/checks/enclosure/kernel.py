@@ -12,7 +12,7 @@ class Unavailable(Exception):
 
 
 def call(function: str, *arguments: int | str | bytes | None) -> int:
-    """A structure is passed as bytes. Raises OSError if the call fails."""
+    """Calls a function of the C library, and raises OSError if it fails. A structure is passed as bytes."""
     ctypes, library = c_library()
     converted = [
         ctypes.c_long(each) if isinstance(each, int) else os.fsencode(each) if isinstance(each, str) else each
@@ -27,6 +27,7 @@ def call(function: str, *arguments: int | str | bytes | None) -> int:
 
 @lru_cache(maxsize=None)
 def c_library() -> tuple[Any, Any]:
+    """The module `ctypes` and the C library, both loaded on first use."""
     try:
         import ctypes
     except ImportError as error:  # a Python that was built without libffi
@@ -40,4 +41,5 @@ def handle_of(path: str) -> str:
 
 
 def release(handle: str) -> None:
+    """Closes what `handle_of` has opened."""
     os.close(int(os.path.basename(handle)))

@@ -19,7 +19,7 @@ _KNOWS_TRUNCATE = 3
 
 
 def version() -> int:
-    """0 where there is no Landlock."""
+    """The version of the kernel's Landlock, or 0 where there is none."""
     try:
         return call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
     except OSError:
@@ -27,6 +27,7 @@ def version() -> int:
 
 
 def restrict(writable: Iterable[str], abi: int) -> None:
+    """Forbids this process and its descendants, for good, to write anywhere but below these paths."""
     on_files = _WRITE_FILE | (_TRUNCATE if abi >= _KNOWS_TRUNCATE else 0)
     on_folders = on_files | _REMOVE_AND_MAKE | (_REFER if abi >= MOVES_FILES else 0)
     ruleset = call("syscall", _CREATE_RULESET, struct.pack("Q", on_folders), 8, 0)

@@ -17,7 +17,7 @@ _UNFIT_TO_LIE_BELOW = ("lustre", "gpfs", "panfs", "ecryptfs")  # container runti
 
 
 class Layers:
-    """Needs a mount namespace."""
+    """Makes overlay mounts, whose changes all go into one scratch folder. It needs a mount namespace."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -49,7 +49,7 @@ class Layers:
         return None
 
     def would_hide_a_mount(self, folder: str) -> bool:
-        """A layer shows one file system alone."""
+        """Whether something is mounted inside the folder. A layer shows one file system alone."""
         return any(point != folder and layout.is_inside(point, folder) for point in self._mounts)
 
     def _mount(self, folder: str, emptied: Iterable[str]) -> str:

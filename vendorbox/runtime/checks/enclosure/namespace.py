@@ -18,13 +18,18 @@ _CAPABILITY_VERSION = 0x20080522
 
 
 class Mount(NamedTuple):
+    """One line of the kernel's table of mounts."""
+
     point: str
     options: list[str]
     kind: str  # of file system
 
 
 def enter() -> bool:
-    """True if every user keeps their identity in it. Otherwise only this process's own user and group do."""
+    """Moves this process into a new mount namespace, and tells whether every user keeps their identity in it.
+
+    Otherwise only this process's own user and group do.
+    """
     user, group = os.geteuid(), os.getegid()
     try:
         call("unshare", _CLONE_NEWNS)
@@ -44,7 +49,10 @@ def enter() -> bool:
 
 
 def _unshare_for_root() -> bool:
-    """A container's root reads other users' files only if they are mapped, and that must be done from outside."""
+    """Enters a user namespace that maps every user, and tells whether that worked.
+
+    A container's root reads other users' files only if they are mapped, and that must be done from outside.
+    """
     wait, go = os.pipe()
     mapper = os.fork()
     if not mapper:
@@ -73,13 +81,13 @@ def _write(path: str, text: str) -> None:
 
 
 def give_up_privileges() -> None:
-    """A new user namespace grants them all, and with them the check could write where its user cannot."""
+    """Drops the capabilities that a new user namespace grants, with which a check could write where its user cannot."""
     if os.geteuid() != 0:
         call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
 
 
 def mounts() -> dict[str, Mount]:
-    """By mount point, the uppermost."""
+    """The uppermost mount at each mount point."""
     found = {}
     with open("/proc/self/mountinfo", "rb") as file:
         for line in file:
@@ -90,10 +98,12 @@ def mounts() -> dict[str, Mount]:
 
 
 def bind(source: str, place: str) -> None:
+    """Makes `source`, with the mounts inside it, show at `place`."""
     call("mount", source, place, None, _BIND | _REC, None)
 
 
 def make_all_read_only() -> None:
+    """Makes every mount of the namespace read-only, or raises OSError."""
     try:
         _set_attributes("/", _AT_RECURSIVE, added=_RDONLY)
     except OSError:  # Linux is older than 5.12
@@ -107,6 +117,7 @@ def make_all_read_only() -> None:
 
 
 def make_writable(point: str) -> None:
+    """Makes one mount writable again, unless it is read-only outside the namespace too."""
     try:
         _set_attributes(point, 0, removed=_RDONLY)
     except OSError:

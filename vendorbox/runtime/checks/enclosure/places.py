@@ -34,10 +34,12 @@ def users_places(job: Job) -> list[str]:
 
 
 def holds_any(folder: str, paths: Iterable[str]) -> bool:
+    """Whether any of the paths lies in the folder."""
     return any(layout.is_inside(path, folder) for path in paths)
 
 
 def bytecode_folder() -> str | None:
+    """Where checks keep the bytecode of libraries, or None if that folder cannot be made."""
     return _made(os.path.join(current_lab().state_folder, layout.BYTECODE, "+libraries"))  # no box can have that name
 
 
@@ -50,7 +52,10 @@ def tool_folders(job: Job) -> list[str]:
 
 
 def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:
-    """By variable. One that names a folder with more in it than a cache, such as HOME, gets a scratch folder."""
+    """The folders of compilers' caches, by variable.
+
+    A variable that names a folder with more in it than a cache, such as HOME, gets a scratch folder.
+    """
     caches = {}
     for name in filter(os.environ.get, _COMPILER_CACHES):
         folder = os.path.isabs(os.environ[name]) and _made(os.environ[name])
@@ -69,7 +74,7 @@ def _made(folder: str) -> str | None:
 
 
 def kept_in_shared_memory() -> list[str]:
-    """What is there before a check begins, such as a staged data set, is not the check's to change."""
+    """The paths in shared memory before a check begins, such as a staged data set, which it may not change."""
     with suppress(OSError), os.scandir(SHARED_MEMORY) as listing:
         return [each.path for each in listing if not each.name.startswith(_DRIVERS_OWN) and not each.is_symlink()]
     return []
@@ -88,7 +93,10 @@ def devices() -> list[str]:
 
 
 def make_gpu_devices() -> None:
-    """CUDA makes them at its first use after a boot, through a setuid program. A confined process cannot run one."""
+    """Makes CUDA's device files, if they are missing.
+
+    CUDA does so at its first use after a boot, through a setuid program, and a confined process cannot run one.
+    """
     if not os.path.exists("/dev/nvidia-uvm"):
         with suppress(OSError):
             subprocess.call(["nvidia-modprobe", "-u", "-c=0"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -39,7 +39,10 @@ def make_room(copy: str, name: str) -> str:
 
 
 def make_home(space: str) -> dict[str, str | None]:
-    """Gives the variables for a check. Weights that the user has downloaded already stay within reach."""
+    """Makes a check's HOME and TMPDIR, and gives its variables.
+
+    Weights that the user has downloaded stay within reach.
+    """
     home, temporary = os.path.join(space, "home"), os.path.join(space, "tmp")
     os.mkdir(home)
     os.mkdir(temporary)
@@ -61,7 +64,7 @@ def make_home(space: str) -> dict[str, str | None]:
 
 
 def download_caches() -> dict[str, str]:
-    """Those of the user's that exist, by variable."""
+    """The user's folders of downloaded weights and data that exist, by variable."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     usual = {"TORCH_HOME": str(cache / "torch"), "HF_HOME": str(cache / "huggingface")}
     named = {name: os.path.expanduser(os.environ.get(name) or usual.get(name, "")) for name in _DOWNLOAD_CACHES}
@@ -69,6 +72,7 @@ def download_caches() -> dict[str, str]:
 
 
 def linked_cache_of(variable: str, space: str) -> str:
+    """Where a check finds the download cache that a variable names."""
     return os.path.join(space, "downloads", variable)
 
 
@@ -77,7 +81,7 @@ def _can_enter(folder: str) -> bool:
 
 
 def _link_cache(cache: str, linked: str) -> str:
-    """Folders of links. A library takes locks in its cache even to read, and it can do so here."""
+    """Imitates a cache with folders of links, since a library takes locks in its cache even to read."""
     waiting = deque([(cache, linked)])
     count = 0
     try:
@@ -98,6 +102,7 @@ def _link_cache(cache: str, linked: str) -> str:
 
 
 def remove(path: str) -> None:
+    """Deletes a file or a folder, as far as that is possible."""
     if os.path.isdir(path) and not os.path.islink(path):
         _remove_folder(path)
     else:
@@ -106,7 +111,10 @@ def remove(path: str) -> None:
 
 
 def _remove_folder(folder: str) -> None:
-    """An overlay leaves folders that even their owner may not read, and so may a check."""
+    """Deletes a folder, with the parts that even their owner may not read.
+
+    An overlay leaves such, and so may a check.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
         for name in names:

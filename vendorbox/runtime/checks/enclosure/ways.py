@@ -21,6 +21,8 @@ _UNMAPPED = 65534  # the owner that Linux shows for one whom a user namespace do
 
 
 class Enclosure(NamedTuple):
+    """What a way has set up for a check. Its fields go into the worker's job."""
+
     confinement: str
     copy: str  # where the check finds its box
     writable: dict[str, bool]  # of the paths that a file is in, the longest decides
@@ -29,7 +31,7 @@ class Enclosure(NamedTuple):
 
 
 class CheckPaths:
-    """What every way starts from."""
+    """What every way starts from: the box's contents, the user's places, and the folders that a check may write."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -43,12 +45,13 @@ class CheckPaths:
         self.kept = [each for each in places.kept_in_shared_memory() if each not in self.folders]
 
     def writable(self, *more: str) -> dict[str, bool]:
+        """By path, whether the check may write there. `more` are opened too."""
         opened = [PROCESSES, *filter(os.path.isdir, [SHARED_MEMORY]), *self.folders, *more]
         return {**dict.fromkeys(self.kept, False), **dict.fromkeys(opened, True)}
 
 
 def with_mounts(paths: CheckPaths) -> Enclosure:
-    """Every file system is read-only, and a layer lies over the box and over what its links lead to."""
+    """Encloses a check by making every file system read-only, with a layer over the box and its links' targets."""
     try:
         knows_everyone = namespace.enter()
         layers = Layers(os.path.join(paths.job["scratch"], "layers"))
@@ -73,7 +76,7 @@ def with_mounts(paths: CheckPaths) -> Enclosure:
 
 
 def with_landlock(paths: CheckPaths) -> Enclosure:
-    """A copy whose links lead to real files, which can be read and not written."""
+    """Encloses a check in a copy whose links lead to real files, which Landlock lets it read and not write."""
     abi = landlock.version()
     writable = paths.writable()
     warning = ""
@@ -93,7 +96,7 @@ def with_landlock(paths: CheckPaths) -> Enclosure:
 
 
 def unaided(paths: CheckPaths) -> Enclosure:
-    """A copy with no way out. Only `guard` stands between the check and any other path."""
+    """Encloses a check in a copy with no way out. Only `guard` stands between the check and any other path."""
     entries = contents_of(paths.top, paths.job["check"]["copy"], through_links=True)
     left_out = copies.copy_without_links(entries, paths.top, paths.copy)
     warning = "the kernel did not help to confine it, so only Python's own writes to real files were refused"
@@ -101,7 +104,7 @@ def unaided(paths: CheckPaths) -> Enclosure:
 
 
 def _can_change(status: os.stat_result, knows_everyone: bool) -> bool:
-    """A layer takes a change only to a file whose user and group the namespace knows."""
+    """Whether a layer can take a change to a file, which needs the namespace to know its user and group."""
     owner = status.st_uid, status.st_gid
     if knows_everyone:
         return _UNMAPPED not in owner
@@ -110,7 +113,7 @@ def _can_change(status: os.stat_result, knows_everyone: bool) -> bool:
 
 
 def _layer_over_box(paths: CheckPaths, layers: Layers, knows_everyone: bool) -> str | None:
-    """None where the check could not work in it as in a copy of its own."""
+    """Where the box shows through a new layer, or None if the check could not work there as in a copy."""
     if layers.would_hide_a_mount(paths.top) or layout.is_inside(paths.job["scratch"], paths.top):
         return None
     inside = [each.status for each in paths.entries if each.status and not each.is_link]
@@ -153,7 +156,7 @@ def _layers_over_linked(
 
 
 def _layers_over_downloads(paths: CheckPaths, layers: Layers) -> dict[str, str]:
-    """In place of their folders of links, which take a new file only near their top."""
+    """Layers over the download caches, in place of their folders of links, which take a new file only near the top."""
     caches = {
         scratch.linked_cache_of(name, paths.job["scratch"]): cache for name, cache in scratch.download_caches().items()
     }

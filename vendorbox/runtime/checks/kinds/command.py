@@ -16,6 +16,7 @@ from vendorbox.runtime.state import current_lab
 
 
 def check_command(job: Job, journal: CheckJournal) -> None:
+    """Runs the check's command, and under `--gpu` requires that it has used the card."""
     with journal.step("command"):
         words = [_located(word, job["check"]["folder"]) for word in with_device(job["check"]["command"], job["device"])]
         variables = {**os.environ, **launch.box_variables(current_lab().root, job["box"], os.environ)}
@@ -29,6 +30,6 @@ def check_command(job: Job, journal: CheckJournal) -> None:
 
 
 def _located(word: str, folder: str) -> str:
-    """A script that the box lacks may lie beside the manifest or the recipe."""
+    """A word of the command, or the path of a script that the box lacks and that lies beside the manifest or recipe."""
     beside = os.path.join(folder, word)
     return beside if word.endswith((".py", ".sh")) and not os.path.exists(word) and os.path.isfile(beside) else word

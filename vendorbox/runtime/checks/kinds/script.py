@@ -16,6 +16,7 @@ from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 
 
 def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
+    """Imports the check's script, calls its `check`, and judges what that has used and returned."""
     path = job["check"]["script"]
     with journal.step("import"):
         namespace = sandbox.enter(job["box"])

@@ -21,7 +21,10 @@ _BINS = 1009  # a prime, so that no usual stride folds onto itself
 def record_or_compare(
     job: Job, outputs: Mapping[str, Any], journal: CheckJournal, is_portable: Callable[[], bool]
 ) -> None:
-    """Outputs that are not portable, such as random ones, are compared only on the same kind of device."""
+    """Writes the outputs' fingerprint into the journal, or fails if it differs from the recorded one.
+
+    Outputs that are not portable, such as random ones, are compared only on the same kind of device.
+    """
     device = job["device"].partition(":")[0]
     recorded = job["fingerprint"]
     found = {hide_secrets(path): _summarise(leaf) for path, leaf in list(outputs.items())[:_MOST_OUTPUTS]}
@@ -40,7 +43,10 @@ def record_or_compare(
 
 
 def _summarise(leaf: Any) -> dict[str, Any]:
-    """Projections on fixed random directions: an error anywhere moves them by about its share of the whole."""
+    """One output's shape, size and projections on fixed random directions.
+
+    An error anywhere moves those by about its share of the whole.
+    """
     if getattr(leaf, "is_sparse", False):
         leaf = leaf.to_dense()
     values = leaf.reshape(-1).tolist() if hasattr(leaf, "reshape") else [leaf]

@@ -11,7 +11,7 @@ _DEEPEST = 8
 
 
 def leaves(value: Any, path: str = "output", _above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """Each with the expression that reaches it."""
+    """Yields each tensor, array and number in a value, with the expression that reaches it."""
     if isinstance(value, (int, float)) or (hasattr(value, "dtype") and hasattr(value, "tolist")):
         yield path, value
     elif id(value) not in _above and len(_above) < _DEEPEST:

@@ -15,18 +15,21 @@ _NEEDED = {"spawn": 1, "placement": 1, "distributed": 2}
 
 
 class ProcessDied(Fault):
-    pass
+    """A fresh process has ended before it could answer."""
 
 
 class FreshProcesses:
-    """In a forked check they are forked at its very start, which saves importing torch again. Otherwise, spawned."""
+    """Runs functions in processes that have not imported the box.
+
+    In a forked check they are forked at its very start, which saves importing torch again. Otherwise they are spawned.
+    """
 
     def __init__(self, job: Job) -> None:
         count = sum(_NEEDED.get(step, 0) for step in job["steps"]) if job["forked"] else 0
         self._waiting = [_FreshProcess("fork") for _ in range(count)]
 
     def run(self, function: Callable[..., Any], *argument_lists: tuple[Any, ...]) -> list[Any]:
-        """Calls it in one process for each list of arguments, at once. The first failure is raised here."""
+        """Calls the function in one process for each list of arguments, at once. The first failure is raised here."""
         processes = [self._waiting.pop() if self._waiting else _FreshProcess("spawn") for _ in argument_lists]
         try:
             for fresh, arguments in zip(processes, argument_lists):
@@ -63,6 +66,7 @@ class _FreshProcess:
 
 
 def how_it_ended(status: int) -> str:
+    """An exit status in words, such as "was killed by SIGSEGV"."""
     if status >= 0:
         return f"exited with status {status}"
     names = {each.value: each.name for each in signal.Signals}

@@ -26,13 +26,14 @@ _START_WORKER = "import sys; from vendorbox.runtime.checks.worker import work; w
 
 
 class ForkedChild:
-    """With as much of Popen's interface as is needed."""
+    """A forked worker, with as much of Popen's interface as is needed."""
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
         self._status: int | None = None
 
     def poll(self) -> int | None:
+        """The exit status, which is negative for a signal, or None while it runs."""
         if self._status is None:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             if pid:
@@ -45,13 +46,14 @@ Work = Callable[[str], None]  # runs the check whose job is in this file
 
 
 def adopt_orphans() -> None:
-    """On Linux, a descendant whose parent ends then becomes this process's child, and cannot slip away."""
+    """Makes this process the parent of any descendant whose own parent ends, so that none slips away. Linux only."""
     if sys.platform == "linux":
         with suppress(OSError):
             call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def spawn_worker(job_file: str, cwd: str, changes: Mapping[str, str | None]) -> Child:
+    """Starts the check's worker as a new Python, where it is not forked."""
     command = [sys.executable, "-c", _START_WORKER, job_file]
     with open(_output_of(job_file), "ab") as output:
         return subprocess.Popen(
@@ -122,7 +124,7 @@ def _output_of(job_file: str) -> str:
 
 
 def ask_for_stacks(child: Child) -> None:
-    """One at a time, since they write to one file."""
+    """Has each process of the check write its stacks. They go one at a time, since they write to one file."""
     if not STACK_SIGNAL:
         return
     for pid in _descendants() or [child.pid]:
@@ -132,6 +134,7 @@ def ask_for_stacks(child: Child) -> None:
 
 
 def end_everyone(child: Child) -> None:
+    """Kills the worker and all its descendants, and waits until they have gone."""
     if sys.platform == "win32":
         subprocess.call(["taskkill", "/F", "/T", "/PID", str(child.pid)], stdout=subprocess.DEVNULL)
         return
@@ -150,7 +153,7 @@ def end_everyone(child: Child) -> None:
 
 
 def _descendants() -> list[int]:
-    """Parents before their children. Empty where there is no /proc."""
+    """The pids below this process, parents before their children. Empty where there is no /proc."""
     if sys.platform != "linux":
         return []
     children: dict[int, list[int]] = {}

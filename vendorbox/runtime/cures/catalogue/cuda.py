@@ -45,7 +45,7 @@ def _hard_coded_cuda(source: SourceText) -> Iterator[Edit]:
 
 
 def _keyword_arguments(source: SourceText) -> Iterator[Edit]:
-    """Where a device is used, and not where it is chosen: that may be in a file of options."""
+    """Edits each `device=` and `map_location=`: where a device is used, since it may be chosen in a file of options."""
     if not source.may_use("torch"):
         return
     for each in re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code):

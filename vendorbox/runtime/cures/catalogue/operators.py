@@ -43,7 +43,7 @@ _ROI_POOL = (_Wrapper("RoIPoolFunction", 3, "roi_pooling_forward_cuda", "RoIPool
 
 
 def _cffi_imports(source: SourceText) -> Iterator[Import]:
-    """cffi put modules into `_ext`. A later extension of that name holds the functions itself."""
+    """The imports of modules that cffi put into `_ext`. A later extension of that name holds the functions itself."""
     if "_ext" not in source.words:
         return
     for statement in source.imports:

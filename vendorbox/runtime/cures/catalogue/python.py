@@ -41,7 +41,7 @@ def _seed_of_any_type(source: SourceText) -> Iterator[Edit]:
 
 
 def _distutils(source: SourceText) -> Iterator[Edit]:
-    """Its parts that build things are left to setuptools."""
+    """Edits the uses of distutils, unless the file uses its parts that build things, which are left to setuptools."""
     if "distutils" not in source.words:
         return
     if not re.search(r"distutils\.(?!(version|util|spawn|dir_util)\b)", source.code):

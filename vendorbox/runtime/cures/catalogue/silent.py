@@ -21,6 +21,8 @@ _COMPARISON = r"\([^,]*([<>]|[=!]=)[^,]*\)|.*\.(eq|ne|gt|ge|lt|le)\(.*\)"
 
 
 class SilentChange(NamedTuple):
+    """A change in torch that gives old code another result with no error, and how to find such code."""
+
     id: str
     version: str  # of torch: the first that behaves as today's does
     what: str
@@ -97,7 +99,7 @@ def _integer_division(source: SourceText) -> Iterator[Edit]:
 
 
 def _term_start(source: SourceText, operator: int) -> int:
-    """Of the left operand: all that binds as tightly as `/` does."""
+    """The start of an operator's left operand: all that binds as tightly as `/` does."""
     start = primary_start(source, source.before(operator))
     while start < source.before(operator):
         joint = re.search(r"(\*\*|//|[*/%@])[-+~\s]*$", source.code[max(0, start - 200) : start])

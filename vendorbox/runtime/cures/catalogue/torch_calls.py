@@ -42,7 +42,7 @@ def _first_of_a_scalar(source: SourceText) -> Iterator[Edit]:
 
 
 def _view_as_a_shape(source: SourceText) -> Iterator[Edit]:
-    """NumPy's `view`, and torch's with a dtype, take no sizes."""
+    """Edits each `.view` that takes sizes. NumPy's `view`, and torch's with a dtype, take none."""
     transposes = "topk" in source.words and ".t()" in source.code  # the much-copied `accuracy`
     for call in method_calls(source, "view"):
         sizes = [each.code for each in call.positional]

@@ -31,18 +31,22 @@ def _require_off(enabled: bool) -> None:
 
 
 def init(enabled: bool = True, **_: object) -> Any:
+    """The handle of apex's older interface. It raises unless mixed precision is off."""
     _require_off(enabled)
     return SimpleNamespace(scale_loss=scale_loss, is_active=bool, wrap_optimizer=_unchanged)
 
 
 def initialize(models: Any, optimizers: Any = None, enabled: bool = True, opt_level: str = "O1", **_: object) -> Any:
+    """Gives the models and optimizers back unchanged. It raises unless mixed precision is off."""
     _require_off(enabled and opt_level != "O0")
     return models if optimizers is None else (models, optimizers)
 
 
 def scale_loss(loss: Any, *_: object, **__: object) -> ContextManager[Any]:
+    """A context that gives the loss unscaled."""
     return nullcontext(loss)
 
 
 def master_params(optimizer: Any) -> Any:
+    """The optimizer's own parameters, since at full precision there are no master copies."""
     return (parameter for group in optimizer.param_groups for parameter in group["params"])

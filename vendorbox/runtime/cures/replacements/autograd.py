@@ -11,13 +11,17 @@ _OF_THE_CONTEXT = ("save_for_backward", "saved_tensors", "mark_dirty", "mark_non
 
 
 class Function:
-    """Its subclass's `forward` and `backward` run inside a static Function, whose context it borrows."""
+    """The base of a function that is called as an instance.
+
+    Its subclass's `forward` and `backward` run inside a static Function, whose context it borrows.
+    """
 
     def __call__(self, *inputs: Any) -> Any:
         return _Static.apply(self, *inputs)
 
     @classmethod
     def apply(cls, *inputs: Any) -> Any:
+        """Calls an instance whose constructor has not run, for code that uses the newer spelling."""
         return cls.__new__(cls)(*inputs)
 
     def __getattr__(self, name: str) -> Any:
@@ -49,7 +53,7 @@ def _within(context: Any, method: Any, arguments: tuple[Any, ...]) -> Any:
 
 
 def type_of(value: object) -> Any:
-    """A parameter's type was never Variable."""
+    """`type`, but `Variable` for a plain tensor. A parameter's type was never Variable."""
     return torch.autograd.Variable if type(value) is torch.Tensor else type(value)
 
 

@@ -8,6 +8,8 @@ from vendorbox.runtime.errors import BoxError
 
 
 class Unbuilt:
+    """Stands for a cffi module and each of its functions, and raises when one is called."""
+
     def __init__(self, name: str) -> None:
         self._name = name
 

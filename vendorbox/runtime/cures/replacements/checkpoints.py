@@ -60,15 +60,18 @@ _WITH_CLASSES = (
 
 
 def load_anything(f: Any, *arguments: Any, **options: Any) -> Any:
+    """`torch.load` as before 2.6, which lets the file run any code."""
     trusting = {"weights_only": False} if "weights_only" in inspect.signature(torch.load).parameters else {}
     return torch.load(f, *arguments, **{**trusting, **options})
 
 
 def load_tensors(f: Any, *arguments: Any, **options: Any) -> Any:
+    """`torch.load` that also admits arrays and old formats, and no other objects."""
     return _load(_TensorsOnly, f, arguments, options)
 
 
 def load_objects(f: Any, *arguments: Any, **options: Any) -> Any:
+    """`torch.load` that also admits settings, modules and the box's own classes."""
     return _load(_Objects, f, arguments, options)
 
 
@@ -97,7 +100,10 @@ def _is_torchscript(f: Any) -> bool:
 
 
 class _TensorsOnly(pickle._Unpickler):
-    """In Python, since only there can a call be refused. A file may name more than it may call."""
+    """Unpickles tensors, arrays and containers alone.
+
+    It is Python's own unpickler, since only there can a call be refused. A file may name more than it may call.
+    """
 
     stack: list[Any]
     metastack: list[list[Any]]
@@ -157,7 +163,10 @@ class _TensorsOnly(pickle._Unpickler):
         self.stack.append(cls(*arguments))
 
     def _check_filling(self, target: Any) -> None:
-        """pickle looks these methods up on the instance, where the file may have put something else."""
+        """Refuses to fill a class, a function, or an object with forged methods.
+
+        pickle looks these methods up on the instance, where the file may have put something else.
+        """
         methods = (getattr(target, name, None) for name in ("__setstate__", "append", "extend", "add", "update"))
         is_forged = any(callable(each) and getattr(each, "__self__", None) is not target for each in methods)
         if is_forged or isinstance(target, type) or inspect.isroutine(target):
@@ -165,7 +174,10 @@ class _TensorsOnly(pickle._Unpickler):
 
 
 class _Objects(_TensorsOnly):
-    """Instances are made without their constructors, except for containers and settings."""
+    """Also unpickles settings, modules and the box's own classes.
+
+    Instances are made without their constructors, except for containers and settings.
+    """
 
     advice = "`torch-load-any` admits everything, and lets the file run code"
 

@@ -21,7 +21,7 @@ def _redirects() -> bool:
 
 
 def staying(value: torch.Tensor) -> torch.Tensor:
-    """The receiver of `.cuda()` or `.pin_memory()`."""
+    """The receiver of `.cuda()` or `.pin_memory()`. With no GPU, those then leave the value where it is."""
     if is_scripting():
         return value
     else:
@@ -36,7 +36,7 @@ def _staying(value: Any) -> Any:
 
 
 def place(value: torch.device) -> torch.device:
-    """The value of `device=` or `map_location=`."""
+    """The value of `device=` or `map_location=`, with the CPU in place of a GPU that is not there."""
     if is_scripting():
         return value
     else:
@@ -50,7 +50,7 @@ def _place(value: Any) -> Any:
 
 
 def destination(value: torch.device) -> torch.device:
-    """The first argument of `.to`, where a number is a card."""
+    """Like `place`, for the first argument of `.to`, where a number is a card."""
     if is_scripting():
         return value
     else:
@@ -62,10 +62,12 @@ def _destination(value: Any) -> Any:
 
 
 def storage_place() -> Optional[Callable[[Any, str], Any]]:
+    """The `map_location` that loads a GPU's tensors onto the CPU, or None where there is a GPU."""
     return None if torch.cuda.is_available() else lambda storage, place: storage if _place(place) == "cpu" else None
 
 
 def type_name(name: str) -> str:
+    """A name such as "torch.cuda.FloatTensor", without its `.cuda` where there is no GPU."""
     return name.replace(".cuda", "") if _redirects() else name
 
 

@@ -14,6 +14,8 @@ version = util = spawn = dir_util = sys.modules[__name__]
 
 @functools.total_ordering
 class LooseVersion:
+    """A version of any form, compared by its runs of digits and of letters."""
+
     def __init__(self, vstring: str) -> None:
         self.vstring = vstring
         self.version: Any = [
@@ -40,6 +42,8 @@ class LooseVersion:
 
 
 class StrictVersion(LooseVersion):
+    """A version of two or three numbers, and perhaps a pre-release such as `b1`."""
+
     def __init__(self, vstring: str) -> None:
         found = re.fullmatch(r"(\d+)\.(\d+)(?:\.(\d+))?(?:([ab])(\d+))?", vstring)
         if found is None:
@@ -53,6 +57,7 @@ class StrictVersion(LooseVersion):
 
 
 def strtobool(val: str) -> int:
+    """1 or 0, for a word such as "yes" or "off"."""
     if val.lower() in ("y", "yes", "t", "true", "on", "1"):
         return 1
     if val.lower() in ("n", "no", "f", "false", "off", "0"):
@@ -61,10 +66,12 @@ def strtobool(val: str) -> int:
 
 
 def find_executable(executable: str, path: str | None = None) -> str | None:
+    """The path of a program, which may lie in the working directory, or None."""
     return executable if os.path.isfile(executable) else shutil.which(executable, path=path)
 
 
 def copy_tree(src: str, dst: str) -> list[str]:
+    """Copies a folder into one that may exist, and gives the paths of the copied files."""
     os.makedirs(dst, exist_ok=True)
     copied = []
     for name in os.listdir(src):

@@ -22,14 +22,17 @@ def _complex(pairs: Tensor) -> Tensor:
 
 
 def fft(input: Tensor, signal_ndim: int, normalized: bool = False) -> Tensor:
+    """`torch.fft` as a function: from complex to complex, over the last `signal_ndim` dimensions."""
     return torch.view_as_real(torch.fft.fftn(_complex(input), dim=_last(signal_ndim), norm=_norm(normalized)))
 
 
 def ifft(input: Tensor, signal_ndim: int, normalized: bool = False) -> Tensor:
+    """`torch.ifft`, the inverse of `fft`."""
     return torch.view_as_real(torch.fft.ifftn(_complex(input), dim=_last(signal_ndim), norm=_norm(normalized)))
 
 
 def rfft(input: Tensor, signal_ndim: int, normalized: bool = False, onesided: bool = True) -> Tensor:
+    """`torch.rfft`: from real to complex, with half of the last dimension if `onesided`."""
     if onesided:
         return torch.view_as_real(torch.fft.rfftn(input, dim=_last(signal_ndim), norm=_norm(normalized)))
     return torch.view_as_real(torch.fft.fftn(input, dim=_last(signal_ndim), norm=_norm(normalized)).resolve_conj())
@@ -42,6 +45,7 @@ def irfft(
     onesided: bool = True,
     signal_sizes: Optional[List[int]] = None,
 ) -> Tensor:
+    """`torch.irfft`, the inverse of `rfft`."""
     spectrum = _complex(input)
     sizes = list(spectrum.shape[-signal_ndim:])
     if signal_sizes is not None and len(signal_sizes) > 0:
@@ -62,6 +66,7 @@ def stft(
     normalized: bool = False,
     onesided: Optional[bool] = None,
 ) -> Tensor:
+    """`torch.stft`, which gave pairs of real numbers for a real signal."""
     spectrum = torch.stft(input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, True)
     return spectrum if input.is_complex() else torch.view_as_real(spectrum)
 
@@ -77,5 +82,6 @@ def istft(
     onesided: Optional[bool] = None,
     length: Optional[int] = None,
 ) -> Tensor:
+    """`torch.istft`, which took pairs of real numbers too."""
     spectrum = input if input.is_complex() else _complex(input)
     return torch.istft(spectrum, n_fft, hop_length, win_length, window, center, normalized, onesided, length)

@@ -24,11 +24,14 @@ numpy_type_map = {
 
 
 class Sampler(torch.utils.data.Sampler):  # type: ignore[misc]
+    """A base for samplers whose constructor takes a `data_source`, and ignores it."""
+
     def __init__(self, data_source: object = None) -> None:
         pass
 
 
 def with_next(iterator: Any) -> Any:
+    """The receiver of `.next()`: for an iterator that lacks the method, something that has it."""
     if hasattr(iterator, "__next__") and not hasattr(iterator, "next"):
         return with_methods(next=iterator.__next__)
     return iterator

@@ -16,7 +16,7 @@ def _is_torchs(method: Any) -> bool:
 
 
 def lagging(scheduler: Any) -> Any:
-    """A new scheduler stood before epoch 0, so its first step changed nothing."""
+    """The receiver of a scheduler's `.step()`, whose first call does nothing: a new scheduler stood before epoch 0."""
     if isinstance(scheduler, _SCHEDULER) and scheduler.last_epoch == 0 and not hasattr(scheduler, "_has_begun"):
         scheduler._has_begun = True
         return with_methods(step=lambda: None)
@@ -24,11 +24,13 @@ def lagging(scheduler: Any) -> Any:
 
 
 def telling_its_rate(scheduler: Any) -> Any:
+    """The receiver of `.get_lr()`, which gives the current rate again for one of torch's schedulers."""
     is_changed = hasattr(scheduler, "get_last_lr") and _is_torchs(scheduler.get_lr)
     return with_methods(get_lr=scheduler.get_last_lr) if is_changed else scheduler
 
 
 def zeroing(owner: Any) -> Any:
+    """The receiver of `.zero_grad()`, which fills the gradients with zeros again, where torch now sets None."""
     is_changed = _is_torchs(owner.zero_grad) and hasattr(torch, "compile")  # both came with 2.0
     return with_methods(zero_grad=partial(owner.zero_grad, set_to_none=False)) if is_changed else owner
 
@@ -40,12 +42,14 @@ def _is_integer(value: Any) -> bool:
 
 
 def divide(left: Any, right: Any) -> Any:
+    """`left / right`, which rounds towards zero for a tensor of integers and an integer."""
     if isinstance(left, torch.Tensor) and _is_integer(left) and _is_integer(right):
         return torch.div(left, right, rounding_mode="trunc")
     return left / right
 
 
 def countable(mask: torch.Tensor) -> torch.Tensor:
+    """A mask as bytes, so that the sum of two can be 2."""
     if is_scripting():
         return mask.to(torch.uint8) if mask.dtype == torch.bool else mask
     else:

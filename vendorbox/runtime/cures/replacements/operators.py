@@ -11,7 +11,10 @@ from vendorbox.runtime.errors import BoxError
 
 
 def _require_columns(boxes: Any, count: int) -> None:
-    """Repos for rotated boxes, volumes and spans of time kept the wrapper and changed the kernel."""
+    """Raises unless each box is a row of so many numbers.
+
+    Repos for rotated boxes, volumes and spans of time kept the wrapper and changed the kernel.
+    """
     if boxes.dim() != 2 or boxes.size(1) != count:
         raise BoxError(
             f"the cure for this cffi operator takes rows of {count} numbers, and got the shape {tuple(boxes.shape)}",
@@ -20,11 +23,15 @@ def _require_columns(boxes: Any, count: int) -> None:
 
 
 def nms_of_sorted(dets: Any, thresh: float) -> Any:
-    """The order of the rows counts, and their scores do not."""
+    """`nms_gpu`: the indices of the boxes that stay, as a column.
+
+    The order of the rows counts, and their scores do not.
+    """
     return _survivors(dets, thresh, drops_equal=False).int().unsqueeze(1)
 
 
 def nms(dets: Any, thresh: float) -> Any:
+    """`pth_nms`: the indices of the boxes that stay, from the highest score down."""
     order = dets[:, -1].sort(dim=0, descending=True, stable=True)[1]
     return order[_survivors(dets[order], thresh, drops_equal=not dets.is_cuda)]
 
@@ -55,6 +62,8 @@ class _Pooling:
 
 
 class RoIPool(_Pooling):
+    """`RoIPoolFunction`, which takes the maximum in each cell of a region."""
+
     def __init__(self, pooled_height: int, pooled_width: int, spatial_scale: float) -> None:
         super().__init__(pooled_height, pooled_width, spatial_scale)
 
@@ -63,7 +72,7 @@ class RoIPool(_Pooling):
 
 
 class RoIAlign(_Pooling):
-    """Caffe2's, from before the shift by half a pixel."""
+    """Caffe2's `RoIAlignFunction`, from before the shift by half a pixel."""
 
     def __init__(self, aligned_height: int, aligned_width: int, spatial_scale: float, sampling_ratio: int) -> None:
         super().__init__(aligned_height, aligned_width, spatial_scale)
@@ -74,7 +83,7 @@ class RoIAlign(_Pooling):
 
 
 class RoIAlignAtCorners(_Pooling):
-    """One sample for each output, from a box's first corner to one cell past its last."""
+    """The `RoIAlignFunction` with one sample for each output, from a box's first corner to one cell past its last."""
 
     def __init__(self, aligned_height: int, aligned_width: int, spatial_scale: float) -> None:
         super().__init__(aligned_height, aligned_width, spatial_scale)
@@ -88,13 +97,14 @@ class RoIAlignAtCorners(_Pooling):
 
 
 class CropAndResize:
-    """TensorFlow's: a box is (y1, x1, y2, x2), where 1 is the last row or column."""
+    """TensorFlow's `crop_and_resize`: a box is (y1, x1, y2, x2), where 1 is the last row or column."""
 
     def __init__(self, crop_height: int, crop_width: int, extrapolation_value: float = 0) -> None:
         self.size = (int(crop_height), int(crop_width))
         self.outside = extrapolation_value
 
     def forward(self, image: Any, boxes: Any, box_ind: Any) -> Any:
+        """One crop for each box, from the image that `box_ind` names."""
         _require_columns(boxes, 4)
         top, left, bottom, right = boxes.detach().to(image).unbind(1)
         last_row, last_column = image.size(2) - 1, image.size(3) - 1
@@ -121,7 +131,7 @@ def _both(of_rows: Any, of_columns: Any) -> Any:
 
 
 def _bilinear(features: Any, images: Any, ys: Any, xs: Any) -> Any:
-    """Past the last row or column, the slope from the one before goes on."""
+    """Samples the features between their cells. Past the last row or column, the slope from the one before goes on."""
     cells = features.permute(0, 2, 3, 1)
     images = images.long()[:, None, None]
     total = sum(

@@ -11,6 +11,7 @@ _FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3, "cubic": 3}
 
 
 def imread(name: Any, flatten: bool = False, mode: str | None = None) -> Any:
+    """An image file as an array. `flatten` gives one channel of floats."""
     with Image.open(name) as image:
         usual = {"P": "RGBA" if "transparency" in image.info else "RGB"}.get(image.mode, image.mode)
         converted = image.convert(mode or usual)
@@ -18,7 +19,7 @@ def imread(name: Any, flatten: bool = False, mode: str | None = None) -> Any:
 
 
 def bytescale(data: Any, cmin: Any = None, cmax: Any = None, high: int = 255, low: int = 0) -> Any:
-    """Anything but bytes is stretched to the whole range."""
+    """An array as bytes. Anything but bytes is stretched to the whole range."""
     if data.dtype == numpy.uint8:
         return data
     least = data.min() if cmin is None else cmin
@@ -30,6 +31,7 @@ def bytescale(data: Any, cmin: Any = None, cmax: Any = None, high: int = 255, lo
 def toimage(
     arr: Any, high: int = 255, low: int = 0, cmin: Any = None, cmax: Any = None, *, mode: str | None = None
 ) -> Any:
+    """An array as Pillow's image, scaled to bytes unless the mode is "F"."""
     data = numpy.asarray(arr)
     if mode == "F":
         return Image.fromarray(data.astype(numpy.float32))
@@ -41,12 +43,13 @@ def toimage(
 
 
 def imsave(name: Any, arr: Any, format: str | None = None) -> None:
+    """Writes an array to an image file, scaled to bytes."""
     data = numpy.asarray(arr)
     Image.fromarray(numpy.ascontiguousarray(bytescale(data))).save(name, format)
 
 
 def imresize(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = None) -> Any:
-    """`size` is a shape; or a whole number, for per cent; or a fraction."""
+    """An image's array at another size. `size` is a shape; or a whole number, for per cent; or a fraction."""
     image = toimage(arr, mode=mode)
     if numpy.ndim(size):
         wanted = size[1], size[0]

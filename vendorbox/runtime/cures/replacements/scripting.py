@@ -1,4 +1,4 @@
-"""For replacements that TorchScript may compile. It leaves out whichever branch `is_scripting()` rules out."""
+"""Helps replacements that TorchScript may compile. That leaves out whichever branch `is_scripting()` rules out."""
 
 from __future__ import annotations
 

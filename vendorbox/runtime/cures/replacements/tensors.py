@@ -1,4 +1,4 @@
-"""For `.data[0]`, `.view` and `1 - mask`. Whatever is not a tensor passes unchanged."""
+"""Makes `.data[0]`, `.view` and `1 - mask` work as they did. Whatever is not a tensor passes unchanged."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from vendorbox.runtime.cures.replacements.scripting import is_scripting, with_me
 
 
 def indexable(value: torch.Tensor) -> torch.Tensor:
+    """What `[0]` is read from: for a tensor with no dimensions, a sequence of its one value."""
     if is_scripting():
         return value.reshape(1) if value.dim() == 0 else value
     else:
@@ -19,6 +20,7 @@ def _as_list_if_scalar(value: Any) -> Any:
 
 
 def viewable(value: torch.Tensor) -> torch.Tensor:
+    """The receiver of `.view`, which then works for a tensor that is not contiguous too."""
     if is_scripting():
         return value.contiguous()
     else:
@@ -26,9 +28,10 @@ def viewable(value: torch.Tensor) -> torch.Tensor:
 
 
 def _reshaping(value: Any) -> Any:
-    """`reshape` gives the same view wherever there is one."""
+    """Makes `.view` mean `reshape`, which gives the same view wherever there is one."""
     return with_methods(view=value.reshape) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value
 
 
 def complement(value: torch.Tensor) -> torch.Tensor:
+    """`1 - value`, which is the negation for a tensor of bools."""
     return ~value if isinstance(value, torch.Tensor) and value.dtype == torch.bool else 1 - value

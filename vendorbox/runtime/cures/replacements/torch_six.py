@@ -24,6 +24,8 @@ exec_ = exec
 
 
 def with_metaclass(meta: Any, *bases: type) -> type:
+    """A base that gives its subclass this metaclass and these bases, and then drops out."""
+
     class Deferred(type):
         def __new__(cls, name: str, _: object, body: dict[str, Any]) -> Any:
             return meta(name, bases, body)
@@ -32,16 +34,20 @@ def with_metaclass(meta: Any, *bases: type) -> type:
 
 
 def raise_from(value: BaseException, from_value: BaseException | None) -> None:
+    """The statement `raise value from from_value`, which Python 2 lacked."""
     raise value from from_value
 
 
 def get_function_from_type(cls: type, name: str) -> Any:
+    """A class's plain function of this name, or None."""
     return getattr(cls, name, None)
 
 
 def istuple(value: object) -> bool:
+    """Whether the value is a tuple, or one of torch's named results."""
     return isinstance(value, tuple) or type(value).__module__ == "torch.return_types"
 
 
 def bind_method(function: Any, instance: object, cls: type) -> Any:
+    """The function as a method of the instance."""
     return function.__get__(instance, cls)

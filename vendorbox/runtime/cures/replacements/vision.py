@@ -24,6 +24,7 @@ class _Jitter(tuple):  # type: ignore[type-arg]
 
 
 def as_transform(parameters: Any) -> Any:
+    """What `ColorJitter.get_params` returns, as a tuple that can also be called on an image."""
     return _Jitter(parameters) if type(parameters) is tuple and len(parameters) == 1 + len(_ADJUSTMENTS) else parameters
 
 

@@ -21,6 +21,7 @@ _NOT_COMPUTING = ("copy", "empty", "detach", "clone", "lift", "alias", "_local_s
 
 
 def compare_with_cpu(trial: Trial) -> None:
+    """The step `gpu`: fails if the same weights and inputs give another output on the CPU."""
     subject = trial.subject
     if subject.job["device"] == "cpu":
         return  # this is the second look at a device-side assert
@@ -46,7 +47,10 @@ def compare_with_cpu(trial: Trial) -> None:
 
 
 def require_kernels(subject: Subject, model: Any) -> None:
-    """A compiled extension computes out of sight. So it fails only if all that was seen ran on the CPU."""
+    """Fails if every operation that was seen ran on the CPU.
+
+    One on the device will do, since a compiled extension computes out of sight.
+    """
     computed: Counter[str] = Counter()
 
     def note(operator: Any, result: Any) -> None:
@@ -74,6 +78,7 @@ def is_steady(subject: Subject, model: Any, expected: Snapshot, tolerance: float
 
 
 def compare_with_record(trial: Trial) -> None:
+    """The step `drift`: records the outputs' fingerprint, or fails if they have left the recorded one."""
     subject = trial.subject
     model = trial.subject.build()
     outputs = subject.evaluate(model)

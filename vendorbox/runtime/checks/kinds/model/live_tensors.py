@@ -12,7 +12,7 @@ import torch
 
 
 def can_watch_operations() -> bool:
-    """From torch 2.1 a storage keeps its Python object, so that a weak reference tells when it is freed."""
+    """Whether a weak reference tells when a storage is freed, as from torch 2.1, when it keeps its Python object."""
     tensor = torch.zeros(1)
     return hasattr(tensor, "untyped_storage") and weakref.ref(tensor.untyped_storage())() is not None
 
@@ -34,7 +34,10 @@ def watching_operations(on_result: Callable[[Any, Any], None]) -> ContextManager
 
 
 class LiveTensors:
-    """If it is not `exact`, it sees only the tensors that Python holds, and knows no peak."""
+    """Counts the bytes of live tensors.
+
+    If it is not `exact`, it sees only those that Python holds, and knows no peak.
+    """
 
     def __init__(self, exact: bool) -> None:
         self.exact = exact
@@ -43,14 +46,17 @@ class LiveTensors:
 
     @property
     def shapes(self) -> list[str]:
+        """The dtype and shape of each live tensor, as text."""
         return [shape for _, shape, _ in list(self._storages.values())]
 
     @contextmanager
     def open(self) -> Iterator[None]:
+        """Counts each tensor that an operator returns in the block, if the count is exact."""
         with watching_operations(lambda _, tensor: self._enter(tensor)) if self.exact else nullcontext():
             yield
 
     def count(self) -> int:
+        """Collects garbage, looks for the tensors that Python holds, and gives the total of bytes."""
         gc.collect()
         if not self.exact:
             self.total = 0

@@ -21,6 +21,8 @@ _SHAPES_SHOWN = 3
 
 
 class Usage(NamedTuple):
+    """Bytes of tensors at four points of a training step. None is for what this torch cannot tell."""
+
     at_rest: int | None
     before_backward: int | None
     after_backward: int | None
@@ -28,6 +30,7 @@ class Usage(NamedTuple):
 
 
 def watch_memory(trial: Trial) -> None:
+    """The step `memory`: reports what a training step takes, and fails if live tensors keep growing."""
     usage, live = measure_step(trial.subject, trial.model)
     trial.journal.write(memory=usage._asdict())
     per_step, piling = _follow(trial.subject, trial.model, live)

@@ -18,6 +18,7 @@ _NAMES_SHOWN = 5
 
 
 def train_distributed(trial: Trial) -> None:
+    """The step `distributed`: trains for a few steps under DistributedDataParallel, in two processes."""
     device = trial.subject.device
     if device.type not in ("cpu", "cuda") or not torch.distributed.is_available():
         raise NotApplicable(f"this torch has no distributed training on {device.type}")
@@ -58,6 +59,7 @@ def _train_as_rank(job: Job, rank: int, device_name: str, backend: str) -> None:
 
 
 def train_data_parallel(trial: Trial) -> None:
+    """The step `data-parallel`: one pass forward and backward under DataParallel, on two cards."""
     subject = trial.subject
     other = second_gpu(subject.device)
     if other is None:
@@ -67,7 +69,7 @@ def train_data_parallel(trial: Trial) -> None:
 
 
 def _doubled(value: Any) -> Any:
-    """So that each card gets the batch that the check describes."""
+    """The batch twice over, so that each card gets what the check describes."""
     if isinstance(value, dict):
         return {key: _doubled(item) for key, item in value.items()}
     if isinstance(value, list):

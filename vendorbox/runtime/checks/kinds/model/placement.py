@@ -27,7 +27,10 @@ _MISMATCH = re.compile(
 
 
 def try_second_gpu(trial: Trial) -> None:
-    """In another process: compiled code may crash on a simulated tensor, or on a card that it does not expect."""
+    """The step `placement`: warns if the model works only on the first card, or with `multi_gpu` fails.
+
+    It runs in another process: compiled code may crash on a simulated tensor, or on a card that it does not expect.
+    """
     job = trial.subject.job
     device = trial.subject.device
     real = second_gpu(device)
@@ -61,7 +64,10 @@ def _on_real_card(job: Job, current: str, other: str) -> Fault | None:
 
 
 def _on_simulated_cards(job: Job, first_is_proven: bool) -> Fault | None:
-    """A mismatch on the first card is raised, and one on the second is returned."""
+    """Runs a forward pass on each of two simulated cards.
+
+    A mismatch on the first card is raised, and one on the second is returned.
+    """
     try:
         from torch._subclasses.fake_tensor import FakeTensorMode
     except ImportError:
@@ -78,7 +84,10 @@ def _on_simulated_cards(job: Job, first_is_proven: bool) -> Fault | None:
 
 
 def _tell_boxes_that_there_is_a_gpu() -> None:
-    """Or `device = "cuda" if torch.cuda.is_available() else "cpu"` would look like a stray tensor."""
+    """Makes `torch.cuda.is_available()` true for a box's code.
+
+    Otherwise a device that is chosen by it would look like a stray tensor.
+    """
     really = torch.cuda.is_available
     boxes = current_lab().boxes.values()
     folders = [folder for box in boxes for folder in (box.folder, box.private_folder) if folder]
@@ -114,7 +123,10 @@ def _simulate(job: Job, device: str, mode: Any) -> Fault | None:
 
 
 def _as_mismatch(error: Exception) -> Fault:
-    """Healthy models raise other errors here: an LSTM does, and so does a branch on a value."""
+    """The error as a fault, if it is about devices.
+
+    Any other skips the step: an LSTM raises one here, and so does a branch on a value.
+    """
     if not _MISMATCH.search(str(error)):
         raise NotApplicable(f"it cannot run there for another reason: {hide_secrets(first_line(error))[:200]}")
     return as_fault(error)

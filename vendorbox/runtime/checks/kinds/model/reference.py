@@ -25,6 +25,7 @@ class _Pass(NamedTuple):
 
 
 def compare_with_reference(trial: Trial) -> None:
+    """The step `reference`: reports both models' costs, and fails if their outputs or gradients differ."""
     subject = trial.subject
     plain_subject = Subject(subject.job, subject.device, "reference")
     model, plain = subject.build_whole(), plain_subject.build_whole()
@@ -66,7 +67,10 @@ def _turn_off_randomness(model: Any) -> None:
 
 
 def _share_weights(model: Any, plain: Any) -> dict[str, str]:
-    """By name, or in order if the names differ. Gives the model's name for each of the reference's."""
+    """Loads the model's weights into the reference, by name or else in order.
+
+    Gives the model's name for each of the reference's.
+    """
     ours, theirs = model.state_dict(), plain.state_dict()
     names = dict(zip(theirs, theirs if theirs.keys() <= ours.keys() else ours))
     for name, tensor in theirs.items():

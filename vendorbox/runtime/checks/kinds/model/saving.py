@@ -20,6 +20,7 @@ _MODULES_OWN = frozenset(vars(torch.nn.Module()))
 
 
 def save_and_load(trial: Trial) -> None:
+    """The step `checkpoint`: fails if a new model with the saved `state_dict` gives another output."""
     subject = trial.subject
     saved = io.BytesIO()
     torch.save(trial.model.state_dict(), saved)
@@ -73,7 +74,10 @@ def _as_tensors(value: Any) -> Any:
 
 
 def send_to_worker(trial: Trial) -> None:
-    """A new model, as `spawn` would be given. By value, so that a small /dev/shm does not matter."""
+    """The step `spawn`: fails if a new model cannot be unpickled in a fresh process.
+
+    It goes by value, so that a small /dev/shm does not matter.
+    """
     model = trial.subject.construct()
     if any(hasattr(module, "_c") or hasattr(module, "parametrizations") for module in model.modules()):
         raise NotApplicable("torch itself refuses to pickle scripted and parametrized modules")

@@ -29,6 +29,7 @@ _LATER_STEPS = {
 
 
 def check_model(job: Job, device: Any, journal: CheckJournal, fresh_processes: FreshProcesses) -> None:
+    """Builds the model and takes it through the job's steps. A later step that fails seldom stops the rest."""
     with journal.step("import"):
         subject = Subject(job, device)
     with journal.step("build"):
@@ -69,7 +70,7 @@ def _first_pass(trial: Trial) -> None:
 
 
 def _is_usable(device: Any) -> bool:
-    """After some errors, CUDA fails for the rest of the process."""
+    """Whether the device still works. After some errors, CUDA fails for the rest of the process."""
     try:
         synchronise(device)
     except RuntimeError:

@@ -19,19 +19,25 @@ _FIRST_BATCH_SEED = 1000  # apart from those of the weights
 
 
 class InputBatch(NamedTuple):
+    """One batch of synthetic inputs, with the targets for the loss."""
+
     args: list[Any]
     kwargs: dict[str, Any]
     targets: list[Any]
 
     def through(self, model: Any) -> Any:
+        """The model's output for this batch."""
         return model(*self.args, **self.kwargs)
 
     @property
     def floats(self) -> list[Any]:
+        """The floating-point tensors among the inputs."""
         return floats_in([self.args, self.kwargs])
 
 
 class Subject:
+    """Makes a check's model, batches and loss on one device. `key` is the check's key that names the model."""
+
     def __init__(self, job: Job, device: Any, key: str = "model") -> None:
         self.job = job
         self.check = job["check"]
@@ -40,9 +46,11 @@ class Subject:
         self._factory = vendorbox.load(job["box"], self.check[key])
 
     def on(self, device: Any) -> Subject:
+        """The same subject on another device."""
         return Subject(self.job, torch.device(device), self._key)
 
     def construct(self, weights: int = 0) -> Any:
+        """A new model, just as the box's code returns it. `weights` is the seed."""
         seed(weights)
         args, kwargs = with_device([self.check["args"], self.check["kwargs"]], self.device)
         model = self._factory(*args, **kwargs)
@@ -51,25 +59,30 @@ class Subject:
         return model
 
     def build(self, weights: int = 0) -> Any:
+        """A new model on the device, in training mode. `weights` is the seed."""
         model = self.construct(weights)
         model.to(self.device)
         model.train()
         return model
 
     def build_whole(self) -> Any:
-        """With the weights of its lazy modules too, which a first pass makes."""
+        """A new model with the weights of its lazy modules too, which a first pass makes."""
         model = self.build()
         if any(getattr(each, "has_uninitialized_params", bool)() for each in model.modules()):
             self.evaluate(model)
         return model
 
     def batch(self, number: int = 0) -> InputBatch:
-        """Drawn anew each time, since a model may change its inputs. It fixes the seed for what follows, too."""
+        """The batch of this number, drawn anew since a model may change its inputs.
+
+        It fixes the seed for what follows, too.
+        """
         seed(_FIRST_BATCH_SEED + number)
         targets = [] if self.check["target"] is None else [self.check["target"]]
         return InputBatch(*draw([self.check["inputs"], self.check["kwinputs"], targets], self.device))
 
     def loss(self, output: Any, batch: InputBatch) -> Any:
+        """The loss that the check names, or else the output's mean square."""
         name = self.check["loss"]
         if name is None:
             return mean_square(output)
@@ -86,16 +99,21 @@ class Subject:
         return function(_require_floats(output, "the model")[0], *batch.targets).mean()
 
     def backward(self, loss: Any) -> None:
+        """Runs the backward pass, unless the loss needs no gradient or the check leaves that step out."""
         if loss.requires_grad and "backward" in self.job["steps"]:
             loss.backward()
 
     def train_step(self, model: Any, number: int = 0) -> None:
+        """One pass forward and backward on the batch of this number, with no update of the weights."""
         forget_gradients(model)
         batch = self.batch(number)
         self.backward(self.loss(batch.through(model), batch))
 
     def evaluate(self, model: Any, batch: InputBatch | None = None) -> Snapshot:
-        """Some models need `no_grad`, to call `.numpy()`. Others cannot bear it, since they differentiate."""
+        """The model's output in eval mode, copied to the CPU.
+
+        Some models need `no_grad`, to call `.numpy()`. Others cannot bear it, since they differentiate.
+        """
         model.eval()
         try:
             with full_precision():
@@ -120,12 +138,14 @@ class Trial(NamedTuple):
 
 
 def mean_square(output: Any) -> Any:
+    """The loss for a check that names none: the sum of each output tensor's mean square."""
     # In float64 where there is one, or a large and finite output would give an infinite loss.
     floats = _require_floats(output, "the model")
     return sum((widened(each) if each.device.type == "mps" else each.double()).pow(2).mean() for each in floats)
 
 
 def forget_gradients(model: Any) -> None:
+    """Sets each gradient to None, which an old torch's `zero_grad` does not."""
     for parameter in model.parameters():
         parameter.grad = None
 

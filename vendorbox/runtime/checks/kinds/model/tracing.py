@@ -1,4 +1,4 @@
-"""For `compare`: what goes into and out of each module, under one torch and then under another."""
+"""Traces what goes into and out of each module for `compare`, under one torch and then under another."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ Trace = Dict[Tuple[str, int, str], Snapshot]
 
 
 def trace_model(job: Job, device: Any, journal: CheckJournal) -> None:
-    """The first torch leaves its weights, inputs and trace in a file. Any later one answers to it."""
+    """Traces the model under this torch.
+
+    The first torch leaves its weights, inputs and trace in a file. Any later one answers to it.
+    """
     file = os.path.join(job["exchange"], protocol.TRACE)
     with journal.step("import"):
         subject = Subject(job, device)
@@ -51,7 +54,7 @@ def _record(subject: Subject, model: Any) -> dict[str, Any]:
 
 
 def _weights(model: Any) -> dict[str, Any]:
-    """With the tensors that a module keeps as plain attributes, which a state dict lacks."""
+    """The model's state dict, with the tensors that its modules keep as plain attributes."""
     held = {
         f"{prefix}.{name}".lstrip("."): value
         for prefix, module in model.named_modules()
@@ -90,7 +93,10 @@ def _trace(subject: Subject, model: Any, batch: InputBatch, randomness: int) -> 
 
 
 def _judge(before: dict[str, Any], trace: Trace, tolerance: float | None) -> dict[str, Any]:
-    """`origin` is the module whose own code made the difference. It may have handed that to one of its parts."""
+    """Finds the first module whose output differs from the earlier trace.
+
+    `origin` is the module whose own code made the difference. It may have handed that to one of its parts.
+    """
     running: list[str] = []
     origin = None
     random = set(before["random"])

@@ -46,6 +46,7 @@ def watching_outputs(model: Any) -> Iterator[list[str]]:
 
 
 def require_finite(trial: Trial, output: Any, loss: Any, culprits: list[str]) -> None:
+    """The step `finite`: fails on NaN or infinity in the output, the loss or a gradient, and says where it began."""
     if not is_finite(output):
         where = f", first in {culprits[0]}" if culprits else ""
         raise Fault("non-finite-loss", f"the output has NaN or infinite values{where}")
@@ -85,6 +86,7 @@ def _where_backward_breaks(trial: Trial) -> str:
 
 
 def optimise(trial: Trial) -> None:
+    """The step `optimise`: fails unless a step of SGD changes some parameter."""
     if "backward" not in trial.subject.job["steps"]:
         raise NotApplicable("`backward` is left out")
     trained = [parameter for parameter in trial.model.parameters() if parameter.grad is not None]
@@ -109,6 +111,7 @@ def _largest_gradient(parameters: list[Any]) -> float:
 
 
 def change_modes(trial: Trial) -> None:
+    """The step `modes`: trains, evaluates and trains again, as a loop with validation does."""
     trial.subject.train_step(trial.model, 1)  # a second step, before eval can cut a graph that the first has left
     trial.subject.evaluate(trial.model)
     trial.subject.train_step(trial.model, 2)

@@ -9,10 +9,12 @@ import numpy
 
 
 def total(a: Any, *arguments: Any, **options: Any) -> Any:
+    """`numpy.sum`, which handed a generator to Python's `sum`."""
     return sum(a) if isinstance(a, GeneratorType) else numpy.sum(a, *arguments, **options)
 
 
 def fromstring(string: str | bytes, dtype: Any = float, count: int = -1) -> Any:
+    """`numpy.fromstring` with no separator, which copied the bytes into an array."""
     return numpy.frombuffer(string.encode() if isinstance(string, str) else string, dtype, count).copy()
 
 
@@ -32,4 +34,5 @@ array, asarray = _or_of_objects(numpy.array), _or_of_objects(numpy.asarray)
 
 
 def choice(a: Any, *arguments: Any, **options: Any) -> Any:
+    """`numpy.random.choice`, which took a ragged list too."""
     return numpy.random.choice(asarray(a) if isinstance(a, (list, tuple)) else a, *arguments, **options)

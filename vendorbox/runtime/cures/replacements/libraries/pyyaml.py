@@ -8,8 +8,10 @@ import yaml
 
 
 def load(stream: Any) -> Any:
+    """The one document in a stream, read by `FullLoader`."""
     return yaml.load(stream, yaml.FullLoader)
 
 
 def load_all(stream: Any) -> Any:
+    """Each document in a stream, read by `FullLoader`."""
     return yaml.load_all(stream, yaml.FullLoader)

@@ -16,6 +16,7 @@ new_module = ModuleType
 
 
 def load_source(name: str, pathname: str, file: object = None) -> Any:
+    """Runs a source file as a module of this name, and gives the module."""
     spec = importlib.util.spec_from_file_location(name, pathname)
     spec = spec or importlib.util.spec_from_loader(name, importlib.machinery.SourceFileLoader(name, pathname))
     assert spec is not None
@@ -27,6 +28,7 @@ def load_source(name: str, pathname: str, file: object = None) -> Any:
 
 
 def find_module(name: str, path: list[str] | None = None) -> tuple[IO[str] | None, str, tuple[str, str, int]]:
+    """A module's open file, its path and its kind, as `load_module` takes them."""
     spec = importlib.util.find_spec(name) if path is None else importlib.machinery.PathFinder.find_spec(name, path)
     if spec is None or spec.origin is None:
         raise ImportError(f"No module named {name!r}", name=name)
@@ -36,4 +38,5 @@ def find_module(name: str, path: list[str] | None = None) -> tuple[IO[str] | Non
 
 
 def load_module(name: str, file: object, filename: str, details: tuple[str, str, int]) -> Any:
+    """Runs the module or the package that `find_module` has found."""
     return load_source(name, os.path.join(filename, "__init__.py") if details[2] == PKG_DIRECTORY else filename)

@@ -15,18 +15,20 @@ parse_version = packaging.version.parse
 
 
 class ResolutionError(Exception):
-    pass
+    """A requirement is not met."""
 
 
 class DistributionNotFound(ResolutionError):
-    pass
+    """A required distribution is not installed."""
 
 
 class VersionConflict(ResolutionError):
-    pass
+    """A distribution is installed in a version that the requirement rules out."""
 
 
 class Requirement(packaging.requirements.Requirement):
+    """A requirement with the attributes that `pkg_resources` gave one."""
+
     def __init__(self, line: str) -> None:
         super().__init__(line)
         self.project_name = self.name
@@ -35,15 +37,18 @@ class Requirement(packaging.requirements.Requirement):
 
     @classmethod
     def parse(cls, line: str) -> Requirement:
+        """The requirement that a line states."""
         return cls(line)
 
 
 def parse_requirements(text: str | Iterable[str]) -> Iterator[Requirement]:
+    """The requirements in a text or in its lines, without blank lines and comments."""
     lines = (line.partition(" #")[0].strip() for line in (text.splitlines() if isinstance(text, str) else text))
     return (Requirement(line) for line in lines if line and not line.startswith("#"))
 
 
 def get_distribution(wanted: object) -> Any:
+    """The name, version and location of the installed distribution that meets a requirement."""
     requirement = Requirement(str(wanted))
     metadata = importlib.import_module("importlib.metadata" if sys.version_info >= (3, 8) else "importlib_metadata")
     try:
@@ -57,21 +62,26 @@ def get_distribution(wanted: object) -> Any:
 
 
 def require(*wanted: Any) -> list[Any]:
+    """The distributions that meet these requirements. Their own dependencies are not looked at."""
     return [get_distribution(each) for lines in wanted for each in parse_requirements(lines)]
 
 
 def resource_filename(module: str, name: str) -> str:
+    """The path of a file beside a module."""
     return os.path.join(os.path.dirname(str(importlib.import_module(module).__file__)), *name.split("/"))
 
 
 def resource_exists(module: str, name: str) -> bool:
+    """Whether a file lies beside a module."""
     return os.path.exists(resource_filename(module, name))
 
 
 def resource_stream(module: str, name: str) -> Any:
+    """A file beside a module, open for reading bytes."""
     return open(resource_filename(module, name), "rb")
 
 
 def resource_string(module: str, name: str) -> Any:
+    """The bytes of a file beside a module."""
     with resource_stream(module, name) as file:
         return file.read()
