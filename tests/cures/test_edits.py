@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -142,6 +143,24 @@ def test_real_code_still_parses_with_every_line_in_its_place(library):
             changed += 1
             assert lines_of_definitions(after) == lines_of_definitions(text), path
     assert changed > 5
+
+
+def test_replacements_that_a_saved_model_can_name_keep_their_paths():
+    for name in [
+        "algebra",
+        "amp",
+        "autograd",
+        "cffi",
+        "cpu",
+        "distutils",
+        "fourier",
+        "loaders",
+        "operators",
+        "pictures",
+        "torch_six",
+        "vision",
+    ]:
+        assert find_spec(f"vendorbox.runtime.cures.replacements.{name}"), name
 
 
 def test_reference_is_up_to_date():
