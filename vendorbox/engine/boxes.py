@@ -13,12 +13,12 @@ from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
-from vendorbox.sources.condition import Condition, some
+from vendorbox.sources.condition import Condition, first_few
 from vendorbox.sources.git.checkout import Checkout
-from vendorbox.sources.git.recorded import Records
+from vendorbox.sources.git.recorded import RecordedPins
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.live import LiveTree
-from vendorbox.sources.trees import Tree, tree_of
+from vendorbox.sources.trees import BoxTree, tree_of
 from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class BoxOnDisk:
 
     name: str
     pin: Pin
-    tree: Tree
+    tree: BoxTree
     condition: Condition
 
 
@@ -95,7 +95,7 @@ def place_boxes(project: Project, locked: LockResult, options: Options, undo: Un
         if box in pending and not isinstance(box.tree, Checkout):
             place(box)
         if box.condition.edits and not (box in pending and box.name in options.force):
-            log.warning("box `%s` is edited: %s", box.name, some(box.condition.edits))
+            log.warning("box `%s` is edited: %s", box.name, first_few(box.condition.edits))
         _require_roots(box, locked.manifest)
         if isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
             box.tree.record(box.pin, undo)
@@ -110,7 +110,7 @@ def place_boxes(project: Project, locked: LockResult, options: Options, undo: Un
         if repository and isinstance(tree, Checkout) and name not in locked.previous.boxes:
             if not repository.knows(tree.folder) and _is_free(name, tree, boxes, None):
                 tree.put_away(undo)
-            if not Records(repository, project.lock_path).is_left_of_a_box(name, tree.folder):
+            if not RecordedPins(repository, project.lock_path).is_left_of_a_box(name, tree.folder):
                 continue
         if _is_free(name, tree, boxes, discards(name)):
             tree.remove(undo, discards(name))
@@ -124,19 +124,19 @@ def _needs_placing(box: BoxOnDisk, options: Options, synced_commit: str | None) 
     return box.condition.missing or box.condition.moved or resets
 
 
-def _is_free(name: str, tree: Tree, boxes: list[BoxOnDisk], discards: Discards | None) -> bool:
+def _is_free(name: str, tree: BoxTree, boxes: list[BoxOnDisk], discards: Discards | None) -> bool:
     """Whether what is no longer a box may go."""
     users = [box.name for box in boxes if box.tree.folder.resolve().is_relative_to(tree.folder.resolve())]
-    held = [f"the files of box `{user}`" for user in users] or ([] if discards else tree.holdings())
+    held = [f"the files of box `{user}`" for user in users] or ([] if discards else tree.unsaved_work())
     if held:
         message = "`%s` is no longer a box. %s holds %s, so it stays, and is yours to remove"
         log.warning(message, name, tree.folder, "; ".join(held))
     return not held
 
 
-def require_no_unsaved_work(name: str, tree: Tree, fate: str, *, is_asked: bool) -> None:
+def require_no_unsaved_work(name: str, tree: BoxTree, fate: str, *, is_asked: bool) -> None:
     """`is_asked` is for `update` and `remove`, which were given this fate for the box."""
-    if held := tree.holdings():
+    if held := tree.unsaved_work():
         forcing = (
             f"the command again with --force, for `{name}` alone" if is_asked else f"`vendorbox sync --force {name}`"
         )

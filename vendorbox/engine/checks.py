@@ -25,7 +25,7 @@ from vendorbox.smoke.results import Result
 from vendorbox.smoke.saved_results import save_results
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.survey.entry_modules import entry_modules
 
 log = logging.getLogger(__name__)
@@ -124,7 +124,7 @@ class CheckPlan:
             log.info("Recorded %s in %s", job.check.name, prints.path.relative_to(self.project.root))
         caveats = [
             box.state == "moved" and "the box is not at its locked commit",
-            box.edits and f"the box is edited: {some(box.edits)}",
+            box.edits and f"the box is edited: {first_few(box.edits)}",
             prints.is_stale(job.check)
             and "the check has changed since its outputs were recorded, so they are not compared",
             job.trace

@@ -16,7 +16,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.layout import LOCK
 from vendorbox.sources.git.command import Git
-from vendorbox.sources.git.steps import WasAt
+from vendorbox.sources.git.steps import HeadAtStart
 from vendorbox.support.files import decode
 from vendorbox.support.undo import Undo
 
@@ -68,7 +68,7 @@ def lock_project(
     for path, text in ((project.manifest_path, manifest.text), (project.lock_path, format_lock(lock))):
         # Saved with other line ends, a file still says the same.
         if decode(undo.seen(path) or b"").splitlines() != text.splitlines():
-            undo.record(WasAt(Git(project.root, exact=False).commit_of("HEAD")))
+            undo.record(HeadAtStart(Git(project.root, exact=False).commit_of("HEAD")))
             undo.write(path, text.encode())
     undo.require_unchanged(project.lock_path)
     return LockResult(manifest, lock, previous, list(moves.pins))

@@ -24,7 +24,7 @@ from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.support.undo import Undo
@@ -64,7 +64,7 @@ class Overlays:
             if box.name in outdated or has_other_flags or (force and options.reset):
                 failures += self._refresh(box, options, must_build=box.name in must_build)
             if edited := overlays.edited_files(str(folder)):
-                log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, some(edited))
+                log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, first_few(edited))
         return failures
 
     def _refresh(self, box: BoxSpec, options: Options, *, must_build: bool) -> list[VendorboxError]:

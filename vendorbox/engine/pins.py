@@ -13,7 +13,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
 from vendorbox.sources.git.mirror import Mirror, fetchable
-from vendorbox.sources.git.recorded import Records
+from vendorbox.sources.git.recorded import RecordedPins
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.trees import pin_origin
 from vendorbox.support.undo import Undo
@@ -61,8 +61,8 @@ class Pins:
         return Repository.around(self._project.root)
 
     @cached_property
-    def _records(self) -> Records | None:
-        return Records(self._repository, self._project.lock_path) if self._repository else None
+    def _records(self) -> RecordedPins | None:
+        return RecordedPins(self._repository, self._project.lock_path) if self._repository else None
 
     def _kept(self, box: BoxSpec) -> Pin | None:
         known = [pin for name, pin in self._previous.boxes.items() if name not in self._manifest.boxes]  # if renamed

@@ -15,7 +15,7 @@ from vendorbox.sources import release  # noqa: F401  (they define steps that a j
 from vendorbox.sources.git import placing
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.steps import WasAt
+from vendorbox.sources.git.steps import HeadAtStart
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.file_steps import WroteFile
 from vendorbox.support.files import bytes_of
@@ -37,7 +37,7 @@ def recover(project: Project, journal: Journal) -> None:
     else:
         undo.take_back()
     for box in (tree for folder in project.root.glob("external/*") if (tree := Worktree(folder)).exists()):
-        for tree in (box, *box.inner()):
+        for tree in (box, *box.submodule_trees()):
             placing.take_back_broken_move(tree)
     for folder in leftovers_in(project.state_folder):
         shutil.rmtree(folder, ignore_errors=True)
@@ -46,7 +46,7 @@ def recover(project: Project, journal: Journal) -> None:
 def _is_committed(project: Project, undo: Undo) -> bool:
     """Whether a commit or a pull has since made its manifest or its lock the project's. A sync then does the rest."""
     git = Git(project.root, exact=False)
-    if all(step.head == git.commit_of("HEAD") for step in undo.steps if isinstance(step, WasAt)):
+    if all(step.head == git.commit_of("HEAD") for step in undo.steps if isinstance(step, HeadAtStart)):
         return False
     for name in (layout.MANIFEST, layout.LOCK):
         writes = [step for step in undo.steps if isinstance(step, WroteFile) and step.path.name == name]

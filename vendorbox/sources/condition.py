@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Listing = Callable[[Sequence[str]], str]
+NameFormatter = Callable[[Sequence[str]], str]
 
 _CROWD = 100
 
@@ -26,7 +26,7 @@ class Condition:
         return "edited" if self.edits else "ok"
 
 
-def some(names: Sequence[str]) -> str:
+def first_few(names: Sequence[str]) -> str:
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return ", ".join(names[:3]) + more
 

@@ -9,14 +9,14 @@ from vendorbox.sources.condition import Condition
 from vendorbox.support.undo import Undo
 
 
-class OwnFolder:
+class UserFolder:
     def __init__(self, folder: Path, name: str) -> None:
         self.folder, self._name = folder, name
 
     def condition(self, pin: Pin) -> Condition:
         return Condition(missing=not self.folder.is_dir())
 
-    def holdings(self) -> list[str]:
+    def unsaved_work(self) -> list[str]:
         return []  # nothing in it is ever at risk
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:

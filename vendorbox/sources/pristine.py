@@ -6,13 +6,13 @@ from pathlib import Path
 from vendorbox.project.lock import Pin
 from vendorbox.sources.archives import unpack
 from vendorbox.sources.git.worktree import Worktree
-from vendorbox.sources.release import file_of
+from vendorbox.sources.release import archive_of
 
 
 def pristine_tree(pin: Pin, checkout: Path, root: Path, scratch: Path, *, offline: bool) -> Path:
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if pin.file:
-        return unpack(file_of(pin, root, offline), pin.file.name, folder)
+        return unpack(archive_of(pin, root, offline), pin.file.name, folder)
     for path, commit in (("", str(pin.commit)), *((each.path, each.commit) for each in pin.submodules)):
         if Worktree(checkout / path).has(commit):
             Worktree(checkout / path).export(commit, folder / path)

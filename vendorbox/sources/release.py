@@ -13,7 +13,7 @@ from vendorbox.project.manifest.origins import ArchiveOrigin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.condition import Condition, some
+from vendorbox.sources.condition import Condition, first_few
 from vendorbox.sources.pinned import kept_archive
 from vendorbox.support.files import as_record
 from vendorbox.support.journal import Step
@@ -84,7 +84,7 @@ def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[Fi
     return str(release.package.version), release.package.files, dict(release.addresses)
 
 
-def file_of(pin: Pin, root: Path, offline: bool) -> Path:
+def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
     from vendorbox.sources.download import cached, download
 
     assert pin.file is not None
@@ -102,7 +102,7 @@ def file_of(pin: Pin, root: Path, offline: bool) -> Path:
     return download(addresses[pin.file.name], pin.file.sha256, offline=offline)
 
 
-class Release:
+class UnpackedRelease:
     def __init__(self, folder: Path, root: Path) -> None:
         self.folder, self._root = folder, root
         self._inventory = Path(edits.inventory_path(str(folder)))
@@ -114,12 +114,12 @@ class Release:
         moved = pin.file is None or unpacked != pin.file.sha256
         return Condition(moved=moved, edits=tuple(edits.changed_files(str(self.folder))))
 
-    def holdings(self) -> list[str]:
+    def unsaved_work(self) -> list[str]:
         changed = edits.changed_files(str(self.folder)) if self.folder.is_dir() else []
-        return [f"edited or new files: {some(changed)}"] if changed else []
+        return [f"edited or new files: {first_few(changed)}"] if changed else []
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:
-        file_of(pin, self._root, offline)
+        archive_of(pin, self._root, offline)
 
     def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
         """After `fetch`."""
@@ -128,14 +128,14 @@ class Release:
         assert pin.file is not None
         undo.make_folder(self.folder.parent)
         with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=self.folder.parent) as scratch:
-            tree = unpack(file_of(pin, self._root, offline=True), pin.file.name, Path(scratch))
+            tree = unpack(archive_of(pin, self._root, offline=True), pin.file.name, Path(scratch))
             files = {name: edits.describe(str(tree / name)) for name in edits.files_in(str(tree))}
-            if discards is None and (held := self.holdings()):
+            if discards is None and (held := self.unsaved_work()):
                 message = f"{self.folder} was edited while this command ran: {held[0]}"
                 raise VendorboxError(message, hint="that edit is kept; run the command again")
             self.remove(undo, discards)
             undo.write(self._inventory, as_record({"sha256": pin.file.sha256, "files": files}))
-            undo.record(Unpacked(self.folder))
+            undo.record(MadeRelease(self.folder))
             tree.rename(self.folder)
 
     def remove(self, undo: Undo, discards: Discards | None) -> None:
@@ -147,7 +147,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Unpacked(Step):
+class MadeRelease(Step):
     folder: Path
 
     def take_back(self) -> None:

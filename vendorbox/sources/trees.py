@@ -9,21 +9,21 @@ from vendorbox.project.lock import Pin
 from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin, GitOrigin, Origin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.sources.condition import Condition
-from vendorbox.sources.folder import OwnFolder
+from vendorbox.sources.folder import UserFolder
 from vendorbox.sources.git.checkout import Checkout, pin_git
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.release import Release, pin_archive, pin_pypi
+from vendorbox.sources.release import UnpackedRelease, pin_archive, pin_pypi
 from vendorbox.support.undo import Undo
 
 
-class Tree(Protocol):
+class BoxTree(Protocol):
     """A box's files on this machine."""
 
     folder: Path
 
     def condition(self, pin: Pin) -> Condition: ...
 
-    def holdings(self) -> list[str]:
+    def unsaved_work(self) -> list[str]:
         """What is the user's in it, in words. Replacing or removing the tree could lose these."""
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:
@@ -33,7 +33,7 @@ class Tree(Protocol):
         """`discards` is given with --force, and takes the user's work."""
 
     def remove(self, undo: Undo, discards: Discards | None) -> None:
-        """Without `discards`, the caller has looked at `holdings`."""
+        """Without `discards`, the caller has looked at `unsaved_work`."""
 
 
 def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = False) -> Pin:
@@ -50,8 +50,8 @@ def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = Fa
 
 def tree_of(
     project: Project, name: str, kind: str, path: str, repository: Repository | None, known: Collection[str] = ()
-) -> Tree:
+) -> BoxTree:
     folder = project.box_folder(name, kind, path)
     if kind == "git":
         return Checkout(folder, repository, known)
-    return OwnFolder(folder, name) if kind == "path" else Release(folder, project.root)
+    return UserFolder(folder, name) if kind == "path" else UnpackedRelease(folder, project.root)

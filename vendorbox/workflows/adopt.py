@@ -26,7 +26,7 @@ from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.vendored import Borrowed, Holdings, pin_as_found
+from vendorbox.sources.git.vendored import VendoredRepo, VendoredRepos, pin_as_found
 from vendorbox.support.undo import Undo
 from vendorbox.survey.path_edits import HandWiring, WiringLine
 from vendorbox.survey.repo_files import list_repo_files
@@ -61,19 +61,19 @@ class Adopted:
 def adopt(project: Project, named: Sequence[Path], options: Options, *, move: bool, listing: Path | None) -> Adopted:
     with changing(project) as undo:
         manifest = _open(project, listing, options, undo)
-        holdings = Holdings(project.root, Repository.around_or_new(project.root, undo))
+        repos = VendoredRepos(project.root, Repository.around_or_new(project.root, undo))
         known = {name: _folder_of(project, manifest, name) for name in manifest.boxes}
         new: list[Newcomer] = []
-        for borrowed in list(_candidates(project, holdings, named, known.values())):
-            name = _free_name(borrowed.folder, [*known, *(each.name for each in new)])
-            if newcomer := _take_in(project, holdings, borrowed, name, move, options, undo):
+        for vendored in list(_candidates(project, repos, named, known.values())):
+            name = _free_name(vendored.folder, [*known, *(each.name for each in new)])
+            if newcomer := _take_in(project, repos, vendored, name, move, options, undo):
                 new.append(newcomer)
         if not new and not known:
             raise UsageError(
                 f"there is nothing to adopt in {project.root}: no submodule, and no folder with Python in external/",
                 hint="name the folders, as in `vendorbox adopt third_party/flow`, or start with `vendorbox add SOURCE`",
             )
-        if not all(Borrowed(each.folder).is_present for each in new):
+        if not all(VendoredRepo(each.folder).is_present for each in new):
             _check_out(project, manifest, new, options, undo)
         moved_from = {each.name: each.found_at for each in new}
         wiring = HandWiring(project.root, known | {each.name: each.folder for each in new}, moved_from)
@@ -100,22 +100,22 @@ def _open(project: Project, listing: Path | None, options: Options, undo: Undo) 
 
 
 def _candidates(
-    project: Project, holdings: Holdings, named: Sequence[Path], known: Collection[Path]
-) -> Iterator[Borrowed]:
+    project: Project, repos: VendoredRepos, named: Sequence[Path], known: Collection[Path]
+) -> Iterator[VendoredRepo]:
     taken = [folder.resolve() for folder in known]
-    for folder in [Path(os.path.abspath(each)) for each in named] or holdings.folders():
+    for folder in [Path(os.path.abspath(each)) for each in named] or repos.folders():
         if project.root.is_relative_to(folder.resolve()):
             raise UsageError(f"{folder} holds the project itself", hint="name the folder of the borrowed code")
         if any(folder.resolve().is_relative_to(each) or each.is_relative_to(folder.resolve()) for each in taken):
             continue
-        borrowed = holdings.look_at(folder if folder.is_relative_to(project.root) else folder.resolve())
-        if not (borrowed.is_present or borrowed.url):
+        vendored = repos.look_at(folder if folder.is_relative_to(project.root) else folder.resolve())
+        if not (vendored.is_present or vendored.url):
             log.warning("%s is left out, since it is empty and has no address", _from_project(project, folder))
-        elif borrowed.is_present and not named and not list_repo_files(folder).python:
+        elif vendored.is_present and not named and not list_repo_files(folder).python:
             log.info("Leaving out %s, which holds no Python", _from_project(project, folder))
         else:
             taken.append(folder.resolve())
-            yield borrowed
+            yield vendored
 
 
 def _free_name(folder: Path, taken: Collection[str]) -> str:
@@ -126,29 +126,29 @@ def _free_name(folder: Path, taken: Collection[str]) -> str:
 
 
 def _take_in(
-    project: Project, holdings: Holdings, borrowed: Borrowed, name: str, move: bool, options: Options, undo: Undo
+    project: Project, repos: VendoredRepos, vendored: VendoredRepo, name: str, move: bool, options: Options, undo: Undo
 ) -> Newcomer | None:
-    place, home = _from_project(project, borrowed.folder), project.box_folder(name, "git")
-    if borrowed.url is None:
-        if borrowed.commit:
+    place, home = _from_project(project, vendored.folder), project.box_folder(name, "git")
+    if vendored.url is None:
+        if vendored.commit:
             log.warning("%s has no remote, so the lock cannot pin it, and it is a `path` box", place)
-        elif holdings.is_ignored(borrowed.folder):
+        elif repos.is_ignored(vendored.folder):
             log.warning("git ignores %s and the lock cannot pin a copy, so a clone of this project will lack it", place)
-        return Newcomer(name, place, borrowed.folder, None)
-    if borrowed.folder != home and not move:
-        if not borrowed.is_present:
+        return Newcomer(name, place, vendored.folder, None)
+    if vendored.folder != home and not move:
+        if not vendored.is_present:
             log.warning("%s is left out, since it is not checked out; --move takes it into external/", place)
             return None
         remedy = f"To have it pinned, run `vendorbox remove {name}` and `vendorbox adopt --move {place}`"
         log.warning(
             "%s is not at external/%s, so it is a `path` box, which the lock does not pin. %s", place, name, remedy
         )
-        return Newcomer(name, place, borrowed.folder, None)
-    pin = pin_as_found(replace(borrowed, url=without_login(borrowed.url)), name, offline=options.offline)
-    if borrowed.folder != home:
+        return Newcomer(name, place, vendored.folder, None)
+    pin = pin_as_found(replace(vendored, url=without_login(vendored.url)), name, offline=options.offline)
+    if vendored.folder != home:
         if os.path.lexists(home):
             raise UsageError(f"{place} cannot be moved, since external/{name} exists", hint="rename one of the two")
-        holdings.move(borrowed.folder, home, undo)
+        repos.move(vendored.folder, home, undo)
     return Newcomer(name, place, home, pin)
 
 

@@ -24,9 +24,9 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import overlays_of
 from vendorbox.runtime import edits, overlays, trees
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.placing import unstage
-from vendorbox.sources.git.worktree import BACK_TO_EDITS, Worktree
+from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree
 from vendorbox.sources.overlay import diffs, sorting
 from vendorbox.sources.overlay.files import inventory_of
 from vendorbox.sources.overlay.live import LiveTree
@@ -108,7 +108,7 @@ class _Work:
         self.live.end(self._undo)
         text = ManifestText(self.manifest.text)
         if place:
-            text.add_to_list(self.box.name, "patches", {place: some(changed)}, inherited=self.box.patch_places())
+            text.add_to_list(self.box.name, "patches", {place: first_few(changed)}, inherited=self.box.patch_places())
         return Patched(place, changed, left, self.sync(parse_manifest(str(text), self._project.root)))
 
     def _left_out(self, patched: set[str], edited: set[str], base: Path) -> dict[str, str]:
@@ -163,7 +163,7 @@ class _Work:
         if placed is None or placed.condition.missing or not placed.pin.answers(self.box.origin):
             raise VendorboxError(f"box `{name}` is not synced", hint="run `vendorbox sync` first")
         if placed.condition.moved:
-            hint = f"pin that with `vendorbox update {name} --from-checkout`; or, {BACK_TO_EDITS}, {placed.pin}"
+            hint = f"pin that with `vendorbox update {name} --from-checkout`; or, {UNCOMMIT_HINT}, {placed.pin}"
             raise VendorboxError(f"box `{name}` is at another commit than its pin", hint=hint)
         return placed
 
@@ -214,7 +214,7 @@ class _Work:
         apply_patch(Patch(place, path), base, self.box.name)
         if lost := [name for name in changed if diffs.state_of(base / name) != diffs.state_of(self.checkout / name)]:
             hint = f"commit that in the box, and run `vendorbox update {self.box.name} --from-checkout`"
-            raise VendorboxError(f"a patch cannot hold the change in {some(lost)}", hint=hint)
+            raise VendorboxError(f"a patch cannot hold the change in {first_few(lost)}", hint=hint)
         return place
 
     def _unstage(self) -> None:

@@ -19,8 +19,8 @@ from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
-from vendorbox.sources.git.vendored import Borrowed, pin_as_found
-from vendorbox.sources.git.worktree import BACK_TO_EDITS, Worktree
+from vendorbox.sources.git.vendored import VendoredRepo, pin_as_found
+from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree
 from vendorbox.sources.overlay import diffs
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
@@ -80,9 +80,9 @@ def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
             f"box `{box.name}` has no git checkout", hint="--from-checkout is for a git box that is synced"
         )
     if LiveTree(project, box.name, tree.folder).is_on() and box.patches:
-        hint = f"{BACK_TO_EDITS}, and then run `vendorbox patch {box.name}`; or take the patches out first"
+        hint = f"{UNCOMMIT_HINT}, and then run `vendorbox patch {box.name}`; or take the patches out first"
         raise VendorboxError(f"box `{box.name}` is being edited, so its commits may hold its patches too", hint=hint)
-    found = Borrowed(tree.folder, box.origin.url, tree.git.commit_of("HEAD"))
+    found = VendoredRepo(tree.folder, box.origin.url, tree.git.commit_of("HEAD"))
     return pin_as_found(found, box.name, offline=options.offline)
 
 

@@ -14,7 +14,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.systems import flaw_in
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.survey.declared.files import read_one_file
 from vendorbox.survey.needs import Need
 from vendorbox.survey.repo_files import RepoFiles
@@ -85,7 +85,9 @@ def write_findings(
     if packages:
         text.add_to_list(name, "requires", {str(requirement): reason for requirement, reason in packages.items()})
     if found.cures:
-        text.add_to_list(name, "cures", {cure: f"needed in {some(places)}" for cure, places in found.cures.items()})
+        text.add_to_list(
+            name, "cures", {cure: f"needed in {first_few(places)}" for cure, places in found.cures.items()}
+        )
     text.add_remarks([*_remarks(found), *left_out, *_check_to_start_from(name, found)])
 
 
@@ -116,7 +118,7 @@ def _check_to_start_from(name: str, found: Survey) -> Iterator[str]:
 def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest, folder: Path) -> None:
     clashes = found.clashes(_neighbours(project, manifest, folder))
     if contested := [each for each, others in clashes.items() if others[0].startswith(("box", "the lab"))]:
-        log.info("It shares names with the project, and keeps its own: %s", some(contested))
+        log.info("It shares names with the project, and keeps its own: %s", first_few(contested))
     for each in (each for each in found.unknown if each.need == Need.REQUIRED):
         log.warning(
             "%s imports `%s`, which is in no known package; name it in boxes.%s.requires, or in `stubs`",

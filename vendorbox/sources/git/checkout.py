@@ -10,14 +10,14 @@ from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.runtime.edits import files_in
-from vendorbox.sources.condition import Condition, Listing, in_full, some
+from vendorbox.sources.condition import Condition, NameFormatter, first_few, in_full
 from vendorbox.sources.git import placing
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.steps import Settings
+from vendorbox.sources.git.steps import ConfigFile
 from vendorbox.sources.git.submodules import declarations, submodule_name
-from vendorbox.sources.git.worktree import PARKING, Worktree, has_traces_of_work, history_of_its_own
+from vendorbox.sources.git.worktree import PARKING, Worktree, has_traces_of_work, unsaved_history
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
@@ -57,11 +57,11 @@ class Checkout:
         url = without_credentials(top.url)
         return self._repository is not None and self._repository.is_registered(self.folder, url, top.commit)
 
-    def holdings(self, listing: Listing = some) -> list[str]:
+    def unsaved_work(self, listing: NameFormatter = first_few) -> list[str]:
         found, seen = [], set()
-        for tree in [self._top, *self._top.inner()] if self._top.exists() else []:
+        for tree in [self._top, *self._top.submodule_trees()] if self._top.exists() else []:
             where = "" if tree is self._top else f"in {tree.folder.relative_to(self.folder).as_posix()}, "
-            found += [where + holding for holding in tree.holdings(self._known, listing)]
+            found += [where + work for work in tree.unsaved_work(self._known, listing)]
             seen.add(tree.git.git_path(".").resolve())
         if not seen and self.folder.is_dir() and any(self.folder.iterdir()):
             names = sorted(files_in(str(self.folder)))
@@ -69,8 +69,8 @@ class Checkout:
         # A submodule that is not checked out still has its history.
         for store in _stores_from(top) if (top := self._own_store()) else []:
             if store.resolve() not in seen:
-                held = history_of_its_own(Git(store.parent, store=store), self._known, listing)
-                found += [f"in {store}, {holding}" for holding in held]
+                held = unsaved_history(Git(store.parent, store=store), self._known, listing)
+                found += [f"in {store}, {work}" for work in held]
         return found
 
     def _own_store(self) -> Path | None:
@@ -91,9 +91,9 @@ class Checkout:
         parts = _parts(pin)
         wanted = {self.folder / part.path for part in parts}
         if self._top.exists() and self._top.git.commit_of("HEAD") != pin.commit:
-            for tree in reversed(self._top.inner()):
+            for tree in reversed(self._top.submodule_trees()):
                 # Git would leave it behind, as untracked files.
-                if tree.folder not in wanted and not Checkout(tree.folder, None, self._known).holdings():
+                if tree.folder not in wanted and not Checkout(tree.folder, None, self._known).unsaved_work():
                     undo.set_aside(tree.folder, self._repository.git.git_path(PARKING))
         for part in parts:
             tree = Worktree(self.folder / part.path)
@@ -109,14 +109,14 @@ class Checkout:
         assert self._repository is not None
         top = _parts(pin)[0]
         url = without_credentials(top.url)
-        settings = Settings(self._top.git.git_path("config"))
+        settings = ConfigFile(self._top.git.git_path("config"))
         if settings.values("remote.origin.url") == [self._repository.url_of(self.folder)]:  # or else it is a fork
             settings.change("remote.origin.url", url, undo)
         self._repository.register(self.folder, url, top.commit, undo)
 
     def remove(self, undo: Undo, discards: Discards | None) -> None:
         """By renaming, so that a kill never leaves half a box, which would look like the user's edits."""
-        held = self.holdings(in_full) if discards else []
+        held = self.unsaved_work(in_full) if discards else []
         folders, parking = [self.folder], self.folder.with_name(".discarded")
         if self._repository:
             store, parking = self._own_store(), self._repository.git.git_path(PARKING)
@@ -159,7 +159,7 @@ class Checkout:
         parent = Git(self.folder / above)
         path = part.path.removeprefix(above).lstrip("/")
         name = submodule_name(declarations(parent), path)
-        settings = Settings(parent.git_path("config"))
+        settings = ConfigFile(parent.git_path("config"))
         if not settings.values(f"submodule.{name}.url"):
             settings.change(f"submodule.{name}.url", part.url, undo)
         settings.change(f"submodule.{name}.active", "true", undo)

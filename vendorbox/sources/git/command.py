@@ -13,7 +13,7 @@ from vendorbox import process
 from vendorbox.sources.git.errors import GitError
 
 if TYPE_CHECKING:
-    from vendorbox.sources.git.reader import Reader
+    from vendorbox.sources.git.reader import GitReader
 
 
 class Git:
@@ -44,11 +44,11 @@ class Git:
         return finished.stdout.rstrip("\n")
 
     @cached_property
-    def reader(self) -> "Reader":
+    def reader(self) -> "GitReader":
         """GitPython for the same repository. The first use loads it."""
-        from vendorbox.sources.git.reader import Reader
+        from vendorbox.sources.git.reader import GitReader
 
-        return Reader(self.folder, self._env)
+        return GitReader(self.folder, self._env)
 
     def ask(self, *arguments: str | Path) -> str | None:
         """The output of a command that answers no with its exit status, and None for that answer."""

@@ -13,12 +13,12 @@ from vendorbox.sources.git.repository import Repository
 
 
 @dataclass(frozen=True)
-class Listing:
+class FolderListing:
     tracked: frozenset[Path] = frozenset()  # files, and every folder above one
     ignored: frozenset[Path] = frozenset()  # a folder stands for all in it
 
     @classmethod
-    def of(cls, files: Collection[Path], ignored: Collection[Path] = ()) -> "Listing":
+    def of(cls, files: Collection[Path], ignored: Collection[Path] = ()) -> "FolderListing":
         above = {each for parent in {file.parent for file in files} for each in (parent, *parent.parents)}
         return cls(frozenset({*files, *above}), frozenset(ignored))
 
@@ -26,7 +26,7 @@ class Listing:
         return path not in self.tracked and not self.ignored.isdisjoint((path, *path.parents))
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path) -> FolderListing:
     """Where no repository answers for it, its .gitignore files still count."""
     real = folder.resolve()
     try:
@@ -46,7 +46,7 @@ def is_project_copy(folder: Path) -> bool:
     return any(os.path.isfile(folder / mark) for mark in (layout.MANIFEST, standalone.RECORD))
 
 
-def _listing(git: Git, folder: Path) -> Listing:
+def _listing(git: Git, folder: Path) -> FolderListing:
     files = [folder / name for name in git.entries("ls-files", "-z")]
     ignored = git.entries("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    return Listing.of(files, [folder / name for name in ignored])
+    return FolderListing.of(files, [folder / name for name in ignored])

@@ -17,7 +17,7 @@ from vendorbox.project.manifest.origins import is_safe_git_url
 from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
-from vendorbox.sources.git.submodules import submodules_of_commit, url_beside
+from vendorbox.sources.git.submodules import absolute_url, submodules_of_commit
 from vendorbox.support.locks import exclusively
 from vendorbox.support.moving import delete_whole
 from vendorbox.support.urls import without_credentials
@@ -110,7 +110,7 @@ class Mirror:
         if submodules and depth >= _MAX_DEPTH:
             raise VendorboxError(f"the submodules of {self.url} nest without end", hint="pin another revision")
         for each in submodules:
-            inner = Mirror(url_beside(self._url, each.url), trusted=False, offline=self._offline)
+            inner = Mirror(absolute_url(self._url, each.url), trusted=False, offline=self._offline)
             inner.provide(each.commit)
             yield Submodule(each.path, inner.url, each.commit)
             for deeper in inner.submodules(each.commit, depth + 1):

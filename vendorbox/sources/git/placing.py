@@ -8,14 +8,14 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
 from vendorbox.sources.git.mirror import PINS, Mirror
-from vendorbox.sources.git.steps import Settings, Unstaged, has_staged
+from vendorbox.sources.git.steps import ConfigFile, ResetIndex, has_staged
 from vendorbox.sources.git.submodules import GITLINK
-from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, history_of_its_own
+from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, unsaved_history
 from vendorbox.support.file_steps import MadeOwnFolder
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import clear_transit, delete_whole, is_file_or_link, move_whole
@@ -45,7 +45,7 @@ def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo,
         store.mkdir()
     if not all((store / name).exists() for name in ("HEAD", "config", "objects/info")):
         Git(store).start_store(object_format_of(commit))
-    settings = Settings(store / "config")
+    settings = ConfigFile(store / "config")
     for key, value in {
         "core.bare": "false",
         "core.worktree": os.path.relpath(folder.resolve(), store.resolve()),
@@ -85,7 +85,7 @@ class MadeStore(Step):
         git = Git(self.store.parent, store=self.store)
         if not Worktree(self.folder).exists():
             has_history = self.store.is_dir() and git.commit_of("HEAD")
-            if not (has_history and history_of_its_own(git, [self.commit])):
+            if not (has_history and unsaved_history(git, [self.commit])):
                 delete_whole(self.store)
 
 
@@ -97,7 +97,7 @@ class MadeCheckout(Step):
     def take_back(self) -> None:
         tree = Worktree(self.folder)
         clear_transit(self.folder)
-        if tree.exists() and (tree.inner() or tree.holdings([self.commit])):
+        if tree.exists() and (tree.submodule_trees() or tree.unsaved_work([self.commit])):
             log.warning("%s holds work of yours by now, so it stays, and is yours to remove", self.folder)
         elif tree.exists():
             delete_whole(self.folder)
@@ -121,7 +121,7 @@ def move(tree: Worktree, mirror: Mirror, commit: str, undo: Undo, discards: Disc
     undo.record(MovedCheckout(tree.folder, before, commit, cleared))
     if not _switch(tree, "--detach", commit, refills=bool(cleared)):
         raise VendorboxError(
-            f"{tree.folder} was edited while this command ran: {some(tree.status().edits)}",
+            f"{tree.folder} was edited while this command ran: {first_few(tree.status().edits)}",
             hint="that edit is kept; run the command again",
         )
 
@@ -129,7 +129,7 @@ def move(tree: Worktree, mirror: Mirror, commit: str, undo: Undo, discards: Disc
 def _to_clear(tree: Worktree, commit: str) -> list[str]:
     """Edits and new files. A repository inside the checkout stays, unless the commit has files in its place."""
     names = [name.rstrip("/") for name in (*tree.status().edits, *tree.unseen())]
-    inner = [each.folder.relative_to(tree.folder).as_posix() for each in tree.inner()]
+    inner = [each.folder.relative_to(tree.folder).as_posix() for each in tree.submodule_trees()]
     inner += [name for name in names if Worktree(tree.folder / name).exists()]
     return list(dict.fromkeys([*(name for name in names if name not in inner), *_overwritten(tree, commit, inner)]))
 
@@ -146,7 +146,7 @@ def unstage(tree: Worktree, undo: Undo, discards: Discards) -> None:
             git("diff-index", "--cached", "--binary", f"--output={patch}", "HEAD", "--")
             discards.keep_staged(tree.folder, patch.read_bytes())
     if staged := git.ask("write-tree"):  # not in a conflict
-        undo.record(Unstaged(tree.folder, git("rev-parse", "HEAD"), staged))
+        undo.record(ResetIndex(tree.folder, git("rev-parse", "HEAD"), staged))
     git("reset", "--quiet")
 
 

@@ -18,7 +18,7 @@ with process.exported({"GIT_PYTHON_GIT_EXECUTABLE": os.devnull, "GIT_PYTHON_REFR
     import git
 
 
-class Reader(git.Git):
+class GitReader(git.Git):
     """Git's commands as methods, as in `reader.merge_base(a, b)`, with vendorbox's logging and errors."""
 
     def __init__(self, folder: Path, variables: Mapping[str, str]) -> None:

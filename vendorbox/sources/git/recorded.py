@@ -16,7 +16,7 @@ _SIGNS_OF_A_MERGE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MS
 _SIGNS_IN_REFTABLE = ("CHERRY_PICK_HEAD", "REVERT_HEAD")  # which are no files there
 
 
-class Records:
+class RecordedPins:
     """A *decision* is a commit that moves a submodule and the lock together, as one after `update` does."""
 
     def __init__(self, repository: Repository, lock_path: Path) -> None:

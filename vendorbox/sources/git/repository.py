@@ -10,7 +10,7 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
-from vendorbox.sources.git.steps import Settings, StartedRepository, stage, staged_entry
+from vendorbox.sources.git.steps import ConfigFile, StartedRepository, stage, staged_entry
 from vendorbox.sources.git.submodules import GITLINK, Declaration, declarations, staged_links, submodule_name
 from vendorbox.support.moving import remove_if_empty
 from vendorbox.support.undo import Undo
@@ -25,7 +25,7 @@ class Repository:
         self.top = top
         self.git = Git(top)
         self._known_format = object_format
-        self._declared = Settings(top / ".gitmodules")
+        self._declared = ConfigFile(top / ".gitmodules")
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
@@ -177,8 +177,8 @@ class Repository:
         return self.git.git_path("modules")
 
     @cached_property
-    def _config(self) -> Settings:
-        return Settings(self.git.git_path("config"))
+    def _config(self) -> ConfigFile:
+        return ConfigFile(self.git.git_path("config"))
 
     @cached_property
     def _sections(self) -> dict[str, Declaration]:

@@ -15,7 +15,7 @@ from vendorbox.support.undo import Undo
 log = logging.getLogger(__name__)
 
 
-class Settings:
+class ConfigFile:
     """A file in the form of git's configuration."""
 
     def __init__(self, file: Path) -> None:
@@ -58,7 +58,7 @@ class ChangedSetting(Step):
     after: list[str]
 
     def take_back(self) -> None:
-        settings = Settings(self.file)
+        settings = ConfigFile(self.file)
         if self.file.parent.is_dir() and settings.values(self.key) == self.after:
             settings.put(self.key, self.before)
 
@@ -71,7 +71,7 @@ class KeptLayout(Step):
 
     def take_back(self) -> None:
         found = bytes_of(self.file) or b""
-        are_keys_alike = sorted(Settings(self.file).entries()) == self.entries
+        are_keys_alike = sorted(ConfigFile(self.file).entries()) == self.entries
         if are_keys_alike and _remarks(found) == _remarks(self.text or b""):
             put_bytes(self.file, self.text)
 
@@ -85,7 +85,7 @@ def stage(git: Git, path: str, entry: str | None, undo: Undo) -> None:
     """`entry` is a mode and an object, as in "160000 COMMIT". None takes the path out of the index."""
     before = staged_entry(git, path)
     if before != entry:
-        undo.record(Staged(git.folder, path, before, entry))
+        undo.record(ChangedIndexEntry(git.folder, path, before, entry))
         _put_entry(git, path, entry)
 
 
@@ -98,7 +98,7 @@ def staged_entry(git: Git, path: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Staged(Step):
+class ChangedIndexEntry(Step):
     top: Path
     path: str
     before: str | None
@@ -123,7 +123,7 @@ def _put_entry(git: Git, path: str, entry: str | None) -> None:
 
 
 @dataclass(frozen=True)
-class Unstaged(Step):
+class ResetIndex(Step):
     """A checkout's index, which held `tree`, is about to be reset."""
 
     folder: Path
@@ -160,12 +160,12 @@ class StartedRepository(Step):
             return True
         if git.ask("rev-parse", "--git-dir") is None:  # `git init` was cut off, or it has been damaged since
             return any(store.glob("objects/*/*"))
-        settings = [each for each in Settings(store / "config").entries() if not each.startswith(("core.", "ext"))]
+        settings = [each for each in ConfigFile(store / "config").entries() if not each.startswith(("core.", "ext"))]
         return bool(settings or git("for-each-ref") or git.commit_of("HEAD") or git("ls-files"))
 
 
 @dataclass(frozen=True)
-class WasAt(Step):
+class HeadAtStart(Step):
     """The lab's commit at the time, which tells later whether the user has committed or pulled since."""
 
     head: str | None

@@ -75,7 +75,7 @@ def submodule_name(declared: dict[str, Declaration], path: str) -> str:
     return next(each for each in candidates if each not in taken)
 
 
-def url_beside(parent: str, url: str) -> str:
+def absolute_url(parent: str, url: str) -> str:
     """A submodule's URL in full, by git's rule for one that is relative to its parent's."""
     if not url.startswith(("./", "../")):
         return url

@@ -14,8 +14,8 @@ from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.placing import link_to
 from vendorbox.sources.git.remotes import best_url_for, urls_with
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.steps import Settings
-from vendorbox.sources.git.submodules import linked_commits, submodules_of_checkout, url_beside
+from vendorbox.sources.git.steps import ConfigFile
+from vendorbox.sources.git.submodules import absolute_url, linked_commits, submodules_of_checkout
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Borrowed:
+class VendoredRepo:
     folder: Path
     url: str | None = None  # None if no remote can give these files again
     commit: str | None = None
@@ -34,7 +34,7 @@ class Borrowed:
         return self.folder.is_dir() and any(self.folder.iterdir())
 
 
-class Holdings:
+class VendoredRepos:
     """What a project has borrowed."""
 
     def __init__(self, root: Path, repository: Repository) -> None:
@@ -51,20 +51,20 @@ class Holdings:
             found.update(clones if is_only_a_group else [folder])
         return sorted(found)
 
-    def look_at(self, folder: Path) -> Borrowed:
+    def look_at(self, folder: Path) -> VendoredRepo:
         if folder.resolve() != folder or not folder.is_relative_to(self._root):
-            return Borrowed(folder)  # git has no submodule behind a link
+            return VendoredRepo(folder)  # git has no submodule behind a link
         head, recorded = _head(folder), self._links.get(folder)
-        if head is None and (recorded is None or Borrowed(folder).is_present):
-            return Borrowed(folder)
+        if head is None and (recorded is None or VendoredRepo(folder).is_present):
+            return VendoredRepo(folder)
         if recorded is None and self._repository.git("--literal-pathspecs", "ls-files", "--", folder):
-            return Borrowed(folder)  # the lab's own history holds its files
+            return VendoredRepo(folder)  # the lab's own history holds its files
         if head and not self._repository.can_link(head):
-            return Borrowed(folder)
+            return VendoredRepo(folder)
         url = self._repository.url_of(folder) or (best_url_for(Git(folder), head) if head else None)
         if url and url.startswith(("./", "../")):
-            url = url_beside(best_url_for(self._repository.git, "HEAD") or str(self._repository.top), url)
-        return Borrowed(folder, url if url and is_safe_git_url(url) else None, head or recorded)
+            url = absolute_url(best_url_for(self._repository.git, "HEAD") or str(self._repository.top), url)
+        return VendoredRepo(folder, url if url and is_safe_git_url(url) else None, head or recorded)
 
     def is_ignored(self, folder: Path) -> bool:
         return folder.parent.resolve().is_relative_to(self._root) and self._repository.ignores(folder)
@@ -72,28 +72,30 @@ class Holdings:
     def move(self, folder: Path, to: Path, undo: Undo) -> None:
         """As `git mv` does, but in steps that can be taken back after a kill."""
         top = Worktree(folder)
-        trees = [top, *top.inner()] if top.exists() else []
+        trees = [top, *top.submodule_trees()] if top.exists() else []
         stores = {tree.folder.relative_to(folder): tree.git.git_path(".").resolve() for tree in trees}
         if folder.exists():
             undo.move(folder, to)
         for place, store in stores.items():
             if not store.is_relative_to(folder):
                 undo.write(to / place / ".git", link_to(store, to / place))
-                Settings(store / "config").change("core.worktree", os.path.relpath((to / place).resolve(), store), undo)
+                ConfigFile(store / "config").change(
+                    "core.worktree", os.path.relpath((to / place).resolve(), store), undo
+                )
         if folder in self._links:
             self._repository.rename(folder, to, undo)
 
 
-def pin_as_found(borrowed: Borrowed, name: str, *, offline: bool) -> Pin:
+def pin_as_found(vendored: VendoredRepo, name: str, *, offline: bool) -> Pin:
     """What is checked out needs no network, so a repo whose upstream is gone can still be pinned."""
-    assert borrowed.url is not None
-    assert borrowed.commit is not None
-    parts = [Submodule("", borrowed.url, borrowed.commit)]
-    parts += _nested(borrowed.folder, parts[0], offline)
+    assert vendored.url is not None
+    assert vendored.commit is not None
+    parts = [Submodule("", vendored.url, vendored.commit)]
+    parts += _nested(vendored.folder, parts[0], offline)
     for part in parts:
-        if _head(borrowed.folder / part.path):
-            _warn_if_only_here(Git(borrowed.folder / part.path), part, name, offline)
-    return Pin(GitOrigin(without_credentials(borrowed.url), None), borrowed.commit, tuple(parts[1:]))
+        if _head(vendored.folder / part.path):
+            _warn_if_only_here(Git(vendored.folder / part.path), part, name, offline)
+    return Pin(GitOrigin(without_credentials(vendored.url), None), vendored.commit, tuple(parts[1:]))
 
 
 def _nested(top: Path, parent: Submodule, offline: bool) -> Iterator[Submodule]:
@@ -105,7 +107,7 @@ def _nested(top: Path, parent: Submodule, offline: bool) -> Iterator[Submodule]:
         yield from (Submodule(prefix + each.path, each.url, each.commit) for each in mirror.submodules(parent.commit))
         return
     for each in submodules_of_checkout(Git(top / parent.path)):
-        url = without_credentials(fetchable(url_beside(parent.url, each.url)))
+        url = without_credentials(fetchable(absolute_url(parent.url, each.url)))
         inner = Submodule(prefix + each.path, url, _head(top / parent.path / each.path) or each.commit)
         yield inner
         yield from _nested(top, inner, offline)

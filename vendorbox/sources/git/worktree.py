@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime.edits import is_bytecode
-from vendorbox.sources.condition import Listing, some
+from vendorbox.sources.condition import NameFormatter, first_few
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
@@ -19,14 +19,14 @@ from vendorbox.sources.git.submodules import staged_links
 UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")
 _UNPUSHED = "refs/vendorbox-unpushed"
 # A plain `git reset` would take the commits off the branch that is checked out.
-BACK_TO_EDITS = (
+UNCOMMIT_HINT = (
     "to make edits of its commits, run `git branch mine`, `git checkout --detach` and `git reset` to its pin there"
 )
 PARKING = "vendorbox-discarded"  # in a git folder: what is deleted once a command has succeeded
 
 
 @dataclass(frozen=True)
-class Status:
+class WorktreeStatus:
     head: str
     edits: tuple[str, ...]
     ignored: tuple[str, ...]
@@ -42,7 +42,7 @@ class Worktree:
     def has(self, commit: str) -> bool:
         return self.exists() and self.git.has_whole(commit)
 
-    def status(self, *, with_ignored: bool = False) -> Status:
+    def status(self, *, with_ignored: bool = False) -> WorktreeStatus:
         options = ["--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"]
         try:
             entries = self.git.entries("status", "-z", *options, *(["--ignored"] if with_ignored else []))
@@ -57,7 +57,7 @@ class Worktree:
                 *facts, path = entry.split(" ", {"1": 8, "u": 10}.get(entry[0], 1))
                 if not is_bytecode(path) and not self._is_as_committed(facts, path):
                     (ignored if entry[0] == "!" else edits).append(path)
-        return Status(head, tuple(edits), tuple(ignored))
+        return WorktreeStatus(head, tuple(edits), tuple(ignored))
 
     def _is_as_committed(self, facts: list[str], path: str) -> bool:
         """Git calls a file modified for good if it was committed with line ends that .gitattributes forbids."""
@@ -65,7 +65,7 @@ class Worktree:
             return False
         return self.git("hash-object", "--no-filters", "--", path) == facts[7]
 
-    def holdings(self, pinned: Collection[str], listing: Listing = some) -> list[str]:
+    def unsaved_work(self, pinned: Collection[str], listing: NameFormatter = first_few) -> list[str]:
         """All in it that exists nowhere else."""
         status = self.status(with_ignored=True)
         kinds = {
@@ -74,7 +74,7 @@ class Worktree:
             "files whose edits git was told to overlook": self.overlooked(),
         }
         found = [f"{kind}: {listing(names)}" for kind, names in kinds.items() if names]
-        return found + history_of_its_own(self.git, pinned, listing)
+        return found + unsaved_history(self.git, pinned, listing)
 
     def stop_overlooking(self) -> None:
         """So that `status` has every edit."""
@@ -96,10 +96,10 @@ class Worktree:
         if not History(self.git).is_reached(commit, by=UPSTREAM):
             self.git("update-ref", f"{_UNPUSHED}/{commit}", commit)
 
-    def inner(self) -> list["Worktree"]:
+    def submodule_trees(self) -> list["Worktree"]:
         """Its submodules that are checked out, at every depth."""
         trees = [tree for link in staged_links(self.git) if (tree := Worktree(self.folder / link)).exists()]
-        return [each for tree in trees for each in (tree, *tree.inner())]
+        return [each for tree in trees for each in (tree, *tree.submodule_trees())]
 
     def export(self, commit: str, folder: Path) -> None:
         """Through an index of its own: `git archive` would leave out what .gitattributes tells it to."""
@@ -114,7 +114,7 @@ def has_loose_files(folder: Path) -> bool:
     return folder.is_dir() and not (folder / ".git").exists() and any(folder.iterdir())
 
 
-def history_of_its_own(git: Git, pinned: Collection[str], listing: Listing = some) -> list[str]:
+def unsaved_history(git: Git, pinned: Collection[str], listing: NameFormatter = first_few) -> list[str]:
     """Stashes, other working trees, and commits that neither a remote nor a lock has."""
     found = ["a stash"] if git.commit_of("refs/stash") else []
     if any(git.git_path("worktrees").glob("*")):

@@ -18,7 +18,7 @@ from vendorbox.support.files import decode
 from vendorbox.support.moving import copy_whole, is_file_or_link, remove_if_empty
 from vendorbox.support.undo import ChangedMeanwhile, Undo
 
-State = tuple[str, bool] | None  # a file's hash, and whether it can be run
+FileState = tuple[str, bool] | None  # a file's hash, and whether it can be run
 
 # Whatever the user's git configuration says.
 _DIFF = "diff --no-index --no-prefix --binary --no-ext-diff --no-textconv --no-color --no-renames --unified=3"
@@ -30,7 +30,7 @@ def copy_of(tree: Path, scratch: Path) -> Path:
     return copy
 
 
-def state_of(path: Path) -> State:
+def state_of(path: Path) -> FileState:
     """All that a patch can change of a file."""
     is_there = is_file_or_link(path)
     return (
@@ -64,7 +64,12 @@ def diff(before: Path, after: Path, names: Iterable[str]) -> bytes:
 
 
 def transplant(
-    names: Iterable[str], source: Path, tree: Path, parking: Path, undo: Undo, known: Mapping[str, State] | None = None
+    names: Iterable[str],
+    source: Path,
+    tree: Path,
+    parking: Path,
+    undo: Undo,
+    known: Mapping[str, FileState] | None = None,
 ) -> None:
     """Makes these files in `tree` as they are in `source`. It stops at one that is no longer as `known` has it."""
     for name in sorted(names, key=lambda name: state_of(source / name) is not None):

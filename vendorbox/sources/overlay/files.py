@@ -15,7 +15,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.sources.overlay.patches import apply_patch
 from vendorbox.support.files import write_record
 from vendorbox.support.moving import is_behind_link, is_file_or_link, remove_if_empty
@@ -89,7 +89,7 @@ class OverlayFiles:
         kept = {name for name in theirs if new.get(name) in self._ours(name)}
         if lost := sorted(theirs - kept):
             raise VendorboxError(
-                f"{self._folder} cannot be brought up to date, because it holds work of yours: {some(lost)}",
+                f"{self._folder} cannot be brought up to date, because it holds work of yours: {first_few(lost)}",
                 hint=f"move that away, or run `vendorbox sync --force {box}`, which resets the box and keeps a copy",
             )
         in_the_way = [name for name in new if self._is_folder(name)]
@@ -116,7 +116,9 @@ class OverlayFiles:
         self._record.unlink(missing_ok=True)
         self._delete([name for name in {*self._placed, *self._on_the_way} if self._hash_of(name) in self._ours(name)])
         if left := sorted(edits.files_in(str(self._folder))):
-            log.warning("%s holds files of yours, so it stays, and is yours to remove: %s", self._folder, some(left))
+            log.warning(
+                "%s holds files of yours, so it stays, and is yours to remove: %s", self._folder, first_few(left)
+            )
         else:
             shutil.rmtree(self._folder, ignore_errors=True)
         self._inventory.unlink(missing_ok=True)
@@ -139,9 +141,7 @@ class OverlayFiles:
         for folder in folders:
             inside = (f"{folder}/{name}" for name in edits.files_in(str(self._folder / folder)))
             if theirs := [name for name in inside if name not in self._placed and name not in self._on_the_way]:
-                message = (
-                    f"{self._folder / folder} is no longer a folder in the box, and holds work of yours: {some(theirs)}"
-                )
+                message = f"{self._folder / folder} is no longer a folder in the box, and holds work of yours: {first_few(theirs)}"
                 raise VendorboxError(message, hint="move that elsewhere")
 
     def _ours(self, name: str) -> list[str]:

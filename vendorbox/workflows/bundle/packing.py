@@ -33,7 +33,7 @@ from vendorbox.sources.download import cached, provide
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.sources.pinned import place_files
-from vendorbox.sources.release import file_of
+from vendorbox.sources.release import archive_of
 from vendorbox.workflows.bundle.contents import BundledWheel, repos_of, wheels_of
 from vendorbox.workflows.bundle.zip_format import is_bundle, write_bundle
 
@@ -101,7 +101,7 @@ class _Packing:
             if box.condition.edits:
                 log.warning("the edits in box `%s` are not in the bundle; `vendorbox patch` keeps them", box.name)
             if box.pin.file:
-                self.members[f"files/{box.pin.file.sha256}"] = file_of(box.pin, project.root, offline)
+                self.members[f"files/{box.pin.file.sha256}"] = archive_of(box.pin, project.root, offline)
             elif not box.pin.commit and not box.tree.folder.resolve().is_relative_to(project.root):
                 log.warning("box `%s` is a folder outside the project, and is not in the bundle", box.name)
         for repo in repos_of(self._lock):  # from the checkout, which outlives its upstream

@@ -11,7 +11,7 @@ from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name
 from vendorbox.runtime.state import read_json
-from vendorbox.sources.git.listing import Listing, list_folder
+from vendorbox.sources.git.listing import FolderListing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files
 from vendorbox.workflows.export.files import PublishedTree, TreeToPublish
@@ -73,7 +73,7 @@ def _box(ready: ReadyProject, name: str) -> TreeToPublish:
         listing = list_folder(checkout)
     else:
         unpacked = (read_json(edits.inventory_path(box.checkout)) or {}).get("files", {})
-        listing = Listing.of([checkout / each for each in unpacked])
+        listing = FolderListing.of([checkout / each for each in unpacked])
     patched = {Path(each) for patch in spec.patches for each in patched_files(patch, checkout)}
     built = box.overlay.made.get("outputs", ()) if box.overlay else ()
     return TreeToPublish(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vendorbox.runtime import trees
 from vendorbox.runtime.privacy import is_secret_file
-from vendorbox.sources.git.listing import Listing, is_project_copy, list_folder
+from vendorbox.sources.git.listing import FolderListing, is_project_copy, list_folder
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.copying import copy_file
 from vendorbox.support.logins import copy_without_logins, lists_sources
@@ -25,7 +25,7 @@ class TreeToPublish:
 
     folder: Path  # what is imported, with links resolved
     original: Path  # what git knows, which differs from that for an overlay
-    listing: Listing | None  # None where git tracks none of it
+    listing: FolderListing | None  # None where git tracks none of it
     is_box: bool
     added: Collection[Path] = ()  # names that count as tracked, such as those that a patch makes
     made: Collection[Path] = ()  # names of builds and pinned files, which may be links into the state's folder
@@ -73,7 +73,7 @@ class PublishedTree:
     def has(self, name: Path) -> bool:
         return os.path.lexists(self._copy / name)
 
-    def _copy_folder(self, folder: Path, listing: Listing, *, by_suffix: bool) -> None:
+    def _copy_folder(self, folder: Path, listing: FolderListing, *, by_suffix: bool) -> None:
         for name in self._names_in(folder, listing):
             path, original = self._source(name), self.tree.original / name
             is_known = original in listing.tracked or name in self._wanted
@@ -90,7 +90,7 @@ class PublishedTree:
             else:
                 self.left_out.append(name)
 
-    def _names_in(self, folder: Path, listing: Listing) -> Iterator[Path]:
+    def _names_in(self, folder: Path, listing: FolderListing) -> Iterator[Path]:
         """An overlay lacks what a patch deletes, and what has come into the checkout since the last sync."""
         tree = self.tree
         entries = {name for top in (tree.folder, tree.original) for name in _entries(top / folder)}
@@ -100,7 +100,7 @@ class PublishedTree:
             if not is_deleted and name not in tree.apart:
                 yield name
 
-    def _enter(self, folder: Path, listing: Listing, *, is_taken: bool, by_suffix: bool) -> None:
+    def _enter(self, folder: Path, listing: FolderListing, *, is_taken: bool, by_suffix: bool) -> None:
         ways = (self._ways_to_included, self._ways_to_apart, self._ways_to_wanted)
         if not is_taken and not any(folder in each for each in ways):
             self.left_out.append(folder)

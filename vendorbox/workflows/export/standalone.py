@@ -23,7 +23,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.listing import list_folder
 from vendorbox.support.destination import claim_folder, filling, free_place
 from vendorbox.support.files import write_record
@@ -245,7 +245,7 @@ def _warn_of_git(top: Path) -> None:
     """Most releases go on into a repository."""
     if ignored := sorted(path.relative_to(top).as_posix() for path in list_folder(top).ignored):
         command = shlex.join(["git", "-C", str(top), "add", "--force", "."])
-        log.warning("its .gitignore files hide %s; commit it with `%s` before you run it", some(ignored), command)
+        log.warning("its .gitignore files hide %s; commit it with `%s` before you run it", first_few(ignored), command)
     for file in top.rglob("*"):
         if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
             log.warning(

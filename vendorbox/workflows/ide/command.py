@@ -21,7 +21,7 @@ from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
 from vendorbox.runtime.state import Lab, read_json
-from vendorbox.sources.condition import some
+from vendorbox.sources.condition import first_few
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import ImportLayout
@@ -223,5 +223,5 @@ def _contested(root: Path, boxes: Mapping[str, Box]) -> dict[str, list[str]]:
     contested = {name: who for name, who in sorted(holders.items()) if len(who) > 1}
     if contested:
         firsts = [f"{name} ({who[0]})" for name, who in contested.items()]
-        log.warning("in your own files, an editor shows only one module for each of these names: %s", some(firsts))
+        log.warning("in your own files, an editor shows only one module for each of these names: %s", first_few(firsts))
     return contested

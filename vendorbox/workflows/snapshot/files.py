@@ -9,7 +9,7 @@ from pathlib import Path
 from vendorbox.runtime import edits, trees
 from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.git.command import Git
-from vendorbox.sources.git.listing import Listing, is_project_copy, list_folder
+from vendorbox.sources.git.listing import FolderListing, is_project_copy, list_folder
 from vendorbox.sources.git.repository import Repository, append_line
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.copying import copy_file
@@ -64,7 +64,7 @@ class Freezer:
         elif path.is_file():
             self._file(path, copy, is_ignored=path.name in self._ignored_names)
 
-    def _folder(self, folder: Path, copy: Path, listing: Listing, *, in_box: bool) -> None:
+    def _folder(self, folder: Path, copy: Path, listing: FolderListing, *, in_box: bool) -> None:
         self._make_folder(copy, like=folder)
         if Worktree(folder).exists() and Git(folder).ask("rev-parse", "--git-dir"):
             listing = list_folder(folder)
