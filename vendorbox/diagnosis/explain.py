@@ -47,7 +47,8 @@ def _explain(texts: Iterable[str]) -> Finding | None:
 
 def _without_secrets(passages: list[Passage]) -> list[Passage]:
     """First of all, since a line is cut to size later."""
-    redactor, last = Redactor(), len(passages) - 1
+    redactor = Redactor()
+    last = len(passages) - 1
     return [
         each._replace(text=redactor.excerpt(each.text, cut_start=place > 0, cut_end=place < last))
         for place, each in enumerate(passages)

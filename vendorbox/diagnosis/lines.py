@@ -125,14 +125,16 @@ class _LineClassifier:
             self._in_traceback |= kind in (LineKind.TRACEBACK, LineKind.FRAME)
             self._continue_as(LineKind.REMARK, 0)
         if _UNRAISED.search(body):
-            self._unraised, kind = True, LineKind.WARNING
+            self._unraised = True
+            kind = LineKind.WARNING
         elif kind in (LineKind.PROGRESS, LineKind.REMARK) and not self._in_traceback:
             self._unraised = False
         self._previous = kind
         return kind
 
     def _continue_as(self, kind: LineKind, lines: int) -> None:
-        self._continuation, self._lines_to_continue = kind, lines
+        self._continuation = kind
+        self._lines_to_continue = lines
 
     def _own_kind(self, text: str, body: str) -> LineKind:
         if _STATEMENT.match(body):
@@ -148,7 +150,8 @@ class _LineClassifier:
             return LineKind.WARNING if _WARNING.search(prefix) else LineKind.EXCEPTION
         if self._in_traceback and _CODE_IN_TRACEBACK.match(body) and not _PROGRESS.search(text):
             return LineKind.SOURCE
-        warning, error = _WARNING.search(text), _COMPILER_ERROR.search(body)
+        warning = _WARNING.search(text)
+        error = _COMPILER_ERROR.search(body)
         if error and not (warning and warning.start() < len(prefix) + error.end()):
             return LineKind.COMPILER_ERROR
         if self._in_traceback and not warning and _EXCEPTION_AFTER_NOISE.search(body):

@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 from posixpath import dirname
 
-_OWNER, _NAME = r"(?P<owner>[\w.]+)", r"(?P<name>\w+)"
+_OWNER = r"(?P<owner>[\w.]+)"
+_NAME = r"(?P<name>\w+)"
 NO_MODULE = (r"No module named '?(?P<name>\w(?:[\w.]*\w)?)",)
 NO_NAME = (
     rf"cannot import name '{_NAME}' from (?:partially initialized module )?'{_OWNER}'"

@@ -76,7 +76,8 @@ class _Course:
     """What happened after each line of a log."""
 
     def __init__(self, lines: list[LogLine], clues: dict[int, Clue]) -> None:
-        self._lines, self._clues = lines, clues
+        self._lines = lines
+        self._clues = clues
         self._failures = self._mark(
             lambda index, line: (
                 line.kind in (LineKind.EXCEPTION, LineKind.COMPILER_ERROR) or (line.kind in _FATAL and index in clues)
@@ -98,7 +99,8 @@ class _Course:
         self._ends_well = any(map(_FINISHED.search, ending)) and not any(map(_DIED.search, ending))
 
     def was_ended_by(self, index: int) -> bool:
-        rule, kind = self._clues[index].rule, self._lines[index].kind
+        rule = self._clues[index].rule
+        kind = self._lines[index].kind
         if rule.cause is None:
             return False
         if rule.until and self._recovery(rule.until).after(index) is not None:

@@ -16,7 +16,8 @@ _OTHER_CHECKS = ("driver", "python", "companion")
 
 
 def torch_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
-    torch, machine = examined.builds.get("torch"), examined.machine
+    torch = examined.builds.get("torch")
+    machine = examined.machine
     if torch is None:
         hint = examined.to_install() if examined.is_managed else examined.to_get_the_right_torch()
         yield Problem("missing-package", "torch is not installed", hint)
@@ -35,9 +36,10 @@ def torch_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
         verdict = judge(build, examined.question)
         remarks = [*verdict.faults, *(each for each in verdict.warnings if each.id == "ptx-jit")]
         by_cause: dict[str, list[str]] = {}
-        for remark in (each for each in remarks if each.id not in _OTHER_CHECKS):
-            cause = "glibc-mismatch" if remark.id in ("glibc", "exec-stack") else "gpu-arch-unsupported"
-            by_cause.setdefault(cause, []).append(remark.text)
+        for remark in remarks:
+            if remark.id not in _OTHER_CHECKS:
+                cause = "glibc-mismatch" if remark.id in ("glibc", "exec-stack") else "gpu-arch-unsupported"
+                by_cause.setdefault(cause, []).append(remark.text)
         for cause, texts in by_cause.items():
             yield Problem(
                 cause, f"{torch} is not for this machine: {'; '.join(texts)}", examined.to_get_the_right_torch()
@@ -86,7 +88,8 @@ def _mismatch(examined: ExaminedEnvironment, torch: InstalledBuild, companion: I
 
 
 def numpy_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
-    torch, numpy = examined.builds.get("torch"), examined.installed.versions.get("numpy")
+    torch = examined.builds.get("torch")
+    numpy = examined.installed.versions.get("numpy")
     release = facts.release_of(torch.version) if torch else None
     if release and numpy and "numpy<2" in release.bounds and Version(numpy).major >= 2:
         message = f"{torch} was built for NumPy 1, and NumPy {numpy} is installed"

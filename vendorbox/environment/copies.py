@@ -23,14 +23,16 @@ def copy_environment(prefix: Path, copy: Path, moves: Mapping[Path, Path], share
     """All but its record, which marks it as complete. `moves` say where the folders that it names are now."""
     apart = (*_LIBRARIES, layout.ENVIRONMENT_RECORD)
     shutil.copytree(prefix, copy, symlinks=True, ignore=lambda folder, _: apart if Path(folder) == prefix else ())
-    for library in (each for each in prefix.iterdir() if each.name in _LIBRARIES):
-        share(library, copy / library.name)
+    for library in prefix.iterdir():
+        if library.name in _LIBRARIES:
+            share(library, copy / library.name)
     scripts = [each for each in copy.glob("bin/*") if not each.is_symlink() and each.is_file()]
     notes = [
         file for folder in site_packages_of(copy) for pattern in _IN_SITE_PACKAGES for file in folder.glob(pattern)
     ]
     for file in [*notes, *(each for each in scripts if each.stat().st_size < _LARGEST_SCRIPT)]:
-        data, mode = file.read_bytes(), file.stat().st_mode
+        data = file.read_bytes()
+        mode = file.stat().st_mode
         file.unlink()  # it may be read-only
         file.write_bytes(_with_moves(data, moves))
         file.chmod(mode)

@@ -66,7 +66,8 @@ def _requirement(package: Package) -> str:
 
 def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) -> str:
     """For a file in `folder`. The lock has no addresses, so this machine's indexes are asked for them."""
-    markers, entries = markers_of(locked.request), dict[str, dict[str, Any]]()
+    markers = markers_of(locked.request)
+    entries = dict[str, dict[str, Any]]()
     for role in {package.index for package in locked.packages if package.index}:
         packages = [package for package in locked.packages if package.index == role]
         found, served_by = _look_up(packages, role, locked.request.python, root, offline)
@@ -88,10 +89,11 @@ def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: 
     for role in {package.index for package in packages if package.index}:
         found, _ = _look_up([package for package in packages if package.index == role], role, python, root, offline)
         addresses |= {name: address for each in found.values() for name, address in each.addresses.items()}
-    for package in (each for each in packages if each.url and each.files):
-        path = file_in_project(package)
-        address = (root / path).as_uri() if path else url_to_fetch(package, root).partition("#")[0]
-        addresses[package.files[0].name] = address
+    for package in packages:
+        if package.url and package.files:
+            path = file_in_project(package)
+            address = (root / path).as_uri() if path else url_to_fetch(package, root).partition("#")[0]
+            addresses[package.files[0].name] = address
     return addresses
 
 
@@ -104,9 +106,11 @@ def _look_up(
     packages: Sequence[Package], role: str, python: str, root: Path, offline: bool
 ) -> tuple[dict[str, ResolvedPackage], Mapping[str, str]]:
     """Their files, and the index of each. Without that, uv would not find the wheels that it has cached."""
-    pins, names = [f"{each.name}=={each.version}" for each in packages], [each.name for each in packages]
+    pins = [f"{each.name}=={each.version}" for each in packages]
+    names = [each.name for each in packages]
     options = ["--no-deps", "--universal", "--python", sys.executable, "--python-version", python]
-    source, doing = indexes.pinned_index(role, names), "looking up the locked files"
+    source = indexes.pinned_index(role, names)
+    doing = "looking up the locked files"
     with indexes.reaching(role):
         found = compile_requirements(pins, options, source=source, cwd=root, doing=doing, offline=offline)
     if source:

@@ -35,7 +35,8 @@ def read_build(installed: Installed, name: str, platform: str) -> InstalledBuild
     if name not in installed.versions:
         return None
     version = Version(installed.versions[name])
-    tag, source = version.local or "", installed.read_file(name, f"{name}/version.py")
+    tag = version.local or ""
+    source = installed.read_file(name, f"{name}/version.py")
     is_official = installed.installer(name) != "conda" and re.fullmatch(r"|cpu|cu\d+", tag) is not None
     cuda = facts.cuda_of(tag) if tag and is_official else _by_version_file(source)
     if cuda is None and is_official and not tag:

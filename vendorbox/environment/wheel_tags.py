@@ -23,7 +23,8 @@ def rank_of(file_name: str, order: list[tags.Tag]) -> int | None:
 
 def tags_of(request: Request) -> list[tags.Tag]:
     """Those of the target, whatever this machine is."""
-    target, python = request.target, version_numbers(request.python)[:2]
+    target = request.target
+    python = version_numbers(request.python)[:2]
     processor = target.platform.partition("-")[2]
     if target.glibc:
         names = (

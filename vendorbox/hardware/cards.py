@@ -57,7 +57,8 @@ def _words(name: str) -> str:
 @cache
 def _names() -> tuple[dict[str, Card], dict[str, list[Card]]]:
     """Cards by their whole names, and by each way to shorten one: `RTX 6000` is three cards."""
-    whole, short = {}, defaultdict(list)
+    whole = {}
+    short = defaultdict(list)
     for card in facts.cards():
         for words in map(_words, (card.name, *card.aliases)):
             whole[words.replace(" ", "")] = card

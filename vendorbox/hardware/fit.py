@@ -102,7 +102,8 @@ def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, af
     machine = this_machine()
     if machine.driver.trouble:
         log.warning("NVIDIA's driver does not answer (%s); `vendorbox doctor` says more", machine.driver.trouble)
-    last, fitting = _last_synced(state_folder, targets), closest_fit(targets, machine)
+    last = _last_synced(state_folder, targets)
+    fitting = closest_fit(targets, machine)
     name = named_target(list(targets), flag) or ((fitting or last) if afresh else (last or fitting)) or _refuse(targets)
     if reason := _other_system(targets[name], machine):
         raise VendorboxError(

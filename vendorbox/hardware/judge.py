@@ -77,7 +77,8 @@ def _wanted(build: TorchBuild, question: Question) -> Iterator[Remark]:
 
 
 def _python(build: TorchBuild, question: Question) -> Iterator[Remark]:
-    pythons, wanted = build.release.pythons, _minor(question.python)
+    pythons = build.release.pythons
+    wanted = _minor(question.python)
     may_be_added = build.release.assumed and version_numbers(wanted) > version_numbers(pythons[-1])
     if wanted not in pythons and not may_be_added:
         yield Remark("python", f"it has no wheel for Python {wanted}, only for {pythons[0]} to {pythons[-1]}")
@@ -124,7 +125,8 @@ def _compiled_by_driver(build: TorchBuild, card: Card, driver: str | None) -> It
 
 def _driver(build: TorchBuild, question: Question) -> Iterator[Remark]:
     if question.cards and question.driver and build.cuda:
-        toolkit, cuda = facts.toolkit(build.cuda), dotted(build.cuda)
+        toolkit = facts.toolkit(build.cuda)
+        cuda = dotted(build.cuda)
         if version_numbers(question.driver) < version_numbers(toolkit.driver_min):
             yield Remark("driver", f"CUDA {cuda} needs driver {toolkit.driver_min}")
         elif version_numbers(question.driver) < version_numbers(toolkit.driver_full):

@@ -29,11 +29,13 @@ def read_driver() -> Driver:
 
 
 def _read_cards() -> Driver:
-    gpus, trouble = [], None
+    gpus = []
+    trouble = None
     try:
         count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
-        count, trouble = 0, str(error)
+        count = 0
+        trouble = str(error)
     for index in range(count):
         try:
             gpus.append(_read_gpu(pynvml.nvmlDeviceGetHandleByIndex(index)))
@@ -50,7 +52,8 @@ def _read_cards() -> Driver:
 
 
 def _read_gpu(handle: Any) -> Gpu:
-    name, pci = _query(pynvml.nvmlDeviceGetName, handle), _query(pynvml.nvmlDeviceGetPciInfo, handle)
+    name = _query(pynvml.nvmlDeviceGetName, handle)
+    pci = _query(pynvml.nvmlDeviceGetPciInfo, handle)
     capability = _query(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
     if name and not capability:
         from vendorbox.hardware.cards import known_card
@@ -114,10 +117,8 @@ def gpu_meter(uuid: str) -> Iterator[Callable[[], GpuReading]]:
     def read() -> GpuReading:
         if handle is None:
             return GpuReading(None, None, {})
-        memory, rates = (
-            _query(pynvml.nvmlDeviceGetMemoryInfo, handle),
-            _query(pynvml.nvmlDeviceGetUtilizationRates, handle),
-        )
+        memory = _query(pynvml.nvmlDeviceGetMemoryInfo, handle)
+        rates = _query(pynvml.nvmlDeviceGetUtilizationRates, handle)
         users = _query(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
         by_pid = {user.pid: user.usedGpuMemory for user in users if user.usedGpuMemory}
         return GpuReading(memory.used if memory else None, rates.gpu if rates else None, by_pid)

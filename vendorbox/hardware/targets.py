@@ -45,9 +45,10 @@ def warn_of_glibc(locked: PackageSet) -> None:
     from vendorbox.hardware.judge import Question, judge
 
     machine = this_machine()
-    for build in (each for each in facts.builds() if str(each) == locked.torch):
-        for fault in judge(
-            build, Question(locked.request.python, glibc=machine.glibc, platform=machine.platform)
-        ).faults:
-            message = 'torch %s will not load here: %s. Write glibc = "%s" in targets.%s'
-            log.warning(message, build, fault.text, machine.glibc, locked.key[0])
+    for build in facts.builds():
+        if str(build) == locked.torch:
+            for fault in judge(
+                build, Question(locked.request.python, glibc=machine.glibc, platform=machine.platform)
+            ).faults:
+                message = 'torch %s will not load here: %s. Write glibc = "%s" in targets.%s'
+                log.warning(message, build, fault.text, machine.glibc, locked.key[0])

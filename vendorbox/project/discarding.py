@@ -22,7 +22,9 @@ class Discards:
     """One box's, in one change."""
 
     def __init__(self, project: Project, box: str, undo: Undo) -> None:
-        self._shelf, self._box, self._undo = project.state_entry(StateEntry.DISCARDED), box, undo
+        self._shelf = project.state_entry(StateEntry.DISCARDED)
+        self._box = box
+        self._undo = undo
 
     def take(self, base: Path, names: Sequence[str], described: Sequence[str] = ()) -> None:
         """Moves these files and folders out of `base`. `described` tells what they hold, where names would not."""

@@ -141,7 +141,8 @@ def format_lock(lock: Lock) -> str:
         keys["submodules"] = [vars(submodule) for submodule in pin.submodules]
         blocks.append(_block(f"[boxes.{_value(name) if '.' in name else name}]", keys))
     for each in sorted(lock.sets, key=lambda each: each.key):
-        request, target = each.request, each.request.target
+        request = each.request
+        target = each.request.target
         keys = {"target": target.name, "kind": each.kind, "box": each.box, "python": request.python}
         keys |= {"torch": each.torch, "as-of": each.as_of}
         blocks.append(_block("[[sets]]", keys))
@@ -263,7 +264,8 @@ def _parse_set(table: Table) -> PackageSet:
     )
     python = _matching(table, "python", r"3[.\d]+")
     requires, exclude, constraints, for_builds = (tuple(map(without_credentials, asked.strings(k))) for k in lists)
-    index, against = asked.need("torch-index", str), asked.get("against", str)
+    index = asked.need("torch-index", str)
+    against = asked.get("against", str)
     return PackageSet(
         Request(target, python, index, requires, exclude, constraints, for_builds, against),
         tuple(_parse_package(package) for package in table.tables("packages")),

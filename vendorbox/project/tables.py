@@ -41,10 +41,11 @@ class Table:
 
     def allow(self, known: Collection[str]) -> None:
         """Refuses every other key."""
-        for key in (each for each in self.values if each not in known):
-            raise self.error(
-                key, "is not a known key", nearest(key, [*known], f"the keys here are {', '.join(sorted(known))}")
-            )
+        for key in self.values:
+            if key not in known:
+                raise self.error(
+                    key, "is not a known key", nearest(key, [*known], f"the keys here are {', '.join(sorted(known))}")
+                )
 
     def get(self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)

@@ -38,7 +38,8 @@ class Failure:
 
 class Attempt:
     def __init__(self, job: Job, folder: Path) -> None:
-        self._job, self._folder = job, folder
+        self._job = job
+        self._folder = folder
         self._redactor = Redactor()  # the supervisor has done this already, unless it was killed
         events = [redacted(event, self._redactor) for event in CheckJournal(str(folder / protocol.JOURNAL)).read()]
         self._copy = next((event["copy"] for event in events if "copy" in event), str(job.folder))
@@ -116,7 +117,8 @@ class Attempt:
         return refusal_in([*failure.message.splitlines(), *last_words], self.facts.get("confinement"))
 
     def _sudden_end(self) -> Failure:
-        step, status = self.last_step, self.facts["exit_status"]
+        step = self.last_step
+        status = self.facts["exit_status"]
         if status is None:
             message = f"no result within {self._job.check.timeout:g} s, in step `{step}`"
             return Failure(step, "timeout", message, _without_our_frames(self._tail(protocol.STACKS)))
@@ -137,7 +139,8 @@ class Attempt:
 
 def _without_our_frames(stacks: str) -> str:
     """Below the check's own frames lie those of the server and the supervisor."""
-    kept, is_below = [], False
+    kept = []
+    is_below = False
     for line in stacks.splitlines():
         is_below = line.startswith(" ") and (is_below or line.endswith(" in work"))
         if not is_below and f"vendorbox{os.sep}runtime" not in line and "<frozen" not in line:

@@ -23,7 +23,8 @@ class GpuUsage:
 @contextmanager
 def observing(uuid: str | None, job_folder: Path) -> Iterator[GpuUsage]:
     """What it gives is complete once the block has ended."""
-    usage, is_over = GpuUsage(), threading.Event()
+    usage = GpuUsage()
+    is_over = threading.Event()
     if uuid is None:
         yield usage
         return
@@ -41,7 +42,8 @@ def observing(uuid: str | None, job_folder: Path) -> Iterator[GpuUsage]:
             usage.idle_seconds = None if now.busy is None else time.monotonic() - last_busy
 
     with gpu_meter(uuid) as read:
-        at_first, sampler = read(), threading.Thread(target=sample, daemon=True)
+        at_first = read()
+        sampler = threading.Thread(target=sample, daemon=True)
         sampler.start()
         try:
             yield usage

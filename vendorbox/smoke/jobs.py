@@ -27,7 +27,8 @@ class Job:
     @property
     def steps(self) -> list[str]:
         """All that are reported, those in `skip` included."""
-        check, kind = self.check, self.check.kind
+        check = self.check
+        kind = self.check.kind
         if self.exchange:
             return list(protocol.ESSENTIAL_STEPS[kind])
         is_parallel = isinstance(check, ModelCheck) and check.multi_gpu is not None

@@ -29,9 +29,12 @@ _POLL_SECONDS = 0.01
 class Launcher(ExitStack):
     def __init__(self, python: Path, variables: process.Variables, cwd: Path) -> None:
         super().__init__()
-        self._python, self._variables, self._cwd = str(python), variables, cwd
+        self._python = str(python)
+        self._variables = variables
+        self._cwd = cwd
         self._server: tuple[IO[str], IO[str]] | None = None
-        self._asking, self._stopping = threading.Lock(), threading.Event()
+        self._asking = threading.Lock()
+        self._stopping = threading.Event()
 
     def start_server(self, preload: Sequence[str]) -> None:
         if sys.platform != "linux" or os.environ.get("VENDORBOX_SMOKE_START") == "spawn":

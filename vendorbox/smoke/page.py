@@ -9,7 +9,8 @@ import jinja2
 from vendorbox.smoke.results import Result, count_by_status
 from vendorbox.support.text import format_size, printable
 
-_PLOT_WIDTH, _PLOT_HEIGHT = 260, 70
+_PLOT_WIDTH = 260
+_PLOT_HEIGHT = 70
 
 
 def html_report(results: Sequence[Result], project: str) -> bytes:
@@ -44,7 +45,8 @@ def _place(result: Result) -> str:
 
 def _points(per_step: Sequence[int]) -> str:
     """From the lowest value to the highest, so that a small leak shows beside large weights."""
-    low, span = min(per_step), max(per_step) - min(per_step)
+    low = min(per_step)
+    span = max(per_step) - min(per_step)
     heights = [(value - low) / span if span else 0.5 for value in per_step]
     across = _PLOT_WIDTH / max(1, len(per_step) - 1)
     return " ".join(f"{step * across:.1f},{(1 - height) * _PLOT_HEIGHT:.1f}" for step, height in enumerate(heights))

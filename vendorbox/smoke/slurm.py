@@ -85,16 +85,20 @@ def run_on_slurm(batches: Sequence[SlurmBatch], project: Project) -> list[list[O
 
 class _Submission:
     def __init__(self, batch: SlurmBatch, folder: Path) -> None:
-        self._batch, self._folder, self._partition = batch, folder, batch.partition
+        self._batch = batch
+        self._folder = folder
+        self._partition = batch.partition
         self._name = f"vendorbox-smoke-{folder.parent.name.removeprefix('tmp')}-{folder.name}"
         self._folders = [job.write(folder / str(number)) for number, job in enumerate(batch.jobs)]
-        self._id, self._state = "", ""
+        self._id = ""
+        self._state = ""
         self.ending = None if batch.jobs else _ENDINGS["COMPLETED"]
 
     def submit(self, project: Project) -> None:
         if self.ending:
             return
-        jobs, batch_file = self._batch.jobs, self._folder / "batch.json"
+        jobs = self._batch.jobs
+        batch_file = self._folder / "batch.json"
         described = {"folders": list(map(str, self._folders)), "preload": worth_preloading(jobs)}
         batch_file.write_text(json.dumps({**described, "at_once": jobs[0].settings.jobs or 1}), "utf-8")
         variables = check_variables(self._batch.python, project.root, jobs[0].settings)

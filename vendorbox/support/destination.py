@@ -17,8 +17,9 @@ def claim_folder(given: Path, sources: Iterable[Path], undo: Undo) -> Path:
     folder = Path(os.path.realpath(given.expanduser()))
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{given} is not an empty folder", hint="name a new one")
-    for source in (each for each in sources if folder.is_relative_to(each.resolve())):
-        raise UsageError(f"{given} lies in {source}, which is to be copied", hint="name a folder outside that")
+    for source in sources:
+        if folder.is_relative_to(source.resolve()):
+            raise UsageError(f"{given} lies in {source}, which is to be copied", hint="name a folder outside that")
     undo.make_folder(folder)
     return folder
 
@@ -54,8 +55,9 @@ def filling(folder: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
         yield Path(scratch)
         names = os.listdir(scratch)
-        for name in (each for each in names if os.path.lexists(folder / each)):
-            raise VendorboxError(f"{folder / name} has appeared meanwhile", hint="name a new folder")
+        for name in names:
+            if os.path.lexists(folder / name):
+                raise VendorboxError(f"{folder / name} has appeared meanwhile", hint="name a new folder")
         for name in names:
             Path(scratch, name).rename(folder / name)
 

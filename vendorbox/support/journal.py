@@ -37,7 +37,8 @@ class Journal:
 
     def __init__(self, file: Path, root: Path) -> None:
         """Paths are kept relative to `root`, since a project may be moved or copied before its next command."""
-        self.file, self._root = file, root.resolve()
+        self.file = file
+        self._root = root.resolve()
         self.began = 0  # by the file system's clock
 
     def begin(self) -> None:
@@ -48,7 +49,8 @@ class Journal:
         """The steps of a command that did not finish, each with its place in the file."""
         self.began = self.file.stat().st_mtime_ns
         *lines, _cut_off = self.file.read_bytes().split(b"\n")
-        steps, place = [], 0
+        steps = []
+        place = 0
         try:
             for line in lines:
                 fields = json.loads(line, object_hook=self._decode)

@@ -45,7 +45,9 @@ def _values_without(before: Any, after: Any, edited: Any, depth: int) -> Any:
     if edited in (before, after):
         return before
     if depth == 1:  # `boxes` and `targets` come and go with their entries
-        before, after, edited = before or {}, after or {}, edited or {}
+        before = before or {}
+        after = after or {}
+        edited = edited or {}
     if not all(isinstance(each, dict) for each in (before, after, edited)):
         raise _EditBuildsOnChange
     values = {
@@ -56,15 +58,18 @@ def _values_without(before: Any, after: Any, edited: Any, depth: int) -> Any:
 
 
 def _lines_without(before: bytes, after: bytes, edited: bytes) -> bytes:
-    old, written, lines = before.splitlines(keepends=True), after.splitlines(), edited.splitlines(keepends=True)
+    old = before.splitlines(keepends=True)
+    written = after.splitlines()
+    lines = edited.splitlines(keepends=True)
     place: dict[int, int] = {}  # where a written line is now
     for start, now, count in SequenceMatcher(None, written, edited.splitlines(), autojunk=False).get_matching_blocks():
         place.update((start + offset, now + offset) for offset in range(count))
     restored: dict[int, list[bytes]] = defaultdict(list)
     changes = SequenceMatcher(None, before.splitlines(), written, autojunk=False).get_opcodes()
     for _, old_start, old_end, start, end in (each for each in changes if each[0] != "equal"):
-        for number in (each for each in range(start, end) if each in place):
-            lines[place[number]] = b""
+        for number in range(start, end):
+            if number in place:
+                lines[place[number]] = b""
         above = next((place[number] for number in reversed(range(start)) if number in place), -1)
         restored[above] += old[old_start:old_end]
     result = restored[-1] + [each for number, line in enumerate(lines) for each in (line, *restored[number]) if each]

@@ -173,7 +173,9 @@ class Undo:
         ]
         if not writes:
             return True
-        path, before, after = writes[0].path, writes[0].before, writes[-1].after
+        path = writes[0].path
+        before = writes[0].before
+        after = writes[-1].after
         found = bytes_of(path)
         if found is None or found in (after, *(each.before for each in writes)):
             return True

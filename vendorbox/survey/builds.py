@@ -22,8 +22,9 @@ class SuggestedBuilds(NamedTuple):
 def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Module]) -> SuggestedBuilds:
     texts = {module.path: module.source.text for module in modules}
     declared: dict[str, list[str | None]] = {}
-    for each in (each for each in extensions if not each.is_built_at_import):
-        declared.setdefault(each.place.rpartition(":")[0], []).append(each.name)
+    for each in extensions:
+        if not each.is_built_at_import:
+            declared.setdefault(each.place.rpartition(":")[0], []).append(each.name)
     for path in (each for each, text in texts.items() if each.endswith("setup.py") and "cythonize(" in text):
         declared.setdefault(path, [None])
     builds = SuggestedBuilds([], [])

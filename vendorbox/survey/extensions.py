@@ -31,7 +31,8 @@ def _extensions_in(module: Module, repo: RepoFiles) -> Iterator[DeclaredExtensio
     for found in _EXTENSION.finditer(source.code):
         arguments, end = arguments_at(source, found.end() - 1)
         named = [each for each in arguments if each.keyword == "name"] or arguments[:1]
-        is_at_import, text = "load" in found[0], source.text[found.start() : end]
+        is_at_import = "load" in found[0]
+        text = source.text[found.start() : end]
         if len(arguments) > 1 and not source.line_at(found.start()).lstrip().startswith("def "):
             name = source.text[named[0].start + 1 : named[0].end - 1] if named[0].code.startswith('"') else None
             beside = [

@@ -29,18 +29,19 @@ _LICENCES = {
 
 def find_licence(repo: RepoFiles) -> str | None:
     at_top = [name for name in repo.shallow if "/" not in name or ".dist-info/" in name]
-    for name in (
-        each for each in at_top if re.match(r"(.*/)?(un)?(licen[cs]e|copying)", each, re.I) and not each.endswith(".py")
-    ):
-        return _named_in(repo.read(name)) or f"custom: see {name}"
-    for name in (each for each in at_top if each.endswith(("METADATA", "PKG-INFO"))):
-        message = email.message_from_string(repo.read(name))
-        said = str(message["License-Expression"] or message["License"] or "UNKNOWN").strip()
-        if said != "UNKNOWN":
-            return _named_in(said) or said.partition("\n")[0][:60]
-    for name in (each for each in at_top if each.lower().startswith("readme")):
-        if section := re.search(r"(?is)\n#*\s*licen[cs]e\s*\n(.{1,600})", repo.read(name)):
-            return _named_in(section[1].strip()) or f"see {name}"
+    for name in at_top:
+        if re.match(r"(.*/)?(un)?(licen[cs]e|copying)", name, re.I) and not name.endswith(".py"):
+            return _named_in(repo.read(name)) or f"custom: see {name}"
+    for name in at_top:
+        if name.endswith(("METADATA", "PKG-INFO")):
+            message = email.message_from_string(repo.read(name))
+            said = str(message["License-Expression"] or message["License"] or "UNKNOWN").strip()
+            if said != "UNKNOWN":
+                return _named_in(said) or said.partition("\n")[0][:60]
+    for name in at_top:
+        if name.lower().startswith("readme"):
+            if section := re.search(r"(?is)\n#*\s*licen[cs]e\s*\n(.{1,600})", repo.read(name)):
+                return _named_in(section[1].strip()) or f"see {name}"
     return None
 
 

@@ -18,10 +18,8 @@ class FoundModel(NamedTuple):
 
 def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[FoundModel]:
     """Those that are made of the repo's other modules, and are no part of one, come first."""
-    known, classes = (
-        {"Module", "Sequential", "LightningModule", "ScriptModule"},
-        [each for module in modules for each in module.classes],
-    )
+    known = {"Module", "Sequential", "LightningModule", "ScriptModule"}
+    classes = [each for module in modules for each in module.classes]
     while more := {each.name for each in classes if known.intersection(each.bases)} - known:
         known |= more
     holders = [module for module in modules if any(known.intersection(each.bases) for each in module.classes)]
@@ -29,22 +27,23 @@ def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[FoundMo
     ranked: list[tuple[object, int, Module, str | None, str]] = []
     for module in holders:
         name = _module_name(module.path, roots)
-        for each in module.classes if name else ():
-            if known.intersection(each.bases):
-                is_part = mentions[each.name] > 1 or module.source.code.count(f"{each.name}(") > 1
-                looks_minor = re.search(
-                    r"Loss|Entropy|(Block|Layer|Norm\w*|Head|Attention|Conv\w*|Bottleneck)$|:_|(loss|layer|util)[^:]*:",
-                    f"{module.path}:{each.name}",
-                )
-                ranked.append(
-                    (
-                        (module.is_script, bool(looks_minor), is_part, module.path.count("/")),
-                        len(ranked),
-                        module,
-                        name,
-                        each.name,
+        if name:
+            for each in module.classes:
+                if known.intersection(each.bases):
+                    is_part = mentions[each.name] > 1 or module.source.code.count(f"{each.name}(") > 1
+                    looks_minor = re.search(
+                        r"Loss|Entropy|(Block|Layer|Norm\w*|Head|Attention|Conv\w*|Bottleneck)$|:_|(loss|layer|util)[^:]*:",
+                        f"{module.path}:{each.name}",
                     )
-                )
+                    ranked.append(
+                        (
+                            (module.is_script, bool(looks_minor), is_part, module.path.count("/")),
+                            len(ranked),
+                            module,
+                            name,
+                            each.name,
+                        )
+                    )
     return [
         FoundModel(f"{name}:{cls}", _required(module, cls)) for *_, module, name, cls in sorted(ranked)[:_MODELS_LISTED]
     ]

@@ -51,15 +51,16 @@ class Module:
     def search_paths(self) -> Iterator[tuple[list[str], int | None]]:
         """For each edit of `sys.path`: its strings, and how many folders above the file's own it starts, if it does."""
         source = self.source
-        for found in _SEARCH_PATH.finditer(source.code) if "sys" in source.words else ():
-            arguments, _ = arguments_at(source, found.end() - found[0].endswith("("))
-            for argument in arguments[-1:]:
-                text = self._with_variables(source.text[argument.start : argument.end], argument.start)
-                ups = text.count("dirname(") + len(re.findall(r"\.parent\b", text)) - 1
-                ups += sum(int(number) + 1 for number in re.findall(r"\.parents\[(\d)\]", text))
-                if ups < 0:  # joined to the file itself, so the first `..` only reaches its folder
-                    text = re.sub(r"""(__file__\W*,\s*['"])\.\./?""", r"\1./", text)
-                yield re.findall(r"""['"]([^'"]*)['"]""", text), max(ups, 0) if "__file__" in text else None
+        if "sys" in source.words:
+            for found in _SEARCH_PATH.finditer(source.code):
+                arguments, _ = arguments_at(source, found.end() - found[0].endswith("("))
+                for argument in arguments[-1:]:
+                    text = self._with_variables(source.text[argument.start : argument.end], argument.start)
+                    ups = text.count("dirname(") + len(re.findall(r"\.parent\b", text)) - 1
+                    ups += sum(int(number) + 1 for number in re.findall(r"\.parents\[(\d)\]", text))
+                    if ups < 0:  # joined to the file itself, so the first `..` only reaches its folder
+                        text = re.sub(r"""(__file__\W*,\s*['"])\.\./?""", r"\1./", text)
+                    yield re.findall(r"""['"]([^'"]*)['"]""", text), max(ups, 0) if "__file__" in text else None
 
     def _with_variables(self, text: str, position: int, depth: int = 3) -> str:
         def value(name: re.Match[str]) -> str:
@@ -70,9 +71,10 @@ class Module:
 
     def checked_torch(self) -> str | None:
         """A version that the code asserts."""
-        for found in _CHECKED_VERSION.finditer(self.source.text) if "__version__" in self.source.words else ():
-            if self.source.line_at(found.start()).lstrip().startswith("assert"):
-                return (">=" if found[1] == ">=" else "==") + found[2].rstrip(".")
+        if "__version__" in self.source.words:
+            for found in _CHECKED_VERSION.finditer(self.source.text):
+                if self.source.line_at(found.start()).lstrip().startswith("assert"):
+                    return (">=" if found[1] == ">=" else "==") + found[2].rstrip(".")
         return None
 
 
@@ -90,9 +92,11 @@ def read_module(repo: RepoFiles, path: str) -> Module | None:
 
 
 def _uses(source: SourceText) -> Iterator[ImportUse]:
-    line, counted = 1, 0
+    line = 1
+    counted = 0
     for statement in source.imports:
-        line, counted = line + source.text.count("\n", counted, statement.start), statement.start
+        line = line + source.text.count("\n", counted, statement.start)
+        counted = statement.start
         is_optional = statement.start > 0 and source.code[statement.start - 1] != "\n"
         for name, _ in statement.names:
             yield ImportUse(f"{statement.module}.{name}" if statement.module else name, line, is_optional)

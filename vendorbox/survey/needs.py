@@ -36,7 +36,8 @@ class Dependency:
             return said
         requirement = Requirement(next((name for name in present if name in self.providers), self.providers[0]))
         if said and said.name == requirement.name:
-            requirement.extras, requirement.marker = said.extras, said.marker
+            requirement.extras = said.extras
+            requirement.marker = said.marker
             requirement.specifier = SpecifierSet(
                 ",".join(str(each) for each in said.specifier if each.operator == ">=")
             )

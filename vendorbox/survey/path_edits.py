@@ -34,7 +34,8 @@ class HandWiring:
     """`boxes` are their folders. `known_as` is where the lab's code looks for one, if it has been moved since."""
 
     def __init__(self, root: Path, boxes: Mapping[str, Path], known_as: Mapping[str, str]) -> None:
-        self._root, self._boxes = root, boxes
+        self._root = root
+        self._boxes = boxes
         self._folders = {name: Path(known_as.get(name) or os.path.relpath(at, root)) for name, at in boxes.items()}
         self.roots: dict[str, list[str]] = defaultdict(list)  # those that the lab puts on the path, by box
         self._edits: list[WiringLine] = []
@@ -156,11 +157,12 @@ class _Script:
         """Those outside the blocks of `vendorbox.use`."""
         blocks = [node for node in self._nodes if isinstance(node, ast.With) and "use(" in ast.unparse(node.items[0])]
         done = {inner for block in blocks for inner in ast.walk(block)}
-        for node in (each for each in self._nodes if each not in done):
-            if isinstance(node, ast.Import):
-                yield from ((node, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                yield from ((node, f"{node.module}.{alias.name}") for alias in node.names)
+        for node in self._nodes:
+            if node not in done:
+                if isinstance(node, ast.Import):
+                    yield from ((node, alias.name) for alias in node.names)
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    yield from ((node, f"{node.module}.{alias.name}") for alias in node.names)
 
     def spellings(self, node: ast.expr, depth: int = 4) -> list[str]:
         """The paths that an expression may come to: its strings in order, with `*` for what cannot be told."""

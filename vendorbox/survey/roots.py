@@ -16,7 +16,8 @@ class ImportLayout:
         self.holders: dict[str, set[str]] = defaultdict(set)  # and the reverse
         self.packages = {folder_of(path) for path in repo.python if path.endswith("__init__.py")}
         for path in repo.python:
-            folder, name = folder_of(path), path.rpartition("/")[2].removesuffix(".py")
+            folder = folder_of(path)
+            name = path.rpartition("/")[2].removesuffix(".py")
             while name not in self.names_in[folder]:
                 self.names_in[folder].add(name)
                 self.holders[name].add(folder)
@@ -73,22 +74,23 @@ def _where_imports_resolve(
 ) -> Iterator[str]:
     """A folder for each import that is not found from the roots so far, and yet is the repo's own."""
     resolved = {name for root in roots for name in layout.names_in.get(root, ())}
-    for module in (each for each in modules if not is_beside_the_library(each.path) or each.path.count("/") == 1):
-        above = [module.path[:end] for end in range(len(module.path), 0, -1) if module.path[end - 1 : end] == "/"]
-        for top in {use.module.partition(".")[0] for use in module.uses if not use.is_optional} - resolved:
-            holders = layout.holders.get(top)
-            is_a_library = names.providers_of(top) or names.declared_provider(top, declared) if holders else True
-            if not holders or names.is_standard(top) or (is_a_library and top not in GENERIC_NAMES):
-                continue
-            nearest = next((each[:-1] for each in above if each[:-1] in holders), None)
-            elsewhere = (
-                [each for each in holders if each not in layout.packages]
-                if nearest is None and len(holders) < 9
-                else []
-            )
-            folder = nearest or min(elsewhere, key=lambda each: (each.count("/"), each), default=None)
-            if folder and not (nearest and is_beside_the_library(f"{folder}/x")):
-                yield folder
+    for module in modules:
+        if not is_beside_the_library(module.path) or module.path.count("/") == 1:
+            above = [module.path[:end] for end in range(len(module.path), 0, -1) if module.path[end - 1 : end] == "/"]
+            for top in {use.module.partition(".")[0] for use in module.uses if not use.is_optional} - resolved:
+                holders = layout.holders.get(top)
+                is_a_library = names.providers_of(top) or names.declared_provider(top, declared) if holders else True
+                if not holders or names.is_standard(top) or (is_a_library and top not in GENERIC_NAMES):
+                    continue
+                nearest = next((each[:-1] for each in above if each[:-1] in holders), None)
+                elsewhere = (
+                    [each for each in holders if each not in layout.packages]
+                    if nearest is None and len(holders) < 9
+                    else []
+                )
+                folder = nearest or min(elsewhere, key=lambda each: (each.count("/"), each), default=None)
+                if folder and not (nearest and is_beside_the_library(f"{folder}/x")):
+                    yield folder
 
 
 def _has_only_a_wrapper(layout: ImportLayout, modules: Sequence[Module]) -> bool:

@@ -74,10 +74,12 @@ class Survey:
 def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     """`roots` are found if none are given."""
     repo = list_repo_files(folder)
-    stated, layout = read_declared(repo), ImportLayout(repo)
+    stated = read_declared(repo)
+    layout = ImportLayout(repo)
     modules = [module for path in repo.python if (module := read_module(repo, path))]
     roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
-    era, extensions = find_era(repo, stated, modules), find_extensions(repo, modules)
+    era = find_era(repo, stated, modules)
+    extensions = find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
     return Survey(
         roots,
@@ -98,8 +100,9 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
 def _cures_needed(modules: Sequence[Module], own: Collection[str]) -> dict[str, list[str]]:
     places: dict[str, list[str]] = defaultdict(list)
     for module in modules:
-        for cure, lines in module.cures() if not module.path.endswith("setup.py") else ():
-            places[cure] += [f"{module.path}:{line}" for line in lines]
+        if not module.path.endswith("setup.py"):
+            for cure, lines in module.cures():
+                places[cure] += [f"{module.path}:{line}" for line in lines]
     # A repo may carry its own copy of what a cure stands in for.
     return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}
 

@@ -54,10 +54,8 @@ def compile_requirements(
 ) -> dict[str, ResolvedPackage]:
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
         scratch = Path(folder)
-        inputs, output = (
-            {scratch / "requirements.in": "".join(f"{line}\n" for line in requirements)},
-            scratch / "pylock.toml",
-        )
+        inputs = {scratch / "requirements.in": "".join(f"{line}\n" for line in requirements)}
+        output = scratch / "pylock.toml"
         if source:
             inputs[scratch / "pyproject.toml"] = source.as_pyproject()
         for path, text in inputs.items():
@@ -69,14 +67,16 @@ def compile_requirements(
         uv.run([*arguments, *uv.list_options(scratch, lists or {})], cwd=cwd, doing=doing, offline=offline, env=env)
         entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
         resolved = {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries}
-    for name in source.packages if source else ():
-        if source and name in resolved:
-            resolved[name] = replace(resolved[name], package=replace(resolved[name].package, index=source.role))
+    if source:
+        for name in source.packages:
+            if source and name in resolved:
+                resolved[name] = replace(resolved[name], package=replace(resolved[name].package, index=source.role))
     return resolved
 
 
 def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackage:
-    name, version = entry["name"], entry.get("version")
+    name = entry["name"]
+    version = entry.get("version")
     if "directory" in entry:
         raise VendorboxError(
             f"the package {name} comes from a folder, which no lock can pin",
@@ -85,7 +85,8 @@ def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackag
     if vcs := entry.get("vcs"):
         url = f"git+{without_credentials(vcs['url'])}@{vcs['commit-id']}{_subdirectory(vcs)}"
         return ResolvedPackage(Package(name, version, index=None, url=url), {})
-    files, addresses = [], {}
+    files = []
+    addresses = {}
     for file in [*entry.get("wheels", ()), *(entry[key] for key in ("sdist", "archive") if key in entry)]:
         address = file.get("url") or (base / file["path"]).resolve().as_uri()
         file_name = file.get("name") or unquote(urlsplit(address).path.rpartition("/")[2])

@@ -27,7 +27,8 @@ class TorchSearch:
     def __init__(self, resolver: Resolver, locked: PackageSet | None, *, is_current: bool, dated: bool = False) -> None:
         """With `dated`, the other packages are those of that torch's time."""
         self._dated = dated
-        self._resolver, self._request = resolver, resolver.request
+        self._resolver = resolver
+        self._request = resolver.request
         self.target = self._request.target
         self._requirements = [
             each for each in resolver.requirements if each.applies_to(self._request) and each.package in TORCHS_OWN
@@ -43,9 +44,10 @@ class TorchSearch:
         self._candidates = self._solve() if self.uses_solver else []
         self._found: dict[Version, tuple[PackageSet, Verdict | None]] = {}
         self._current = locked if is_current else None
-        for candidate in self._candidates if self._current else ():
-            if self._current and self._is_kept(candidate):
-                self._found[_version(candidate)] = self._current, None
+        if self._current:
+            for candidate in self._candidates:
+                if self._current and self._is_kept(candidate):
+                    self._found[_version(candidate)] = self._current, None
 
     def roles(self) -> set[str]:
         return {indexes.PYPI, *map(self._role, self._candidates[:1])}
@@ -81,8 +83,9 @@ class TorchSearch:
         if not self.uses_solver:
             return self._package_set(self._resolver.resolve(), None)
         found, verdict = self._found[version or self._first_that_works()]
-        for text in [*cautions(self._question), *(each.text for each in verdict.warnings)] if verdict else ():
-            log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)
+        if verdict:
+            for text in [*cautions(self._question), *(each.text for each in verdict.warnings)]:
+                log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)
         return found
 
     def _first_that_works(self) -> Version:
@@ -91,7 +94,8 @@ class TorchSearch:
                 return version
         if not self._extras:
             raise self._failure()
-        self._extras, self._conflict = [], None
+        self._extras = []
+        self._conflict = None
         self._candidates = self._solve()
         version = self._first_that_works()
         log.warning(
@@ -145,7 +149,8 @@ class TorchSearch:
         return indexes.PYPI if self._question.pypi_only or is_native else indexes.role_of(candidate.build.variant)
 
     def _bounds(self, candidate: Verdict) -> list[SourcedRequirement]:
-        build, release = candidate.build, candidate.build.release
+        build = candidate.build
+        release = candidate.build.release
         if release.assumed:
             older = max(known for known in facts.releases() if known < release.version)
             lines = [f"torch>{older}", *(f"torch!={known}" for known in facts.releases() if known > older)]

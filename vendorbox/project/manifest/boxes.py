@@ -209,10 +209,12 @@ def _isolation(table: Table) -> Isolation | None:
     if kind not in ("none", "process"):
         raise table.error("isolation", f"is not a known kind: {kind!r}", 'write "process" or "none"')
     if kind == "none":
-        for key in (each for each in _ISOLATION_KEYS if each in table):
-            raise table.error(key, "applies only to a box in a process of its own", 'add isolation = "process"')
+        for key in _ISOLATION_KEYS:
+            if key in table:
+                raise table.error(key, "applies only to a box in a process of its own", 'add isolation = "process"')
         return None
-    python, device = table.get("python", str), table.get("device", str)
+    python = table.get("python", str)
+    device = table.get("device", str)
     if python is not None and (flaw := flaw_in("python", python)):
         raise table.error("python", *flaw)
     if device not in (None, "cpu"):

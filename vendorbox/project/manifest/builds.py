@@ -64,7 +64,9 @@ def parse_build(table: Table) -> Build | None:
     ]
     if not all(isinstance(each, dict) for each in entries):
         raise table.error("build", f"must hold paths or tables, not {given!r}", 'write build = "setup.py"')
-    setups, listed, at_import = [], [], False
+    setups = []
+    listed = []
+    at_import = False
     for entry in replace(table, values={"build": entries}).tables("build"):
         if "module" in entry or "sources" in entry:
             listed.append(_listed(entry))
@@ -78,19 +80,22 @@ def parse_build(table: Table) -> Build | None:
 
 def _setup(table: Table) -> SetupScript:
     table.allow(["setup", "args", "env", "skip", "module", "at-import"])
-    script, variables = path_inside(table, "setup", table.need("setup", str), "the box"), table.table("env")
+    script = path_inside(table, "setup", table.need("setup", str), "the box")
+    variables = table.table("env")
     if not script.endswith(".py"):
         hint = 'for a Makefile or a shell script, list the sources: { module = "ops._C", sources = ["csrc/*.cu"] }'
         raise table.error("setup", f"is not a Python script: {script!r}", hint)
-    for name in (each for each in variables.values if not each.isidentifier()):
-        raise variables.error(name, "is not a variable's name", 'write env = { NAME = "value" }')
+    for name in variables.values:
+        if not name.isidentifier():
+            raise variables.error(name, "is not a variable's name", 'write env = { NAME = "value" }')
     env = {name: variables.need(name, str) for name in variables.values}
     return SetupScript(script, table.strings("args"), env, table.strings("skip"))
 
 
 def _listed(table: Table) -> ListedExtension:
     table.allow(["module", "sources", "include", "flags", "libraries", "cuda"])
-    module, cuda = table.need("module", str), table.table("cuda")
+    module = table.need("module", str)
+    cuda = table.table("cuda")
     cuda.allow(["sources", "flags"])
     if not all(part.isidentifier() and part.isascii() for part in module.split(".")):
         raise table.error("module", f"is not a module's name: {module!r}", 'give it as it is imported: "ops._C"')

@@ -136,7 +136,8 @@ def _copied(table: Table) -> tuple[str, ...]:
 
 
 def _parse_model(table: Table, common: dict[str, Any]) -> ModelCheck:
-    loss, multi_gpu = table.get("loss", str), table.values.get("multi_gpu")
+    loss = table.get("loss", str)
+    multi_gpu = table.values.get("multi_gpu")
     if loss is not None and ":" not in loss and "target" not in table:
         raise table.error("loss", "needs a target", 'add target = { shape = [2], dtype = "int64", high = 10 }')
     if loss is None and "target" in table:

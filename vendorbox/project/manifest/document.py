@@ -109,7 +109,8 @@ def _torch_index(project: Table) -> str | None:
 def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> dict[str, BoxSpec]:
     if len(tables.values) > limits.BOXES:
         raise tables.error("", f"has more than {limits.BOXES} boxes, which is the limit", "split the project")
-    specs, taken = {}, dict[str, str]()
+    specs = {}
+    taken = dict[str, str]()
     for name in tables.values:
         if not boxes.is_valid_name(name):
             raise tables.error(name, "is not a valid name", boxes.NAME_RULE)
@@ -128,9 +129,10 @@ def _boxes(tables: Table, root: Path, recipe_named: Callable[[str], Recipe]) -> 
             needed_by(name, needs)
         except VendorboxError as error:
             raise ManifestError(f"{MANIFEST}: {error.message}", hint=error.hint) from None
-        for other in (each for each in specs[name].needs if specs[each].isolation):
-            hint = f"isolate `{name}` in its place, or call one from the other in your own code"
-            raise tables.table(name).error("needs", f"names `{other}`, which runs in a process of its own", hint)
+        for other in specs[name].needs:
+            if specs[other].isolation:
+                hint = f"isolate `{name}` in its place, or call one from the other in your own code"
+                raise tables.table(name).error("needs", f"names `{other}`, which runs in a process of its own", hint)
     return specs
 
 

@@ -157,7 +157,8 @@ def _sections(text: str) -> list[tuple[list[str], list[str]]]:
     for line in io.StringIO(text):
         # In the middle of a list or a string, the section so far does not parse.
         if line.lstrip().startswith("[") and _parse("".join(sections[-1][1])) is not None:
-            keys, table = [], _parse(line)
+            keys = []
+            table = _parse(line)
             while isinstance(table, dict) and table:
                 ((key, table),) = table.items()
                 keys.append(key)

@@ -68,7 +68,8 @@ def parse_data(data: Table) -> dict[str, SyntheticCall]:
 
 
 def _parse_call(table: Table, helpers: Sequence[Callable[..., object]]) -> SyntheticCall:
-    by_name, name = {helper.__name__: helper for helper in helpers}, table.need("make", str)
+    by_name = {helper.__name__: helper for helper in helpers}
+    name = table.need("make", str)
     if name not in by_name:
         raise table.error("make", f"cannot be {name!r}", nearest(name, list(by_name), f"use {', '.join(by_name)}"))
     options = replace(table, values={key: value for key, value in table.values.items() if key != "make"})
@@ -88,14 +89,16 @@ def _parse_call(table: Table, helpers: Sequence[Callable[..., object]]) -> Synth
 
 def _parse_tensor(table: Table) -> dict[str, Any]:
     table.allow(_TENSOR_KEYS)
-    shape, dtype = table.need("shape", list), table.get("dtype", str) or "float32"
+    shape = table.need("shape", list)
+    dtype = table.get("dtype", str) or "float32"
     if not all(type(size) is int and size >= 0 for size in shape):
         raise table.error("shape", f"must be a list of sizes, not {shape!r}", "write shape = [2, 3, 32, 32]")
     if dtype not in _DTYPES:
         hint = nearest(dtype, list(_DTYPES), f"use one of {', '.join(_DTYPES)}")
         raise table.error("dtype", f"is not a tensor type: {dtype!r}", hint)
     bound = float if dtype in _FLOATS else int
-    low, high = table.get("low", bound), table.get("high", bound)
+    low = table.get("low", bound)
+    high = table.get("high", bound)
     span = 1 if bound is float else 2
     if low is None:
         low = 0 if high is None or high > 0 else high - span

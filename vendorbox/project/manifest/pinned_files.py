@@ -28,7 +28,8 @@ class PinnedFile:
 
 
 def parse_files(box: Table) -> tuple[PinnedFile, ...]:
-    tables, files = box.table("files"), list[PinnedFile]()
+    tables = box.table("files")
+    files = list[PinnedFile]()
     for name in tables.values:
         table = tables.table(name)
         table.allow(["url", "sha256", "to"])

@@ -37,7 +37,8 @@ def read_pyproject(root: Path) -> Pyproject | None:
     if not (root / PYPROJECT).is_file():
         return None
     document = Table(parse_toml(read_text(root / PYPROJECT), PYPROJECT), PYPROJECT)
-    project, tool = document.table("project"), document.table("tool")
+    project = document.table("project")
+    tool = document.table("tool")
     uv = tool.table("uv")
     if uv.get("override-dependencies", list):  # uv would apply them, and the lock could not say so
         raise uv.error("override-dependencies", "is not supported", "use `exclude` or `constraints` instead")

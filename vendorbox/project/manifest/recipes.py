@@ -96,8 +96,9 @@ def find_recipe(name: str, root: Path | None) -> Recipe:
     if name in folders:
         return read_recipe(folders[name])
     recipes = all_recipes(root)
-    for recipe in (each for each in recipes if each.answers_to(name)):
-        return recipe
+    for recipe in recipes:
+        if recipe.answers_to(name):
+            return recipe
     known = [label for recipe in recipes for label in (recipe.name, *recipe.aliases)]
     otherwise = f"`vendorbox recipes` lists them; for a release on PyPI write pypi:{name}"
     raise UsageError(f"there is no recipe `{name}`", hint=nearest(name, known, otherwise))

@@ -43,8 +43,10 @@ def system_word(table: Table, key: str) -> str | None:
 
 def _parse_target(name: str, table: Table) -> Target:
     table.allow(["platform", "glibc", "macos", "gpus", "driver", "python", "torch", "slurm"])
-    platform, gpus = system_word(table, "platform") or PLATFORMS[0], table.strings("gpus")
-    is_linux, is_mac = "linux" in platform, "macos" in platform
+    platform = system_word(table, "platform") or PLATFORMS[0]
+    gpus = table.strings("gpus")
+    is_linux = "linux" in platform
+    is_mac = "macos" in platform
     for key, applies in (("glibc", is_linux), ("macos", is_mac), ("gpus", not (is_mac and gpus))):
         if key in table and not applies:
             raise table.error(key, f"does not apply to {platform}", f"remove {key}")

@@ -65,7 +65,8 @@ def _add(name: str, specifier: SpecifierSet, found: Declarations, url: str | Non
         requirement = Requirement(name)
     except InvalidRequirement:
         return False
-    requirement.specifier, requirement.url = specifier, url
+    requirement.specifier = specifier
+    requirement.url = url
     found.add(requirement)
     return True
 
@@ -73,10 +74,8 @@ def _add(name: str, specifier: SpecifierSet, found: Declarations, url: str | Non
 def _read_address(url: str, found: Declarations) -> bool:
     if conda := _CONDA_FILE.search(url):
         return read_conda_line("=".join(conda.groups()), found)
-    egg, archive = (
-        re.search(r"[#&]egg=([A-Za-z][\w.-]*?)(?:-\d[\w.]*)?(?:[&\[=]|$)", url),
-        _ARCHIVE.match(_file_in(url)),
-    )
+    egg = re.search(r"[#&]egg=([A-Za-z][\w.-]*?)(?:-\d[\w.]*)?(?:[&\[=]|$)", url)
+    archive = _ARCHIVE.match(_file_in(url))
     if archive and names.distribution_meant_by(archive[1]) in names.TORCH_FAMILY:
         found.state_cuda_tag(unquote(url))
         if python := re.search(r"-cp(\d)(\d+)-", url):

@@ -21,7 +21,8 @@ class ListReader:
         self._seen: set[str] = set()
 
     def include(self, written: str) -> None:
-        found, asker = self._found, self._found.file
+        found = self._found
+        asker = self._found.file
         candidates = (join_within_repo(folder, written) for folder in (folder_of(asker), "."))
         name = next((each for each in candidates if each and found.repo.holds(each)), None)
         if name is None or len(self._seen) > _MOST_INCLUDES:
@@ -33,7 +34,8 @@ class ListReader:
     def read(self, name: str) -> None:
         if name not in self._seen:
             self._seen.add(name)
-            self._found.file, text = name, self._found.repo.read(name)
+            self._found.file = name
+            text = self._found.repo.read(name)
             if re.search(r"(?m)^dependencies\s*:", text):
                 self._read_environment(text)
             elif not name.endswith((".yml", ".yaml")):
@@ -77,9 +79,10 @@ class ListReader:
             if isinstance(entry, str) and not read_conda_line(entry, self._found):
                 self._read_line(entry, is_conda=False)
             for_pip = entry.get("pip") if isinstance(entry, dict) else None
-            for line in for_pip if isinstance(for_pip, list) else ():
-                if isinstance(line, str):
-                    self.read_requirements(re.sub(r"^-r +file:", "-r ", line))
+            if isinstance(for_pip, list):
+                for line in for_pip:
+                    if isinstance(line, str):
+                        self.read_requirements(re.sub(r"^-r +file:", "-r ", line))
 
     def _dependencies(self, text: str) -> list[object]:
         import yaml

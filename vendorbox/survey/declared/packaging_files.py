@@ -47,7 +47,8 @@ def _read_or_include(line: str, found: Declarations, lists: ListReader) -> None:
 
 
 def _read_optional(lines: list[str], found: Declarations, lists: ListReader) -> None:
-    before, found.is_optional = found.is_optional, True
+    before = found.is_optional
+    found.is_optional = True
     for line in lines:
         _read_or_include(line, found, lists)
     found.is_optional = before
@@ -64,8 +65,9 @@ class _SetupArguments:
                 self._sources.setdefault(name, []).append(value)
 
     def of(self, name: str, seen: frozenset[str] = frozenset()) -> Iterator[str]:
-        for value in self._sources.get(name, ()) if name not in seen else ():
-            yield from self._strings(value, seen | {name})
+        if name not in seen:
+            for value in self._sources.get(name, ()):
+                yield from self._strings(value, seen | {name})
 
     def _strings(self, node: ast.AST, seen: frozenset[str]) -> Iterator[str]:
         self._steps += 1
@@ -140,7 +142,8 @@ def read_toml(text: str, found: Declarations, lists: ListReader) -> None:
     """PEP 621's tables, Poetry's, and a Pipfile's."""
     try:
         document = tomllib.loads(text)
-        project, tool = document.get("project", {}), document.get("tool", {})
+        project = document.get("project", {})
+        tool = document.get("tool", {})
         lists.read_requirements("\n".join(project.get("dependencies", ())))
         files = tool.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", [])
         for name in [files] if isinstance(files, str) else files:

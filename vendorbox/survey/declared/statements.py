@@ -92,7 +92,8 @@ def loose_specifier(text: str) -> SpecifierSet:
 
 def _clause(operator: str, version: str) -> str:
     if version.endswith("+"):
-        operator, version = ">=", version[:-1]
+        operator = ">="
+        version = version[:-1]
     operator = {"": "==", "=": "==", "=>": ">=", "=<": "<="}.get(operator, operator)
     version = re.sub(r"\.?[*xX]$", ".*", version.rstrip("."))
     return operator + (version if operator in ("==", "!=") else re.sub(r"\.\*$|\+.*", "", version))
