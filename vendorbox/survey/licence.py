@@ -39,9 +39,10 @@ def find_licence(repo: RepoFiles) -> str | None:
             if said != "UNKNOWN":
                 return _named_in(said) or said.partition("\n")[0][:60]
     for name in at_top:
-        if name.lower().startswith("readme"):
-            if section := re.search(r"(?is)\n#*\s*licen[cs]e\s*\n(.{1,600})", repo.read(name)):
-                return _named_in(section[1].strip()) or f"see {name}"
+        if not name.lower().startswith("readme"):
+            continue
+        if section := re.search(r"(?is)\n#*\s*licen[cs]e\s*\n(.{1,600})", repo.read(name)):
+            return _named_in(section[1].strip()) or f"see {name}"
     return None
 
 

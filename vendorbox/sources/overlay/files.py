@@ -141,8 +141,11 @@ class OverlayFiles:
         for folder in folders:
             inside = (f"{folder}/{name}" for name in edits.files_in(str(self._folder / folder)))
             if theirs := [name for name in inside if name not in self._placed and name not in self._on_the_way]:
-                message = f"{self._folder / folder} is no longer a folder in the box, and holds work of yours: {first_few(theirs)}"
-                raise VendorboxError(message, hint="move that elsewhere")
+                raise VendorboxError(
+                    f"{self._folder / folder} is no longer a folder in the box, "
+                    f"and holds work of yours: {first_few(theirs)}",
+                    hint="move that elsewhere",
+                )
 
     def _ours(self, name: str) -> list[str]:
         return [*self._on_the_way.get(name, ()), *([self._placed[name]["sha256"]] if name in self._placed else ())]
