@@ -73,7 +73,7 @@ class BoxBuild:
             toolchain, self._no_nvcc = Toolchain(), error
         cache = store.Store(str(cache_folder()))
         key = self._key(toolchain)
-        with cache.turn(key), cache.scratch() as out:
+        with cache.locked(key), cache.scratch() as out:
             if entry := cache.find(key):
                 answer, out = store.about(entry)["answer"], entry
                 log.info("Taking the build of %s from the cache", self._box.name)

@@ -9,7 +9,7 @@ from typing import Mapping
 
 from vendorbox.runtime.privacy import secret_values
 
-_SHORTEST_STUMP = 3  # characters
+_SHORTEST_FRAGMENT = 3  # characters
 _PIECE = 1 << 20
 
 
@@ -35,10 +35,10 @@ class Redactor:
         return self._pattern.sub(lambda found: f"[{self._names[found.group()]}]", text)
 
     def excerpt(self, text: str, *, cut_start: bool, cut_end: bool) -> str:
-        """A cut may have gone through a secret, and left a stump of it."""
+        """A cut may have gone through a secret, and left a fragment of it."""
         text = self.text(text)
         for secret, name in self._names.items():
-            lengths = range(len(secret) - 1, _SHORTEST_STUMP - 1, -1)
+            lengths = range(len(secret) - 1, _SHORTEST_FRAGMENT - 1, -1)
             first = next((length for length in lengths if cut_start and text.startswith(secret[-length:])), 0)
             last = next((length for length in lengths if cut_end and text.endswith(secret[:length])), 0)
             text = f"[{name}]{text[first:]}" if first else text

@@ -52,7 +52,7 @@ def start() -> None:
     root = os.path.realpath(layout.RUNTIME)
     for _ in (FOLDER, "runtime", "vendorbox", "runtime"):
         root = os.path.dirname(root)
-    state.adopt(ReleasedLab(root))
+    state.set_current_lab(ReleasedLab(root))
 
 
 def run_in_box(arguments: list[str]) -> None:

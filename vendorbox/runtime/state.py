@@ -104,7 +104,7 @@ class Lab:
     ) -> Box:
         """`table` is None where the manifest was not read."""
         if table and "path" in table and table.keys() <= _PLAIN_FOLDER_KEYS | _TOOL_KEYS:
-            record = _plain_folder(name, {key: table[key] for key in table.keys() & _PLAIN_FOLDER_KEYS})
+            record = _record_of_plain_folder(name, {key: table[key] for key in table.keys() & _PLAIN_FOLDER_KEYS})
         elif record is None:
             raise BoxError(f"box `{name}` has not been synced", hint=_SYNC)
         elif not lock_matches:
@@ -121,7 +121,7 @@ class Lab:
         if is_elsewhere:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         elif self._owner and box.cures:
-            box.cures = _needed_here(box.cures)
+            box.cures = _cures_for_this_torch(box.cures)
         if box.private and not layout.owner_of(environment):  # a box's own environment holds them itself
             box.private_folder = layout.private_folder(self.state_folder, environment, name)
         return box
@@ -158,7 +158,7 @@ class Lab:
             raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
 
 
-def _needed_here(cures: tuple[str, ...]) -> tuple[str, ...]:
+def _cures_for_this_torch(cures: tuple[str, ...]) -> tuple[str, ...]:
     """On a torch from before what a cure undoes, the code is right as it stands."""
     from vendorbox.runtime.cures.by_torch_release import comes_after
     from vendorbox.runtime.native.abi import abi_of
@@ -216,7 +216,7 @@ def _require_private_packages(box: Box) -> None:
             )
 
 
-def _plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:
+def _record_of_plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:
     for key, value in table.items():
         if key == "side-effects":
             is_valid, wanted = value in ("keep", "restore"), '"keep" or "restore"'
@@ -245,7 +245,7 @@ def current_lab() -> Lab:
     return _current[0]
 
 
-def adopt(lab: Lab) -> None:
+def set_current_lab(lab: Lab) -> None:
     """For a worker, which is handed its parent's."""
     if not _current:
         _current.append(lab)

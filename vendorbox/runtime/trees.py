@@ -68,15 +68,15 @@ def copy_tree(source: str, copy: str, largest: int, *, relative: bool = False) -
     os.makedirs(copy)
     copy, found = os.path.realpath(copy), dict(walk(top, largest))
     for name, kind in found.items():
-        path, twin = os.path.join(top, name), os.path.join(copy, name)
+        path, copied = os.path.join(top, name), os.path.join(copy, name)
         if kind == FOLDER:
-            os.mkdir(twin)
+            os.mkdir(copied)
         elif kind == FILE:
-            shutil.copy(path, twin)
+            shutil.copy(path, copied)
         elif kind == SYMLINK and layout.is_inside(os.path.realpath(path), top):
-            os.symlink(os.path.relpath(os.path.realpath(path), os.path.dirname(path)), twin)
+            os.symlink(os.path.relpath(os.path.realpath(path), os.path.dirname(path)), copied)
         elif relative:
-            os.symlink(os.path.relpath(path, os.path.dirname(twin)), twin)
+            os.symlink(os.path.relpath(path, os.path.dirname(copied)), copied)
         else:
-            os.symlink(os.path.realpath(path), twin)
+            os.symlink(os.path.realpath(path), copied)
     return found

@@ -32,7 +32,7 @@ def stand_in(module: str, why: str) -> Any:
     def member(name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return _Function(module, why)
+        return _UnbuiltFunction(module, why)
 
     return member
 
@@ -43,7 +43,7 @@ def stand_in_module(module: str, why: str) -> ModuleType:
     return made
 
 
-class _Function:
+class _UnbuiltFunction:
     def __init__(self, module: str, why: str) -> None:
         self._reason = module, why
 

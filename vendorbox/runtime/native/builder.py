@@ -19,7 +19,7 @@ from vendorbox.runtime.native.absent import stand_in_source
 from vendorbox.runtime.native.compiling import Compiler
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.forking import in_child
-from vendorbox.runtime.native.planning import Plan
+from vendorbox.runtime.native.planning import BuildPlan
 from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.store import Store
 from vendorbox.runtime.native.toolchain import Toolchain
@@ -46,7 +46,7 @@ def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
         import_module("torch.utils.cpp_extension")  # once, for all the children
     before = set(edits.files_in(top))
     cython.mend_sources(top)
-    plan = Plan(top, job["roots"], toolchain, scratch, log)
+    plan = BuildPlan(top, job["roots"], toolchain, scratch, log)
     for entry in job["setups"]:
         plan.add_setup(**entry)
     for entry in job["listed"]:

@@ -15,9 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.native.abi import abi_of, package_folder
 from vendorbox.runtime.native.extension import BuildFailure, Extension
-from vendorbox.runtime.native.flags import Commands
+from vendorbox.runtime.native.flags import CommandLines
 from vendorbox.runtime.native.store import Store, key_of
-from vendorbox.runtime.native.symbols import traps_for
+from vendorbox.runtime.native.symbols import write_traps
 from vendorbox.runtime.native.toolchain import HEADERS, Toolchain, jobs
 from vendorbox.runtime.privacy import hide_secrets
 
@@ -81,19 +81,19 @@ class Compiler:
             ending = f"{command[0]}: Killed signal {-done.returncode}" if done.returncode < 0 else ""
             raise BuildFailure(doing, output + ending)
 
-    def shown(self, extension: Extension, source: str) -> str:
+    def path_to_show(self, extension: Extension, source: str) -> str:
         path = os.path.normpath(os.path.join(extension.folder, source))
         return os.path.relpath(path, self.top) if layout.is_inside(path, self.top) else path
 
     def _compile(self, extension: Extension, source: str, count: str = "") -> str:
-        command, store = Commands(extension, self._toolchain, self._is_gcc).compile(source), self._store
-        path, shown = os.path.join(extension.folder, source), self.shown(extension, source)
+        command, store = CommandLines(extension, self._toolchain, self._is_gcc).compile(source), self._store
+        path, shown = os.path.join(extension.folder, source), self.path_to_show(extension, source)
         # A new header could hide one that the last compile read.
         folders = [os.path.dirname(path), *(os.path.join(extension.folder, each) for each in extension.include)]
         inside = [each for each in folders if layout.is_inside(each, self.top) and os.path.isdir(each)]
         visible = [sorted(name for name in os.listdir(each) if name.endswith(trees.HEADER_SUFFIXES)) for each in inside]
         attempt = self._key(extension, command, edits.content_hash(path), visible)
-        with store.turn(attempt):
+        with store.locked(attempt):
             headers = store.note(attempt)
             entry = headers is not None and store.find(key_of(attempt, self._hashes(headers)))
             if not entry:
@@ -109,15 +109,15 @@ class Compiler:
         return os.path.join(entry, _OBJECT)
 
     def _link(self, extension: Extension, objects: list[str]) -> str:
-        command = Commands(extension, self._toolchain, self._is_gcc).link(objects)
+        command = CommandLines(extension, self._toolchain, self._is_gcc).link(objects)
         given = [self._portable(os.path.normpath(each)) for each in extension.linked_files()]
         key = self._key(extension, command, self._hashes(given), extension.lacks_kernels)
-        with self._store.turn(key), self._store.scratch() as scratch:
+        with self._store.locked(key), self._store.scratch() as scratch:
             entry, library = self._store.find(key), os.path.join(scratch, _LIBRARY)
             if entry is None:
                 self.run([*command, "-o", library], extension, f"linking {extension.module}")
                 if extension.lacks_kernels:
-                    traps = traps_for(library, extension.module, os.path.join(scratch, "traps.cpp"))
+                    traps = write_traps(library, extension.module, os.path.join(scratch, "traps.cpp"))
                     self.run([*command, "-fPIC", traps, "-o", library], extension, f"linking {extension.module}")
                 entry = self._store.commit(scratch, key, {**self._about, "what": extension.module})
         return os.path.join(entry, _LIBRARY)

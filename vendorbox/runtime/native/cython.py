@@ -59,7 +59,7 @@ def translate(extension: Extension, compiler: Compiler) -> Extension:
                 "-o",
                 generated,
             ]
-            doing = f"translating {compiler.shown(extension, source)}"
+            doing = f"translating {compiler.path_to_show(extension, source)}"
             compiler.run([sys.executable, "-m", "cython", *options, source], extension, doing)
             source = generated
         sources.append(source)

@@ -53,7 +53,7 @@ def gencode(architectures: list[str]) -> list[str]:
     return flags + [f"-gencode=arch=compute_{each},code=compute_{each}" for each in numbers[-1:]]
 
 
-class Commands:
+class CommandLines:
     """The command lines for one extension, less their outputs."""
 
     def __init__(self, extension: Extension, toolchain: Toolchain, is_gcc: bool) -> None:

@@ -16,13 +16,13 @@ from vendorbox.runtime.native import cython
 from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.forking import in_child
-from vendorbox.runtime.native.recorder import record
+from vendorbox.runtime.native.recorder import record_extensions
 from vendorbox.runtime.native.toolchain import Toolchain
 
 NEEDS_GPU = "it needs CUDA, and the box was built for a target with no GPU"
 
 
-class Plan:
+class BuildPlan:
     def __init__(self, top: str, roots: list[str], toolchain: Toolchain, scratch: str, log: str) -> None:
         self._top, self._toolchain, self._scratch, self._log = top, toolchain, scratch, log
         self._roots = [os.path.normpath(os.path.join(top, root)) for root in roots]
@@ -35,11 +35,13 @@ class Plan:
         script = os.path.normpath(os.path.join(self._top, setup))
 
         def declared(toolchain: Toolchain) -> list[Extension]:
-            work = partial(record, script, args, env, toolchain)
+            work = partial(record_extensions, script, args, env, toolchain)
             found = in_child(lambda: [asdict(each) for each in work()], f"running {setup}", self._log)
             return [Extension(**each) for each in found]
 
-        found, for_gpu = (declared(self._toolchain), []) if self._toolchain.cuda_home else self._ask_twice(declared)
+        found, for_gpu = (
+            (declared(self._toolchain), []) if self._toolchain.cuda_home else self._declared_without_gpu(declared)
+        )
         if not found:
             self.warnings.append(f"{setup} declares no extension; it may want `args` or `env` in `build`")
         for name in set(skip).difference(each.module for each in (*found, *for_gpu)):
@@ -48,7 +50,9 @@ class Plan:
             self.has_cuda |= extension.has_cuda and extension.module not in skip
             self._add(extension, "`skip` in its `build` leaves it out" if extension.module in skip else why_not)
 
-    def _ask_twice(self, declared: Callable[[Toolchain], list[Extension]]) -> tuple[list[Extension], list[Extension]]:
+    def _declared_without_gpu(
+        self, declared: Callable[[Toolchain], list[Extension]]
+    ) -> tuple[list[Extension], list[Extension]]:
         """For a CPU; and what the script adds for a GPU, so that importing that can say why it is absent."""
         try:
             plain = declared(self._toolchain)

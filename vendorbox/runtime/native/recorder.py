@@ -29,7 +29,7 @@ _KEPT = (
 )
 
 
-def record(script: str, arguments: list[str], env: dict[str, str], toolchain: Toolchain) -> list[Extension]:
+def record_extensions(script: str, arguments: list[str], env: dict[str, str], toolchain: Toolchain) -> list[Extension]:
     """With a CUDA home in the toolchain, the script is told that there is a GPU: many skip their kernels otherwise."""
     folder = os.path.dirname(script)
     calls: list[dict[str, Any]] = []

@@ -66,7 +66,7 @@ class Store:
         return entry
 
     @contextmanager
-    def turn(self, key: str) -> Iterator[None]:
+    def locked(self, key: str) -> Iterator[None]:
         """Spares a second process the same work. Entries are safe without it, as where locks are not supported."""
         import fcntl
 

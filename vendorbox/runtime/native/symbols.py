@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 
-def traps_for(library: str, module: str, file: str) -> str:
+def write_traps(library: str, module: str, file: str) -> str:
     """Writes C++ that defines whatever the library calls and nothing provides, as a function that raises."""
     import torch
 

@@ -58,7 +58,7 @@ def author_of(scope: dict[str, Any]) -> Namespace | str:
     return author
 
 
-def writer(frame: FrameType) -> Asker | None:
+def asker_of_statement(frame: FrameType) -> Asker | None:
     """For an import that the frame's own code spells out."""
     block = blocks.block_around(frame)
     author = author_of(frame.f_globals)
@@ -95,11 +95,11 @@ def nearest(frame: FrameType | None, top: str = "") -> Asker | None:
     return None
 
 
-def caller(frame: FrameType, name: str) -> Asker | None:
+def asker_of_call(frame: FrameType, name: str) -> Asker | None:
     """For a call such as `import_module(name)` in this frame."""
     if author_of(frame.f_globals) is LIBRARY:
         return nearest(frame, name.partition(".")[0])
-    asker = writer(frame)
+    asker = asker_of_statement(frame)
     if asker is None or asker.sees_lab or asker.namespace.real_name(name):
         return asker
     # A box that others need is their library, and builds the classes that their configs name.

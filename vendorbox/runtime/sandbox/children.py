@@ -72,7 +72,7 @@ def _route_os() -> None:
         setattr(os, wrapper.__name__, wrapper)
 
 
-class _Call:
+class _CallWhenUnpickled:
     """Makes this call in the process that unpickles it."""
 
     def __init__(self, function: Any, *arguments: Any) -> None:
@@ -99,8 +99,8 @@ def hand_over() -> object:
     holders = {top: holder.box.name for top, holder in plain_names.items()}
     scripts = {file: author.box.name for file, author in authors.scripts.items()}
     return [
-        _Call(exec, code, {}),
-        _Call(_take_over, state.current_lab(), places.script_folder(), boxes, holders, scripts),
+        _CallWhenUnpickled(exec, code, {}),
+        _CallWhenUnpickled(_take_over, state.current_lab(), places.script_folder(), boxes, holders, scripts),
     ]
 
 
@@ -110,7 +110,7 @@ def _take_over(
     """The parent's boxes as it knows them, even if the project has been synced anew since it started."""
     from vendorbox.runtime import sandbox
 
-    state.adopt(lab)
+    state.set_current_lab(lab)
     places.script_folder(script_folder)
     sandbox.start()
     for name, (path, installed, homes) in boxes.items():

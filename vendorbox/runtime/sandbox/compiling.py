@@ -37,12 +37,13 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     cured = None if text == original else text
     if not _MAY_NEED_TREE.search(text):
         return compile(text, path, "exec", dont_inherit=True), cured, False, ()
-    tree, walk = ast.parse(text, path), _Walk(namespace)
-    tree.body = walk.statements(tree.body, in_function=False, optional=False)
-    return compile(tree, path, "exec", dont_inherit=True), cured, walk.has_bound, walk.assigned_names()
+    tree = ast.parse(text, path)
+    binder = _ImportBinder(namespace)
+    tree.body = binder.statements(tree.body, in_function=False, optional=False)
+    return compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names()
 
 
-class _Walk:
+class _ImportBinder:
     """One pass over the statements: binds the imports in functions, and notes assignments to attributes."""
 
     def __init__(self, namespace: Namespace) -> None:

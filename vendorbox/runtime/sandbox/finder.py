@@ -58,7 +58,7 @@ class Finder:
         if name in self._awaited:
             spec = find_outside_boxes(name, path)
             if spec is not None and spec.loader is not None:
-                spec.loader = _Adapting(spec.loader, self._awaited[name])  # type: ignore[assignment]
+                spec.loader = _AdaptingLoader(spec.loader, self._awaited[name])  # type: ignore[assignment]
             return spec
         return None
 
@@ -102,11 +102,11 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
         spec.cached = spec.loader.cache
     overlay = namespace.box.overlay
     if overlay and spec is not None and type(spec.loader) is ExtensionFileLoader and overlay.made.get("links_torch"):
-        spec.loader = _AfterTorch(name, spec.loader.path)
+        spec.loader = _TorchFirstLoader(name, spec.loader.path)
     return spec
 
 
-class _AfterTorch(ExtensionFileLoader):
+class _TorchFirstLoader(ExtensionFileLoader):
     """A built extension holds no path to torch's libraries, since it serves many environments."""
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
@@ -114,7 +114,7 @@ class _AfterTorch(ExtensionFileLoader):
         return super().create_module(spec)
 
 
-class _Alias:
+class _AliasLoader:
     """Answers to a name with a module that exists by other means, or under another name."""
 
     def __init__(self, provide: Callable[[Any], ModuleType], argument: object) -> None:
@@ -128,10 +128,10 @@ class _Alias:
 
 
 def _alias(name: str, provide: Callable[[Any], ModuleType], argument: object) -> ModuleSpec:
-    return ModuleSpec(name, _Alias(provide, argument))  # type: ignore[arg-type]
+    return ModuleSpec(name, _AliasLoader(provide, argument))  # type: ignore[arg-type]
 
 
-class _Adapting:
+class _AdaptingLoader:
     """Stands in for a library's loader until the module has run."""
 
     def __init__(self, loader: Any, adaptations: list[Callable[[Any], None]]) -> None:

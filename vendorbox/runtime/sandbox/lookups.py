@@ -54,7 +54,7 @@ def _route_find_spec(util: Any) -> None:
     def find_spec(name: str, package: str | None = None) -> ModuleSpec | None:
         name = util.resolve_name(name, package)
         top = name.partition(".")[0]
-        asker = authors.caller(sys._getframe(1), name)
+        asker = authors.asker_of_call(sys._getframe(1), name)
         try:
             if asker is not None:
                 name = hooks.resolve(asker, name)

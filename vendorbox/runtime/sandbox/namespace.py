@@ -92,14 +92,14 @@ class Namespace:
     def real_name(self, name: str) -> str | None:
         """The name in `sys.modules` for a module of the box's, or of one that it needs. None if neither has it."""
         top, dot, rest = name.partition(".")
-        home = self.homes.get(top) or (None if top in self.shared else self._settle(top))
+        home = self.homes.get(top) or (None if top in self.shared else self._find_home(top))
         return home and home + dot + rest
 
     def import_from_worker(self, name: str, fromlist: Sequence[str] | None, *, whole: bool, sees_lab: bool) -> object:
         """A proxy, if the box is isolated and the name is its worker's. Otherwise None."""
         return None
 
-    def _settle(self, top: str) -> str | None:
+    def _find_home(self, top: str) -> str | None:
         if self.is_stub(top):
             return self.claim(top, unique=True)
         own = self.find_top_level(top)
@@ -154,7 +154,7 @@ class Namespace:
         is_common = top in GENERIC_NAMES or any(other.name != self.box.name for other in boxes_with(top))
         return (is_common and not self.owns_process) or find_outside_boxes(top) is not None
 
-    def give_up(self, top: str) -> None:
+    def release_plain_name(self, top: str) -> None:
         """Moves a name to its unique home, since the lab has come to have a module of that name too."""
         with _claiming:
             if plain_names.pop(top, None) is None:
@@ -177,10 +177,10 @@ class Namespace:
             if entry in self.installed:
                 side = behind
             elif isinstance(entry, (str, os.PathLike)):
-                side.append(self._as_if_alone(os.fspath(entry)))
+                side.append(self._relative_to_box(os.fspath(entry)))
         return ahead, behind
 
-    def _as_if_alone(self, entry: str) -> str:
+    def _relative_to_box(self, entry: str) -> str:
         """The authors started Python in the repo, so the working directory means the box's folder."""
         if entry in self._literal:
             return entry

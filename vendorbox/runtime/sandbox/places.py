@@ -40,18 +40,18 @@ def owner_of_folder(folder: str) -> Box | str:
 
 def _nearest_owner(folder: str) -> Box | str:
     """Walks up, since they nest: an environment or a box in the project, a project in a library's folder."""
-    landmarks = _landmarks()
+    owners = _owned_folders()
     below = None
     while folder != below:
-        if folder in landmarks:
-            return landmarks[folder]
+        if folder in owners:
+            return owners[folder]
         if os.path.basename(folder) in _INSTALL_FOLDERS:
             break
         folder, below = os.path.dirname(folder), folder
     return LIBRARY
 
 
-_known_landmarks: dict[int, dict[str, Box | str]] = {}
+_known_owned_folders: dict[int, dict[str, Box | str]] = {}
 _script_folder: list[str] = []
 
 
@@ -64,24 +64,24 @@ def script_folder(inherited: str | None = None) -> str | None:
     return _script_folder[0] if _script_folder else None
 
 
-def _landmarks() -> dict[str, Box | str]:
+def _owned_folders() -> dict[str, Box | str]:
     lab = current_lab()
-    if len(lab.boxes) not in _known_landmarks:  # boxes are only ever added
-        landmarks: dict[str, Box | str] = {}
+    if len(lab.boxes) not in _known_owned_folders:  # boxes are only ever added
+        owners: dict[str, Box | str] = {}
         if script_folder():
-            landmarks[str(script_folder())] = LAB
+            owners[str(script_folder())] = LAB
         installed = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         for folder in map(os.path.realpath, installed):
             if not layout.is_inside(folder, lab.root):
-                landmarks.setdefault(folder, LIBRARY)
+                owners.setdefault(folder, LIBRARY)
         for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder):
-            landmarks[os.path.realpath(folder)] = LIBRARY
+            owners[os.path.realpath(folder)] = LIBRARY
         for box in lab.boxes.values():
             folders = [box.checkout, box.folder, os.path.realpath(box.private_folder or box.folder)]
-            landmarks.update(dict.fromkeys(folders, box))
-        landmarks[lab.root] = LAB
-        _known_landmarks[len(lab.boxes)] = landmarks
-    return _known_landmarks[len(lab.boxes)]
+            owners.update(dict.fromkeys(folders, box))
+        owners[lab.root] = LAB
+        _known_owned_folders[len(lab.boxes)] = owners
+    return _known_owned_folders[len(lab.boxes)]
 
 
 def is_installed(spec: ModuleSpec | None) -> bool:

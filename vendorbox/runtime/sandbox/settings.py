@@ -33,7 +33,7 @@ class Setting:
         self.write(sys.modules[self.module], before)
 
 
-class _Entries(Setting):
+class _ListSetting(Setting):
     """A list. What libraries have added since stays in it."""
 
     def revert(self, before: Any, after: Any) -> None:
@@ -41,7 +41,7 @@ class _Entries(Setting):
         self.write(module, [entry for entry in self.read(module) if entry not in after] + before)
 
 
-class _Names(Setting):
+class _DictSetting(Setting):
     """A dictionary. `write` takes the entries to set, with None for one that was not there."""
 
     def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
@@ -54,7 +54,7 @@ class _Names(Setting):
         self.write(sys.modules[self.module], self._changed(before, after))
 
 
-class _Builtins(_Names):
+class _BuiltinsSetting(_DictSetting):
     """New ones stay: they hide nothing, and the box's functions will look for them."""
 
     def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
@@ -167,14 +167,14 @@ def _write_default_device(torch: Any, context: Any) -> None:
 _SETTINGS = (
     Setting("the working directory", "os", lambda os: os.getcwd(), lambda os, path: os.chdir(path), box_may_need=True),
     # `_data`, since decoding every variable would take longer than importing a small module.
-    _Names("the variable {}", "os", lambda os: os.environ._data.copy(), _write_environment, box_may_need=True),
-    _Builtins("the builtin {}", "builtins", lambda m: vars(m).copy(), lambda m, names: vars(m).update(names)),
-    _Entries("sys.path", "sys", lambda sys: sys.path[:], _write_path),
+    _DictSetting("the variable {}", "os", lambda os: os.environ._data.copy(), _write_environment, box_may_need=True),
+    _BuiltinsSetting("the builtin {}", "builtins", lambda m: vars(m).copy(), lambda m, names: vars(m).update(names)),
+    _ListSetting("sys.path", "sys", lambda sys: sys.path[:], _write_path),
     *(_attribute("sys", name) for name in ("stdout", "stderr", "excepthook")),
     _functions("the recursion limit", "sys", "getrecursionlimit", "setrecursionlimit", box_may_need=True),
     *map(_signal, ("SIGINT", "SIGTERM")),
-    _Entries("the warning filters", "warnings", lambda m: m.filters[:], _write_filters),
-    _Entries("the root logger", "logging", lambda m: m.root.handlers[:], _write_handlers),
+    _ListSetting("the warning filters", "warnings", lambda m: m.filters[:], _write_filters),
+    _ListSetting("the root logger", "logging", lambda m: m.root.handlers[:], _write_handlers),
     Setting("the root logger", "logging", _read_handler_settings, _write_handler_settings),
     Setting("the loggers that are disabled", "logging", _read_disabled, _write_disabled),
     Setting("the root logger", "logging", lambda m: m.root.level, lambda m, level: m.root.setLevel(level)),

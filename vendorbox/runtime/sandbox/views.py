@@ -27,7 +27,7 @@ def is_shared(top: str) -> bool:
     return top not in plain_names and places.is_installed(getattr(sys.modules.get(top), "__spec__", None))
 
 
-class Modules(_Mapping):
+class BoxModules(_Mapping):
     """`sys.modules` with a box's modules under their plain names."""
 
     def __init__(self, namespace: Namespace, *, sees_lab: bool, for_library: bool) -> None:
@@ -112,7 +112,7 @@ class _Sys(ModuleType):
 class _BoxSys(_Sys):
     def __init__(self, namespace: Namespace) -> None:
         super().__init__("sys", sys.__doc__)
-        modules = Modules(namespace, sees_lab=False, for_library=False)
+        modules = BoxModules(namespace, sees_lab=False, for_library=False)
         vars(self).update(_namespace=namespace, modules=modules, __spec__=sys.__spec__)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -147,7 +147,7 @@ class _RoutedSys(_Sys):
     @property
     def modules(self) -> MutableMapping[str, Any]:
         asker = authors.nearest(sys._getframe(1))
-        return sys.modules if asker is None else Modules(asker.namespace, sees_lab=asker.sees_lab, for_library=True)
+        return sys.modules if asker is None else BoxModules(asker.namespace, sees_lab=asker.sees_lab, for_library=True)
 
 
 class _RoutedSysAndPath(_RoutedSys):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _load_module = bootstrap._load_unlocked
 
 
-class Guard:
+class SideEffectGuard:
     def __init__(self) -> None:
         self.enabled = True  # False in a process that a box has to itself
         self._lock = _thread.RLock()
@@ -76,4 +76,4 @@ class Guard:
                         effects.after_library(spec.name)
 
 
-guard = Guard()
+guard = SideEffectGuard()

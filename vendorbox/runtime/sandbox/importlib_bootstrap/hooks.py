@@ -72,7 +72,7 @@ def _import(
         if author is authors.GENERATED or not globals:
             return _import_by_call(sys._getframe().f_back, name, globals, locals, fromlist)
         if id(globals) in open_blocks:
-            asker = authors.writer(_frame_with(globals))
+            asker = authors.asker_of_statement(_frame_with(globals))
             if asker is not None:
                 return _import_for(asker, name, fromlist)
         elif isinstance(author, Namespace):
@@ -107,7 +107,7 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
         if asker is not None:
             asker.namespace.real_name(name)
         return _next_import(name, scope, locals, fromlist, 0)
-    asker = _asker_of_call(frame, name)
+    asker = _route_call(frame, name)
     if asker is None:
         module = _next_import(name, scope, locals, fromlist, 0)
         _refuse_to_lab(frame, name)
@@ -128,7 +128,7 @@ def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
     if level:
         bootstrap._sanity_check(name, package, level)
         name = bootstrap._resolve_name(name, package, level)
-    asker = _asker_of_call(frame.f_back, name)
+    asker = _route_call(frame.f_back, name)
     if asker is not None:
         return _import_for(asker, name, None, whole=True)
     module = _import_by_name(name)
@@ -136,8 +136,8 @@ def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
     return module
 
 
-def _asker_of_call(frame: FrameType, name: str) -> Asker | None:
-    asker = authors.caller(frame, name)
+def _route_call(frame: FrameType, name: str) -> Asker | None:
+    asker = authors.asker_of_call(frame, name)
     # A library may be following a `__module__`, as torch.compile does, so it still finds what is loaded.
     if asker is None and plain_names and authors.author_of(frame.f_globals) is LAB:
         hide_boxes(name)
@@ -206,7 +206,7 @@ def hide_boxes(name: str) -> None:
     if holder is not None:
         if find_outside_boxes(top) is None:
             raise missing.not_found(top, None)
-        holder.give_up(top)
+        holder.release_plain_name(top)
 
 
 def _refuse_if_held(name: str, namespace: Namespace | None = None) -> None:
