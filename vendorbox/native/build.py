@@ -54,7 +54,11 @@ class Site:
 class BoxBuild:
     def __init__(self, box: BoxSpec, staged: Staged, site: Site, log_file: Path, *, offline: bool) -> None:
         assert box.build is not None
-        self._box, self._staged, self._site, self._log, self._offline = box, staged, site, log_file, offline
+        self._box = box
+        self._staged = staged
+        self._site = site
+        self._log = log_file
+        self._offline = offline
         self._build: Build = box.build
         self._no_nvcc: VendorboxError | None = None
 
@@ -70,12 +74,14 @@ class BoxBuild:
         try:
             toolchain = self._toolchain()
         except VendorboxError as error:  # which matters only if the scripts do ask for kernels
-            toolchain, self._no_nvcc = Toolchain(), error
+            toolchain = Toolchain()
+            self._no_nvcc = error
         cache = store.Store(str(cache_folder()))
         key = self._key(toolchain)
         with cache.locked(key), cache.scratch() as out:
             if entry := cache.find(key):
-                answer, out = store.about(entry)["answer"], entry
+                answer = store.about(entry)["answer"]
+                out = entry
                 log.info("Taking the build of %s from the cache", self._box.name)
             else:
                 answer = self._compile(toolchain, Path(out))
@@ -93,12 +99,14 @@ class BoxBuild:
         return {**known, "toolchain": asdict(toolchain), "outputs": outputs, "content": self._content()}
 
     def _require_scripts(self) -> None:
-        for script in (each.setup for each in self._build.setups if not (self._staged.folder / each.setup).is_file()):
-            present = [name for name in self._staged.sources if name.endswith("setup.py")]
-            raise VendorboxError(f"it has no {script}", hint=nearest(script, present, "correct its `build`"))
+        for script in (each.setup for each in self._build.setups):
+            if not (self._staged.folder / script).is_file():
+                present = [name for name in self._staged.sources if name.endswith("setup.py")]
+                raise VendorboxError(f"it has no {script}", hint=nearest(script, present, "correct its `build`"))
 
     def _toolchain(self) -> Toolchain:
-        cuda, cards = self._site.abi["cuda"], self._site.cards
+        cuda = self._site.abi["cuda"]
+        cards = self._site.cards
         if not cards or not (self._build.at_import or any(self._staged.folder.rglob("*.cu"))):
             return Toolchain()
         if not cuda:
@@ -128,12 +136,14 @@ class BoxBuild:
         return store.key_of(self._content(), self._sources(), method, toolchain.identity(), toolchain.architectures)
 
     def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
-        name, cards = self._box.name, ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)
+        name = self._box.name
+        cards = ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)
         log.info("Building %s for torch %s and %s", name, self._site.abi["torch"] or "(none)", cards or "the CPU")
         self._log.parent.mkdir(parents=True, exist_ok=True)
         self._log.write_text("")
         with tempfile.TemporaryDirectory(prefix="vendorbox-build-", ignore_cleanup_errors=True) as scratch:
-            top, job_file = Path(scratch).resolve() / "box", Path(scratch, "job.json")
+            top = Path(scratch).resolve() / "box"
+            job_file = Path(scratch, "job.json")
             trees.copy_tree(str(self._staged.folder), str(top), LARGE_FILE)
             job = {"box": name, "top": top, "roots": self._box.roots, **asdict(self._build), "out": out}
             job |= {"toolchain": {**asdict(toolchain), "tools": list(self._tools())}, "no_nvcc": bool(self._no_nvcc)}
@@ -164,7 +174,8 @@ class BoxBuild:
 
     def _tools(self) -> Iterator[Path]:
         """The environment's own serve, where it has them."""
-        present, python = Installed(self._site.path).versions, Version(self._site.abi["python"])
+        present = Installed(self._site.path).versions
+        python = Version(self._site.abi["python"])
         scripts = "".join(read_text(self._staged.folder / each.setup) for each in self._build.setups)
         has_pyx = any(self._staged.folder.rglob("*.pyx")) and (scripts or "pyx" in repr(self._build.listed))
         wanted = []

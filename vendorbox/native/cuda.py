@@ -28,7 +28,8 @@ def cuda_toolchain(
         release = re.search(r"release (\d+\.\d+)", version_of([nvcc]))
         if release and version_numbers(release[1])[0] == version_numbers(cuda)[0]:
             return _checked(_home_of(nvcc), cards)
-        others += [f"{nvcc} is {release[1]}"] if release else []
+        if release:
+            others.append(f"{nvcc} is {release[1]}")
     return _checked(_install(cuda, others, offline, lasting), cards)
 
 
@@ -48,7 +49,10 @@ def _home_of(nvcc: str) -> Path:
 
 
 def _install(cuda: str, others: Sequence[str], offline: bool, lasting: bool) -> Path:
-    major, name, home, reason = version_numbers(cuda)[0], f"nvcc-{cuda}", None, ""
+    major = version_numbers(cuda)[0]
+    name = f"nvcc-{cuda}"
+    home = None
+    reason = ""
     try:
         if major >= 13:
             # As a set: a lone nvcc would bring a newer nvvm, whose output it cannot read.
@@ -63,9 +67,8 @@ def _install(cuda: str, others: Sequence[str], offline: bool, lasting: bool) -> 
     if home is None:
         found = f" ({'; '.join(others)})" if others else ""
         hint = f"set CUDA_HOME to a CUDA {major} toolkit (on a cluster: `module load cuda/{cuda}`)"
-        hint += ", or install micromamba, with which vendorbox fetches one" * (
-            major == 12 and not conda_forge.find_program()
-        )
+        if major == 12 and not conda_forge.find_program():
+            hint += ", or install micromamba, with which vendorbox fetches one"
         cause = "nvcc-version-mismatch" if others else "nvcc-missing"
         raise VendorboxError(f"torch needs nvcc {major}, and there is none{found}{reason}", hint=hint, cause=cause)
     with suppress(FileExistsError):
@@ -80,9 +83,12 @@ def _checked(home: Path, cards: Sequence[str]) -> Toolchain:
     if not trial.ok:
         said = re.search(r"(?:#error -*|fatal +:) *([^!\n]+!?[^!\n]*)", trial.stderr)
         installed = sorted({each.name for folder in os.get_exec_path() for each in Path(folder).glob("g++-[0-9]*")})
+        hint = "set CXX to one that it accepts"
+        if installed:
+            hint += f"; this machine has {', '.join(installed)}"
         raise VendorboxError(
             f"{toolchain.nvcc} refuses the host compiler, {compiler}:\n  {said[1] if said else trial.stderr.strip()}",
-            hint="set CXX to one that it accepts" + f"; this machine has {', '.join(installed)}" * bool(installed),
+            hint=hint,
             cause="host-compiler-unsupported",
         )
     listed = re.findall(r"compute_(\d+)(\d)\b", process.run([toolchain.nvcc, "--list-gpu-arch"]).stdout)

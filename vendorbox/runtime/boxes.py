@@ -19,7 +19,8 @@ class Overlay:
     def __init__(
         self, root: str, folder: str, record: dict[str, Any], made: dict[str, Any] | None, is_live: bool
     ) -> None:
-        self.root, self.folder = root, folder
+        self.root = root
+        self.folder = folder
         self.is_live = is_live  # after `vendorbox edit`: the checkout is imported, and links to what is made here
         self.plan: str = record["overlay"]  # a checksum of all in the manifest and the lock that goes into it
         self.is_built: bool = record["built"]
@@ -116,10 +117,12 @@ def needed_by(name: str, needs: Mapping[str, Sequence[str]]) -> list[str]:
     return list(found)
 
 
-def require_known_cures(cures: Iterable[str]) -> None:
-    for cure in cures:
-        from vendorbox.runtime.cures import CURES
+def require_known_cures(cures: Sequence[str]) -> None:
+    if not cures:
+        return  # the catalogue is slow to load
+    from vendorbox.runtime.cures import CURES
 
+    for cure in cures:
         if cure not in CURES:
             otherwise = f"the cures are {', '.join(CURES)}; a newer vendorbox may have more"
             raise BoxError(f"there is no cure `{cure}`", hint=nearest(cure, list(CURES), otherwise))

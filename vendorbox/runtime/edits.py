@@ -61,7 +61,8 @@ def changed_files(folder: str) -> list[str]:
     unpacked = dict((read_json(inventory_path(folder)) or {}).get("files", {}))
     changed = []
     for name in files_in(folder):
-        path, before = os.path.join(folder, name), unpacked.pop(name, None)
+        path = os.path.join(folder, name)
+        before = unpacked.pop(name, None)
         if before is None or differs(path, before):
             changed.append(name)
     return sorted([*changed, *unpacked])

@@ -26,7 +26,9 @@ def require_current(name: str, overlay: Overlay, checkout: str) -> None:
         raise BoxError(f"box `{name}` did not build: {failure}", hint="`vendorbox sync` tries again, and says why")
     reason = why_stale(overlay, checkout, abi_of() if overlay.is_built else None)
     if reason:
-        hint = "run `vendorbox sync`" + ", with --env if this environment is your own" * overlay.is_built
+        hint = "run `vendorbox sync`"
+        if overlay.is_built:
+            hint += ", with --env if this environment is your own"
         raise BoxError(f"box `{name}` is not ready: {reason}", hint=hint)
 
 

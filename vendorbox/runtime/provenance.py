@@ -49,7 +49,8 @@ def _gpus() -> list[dict[str, str]]:
 
 
 def _describe_box(box: Box) -> dict[str, Any]:
-    commit, changed = box.commit, []
+    commit = box.commit
+    changed = []
     if box.kind == "git":
         commit = _git(box.checkout, "rev-parse", "HEAD").strip()
         changed = _changed_in_checkout(box.checkout, str(box.commit))

@@ -41,8 +41,10 @@ class Redactor:
             lengths = range(len(secret) - 1, _SHORTEST_FRAGMENT - 1, -1)
             first = next((length for length in lengths if cut_start and text.startswith(secret[-length:])), 0)
             last = next((length for length in lengths if cut_end and text.endswith(secret[:length])), 0)
-            text = f"[{name}]{text[first:]}" if first else text
-            text = f"{text[:-last]}[{name}]" if last else text
+            if first:
+                text = f"[{name}]{text[first:]}"
+            if last:
+                text = f"{text[:-last]}[{name}]"
         return text
 
     def file(self, path: str) -> None:

@@ -16,9 +16,11 @@ RECORD = os.path.join(FOLDER, "boxes.json")
 
 class ReleasedLab(state.Lab):
     def __init__(self, root: str) -> None:
-        self.root, self.state_folder = root, os.path.join(root, layout.DEFAULT_STATE_FOLDER)
+        self.root = root
+        self.state_folder = os.path.join(root, layout.DEFAULT_STATE_FOLDER)
         self.environment = layout.environment_name(self.state_folder, sys.prefix)
-        self.boxes, self.unready = {}, {}
+        self.boxes = {}
+        self.unready = {}
         release = state.read_json(os.path.join(root, RECORD))
         if release is None:
             raise BoxError(f"{os.path.join(root, RECORD)} is missing or damaged", hint="get this release again")
@@ -61,7 +63,8 @@ def run_in_box(arguments: list[str]) -> None:
     try:
         if len(arguments) < 2:
             raise VendorboxError("give a box and a command", hint="write `python vendorbox.py BOX train.py`")
-        box, here = lab.box(arguments[0]), os.getcwd()
+        box = lab.box(arguments[0])
+        here = os.getcwd()
         changes = launch.variables(sys.executable, with_shim=True)
         changes.update(launch.box_variables(lab.root, box.name, {"PYTHONPATH": str(changes["PYTHONPATH"])}))
         os.chdir(box.folder)

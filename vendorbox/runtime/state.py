@@ -29,8 +29,12 @@ _SYNC = "run `vendorbox sync`"
 class _JsonOptions:
     """For json's scanner, which is written in C. `json` itself loads `re`, and that would double our start-up."""
 
-    strict, object_hook, object_pairs_hook = True, None, None
-    parse_int, parse_float, parse_constant = int, float, float
+    strict = True
+    object_hook = None
+    object_pairs_hook = None
+    parse_int = int
+    parse_float = float
+    parse_constant = float
 
 
 def read_json(path: str) -> dict[str, Any] | None:
@@ -62,7 +66,8 @@ class Lab:
         self._manifest_unread = False
 
         state = read_json(os.path.join(self.state_folder, layout.STATE)) or {}
-        records, self._targets = state.get("boxes", {}), state.get("targets", {})
+        records = state.get("boxes", {})
+        self._targets = state.get("targets", {})
         lock_matches = state.get("lock") == layout.fingerprint(os.path.join(root, layout.LOCK))
         is_current = lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST))
         tables = None if is_current else self._read_manifest()
@@ -219,9 +224,11 @@ def _require_private_packages(box: Box) -> None:
 def _record_of_plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:
     for key, value in table.items():
         if key == "side-effects":
-            is_valid, wanted = value in ("keep", "restore"), '"keep" or "restore"'
+            is_valid = value in ("keep", "restore")
+            wanted = '"keep" or "restore"'
         elif key == "path":
-            is_valid, wanted = isinstance(value, str), "a string"
+            is_valid = isinstance(value, str)
+            wanted = "a string"
         else:
             is_valid = isinstance(value, list) and all(isinstance(entry, str) for entry in value)
             wanted = "a list of strings"
@@ -238,7 +245,9 @@ def current_lab() -> Lab:
     """The project of this process. It is found once, so that a later `chdir` changes nothing."""
     if not _current:
         script = getattr(sys.modules.get("__main__"), "__file__", None)
-        starts = [os.getcwd(), *([os.path.dirname(os.path.abspath(script))] if script else [])]
+        starts = [os.getcwd()]
+        if script:
+            starts.append(os.path.dirname(os.path.abspath(script)))
         if os.path.basename(os.path.dirname(os.path.dirname(layout.RUNTIME))) == layout.RUNTIME_COPY:
             starts.append(layout.RUNTIME)  # a copy that `sync` made lies in its project
         _current.append(Lab(layout.require_project(*starts)))
@@ -257,5 +266,6 @@ def find_box(name: str) -> Box:
     if name not in lab.boxes:
         fresh = type(lab)(lab.root)
         fresh.box(name)
-        lab.boxes, lab.unready = {**fresh.boxes, **lab.boxes}, fresh.unready
+        lab.boxes = {**fresh.boxes, **lab.boxes}
+        lab.unready = fresh.unready
     return lab.box(name)

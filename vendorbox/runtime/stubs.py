@@ -53,7 +53,8 @@ class StubPath(list):  # type: ignore[type-arg]
 class StubModule(ModuleType):
     def __init__(self, name: str, label: str) -> None:
         super().__init__(name)
-        self._label, self.__path__ = label, StubPath(label)
+        self._label = label
+        self.__path__ = StubPath(label)
 
     def __getattr__(self, name: str) -> Any:
         return vars(self).setdefault(name, _member(self._label, name))

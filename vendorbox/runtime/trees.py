@@ -10,7 +10,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-FOLDER, FILE, SYMLINK, LINKED = "folder", "file", "symlink", "linked"
+FOLDER = "folder"
+FILE = "file"
+SYMLINK = "symlink"
+LINKED = "linked"
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".tpp", ".ipp", ".tcc", ".def", ".pxd", ".pxi")
 CODE_SUFFIXES = (".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".cu", *HEADER_SUFFIXES)
 _LARGE_FOLDER = 1000  # entries
@@ -42,18 +45,25 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
 def is_data(folder: str) -> bool:
     """An environment; or many entries with no code or settings among them, in it or in a folder for each class."""
     names = os.listdir(folder)
-    if "pyvenv.cfg" in names or has_code(names):
-        return "pyvenv.cfg" in names
-    count, classes = len(names), 0
-    for path in (os.path.join(folder, name) for name in names) if _FEWEST_CLASSES <= count <= _LARGE_FOLDER else ():
+    if "pyvenv.cfg" in names:
+        return True
+    if has_code(names) or len(names) < _FEWEST_CLASSES:
+        return False
+    if len(names) > _LARGE_FOLDER:
+        return True
+    count = len(names)
+    classes = 0
+    for name in names:
+        path = os.path.join(folder, name)
         if os.path.isdir(path) and os.access(path, os.R_OK):
             inside = os.listdir(path)
             if has_code(inside):
                 return False
-            count, classes = count + len(inside), classes + 1
+            count = count + len(inside)
+            classes = classes + 1
             if count > _LARGE_FOLDER and classes >= _FEWEST_CLASSES:
                 return True
-    return len(names) > _LARGE_FOLDER
+    return False
 
 
 def has_code(names: list[str]) -> bool:
@@ -66,9 +76,11 @@ def copy_tree(source: str, copy: str, largest: int, *, relative: bool = False) -
 
     top = os.path.realpath(source)
     os.makedirs(copy)
-    copy, found = os.path.realpath(copy), dict(walk(top, largest))
+    copy = os.path.realpath(copy)
+    found = dict(walk(top, largest))
     for name, kind in found.items():
-        path, copied = os.path.join(top, name), os.path.join(copy, name)
+        path = os.path.join(top, name)
+        copied = os.path.join(copy, name)
         if kind == FOLDER:
             os.mkdir(copied)
         elif kind == FILE:

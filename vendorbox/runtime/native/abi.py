@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 def abi_of(path: Sequence[str] | None = None, python: str | None = None) -> dict[str, Any]:
     """Of this process, or of the environment with that `sys.path` and Python version."""
-    torch, numpy = package_folder("torch", path), package_folder("numpy", path)
+    torch = package_folder("torch", path)
+    numpy = package_folder("numpy", path)
     stated = _assignments(os.path.join(torch, "version.py")) if torch else {}
     return {
         "python": ".".join((python or sys.version).split(".")[:2]),

@@ -20,7 +20,7 @@ def stand_in_source(module: str, why: str) -> str:
 
 class NotBuilt(BoxError, ModuleNotFoundError):
     def __init__(self, module: str, why: str) -> None:
-        hint = "for CUDA, sync a target that has `gpus`, or sync on the machine with the GPU" * ("CUDA" in why)
+        hint = "for CUDA, sync a target that has `gpus`, or sync on the machine with the GPU" if "CUDA" in why else ""
         super().__init__(f"the extension {module} is not built: {why}", hint=hint, cause="extension-not-built")
 
 
@@ -38,9 +38,9 @@ def stand_in(module: str, why: str) -> Any:
 
 
 def stand_in_module(module: str, why: str) -> ModuleType:
-    made = ModuleType(module)
-    vars(made)["__getattr__"] = stand_in(module, why)
-    return made
+    empty = ModuleType(module)
+    vars(empty)["__getattr__"] = stand_in(module, why)
+    return empty
 
 
 class _UnbuiltFunction:

@@ -40,7 +40,9 @@ def main(job_file: str) -> None:
 
 
 def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
-    top, log, toolchain = job["top"], job["log"], Toolchain(**job["toolchain"])
+    top = job["top"]
+    log = job["log"]
+    toolchain = Toolchain(**job["toolchain"])
     sys.path[:0] = toolchain.tools
     if package_folder("torch") and job["setups"]:
         import_module("torch.utils.cpp_extension")  # once, for all the children

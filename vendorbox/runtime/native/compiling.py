@@ -21,7 +21,8 @@ from vendorbox.runtime.native.symbols import write_traps
 from vendorbox.runtime.native.toolchain import HEADERS, Toolchain, jobs
 from vendorbox.runtime.privacy import hide_secrets
 
-_OBJECT, _LIBRARY = "object.o", "library.so"
+_OBJECT = "object.o"
+_LIBRARY = "library.so"
 
 
 class Compiler:
@@ -29,8 +30,13 @@ class Compiler:
         self, box: str, top: str, toolchain: Toolchain, store: Store, log: str, tell: Callable[[str], None]
     ) -> None:
         """`top` is the box's folder, whose own path must not matter to the cache."""
-        self.top, self._toolchain, self._store, self._log, self._tell = top, toolchain, store, log, tell
-        abi, identity = abi_of(), toolchain.identity()
+        self.top = top
+        self._toolchain = toolchain
+        self._store = store
+        self._log = log
+        self._tell = tell
+        abi = abi_of()
+        identity = toolchain.identity()
         self._setting = key_of(abi, identity)
         self._about = {"box": box, "torch": abi["torch"], "python": abi["python"]}
         self._is_gcc = "Free Software Foundation" in str(identity["cxx"])
@@ -38,7 +44,8 @@ class Compiler:
         places = {"box": top, "headers": HEADERS, "cuda": toolchain.cuda_home, "store": store.entries}
         places.update(packages=packages, environment=sys.prefix, python=sys.base_prefix)
         self._places = sorted(((path, f"<{name}>") for name, path in places.items() if path), reverse=True)
-        self._writing, self._has_failed = threading.Lock(), False
+        self._writing = threading.Lock()
+        self._has_failed = False
         self.reads_outside = False  # a header or an object that is neither the box's nor part of the key
 
     def build(self, extensions: Sequence[Extension]) -> list[str]:
@@ -74,7 +81,8 @@ class Compiler:
             encoding="utf-8",
             errors="replace",
         )
-        shown, output = " ".join(shlex.quote(hide_secrets(word)) for word in command), hide_secrets(done.stdout)
+        shown = " ".join(shlex.quote(hide_secrets(word)) for word in command)
+        output = hide_secrets(done.stdout)
         with self._writing, open(self._log, "a", encoding="utf-8", errors="replace") as log:
             log.write(f"$ {shown}\n{output}\n")
         if done.returncode:
@@ -86,8 +94,10 @@ class Compiler:
         return os.path.relpath(path, self.top) if layout.is_inside(path, self.top) else path
 
     def _compile(self, extension: Extension, source: str, count: str = "") -> str:
-        command, store = CommandLines(extension, self._toolchain, self._is_gcc).compile(source), self._store
-        path, shown = os.path.join(extension.folder, source), self.path_to_show(extension, source)
+        command = CommandLines(extension, self._toolchain, self._is_gcc).compile(source)
+        store = self._store
+        path = os.path.join(extension.folder, source)
+        shown = self.path_to_show(extension, source)
         # A new header could hide one that the last compile read.
         folders = [os.path.dirname(path), *(os.path.join(extension.folder, each) for each in extension.include)]
         inside = [each for each in folders if layout.is_inside(each, self.top) and os.path.isdir(each)]
@@ -113,7 +123,8 @@ class Compiler:
         given = [self._portable(os.path.normpath(each)) for each in extension.linked_files()]
         key = self._key(extension, command, self._hashes(given), extension.lacks_kernels)
         with self._store.locked(key), self._store.scratch() as scratch:
-            entry, library = self._store.find(key), os.path.join(scratch, _LIBRARY)
+            entry = self._store.find(key)
+            library = os.path.join(scratch, _LIBRARY)
             if entry is None:
                 self.run([*command, "-o", library], extension, f"linking {extension.module}")
                 if extension.lacks_kernels:
@@ -129,11 +140,12 @@ class Compiler:
     def _portable(self, text: str) -> str:
         """The same in every project and on every machine."""
         for path, name in self._places:
-            text = text.replace(path + os.sep, name + os.sep) if not text.endswith(path) else text[: -len(path)] + name
+            text = text[: -len(path)] + name if text.endswith(path) else text.replace(path + os.sep, name + os.sep)
         return text
 
     def _hashes(self, portable_paths: list[str]) -> dict[str, str | None]:
-        hashes, paths = {}, {name: path for path, name in self._places}
+        hashes: dict[str, str | None] = {}
+        paths = {name: path for path, name in self._places}
         for each in portable_paths:
             place, _, rest = each.partition(os.sep)
             if place not in ("<cuda>", "<headers>"):

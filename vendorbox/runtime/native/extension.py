@@ -78,7 +78,10 @@ class Extension:
         for header in _always_included(self.read(source)):
             places = (os.path.join(folder, header) for folder in (os.path.dirname(source), *self.include))
             own = next((place for place in places if os.path.isfile(os.path.join(self.folder, place))), None)
-            if self._needs_cuda(own, (*seen, header)) if own and header not in seen else _CUDA_HEADER.match(header):
+            if own and header not in seen:
+                if self._needs_cuda(own, (*seen, header)):
+                    return True
+            elif _CUDA_HEADER.match(header):
                 return True
         return False
 
@@ -100,4 +103,5 @@ class BuildFailure(VendorboxError, RuntimeError):
 
     def __init__(self, doing: str, output: str) -> None:
         super().__init__(f"{doing} failed:\n{output}")
-        self.doing, self.output = doing, output
+        self.doing = doing
+        self.output = output

@@ -24,8 +24,13 @@ _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2
 
 def rewrite(flags: Iterable[str], *, for_torch: bool, for_nvcc: bool = False) -> list[str]:
     """A repo's flags, less those that belong to its authors' machine. torch picks the C++ standard."""
-    with_a_value = [_WITH_A_VALUE, *["--?std"] * for_torch, *["--?Werror"] * for_nvcc]
-    words, kept = _words(flags), []
+    with_a_value = [_WITH_A_VALUE]
+    if for_torch:
+        with_a_value.append("--?std")
+    if for_nvcc:
+        with_a_value.append("--?Werror")
+    words = _words(flags)
+    kept = []
     for word in words:
         if re.fullmatch("|".join(with_a_value), word.partition("=")[0]):
             if "=" not in word:
@@ -33,7 +38,8 @@ def rewrite(flags: Iterable[str], *, for_torch: bool, for_nvcc: bool = False) ->
         elif word.partition("=")[0] in ("-Xcompiler", "--compiler-options"):
             given = (word.partition("=")[2] or next(words, "")).strip("'\"")
             for_host = ",".join(rewrite(given.split(","), for_torch=for_torch))
-            kept += [f"-Xcompiler={for_host}"] if for_host else []
+            if for_host:
+                kept.append(f"-Xcompiler={for_host}")
         elif not re.fullmatch(_ALONE, word):
             kept.append(word)
     return kept
@@ -57,40 +63,49 @@ class CommandLines:
     """The command lines for one extension, less their outputs."""
 
     def __init__(self, extension: Extension, toolchain: Toolchain, is_gcc: bool) -> None:
-        self._extension, self._toolchain, self._is_gcc = extension, toolchain, is_gcc
+        self._extension = extension
+        self._toolchain = toolchain
+        self._is_gcc = is_gcc
         self._torch = package_folder("torch") if extension.uses_torch else None
         self._numpy = package_folder("numpy")
         self._with_cuda = bool(toolchain.cuda_home)
         self._wheels = f"{glob.escape(os.path.dirname(self._torch))}/nvidia/*" if self._torch else os.devnull
 
     def compile(self, source: str) -> list[str]:
-        extension, toolchain, for_torch = self._extension, self._toolchain, self._torch is not None
-        # Without this, statics of the same name in two boxes' extensions would be one object.
-        host = ["-fPIC", "-fwrapv", *["-fno-gnu-unique"] * self._is_gcc]
+        extension = self._extension
+        toolchain = self._toolchain
+        for_torch = self._torch is not None
+        host = ["-fPIC", "-fwrapv"]
+        if self._is_gcc:  # or statics of the same name in two boxes' extensions would be one object
+            host.append("-fno-gnu-unique")
         if source.endswith(".c"):
             own = rewrite(extension.flags, for_torch=any("++" in flag for flag in extension.flags))
             common = [*host, "-O3", "-DNDEBUG", *self._includes(), *self._variables("CPPFLAGS", "CFLAGS")]
             return [*toolchain.cc, *common, *own, "-c", source]
-        common = ["-O3", "-DNDEBUG", *self._includes(), *(self._torch_flags() if for_torch else ())]
+        common = ["-O3", "-DNDEBUG", *self._includes()]
+        if for_torch:
+            common += self._torch_flags()
         if source.endswith(".cu"):
             common += ["-ccbin", toolchain.cxx[-1], f"-Xcompiler={','.join(host)}", "--expt-relaxed-constexpr"]
-            common += [f"-D__CUDA_NO_{name}__" for name in _NO_HALF if for_torch]
+            if for_torch:
+                common += [f"-D__CUDA_NO_{name}__" for name in _NO_HALF]
             own = rewrite(extension.nvcc_flags, for_torch=for_torch, for_nvcc=True)
             return [toolchain.nvcc, *common, *gencode(toolchain.architectures), *own, "-c", source]
-        common += [
-            *host,
-            "-Wno-deprecated-declarations",
-        ]
+        common += [*host, "-Wno-deprecated-declarations"]
         own = [*self._variables("CPPFLAGS", "CFLAGS", "CXXFLAGS"), *extension.flags]
         return [*toolchain.cxx, *common, *rewrite(own, for_torch=for_torch), "-c", source]
 
     def link(self, objects: list[str]) -> list[str]:
         extension = self._extension
         shared = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-Wl,--as-needed"]
-        own = [*_words(extension.link_flags), *["-fopenmp"] * ("-fopenmp" in _words(extension.flags))]
+        own = list(_words(extension.link_flags))
+        if "-fopenmp" in _words(extension.flags):
+            own.append("-fopenmp")
         wanted = ["torch_python", "torch", "torch_cpu", "c10"] if self._torch else []
         if self._with_cuda:
-            wanted += ["cudart", *(("torch_cuda", "c10_cuda", "cublas") if self._torch else ())]
+            wanted.append("cudart")
+            if self._torch:
+                wanted += ["torch_cuda", "c10_cuda", "cublas"]
         libraries = [self._library(flag[2:]) or flag if flag.startswith("-l") else flag for flag in own]
         libraries += filter(None, map(self._library, wanted))
         inputs = [*objects, *extension.objects, *libraries]
@@ -117,12 +132,11 @@ class CommandLines:
             system += self._toolchain.cuda_folders("include", "include/cccl")
             system += sorted(glob.glob(f"{self._wheels}/include"))
         covered = [os.path.realpath(each) for each in (self._torch, self._numpy, *system) if each]
-        own = [
-            folder
-            for folder in self._extension.include
-            for real in [os.path.realpath(os.path.join(self._extension.folder, folder))]
-            if os.path.isdir(real) and not any(layout.is_inside(real, each) for each in covered)
-        ]
+        own = []
+        for folder in self._extension.include:
+            real = os.path.realpath(os.path.join(self._extension.folder, folder))
+            if os.path.isdir(real) and not any(layout.is_inside(real, each) for each in covered):
+                own.append(folder)
         # As a system folder, /usr/include would come before the C++ library's own, and break it.
         folders = [each for each in dict.fromkeys(system) if os.path.isdir(each) and each != "/usr/include"]
         return [*(f"-I{folder}" for folder in own), *(word for folder in folders for word in ("-isystem", folder))]
@@ -136,8 +150,11 @@ class CommandLines:
         flags += [f"-D_GLIBCXX_USE_CXX11_ABI={int(core._GLIBCXX_USE_CXX11_ABI)}", f"-DTORCH_EXTENSION_NAME={name}"]
         for part in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI"):  # or torch's own classes would be strangers to it
             value = getattr(core, f"_PYBIND11_{part}", None)
-            flags += [f'-DPYBIND11_{part}="{value}"'] if value is not None else []
-        return flags + ["-DVENDORBOX_WITH_CUDA"] * self._with_cuda
+            if value is not None:
+                flags.append(f'-DPYBIND11_{part}="{value}"')
+        if self._with_cuda:
+            flags.append("-DVENDORBOX_WITH_CUDA")
+        return flags
 
     def _variables(self, *names: str) -> list[str]:
         env = {**os.environ, **self._extension.env}

@@ -24,7 +24,10 @@ NEEDS_GPU = "it needs CUDA, and the box was built for a target with no GPU"
 
 class BuildPlan:
     def __init__(self, top: str, roots: list[str], toolchain: Toolchain, scratch: str, log: str) -> None:
-        self._top, self._toolchain, self._scratch, self._log = top, toolchain, scratch, log
+        self._top = top
+        self._toolchain = toolchain
+        self._scratch = scratch
+        self._log = log
         self._roots = [os.path.normpath(os.path.join(top, root)) for root in roots]
         self.extensions: list[Extension] = []
         self.left_out: list[tuple[Extension, str]] = []
@@ -39,9 +42,11 @@ class BuildPlan:
             found = in_child(lambda: [asdict(each) for each in work()], f"running {setup}", self._log)
             return [Extension(**each) for each in found]
 
-        found, for_gpu = (
-            (declared(self._toolchain), []) if self._toolchain.cuda_home else self._declared_without_gpu(declared)
-        )
+        for_gpu: list[Extension] = []
+        if self._toolchain.cuda_home:
+            found = declared(self._toolchain)
+        else:
+            found, for_gpu = self._declared_without_gpu(declared)
         if not found:
             self.warnings.append(f"{setup} declares no extension; it may want `args` or `env` in `build`")
         for name in set(skip).difference(each.module for each in (*found, *for_gpu)):
@@ -119,7 +124,9 @@ class BuildPlan:
                 hint = "if it belongs to a git submodule, add the box from git; or name the module in `skip`"
                 raise VendorboxError(f"{extension.module} cannot be built: {why_not}", hint=hint)
             self.warnings.append(f"{extension.module} is left out: {why_not}")
-        part = None if why_not else extension if self._toolchain.cuda_home else extension.cpu_part()
+        part = None
+        if not why_not:
+            part = extension if self._toolchain.cuda_home else extension.cpu_part()
         if part:
             self.extensions.append(part)
         else:
@@ -129,8 +136,9 @@ class BuildPlan:
         """In its package, where that lies under one of the box's roots and not beside the script."""
         top, *rest = extension.module.split(".")
         if rest and not os.path.isdir(os.path.dirname(extension.place)):
-            for root in (each for each in self._roots if os.path.isdir(os.path.join(each, top))):
-                return replace(extension, root=root, place=os.path.join(root, top, *rest))
+            for root in self._roots:
+                if os.path.isdir(os.path.join(root, top)):
+                    return replace(extension, root=root, place=os.path.join(root, top, *rest))
         if not layout.is_inside(os.path.realpath(extension.place), self._top):
             raise VendorboxError(f"{extension.module} would lie outside the box", hint="list its sources in `build`")
         return extension

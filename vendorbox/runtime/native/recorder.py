@@ -68,7 +68,8 @@ def _set_variables(env: dict[str, str], toolchain: Toolchain) -> None:
 
 
 def _replace_setup(calls: list[dict[str, Any]]) -> None:
-    setuptools, core = import_module("setuptools"), import_module("distutils.core")
+    setuptools = import_module("setuptools")
+    core = import_module("distutils.core")
     for module in (setuptools, core):
         vars(module)["setup"] = lambda **keys: calls.append(keys)
     setuptools.dist.Distribution.fetch_build_eggs = lambda self, requirements: []  # it would download
@@ -86,10 +87,12 @@ def _replace_torch_helpers(toolchain: Toolchain) -> None:
 
     helpers.CppExtension = helpers.CUDAExtension = declare
     helpers.CUDA_HOME = toolchain.cuda_home
-    torch.cuda.is_available, torch.cuda.device_count = lambda: has_gpu, lambda: int(has_gpu)
+    torch.cuda.is_available = lambda: has_gpu
+    torch.cuda.device_count = lambda: int(has_gpu)
     if has_gpu:
         capability = tuple(map(int, toolchain.architectures[0].split(".")))
-        torch.cuda.get_device_capability, torch.cuda.current_device = lambda device=None: capability, lambda: 0
+        torch.cuda.get_device_capability = lambda device=None: capability
+        torch.cuda.current_device = lambda: 0
         torch.version.cuda = torch.version.cuda or "12.0"
 
 
@@ -100,14 +103,17 @@ def _replace_cythonize() -> None:
 
     def cythonize(modules: Any, *, language: str | None = None, **options: Any) -> list[Any]:
         """It only expands patterns and reads `# distutils:` lines. The build translates."""
-        found, context = [], main.Context.from_options(main.CompilationOptions(main.default_options))
+        found = []
+        context = main.Context.from_options(main.CompilationOptions(main.default_options))
         for each in modules if isinstance(modules, (list, tuple)) else [modules]:
             try:
                 found += dependencies.create_extension_list([each], ctx=context, quiet=True, language=language)[0]
             except ValueError:  # its source is missing, which is reported later
-                found += [] if isinstance(each, str) else [each]
+                if not isinstance(each, str):
+                    found.append(each)
         directives = dict(options.get("compiler_directives") or {})
-        directives.update({key: options[key] for key in ("language_level",) if key in options})
+        if "language_level" in options:
+            directives["language_level"] = options["language_level"]
         for each in found:
             each.cython_directives = directives
         return found
@@ -128,6 +134,9 @@ def _describe(declared: Any, call: dict[str, Any], folder: str, env: dict[str, s
     include = [near(each) for each in _flat([declared.include_dirs, call.get("include_dirs") or []])]
     torch = package_folder("torch")
     directives = getattr(declared, "cython_directives", None) or {}
+    cython_flags = [f"-X{key}={value}" for key, value in directives.items()]
+    if declared.language == "c++" or hasattr(declared, "uses_torch"):
+        cython_flags.append("--cplus")
     root, place = _place(module, call.get("package_dir") or {}, folder)
     return Extension(
         module,
@@ -141,7 +150,7 @@ def _describe(declared: Any, call: dict[str, Any], folder: str, env: dict[str, s
             *(f"-l{each}" for each in declared.libraries),
             *declared.extra_link_args,
         ],
-        cython_flags=[*(f"-X{key}={value}" for key, value in directives.items()), *["--cplus"] * _is_cpp(declared)],
+        cython_flags=cython_flags,
         objects=[near(each) for each in declared.extra_objects],
         uses_torch=hasattr(declared, "uses_torch") or any(torch and each.startswith(torch) for each in include),
         root=root,
@@ -150,17 +159,14 @@ def _describe(declared: Any, call: dict[str, Any], folder: str, env: dict[str, s
     )
 
 
-def _is_cpp(declared: Any) -> bool:
-    return bool(declared.language == "c++" or hasattr(declared, "uses_torch"))
-
-
 def _flat(paths: Any) -> list[str]:
     return [each for item in paths for each in _flat(item)] if isinstance(paths, (list, tuple)) else [str(paths)]
 
 
 def _place(module: str, package_dir: dict[str, str], folder: str) -> tuple[str, str]:
     """The root and the file that `build_ext --inplace` would use."""
-    parts, root = module.split("."), os.path.normpath(os.path.join(folder, package_dir.get("", "")))
+    parts = module.split(".")
+    root = os.path.normpath(os.path.join(folder, package_dir.get("", "")))
     for length in range(len(parts) - 1, 0, -1):
         if ".".join(parts[:length]) in package_dir:
             package = os.path.normpath(os.path.join(folder, package_dir[".".join(parts[:length])]))

@@ -62,7 +62,8 @@ def version_of(compiler: list[str]) -> str:
     if not shutil.which(compiler[0]):
         hint = "install g++ (Debian: build-essential; conda-forge: gxx; a cluster: `module load gcc`), or set CXX"
         raise VendorboxError(f"there is no compiler `{compiler[0]}`", hint=hint, cause="compiler-missing")
-    command, env = [*compiler, "--version"], {**os.environ, "LC_ALL": "C"}
+    command = [*compiler, "--version"]
+    env = {**os.environ, "LC_ALL": "C"}
     return subprocess.run(command, env=env, capture_output=True, text=True, errors="replace").stdout
 
 

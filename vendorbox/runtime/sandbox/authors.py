@@ -29,7 +29,8 @@ class Asker:
     __slots__ = ("namespace", "sees_lab")
 
     def __init__(self, namespace: Namespace, *, sees_lab: bool) -> None:
-        self.namespace, self.sees_lab = namespace, sees_lab
+        self.namespace = namespace
+        self.sees_lab = sees_lab
 
 
 class AuthoredLoader(SourceFileLoader):
@@ -108,5 +109,6 @@ def asker_of_call(frame: FrameType, name: str) -> Asker | None:
         user = blocks.block_held_by(outer) or author_of(outer.f_globals)
         if isinstance(user, Namespace) and asker.namespace.box in user.needed and user.real_name(name):
             return Asker(user, sees_lab=False)
-        frame, outer = outer, outer.f_back
+        frame = outer
+        outer = outer.f_back
     return asker

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 class _Opening:
     def __init__(self, frame: FrameType, namespace: Namespace) -> None:
-        self.frame, self.line, self.namespace = frame, frame.f_lineno, namespace
+        self.frame = frame
+        self.line = frame.f_lineno
+        self.namespace = namespace
 
     def is_held_by(self, frame: FrameType) -> bool:
         """For a frame with the same globals. A notebook runs each top-level statement in a new one."""
@@ -58,7 +60,8 @@ def block_around(frame: FrameType) -> Namespace | None:
     openings = open_blocks.get(id(frame.f_globals))
     if held or not openings:
         return held
-    code, caller = frame.f_code, frame.f_back
+    code = frame.f_code
+    caller = frame.f_back
     while caller is not None:
         if caller.f_code.co_filename == code.co_filename:
             for opening in reversed(openings):
@@ -120,7 +123,8 @@ def _is_contextlib(frame: FrameType) -> bool:
 
 
 def _is_wrapper(frame: FrameType, exit_stack: object) -> bool:
-    code, caller = frame.f_code, frame.f_back
+    code = frame.f_code
+    caller = frame.f_back
     if code.co_name in ("__enter__", "__aenter__"):
         return True
     if caller and _is_contextlib(caller) and caller.f_code.co_name in ("__enter__", "__aenter__"):

@@ -40,7 +40,8 @@ def _load_module(loader: BoxLoader) -> Any:
 
 
 def _route_source_loader() -> None:
-    original_get_code, original_load = SourceFileLoader.get_code, getattr(SourceFileLoader, "load_module", None)
+    original_get_code = SourceFileLoader.get_code
+    original_load = getattr(SourceFileLoader, "load_module", None)
 
     def get_code(self: SourceFileLoader, name: str) -> CodeType | None:
         loader = _loader_in_box(self.name, self.path)
@@ -48,7 +49,9 @@ def _route_source_loader() -> None:
 
     def load_module(self: SourceFileLoader, *name: str) -> Any:
         loader = _loader_in_box(self.name, self.path)
-        return _load_module(loader) if loader else original_load and original_load(self, *name)
+        if loader:
+            return _load_module(loader)
+        return original_load(self, *name) if original_load else None
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
     if original_load:

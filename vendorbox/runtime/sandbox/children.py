@@ -49,7 +49,9 @@ def _route_popen(subprocess: Any) -> None:
 
 def _route_os() -> None:
     """`os.popen` goes through Popen, and `os.spawn*` and the other `os.exec*` through the two here."""
-    real_system, real_execv, real_execve = os.system, os.execv, os.execve
+    real_system = os.system
+    real_execv = os.execv
+    real_execve = os.execve
 
     def system(command: Any) -> int:
         env = _environment_for_box(None)
@@ -58,7 +60,9 @@ def _route_os() -> None:
         import subprocess
 
         status = subprocess.call(command, shell=True, env=env)
-        return status if sys.platform == "win32" else -status if status < 0 else status << 8
+        if sys.platform == "win32":
+            return status
+        return -status if status < 0 else status << 8  # as `wait` encodes a signal and an exit status
 
     def execv(path: Any, argv: Any) -> Any:
         env = _environment_for_box(None)
@@ -68,7 +72,8 @@ def _route_os() -> None:
         return real_execve(path, argv, _environment_for_box(env) or env)
 
     for wrapper in (system, execv, execve):
-        wrapper.__module__, wrapper.__qualname__ = "os", wrapper.__name__  # for `pool.map(os.system, commands)`
+        wrapper.__module__ = "os"  # for `pool.map(os.system, commands)`
+        wrapper.__qualname__ = wrapper.__name__
         setattr(os, wrapper.__name__, wrapper)
 
 
@@ -115,7 +120,8 @@ def _take_over(
     sandbox.start()
     for name, (path, installed, homes) in boxes.items():
         namespace = namespace_of(lab.boxes[name])
-        namespace.path, namespace.installed = path, installed
+        namespace.path = path
+        namespace.installed = installed
         namespace.homes.update(homes)
     plain_names.update((top, namespaces[name]) for top, name in holders.items())
     authors.scripts.update((file, namespaces[name]) for file, name in scripts.items())

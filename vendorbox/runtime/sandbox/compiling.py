@@ -57,7 +57,10 @@ class _ImportBinder:
         for node in body:
             if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
                 self._note_import(node)
-                result += self._bind(node, optional) if in_function else [node]
+                if in_function:
+                    result += self._bind(node, optional)
+                else:
+                    result.append(node)
                 continue
             self._note_assignment(node)
             is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))

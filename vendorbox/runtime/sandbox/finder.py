@@ -118,7 +118,8 @@ class _AliasLoader:
     """Answers to a name with a module that exists by other means, or under another name."""
 
     def __init__(self, provide: Callable[[Any], ModuleType], argument: object) -> None:
-        self._provide, self._argument = provide, argument
+        self._provide = provide
+        self._argument = argument
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -135,7 +136,8 @@ class _AdaptingLoader:
     """Stands in for a library's loader until the module has run."""
 
     def __init__(self, loader: Any, adaptations: list[Callable[[Any], None]]) -> None:
-        self._loader, self._adaptations = loader, adaptations
+        self._loader = loader
+        self._adaptations = adaptations
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)

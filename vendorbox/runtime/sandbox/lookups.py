@@ -80,7 +80,8 @@ def _route_allow_list(unpickler: Any) -> None:
     def allowed_globals() -> dict[str, Any]:
         from vendorbox.runtime.sandbox.pickling import name_in_pickle
 
-        allowed, asker = original(), authors.nearest(sys._getframe(1))
+        allowed = original()
+        asker = authors.nearest(sys._getframe(1))
         as_written = {name_in_pickle(name, asker.namespace): allowed[name] for name in allowed} if asker else {}
         return {**{f"{OUTSIDE}.{name}": allowed[name] for name in allowed}, **allowed, **as_written}
 

@@ -75,7 +75,8 @@ class Namespace:
 
     def _sort_stubs(self) -> tuple[list[str], list[str]]:
         """Those that are modules of the box's own, and the cures for those inside an installed library."""
-        own, cures = [], []
+        own = []
+        cures = []
         for stub in self.box.stubs:
             top = stub.partition(".")[0]
             if top == stub or self.find_top_level(top):
@@ -144,7 +145,8 @@ class Namespace:
                 if contested or top in plain_names:
                     self.homes[top] = f"{self.package}.{top}"
                 else:
-                    self.homes[top], plain_names[top] = top, self
+                    self.homes[top] = top
+                    plain_names[top] = self
                 self.shared.discard(top)
             return self.homes[top]
 

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 UnroutedPickler = _Pickler
 UnroutedUnpickler = _Unpickler
-unrouted_dumps, unrouted_loads = _dumps, _loads
+unrouted_dumps = _dumps
+unrouted_loads = _loads
 
 
 def _nearest_box() -> Namespace | None:
@@ -53,7 +54,8 @@ class Pickler(_Pickler):
     def __init__(self, file: Any, *arguments: Any, **options: Any) -> None:
         self._namespace = _nearest_box()
         if self._namespace is not None:
-            self._destination, file = file, io.BytesIO()
+            self._destination = file
+            file = io.BytesIO()
             self._written = file
         super().__init__(file, *arguments, **options)
 
@@ -70,7 +72,8 @@ def dump(obj: Any, file: Any, *arguments: Any, **options: Any) -> None:
 
 
 def dumps(obj: Any, *arguments: Any, **options: Any) -> bytes:
-    data, namespace = _dumps(obj, *arguments, **options), _nearest_box()
+    data = _dumps(obj, *arguments, **options)
+    namespace = _nearest_box()
     return data if namespace is None else _as_the_box_names_them(data, namespace)
 
 
@@ -90,7 +93,8 @@ def route_python_pickler(pickler: Any) -> None:
     original = pickler.save_global
 
     def save_by_name(self: Any, obj: Any, name: str | None = None) -> None:
-        namespace, module = _nearest_box(), getattr(obj, "__module__", None)
+        namespace = _nearest_box()
+        module = getattr(obj, "__module__", None)
         attribute = name or getattr(obj, "__qualname__", "")
         if namespace and module and getattr(sys.modules.get(module), attribute, None) is obj:
             written = name_in_pickle(module, namespace)

@@ -62,8 +62,10 @@ def take_interpreter(box: str) -> None:
 def _is_script_of(namespace: Namespace, path: str) -> bool:
     """Installed commands, such as torchrun and pytest, stay what they are."""
     path = os.path.realpath(path)
-    if not os.path.isfile(path) or layout.is_inside(path, namespace.box.folder):
-        return os.path.isfile(path)
+    if not os.path.isfile(path):
+        return False
+    if layout.is_inside(path, namespace.box.folder):
+        return True
     installed = any(layout.is_inside(path, os.path.realpath(prefix)) for prefix in (sys.prefix, sys.base_prefix))
     return path.endswith(".py") and not installed
 
@@ -71,7 +73,8 @@ def _is_script_of(namespace: Namespace, path: str) -> bool:
 def _run_script(namespace: Namespace, path: str) -> None:
     namespace.add_script_folder(os.path.dirname(os.path.realpath(path)))
     authors.scripts[path] = namespace
-    loader, scope = BoxLoader("__main__", path, namespace), vars(sys.modules["__main__"])
+    loader = BoxLoader("__main__", path, namespace)
+    scope = vars(sys.modules["__main__"])
     scope.update(__file__=path, __cached__=None, __loader__=loader)
     try:
         exec(loader.prepare(scope), scope)

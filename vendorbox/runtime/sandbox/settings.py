@@ -23,7 +23,10 @@ class Setting:
         *,
         box_may_need: bool = False,
     ) -> None:
-        self.label, self.module, self.read, self.write = label, module, read, write
+        self.label = label
+        self.module = module
+        self.read = read
+        self.write = write
         self.box_may_need = box_may_need
 
     def describe(self, before: Any, after: Any) -> list[str]:
@@ -110,7 +113,8 @@ def _write_handlers(logging: Any, handlers: list[Any]) -> None:
     logging.root.handlers = handlers
     for handler in handlers:  # `force=True` and dictConfig close them; a file opens again when it is next used
         if isinstance(handler, logging.FileHandler) and handler.stream is None:
-            handler.mode, handler._closed = "a", False
+            handler.mode = "a"
+            handler._closed = False
 
 
 def _read_handler_settings(logging: Any) -> list[tuple[Any, ...]]:
@@ -119,7 +123,8 @@ def _read_handler_settings(logging: Any) -> list[tuple[Any, ...]]:
 
 def _write_handler_settings(_: Any, handlers: list[tuple[Any, ...]]) -> None:
     for handler, level, formatter in handlers:
-        handler.level, handler.formatter = level, formatter
+        handler.level = level
+        handler.formatter = formatter
 
 
 def _read_disabled(logging: Any) -> list[Any]:
@@ -142,7 +147,8 @@ def _write_numpy_state(random: Any, state: tuple[Any, ...]) -> None:
 
 class _TorchSeed:
     def __init__(self, torch: Any) -> None:
-        self.seed, self.state = torch.initial_seed(), torch.get_rng_state()
+        self.seed = torch.initial_seed()
+        self.state = torch.get_rng_state()
 
     def __eq__(self, other: Any) -> bool:
         return bool(self.state.equal(other.state))

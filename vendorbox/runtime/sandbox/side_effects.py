@@ -53,7 +53,8 @@ class SideEffects:
     def before_library(self) -> None:
         self._collect()
         self._by_library = {name: _value(owner, name) for name, (owner, _) in self._attributes.items()}
-        self._own_argv, sys.argv = sys.argv, self._argv
+        self._own_argv = sys.argv
+        sys.argv = self._argv
 
     def inner_library_loaded(self, module: str) -> None:
         if module in _THEIR_MODULES:
@@ -61,14 +62,17 @@ class SideEffects:
 
     def after_library(self, module: str) -> None:
         for name, (owner, first) in self._attributes.items():
-            before, now = self._by_library.get(name, first), _value(owner, name)
+            before = self._by_library.get(name, first)
+            now = _value(owner, name)
             if now is not before:
                 self._attributes[name] = (owner, now)
                 if before is not _ABSENT and module.partition(".")[0] != name.partition(".")[0]:
                     self._kept.append(f"{name} (replaced by the library {module})")
         self._note_attributes()
-        self._baseline, self._real_path = settings.read_all(), sys.path[:]
-        self._argv, sys.argv = sys.argv, self._own_argv
+        self._baseline = settings.read_all()
+        self._real_path = sys.path[:]
+        self._argv = sys.argv
+        sys.argv = self._own_argv
 
     def finish(self) -> None:
         sys.argv = self._argv
@@ -98,8 +102,11 @@ class SideEffects:
         noted = [*(f"{what}: {outcome}" for what in sorted(changed)), *(f"{what}: kept" for what in self._kept)]
         box.side_effects += [line for line in noted if line not in box.side_effects]
         needed = ", ".join(sorted(what for what, may_be_needed in changed.items() if may_be_needed))
-        parts = [f'{needed}, now restored (`side-effects = "keep"` on the box leaves them)'] if needed else []
-        parts += [f"{', '.join(self._kept)}, which stays"] if self._kept else []
+        parts = []
+        if needed:
+            parts.append(f'{needed}, now restored (`side-effects = "keep"` on the box leaves them)')
+        if self._kept:
+            parts.append(f"{', '.join(self._kept)}, which stays")
         if parts and self._restores:
             _warn_importer(f"importing box `{box.name}` changed {'; and '.join(parts)}")
 

@@ -31,7 +31,9 @@ class BoxModules(_Mapping):
     """`sys.modules` with a box's modules under their plain names."""
 
     def __init__(self, namespace: Namespace, *, sees_lab: bool, for_library: bool) -> None:
-        self._namespace, self._sees_lab, self._for_library = namespace, sees_lab, for_library
+        self._namespace = namespace
+        self._sees_lab = sees_lab
+        self._for_library = for_library
         self._written: set[str] = set()
 
     def _real(self, name: str) -> str:
@@ -70,7 +72,8 @@ class BoxModules(_Mapping):
 
     def __delitem__(self, name: str) -> None:
         """A library's module stays, since others are using it."""
-        real, top = self._real(name), self._namespace.plain_name(name).partition(".")[0]
+        real = self._real(name)
+        top = self._namespace.plain_name(name).partition(".")[0]
         if self._for_library or real in self._written or top in self._namespace.homes:
             del sys.modules[real]
         if real in self._written and name == top and not self._namespace.find_top_level(top):
@@ -159,7 +162,8 @@ class _RoutedSysAndPath(_RoutedSys):
         return sys.path if asker is None else asker.namespace.path
 
 
-_routed, _routed_with_path = _RoutedSys("sys"), _RoutedSysAndPath("sys")
+_routed = _RoutedSys("sys")
+_routed_with_path = _RoutedSysAndPath("sys")
 
 
 def route_sys(scope: dict[str, Any], *, path_too: bool = False) -> None:

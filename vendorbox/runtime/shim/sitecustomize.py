@@ -5,7 +5,8 @@ import sys
 
 
 def _run_the_one_that_this_hides():
-    here, path = os.path.dirname(os.path.abspath(__file__)), sys.path[:]
+    here = os.path.dirname(os.path.abspath(__file__))
+    path = sys.path[:]
     this = sys.modules.pop("sitecustomize")
     sys.path[:] = [entry for entry in path if os.path.abspath(entry) != here]
     hidden = [(place, entry) for place, entry in enumerate(path) if entry not in sys.path]

@@ -12,7 +12,9 @@ def _become_the_package():
 
     folder = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     loader = SourceFileLoader("vendorbox", os.path.join(folder, "__init__.py"))
-    __spec__.loader, __spec__.origin, __spec__.submodule_search_locations = loader, loader.path, [folder]
+    __spec__.loader = loader
+    __spec__.origin = loader.path
+    __spec__.submodule_search_locations = [folder]
     globals().update(__path__=[folder], __file__=loader.path, __loader__=loader, __package__="vendorbox")
     exec(loader.get_code("vendorbox"), globals())
 

@@ -32,12 +32,14 @@ def coco(
     path: str | os.PathLike[str], count: int = 4, objects: int = 2, classes: int = 3, height: int = 64, width: int = 64
 ) -> Path:
     """`path/images/` and `path/annotations.json`, with boxes and polygons. Ids start from 1."""
-    random, folder = Random(0), Path(path, "images")
+    random = Random(0)
+    folder = Path(path, "images")
     folder.mkdir(parents=True, exist_ok=True)
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for image in range(1, count + 1):
-        picture, name = _picture(random, height, width), f"{image:012}.jpg"
+        picture = _picture(random, height, width)
+        name = f"{image:012}.jpg"
         for _ in range(objects):
             x, y = (random.randint(0, side // 2) for side in (width, height))
             across, down = (max(1, random.randint(side // 4, side // 2)) for side in (width, height))

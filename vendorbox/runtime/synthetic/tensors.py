@@ -45,7 +45,8 @@ def boxes(count: int = 3, classes: int = 3, height: int = 32, width: int = 32, d
     second = first + (tensor([count, 2], low=0.25, high=0.5) * size).ceil()
     corners = torch.cat([first, torch.min(second, size)], 1)
     x1, y1, x2, y2 = corners.t()[:, :, None, None]
-    xs, ys = torch.arange(width).float()[None, None], torch.arange(height).float()[None, :, None]
+    xs = torch.arange(width).float()[None, None]
+    ys = torch.arange(height).float()[None, :, None]
     masks = (xs >= x1) & (xs < x2) & (ys >= y1) & (ys < y2)
     labels = tensor([count], "int64", 1, max(classes, 2), device)
     return {"boxes": corners.to(device), "labels": labels, "masks": masks.to(device=device, dtype=torch.uint8)}

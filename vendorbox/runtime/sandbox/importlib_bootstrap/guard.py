@@ -45,7 +45,9 @@ class SideEffectGuard:
             self._running -= 1
             if self._running or self._effects is None:
                 return
-            effects, self._effects, self._libraries_loading = self._effects, None, 0
+            effects = self._effects
+            self._effects = None
+            self._libraries_loading = 0
             bootstrap._load_unlocked = _load_module
             effects.finish()
 

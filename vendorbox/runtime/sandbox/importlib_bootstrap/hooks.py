@@ -181,7 +181,8 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
 
 def resolve(asker: Asker, name: str) -> str:
     """The name in `sys.modules` that the asker means. Raises if it is somebody else's."""
-    namespace, top = asker.namespace, name.partition(".")[0]
+    namespace = asker.namespace
+    top = name.partition(".")[0]
     real = namespace.real_name(name)
     if real is not None or top in namespace.shared:
         return real or name

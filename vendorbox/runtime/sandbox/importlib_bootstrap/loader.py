@@ -76,7 +76,8 @@ class BoxLoader(AuthoredLoader):
         return code
 
     def _compiled(self) -> Compiled:
-        status, cures = os.stat(self.path), self.namespace.source_cures
+        status = os.stat(self.path)
+        cures = self.namespace.source_cures
         key = (_SANDBOX_VERSION, sys.hexversion, self.path, status.st_mtime_ns, status.st_size, cures)
         try:
             with open(self.cache, "rb", buffering=0) as file:
