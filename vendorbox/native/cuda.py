@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def cuda_toolchain(
     cuda: str, cards: Sequence[str], path: Sequence[str], *, offline: bool, lasting: bool = False
 ) -> Toolchain:
-    """For a torch with that CUDA version, in the environment that has this `sys.path`."""
+    """Finds or installs an nvcc for a torch with that CUDA version, in the environment that has this `sys.path`."""
     others = []
     for nvcc in dict.fromkeys(filter(None, map(shutil.which, _places(cuda, path)))):
         release = re.search(r"release (\d+\.\d+)", version_of([nvcc]))
@@ -42,7 +42,7 @@ def _places(cuda: str, path: Sequence[str]) -> Iterator[str]:
 
 
 def _home_of(nvcc: str) -> Path:
-    """nvcc is asked, since the one on PATH is often a script that starts the real one."""
+    """The toolkit's folder. nvcc is asked, since the one on PATH is often a script that starts the real one."""
     said = process.run([nvcc, "--dryrun", "-E", "-x", "cu", os.devnull]).stderr
     here = re.search(r"#\$ _HERE_=(.+)", said)
     return (Path(here[1].strip()) if here else Path(nvcc).parent).parent
@@ -100,7 +100,10 @@ def _checked(home: Path, cards: Sequence[str]) -> Toolchain:
 
 
 def _serving(card: Numbers, known: Sequence[Numbers], nvcc: str) -> str:
-    """A card runs code for an earlier one of its generation. An nvcc before 11 does not list what it knows."""
+    """The capability that this nvcc should compile for, to serve a card.
+
+    A card runs code for an earlier one of its generation. An nvcc before 11 does not list what it knows.
+    """
     usable = [each for each in known or [card] if each[0] == card[0] and each <= card]
     if not usable:
         raise VendorboxError(
@@ -112,6 +115,7 @@ def _serving(card: Numbers, known: Sequence[Numbers], nvcc: str) -> str:
 
 
 def require_kernels(library: Path, toolchain: Toolchain, *, offline: bool) -> None:
+    """Raises unless a library holds machine code for each of the toolchain's cards."""
     program = shutil.which("cuobjdump", path=os.pathsep.join([f"{toolchain.cuda_home}/bin", *os.get_exec_path()]))
     try:
         if program is None:

@@ -53,6 +53,8 @@ _BEYOND_HEADERS = (
 
 
 class BuildError(VendorboxError):
+    """A box did not build. `summary` is the line that its overlay keeps for whoever imports it."""
+
     def __init__(self, box: str, reason: VendorboxError) -> None:
         hint = reason.hint.replace("BOX", box)
         super().__init__(f"box `{box}` did not build: {reason.message}", hint=hint, cause=reason.cause)
@@ -60,6 +62,7 @@ class BuildError(VendorboxError):
 
 
 def explain_failure(doing: str, output: str, log: Path) -> VendorboxError:
+    """The error for a failed step of a build: the first real error in its output, the cause and a hint."""
     first = _first_error(output.splitlines())
     message = "\n  ".join([f"{doing} failed:", *(line[:300] for line in first), f"The whole log is {log}"])
     for sign, cause, hint in _BEYOND_HEADERS:
@@ -77,7 +80,7 @@ def explain_failure(doing: str, output: str, log: Path) -> VendorboxError:
 
 
 def _first_error(lines: list[str]) -> list[str]:
-    """With the source line that follows it. Of a traceback, it is the end that counts."""
+    """The first error, with the source line that follows it. Of a traceback, it is the end that counts."""
     if "Traceback (most recent call last):" in lines:
         raised = max(number for number, line in enumerate(lines) if line.startswith("  File ")) + 1
         own = [line for line in lines[:raised] if re.match(r'  File "[^/<]', line)]

@@ -22,6 +22,8 @@ _COMPLETE = ".complete"
 
 
 def from_pypi(name: str, requirements: Sequence[str], python: Path, *, offline: bool, lasting: bool = False) -> Path:
+    """The folder of a tool that comes as wheels. It is installed if need be."""
+
     def install(folder: Path) -> None:
         options = ["--target", str(folder), "--python", str(python), "--only-binary=:all:"]
         uv.run(["pip", "install", *options, *requirements], cwd=Path.cwd(), doing=f"installing {name}", offline=offline)
@@ -30,6 +32,8 @@ def from_pypi(name: str, requirements: Sequence[str], python: Path, *, offline: 
 
 
 def from_conda_forge(name: str, packages: Sequence[str], *, offline: bool, lasting: bool = False) -> Path:
+    """The folder of a tool that comes as conda packages. It is installed if need be."""
+
     def install(folder: Path) -> None:
         conda_forge.create(folder, packages, doing=f"installing {name}", offline=offline)
 
@@ -37,7 +41,7 @@ def from_conda_forge(name: str, packages: Sequence[str], *, offline: bool, lasti
 
 
 def _provide(name: str, install: Callable[[Path], None], lasting: bool) -> Path:
-    """In place and marked last, since conda writes its prefix into what it installs."""
+    """A tool's folder. It is installed in place and marked last, since conda writes its prefix into the files."""
     place = Path(BUCKET, f"{name}-{sys.platform}-{platform.machine()}")
     is_kept = lasting or (data_folder() / place / _COMPLETE).exists()
     folder = (data_folder() if is_kept else cache_folder()) / place

@@ -73,7 +73,7 @@ class Box:
         return tuple(self.path / root for root in self.relative_roots)
 
     def file(self, name: str) -> Path:
-        """One of its pinned `files`."""
+        """The path of one of the box's pinned `files`."""
         from pathlib import Path
 
         if name not in self.files:
@@ -84,14 +84,16 @@ class Box:
         return Path(self.files[name])
 
     def is_for(self, target: str | None) -> bool:
+        """Whether the box is meant to run on a target. With no target, or no `targets`, it is."""
         return target is None or not self.targets or target in self.targets
 
     def root_folders(self) -> list[str]:
+        """`roots` as strings, for code that cannot afford to load pathlib."""
         return [os.path.normpath(os.path.join(self.folder, root)) for root in self.relative_roots]
 
 
 def cure_ids(cures: Iterable[str], stubs: Iterable[str]) -> tuple[str, ...]:
-    """A stub is reported like a cure."""
+    """A box's cures as they are reported, with each stub as `stub:MODULE`."""
     return (*cures, *(f"stub:{module}" for module in stubs))
 
 
@@ -118,6 +120,7 @@ def needed_by(name: str, needs: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def require_known_cures(cures: Sequence[str]) -> None:
+    """Raises for an id that is not in the catalogue of cures."""
     if not cures:
         return  # the catalogue is slow to load
     from vendorbox.runtime.cures import CURES

@@ -13,16 +13,18 @@ if TYPE_CHECKING:
 
 
 def inventory_path(folder: str) -> str:
+    """The file beside a folder that lists what vendorbox put into the folder."""
     return os.path.join(os.path.dirname(folder), "." + os.path.basename(folder) + ".json")
 
 
 def is_bytecode(path: str) -> bool:
-    """Python leaves these wherever it runs. They are nobody's work."""
+    """Whether a path is Python's cache, which appears wherever Python runs and is nobody's work."""
     parts = path.rstrip("/").split("/")
     return parts[-1] == "__pycache__" or (parts[-2:-1] == ["__pycache__"] and path.endswith(".pyc"))
 
 
 def content_hash(path: str) -> str:
+    """The SHA-256 of a file's bytes, or of where a link points."""
     import hashlib  # slow to load, and `use` mostly gets by with stamps
 
     if os.path.islink(path):
@@ -35,7 +37,7 @@ def content_hash(path: str) -> str:
 
 
 def files_in(folder: str) -> Iterator[str]:
-    """Files and links, as relative paths with forward slashes."""
+    """The files and links below a folder, but for bytecode, as relative paths with forward slashes."""
     for parent, folders, files in os.walk(folder):
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
         prefix = "" if parent == folder else os.path.relpath(parent, folder).replace(os.sep, "/") + "/"
@@ -43,6 +45,7 @@ def files_in(folder: str) -> Iterator[str]:
 
 
 def stamp(path: str) -> list[int]:
+    """A file's size and time. While those stay the same, it need not be hashed again."""
     status = os.lstat(path)
     return [status.st_size, status.st_mtime_ns]
 
@@ -53,6 +56,7 @@ def describe(path: str) -> dict[str, Any]:
 
 
 def differs(path: str, before: dict[str, Any]) -> bool:
+    """Whether a file's content is no longer what its line in an inventory describes."""
     return bool(stamp(path) != before["stamp"] and content_hash(path) != before["sha256"])
 
 

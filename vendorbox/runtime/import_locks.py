@@ -1,4 +1,4 @@
-"""Two ways in which Python's import locks can hang threads that reach the runtime at the same time."""
+"""What the runtime needs of importlib's inner workings: its frames, and two ways round hangs in its locks."""
 
 from __future__ import annotations
 
@@ -18,13 +18,16 @@ bootstrap: Any = sys.modules["_frozen_importlib"]  # importlib's private half
 
 
 def is_import_machinery(frame: FrameType) -> bool:
-    """Python's or the router's, by the test that `warnings` uses."""
+    """Whether a frame is importlib's or the router's, by the test that `warnings` uses."""
     file = frame.f_code.co_filename
     return "importlib" in file and "_bootstrap" in file
 
 
 def without_global_lock(work: Callable[[], T]) -> T:
-    """Finders are called under one lock. Waiting there for another thread's import would stop both."""
+    """Does a finder's work with Python's global import lock released.
+
+    Finders are called under one lock. Waiting there for another thread's import would stop both.
+    """
     try:
         _imp.release_lock()
     except RuntimeError:  # somebody has called the finder by hand
@@ -36,7 +39,10 @@ def without_global_lock(work: Callable[[], T]) -> T:
 
 
 def mend_deadlock_check() -> None:
-    """Before 3.9 it spins for good if a package imports from itself while another thread waits for it."""
+    """Replaces importlib's check for deadlocks before Python 3.9.
+
+    That one spins for good if a package imports from itself while another thread waits for it.
+    """
     if sys.version_info < (3, 9):
         bootstrap._ModuleLock.has_deadlock = _waits_for_this_thread
 

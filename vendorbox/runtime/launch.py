@@ -20,7 +20,7 @@ def _usage_error(message: str, hint: str) -> VendorboxError:
 
 
 def existing_interpreter(flag: str | None) -> str | None:
-    """From --env or VENDORBOX_ENV: a command, a path, or an environment's folder."""
+    """The interpreter that --env or VENDORBOX_ENV names: as a command, a path, or an environment's folder."""
     given = flag or os.environ.get("VENDORBOX_ENV")
     if not given:
         return None
@@ -34,7 +34,7 @@ def existing_interpreter(flag: str | None) -> str | None:
 
 
 def named_target(names: list[str], flag: str | None) -> str | None:
-    """From --target or VENDORBOX_TARGET."""
+    """The target that --target or VENDORBOX_TARGET names, if either does. It must be among `names`."""
     name = flag or os.environ.get("VENDORBOX_TARGET") or None
     if name and name not in names:
         otherwise = f"use {', '.join(names)}" if names else "leave it out, or add it with `vendorbox target add`"
@@ -57,11 +57,12 @@ def variables(python: str, *, with_shim: bool) -> dict[str, str | None]:
 
 
 def pythonpath_with_shim() -> str:
+    """A value of PYTHONPATH with which any interpreter can import this runtime."""
     return _in_front(layout.SHIM, "PYTHONPATH")
 
 
 def box_variables(root: str, box: str, inherited: Mapping[str, str]) -> dict[str, str]:
-    """With these, shim/sitecustomize.py hands every interpreter that starts to the box."""
+    """The variables with which shim/sitecustomize.py hands every interpreter that starts to the box."""
     others = [entry for entry in inherited.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", layout.SHIM)]
     return {"VENDORBOX_PROJECT": root, "VENDORBOX_BOX": box, "PYTHONPATH": os.pathsep.join([layout.SHIM, *others])}
 
@@ -73,6 +74,7 @@ def _in_front(folder: str, variable: str) -> str:
 
 
 def with_interpreter(command: list[str], python: str) -> list[str]:
+    """The command, under `python` if it is a script, `-m`, or a call of Python by name."""
     if command[0] in ("python", "python3"):
         return [python, *command[1:]]
     is_pythons = command[0] == "-m" or (command[0].endswith(".py") and os.path.isfile(command[0]))
@@ -80,7 +82,7 @@ def with_interpreter(command: list[str], python: str) -> list[str]:
 
 
 def replace_process(command: list[str], changes: dict[str, str | None]) -> None:
-    """The command takes this process's place, so that signals and the exit status are its own."""
+    """Runs the command in this process's place, so that signals and the exit status are its own."""
     merged = {**os.environ, **changes}
     env = {name: value for name, value in merged.items() if value is not None}
     try:

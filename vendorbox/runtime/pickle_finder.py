@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 
 
 class PickleFinder:
-    """It stands last among the finders, and so sees only names that nobody has."""
+    """Starts the router when a pickle asks for a box's module.
+
+    It stands last among the finders, and so sees only names that nobody has.
+    """
 
     serves_boxes = True
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """Answers only for the package of all boxes, and for a top-level name that an unpickler wants."""
         if name == "vendorbox.boxes" or (path is None and _is_unpickling(sys._getframe(1))):
             return without_global_lock(lambda: _ask_sandbox(name))
         return None

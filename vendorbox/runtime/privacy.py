@@ -63,12 +63,13 @@ def hide_secrets(text: str) -> str:
 
 
 def has_secret_name(path: str) -> bool:
+    """Whether a file is named as those that hold keys or logins are. A template for one does not count."""
     name = os.path.basename(path).lower()
     return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES)
 
 
 def is_secret_file(path: str) -> bool:
-    """By its name, or because it holds a key, a URL's password or the value of a secret variable."""
+    """Whether a file must not be passed on, by its name or by what it holds."""
     if has_secret_name(path):
         return True
     if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_SEARCHED:
@@ -78,6 +79,7 @@ def is_secret_file(path: str) -> bool:
 
 
 def holds_secret(data: bytes) -> bool:
+    """Whether the data has a key, a URL's password or the value of a secret variable in it."""
     if not all(map(_PLACEHOLDER.fullmatch, _PASSWORD_IN_URL.findall(data))):
         return True
     if _ISSUED_KEY.search(data) or _ASSIGNED_KEY.search(data):

@@ -15,6 +15,7 @@ from vendorbox.runtime.state import current_lab, current_target, find_box
 
 
 def describe_process() -> dict[str, Any]:
+    """The dictionary that `vendorbox.provenance` gives."""
     lab = current_lab()
     lock = os.path.join(lab.root, layout.LOCK)
     target = current_target()

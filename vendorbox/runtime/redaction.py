@@ -14,7 +14,10 @@ _PIECE = 1 << 20
 
 
 class Redactor:
-    """For the secrets of this process, and for `more`, which also maps values to the names of their variables."""
+    """Replaces secrets by the names of their variables.
+
+    It knows those of this process, and `more`, which also maps values to names.
+    """
 
     def __init__(self, more: Mapping[str, str] | None = None) -> None:
         self._names = {
@@ -29,13 +32,16 @@ class Redactor:
         return bool(self._names)
 
     def text(self, text: str) -> str:
-        """Puts the name of its variable in the place of each."""
+        """The text, with each secret replaced."""
         if not any(secret in text for secret in self._names):  # which is many times quicker than the pattern
             return text
         return self._pattern.sub(lambda found: f"[{self._names[found.group()]}]", text)
 
     def excerpt(self, text: str, *, cut_start: bool, cut_end: bool) -> str:
-        """A cut may have gone through a secret, and left a fragment of it."""
+        """Like `text`, for a piece of a longer text.
+
+        A cut may have gone through a secret, and left a fragment of it.
+        """
         text = self.text(text)
         for secret, name in self._names.items():
             lengths = range(len(secret) - 1, _SHORTEST_FRAGMENT - 1, -1)
@@ -48,6 +54,7 @@ class Redactor:
         return text
 
     def file(self, path: str) -> None:
+        """Replaces the secrets in a file, a piece at a time."""
         with open(path, "rb") as source, open(path + ".new", "wb") as target:
             for lines in iter(lambda: source.readlines(_PIECE), []):
                 text = b"".join(lines).decode("utf-8", "surrogateescape")

@@ -15,6 +15,8 @@ RECORD = os.path.join(FOLDER, "boxes.json")
 
 
 class ReleasedLab(state.Lab):
+    """The boxes of a release, from the record that the export wrote."""
+
     def __init__(self, root: str) -> None:
         self.root = root
         self.state_folder = os.path.join(root, layout.DEFAULT_STATE_FOLDER)
@@ -50,7 +52,7 @@ class ReleasedLab(state.Lab):
 
 
 def start() -> None:
-    """The release is the one that holds this file, wherever Python was started."""
+    """Makes the release that holds this file the project of the process, wherever Python was started."""
     root = os.path.realpath(layout.RUNTIME)
     for _ in (FOLDER, "runtime", "vendorbox", "runtime"):
         root = os.path.dirname(root)
@@ -58,7 +60,7 @@ def start() -> None:
 
 
 def run_in_box(arguments: list[str]) -> None:
-    """What `vendorbox run --box` is in a project."""
+    """Runs a command as a box's own: what `vendorbox run --box` does in a project."""
     lab = state.current_lab()
     try:
         if len(arguments) < 2:
@@ -75,6 +77,6 @@ def run_in_box(arguments: list[str]) -> None:
 
 
 def _script(word: str, started_in: str) -> str:
-    """One that the box lacks is looked for where the user stood."""
+    """The word of a command, or the full path of a script that the box lacks and the user's folder has."""
     outside = os.path.join(started_in, word)
     return outside if word.endswith(".py") and not os.path.isfile(word) and os.path.isfile(outside) else word

@@ -48,7 +48,10 @@ def read_json(path: str) -> dict[str, Any] | None:
 
 
 def table_checksum(table: Mapping[str, Any]) -> int:
-    """Of the keys of a box that decide what is imported. Not the keys themselves, which may hold a login."""
+    """A checksum of a box's table in the manifest, over the keys that decide what is imported.
+
+    The state holds this and not the keys, which may have a login in them.
+    """
     deciding = sorted((key, repr(value)) for key, value in table.items() if key not in _TOOL_KEYS)
     return zlib.crc32(ascii(deciding).encode())
 
@@ -82,6 +85,10 @@ class Lab:
                 self.unready[name] = error
 
     def box(self, name: str, *, any_environment: bool = False) -> Box:
+        """A box that is ready, or an error that says why it is not.
+
+        With `any_environment` its files need only be there, whether or not this interpreter could use them.
+        """
         if name in self.boxes:
             box = self.boxes[name]
             if not any_environment:
@@ -107,7 +114,10 @@ class Lab:
     def _make_box(
         self, name: str, table: dict[str, Any] | None, record: dict[str, Any] | None, lock_matches: bool
     ) -> Box:
-        """`table` is None where the manifest was not read."""
+        """The box as it was synced, or as a plain folder stands in the manifest.
+
+        `table` is None where the manifest was not read.
+        """
         if table and "path" in table and table.keys() <= _PLAIN_FOLDER_KEYS | _TOOL_KEYS:
             record = _record_of_plain_folder(name, {key: table[key] for key in table.keys() & _PLAIN_FOLDER_KEYS})
         elif record is None:
@@ -142,6 +152,7 @@ class Lab:
         return overlay
 
     def needed_boxes(self, name: str) -> list[str]:
+        """The names of the boxes that a box needs, directly or not."""
         needs: dict[str, list[str]] = {name: [] for name in self.unready}
         return needed_by(name, {**needs, **{box.name: box.needs for box in self.boxes.values()}})
 
@@ -164,7 +175,10 @@ class Lab:
 
 
 def _cures_for_this_torch(cures: tuple[str, ...]) -> tuple[str, ...]:
-    """On a torch from before what a cure undoes, the code is right as it stands."""
+    """The cures that this environment's torch has a use for.
+
+    On a torch from before what a cure undoes, the code is right as it stands.
+    """
     from vendorbox.runtime.cures.by_torch_release import comes_after
     from vendorbox.runtime.native.abi import abi_of
 
@@ -173,7 +187,10 @@ def _cures_for_this_torch(cures: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def current_target() -> str | None:
-    """That of the environment. One that the user brought has none, unless VENDORBOX_TARGET gives it."""
+    """The target that this environment was made for.
+
+    One that the user brought has none, unless VENDORBOX_TARGET gives it.
+    """
     record = read_json(os.path.join(sys.prefix, layout.ENVIRONMENT_RECORD)) or {}
     return record.get("target") or os.environ.get("VENDORBOX_TARGET") or None
 
@@ -255,7 +272,7 @@ def current_lab() -> Lab:
 
 
 def set_current_lab(lab: Lab) -> None:
-    """For a worker, which is handed its parent's."""
+    """Settles the project of this process, unless it has one. A worker is handed its parent's."""
     if not _current:
         _current.append(lab)
 

@@ -25,7 +25,10 @@ def _member(label: str, name: str) -> type:
 
 
 class _Placeholder(ABCMeta):
-    """A class, so that it can be a base, an annotation or a name in `except`: none of those is a use."""
+    """Any attribute of a stub.
+
+    A class, so that it can be a base, an annotation or a name in `except`: none of those is a use.
+    """
 
     _stands_for: str
 
@@ -47,10 +50,13 @@ class StubPath(list):  # type: ignore[type-arg]
         self._label = label
 
     def find_spec(self, name: str) -> ModuleSpec:
+        """A stub for the submodule of that name."""
         return stub_spec(name, f"{self._label}.{name.rpartition('.')[2]}".lstrip("."))
 
 
 class StubModule(ModuleType):
+    """A module that has every attribute, and raises when one is used."""
+
     def __init__(self, name: str, label: str) -> None:
         super().__init__(name)
         self._label = label
@@ -75,4 +81,5 @@ class _StubLoader:
 
 
 def stub_spec(name: str, label: str) -> ModuleSpec:
+    """The spec of a stub that is loaded as `name`, and that errors call `label`."""
     return ModuleSpec(name, _StubLoader(label))  # type: ignore[arg-type]

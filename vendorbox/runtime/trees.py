@@ -43,7 +43,11 @@ def walk(top: str, largest: int, prefix: str = "") -> Iterator[tuple[str, str]]:
 
 
 def is_data(folder: str) -> bool:
-    """An environment; or many entries with no code or settings among them, in it or in a folder for each class."""
+    """Whether a copy should only link a folder.
+
+    It is so for an environment, and for many entries with no code or settings among them, in the folder or in one for
+    each class.
+    """
     names = os.listdir(folder)
     if "pyvenv.cfg" in names:
         return True
@@ -67,11 +71,15 @@ def is_data(folder: str) -> bool:
 
 
 def has_code(names: list[str]) -> bool:
+    """Whether any of the files is source code or settings."""
     return any(name.endswith((*CODE_SUFFIXES, ".yaml", ".yml")) for name in names)
 
 
 def copy_tree(source: str, copy: str, largest: int, *, relative: bool = False) -> dict[str, str]:
-    """Gives what `walk` found. With `relative`, the links hold when both trees are moved together."""
+    """Copies a tree, and gives what `walk` found in it.
+
+    With `relative`, the links hold when both trees are moved together.
+    """
     import shutil
 
     top = os.path.realpath(source)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def abi_of(path: Sequence[str] | None = None, python: str | None = None) -> dict[str, Any]:
-    """Of this process, or of the environment with that `sys.path` and Python version."""
+    """What a binary depends on in this process, or in the environment with that `sys.path` and Python version."""
     torch = package_folder("torch", path)
     numpy = package_folder("numpy", path)
     stated = _assignments(os.path.join(torch, "version.py")) if torch else {}
@@ -29,18 +29,20 @@ def abi_of(path: Sequence[str] | None = None, python: str | None = None) -> dict
 
 
 def package_folder(name: str, path: Sequence[str] | None = None) -> str | None:
+    """Where torch or NumPy is installed, on this path or the process's own."""
     folders = (os.path.join(entry, name) for entry in (sys.path if path is None else path) if isinstance(entry, str))
     return next((os.path.realpath(each) for each in folders if os.path.isfile(os.path.join(each, "version.py"))), None)
 
 
 def _assignments(file: str) -> dict[str, str]:
-    """Those of strings, as in `cuda: Optional[str] = '13.0'`."""
+    """The strings that a file assigns to names, as in `cuda: Optional[str] = '13.0'`."""
     with open(file, encoding="utf-8") as lines:
         pairs = [line.strip().partition(" = ") for line in lines]
     return {name.partition(":")[0]: value[1:-1] for name, _, value in pairs if value[:1] in ("'", '"')}
 
 
 def difference(built: dict[str, Any], present: dict[str, Any]) -> str:
+    """The first way in which two results of `abi_of` differ, to follow "built for" in a message."""
     key = next(key for key in present if built.get(key) != present[key])
     if key.endswith(" build"):
         return f"another {key} than this environment has"

@@ -14,11 +14,16 @@ _CATCHING = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
 
 def stand_in_source(module: str, why: str) -> str:
-    """For a file in the extension's place."""
+    """The text of a module to put in the extension's place.
+
+    Overlays and bundles keep that text, so `stand_in` must keep its name and its module.
+    """
     return f"from {__name__} import stand_in\n\n__getattr__ = stand_in({module!r}, {why!r})\n"
 
 
 class NotBuilt(BoxError, ModuleNotFoundError):
+    """An extension that was left out has been used."""
+
     def __init__(self, module: str, why: str) -> None:
         hint = "for CUDA, sync a target that has `gpus`, or sync on the machine with the GPU" if "CUDA" in why else ""
         super().__init__(f"the extension {module} is not built: {why}", hint=hint, cause="extension-not-built")
@@ -38,6 +43,7 @@ def stand_in(module: str, why: str) -> Any:
 
 
 def stand_in_module(module: str, why: str) -> ModuleType:
+    """A module in the extension's place, for a build at import, which has no file."""
     empty = ModuleType(module)
     vars(empty)["__getattr__"] = stand_in(module, why)
     return empty

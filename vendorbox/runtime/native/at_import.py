@@ -64,7 +64,7 @@ def load_for_box(
 
 def _describe(given: dict[str, Any], box: Box) -> Extension:
     def located(path: Any) -> str:
-        """Its authors started Python in the repo."""
+        """A path that the box gave, made absolute. Its authors started Python in the repo."""
         in_box = os.path.join(box.folder, path)
         return str(os.path.realpath(in_box if os.path.exists(in_box) else path))
 
@@ -85,7 +85,7 @@ def _describe(given: dict[str, Any], box: Box) -> Extension:
 
 
 def _toolchain(box: Box) -> Toolchain:
-    """The one that `sync` provided for the target. Otherwise this machine's, for its cards."""
+    """The toolchain that `sync` provided for the target. Otherwise this machine's, for its cards."""
     provided = box.overlay and box.overlay.made.get("toolchain")
     if provided and provided["cuda_home"] and os.path.isdir(provided["cuda_home"]):
         return Toolchain(provided["cuda_home"], provided["architectures"])
@@ -107,6 +107,6 @@ def _toolchain(box: Box) -> Toolchain:
 
 
 def _cache_folder() -> str:
-    """The tool's, which has it from platformdirs."""
+    """The tool's cache folder, worked out without platformdirs."""
     usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return os.path.abspath(os.path.expanduser(os.environ.get("VENDORBOX_CACHE_DIR") or f"{usual}/vendorbox"))

@@ -26,7 +26,7 @@ from vendorbox.runtime.native.toolchain import Toolchain
 
 
 def main(job_file: str) -> None:
-    """Answers in place of the job."""
+    """Builds what the job's file describes, and writes the answer over that file."""
     with open(job_file, encoding="utf-8") as file:
         job = json.load(file)
     try:
@@ -91,7 +91,7 @@ def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
 
 
 def _load(extension: Extension, path: str) -> None:
-    """Finds an undefined symbol now, and not in the first job."""
+    """Loads a new extension, to find an undefined symbol now and not in the first job."""
     if extension.uses_torch:
         import_module("torch")
     loader = ExtensionFileLoader(extension.module, path)

@@ -26,6 +26,8 @@ _LIBRARY = "library.so"
 
 
 class Compiler:
+    """Compiles and links the extensions of one box, several files at a time."""
+
     def __init__(
         self, box: str, top: str, toolchain: Toolchain, store: Store, log: str, tell: Callable[[str], None]
     ) -> None:
@@ -49,7 +51,7 @@ class Compiler:
         self.reads_outside = False  # a header or an object that is neither the box's nor part of the key
 
     def build(self, extensions: Sequence[Extension]) -> list[str]:
-        """Gives each one's library, in the cache."""
+        """Builds the extensions, and gives the path of each one's library in the cache."""
         units = [(extension, source) for extension in extensions for source in extension.sources]
 
         def compile_unit(number: int) -> str:
@@ -69,6 +71,7 @@ class Compiler:
             return list(pool.map(self._link, extensions, inputs))
 
     def run(self, command: list[str], extension: Extension, doing: str) -> None:
+        """Runs a build tool in the extension's folder, logs it, and raises `BuildFailure` if it fails."""
         env = {**os.environ, **extension.env, "LC_ALL": "C", "CCACHE_BASEDIR": self.top}
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._toolchain.tools, env.get("PYTHONPATH")]))
         done = subprocess.run(
@@ -90,6 +93,7 @@ class Compiler:
             raise BuildFailure(doing, output + ending)
 
     def path_to_show(self, extension: Extension, source: str) -> str:
+        """A source's path for messages: from the box's top, if it lies in the box."""
         path = os.path.normpath(os.path.join(extension.folder, source))
         return os.path.relpath(path, self.top) if layout.is_inside(path, self.top) else path
 
@@ -138,7 +142,7 @@ class Compiler:
         return key_of(self._setting, words, extension.env, *parts)
 
     def _portable(self, text: str) -> str:
-        """The same in every project and on every machine."""
+        """The text with placeholders for its folders, so that it is the same in every project and on every machine."""
         for path, name in self._places:
             text = text[: -len(path)] + name if text.endswith(path) else text.replace(path + os.sep, name + os.sep)
         return text
@@ -156,7 +160,7 @@ class Compiler:
 
 
 def _files_read(depfile: str, folder: str) -> list[str]:
-    """From a Makefile rule, in which a space is escaped."""
+    """The files that a compile read, from its Makefile rule, in which a space is escaped."""
     with open(depfile, "rb") as file:
         rule = os.fsdecode(file.read()).replace("\\\n", " ").partition(": ")[2]
     os.unlink(depfile)

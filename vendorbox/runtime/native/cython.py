@@ -20,7 +20,7 @@ _ASKS_FOR_CYTHON_3 = re.compile(r"(?i)\bcython\s*[>=~]=?\s*3")
 
 
 def mend_sources(top: str) -> None:
-    """NumPy's removed aliases, in the throw-away copy. The cures reach only Python files."""
+    """Replaces NumPy's removed aliases in the throw-away copy's Cython files. The cures reach only Python's."""
     for name in edits.files_in(top):
         path = os.path.join(top, name)
         if name.endswith((".pyx", ".pxd", ".pxi")) and not os.path.islink(path):
@@ -32,7 +32,7 @@ def mend_sources(top: str) -> None:
 
 
 def with_pyx(extension: Extension) -> Extension:
-    """A generated source gives way to the .pyx beside it."""
+    """The extension, with each generated source replaced by the .pyx beside it."""
     sources = []
     flags = list(extension.cython_flags)
     for source in extension.sources:
@@ -48,6 +48,7 @@ def with_pyx(extension: Extension) -> Extension:
 
 
 def translate(extension: Extension, compiler: Compiler) -> Extension:
+    """Runs Cython on each .pyx source, and gives the extension with the generated files in their place."""
     sources = []
     for source in extension.sources:
         if source.endswith(".pyx"):
@@ -72,7 +73,10 @@ def translate(extension: Extension, compiler: Compiler) -> Extension:
 
 
 def _language_level(extension: Extension, top: str) -> list[str]:
-    """Until Cython 3, Python 2's rules were the default, and `1 / 2` was 0. A directive still wins."""
+    """Cython's option for the rules that the repo was written for.
+
+    Until Cython 3, Python 2's rules were the default, and `1 / 2` was 0. A directive still wins.
+    """
     names = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "environment.yml")
     files = filter(os.path.isfile, (os.path.join(folder, name) for folder in (top, extension.folder) for name in names))
     return [] if any(_ASKS_FOR_CYTHON_3.search(extension.read(file)) for file in files) else ["-2"]

@@ -17,6 +17,8 @@ _BINDING = re.compile(r"\b(PYBIND11_MODULE|PyMODINIT_FUNC|TORCH_LIBRARY)\b")
 
 @dataclass
 class Extension:
+    """The sources and flags of one extension module, and where its binary goes."""
+
     module: str
     folder: str  # compilers run in it, and relative paths start from it
     sources: list[str]
@@ -34,11 +36,12 @@ class Extension:
 
     @property
     def has_cuda(self) -> bool:
+        """Whether any source is for nvcc."""
         return any(source.endswith(".cu") for source in self.sources)
 
     @property
     def is_library(self) -> bool:
-        """Of operators that torch registers. It is loaded by its path, and never imported."""
+        """Whether it is a library of operators that torch registers, loaded by its path and never imported."""
         texts = [self.read(source) for source in self.sources if source not in self.missing_sources()]
         return any(map(_REGISTERS.search, texts)) and not any("PYBIND11_MODULE" in text for text in texts)
 
@@ -50,14 +53,19 @@ class Extension:
         return list(filter(os.path.isfile, (os.path.join(self.folder, each) for each in named)))
 
     def read(self, source: str) -> str:
+        """The text of a source or a header, whatever its encoding."""
         with open(os.path.join(self.folder, source), encoding="latin-1") as file:
             return file.read()
 
     def missing_sources(self) -> list[str]:
+        """The sources that are named and are not there."""
         return [source for source in self.sources if not os.path.isfile(os.path.join(self.folder, source))]
 
     def cpu_part(self) -> Extension | None:
-        """Told by its sources, since some scripts call everything a CUDAExtension. None if only glue is left."""
+        """The part that builds without CUDA, or None if only glue is left.
+
+        It is told by the sources, since some scripts call everything a CUDAExtension.
+        """
         kept = [source for source in self.sources if not self._needs_cuda(source)]
         if kept == self.sources:
             return self
@@ -87,7 +95,7 @@ class Extension:
 
 
 def _always_included(text: str) -> Iterator[str]:
-    """Whatever lies in an #if on CUDA is passed over."""
+    """The headers that a source includes, but for those in an #if on CUDA."""
     conditions: list[bool] = []
     for directive, rest in re.findall(r"(?m)^[ \t]*#[ \t]*(if|endif|include)(.*)", text):
         if directive == "if":
@@ -99,7 +107,10 @@ def _always_included(text: str) -> Iterator[str]:
 
 
 class BuildFailure(VendorboxError, RuntimeError):
-    """A RuntimeError, as torch raises, for repos that fall back to Python when a build at import fails."""
+    """A step of a build has failed.
+
+    It is a RuntimeError, as torch raises, for repos that fall back to Python when a build at import fails.
+    """
 
     def __init__(self, doing: str, output: str) -> None:
         super().__init__(f"{doing} failed:\n{output}")

@@ -46,14 +46,14 @@ def rewrite(flags: Iterable[str], *, for_torch: bool, for_nvcc: bool = False) ->
 
 
 def _words(flags: Iterable[str]) -> Iterator[str]:
-    """Some scripts put several flags in one string, which a shell once split."""
+    """The flags, one to a string. Some scripts put several flags in one string, which a shell once split."""
     for flag in filter(None, flags):
         is_several = re.match(r"\s*-[^DILU]\S*\s", flag) or " -" in flag
         yield from shlex.split(flag) if is_several else [flag.strip()]
 
 
 def gencode(architectures: list[str]) -> list[str]:
-    """Machine code for each card, and PTX of the newest, so that a later card can run it too."""
+    """nvcc's flags for machine code for each card, and for PTX of the newest, which a later card can run too."""
     numbers = sorted({int(each.replace(".", "")) for each in architectures})
     flags = [f"-gencode=arch=compute_{each},code=sm_{each}" for each in numbers]
     return flags + [f"-gencode=arch=compute_{each},code=compute_{each}" for each in numbers[-1:]]
@@ -72,6 +72,7 @@ class CommandLines:
         self._wheels = f"{glob.escape(os.path.dirname(self._torch))}/nvidia/*" if self._torch else os.devnull
 
     def compile(self, source: str) -> list[str]:
+        """The command that compiles one C, C++ or CUDA source."""
         extension = self._extension
         toolchain = self._toolchain
         for_torch = self._torch is not None
@@ -96,6 +97,7 @@ class CommandLines:
         return [*toolchain.cxx, *common, *rewrite(own, for_torch=for_torch), "-c", source]
 
     def link(self, objects: list[str]) -> list[str]:
+        """The command that links the objects into a shared library."""
         extension = self._extension
         shared = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-Wl,--as-needed"]
         own = list(_words(extension.link_flags))
@@ -112,7 +114,7 @@ class CommandLines:
         return [*self._toolchain.cxx, "-shared", *shared, *inputs, *self._variables("LDFLAGS")]
 
     def _library(self, name: str) -> str | None:
-        """By its file, since wheels lack the unversioned names that -l looks for."""
+        """A library's file, since wheels lack the unversioned names that -l looks for."""
         folders = [f"{glob.escape(self._torch)}/lib"] if self._torch else []
         if self._with_cuda:
             toolkit = self._toolchain.cuda_folders("lib64", "lib", "lib64/stubs", "lib/stubs")
@@ -121,7 +123,10 @@ class CommandLines:
         return next((file for pattern in patterns for file in sorted(glob.glob(pattern))), None)
 
     def _includes(self) -> list[str]:
-        """The environment's are system folders: they stay out of dependency files, and the key stands for them."""
+        """The flags for folders of headers.
+
+        The environment's are system folders: they stay out of dependency files, and the key stands for them.
+        """
         system = [sysconfig.get_path("include"), sysconfig.get_path("platinclude")]
         if self._numpy:
             system += glob.glob(f"{glob.escape(self._numpy)}/*core/include")
@@ -162,6 +167,6 @@ class CommandLines:
 
 
 def _standard(torch: str) -> int:
-    """The newest that torch's own build helper asks for."""
+    """The newest C++ standard that torch's own build helper asks for."""
     with open(os.path.join(torch, "utils", "cpp_extension.py"), encoding="utf-8") as file:
         return max(14, *map(int, re.findall(r"std=c\+\+(\d\d)", file.read())))

@@ -16,7 +16,7 @@ from vendorbox.runtime.privacy import hide_secrets
 
 
 def in_child(work: Callable[[], Any], doing: str, log: str) -> Any:
-    """Gives the result, which must suit JSON. What the child prints goes to the log."""
+    """Does the work in a forked child, and gives its result, which must suit JSON. What it prints goes to the log."""
     with tempfile.TemporaryFile("w+") as result, tempfile.TemporaryFile() as printed:
         pid = os.fork()
         if pid == 0:

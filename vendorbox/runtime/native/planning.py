@@ -23,6 +23,8 @@ NEEDS_GPU = "it needs CUDA, and the box was built for a target with no GPU"
 
 
 class BuildPlan:
+    """The extensions of one box: those to build, and those left out, each with the reason."""
+
     def __init__(self, top: str, roots: list[str], toolchain: Toolchain, scratch: str, log: str) -> None:
         self._top = top
         self._toolchain = toolchain
@@ -35,6 +37,7 @@ class BuildPlan:
         self.has_cuda = False  # whether or not it is built
 
     def add_setup(self, setup: str, args: list[str], env: dict[str, str], skip: list[str]) -> None:
+        """Adds the extensions that a setup.py declares."""
         script = os.path.normpath(os.path.join(self._top, setup))
 
         def declared(toolchain: Toolchain) -> list[Extension]:
@@ -58,7 +61,7 @@ class BuildPlan:
     def _declared_without_gpu(
         self, declared: Callable[[Toolchain], list[Extension]]
     ) -> tuple[list[Extension], list[Extension]]:
-        """For a CPU; and what the script adds for a GPU, so that importing that can say why it is absent."""
+        """What a script declares for a CPU; and what it adds for a GPU, so that importing that can say why it is absent."""
         try:
             plain = declared(self._toolchain)
         except BuildFailure:  # many insist on CUDA
@@ -80,6 +83,7 @@ class BuildPlan:
         return toolchain
 
     def add_listed(self, module: str, **keys: Any) -> None:
+        """Adds an extension whose sources the manifest lists."""
         with_cuda = self._toolchain.cuda_home is not None
         self.has_cuda |= bool(keys["cuda_sources"]) or any(
             each.endswith(".cu") for each in self._matching(keys["sources"], module)
@@ -133,7 +137,7 @@ class BuildPlan:
             self.left_out.append((extension, why_not or NEEDS_GPU))
 
     def _placed(self, extension: Extension) -> Extension:
-        """In its package, where that lies under one of the box's roots and not beside the script."""
+        """The extension, moved into its package where that lies under one of the box's roots and not beside the script."""
         top, *rest = extension.module.split(".")
         if rest and not os.path.isdir(os.path.dirname(extension.place)):
             for root in self._roots:

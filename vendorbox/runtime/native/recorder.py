@@ -30,7 +30,10 @@ _KEPT = (
 
 
 def record_extensions(script: str, arguments: list[str], env: dict[str, str], toolchain: Toolchain) -> list[Extension]:
-    """With a CUDA home in the toolchain, the script is told that there is a GPU: many skip their kernels otherwise."""
+    """Runs a setup.py, and gives the extensions that it declares.
+
+    With a CUDA home in the toolchain, the script is told that there is a GPU: many skip their kernels otherwise.
+    """
     folder = os.path.dirname(script)
     calls: list[dict[str, Any]] = []
     _set_variables(env, toolchain)
@@ -102,7 +105,7 @@ def _replace_cythonize() -> None:
     main: Any = import_module("Cython.Compiler.Main")
 
     def cythonize(modules: Any, *, language: str | None = None, **options: Any) -> list[Any]:
-        """It only expands patterns and reads `# distutils:` lines. The build translates."""
+        """Only expands patterns and reads `# distutils:` lines. The build translates."""
         found = []
         context = main.Context.from_options(main.CompilationOptions(main.default_options))
         for each in modules if isinstance(modules, (list, tuple)) else [modules]:

@@ -18,10 +18,13 @@ ABOUT = ".entry.json"
 
 
 def key_of(*parts: object) -> str:
+    """The name of the entry that is built from these parts, which must suit JSON."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:40]
 
 
 class Store:
+    """The cache of objects, libraries and whole builds. Several processes and users may share it."""
+
     def __init__(self, cache: str) -> None:
         self.entries, self.notes, self.locks, self.staging = (
             os.path.join(cache, BUCKET, name) for name in ("entries", "notes", "locks", "staging")
@@ -30,7 +33,7 @@ class Store:
             os.makedirs(folder, exist_ok=True)
 
     def find(self, key: str) -> str | None:
-        """An entry that was damaged is thrown away."""
+        """The folder of an entry, if it is there and whole. One that was damaged is thrown away."""
         entry = os.path.join(self.entries, key)
         if not os.path.isdir(entry):
             return None
@@ -43,6 +46,7 @@ class Store:
         return None
 
     def discard(self, entry: str) -> None:
+        """Removes an entry in one rename, so that nobody finds a part of it."""
         with self.scratch() as scratch, suppress(FileNotFoundError):
             os.rename(entry, os.path.join(scratch, "gone"))
 
@@ -54,6 +58,7 @@ class Store:
             yield os.path.join(parent, "new")
 
     def commit(self, folder: str, key: str, description: dict[str, Any]) -> str:
+        """Makes a folder from `scratch` the entry for a key, unless there is one, and gives the entry's folder."""
         entry = os.path.join(self.entries, key)
         with open(os.path.join(folder, ABOUT), "w", encoding="utf-8") as file:
             json.dump({**description, "files": _hashes(folder)}, file)
@@ -67,7 +72,10 @@ class Store:
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """Spares a second process the same work. Entries are safe without it, as where locks are not supported."""
+        """Holds a key's lock, which spares a second process the same work.
+
+        Entries are safe without it, as where locks are not supported.
+        """
         import fcntl
 
         with open(os.path.join(self.locks, key), "a") as lock:
@@ -82,6 +90,7 @@ class Store:
             return json.load(file)
 
     def write_note(self, key: str, value: object) -> None:
+        """Keeps a hint for `note` to give."""
         with self.scratch() as scratch:
             with open(os.path.join(scratch, key), "w", encoding="utf-8") as file:
                 json.dump(value, file)
@@ -89,6 +98,7 @@ class Store:
 
 
 def about(entry: str) -> dict[str, Any]:
+    """The description that an entry was committed with, and the hashes of its files."""
     with open(os.path.join(entry, ABOUT), encoding="utf-8") as file:
         return dict(json.load(file))
 

@@ -25,29 +25,34 @@ _MEMORY_PER_JOB = 2 << 30  # about what nvcc takes for a file that includes torc
 
 @dataclass
 class Toolchain:
+    """The compilers of a build, and the cards that it is for. With no CUDA home, it is for the CPU alone."""
+
     cuda_home: str | None = None
     architectures: list[str] = field(default_factory=list)  # such as 8.0; none for a CPU build
     tools: list[str] = field(default_factory=list)  # folders with Python packages that only the build needs
 
     @property
     def cxx(self) -> list[str]:
+        """The command of the C++ compiler."""
         return shlex.split(os.environ.get("CXX") or "c++")
 
     @property
     def cc(self) -> list[str]:
+        """The command of the C compiler."""
         return shlex.split(os.environ.get("CC", "")) or [*self.cxx, "-x", "c"]
 
     @property
     def nvcc(self) -> str:
+        """The path of nvcc, which needs a CUDA home."""
         return os.path.join(str(self.cuda_home), "bin", "nvcc")
 
     def cuda_folders(self, *names: str) -> list[str]:
-        """NVIDIA's installer, its wheels and conda each have a layout of their own."""
+        """The toolkit's folders of these names. NVIDIA's installer, its wheels and conda each have their own layout."""
         tops = [self.cuda_home, *glob.glob(f"{glob.escape(self.cuda_home)}/targets/*")] if self.cuda_home else []
         return [f"{top}/{name}" for top in tops for name in names if os.path.isdir(f"{top}/{name}")]
 
     def identity(self) -> dict[str, object]:
-        """All of it that bears on a binary, and no path."""
+        """All of the toolchain that bears on a binary, and no path."""
         return {
             "cxx": version_of(self.cxx),
             "cc": version_of(self.cc) if os.environ.get("CC") else None,
@@ -59,6 +64,7 @@ class Toolchain:
 
 
 def version_of(compiler: list[str]) -> str:
+    """What a compiler prints for `--version`. Raises if there is no such program."""
     if not shutil.which(compiler[0]):
         hint = "install g++ (Debian: build-essential; conda-forge: gxx; a cluster: `module load gcc`), or set CXX"
         raise VendorboxError(f"there is no compiler `{compiler[0]}`", hint=hint, cause="compiler-missing")
@@ -68,7 +74,7 @@ def version_of(compiler: list[str]) -> str:
 
 
 def jobs() -> int:
-    """MAX_JOBS, as for torch; or else one for each core, as far as the memory goes."""
+    """How many compilers may run at once: MAX_JOBS, as for torch; or else one for each core, as far as memory goes."""
     if os.environ.get("MAX_JOBS", "").isdecimal():
         return max(1, int(os.environ["MAX_JOBS"]))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -76,7 +82,10 @@ def jobs() -> int:
 
 
 def usable_memory(system: str = "/") -> int:
-    """A login node, a Slurm job or a container may allow far less than the machine has."""
+    """The bytes of memory that this process can have.
+
+    A login node, a Slurm job or a container may allow far less than the machine has.
+    """
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     with suppress(OSError), open(f"{system}/proc/meminfo") as lines:
         limits += [int(line.split()[1]) << 10 for line in lines if line.startswith("MemAvailable:")]

@@ -38,13 +38,14 @@ def start() -> Finder:
 
 
 def enter(name: str) -> Namespace:
+    """The namespace of a box that is ready, with the router installed."""
     namespace = namespaces.get(name) or namespace_of(find_box(name))
     start()
     return namespace
 
 
 def find_for_pickle(top: str) -> ModuleSpec | None:
-    """A plain name in a pickle that is read outside any block. It must be clear whose it is."""
+    """The module behind a plain name in a pickle that is read outside any block. It must be clear whose it is."""
     try:
         boxes = boxes_with(top)
     except BoxError:

@@ -60,7 +60,7 @@ def author_of(scope: dict[str, Any]) -> Namespace | str:
 
 
 def asker_of_statement(frame: FrameType) -> Asker | None:
-    """For an import that the frame's own code spells out."""
+    """The box to route to, for an import that the frame's own code spells out."""
     block = blocks.block_around(frame)
     author = author_of(frame.f_globals)
     if block is not None:
@@ -71,7 +71,7 @@ def asker_of_statement(frame: FrameType) -> Asker | None:
 
 
 def nearest(frame: FrameType | None, top: str = "") -> Asker | None:
-    """For a name that a library looks up on someone's behalf: the nearest box or block on the stack."""
+    """The nearest box or block on the stack, for a name that a library looks up on someone's behalf."""
     through_lab = False
     while frame is not None:
         block = blocks.block_held_by(frame)
@@ -97,7 +97,7 @@ def nearest(frame: FrameType | None, top: str = "") -> Asker | None:
 
 
 def asker_of_call(frame: FrameType, name: str) -> Asker | None:
-    """For a call such as `import_module(name)` in this frame."""
+    """The box to route to, for a call such as `import_module(name)` in this frame."""
     if author_of(frame.f_globals) is LIBRARY:
         return nearest(frame, name.partition(".")[0])
     asker = asker_of_statement(frame)

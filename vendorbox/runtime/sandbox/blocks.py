@@ -18,13 +18,15 @@ if TYPE_CHECKING:
 
 
 class _Opening:
+    """A block that is open, and the frame and line that opened it."""
+
     def __init__(self, frame: FrameType, namespace: Namespace) -> None:
         self.frame = frame
         self.line = frame.f_lineno
         self.namespace = namespace
 
     def is_held_by(self, frame: FrameType) -> bool:
-        """For a frame with the same globals. A notebook runs each top-level statement in a new one."""
+        """Whether a frame with the same globals is the opener. A notebook runs each statement in a new one."""
         return frame is self.frame or (is_top_level(frame) and is_top_level(self.frame))
 
 
@@ -36,6 +38,7 @@ _changing = _thread.RLock()
 
 
 def note_outsider(scope: dict[str, Any]) -> None:
+    """Remembers that these globals are no box's, so that their later imports pass at once."""
     # Holding the globals keeps their id from being reused, so only those of a lasting module are held.
     if getattr(sys.modules.get(scope.get("__name__", "")), "__dict__", None) is scope:
         with _changing:
@@ -44,10 +47,12 @@ def note_outsider(scope: dict[str, Any]) -> None:
 
 
 def is_top_level(frame: FrameType) -> bool:
+    """Whether the frame runs the body of a module, or a notebook's cell."""
     return frame.f_code.co_name.startswith(("<module>", "<cell"))
 
 
 def block_held_by(frame: FrameType) -> Namespace | None:
+    """The box of the innermost block that this very frame has open."""
     for opening in reversed(open_blocks.get(id(frame.f_globals), ())):
         if opening.is_held_by(frame):
             return opening.namespace

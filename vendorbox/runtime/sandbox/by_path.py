@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def install(finder: Finder) -> None:
+    """Routes each of the standard library's ways to load a file by its path."""
     _route_source_loader()
     finder.when_imported("importlib.util", _route_spec_from_file)
     finder.when_imported("runpy", _route_run_path)
@@ -34,7 +35,10 @@ def _loader_in_box(name: str, path: Any) -> BoxLoader | None:
 
 
 def _load_module(loader: BoxLoader) -> Any:
-    """The old way to load a file runs it inside whichever module has that name, so it must be the box's."""
+    """`load_module` for a box's file.
+
+    It runs the file inside whichever module has that name, so the name must be the box's.
+    """
     loader.name = loader.namespace.name_for_entry(loader.name)
     return bootstrap._load_module_shim(loader, loader.name)
 
@@ -71,7 +75,7 @@ def _route_spec_from_file(util: Any) -> None:
 
 
 def _route_run_path(runpy: Any) -> None:
-    """It is also how a spawned worker runs the main script again."""
+    """Routes `runpy.run_path`, which is also how a spawned worker runs the main script again."""
     original = runpy._get_code_from_file
 
     def get_code_from_file(*arguments: Any) -> Any:

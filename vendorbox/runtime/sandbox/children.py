@@ -20,6 +20,7 @@ _ENV_POSITION = 10  # among the arguments of Popen
 
 
 def install(finder: Finder) -> None:
+    """Wraps the ways to start a process: multiprocessing's and loky's spawn, `subprocess` and `os`."""
     for module in ("multiprocessing.spawn", "loky.backend.spawn", "joblib.externals.loky.backend.spawn"):
         finder.when_imported(module, _hand_over_on_spawn)
     finder.when_imported("subprocess", _route_popen)
@@ -48,7 +49,10 @@ def _route_popen(subprocess: Any) -> None:
 
 
 def _route_os() -> None:
-    """`os.popen` goes through Popen, and `os.spawn*` and the other `os.exec*` through the two here."""
+    """Wraps `system`, `execv` and `execve`.
+
+    `os.popen` goes through Popen, and `os.spawn*` and the other `os.exec*` through the last two.
+    """
     real_system = os.system
     real_execv = os.execv
     real_execve = os.execve
@@ -97,7 +101,7 @@ def _hand_over_on_spawn(spawn: Any) -> None:
 
 
 def hand_over() -> object:
-    """Whichever process unpickles this gets the router, with the boxes as they stand here."""
+    """An object that gives the router, with the boxes as they stand here, to whichever process unpickles it."""
     # The child reads it before it has the parent's sys.path, which may be what leads to vendorbox.
     code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
     boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
@@ -112,7 +116,7 @@ def hand_over() -> object:
 def _take_over(
     lab: state.Lab, script_folder: str | None, boxes: dict[str, Any], holders: dict[str, str], scripts: dict[str, str]
 ) -> None:
-    """The parent's boxes as it knows them, even if the project has been synced anew since it started."""
+    """Gives a child its parent's boxes, even if the project has been synced anew since the parent started."""
     from vendorbox.runtime import sandbox
 
     state.set_current_lab(lab)

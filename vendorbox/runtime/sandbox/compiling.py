@@ -26,6 +26,7 @@ _WATCHED_ELSEWHERE = ("sys.", "builtins.", "torch.backends.cudnn.", "torch.backe
 
 
 def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
+    """Cures and compiles a source file, with the imports in its functions bound to the box."""
     try:
         text = original = decode_source(data)
     except (SyntaxError, UnicodeError):  # the compiler is more lenient in comments, and its error names the line

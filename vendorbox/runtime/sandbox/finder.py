@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 
 class Finder:
+    """The first finder on `sys.meta_path`. It finds the boxes' modules, and adapts libraries as they load."""
+
     serves_boxes = True
 
     def __init__(self) -> None:
@@ -35,6 +37,7 @@ class Finder:
         self._awaited: dict[str, list[Callable[[Any], None]]] = {}
 
     def install(self) -> None:
+        """Puts it before all other finders."""
         sys.meta_path.insert(0, self)
 
     def when_imported(self, name: str, adapt: Callable[[Any], None]) -> None:
@@ -48,6 +51,7 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """The spec of a box's module, or of a library's that `when_imported` waits for."""
         top = name.partition(".")[0]
         if path is not None and hasattr(path, "find_spec"):  # a stub's
             return path.find_spec(name)  # type: ignore[no-any-return]
@@ -107,7 +111,7 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
 
 
 class _TorchFirstLoader(ExtensionFileLoader):
-    """A built extension holds no path to torch's libraries, since it serves many environments."""
+    """Imports torch before a built extension, which serves many environments and so holds no path to it."""
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         bootstrap._gcd_import("torch")

@@ -23,6 +23,7 @@ _READ_SYS_PATH = ("pkgutil", "site", "imp", "importlib.metadata", "importlib_met
 
 
 def install(finder: Finder) -> None:
+    """Routes `find_spec`, pickle, torch's builds, and the libraries that read `sys.modules` or `sys.path`."""
     finder.when_imported("importlib.util", _route_find_spec)
     finder.when_imported("pickle", _route_pickle)
     if "logging.config" in sys.modules:  # it has kept the `__import__` that it met
@@ -36,7 +37,10 @@ def install(finder: Finder) -> None:
 
 
 def replace_everywhere(replacements: dict[Any, Any], also_in: Collection[str] = ()) -> None:
-    """Also where it was imported by name before the first `use`; in the lab's code and `also_in`, by any alias."""
+    """Replaces functions and classes in every loaded module, since some imported them before the first `use`.
+
+    In the lab's code and in `also_in` it finds them under any alias.
+    """
     by_id = {id(original): replacement for original, replacement in replacements.items()}
     own_names = {original.__name__ for original in replacements}
     for module in list(sys.modules.values()):
@@ -72,7 +76,7 @@ def _route_find_spec(util: Any) -> None:
 
 
 def _route_allow_list(unpickler: Any) -> None:
-    """`torch.load` compares the plain names in a box's checkpoint with the unique ones of the allowed classes."""
+    """Lets `torch.load` know the allowed classes by the plain names that a box's checkpoint has for them."""
     original = getattr(unpickler, "_get_user_allowed_globals", None)
     if original is None:
         return  # before torch 2.4
@@ -89,7 +93,7 @@ def _route_allow_list(unpickler: Any) -> None:
 
 
 def _route_builds(cpp_extension: Any) -> None:
-    """`load` and `load_inline` both end in this function."""
+    """Sends a box's calls of `load` and `load_inline` to vendorbox's builder. Both end in `_jit_compile`."""
     original = cpp_extension._jit_compile
 
     def build_and_load(*arguments: Any, **options: Any) -> Any:

@@ -8,6 +8,7 @@ from vendorbox.runtime.sandbox.namespace import Namespace, boxes_with
 
 
 def not_found(name: str, namespace: Namespace | None) -> ModuleNotFoundError:
+    """Python's error for a missing module, with hints. `namespace` is the box that asked, if one did."""
     error = ModuleNotFoundError(f"No module named {name!r}", name=name)
     explain(error, namespace)
     return error

@@ -42,6 +42,7 @@ _claiming = _thread.RLock()
 
 
 def namespace_of(box: Box) -> Namespace:
+    """The one namespace of a box. It is made on first use."""
     return namespaces.get(box.name) or namespaces.setdefault(box.name, _new_namespace(box))
 
 
@@ -55,6 +56,8 @@ def _new_namespace(box: Box) -> Namespace:
 
 
 class Namespace:
+    """What one box sees when it imports: its path list, and the home of each top-level name."""
+
     def __init__(self, box: Box) -> None:
         self.box = box
         self.package = f"{PACKAGE}.{identifier(box.name)}"
@@ -74,7 +77,7 @@ class Namespace:
         self.source_cures = (*(cure for cure in box.cures if not cure.startswith("stub:")), *in_libraries)
 
     def _sort_stubs(self) -> tuple[list[str], list[str]]:
-        """Those that are modules of the box's own, and the cures for those inside an installed library."""
+        """The stubs that are modules of the box's own, and the cures for those inside an installed library."""
         own = []
         cures = []
         for stub in self.box.stubs:
@@ -88,6 +91,7 @@ class Namespace:
         return own, cures
 
     def is_stub(self, name: str) -> bool:
+        """Whether the box gets a stub for this plain name."""
         return name in self._stubs
 
     def real_name(self, name: str) -> str | None:
@@ -117,6 +121,7 @@ class Namespace:
         return (self.real_name(top) or self.claim(top, unique=True)) + dot + rest
 
     def is_private(self, spec: ModuleSpec) -> bool:
+        """Whether a module is one of the box's private packages, which no other box may see."""
         place = spec.origin if spec.loader else next(iter(spec.submodule_search_locations or ()), "")
         return self.box.private_folder is not None and layout.is_inside(str(place), self.box.private_folder)
 
@@ -128,11 +133,16 @@ class Namespace:
         return plain if plain and is_known and not plain.startswith("__") else name  # those are the sandbox's own
 
     def add_script_folder(self, folder: str) -> None:
-        """In front, as Python does. But a script from elsewhere must not put the lab's `utils` before the box's."""
+        """Puts a script's folder on the box's path.
+
+        It goes in front, as Python does it. But a script from elsewhere must not put the lab's `utils` before the
+        box's.
+        """
         self.path.insert(0 if layout.is_inside(folder, self.box.folder) else len(self.path), folder)
         self._literal.add(folder)
 
     def forget_bound_imports(self) -> None:
+        """Makes the imports in the box's functions run again, after the box has changed `sys.modules`."""
         remembered = vars(self.bound_imports) if self.bound_imports else {}
         for name in [name for name in remembered if not name.startswith("__")]:
             remembered.pop(name, None)
@@ -183,7 +193,10 @@ class Namespace:
         return ahead, behind
 
     def _relative_to_box(self, entry: str) -> str:
-        """The authors started Python in the repo, so the working directory means the box's folder."""
+        """A path entry as it was meant.
+
+        The authors started Python in the repo, so the working directory means the box's folder.
+        """
         if entry in self._literal:
             return entry
         folder = self.box.folder
@@ -231,7 +244,10 @@ def statement_for(attribute: str) -> str:
 
 
 def find_in(name: str, folders: list[str]) -> ModuleSpec | None:
-    """Like PathFinder, but a folder with no `__init__.py` gets a fixed path that never merges with others."""
+    """Finds a module in these folders, like PathFinder.
+
+    But a folder with no `__init__.py` gets a fixed path that never merges with others.
+    """
     found = PathFinder._get_spec(name, folders)  # type: ignore[attr-defined]
     spec: ModuleSpec | None = found if found and (found.loader or found.submodule_search_locations) else None
     return spec
@@ -251,7 +267,7 @@ _listings: dict[str, frozenset[str]] = {}
 
 
 def top_level_names(box: Box) -> frozenset[str]:
-    """Whatever lies in its roots, or among its private packages."""
+    """The names of whatever lies in a box's roots, or among its private packages."""
     if box.name not in _listings:
         roots = filter(os.path.isdir, [*box.root_folders(), box.private_folder or ""])
         _listings[box.name] = frozenset(name.partition(".")[0] for root in roots for name in os.listdir(root))
@@ -259,10 +275,12 @@ def top_level_names(box: Box) -> frozenset[str]:
 
 
 def boxes_with(top: str) -> list[Box]:
+    """The project's boxes that have something of this top-level name."""
     return [box for box in current_lab().boxes.values() if top in top_level_names(box)]
 
 
 def rename(module: ModuleType, old: str, new: str) -> None:
+    """Gives a module a new name, and its classes and functions too, so that pickle still finds them."""
     if getattr(module, "__name__", None) != old:
         return
     module.__name__ = new

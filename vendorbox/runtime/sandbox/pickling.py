@@ -33,6 +33,8 @@ def _nearest_box() -> Namespace | None:
 
 
 class Unpickler(_Unpickler):
+    """An unpickler that looks for a class among the modules of the nearest box first."""
+
     __slots__ = ()  # so that it can become the base of a subclass that exists already
 
     def find_class(self, module: str, name: str) -> Any:
@@ -41,14 +43,18 @@ class Unpickler(_Unpickler):
 
 
 def load(file: Any, **options: Any) -> Any:
+    """`pickle.load`, with names as the nearest box means them."""
     return Unpickler(file, **options).load()
 
 
 def loads(data: Any, **options: Any) -> Any:
+    """`pickle.loads`, with names as the nearest box means them."""
     return Unpickler(io.BytesIO(data), **options).load()
 
 
 class Pickler(_Pickler):
+    """A pickler that writes the plain names of the nearest box's modules."""
+
     _namespace: Namespace | None = None
 
     def __init__(self, file: Any, *arguments: Any, **options: Any) -> None:
@@ -68,10 +74,12 @@ class Pickler(_Pickler):
 
 
 def dump(obj: Any, file: Any, *arguments: Any, **options: Any) -> None:
+    """`pickle.dump`, with the plain names of the nearest box's modules."""
     Pickler(file, *arguments, **options).dump(obj)
 
 
 def dumps(obj: Any, *arguments: Any, **options: Any) -> bytes:
+    """`pickle.dumps`, with the plain names of the nearest box's modules."""
     data = _dumps(obj, *arguments, **options)
     namespace = _nearest_box()
     return data if namespace is None else _as_the_box_names_them(data, namespace)
@@ -81,7 +89,7 @@ REPLACEMENTS = {_Pickler: Pickler, _Unpickler: Unpickler, _dump: dump, _dumps: d
 
 
 def rebase_unpicklers() -> list[str]:
-    """For subclasses from before the first `use`, such as dill's. Gives the modules that define them."""
+    """Routes the unpicklers that were defined before the first `use`, such as dill's, and gives their modules."""
     earlier = [cls for cls in _Unpickler.__subclasses__() if cls is not Unpickler]
     for cls in earlier:
         cls.__bases__ = tuple(Unpickler if base is _Unpickler else base for base in cls.__bases__)
@@ -89,7 +97,7 @@ def rebase_unpicklers() -> list[str]:
 
 
 def route_python_pickler(pickler: Any) -> None:
-    """`pickle._Pickler`, on which dill and joblib are built."""
+    """Makes `pickle._Pickler`, on which dill and joblib are built, write plain names too."""
     original = pickler.save_global
 
     def save_by_name(self: Any, obj: Any, name: str | None = None) -> None:
@@ -108,7 +116,7 @@ def route_python_pickler(pickler: Any) -> None:
 
 
 def name_in_pickle(module: str, namespace: Namespace) -> str:
-    """The lab's `utils` is marked, or it would come back as the box's."""
+    """A module's name in a box's pickle. The lab's `utils` is marked, or it would come back as the box's."""
     return namespace.plain_name(module) if namespace.real_name(module) in (None, module) else f"{OUTSIDE}.{module}"
 
 

@@ -21,15 +21,20 @@ _owners: dict[str, Box | str] = {}
 
 
 def is_plainly_installed(file: object) -> bool:
-    """A quick look, which spares the file system thousands of questions about torch's modules."""
+    """Whether a file's path alone shows that it is a library's.
+
+    This spares the file system thousands of questions about torch's modules.
+    """
     return isinstance(file, str) and any(folder + os.sep in file for folder in _INSTALL_FOLDERS)
 
 
 def owner_of_file(path: str) -> Box | str:
+    """The box that a file belongs to, or else LAB or LIBRARY."""
     return owner_of_folder(os.path.dirname(path))
 
 
 def owner_of_folder(folder: str) -> Box | str:
+    """The box that a folder belongs to, or else LAB or LIBRARY."""
     if not os.path.isabs(folder):
         folder = os.path.abspath(folder)
     owner = _owners.get(folder)
@@ -39,7 +44,10 @@ def owner_of_folder(folder: str) -> Box | str:
 
 
 def _nearest_owner(folder: str) -> Box | str:
-    """Walks up, since they nest: an environment or a box in the project, a project in a library's folder."""
+    """The owner of the nearest known folder at or above this one.
+
+    They nest: an environment or a box in the project, a project in a library's folder.
+    """
     owners = _owned_folders()
     below = None
     while folder != below:
@@ -56,7 +64,7 @@ _script_folder: list[str] = []
 
 
 def script_folder(inherited: str | None = None) -> str | None:
-    """The main script's folder is the lab's, even outside the project. A worker inherits its parent's."""
+    """The main script's folder, which is the lab's even outside the project. A worker inherits its parent's."""
     main = sys.modules.get("__main__")
     file = getattr(main, "__file__", None) if getattr(main, "__spec__", None) is None else None
     if not _script_folder and (inherited or file):

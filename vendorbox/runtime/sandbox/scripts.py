@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def take_interpreter(box: str) -> None:
+    """Makes this interpreter the box's, before its script or its `-m` module has begun."""
     namespace = sandbox.enter(box)
     namespace.owns_process = True
     guard.enabled = False  # there is no lab here whose settings could be disturbed
@@ -60,7 +61,7 @@ def take_interpreter(box: str) -> None:
 
 
 def _is_script_of(namespace: Namespace, path: str) -> bool:
-    """Installed commands, such as torchrun and pytest, stay what they are."""
+    """Whether a script is to run as the box's. Installed commands, such as torchrun and pytest, do not."""
     path = os.path.realpath(path)
     if not os.path.isfile(path):
         return False

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 class Setting:
-    """`read` and `write` take the module. `box_may_need` marks one whose loss the box's later code could feel."""
+    """One process-wide setting.
+
+    `read` and `write` take the module. `box_may_need` marks one whose loss the box's later code could feel.
+    """
 
     def __init__(
         self,
@@ -30,9 +33,11 @@ class Setting:
         self.box_may_need = box_may_need
 
     def describe(self, before: Any, after: Any) -> list[str]:
+        """What a report calls each part of the change."""
         return [self.label]
 
     def revert(self, before: Any, after: Any) -> None:
+        """Takes back the change from `before` to `after`."""
         self.write(sys.modules[self.module], before)
 
 
@@ -58,7 +63,7 @@ class _DictSetting(Setting):
 
 
 class _BuiltinsSetting(_DictSetting):
-    """New ones stay: they hide nothing, and the box's functions will look for them."""
+    """The builtins. New ones stay: they hide nothing, and the box's functions will look for them."""
 
     def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
         return {key: value for key, value in before.items() if after.get(key) is not value}
@@ -267,10 +272,12 @@ for _setting in _SETTINGS:
 
 
 def is_loading(module: object) -> bool:
+    """Whether a module's body is still running."""
     return getattr(getattr(module, "__dict__", {}).get("__spec__"), "_initializing", False)
 
 
 def read_all() -> dict[Setting, Any]:
+    """The present value of each setting whose module is loaded."""
     values = {}
     for name, settings in _BY_MODULE.items():
         module = sys.modules.get(name)
@@ -284,7 +291,7 @@ def read_all() -> dict[Setting, Any]:
 
 
 def changes_since(baseline: dict[Setting, Any]) -> list[tuple[Setting, Any, Any]]:
-    """Each with its value before and after."""
+    """The settings that differ from the baseline, each with its value before and after."""
     now = read_all()
     if _same(now, baseline):
         return []

@@ -25,6 +25,8 @@ _displaced: list[object] = []  # a wrapper around stdout's buffer would close it
 
 
 class SideEffects:
+    """Measures the process when a box's import begins, and tells the box's changes from its libraries'."""
+
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
         self._restores = not namespace.box.keeps_side_effects
@@ -40,27 +42,31 @@ class SideEffects:
         sys.argv = self._own_argv = self._argv[:1]
 
     def watch(self, assigned: Iterable[str]) -> None:
-        """`assigned` are the dotted names that the box's source assigns to."""
+        """Also watches `assigned`, the dotted names that the box's source assigns to."""
         if not self._names.issuperset(assigned):
             self._names.update(assigned)
             self._note_attributes()
 
     def copy_path_edits(self, namespace: Namespace) -> None:
+        """Puts the new entries of the real `sys.path` on the box's path."""
         if sys.path != self._real_path:
             namespace.path[:0] = [entry for entry in sys.path if entry not in self._real_path]
             self._real_path = sys.path[:]
 
     def before_library(self) -> None:
+        """Notes what the box has changed so far, and gives the real `sys.argv` to a library that is to load."""
         self._collect()
         self._by_library = {name: _value(owner, name) for name, (owner, _) in self._attributes.items()}
         self._own_argv = sys.argv
         sys.argv = self._argv
 
     def inner_library_loaded(self, module: str) -> None:
+        """Starts to watch the attributes of a module that one library has loaded for another."""
         if module in _THEIR_MODULES:
             self._note_attributes()
 
     def after_library(self, module: str) -> None:
+        """Takes what a library has set up as the new baseline."""
         for name, (owner, first) in self._attributes.items():
             before = self._by_library.get(name, first)
             now = _value(owner, name)
@@ -75,6 +81,7 @@ class SideEffects:
         sys.argv = self._own_argv
 
     def finish(self) -> None:
+        """Takes back the box's changes, unless it keeps them, and reports them."""
         sys.argv = self._argv
         self.copy_path_edits(self._namespace)
         self._collect()
@@ -96,7 +103,7 @@ class SideEffects:
             self._report(changed)
 
     def _report(self, changed: dict[str, bool]) -> None:
-        """Warns only of what the box's later code, or the lab's, may notice."""
+        """Notes the changes on the box, and warns of those that its later code, or the lab's, may notice."""
         box = self._namespace.box
         outcome = "restored" if self._restores else "kept"
         noted = [*(f"{what}: {outcome}" for what in sorted(changed)), *(f"{what}: kept" for what in self._kept)]
@@ -143,7 +150,7 @@ def _value(owner: Any, name: str) -> Any:
 
 
 def _is_new(owner: Any, name: str, first: Any) -> bool:
-    """As opposed to replaced, or laid over what a class inherits."""
+    """Whether an attribute was added: not replaced, and not laid over what a class inherits."""
     inherited = any(name.rpartition(".")[2] in vars(base) for base in getattr(owner, "__mro__", ())[1:])
     return first is _ABSENT and not inherited
 

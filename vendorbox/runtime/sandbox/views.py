@@ -71,7 +71,7 @@ class BoxModules(_Mapping):
         self._namespace.forget_bound_imports()
 
     def __delitem__(self, name: str) -> None:
-        """A library's module stays, since others are using it."""
+        """Removes a module of the box's. A library's stays, since others are using it."""
         real = self._real(name)
         top = self._namespace.plain_name(name).partition(".")[0]
         if self._for_library or real in self._written or top in self._namespace.homes:
@@ -133,19 +133,21 @@ class _BoxSys(_Sys):
 
 
 def sys_for(namespace: Namespace) -> ModuleType:
+    """What `import sys` gives in a box's own code."""
     if namespace.sys_view is None:
         namespace.sys_view = _BoxSys(namespace)
     return namespace.sys_view
 
 
 def _sys_of_box(name: str) -> ModuleType:
+    """Unpickles a box's view of `sys`. Stored pickles hold this function's name and module."""
     from vendorbox.runtime import sandbox
 
     return sys_for(sandbox.enter(name))
 
 
 class _RoutedSys(_Sys):
-    """For a library that reads `sys.modules` by a name that its caller gave."""
+    """The `sys` of a library that reads `sys.modules` by a name that its caller gave."""
 
     @property
     def modules(self) -> MutableMapping[str, Any]:
@@ -154,7 +156,7 @@ class _RoutedSys(_Sys):
 
 
 class _RoutedSysAndPath(_RoutedSys):
-    """For one that also searches or extends `sys.path` for its caller."""
+    """The `sys` of a library that also searches or extends `sys.path` for its caller."""
 
     @property
     def path(self) -> list[str]:
@@ -167,7 +169,7 @@ _routed_with_path = _RoutedSysAndPath("sys")
 
 
 def route_sys(scope: dict[str, Any], *, path_too: bool = False) -> None:
-    """From now on, `sys.modules` in the code with these globals follows the nearest box or block."""
+    """Makes `sys.modules`, in the code with these globals, follow the nearest box or block."""
     if scope.get("sys") is sys or scope.get("sys") is _routed:
         scope["sys"] = _routed_with_path if path_too else _routed
 
@@ -179,7 +181,7 @@ _GONE: Any = object()
 
 
 def route_libraries(*, some_are_new: bool = False) -> None:
-    """Finds the libraries that try `sys.modules` before they import a name. They would take the lab's module."""
+    """Routes the libraries that try `sys.modules` before they import a name. They would take the lab's module."""
     if len(_searched) == len(sys.modules) and not some_are_new:
         return
     for name in sys.modules.keys() - _searched:

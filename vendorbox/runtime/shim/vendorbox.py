@@ -6,7 +6,7 @@ the tool from a nested `vendorbox` command.
 
 
 def _become_the_package():
-    """In place, so that other threads wait for this import as for any other."""
+    """Turns this module into the package, in place, so that other threads wait for this import as for any other."""
     import os
     from importlib.machinery import SourceFileLoader
 

@@ -9,6 +9,7 @@ _DISTRIBUTIONS = {"PIL": "pillow"}
 
 
 def library(module: str) -> Any:
+    """Imports a library, or says which package to add."""
     top = module.partition(".")[0]
     try:
         return import_module(module)

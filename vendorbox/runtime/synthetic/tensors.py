@@ -65,7 +65,7 @@ def token_ids(count: int = 2, length: int = 16, vocabulary: int = 100, device: A
 
 
 def sparse_matrix(rows: int = 16, columns: int = 16, density: float = 0.2, device: Any = "cpu") -> Any:
-    """Coalesced COO, with values in [0.5, 1). No row is empty, so that it can be normalised."""
+    """A coalesced COO matrix, with values in [0.5, 1). No row is empty, so that it can be normalised."""
     torch = library("torch")
     count = max(0, round(density * rows * columns) - rows)
     in_rows = torch.cat([torch.arange(rows), tensor([count], "int64", high=rows)])

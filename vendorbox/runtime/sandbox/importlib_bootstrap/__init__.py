@@ -1,5 +1,5 @@
-"""Every frame of ours that is on the stack while a module runs belongs in this package.
+"""The parts of the router that are on the stack while a module runs.
 
-`warnings` skips the frames of a file with "importlib" and "_bootstrap" in its path, so `stacklevel=2`
-still blames the importer.
+`warnings` skips the frames of a file with "importlib" and "_bootstrap" in its path, so `stacklevel=2` still blames the
+importer.
 """

@@ -21,6 +21,7 @@ MODULE = "__imports__"
 
 
 def bound_imports(namespace: Namespace) -> ModuleType:
+    """The module whose attributes stand for the imports in a box's functions. Each runs when first read."""
     if namespace.bound_imports is None:
         # Importable, for the sake of functions that are pickled by value.
         name = f"{namespace.package}.{MODULE}"

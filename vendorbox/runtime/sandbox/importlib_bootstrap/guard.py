@@ -21,6 +21,8 @@ _load_module = bootstrap._load_unlocked
 
 
 class SideEffectGuard:
+    """Counts the boxes' modules that are running, and keeps one `SideEffects` open while any is."""
+
     def __init__(self) -> None:
         self.enabled = True  # False in a process that a box has to itself
         self._lock = _thread.RLock()
@@ -29,9 +31,11 @@ class SideEffectGuard:
         self._effects: SideEffects | None = None
 
     def is_active(self) -> bool:
+        """Whether a box's module is being imported, in any thread."""
         return self._running > 0
 
     def enter(self, namespace: Namespace) -> None:
+        """Notes that a box's module begins to run. The first takes the measure of the process."""
         with self._lock:
             self._running += 1
             if self._effects is not None:
@@ -41,6 +45,7 @@ class SideEffectGuard:
                 bootstrap._load_unlocked = self._load
 
     def leave(self) -> None:
+        """Notes that a box's module has ended. The last takes back what was changed."""
         with self._lock:
             self._running -= 1
             if self._running or self._effects is None:
@@ -52,13 +57,16 @@ class SideEffectGuard:
             effects.finish()
 
     def share_path_edits(self, namespace: Namespace) -> None:
-        """`os.sys.path.append(...)` goes round the box's view, and is meant for the box all the same."""
+        """Gives a box the entries that were added past its view of `sys`, as by `os.sys.path.append(...)`."""
         effects = self._effects  # read once: another thread may end its import meanwhile
         if effects is not None and not self._libraries_loading:
             effects.copy_path_edits(namespace)
 
     def _load(self, spec: ModuleSpec) -> Any:
-        """What a library does as it first loads is its own set-up, and is not the box's to answer for."""
+        """Loads a module while the guard is up.
+
+        What a library does as it first loads is its own set-up, and is not the box's to answer for.
+        """
         effects = self._effects
         if effects is None or hasattr(spec.loader, "namespace") or spec.loader is None:
             return _load_module(spec)

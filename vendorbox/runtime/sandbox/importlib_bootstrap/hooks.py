@@ -30,6 +30,7 @@ _loaded: dict[str, Any] = {}  # top-level modules that outsiders have imported, 
 
 
 def install() -> None:
+    """Puts the hooks in place, for the life of the process."""
     builtins.__import__ = _import  # type: ignore[assignment]
     # Below `import_module`, so that `from importlib import import_module` is routed whenever it ran.
     bootstrap._gcd_import = _gcd_import
@@ -44,7 +45,7 @@ def import_module(namespace: Namespace, name: str) -> Any:
 
 
 def import_as_statement(namespace: Namespace, name: str, fromlist: Sequence[str] | None) -> Any:
-    """`__import__`, likewise."""
+    """`__import__`, as if the box's own code had called it."""
     views.route_libraries()
     return _import_for(Asker(namespace, sees_lab=False), name, fromlist)
 
@@ -201,7 +202,10 @@ def resolve(asker: Asker, name: str) -> str:
 
 
 def hide_boxes(name: str) -> None:
-    """Outside the boxes, a name that one of them holds in `sys.modules` does not exist."""
+    """Keeps a plain name that a box holds from an importer outside the boxes.
+
+    It raises, or frees the name if the importer has such a module too.
+    """
     top = name.partition(".")[0]
     holder = plain_names.get(top)
     if holder is not None:
@@ -211,7 +215,7 @@ def hide_boxes(name: str) -> None:
 
 
 def _refuse_if_held(name: str, namespace: Namespace | None = None) -> None:
-    """After an import, since a box in another thread may have taken the name once it was found free."""
+    """Raises after an import if a box has the name: one in another thread may have taken it once it was found free."""
     top = name.partition(".")[0]
     if top in plain_names:
         raise missing.not_found(top, namespace)
@@ -223,7 +227,7 @@ def _refuse_to_lab(frame: FrameType, name: str) -> None:
 
 
 def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> None:
-    """A unique name gives a top-level module parents that it does not have alone."""
+    """Raises for a relative import that would fail in the repo alone, where a unique name adds no parents."""
     if isinstance(package, str) and package.startswith(PACKAGE):
         if package == namespace.package:
             raise ImportError("attempted relative import with no known parent package")
@@ -232,7 +236,7 @@ def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> No
 
 
 def _drop_machinery(error: BaseException) -> None:
-    """Python takes importlib's frames out of a traceback only where none of ours is among them."""
+    """Takes importlib's frames and ours out of a traceback. Python does so only where none of ours is among them."""
     entry = error.__traceback__
     while entry is not None and entry.tb_next is not None:
         if is_import_machinery(entry.tb_next.tb_frame):

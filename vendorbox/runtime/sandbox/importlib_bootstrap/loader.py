@@ -42,16 +42,19 @@ class BoxLoader(AuthoredLoader):
         return SourceFileLoader, (self.name, self.path)  # a config's globals get copied and pickled whole
 
     def get_filename(self, name: str | None = None) -> str:
+        """The file's path, under any name: callers know the module by its plain one."""
         return self.path  # under any name: callers know the module by its plain one
 
     def get_source(self, name: str) -> str | None:
+        """The source as it runs, with its cures."""
         return self._compiled()[1] or super().get_source(name)
 
     def get_code(self, name: str | None) -> CodeType:
-        """For those who bring their own globals, as runpy does."""
+        """The code, for those who bring their own globals, as runpy does."""
         return self.prepare(vars(builtins))
 
     def exec_module(self, module: ModuleType) -> None:
+        """Runs the module under the guard against side effects."""
         code = self.prepare(vars(module))
         guard.enter(self.namespace)
         try:
