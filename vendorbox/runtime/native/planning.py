@@ -61,7 +61,7 @@ class BuildPlan:
     def _declared_without_gpu(
         self, declared: Callable[[Toolchain], list[Extension]]
     ) -> tuple[list[Extension], list[Extension]]:
-        """What a script declares for a CPU; and what it adds for a GPU, so that importing that can say why it is absent."""
+        """What a script declares for a CPU, and what it adds for a GPU, whose import can then say why it is absent."""
         try:
             plain = declared(self._toolchain)
         except BuildFailure:  # many insist on CUDA
@@ -137,7 +137,7 @@ class BuildPlan:
             self.left_out.append((extension, why_not or NEEDS_GPU))
 
     def _placed(self, extension: Extension) -> Extension:
-        """The extension, moved into its package where that lies under one of the box's roots and not beside the script."""
+        """The extension, moved into its package if that lies under a root of the box and not beside the script."""
         top, *rest = extension.module.split(".")
         if rest and not os.path.isdir(os.path.dirname(extension.place)):
             for root in self._roots:
