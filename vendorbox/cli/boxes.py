@@ -55,13 +55,15 @@ def add(
 
     SOURCE is a recipe's name, a git URL, pypi:NAME==VERSION, an archive or a folder.
     """
-    from vendorbox.engine.change import Options
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.add.command import NewBox, add_box, add_packages
 
     if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
         raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
-    project, chosen = Project.find_or_begin(), Options(env, target, offline, sync=not no_sync, keep_going=keep_going)
+    project = Project.find_or_begin()
+    chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync, keep_going=keep_going)
     if source is None:
         synced = add_packages(project, packages, chosen)
         show_project.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
@@ -98,14 +100,15 @@ def remove(
     as_json: bool,
 ) -> None:
     """Take a box out, then lock and sync."""
-    from vendorbox.engine.change import Options, usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.remove import remove_boxes, remove_packages
 
     if bool(names) == bool(packages):
         raise UsageError("give either a BOX or --package", hint="see `vendorbox remove --help`")
     project, forced = Project.find(), frozenset(names if force else ())
-    chosen = Options(env or usual_env(project), target, offline, sync=not no_sync, force=forced)
+    chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync, force=forced)
     synced = remove_boxes(project, names, chosen) if names else remove_packages(project, packages, chosen)
     show_project.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)
 
@@ -134,13 +137,14 @@ def update(
     as_json: bool,
 ) -> None:
     """Move the pins of boxes, and show what moved."""
-    from vendorbox.engine.change import Options, usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.update import update
 
     project = Project.find()
     forced = frozenset((names or project.read_manifest().boxes) if force else ())
-    chosen = Options(env or usual_env(project), target, sync=not no_sync, keep_going=keep_going, force=forced)
+    chosen = Options(EnvironmentChoice.of(project, env, target), sync=not no_sync, keep_going=keep_going, force=forced)
     synced = update(project, names, git, rev, chosen, from_checkout=from_checkout)
     if keep_going:
         synced.raise_failures()

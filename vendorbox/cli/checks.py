@@ -71,8 +71,9 @@ def smoke(
 ) -> int:
     """Prove on synthetic data that each box works."""
     from vendorbox.cli.show_checks import describe_repairs, show_repairs, show_results
-    from vendorbox.engine.change import Options
     from vendorbox.engine.checks import smoke, smoke_on_slurm
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.smoke.settings import SmokeSettings, chosen_device
 
@@ -86,22 +87,23 @@ def smoke(
     project, settings = Project.find(), SmokeSettings(chosen_device(gpu, device), jobs, profile, record)
     for path in filter(None, (junit, html)):
         path.parent.mkdir(parents=True, exist_ok=True)  # now, rather than fail after the checks
+    chosen = Options(EnvironmentChoice.of(project, env, target))
     repairs = []
     if fix:
         from vendorbox.workflows.fix import command as fixing
 
-        repairs = fixing.fix(project, names, Options(env, target), settings, allowed)
+        repairs = fixing.fix(project, names, chosen, settings, allowed)
         results = [result for repair in repairs for result in repair.results]
     elif slurm:
-        results = smoke_on_slurm(project, names, Options(env, target), settings, partitions)
+        results = smoke_on_slurm(project, names, chosen, settings, partitions)
     else:
-        results = smoke(project, names, Options(env, target), settings)
+        results = smoke(project, names, chosen, settings)
     _write_reports(results, project.root.name, junit, html)
     if as_json:
         output.show_json({"results": [asdict(result) for result in results], "fixes": describe_repairs(repairs)})
     else:
         show_results(results)
-        show_repairs(repairs, env)
+        show_repairs(repairs, chosen.environment.python)
     return any(result.status == "failed" for result in results)
 
 
@@ -125,10 +127,9 @@ def _write_reports(results: "list[Result]", title: str, junit: Path | None, html
 def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
     """Build a small real project in DIR, and run it."""
     from vendorbox.cli.show_checks import show_results
-    from vendorbox.engine.change import Options
     from vendorbox.workflows.demo.command import demo
 
-    done = demo(folder, torch, Options(env), gpu=gpu)
+    done = demo(folder, torch, env, gpu=gpu)
     if as_json:
         results = [asdict(result) for result in done.results]
         output.show_json({"project": done.project.root, "training": done.training, "results": results})

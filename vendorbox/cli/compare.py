@@ -16,11 +16,13 @@ from vendorbox.cli import options, output
 @options.as_json
 def compare(box: str, torch: str | None, env: Path | None, target: str | None, as_json: bool) -> int:
     """Run a box's models under their own torch and today's."""
-    from vendorbox.engine.change import Options
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.compare import compare
 
-    results = compare(Project.find(), box, torch, Options(env, target))
+    project = Project.find()
+    results = compare(project, box, torch, Options(EnvironmentChoice.of(project, env, target)))
     if as_json:
         output.show_json({"results": [asdict(result) for result in results]})
     for result in () if as_json else results:

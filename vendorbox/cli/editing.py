@@ -15,12 +15,13 @@ from vendorbox.cli import options, output, show_project
 @options.as_json
 def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
     """Make a box's checkout live, with its patches applied."""
-    from vendorbox.engine.change import Options, usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.editing import edit
 
     project = Project.find()
-    folder, synced = edit(project, box, Options(env or usual_env(project), target, offline))
+    folder, synced = edit(project, box, Options(EnvironmentChoice.of(project, env, target), offline))
     if as_json:
         show_project.show_synced(synced, [], as_json, box=box, path=folder)
     else:
@@ -46,13 +47,14 @@ def patch(
     as_json: bool,
 ) -> None:
     """Turn the changes in a box into a patch, and clean its checkout."""
-    from vendorbox.engine.change import Options, usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.sources.condition import in_full
     from vendorbox.workflows.editing import patch
 
     project = Project.find()
-    done = patch(project, box, name, included, Options(env or usual_env(project), target, offline))
+    done = patch(project, box, name, included, Options(EnvironmentChoice.of(project, env, target), offline))
     if done.left:
         kinds = dict.fromkeys(done.left.values())
         lines = [f"{kind}: {in_full([name for name, why in done.left.items() if why == kind])}" for kind in kinds]

@@ -12,8 +12,7 @@ from vendorbox.errors import UsageError
 from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
-    from vendorbox.engine.sync import SyncResult
-    from vendorbox.project.paths import Project
+    pass
 
 
 @click.command()
@@ -21,21 +20,35 @@ if TYPE_CHECKING:
 @click.option("--upgrade", is_flag=True, help="Move every package to its newest allowed version.")
 @click.option("--upgrade-package", "freed", metavar="NAME", multiple=True, help="Move this package.")
 @options.env
+@options.managed
 @options.offline
 @options.as_json
-def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, offline: bool, as_json: bool) -> None:
+def lock(
+    check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, managed: bool, offline: bool, as_json: bool
+) -> None:
     """Resolve the manifest into vendorbox.lock."""
-    from vendorbox.engine.change import Options
-    from vendorbox.engine.locking import LockMoves, lock
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.locking import LockMoves
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
+    from vendorbox.workflows.lock import environment_to_lock_for, lock
 
     if (upgrade or freed) and (check or env):
         raise UsageError("an upgrade goes with neither --check nor --env", hint="leave one of them out")
-    chosen = Options(env=env, offline=offline, locked=check)
-    locked = lock(Project.find(), chosen, LockMoves(packages=freed, all_packages=upgrade))
-    show_project.show_locked(
-        locked, "The lock is current:" if check else "Locked", as_json, sources_only=env is not None
-    )
+    _require_one_environment(env, managed)
+    project = Project.find()
+    choice = EnvironmentChoice() if managed else environment_to_lock_for(project, env)
+    if (upgrade or freed) and not choice.is_managed:
+        hint = "upgrade them in that environment, or lock them with `vendorbox lock --managed`"
+        raise UsageError(f"the lock has no packages, since this project uses those of {choice.python}", hint=hint)
+    locked = lock(project, Options(choice, offline, locked=check), LockMoves(packages=freed, all_packages=upgrade))
+    lead = "The lock is current:" if check else "Locked"
+    show_project.show_locked(locked, lead, as_json, sources_only=not choice.is_managed)
+
+
+def _require_one_environment(env: Path | None, managed: bool) -> None:
+    if env and managed:
+        raise UsageError("--managed cannot go with --env", hint="leave one of them out, and unset VENDORBOX_ENV")
 
 
 @click.command()
@@ -51,6 +64,7 @@ def lock(check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, o
 )
 @options.force
 @options.env
+@options.managed
 @click.option("--link", is_flag=True, help="With --env: let its plain `python` import vendorbox.")
 @options.target
 @options.offline
@@ -62,6 +76,7 @@ def sync(
     bundle: Path | None,
     force: bool,
     env: Path | None,
+    managed: bool,
     link: bool,
     target: str | None,
     offline: bool,
@@ -71,25 +86,34 @@ def sync(
 
     With --force, it resets each BOX that you name, or else all of them.
     """
-    from vendorbox.engine.change import Options, is_read_only
+    from vendorbox.engine.change import is_read_only
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.engine.sync import sync
+    from vendorbox.workflows.sync import leave_stamp, recovered_project
 
-    if link and env is None:
-        raise UsageError("--link needs --env", hint="the environment that vendorbox makes is linked already")
-    if exact and env is not None:
-        raise UsageError("--exact cannot go with --env", hint="vendorbox never changes an environment of yours")
+    _require_one_environment(env, managed)
     if names and not force:
         raise UsageError("`sync` takes a box's name only with --force", hint="leave it out: it syncs every box")
-    project, started = _cleared_up(), time.time_ns()
+    project = recovered_project()
+    started = time.time_ns()
     if project is None:
         if as_json:
             output.show_json({})
         else:
             output.say("The command that was to start a project here is taken back; run it again")
         return
-    manifest = project.read_manifest() if force else None
-    forced = frozenset([manifest.box(name).name for name in names] or manifest.boxes) if manifest else frozenset()
-    chosen = Options(env, target, offline, locked, exact=exact, link=link, force=forced, reset=force)
+    choice = EnvironmentChoice(target=target) if managed else EnvironmentChoice.of(project, env, target)
+    if link and choice.is_managed:
+        raise UsageError("--link needs --env", hint="the environment that vendorbox makes is linked already")
+    if exact and not choice.is_managed:
+        hint = f"vendorbox never changes an environment of yours, and this project uses that of {choice.python}"
+        raise UsageError("--exact cannot go with --env", hint=hint)
+    forced: frozenset[str] = frozenset()
+    if force:
+        manifest = project.read_manifest()
+        forced = frozenset([manifest.box(name).name for name in names] or manifest.boxes)
+    chosen = Options(choice, offline, locked, exact=exact, link=link, force=forced, reset=force)
     if bundle:
         from vendorbox.workflows.bundle.unpacking import sync_from
 
@@ -98,27 +122,8 @@ def sync(
         synced = sync(project, chosen)
     synced.raise_failures()
     show_project.show_synced(synced, [], as_json)
-    if not (env or bundle or force or as_json or output.has_warned() or is_read_only(project)):
-        _remember_if_unchanged(project, synced, started)
-
-
-def _cleared_up() -> "Project | None":
-    """None if all there was of it came from a command that was killed."""
-    from vendorbox.engine.change import clear_up
-    from vendorbox.project.paths import Project
-
-    project = Project.find_or_begin()
-    if clear_up(project) and not project.manifest_path.exists():
-        return None
-    return Project.find()
-
-
-def _remember_if_unchanged(project: "Project", synced: "SyncResult", started: int) -> None:
-    from vendorbox.engine.stamps.stamp import remember
-    from vendorbox.engine.stamps.watched import watched_paths
-
-    if not (synced.changes.installed or synced.changes.removed) and (paths := watched_paths(project, synced)):
-        remember(str(project.root), sys.argv[1:], show_project.summary_of(synced), paths, started)
+    if choice.is_managed and not (bundle or force or as_json or output.has_warned() or is_read_only(project)):
+        leave_stamp(project, synced, sys.argv[1:], show_project.summary_of(synced), started)
 
 
 @click.command()
@@ -131,12 +136,13 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
     """Pack all that a sync needs, for a machine with no network."""
     from rich.filesize import decimal
 
-    from vendorbox.engine.change import Options, usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.bundle.packing import make_bundle
 
     project = Project.find()
-    made = make_bundle(project, file, Options(env or usual_env(project), target, offline))
+    made = make_bundle(project, file, Options(EnvironmentChoice.of(project, env, target), offline))
     if as_json:
         output.show_json(vars(made))
     else:
@@ -154,12 +160,14 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
 @options.as_json
 def status(env: Path | None, target: str | None, as_json: bool) -> None:
     """Show each box's pin and state, and whether a sync is due."""
-    from vendorbox.engine.change import usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.status import status
     from vendorbox.project.paths import Project
 
     project = Project.find()
-    show_project.show_status(status(project, project.read_manifest(), env or usual_env(project), target), as_json)
+    show_project.show_status(
+        status(project, project.read_manifest(), EnvironmentChoice.of(project, env, target)), as_json
+    )
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

@@ -72,6 +72,9 @@ env = click.option(
     callback=_find_interpreter,
     help="Use this existing environment, and install nothing into it.",
 )
+managed = click.option(
+    "--managed", is_flag=True, help="Leave the environment that --env gave, for one that vendorbox locks and makes."
+)
 rev = click.option("--rev", metavar="REV", callback=_check_rev, help="The branch, tag or commit to follow.")
 roots = click.option("--root", "roots", metavar="DIR", multiple=True, help="A folder that its authors had on sys.path.")
 target = click.option("--target", metavar="NAME", help="The target to use.")

@@ -4,6 +4,7 @@ import os
 import sys
 
 from vendorbox.errors import UsageError, VendorboxError, nearest
+from vendorbox.project.remembered_env import EnvironmentGone, remembered_interpreter
 from vendorbox.runtime import launch, layout
 from vendorbox.runtime.state import Lab, read_json
 
@@ -36,7 +37,7 @@ def run(arguments: list[str]) -> None:
             print(
                 f"warning: that script lies in the project {other}, and runs with the boxes of {root}", file=sys.stderr
             )
-    existing = launch.existing_interpreter(options.get("--env"))
+    existing = launch.existing_interpreter(options.get("--env")) or _remembered_interpreter(root)
     python = existing or _managed_interpreter(root, options.get("--target"))
     box = _find_box(root, options["--box"], python) if "--box" in options else None
     if box and box.python and not os.path.exists(box.python):
@@ -132,6 +133,13 @@ def _target(state_folder: str, targets: "dict[str, Any]", flag: str | None) -> s
     return target_in_use(Path(state_folder), {name: TargetNeeds(*needs) for name, needs in targets.items()}, None)
 
 
+def _remembered_interpreter(root: str) -> str | None:
+    python = remembered_interpreter(layout.state_folder(root))
+    if python and not os.path.exists(python):
+        raise EnvironmentGone(python)
+    return python
+
+
 def _managed_interpreter(root: str, flag: str | None) -> str:
     folder = layout.state_folder(root)
     state = read_json(os.path.join(folder, layout.STATE)) or {}
@@ -143,9 +151,10 @@ def _managed_interpreter(root: str, flag: str | None) -> str:
     )
     if not (record and record["lock"] and os.path.exists(python)):
         otherwise = f", or give --env {state['env']} as you did before" if state.get("env") else ""
-        which, option = (
-            (f" for target `{target}`", f" --target {target}") if len(state.get("targets", ())) > 1 else ("", "")
-        )
+        which = option = ""
+        if len(state.get("targets", ())) > 1:
+            which = f" for target `{target}`"
+            option = f" --target {target}"
         raise VendorboxError(
             f"this project has no environment{which} yet", hint=f"run `vendorbox sync{option}`{otherwise}"
         )

@@ -38,12 +38,13 @@ def adopt(
 
     They keep their commits and your edits. It lists the lines that `vendorbox.use` replaces, and changes none.
     """
-    from vendorbox.engine.change import Options, usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.adopt import adopt
 
     project = Project.find_or_begin()
-    chosen = Options(env or usual_env(project), target, offline, sync=not no_sync)
+    chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync)
     adopted = adopt(project, folders, chosen, move=move, listing=listing)
     boxes = [
         {"name": each.name, "folder": each.folder, "commit": each.pin and each.pin.commit} for each in adopted.boxes
@@ -82,12 +83,12 @@ def ide(env: Path | None, target: str | None, as_json: bool) -> None:
 
     Your other settings, and your comments, stay.
     """
-    from vendorbox.engine.change import usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.project.paths import Project
     from vendorbox.workflows.ide.command import write_editor_settings
 
     project = Project.find()
-    settings = write_editor_settings(project, env or usual_env(project), target)
+    settings = write_editor_settings(project, EnvironmentChoice.of(project, env, target))
     if as_json:
         files = [{"path": path, "changed": is_changed} for path, is_changed in settings.files.items()]
         output.show_json({"files": files, "roots": settings.roots, "contested": settings.contested})
@@ -107,13 +108,13 @@ def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) 
 
     DIR becomes a project that later work in this one does not change.
     """
-    from vendorbox.engine.change import usual_env
+    from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.project.paths import Project
     from vendorbox.workflows.snapshot.command import take_snapshot
 
     project = Project.find()
-    env = env or usual_env(project)
-    taken = take_snapshot(project, folder, env, target)
+    choice = EnvironmentChoice.of(project, env, target)
+    taken = take_snapshot(project, folder, choice)
     if as_json:
         output.show_json(asdict(taken))
         return
@@ -122,8 +123,7 @@ def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) 
         output.say(f"Shared with the original, so a job reads and writes there: {', '.join(taken.linked)}")
     for other in taken.also_uses:
         output.say(f"It also uses {other}, which you can delete with it")
-    command = ["vendorbox", "run", *(["--env", str(env)] if env else []), *(["--target", target] if target else [])]
-    output.say(f"Run a job with: cd {shlex.quote(str(taken.snapshot))} && {shlex.join(command)} COMMAND")
+    output.say(f"Run a job with: cd {shlex.quote(str(taken.snapshot))} && {choice.command_line('run')} COMMAND")
 
 
 _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}

@@ -95,7 +95,7 @@ def summary_of(synced: "SyncResult") -> str:
 
 
 def show_status(status: "ProjectStatus", as_json: bool) -> None:
-    target = status.environment.target.name if status.environment and status.environment.target else None
+    target = status.environment.target_name if status.environment else None
     if as_json:
         boxes = [asdict(box) for box in status.boxes]
         output.show_json({"synced": not status.problems, "target": target, "boxes": boxes, "problems": status.problems})

@@ -24,7 +24,7 @@ def target() -> None:
 @options.verbose
 def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **described: object) -> None:
     """Add this machine, or a described one, and lock for it."""
-    from vendorbox.engine.change import Options
+    from vendorbox.engine.options import Options
     from vendorbox.hardware.cards import find_card
     from vendorbox.hardware.descriptions import parse_description
     from vendorbox.hardware.machine import this_machine
@@ -49,7 +49,7 @@ def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **desc
 @options.verbose
 def remove(name: str, offline: bool, as_json: bool) -> None:
     """Remove a target from the manifest and the lock."""
-    from vendorbox.engine.change import Options
+    from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.targets import remove_target
 

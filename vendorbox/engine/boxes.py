@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from vendorbox.engine.change import Options
 from vendorbox.engine.locking import LockResult
+from vendorbox.engine.options import Options
 from vendorbox.errors import ManifestError, VendorboxError
 from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Lock, Pin

@@ -4,12 +4,10 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.paths import Project
-from vendorbox.project.state import read_state
 from vendorbox.project.state_folder import StateEntry, users_files_in
 from vendorbox.runtime import layout
 from vendorbox.support.journal import Journal
@@ -17,21 +15,6 @@ from vendorbox.support.locks import exclusively
 from vendorbox.support.undo import Undo
 
 _under_way: dict[Path, Undo] = {}
-
-
-@dataclass(frozen=True)
-class Options:
-    env: Path | None = None  # an existing environment's interpreter, in place of one that vendorbox makes
-    target: str | None = None
-    offline: bool = False
-    locked: bool = False
-    sync: bool = True  # False leaves the environment and the state as they are
-    exact: bool = False
-    link: bool = False
-    keep_going: bool = False  # keeps a box whose build has failed
-    force: frozenset[str] = field(default_factory=frozenset)  # boxes in which the user's work may be discarded
-    keep_moved: bool = False  # leaves a git box at another commit that the user has checked out
-    reset: bool = False  # discard it even in those of them that are at their pin
 
 
 @contextmanager
@@ -105,13 +88,3 @@ def clear_up(project: Project) -> bool:
 def is_read_only(project: Project) -> bool:
     nearest = next(each for each in (project.state_folder, *project.state_folder.parents) if each.exists())
     return not os.access(nearest, os.W_OK)
-
-
-def usual_env(project: Project) -> Path | None:
-    """The interpreter of the last `sync --env`, in a project that has no environment of its own."""
-    state = read_state(project)
-    has_own = any(
-        layout.owner_of(record.parent.name) is None
-        for record in project.state_entry(StateEntry.ENVIRONMENTS).glob(f"*/{layout.ENVIRONMENT_RECORD}")
-    )
-    return Path(state.env) if state and state.env and not has_own and Path(state.env).exists() else None

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vendorbox.engine.change import Options, is_read_only, usual_env
-from vendorbox.engine.environments import Environment
+from vendorbox.engine.change import is_read_only
+from vendorbox.engine.options import Options
 from vendorbox.engine.status import BoxStatus, status
 from vendorbox.engine.sync import sync
-from vendorbox.environment.existing import ExistingEnvironment
+from vendorbox.environment.base import Environment
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.checks import Check, ImportCheck
@@ -45,8 +45,8 @@ def smoke_on_slurm(
 
     manifest, plans, batches = project.read_manifest(), [], []
     for partition in dict.fromkeys(partitions) or (None,):
-        target = options.target or _target_for(partition, manifest)
-        plan = CheckPlan(project, manifest, names, replace(options, target=target), settings, partition)
+        choice = replace(options.environment, target=options.environment.target or _target_for(partition, manifest))
+        plan = CheckPlan(project, manifest, names, replace(options, environment=choice), settings, partition)
         described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
         plans.append(plan)
         sbatch = described[0].slurm if described else {}
@@ -77,7 +77,7 @@ class CheckPlan:
         self.project, self._settings, self._partition = project, settings, partition
         specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
         self.environment, self.boxes = prepare(project, manifest, options, [spec.name for spec in specs])
-        self.target = self.environment.target.name if self.environment.target else None
+        self.target = self.environment.target_name
         self._prints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
         self._planned = [self._plan(spec, check) for spec in specs for check in self._checks(spec)]
         self.jobs: dict[Path, list[Job]] = {}  # by interpreter
@@ -148,18 +148,17 @@ def prepare(
     project: Project, manifest: Manifest, options: Options, names: Sequence[str]
 ) -> tuple[Environment, dict[str, BoxStatus]]:
     """A box that was moved or edited is checked as it is."""
-    found = status(project, manifest, options.env, options.target)
+    found = status(project, manifest, options.environment)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
     needs += [f"box `{name}` is not ready: {why}" for name, why in found.unready.items() if name in names]
-    if needs and options.env is None:
-        usual, which = usual_env(project), f" --target {options.target}" if options.target else ""
-        hint = f"run `vendorbox smoke --env {usual}`" if usual else f"run `vendorbox sync{which}`"
+    if needs and options.environment.is_managed:
+        hint = f"run `{options.environment.command_line('sync')}`"
         raise VendorboxError("\n  ".join(["the project is not synced:", *needs]), hint=hint)
     if needs:
         for failure in sync(project, replace(options, keep_moved=True)).failures:
             log.warning("%s", failure)  # and its checks fail
-        found = status(project, manifest, options.env, options.target)
-    elif isinstance(found.environment, ExistingEnvironment):
+        found = status(project, manifest, options.environment)
+    elif found.environment:
         found.environment.report_missing(manifest)
     assert found.environment is not None
     return found.environment, {box.name: box for box in found.boxes}

@@ -4,9 +4,9 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vendorbox.engine.change import Options
-from vendorbox.engine.environments import Environment
+from vendorbox.engine.options import Options
 from vendorbox.engine.overlays import Overlays
+from vendorbox.environment.base import Environment
 from vendorbox.environment.managed import ManagedEnvironment
 from vendorbox.environment.resolving.isolated import IsolatedRequest
 from vendorbox.environment.runtime_copy import compile_runtime

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from packaging.utils import canonicalize_name
-
-from vendorbox.engine.change import Options, changing
 from vendorbox.engine.new_project import with_machine_defaults
+from vendorbox.engine.options import Options
 from vendorbox.engine.package_sets import PackageSets, stale_sets
 from vendorbox.engine.pins import Pins, file_hashes, patch_hashes, serves
-from vendorbox.errors import UsageError, VendorboxError, nearest
+from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
 from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest
@@ -38,29 +36,16 @@ class LockResult:
     updated: Collection[str] = ()  # boxes whose pins this command was told to move
 
 
-def lock(project: Project, options: Options, moves: LockMoves) -> LockResult:
-    if options.locked:  # a check writes nothing, and so waits for nobody
-        return _checked(project, project.read_manifest(), options, from_merges_only=False)
-    with changing(project) as undo:
-        known = package_names(read_lock(project.lock_path) or Lock())
-        moves = replace(moves, packages=[canonicalize_name(name) for name in moves.packages])
-        for name in set(moves.packages).difference(known):
-            raise UsageError(f"{name} is not in {LOCK}", hint=nearest(name, known, "`add --package` adds a package"))
-        locked = lock_project(project, project.read_manifest(), options, undo, moves)
-        Pins(project, locked.manifest, locked.lock, options).record(locked.lock, undo)
-        return locked
-
-
 def lock_project(
     project: Project, manifest: Manifest, options: Options, undo: Undo, moves: LockMoves | None = None
 ) -> LockResult:
     """Writes the manifest, its recipes and the lock. With `options.locked` it only checks them."""
     if options.locked:
-        return _checked(project, manifest, options, from_merges_only=True)
+        return check_lock(project, manifest, options, from_merges_only=True)
     moves = moves or LockMoves()
     pinned = pin_boxes(project, manifest, options, moves)
     lock, previous = pinned.lock, pinned.previous
-    if options.env is None:
+    if options.environment.is_managed:
         manifest = with_machine_defaults(manifest, project, options.offline)
         freed = package_names(previous) if moves.all_packages else moves.packages
         lock = replace(lock, sets=PackageSets(project.root, manifest, previous, freed, options.offline).resolve())
@@ -82,9 +67,9 @@ def pin_boxes(project: Project, manifest: Manifest, options: Options, moves: Loc
     )
 
 
-def _checked(project: Project, manifest: Manifest, options: Options, *, from_merges_only: bool) -> LockResult:
+def check_lock(project: Project, manifest: Manifest, options: Options, *, from_merges_only: bool) -> LockResult:
     previous = read_lock(project.lock_path)
-    require_current(manifest, previous, sources_only=options.env is not None)
+    require_current(manifest, previous, sources_only=not options.environment.is_managed)
     assert previous is not None
     _refuse_if_stale(Pins(project, manifest, previous, options).disagreements(from_merges_only=from_merges_only))
     # The manifest's URL may hold a login.

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
+from vendorbox.engine.options import Options
 from vendorbox.environment.programs.interpreters import default_version
 from vendorbox.errors import UsageError
 from vendorbox.hardware.machine import this_machine
@@ -38,7 +39,7 @@ def open_or_begin(project: Project, options: Options, undo: Undo) -> Manifest:
     if project.manifest_path.exists():
         return project.read_manifest()
     Repository.around_or_new(project.root, undo)
-    if options.env:
+    if not options.environment.is_managed:
         return parse_manifest(_HEADER, project.root)
     pyproject = read_pyproject(project.root)
     python = default_version(pyproject.python if pyproject else SpecifierSet())

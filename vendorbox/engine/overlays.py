@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vendorbox.engine.change import Options
+from vendorbox.engine.options import Options
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.machine import this_machine
 from vendorbox.hardware.targets import capabilities_of
@@ -30,7 +30,7 @@ from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.support.undo import Undo
 
 if TYPE_CHECKING:
-    from vendorbox.engine.environments import Environment
+    from vendorbox.environment.base import Environment
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from vendorbox.engine.change import Options
+from vendorbox.engine.options import Options
 from vendorbox.project.lock import File, Lock, Pin
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest

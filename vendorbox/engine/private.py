@@ -10,14 +10,14 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 
 if TYPE_CHECKING:
-    from vendorbox.engine.environments import Environment
+    from vendorbox.environment.base import Environment
 
 
 class PrivatePackages:
     def __init__(self, project: Project, manifest: Manifest, lock: Lock, environment: "Environment") -> None:
         self._project, self._manifest, self._lock, self._environment = project, manifest, lock, environment
         self._boxes = boxes_with_private_packages(manifest, environment.target)
-        self._folders = PrivateFolders(project, environment.python, environment.prefix, environment.version)
+        self._folders = PrivateFolders(project, environment)
 
     def outdated(self) -> list[BoxSpec]:
         return [box for box in self._boxes if not self._folders.is_current(box, self._locked(box))]

@@ -1,10 +1,10 @@
 """A project that is synced, for the commands that hand it on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
-from vendorbox.engine.environments import Environment
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.status import BoxStatus, ProjectStatus, status
+from vendorbox.environment.base import Environment
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.document import Manifest
@@ -26,15 +26,13 @@ class ReadyProject:
         return next(each for each in self.status.boxes if each.name == box)
 
 
-def require_ready(project: Project, env: Path | None, target: str | None) -> ReadyProject:
+def require_ready(project: Project, choice: EnvironmentChoice) -> ReadyProject:
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-    found = status(project, manifest, env, target)
+    found = status(project, manifest, choice)
     if found.problems or found.environment is None or lock is None:
-        options = f" --env {env}" * bool(env) + f" --target {target}" * bool(target)
-        raise VendorboxError(
-            "\n  ".join(["the project is not synced:", *found.problems]), hint=f"run `vendorbox sync{options}` first"
-        )
+        hint = f"run `{choice.command_line('sync')}` first"
+        raise VendorboxError("\n  ".join(["the project is not synced:", *found.problems]), hint=hint)
     lab = Lab(str(project.root), str(found.environment.prefix))
-    target = found.environment.target.name if found.environment.target else None
+    target = found.environment.target_name
     boxes = {name: lab.boxes[name] for name, box in manifest.boxes.items() if box.is_for(target)}
     return ReadyProject(project, manifest, lock, found.environment, found, boxes)

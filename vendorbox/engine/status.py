@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.engine.boxes import look_at_boxes
-from vendorbox.engine.environments import Environment, environment_in_use
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.isolated import isolated_environments
 from vendorbox.engine.locking import stale_reasons
 from vendorbox.engine.overlays import Overlays
 from vendorbox.engine.private import PrivatePackages
+from vendorbox.environment.base import Environment
 from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.hardware.fit import NoTarget
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.remembered_env import EnvironmentGone
 from vendorbox.project.state import read_state
 from vendorbox.runtime import layout
 from vendorbox.runtime.overlays import edited_files
@@ -62,7 +64,7 @@ class ProjectStatus:
         return [*self.outdated, *displaced, *stale]
 
 
-def status(project: Project, manifest: Manifest, env: Path | None, target: str | None = None) -> ProjectStatus:
+def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
     lock = read_lock(project.lock_path)
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []
@@ -88,7 +90,7 @@ def status(project: Project, manifest: Manifest, env: Path | None, target: str |
                 smoke=last_outcome(project, name, pin),
             )
         )
-    outdated, environment = _standing(project, manifest, lock, env, target)
+    outdated, environment = _standing(project, manifest, lock, choice)
     if not (environment and lock):
         return ProjectStatus(tuple(boxes), outdated, environment)
     overlays, stale, pythons = [], {}, {}
@@ -112,16 +114,16 @@ def _with_overlay(box: BoxStatus, overlay: Path | None) -> BoxStatus:
 
 
 def _standing(
-    project: Project, manifest: Manifest, lock: Lock | None, env: Path | None, flag: str | None
+    project: Project, manifest: Manifest, lock: Lock | None, choice: EnvironmentChoice
 ) -> "tuple[tuple[str, ...], Environment | None]":
     if layout.is_half_changed(str(project.state_folder)):
         return (HALF_CHANGED,), None
-    if reasons := stale_reasons(manifest, lock, sources_only=env is not None):
+    if reasons := stale_reasons(manifest, lock, sources_only=not choice.is_managed):
         return tuple(reasons), None
     assert lock is not None
     try:
-        environment = environment_in_use(project, manifest, lock, env, flag)
-    except NoTarget as error:
+        environment = choice.find(project, manifest, lock)
+    except (NoTarget, EnvironmentGone) as error:
         return (error.message,), None
     return tuple(_outdated(project, manifest, lock, environment)), environment
 
@@ -134,9 +136,7 @@ def _outdated(project: Project, manifest: Manifest, lock: Lock, environment: Env
         return ["the lock or a box has changed since the last sync"]
     if not environment.matches_lock():
         return ["the environment does not match the lock"]
-    for box in (
-        each for each in manifest.boxes.values() if each.is_for(environment.target.name if environment.target else None)
-    ):
+    for box in (each for each in manifest.boxes.values() if each.is_for(environment.target_name)):
         if lacking := [file.name for file in box.files if not is_in_place(project, file)]:
             return [f"the file `{lacking[0]}` of box `{box.name}` is missing or changed"]
     boxes = PrivatePackages(project, manifest, lock, environment).outdated()

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vendorbox.engine.boxes import place_boxes
-from vendorbox.engine.change import Options, changing, is_read_only
-from vendorbox.engine.environments import Environment, existing_environment, managed_environment
+from vendorbox.engine.change import changing, is_read_only
+from vendorbox.engine.environments import managed_environment
 from vendorbox.engine.isolated import isolated_environments, remove_departed_environments
 from vendorbox.engine.locking import LockResult, lock_project
+from vendorbox.engine.options import Options
 from vendorbox.engine.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.engine.private import PrivatePackages
+from vendorbox.environment.base import Environment
 from vendorbox.environment.managed import PackageChanges
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
@@ -21,7 +23,7 @@ from vendorbox.hardware import fit
 from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
 from vendorbox.project.lock import read_lock
 from vendorbox.project.paths import Project
-from vendorbox.project.state import write_state
+from vendorbox.project.state import remember_env, write_state
 from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository, append_line
 from vendorbox.sources.pinned import keep_archives, place_files, remove_other_files
@@ -58,12 +60,14 @@ def _if_synced(project: Project, options: Options) -> SyncResult | None:
     from vendorbox.engine.status import status
 
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-    found = status(project, manifest, options.env, options.target)
+    found = status(project, manifest, options.environment)
     if found.problems or not (lock and found.environment):
         return None
     target = found.environment.target
     return SyncResult(
-        LockResult(manifest, lock, lock), found.environment.python, target.name if target and not options.env else None
+        LockResult(manifest, lock, lock),
+        found.environment.python,
+        target.name if target and not options.environment.python else None,
     )
 
 
@@ -95,17 +99,18 @@ def sync_to(
 ) -> SyncResult:
     """With `settles`, the change stands before an overlay is touched, for one that has taken edits out of it."""
     needs = needs_by_target(locked.lock)
-    is_managed = options.sync and options.env is None
-    target = (
-        fit.target_to_sync(project.state_folder, needs, options.target, afresh=choose_afresh) if is_managed else None
-    )
+    target = None
+    if options.sync and options.environment.is_managed:
+        target = options.environment.target_to_sync(project, locked.lock, afresh=choose_afresh)
     repository = place_boxes(project, locked, options, undo)
     if repository and locked.lock != locked.previous and repository.ignores(project.lock_path):
         log.warning("git ignores %s here; commit it all the same, with `git add --force`", layout.LOCK)
     require_patches_to_apply(project, locked.manifest, locked.lock)
     if not options.sync:
+        if options.environment.python:
+            remember_env(project, options.environment.python)
         return SyncResult(locked)
-    wanted = [box for box in locked.manifest.boxes.values() if box.is_for(target or options.target)]
+    wanted = [box for box in locked.manifest.boxes.values() if box.is_for(target or options.environment.target)]
     place_files(project, (file for box in wanted for file in box.files), offline=options.offline)
     # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
@@ -126,20 +131,21 @@ def sync_to(
     remove_other_files(project, (file for box in locked.manifest.boxes.values() for file in box.files))
     remove_departed_environments(project, locked.manifest)
     keep_archives(project, locked.lock)
-    write_state(project, locked.manifest, locked.lock, needs, str(options.env) if options.env else None, undo.seen)
+    write_state(project, locked.manifest, locked.lock, needs, options.environment.python, undo.seen)
     for path in filter(undo.has_changed, (project.manifest_path, project.lock_path)):
         log.warning("%s was changed while this command ran; `vendorbox sync` takes that in", path.name)
     return replace(synced, failures=tuple(failures))
 
 
 def _use_existing(project: Project, locked: LockResult, options: Options) -> tuple[Environment, SyncResult]:
-    assert options.env is not None
-    environment = existing_environment(locked.manifest, options.env, options.target)
+    environment = options.environment.existing(locked.manifest)
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     if options.link:
         environment.link(project.state_folder)
-        compile_runtime(project.state_folder, options.env, environment.version)
-    return environment, SyncResult(locked, options.env, missing=tuple(environment.report_missing(locked.manifest)))
+        compile_runtime(project.state_folder, environment.python, environment.version)
+    return environment, SyncResult(
+        locked, environment.python, missing=tuple(environment.report_missing(locked.manifest))
+    )
 
 
 def _sync_managed(

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from vendorbox import process
+from vendorbox.environment.base import Environment
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.environment.resolving.request import build_constraints, excluded_packages, sourced_requirements
@@ -29,16 +30,19 @@ print("\\n" + json.dumps([platform.python_version(), sys.path[1:], sysconfig.get
 
 
 @dataclass(frozen=True)
-class ExistingEnvironment:
+class ExistingEnvironment(Environment):
+    """The user's own environment, as its interpreter describes it."""
+
     python: Path
     version: str
     path: list[str]
     site_packages: Path
     prefix: Path
-    target: Target | None = None  # if the user says which it stands for
+    target: Target | None = None
 
     @classmethod
     def probe(cls, python: Path, target: Target | None = None) -> "ExistingEnvironment":
+        """Asks an interpreter for its version and its folders."""
         finished = process.run([python, "-B", "-c", _PROBE], cwd=python.parent, timeout=120)
         try:
             version, path, site_packages, prefix = json.loads(finished.stdout.splitlines()[-1])
@@ -93,6 +97,7 @@ class ExistingEnvironment:
         return packages
 
     def link(self, state_folder: Path) -> None:
+        """Lets its plain `python` import the project's copy of the runtime."""
         try:
             link_existing(self.site_packages, state_folder)
         except OSError as error:

@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from vendorbox.environment.base import Environment
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.programs import interpreters, uv
@@ -19,7 +20,9 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject
+from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.state import read_json
@@ -34,7 +37,7 @@ _INTERRUPTED = ""  # in place of a fingerprint, while a package is being install
 
 @dataclass(frozen=True)
 class EnvironmentRecord:
-    """Kept inside the environment. With it, a sync that has nothing to do lists one folder."""
+    """What vendorbox installed, kept inside the environment. With it, a sync with nothing to do lists one folder."""
 
     target: str
     python: str
@@ -49,15 +52,23 @@ class EnvironmentRecord:
 
 @dataclass(frozen=True)
 class PackageChanges:
+    """What a sync did to an environment's packages, by name."""
+
     installed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     by_hand: tuple[str, ...] = ()
 
 
-class ManagedEnvironment:
+class ManagedEnvironment(Environment):
+    """A virtual environment in the state folder, with the packages of one locked set."""
+
+    target: Target
+
     def __init__(self, project: Project, packages: PackageSet, pyproject: Pyproject | None, name: str = "") -> None:
         """It is named after its target, unless it is a box's own."""
-        self._project, self.locked, self._request = project, packages, packages.request
+        self._project = project
+        self.locked = packages
+        self._request = packages.request
         self._editable = pyproject.name if pyproject and pyproject.installable else None
         self.target = self._request.target
         self.prefix = project.environment(name or self.target.name)
@@ -76,15 +87,21 @@ class ManagedEnvironment:
         )
 
     def take_as_synced(self) -> None:
-        """For the copy of an environment that matched the lock, in a project that lies elsewhere."""
+        """Marks the copy of an environment that matched the lock as synced, in the project where it now lies."""
         record = _read_record(self.prefix)
         assert record is not None
         self._mark_as_synced(replace(record, packages=self._fingerprints()))
 
-    def private_packages(self, box: BoxSpec, locked: list[Package], *_: object) -> list[Package]:
+    def report_missing(self, manifest: Manifest) -> list[str]:
+        return []
+
+    def private_packages(
+        self, box: BoxSpec, locked: list[Package], manifest: Manifest, root: Path, offline: bool
+    ) -> list[Package]:
         return locked
 
     def sync(self, *, exact: bool, offline: bool) -> PackageChanges:
+        """Makes the environment, or brings it up to the lock. With `exact`, what was installed by hand goes."""
         record = self._usable_record()
         if record is None:
             record, changes = self._create(offline)
@@ -131,7 +148,7 @@ class ManagedEnvironment:
         uv.run(["venv", *options, self.prefix], cwd=self._project.root, doing="creating the environment")
 
     def _move_off_the_cache(self, offline: bool) -> None:
-        """An environment whose Python lies there would break when the cache is deleted. It keeps its packages."""
+        """Rebases an environment whose Python lies in the cache, which may be deleted. It keeps its packages."""
         if self.python.resolve().is_relative_to((cache_folder() / interpreters.BUCKET).resolve()):
             try:
                 base = interpreters.provide(self._request.python, self._project.root, offline)
@@ -144,7 +161,8 @@ class ManagedEnvironment:
         self, record: EnvironmentRecord, exact: bool, offline: bool
     ) -> tuple[EnvironmentRecord, PackageChanges]:
         self._forget_half_installed(record)
-        before, wanted = Installed([self._site_packages]), self._fingerprints()
+        before = Installed([self._site_packages])
+        wanted = self._fingerprints()
         extra = before.versions.keys() - wanted.keys()
         remove = extra if exact else extra & record.packages.keys()
         install = self._outdated(record, before.versions)
@@ -160,7 +178,8 @@ class ManagedEnvironment:
             offline,
             self._editable,
         )
-        listing, record = self._listing(), replace(record, is_unshared=False)
+        listing = self._listing()
+        record = replace(record, is_unshared=False)
         self._write(replace(record, packages=record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)))
         try:
             installer.install(install, present=before.versions)
@@ -178,7 +197,7 @@ class ManagedEnvironment:
         return record, PackageChanges(tuple(sorted(install)), tuple(sorted(remove)))
 
     def _forget_half_installed(self, record: EnvironmentRecord) -> None:
-        """uv goes by the folder's name, and would take such a package as present."""
+        """Deletes the metadata that a killed install left, by whose name uv would take the package as present."""
         for info in self._site_packages.glob("*.dist-info"):
             is_ours = canonicalize_name(info.name.partition("-")[0]) in record.packages
             if is_ours and not all((info / name).is_file() for name in ("METADATA", "RECORD")):

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from vendorbox.environment.base import Environment
 from vendorbox.environment.installer import Installer
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package
@@ -18,11 +19,17 @@ from vendorbox.support.hard_links import unshare
 
 
 class PrivateFolders:
-    def __init__(self, project: Project, python: Path, prefix: Path, version: str) -> None:
-        self._project, self._python, self._version = project, python, version
-        self._top = Path(layout.private_folder(str(project.state_folder), project.environment_name(prefix), ""))
+    """The folders with the private packages of each box, for one environment."""
+
+    def __init__(self, project: Project, environment: Environment) -> None:
+        self._project = project
+        self._python = environment.python
+        self._version = environment.version
+        name = project.environment_name(environment.prefix)
+        self._top = Path(layout.private_folder(str(project.state_folder), name, ""))
 
     def is_current(self, box: BoxSpec, locked: Sequence[Package]) -> bool:
+        """Whether the box's folder was filled for these packages and this Python."""
         record = read_json(str(self._top / box.name / layout.PRIVATE_RECORD)) or {}
         return all(record.get(key) == value for key, value in self._record(box, locked).items())
 
@@ -34,8 +41,12 @@ class PrivateFolders:
         constraints: Sequence[str],
         offline: bool,
     ) -> None:
-        """`packages` are the `locked` ones, or what takes their place in an existing environment."""
-        folder, staged = self._top / box.name, self._top / f".{box.name}.new"
+        """Installs a box's folder anew.
+
+        `packages` are the `locked` ones, or their stand-ins in an existing environment.
+        """
+        folder = self._top / box.name
+        staged = self._top / f".{box.name}.new"
         shutil.rmtree(staged, ignore_errors=True)
         installer = Installer(self._python, self._project.root, packages, constraints, offline, folder=staged)
         installer.install({package.name for package in packages}, present=())
@@ -45,13 +56,14 @@ class PrivateFolders:
         staged.rename(folder)
 
     def unshare(self, box: BoxSpec) -> None:
-        """For one that is current, and may have been filled with links to uv's cache."""
+        """Gives a current folder its own files, if it was filled with links to uv's cache."""
         file = self._top / box.name / layout.PRIVATE_RECORD
         if (record := read_json(str(file))) and not record.get("is_unshared"):
             unshare(file.parent)
             write_record(file, record | {"is_unshared": True})
 
     def keep_only(self, names: Collection[str]) -> None:
+        """Deletes the folders of all other boxes, and what a killed install has left."""
         for folder in self._top.glob("*"):
             if folder.name.startswith(".") and folder.name.endswith((".new", ".old")):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -64,7 +76,7 @@ class PrivateFolders:
 
 
 def _discard(folder: Path) -> None:
-    """By renaming, since a folder that a kill left half deleted could pass for a whole one."""
+    """Deletes a folder by renaming it first, since one that a kill left half deleted could pass for a whole one."""
     if folder.exists():
         old = folder.with_name(f".{folder.name}.old")
         shutil.rmtree(old, ignore_errors=True)

@@ -20,19 +20,21 @@ from vendorbox.support.urls import without_credentials
 
 @dataclass(frozen=True)
 class State:
+    """What the last sync put in place."""
+
     lock: str | None  # the fingerprint of the lock that was synced
     boxes: Mapping[str, Mapping[str, Any]]
-    env: str | None  # the interpreter, if it was given with --env
 
     def is_current(self, project: Project, manifest: Manifest, lock: Lock) -> bool:
-        """Comments and checks may have changed since: they do not bear on what is imported."""
+        """Whether the boxes were synced as they now stand. A change to comments or checks does not count."""
         same_lock = self.lock == layout.fingerprint(str(project.lock_path))
         return same_lock and self.boxes == _box_records(manifest, lock)
 
 
 def read_state(project: Project) -> State | None:
+    """The state of the last sync, or None if there is none that this release can read."""
     record = read_json(str(project.state_entry(StateEntry.STATE)))
-    return State(record["lock"], record["boxes"], record["env"]) if record else None
+    return State(record["lock"], record["boxes"]) if record else None
 
 
 def write_state(
@@ -40,29 +42,39 @@ def write_state(
     manifest: Manifest,
     lock: Lock,
     targets: Mapping[str, Any],
-    env: str | None,
+    env: Path | None,
     read: Callable[[Path], bytes | None] = bytes_of,
 ) -> None:
-    """`targets` says what each needs of a machine. `read` gives the manifest and the lock as they were synced."""
+    """Records a finished sync, which tells the runtime that the project is ready.
+
+    `targets` says what each needs of a machine. `read` gives the manifest and the lock as they were synced.
+    """
     write_record(
         project.state_entry(StateEntry.STATE),
         {
             "lock": layout.fingerprint_of(read(project.lock_path) or b""),
             "manifest": layout.fingerprint_of(read(project.manifest_path) or b""),
             "targets": targets,
-            "env": env,
+            "env": str(env) if env else None,
             "boxes": _box_records(manifest, lock),
         },
     )
 
 
+def remember_env(project: Project, python: Path) -> None:
+    """Writes down the interpreter of --env alone, for a command that syncs nothing."""
+    file = project.state_entry(StateEntry.STATE)
+    never_synced: dict[str, Any] = {"lock": None, "manifest": None, "targets": {}, "boxes": {}}
+    write_record(file, (read_json(str(file)) or never_synced) | {"env": str(python)})
+
+
 def private_lines(box: BoxSpec) -> list[str]:
-    """The runtime compares these with what the box's private folder was filled for."""
+    """A box's private requirements as text, which the runtime compares with what its folder was filled for."""
     return sorted(without_credentials(str(requirement)) for requirement in box.private)
 
 
 def overlay_plan(box: BoxSpec, pin: Pin) -> str | None:
-    """Tells that the manifest or the lock now asks for another overlay."""
+    """A checksum of all that the manifest and the lock ask of a box's overlay. None if it needs no overlay."""
     if not box.has_overlay:
         return None
     placed = [(file.to, file.sha256) for file in box.files]
@@ -76,6 +88,7 @@ def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:
 
 
 def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
+    """All that the runtime needs to know of a box, as the state holds it."""
     # Folders are relative, to the project or to the state's folder, so that a project can be moved.
     folders = {"git": f"external/{box.name}", "path": str(box.origin)}
     unpacked = (StateEntry.SOURCES.path_in(Path()) / box.name).as_posix()

@@ -10,11 +10,12 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from vendorbox.engine.boxes import place_boxes
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.locking import LockMoves, lock_project, package_names, pin_boxes
 from vendorbox.engine.new_project import open_or_begin
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, with_labs_own, write_findings
 from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements
 from vendorbox.errors import UsageError
@@ -93,7 +94,7 @@ def _open(project: Project, listing: Path | None, options: Options, undo: Undo) 
     manifest = open_or_begin(project, options, undo)
     if listing:
         return with_labs_own(manifest, project, listing)
-    if is_new and not (manifest.pyproject or options.env):
+    if is_new and options.environment.is_managed and not manifest.pyproject:
         for name in [name for name in _LISTINGS if (project.root / name).is_file()][:1]:
             log.warning("%s is not read without --from; `vendorbox add --package` adds what your own code needs", name)
     return manifest

@@ -10,9 +10,10 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.checks import prepare
 from vendorbox.engine.isolated import IsolatedEnvironment
+from vendorbox.engine.options import Options
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.project.lock import Lock, read_lock

@@ -9,7 +9,7 @@ from packaging.version import Version
 from vendorbox.doctor import packages, system
 from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
 from vendorbox.doctor.kernel import run_kernel
-from vendorbox.engine.change import usual_env
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.environment.installed import Installed
 from vendorbox.errors import VendorboxError
@@ -19,6 +19,7 @@ from vendorbox.hardware.machine import Machine, this_machine
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, PackageSet, read_lock
 from vendorbox.project.paths import Project
+from vendorbox.project.remembered_env import EnvironmentGone
 from vendorbox.runtime import launch, layout
 
 # The facts can be wrong about these, as in a container with its own driver library. A kernel that ran is not.
@@ -43,10 +44,14 @@ def doctor(env: Path | None, flag: str | None) -> Examination:
     found.problems += system.shared_memory_problems(found.shared_memory)
     root = layout.find_project(os.getcwd())
     project = Project(Path(root)) if root else None
-    env = env or (usual_env(project) if project else None)
+    if project:
+        env = EnvironmentChoice.of(project, env).python
     locked = _locked_set(found, project, flag, is_own=env is None) if project else None
     python = env or (_managed_python(project, found) if project else None)
-    if python:
+    if python and not python.exists():
+        gone = EnvironmentGone(str(python))
+        found.problems.append(Problem("not-synced", gone.message, gone.hint))
+    elif python:
         environment = ExistingEnvironment.probe(python)
         found.examined = ExaminedEnvironment(
             found.machine, python, environment.version, Installed(environment.path), env is None

@@ -11,8 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.engine.boxes import BoxOnDisk, look_at_boxes
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.locking import lock_project
+from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.discarding import Discards

@@ -6,8 +6,9 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from vendorbox.engine.boxes import look_at_boxes, require_no_unsaved_work
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.locking import lock_project
+from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.environment.resolving.request import sourced_requirements
 from vendorbox.errors import UsageError, nearest

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Mapping
 
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.locking import LockResult, lock_project
+from vendorbox.engine.options import Options
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.hardware.machine import Machine
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from vendorbox.engine.boxes import place_boxes
-from vendorbox.engine.change import Options
 from vendorbox.engine.locking import LockMoves, LockResult, lock_project
+from vendorbox.engine.options import Options
 from vendorbox.engine.pins import pin_box
 from vendorbox.engine.sync import SyncResult, changing_boxes, sync_to
 from vendorbox.errors import UsageError, VendorboxError

@@ -9,11 +9,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from vendorbox.engine.boxes import place_boxes
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.locking import LockMoves, lock_project, package_names, pin_boxes
 from vendorbox.engine.new_project import open_or_begin
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, write_findings
 from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.options import Options
 from vendorbox.engine.pins import pin_box
 from vendorbox.engine.sync import SyncResult, changing_boxes, sync_to
 from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements

@@ -11,8 +11,10 @@ from typing import Any
 from packaging.requirements import Requirement
 
 from vendorbox.engine.boxes import look_at_boxes
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.locking import require_current
+from vendorbox.engine.options import Options
 from vendorbox.engine.ready import require_ready
 from vendorbox.environment import wheel_tags, wheelhouse
 from vendorbox.environment.exports import addresses_of
@@ -20,8 +22,6 @@ from vendorbox.environment.programs import interpreters, uv
 from vendorbox.environment.resolving.request import SourcedRequirement
 from vendorbox.environment.resolving.resolver import Resolver
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.hardware.fit import target_in_use
-from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
@@ -59,10 +59,13 @@ def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
         raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
     with changing(project) as undo, _scratch_folder(project) as scratch:
         manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-        require_current(manifest, lock, sources_only=options.env is not None)
+        require_current(manifest, lock, sources_only=not options.environment.is_managed)
         assert lock is not None
-        target = None if options.env else target_in_use(project.state_folder, needs_by_target(lock), options.target)
-        packing = _Packing(project, manifest, lock, replace(options, target=target or options.target), Path(scratch))
+        target = None
+        if options.environment.is_managed:
+            target = options.environment.target_in_use(project, lock)
+            options = replace(options, environment=EnvironmentChoice(target=target))
+        packing = _Packing(project, manifest, lock, options, Path(scratch))
         packing.add_sources()
         packing.add_builds()
         packing.add_wheels([*wheels_of(lock, target), *packing.backend(lock.main_set(str(target)))])
@@ -89,7 +92,7 @@ class _Packing:
             options,
             scratch,
         )
-        self._boxes = [box for box in manifest.boxes.values() if box.is_for(options.target)]
+        self._boxes = [box for box in manifest.boxes.values() if box.is_for(options.environment.target)]
         self.members: dict[str, Path] = {}
         self.builds: dict[str, Any] = {}
 
@@ -118,7 +121,7 @@ class _Packing:
         built = [box for box in self._boxes if box.build]
         if not built:
             return
-        ready = require_ready(self._project, self._options.env, self._options.target)
+        ready = require_ready(self._project, self._options.environment)
         lab_name = self._project.environment_name(ready.environment.prefix)
         for box in built:
             if ready.status_of(box.name).state != "ok" or ready.status_of(box.name).editing:

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from vendorbox.engine.change import Options
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.locking import require_current
+from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync
 from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
-from vendorbox.hardware.fit import target_to_sync
-from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-    require_current(manifest, lock, sources_only=options.env is not None)
+    require_current(manifest, lock, sources_only=not options.environment.is_managed)
     assert lock is not None
     cache = Store(str(cache_folder()))
     with tempfile.TemporaryDirectory(dir=cache.staging) as scratch:
@@ -39,17 +38,19 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
             if not bundle.is_made_for(lock, read_text(project.lock_path)):
                 hint = f"make a new bundle, or use this one in a clone that has the {LOCK} that it was made from"
                 raise VendorboxError(f"{file} was made for another lock", hint=hint)
-            target = options.target if options.env else _require_target(project, lock, file, bundle, options)
+            if options.environment.is_managed:
+                target = _require_target(project, lock, file, bundle, options)
+                options = replace(options, environment=EnvironmentChoice(target=target))
             for fault in _faults(bundle, manifest, lock):
                 raise bundle.altered(fault)
             log.info("Unpacking %s", file)
             bundle.unpack(Path(scratch))
         _shelve(Path(scratch), lock, bundle, cache)
-    return sync(project, replace(options, target=target, locked=True, offline=True))
+    return sync(project, replace(options, locked=True, offline=True))
 
 
 def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, options: Options) -> str:
-    target = target_to_sync(project.state_folder, needs_by_target(lock), options.target, afresh=True)
+    target = options.environment.target_to_sync(project, lock, afresh=True)
     if bundle.index.target is None:
         raise VendorboxError(f"{file} was made with --env, and holds no packages", hint="give --env here too")
     if bundle.index.target != target:

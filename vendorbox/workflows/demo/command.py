@@ -8,8 +8,9 @@ from pathlib import Path
 from string import Template
 
 from vendorbox import process
-from vendorbox.engine.change import Options
 from vendorbox.engine.checks import smoke
+from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.engine.options import Options
 from vendorbox.engine.sync import sync
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.paths import Project
@@ -33,13 +34,14 @@ class Demo:
     results: list[Result]
 
 
-def demo(folder: Path, torch: str | None, options: Options, *, gpu: bool) -> Demo:
+def demo(folder: Path, torch: str | None, env: Path | None, *, gpu: bool) -> Demo:
     """A folder that holds the demo already is run again as it is."""
     project = Project(folder.resolve())
     if not (project.root / _UPSTREAM).is_dir() or not project.manifest_path.is_file():
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder} is not an empty folder", hint="name a new one")
         _lay_out(project, torch)
+    options = Options(EnvironmentChoice.of(project, env))
     python = sync(project, options).python
     assert python is not None
     training = _train(project, python, options, gpu)
@@ -66,7 +68,7 @@ def _lay_out(project: Project, torch: str | None) -> None:
 
 def _train(project: Project, python: Path, options: Options, gpu: bool) -> str:
     log.info("Running train.py")
-    variables = launch.variables(str(python), with_shim=options.env is not None)
+    variables = launch.variables(str(python), with_shim=not options.environment.is_managed)
     finished = process.run(
         [python, "train.py", "cuda" if gpu else "cpu"],
         cwd=project.root,

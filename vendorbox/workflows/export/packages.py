@@ -6,12 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.locking import require_current
 from vendorbox.environment import exports
 from vendorbox.environment.resolving import indexes
 from vendorbox.errors import UsageError
-from vendorbox.hardware.fit import target_in_use
-from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, PackageSet, read_lock
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
@@ -50,7 +49,8 @@ def locked_packages(project: Project, flag: str | None, box: str | None = None) 
     manifest, lock = project.read_manifest(), read_lock(project.lock_path)
     require_current(manifest, lock, sources_only=False)
     assert lock is not None
-    target, box = target_in_use(project.state_folder, needs_by_target(lock), flag), box and manifest.box(box).name
+    target = EnvironmentChoice(target=flag).target_in_use(project, lock)
+    box = box and manifest.box(box).name
     for each in lock.sets:
         if (each.key[0], each.box) == (target, box) and each.kind != "build":
             return each

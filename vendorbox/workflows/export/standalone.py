@@ -13,7 +13,8 @@ from typing import Any
 import importlib_metadata
 import jinja2
 
-from vendorbox.engine.change import changing, usual_env
+from vendorbox.engine.change import changing
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.ready import ReadyProject, require_ready
 from vendorbox.environment import exports
 from vendorbox.errors import VendorboxError
@@ -103,11 +104,11 @@ def export_standalone(
 def _with_boxes_for(project: Project, target: str) -> ReadyProject:
     """Where the boxes are the same in every environment, a laptop can make the release for a cluster."""
     try:
-        return require_ready(project, None, target)
+        return require_ready(project, EnvironmentChoice(target=target))
     except VendorboxError:
         if any(box.build or box.private or box.targets for box in project.read_manifest().boxes.values()):
             raise
-    return require_ready(project, usual_env(project), None)
+    return require_ready(project, EnvironmentChoice.of(project, None))
 
 
 def _places(ready: ReadyProject) -> dict[str, Path]:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from vendorbox.engine.change import Options, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.checks import smoke
 from vendorbox.engine.locking import lock_project
 from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.options import Options
 from vendorbox.engine.status import status
 from vendorbox.engine.sync import sync_to
 from vendorbox.errors import UsageError, VendorboxError, nearest
@@ -108,7 +109,7 @@ class _Mender:
         for path in (self._project.manifest_path, self._project.lock_path):
             self._undo.require_unchanged(path)
         manifest = self._project.read_manifest()
-        found = status(self._project, manifest, self._options.env, self._options.target)
+        found = status(self._project, manifest, self._options.environment)
         assert found.environment is not None
         state = str(self._project.state_folder)
         private = layout.private_folder(
@@ -120,7 +121,7 @@ class _Mender:
         for remedy in (each for failure in _failures(repair.results) for each in adviser.remedies(failure)):
             if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed):
                 is_isolated = manifest.boxes[repair.box].isolation is not None
-                is_barred = remedy.key == "requires" and self._options.env is not None and not is_isolated
+                is_barred = remedy.key == "requires" and not self._options.environment.is_managed and not is_isolated
                 if not is_barred and remedy.consent in (None, *self._allowed):
                     return remedy
                 repair.proposed.append(remedy)

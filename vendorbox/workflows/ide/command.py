@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from vendorbox.engine.change import changing
-from vendorbox.engine.environments import Environment
+from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.status import status
+from vendorbox.environment.base import Environment
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.runtime_copy import copy_runtime, has_runtime
 from vendorbox.errors import ManifestError
@@ -43,9 +44,9 @@ class EditorSettings:
     contested: Mapping[str, Sequence[str]]  # for each name that several have, who; an editor shows the first's
 
 
-def write_editor_settings(project: Project, env: Path | None, target: str | None) -> EditorSettings:
+def write_editor_settings(project: Project, choice: EnvironmentChoice) -> EditorSettings:
     with changing(project) as undo:
-        environment, boxes = _find_boxes(project, env, target)
+        environment, boxes = _find_boxes(project, choice)
         places, memo = _Places(project, boxes), project.state_entry(StateEntry.EDITORS)
         before = (read_json(str(memo)) or {}).get("written", {})
         for name in (".vscode/settings.json", "pyrightconfig.json", PYPROJECT):
@@ -66,13 +67,13 @@ def write_editor_settings(project: Project, env: Path | None, target: str | None
     return EditorSettings(files, roots, _contested(project.root, boxes))
 
 
-def _find_boxes(project: Project, env: Path | None, flag: str | None) -> "tuple[Environment | None, dict[str, Box]]":
+def _find_boxes(project: Project, choice: EnvironmentChoice) -> "tuple[Environment | None, dict[str, Box]]":
     """Plain folders need no sync, and so no environment."""
     manifest = project.read_manifest()
-    found = status(project, manifest, env, flag)
+    found = status(project, manifest, choice)
     environment = found.environment if found.environment and found.environment.python.exists() else None
     lab = Lab(str(project.root), str(environment.prefix) if environment else sys.prefix)
-    target = environment.target.name if environment and environment.target else None
+    target = environment.target_name if environment else None
     boxes = {name: lab.box(name, any_environment=True) for name, box in manifest.boxes.items() if box.is_for(target)}
     if found.problems:
         log.warning("the project is not synced: %s; run `vendorbox sync`, and then this again", found.problems[0])

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import tomlkit
 
-from vendorbox.engine.change import Options
 from vendorbox.engine.checks import smoke
+from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.engine.options import Options
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.recipes import RECIPE, Recipe, read_recipe
@@ -38,7 +39,7 @@ def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) ->
     if recipe.pin is None:
         return Verification(recipe.name, "failed", message="it pins neither a full commit nor a hash")
     try:
-        results = _run_checks(recipe, torch, Options(env), SmokeSettings("cuda" if gpu else "cpu"))
+        results = _run_checks(recipe, torch, Options(EnvironmentChoice(env)), SmokeSettings("cuda" if gpu else "cpu"))
     except VendorboxError as error:
         log.warning("%s", error)
         return Verification(recipe.name, "failed", message=error.message.partition("\n")[0])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vendorbox.engine.change import changing
-from vendorbox.engine.environments import managed_environment
+from vendorbox.engine.environments import EnvironmentChoice, managed_environment
 from vendorbox.engine.ready import ReadyProject, require_ready
 from vendorbox.engine.status import status
 from vendorbox.environment.copies import copy_environment, tie_to_project
@@ -51,9 +51,9 @@ class _Place(NamedTuple):
     place: Path  # from the top of the snapshot
 
 
-def take_snapshot(project: Project, given: Path, env: Path | None, target: str | None) -> Snapshot:
+def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> Snapshot:
     with changing(project) as undo:
-        ready = require_ready(project, env, target)
+        ready = require_ready(project, choice)
         folders = [box.path for box in ready.status.boxes]
         copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
         made = MadePaths(undo)
@@ -66,8 +66,8 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
         log.info("Copying the code and the boxes")
         freezer = _freeze_files(ready, copy, places, moves, made)
         lock = _name_new_places(ready, copy, places)
-        write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), str(env) if env else None)
-        targets = [] if env else _synced_targets(ready, target)
+        write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), choice.python)
+        targets = _synced_targets(ready, choice.target) if choice.is_managed else []
         for name in targets or [project.environment_name(ready.environment.prefix)]:
             _freeze_environments(project, copy, name, moves, sharing, made)
         for name in targets:
@@ -78,7 +78,7 @@ def take_snapshot(project: Project, given: Path, env: Path | None, target: str |
             clone_history(repository.top, copy.root, made, owner_only=True)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
-        _warn_of_what_is_not_frozen(project, env)
+        _warn_of_what_is_not_frozen(project, choice.python)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
         outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
         return Snapshot(copy.root, list(ready.manifest.boxes), targets, linked, outside)
@@ -187,7 +187,7 @@ def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
     """All of them, since the job may well run on another kind of machine than this."""
     here, targets = ready.environment.target, []
     for target in (each for each in ready.manifest.targets if only in (None, each.name)):
-        if target == here or not status(ready.project, ready.manifest, None, target.name).problems:
+        if target == here or not status(ready.project, ready.manifest, EnvironmentChoice(target=target.name)).problems:
             targets.append(target.name)
         elif here and target.platform == here.platform:
             log.warning("target `%s` is not synced, so the snapshot cannot run there", target.name)
