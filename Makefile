@@ -56,10 +56,10 @@ clean:
 	rm -rf .dev
 
 other-pythons: $(TOOLS)
-	$(BIN)/python -m tests.support.prepare_pythons
+	$(BIN)/python -m tests.helpers.prepare_pythons
 
 new-git: $(TOOLS)
-	$(BIN)/python -m tests.support.new_git
+	$(BIN)/python -m tests.helpers.new_git
 
 # The tests start a cluster of their own from these programs.
 slurm:

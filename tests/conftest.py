@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from tests.support import nvidia, pythons
-from tests.support.files import Upstream
-from tests.support.index import Index, Server, TorchIndex
-from tests.support.lab import Lab
-from tests.support.requirements import skip_without
+from tests.helpers import nvidia, pythons
+from tests.helpers.files import Upstream
+from tests.helpers.index import Index, Server, TorchIndex
+from tests.helpers.lab import Lab
+from tests.helpers.requirements import skip_without
 
 _GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 

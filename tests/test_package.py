@@ -8,8 +8,8 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.support.files import git
-from tests.support.lab import REPOSITORY
+from tests.helpers.files import git
+from tests.helpers.lab import REPOSITORY
 
 pytestmark = pytest.mark.index
 

@@ -4,8 +4,8 @@ import json
 import subprocess
 
 from tests.benchmarks.timing import Figure
-from tests.support import pythons
-from tests.support.isolated import Environment, make_isolated_project
+from tests.helpers import pythons
+from tests.helpers.isolated import Environment, make_isolated_project
 
 BOX = """
     import torch, torchvision

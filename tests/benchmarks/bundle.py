@@ -9,9 +9,9 @@ import time
 from uv import find_uv_bin
 
 from tests.benchmarks.timing import TOOL, compare, peak_megabytes, wall_time
-from tests.support import pythons
-from tests.support.files import Upstream
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.files import Upstream
+from tests.helpers.lab import Lab
 
 
 def figures(folder):

@@ -8,9 +8,9 @@ import time
 from uv import find_uv_bin
 
 from tests.benchmarks.timing import TOOL, Figure, compare, peak_megabytes, wall_time
-from tests.support.files import Upstream, write_tree
-from tests.support.index import Index
-from tests.support.lab import Lab
+from tests.helpers.files import Upstream, write_tree
+from tests.helpers.index import Index
+from tests.helpers.lab import Lab
 
 BOXES = 10
 

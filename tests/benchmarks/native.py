@@ -5,8 +5,8 @@ import os
 import shutil
 
 from tests.benchmarks.timing import TOOL, Figure, compare, wall_time
-from tests.support import pythons
-from tests.support.files import write_tree
+from tests.helpers import pythons
+from tests.helpers.files import write_tree
 
 SOURCES = {
     "setup.py": """

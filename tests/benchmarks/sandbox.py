@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 from tests.benchmarks.timing import Figure, compare, wall_time
-from tests.support import pythons
-from tests.support.files import write_tree
-from tests.support.index import Index
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.files import write_tree
+from tests.helpers.index import Index
+from tests.helpers.lab import Lab
 from vendorbox.runtime.layout import SHIM
 
 MODULES = 200

@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 from tests.benchmarks.timing import TOOL, compare, wall_time
-from tests.support import pythons
-from tests.support.files import write_tree
-from tests.support.lab import REPOSITORY, Lab
+from tests.helpers import pythons
+from tests.helpers.files import write_tree
+from tests.helpers.lab import REPOSITORY, Lab
 
 CHECKS = 10
 NET = """

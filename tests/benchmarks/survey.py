@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from tests.benchmarks.timing import TOOL, compare, wall_time
-from tests.support import pythons
+from tests.helpers import pythons
 
 PARSE = "import ast, pathlib\nfor path in pathlib.Path().rglob('*.py'): ast.parse(path.read_bytes())"
 LARGEST = 30_000  # bytes; research code has few files that are longer

@@ -6,7 +6,7 @@ import sys
 from uv import find_uv_bin
 
 from tests.benchmarks.timing import TOOL, compare, wall_time
-from tests.support.lab import Lab
+from tests.helpers.lab import Lab
 
 REQUIRES = ["torchvision", "timm", "scipy", "matplotlib", "tensorboard"]
 TARGETS = {

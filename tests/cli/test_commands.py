@@ -6,7 +6,7 @@ import subprocess
 import click
 import pytest
 
-from tests.support.lab import REPOSITORY, TOOL
+from tests.helpers.lab import REPOSITORY, TOOL
 from vendorbox.cli.app import vendorbox
 
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support.lab import TOOL
+from tests.helpers.lab import TOOL
 from vendorbox.diagnosis import CAUSES
 
 LOG = "epoch 1 loss 0.9\n\x1b[31mRuntimeError\x1b[0m: CUDA out of memory.\x07\n"

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import TOOL, Lab
+from tests.helpers import pythons
+from tests.helpers.lab import TOOL, Lab
 
 REPORT = """
     import json, os, sys

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import REPOSITORY
+from tests.helpers.lab import REPOSITORY
 from vendorbox.diagnosis import CAUSES, explain_stream, explain_text
 from vendorbox.diagnosis.rules import RULES
 

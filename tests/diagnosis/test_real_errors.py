@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from uv import find_uv_bin
 
-from tests.support import pythons
+from tests.helpers import pythons
 from vendorbox.diagnosis import explain_text
 
 PRELUDE = """

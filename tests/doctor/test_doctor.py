@@ -2,10 +2,10 @@ import zipfile
 
 import pytest
 
-from tests.support import pythons
-from tests.support.files import write_tree
-from tests.support.index import write_wheel
-from tests.support.nvidia import A100, H100, K80, V100
+from tests.helpers import pythons
+from tests.helpers.files import write_tree
+from tests.helpers.index import write_wheel
+from tests.helpers.nvidia import A100, H100, K80, V100
 from vendorbox.doctor.system import shared_memory_problems
 
 # What doctor says of a real kernel is tested with real torch. This one fails, as torch does where it does not fit.

@@ -1,7 +1,7 @@
 import subprocess
 
-from tests.support.files import git
-from tests.support.lab import TOOL
+from tests.helpers.files import git
+from tests.helpers.lab import TOOL
 
 WHO = "import vendorbox; print(vendorbox.load('flow', 'utils:WHO'))"
 

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from uv import find_uv_bin
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 
 EDITABLE_BACKEND = """
     import os, zipfile

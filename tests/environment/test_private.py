@@ -3,8 +3,8 @@ import subprocess
 import pytest
 from uv import find_uv_bin
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 
 TRAIN = "import timm, helper\ndef late():\n    import timm.layers\n    return timm.layers.VERSION, helper.__version__"
 VERSIONS = """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.nvidia import A100, GIB, H100, V100, Card, uuid_of
+from tests.helpers.nvidia import A100, GIB, H100, V100, Card, uuid_of
 from vendorbox.hardware import facts
 from vendorbox.hardware.devices import Driver, Gpu, visible_devices
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 
 
 @pytest.fixture

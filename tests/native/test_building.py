@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from tests.support.lab import Lab, wait_until
-from tests.support.native import add_built_box, answer_of, import_error, module_source, wrapped_compiler
+from tests.helpers.lab import Lab, wait_until
+from tests.helpers.native import add_built_box, answer_of, import_error, module_source, wrapped_compiler
 
 
 def test_two_boxes_have_their_own_extension_of_one_name(plain):

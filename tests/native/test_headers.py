@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from tests.support import pythons
-from tests.support.native import GPU_TARGET
+from tests.helpers import pythons
+from tests.helpers.native import GPU_TARGET
 from vendorbox.runtime.native.toolchain import HEADERS
 
 pytestmark = pytest.mark.torch

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from tests.support.files import git
-from tests.support.lab import Lab
+from tests.helpers.files import git
+from tests.helpers.lab import Lab
 
 TEXT = "A = 1\nB = 2\nC = 3\n"
 FIRST = "--- a/utils.py\n+++ b/utils.py\n@@ -1,3 +1,3 @@\n A = 1\n-B = 2\n+B = 20\n C = 3\n"

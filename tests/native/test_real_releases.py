@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.native import GPU_TARGET
+from tests.helpers.native import GPU_TARGET
 
 pytestmark = [pytest.mark.torch, pytest.mark.index, pytest.mark.slow]
 

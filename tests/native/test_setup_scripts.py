@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.lab import Lab
-from tests.support.native import answer_of, module_source
+from tests.helpers.lab import Lab
+from tests.helpers.native import answer_of, module_source
 
 pytestmark = pytest.mark.torch
 

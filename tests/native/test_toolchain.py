@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.files import write_tree
-from tests.support.native import GPU_TARGET, add_built_box, answer_of, wrapped_compiler
-from tests.support.requirements import skip_without
+from tests.helpers.files import write_tree
+from tests.helpers.native import GPU_TARGET, add_built_box, answer_of, wrapped_compiler
+from tests.helpers.requirements import skip_without
 from vendorbox.errors import VendorboxError
 from vendorbox.native import cuda
 from vendorbox.runtime.native.compiling import Compiler

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 from vendorbox.project.lock import LOCK_VERSION
 from vendorbox.workflows.bundle.zip_format import BUNDLE_VERSION
 

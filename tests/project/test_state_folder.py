@@ -1,6 +1,6 @@
 """A snapshot, the stamps and the recovery go by the table, and would overlook an entry that it lacks."""
 
-from tests.support.busy_lab import make_busy
+from tests.helpers.busy_lab import make_busy
 from vendorbox.project.state_folder import StateEntry
 
 

@@ -10,10 +10,10 @@ import zipfile
 
 import pytest
 
-from tests.support.busy_lab import SEEN, make_busy
-from tests.support.lab import REPOSITORY, Lab, tool_in
-from tests.support.native import add_built_box, answer_of
-from tests.support.requirements import skip_without
+from tests.helpers.busy_lab import SEEN, make_busy
+from tests.helpers.lab import REPOSITORY, Lab, tool_in
+from tests.helpers.native import add_built_box, answer_of
+from tests.helpers.requirements import skip_without
 
 RELEASE = "4a7b4b0a98b183ce1651c2fa6cb05c0b2e6ed12a"
 ISOLATED = '[boxes.old]\npath = "old"\nisolation = "process"\ntorch = "==2.14.1"\nsmoke = [{ import = ["report"] }]'

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.helpers.lab import Lab
 from tests.recipes import upstreams
-from tests.support.lab import Lab
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
+from tests.helpers import pythons
+from tests.helpers.files import git
+from tests.helpers.lab import REPOSITORY
 from tests.recipes.upstreams import STANDINS, add, checks_of, outcomes, recipe
-from tests.support import pythons
-from tests.support.files import git
-from tests.support.lab import REPOSITORY
 from vendorbox.project.manifest import recipes
 from vendorbox.survey.survey import survey
 

@@ -7,7 +7,7 @@ a recipe's keys and checks work together. It does not verify the recipe.
 import tomllib
 from pathlib import Path
 
-from tests.support.files import Upstream, git
+from tests.helpers.files import Upstream, git
 from vendorbox.project.manifest import recipes
 
 STANDINS = {path.stem: tomllib.loads(path.read_text("utf-8")) for path in Path(__file__).parent.glob("standins/*.toml")}

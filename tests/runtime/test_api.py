@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from tests.support.files import git, write_tar, write_tree
-from tests.support.lab import Lab
+from tests.helpers.files import git, write_tar, write_tree
+from tests.helpers.lab import Lab
 from vendorbox.runtime.layout import RUNTIME, SHIM
 
 PATH_BOX = {"vendorbox.toml": '[boxes.flow]\npath = "flow"\nroots = ["lib"]\n', "flow/lib/utils.py": "WHO = 'flow'"}

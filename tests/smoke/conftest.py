@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 
 NETS = Path(__file__).with_name("nets.py").read_text("utf-8")
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import lab as labs
+from tests.helpers.files import write_tree
+from tests.helpers.requirements import skip_without
 from tests.smoke import systems
 from tests.smoke.conftest import Bench
-from tests.support import lab as labs
-from tests.support.files import write_tree
-from tests.support.requirements import skip_without
 from vendorbox.runtime.checks.enclosure import landlock
 
 # What each lacks, and the confinement that is left.

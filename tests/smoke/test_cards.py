@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.files import write_tree
-from tests.support.nvidia import A100, GIB, uuid_of
+from tests.helpers.files import write_tree
+from tests.helpers.nvidia import A100, GIB, uuid_of
 
 # Only what a check asks of torch before it hands over to a script.
 TORCH = """

@@ -7,9 +7,9 @@ import sys
 import psutil
 import pytest
 
+from tests.helpers.files import write_tree
+from tests.helpers.lab import Lab, wait_until
 from tests.smoke.conftest import printed_so_far
-from tests.support.files import write_tree
-from tests.support.lab import Lab, wait_until
 
 
 @pytest.fixture

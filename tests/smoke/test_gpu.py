@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.helpers import pythons
 from tests.smoke.test_models import HEALTHY
-from tests.support import pythons
 
 pytestmark = [pytest.mark.gpu, pytest.mark.torch]
 

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import pythons
+from tests.helpers.files import write_tree
+from tests.helpers.requirements import skip_without
 from tests.smoke.estate import (
     BY_A_CHILD,
     BY_PYTHON,
@@ -24,9 +27,6 @@ from tests.smoke.estate import (
     needs_root,
     run_tool_on,
 )
-from tests.support import pythons
-from tests.support.files import write_tree
-from tests.support.requirements import skip_without
 from vendorbox.runtime.checks.enclosure import landlock
 
 

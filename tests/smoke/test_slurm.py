@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from tests.helpers import pythons, slurm
+from tests.helpers.lab import wait_until
+from tests.helpers.requirements import skip_without
 from tests.smoke.conftest import printed_so_far
-from tests.support import pythons, slurm
-from tests.support.lab import wait_until
-from tests.support.requirements import skip_without
 
 SLEEPS = "import time\ndef check(device):\n    print('begun')\n    time.sleep(600)"
 WHERE = "import os, vendorbox\ncheck = lambda device: print(os.environ['SLURM_JOB_PARTITION'], vendorbox.__file__)"

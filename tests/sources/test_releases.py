@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from tests.support.files import write_tar
+from tests.helpers.files import write_tar
 from vendorbox.errors import VendorboxError
 from vendorbox.sources.archives import unpack
 

@@ -1,4 +1,4 @@
-from tests.support.files import write_tree
+from tests.helpers.files import write_tree
 from vendorbox.survey.entry_modules import entry_modules
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.files import write_tree
+from tests.helpers.files import write_tree
 from vendorbox.survey.path_edits import HandWiring
 
 BOXES = {"external/flow/core/raft.py": "", "external/flow/utils.py": "", "external/depth/utils.py": ""}

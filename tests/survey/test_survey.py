@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.files import Upstream, write_tree
+from tests.helpers.files import Upstream, write_tree
 from vendorbox.survey.survey import survey
 
 WARP = "import torch.nn.functional as F\n\ndef warp(x, grid):\n    return F.grid_sample(x, grid)\n"

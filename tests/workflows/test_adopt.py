@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from tests.support.files import git, write_tree
+from tests.helpers.files import git, write_tree
 
 TRAIN = """\
     import os, sys

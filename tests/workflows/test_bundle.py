@@ -6,11 +6,11 @@ import zipfile
 
 import pytest
 
-from tests.support import pythons
-from tests.support.files import git
-from tests.support.lab import TOOL
-from tests.support.native import add_built_box, answer_of
-from tests.support.requirements import do_without
+from tests.helpers import pythons
+from tests.helpers.files import git
+from tests.helpers.lab import TOOL
+from tests.helpers.native import add_built_box, answer_of
+from tests.helpers.requirements import do_without
 
 # A build backend with no needs of its own. It packs the folder's one module.
 BACKEND = """

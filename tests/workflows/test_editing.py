@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.files import git, write_tar, write_tree
-from tests.support.native import add_built_box, answer_of, import_error
+from tests.helpers.files import git, write_tar, write_tree
+from tests.helpers.native import add_built_box, answer_of, import_error
 
 LINES = "".join(f"{name} = {number}\n" for number, name in enumerate("ABCDEFGH"))
 FILES = {"utils.py": LINES, "old.py": "", ".gitignore": "*.log\n", ".gitattributes": "utils.py export-ignore\n"}

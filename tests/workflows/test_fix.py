@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from tests.support import pythons
+from tests.helpers import pythons
 
 MANIFEST = '[boxes.old]\npath = "old"\ncures = ["imp"]  # mine\n\n# about the check\n[[boxes.old.smoke]]\n'
 CHAIN = """

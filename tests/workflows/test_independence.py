@@ -7,10 +7,10 @@ import stat
 
 import pytest
 
-from tests.support.busy_lab import SEEN, make_busy
-from tests.support.files import git, write_tar, write_tree
-from tests.support.index import write_wheel
-from tests.support.lab import Lab
+from tests.helpers.busy_lab import SEEN, make_busy
+from tests.helpers.files import git, write_tar, write_tree
+from tests.helpers.index import write_wheel
+from tests.helpers.lab import Lab
 from vendorbox.support.destination import MadePaths, filling
 from vendorbox.support.undo import Undo
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import REPOSITORY, Lab
+from tests.helpers import pythons
+from tests.helpers.lab import REPOSITORY, Lab
 
 pytestmark = pytest.mark.index
 

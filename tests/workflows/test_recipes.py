@@ -3,8 +3,8 @@ from datetime import date
 
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 from vendorbox.project.manifest import recipes
 
 

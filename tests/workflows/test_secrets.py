@@ -4,9 +4,9 @@ import hashlib
 import json
 import zipfile
 
-from tests.support.files import write_tar
-from tests.support.index import write_wheel
-from tests.support.native import add_built_box, wrapped_compiler
+from tests.helpers.files import write_tar
+from tests.helpers.index import write_wheel
+from tests.helpers.native import add_built_box, wrapped_compiler
 
 SECRET = "SEKRET-0123"
 

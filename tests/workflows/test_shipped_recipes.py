@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support import pythons
-from tests.support.lab import Lab
+from tests.helpers import pythons
+from tests.helpers.lab import Lab
 from vendorbox.project.manifest import recipes
 
 pytestmark = pytest.mark.index

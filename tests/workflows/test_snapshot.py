@@ -5,13 +5,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.busy_lab import SEEN, make_busy
-from tests.support.files import write_tree
-from tests.support.index import write_wheel
-from tests.support.installers import Reader
-from tests.support.lab import Lab
-from tests.support.native import add_built_box, answer_of
-from tests.support.requirements import skip_without
+from tests.helpers.busy_lab import SEEN, make_busy
+from tests.helpers.files import write_tree
+from tests.helpers.index import write_wheel
+from tests.helpers.installers import Reader
+from tests.helpers.lab import Lab
+from tests.helpers.native import add_built_box, answer_of
+from tests.helpers.requirements import skip_without
 
 PROVENANCE = "import json, vendorbox; print(json.dumps(vendorbox.provenance()['boxes']))"
 EDITABLE = """

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.nvidia import A100, H100, V100, Card
+from tests.helpers.nvidia import A100, H100, V100, Card
 
 TARGETS = """
     [targets.desk]

@@ -1,4 +1,4 @@
-"""Names that were only moved, each with its new one. tests/cures/compare_releases.py writes this, from:
+"""Moved names, each with its new one. tests/runtime/cures/compare_releases.py writes this, from:
 
 Old: Python 3.7.16, torch 1.0.0, numpy 1.15.4
 Old: Python 3.7.16, torch 1.3.1, torchvision 0.4.2, numpy 1.17.5, scipy 1.1.0, PIL 6.2.2

@@ -1,0 +1,101 @@
+"""Runs cases/*.toml, each in a fresh process and project. The expected values are model-labelled.
+
+A case has `files` (path to text) and `stubs` (files that hold only `WHO = "@WHO@"`). A path starts with its
+owner: the box `alpha` or `beta`, `each` of them, the lab as `host`, `all` three, or `site` for an installed
+library. `@WHO@` becomes the owner's name. `main` is the lab's script, and starts with casekit's names.
+`roots` are those of both boxes, and `manifest` adds keys to a box's table.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import pythons
+from vendorbox.runtime.layout import SHIM
+
+HERE = Path(__file__).parent
+CASES = [case for file in sorted(HERE.glob("cases/*.toml")) for case in tomllib.loads(file.read_text())["case"]]
+OWNERS = {"each": ["alpha", "beta"], "all": ["alpha", "beta", "host"]}
+LACKS = {"python3.7": {"py39", "pickle-libraries"}, "python3.13": {"imp", "pickle-libraries"}}
+
+# docs/sandbox.md gives these limits.
+LIMITS = {
+    "dunder-names": "a contested module's __name__ is its unique name",
+    "warnings": "a contested module's __name__ is its unique name",
+}
+
+
+def cases(*, with_torch):
+    return [
+        pytest.param(
+            case,
+            id=case["id"],
+            marks=[pytest.mark.xfail(reason=LIMITS[case["id"]], strict=True)] if case["id"] in LIMITS else [],
+        )
+        for case in CASES
+        if ("torch" in case.get("needs", ())) == with_torch
+    ]
+
+
+def run_case(case, python, folder):
+    project = folder / "project"
+    homes = {"host": project, "site": folder / case.get("site", "env/site-packages")}
+    homes |= {box: project / "external" / box for box in OWNERS["each"]}
+    for home in homes.values():
+        home.mkdir(parents=True, exist_ok=True)
+    for name, text in {**dict.fromkeys(case.get("stubs", ()), 'WHO = "@WHO@"\n'), **case.get("files", {})}.items():
+        owners, _, path = name.partition("/")
+        for owner in OWNERS.get(owners, [owners]):
+            file = homes[owner] / path.replace("@WHO@", owner)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text.replace("@WHO@", owner))
+    roots, more = case.get("roots", ["."]), case.get("manifest", {})
+    tables = [
+        f'[boxes.{box}]\npath = "external/{box}"\nroots = {json.dumps(roots)}\n{more.get(box, "")}\n'
+        for box in OWNERS["each"]
+    ]
+    (project / "vendorbox.toml").write_text("".join(tables))
+    shutil.copy(HERE / "casekit.py", homes["site"])
+    start = "from casekit import *" + ("" if "\nimport vendorbox\n" in "\n" + case["main"] else "; import vendorbox")
+    (project / "run_case.py").write_text(f"{start}\n{case['main']}\nprint('<the end>')\n")
+    variables = {
+        "PYTHONPATH": os.pathsep.join([str(homes["site"]), SHIM]),
+        "CASE_PROJECT": str(project),
+        "CASE_ROOTS": os.pathsep.join(roots),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    done = subprocess.run(
+        [python, project / "run_case.py"],
+        cwd=project,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "<the end>" in done.stdout
+
+
+@pytest.mark.parametrize("case", cases(with_torch=False))
+def test_case(case, runtime_python, tmp_path):
+    needs, on = set(case.get("needs", ())), Path(runtime_python).parents[1].name
+    if lacking := needs & LACKS.get(on, {"imp"} if sys.version_info >= (3, 12) else set()):
+        pytest.skip(f"this interpreter lacks {lacking}")
+    if "gcc" in case.get("needs", ()) and not shutil.which("gcc"):
+        pythons.missing("there is no gcc")
+    run_case(case, runtime_python, tmp_path)
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("case", cases(with_torch=True))
+def test_case_with_torch(case, tmp_path):
+    python = pythons.torch_python()
+    if "torch.jit.script" in case["main"] and not pythons.has_torchscript():
+        pytest.skip("this torch has no TorchScript")
+    run_case(case, python, tmp_path)
