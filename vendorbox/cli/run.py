@@ -6,7 +6,8 @@ import sys
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.remembered_env import EnvironmentGone, remembered_interpreter
 from vendorbox.runtime import launch, layout
-from vendorbox.runtime.state import Lab, read_json
+from vendorbox.runtime.state import Lab
+from vendorbox.runtime.stored_json import read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

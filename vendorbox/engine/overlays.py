@@ -20,10 +20,10 @@ from vendorbox.project.state import box_record, overlay_plan, read_state
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.project.systems import version_numbers
 from vendorbox.runtime import layout, overlays
+from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.boxes import Overlay
-from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import first_few
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree

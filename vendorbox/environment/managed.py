@@ -25,7 +25,7 @@ from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
 from vendorbox.support.hard_links import unshare
 from vendorbox.support.user_folders import cache_folder

@@ -13,7 +13,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.paths import Project
 from vendorbox.project.state import private_lines
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
 from vendorbox.support.hard_links import unshare
 

@@ -12,7 +12,7 @@ from vendorbox.hardware.machine import Machine, this_machine
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.project.systems import version_numbers, wheel_glibc
 from vendorbox.runtime.launch import named_target
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
 
 log = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from vendorbox.native.failures import explain_failure
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.builds import Build
 from vendorbox.runtime import edits, launch, layout, trees
+from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.native import store
-from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
 from vendorbox.runtime.overlays import LARGE_FILE

@@ -4,7 +4,7 @@ import os
 
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 
 
 class EnvironmentGone(VendorboxError):

@@ -13,7 +13,8 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import read_json, table_checksum
+from vendorbox.runtime.state import table_checksum
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import bytes_of, write_record
 from vendorbox.support.urls import without_credentials
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from vendorbox.runtime import edits, layout, trees
+from vendorbox.runtime.abi import abi_of, difference
 from vendorbox.runtime.errors import BoxError
-from vendorbox.runtime.native.abi import abi_of, difference
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ import os
 import sys
 
 from vendorbox.runtime import launch, layout, state
+from vendorbox.runtime.abi import abi_of, difference
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError, VendorboxError, nearest
-from vendorbox.runtime.native.abi import abi_of, difference
+from vendorbox.runtime.stored_json import read_json
 
 FOLDER = "_vendorbox"
 RECORD = os.path.join(FOLDER, "boxes.json")
@@ -23,7 +24,7 @@ class ReleasedLab(state.Lab):
         self.environment = layout.environment_name(self.state_folder, sys.prefix)
         self.boxes = {}
         self.unready = {}
-        release = state.read_json(os.path.join(root, RECORD))
+        release = read_json(os.path.join(root, RECORD))
         if release is None:
             raise BoxError(f"{os.path.join(root, RECORD)} is missing or damaged", hint="get this release again")
         for name, record in release["boxes"].items():

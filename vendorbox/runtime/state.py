@@ -5,18 +5,17 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from _json import make_scanner
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, Overlay, needed_by, require_known_cures
 from vendorbox.runtime.errors import BoxError, nearest
+from vendorbox.runtime.stored_json import read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-STATE_VERSION = 1
 HALF_CHANGED = "the last command here did not finish"
 
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
@@ -24,27 +23,6 @@ _TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke"
 # With only these, a `path` box needs no sync.
 _PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects", "targets"}
 _SYNC = "run `vendorbox sync`"
-
-
-class _JsonOptions:
-    """For json's scanner, which is written in C. `json` itself loads `re`, and that would double our start-up."""
-
-    strict = True
-    object_hook = None
-    object_pairs_hook = None
-    parse_int = int
-    parse_float = float
-    parse_constant = float
-
-
-def read_json(path: str) -> dict[str, Any] | None:
-    """One of the records that `sync` writes. None if it is absent or unusable: `sync` then writes it anew."""
-    try:
-        with open(path, encoding="utf-8") as file:
-            record, _ = make_scanner(_JsonOptions)(file.read(), 0)  # type: ignore[arg-type]
-    except (OSError, ValueError, StopIteration, SystemError):  # the last, since json's own error is not loaded
-        return None
-    return record if isinstance(record, dict) and record.get("version") == STATE_VERSION else None
 
 
 def table_checksum(table: Mapping[str, Any]) -> int:
@@ -179,8 +157,8 @@ def _cures_for_this_torch(cures: tuple[str, ...]) -> tuple[str, ...]:
 
     On a torch from before what a cure undoes, the code is right as it stands.
     """
+    from vendorbox.runtime.abi import abi_of
     from vendorbox.runtime.cures.by_torch_release import comes_after
-    from vendorbox.runtime.native.abi import abi_of
 
     torch = abi_of()["torch"]
     return tuple(cure for cure in cures if not (torch and comes_after(cure, torch)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.smoke.results import Result
 from vendorbox.support.files import write_record
 

@@ -12,7 +12,7 @@ from vendorbox.project.lock import File, Pin
 from vendorbox.project.manifest.origins import ArchiveOrigin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import Condition, first_few
 from vendorbox.sources.pinned import kept_archive
 from vendorbox.support.files import as_record

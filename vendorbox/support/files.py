@@ -10,7 +10,7 @@ from typing import Any
 import webencodings
 
 from vendorbox.errors import ManifestError, VendorboxError
-from vendorbox.runtime.state import STATE_VERSION
+from vendorbox.runtime.stored_json import STATE_VERSION
 
 
 def decode(data: bytes) -> str:

@@ -20,9 +20,9 @@ from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.boxes import BoxSpec, Isolation
 from vendorbox.project.manifest.checks import ModelCheck
 from vendorbox.project.paths import Project
+from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.cures.by_torch_release import comes_after
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
-from vendorbox.runtime.native.abi import abi_of
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
 from vendorbox.smoke.settings import SmokeSettings

@@ -24,7 +24,7 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import overlays_of
 from vendorbox.runtime import edits, overlays, trees
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.placing import unstage
 from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree

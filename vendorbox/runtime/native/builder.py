@@ -12,9 +12,9 @@ from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleS
 from typing import Any
 
 from vendorbox.runtime import edits, layout
+from vendorbox.runtime.abi import package_folder
 from vendorbox.runtime.errors import VendorboxError
 from vendorbox.runtime.native import cython
-from vendorbox.runtime.native.abi import package_folder
 from vendorbox.runtime.native.absent import stand_in_source
 from vendorbox.runtime.native.compiling import Compiler
 from vendorbox.runtime.native.extension import BuildFailure, Extension

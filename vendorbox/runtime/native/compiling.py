@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from vendorbox.runtime import edits, layout, trees
-from vendorbox.runtime.native.abi import abi_of, package_folder
+from vendorbox.runtime.abi import abi_of, package_folder
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.flags import CommandLines
 from vendorbox.runtime.native.store import Store, key_of

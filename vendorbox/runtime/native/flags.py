@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.native.abi import package_folder
+from vendorbox.runtime.abi import package_folder
 from vendorbox.runtime.native.extension import Extension
 from vendorbox.runtime.native.toolchain import HEADERS, Toolchain
 

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from vendorbox.runtime import layout, trees
+from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.errors import VendorboxError
 from vendorbox.runtime.native import cython
-from vendorbox.runtime.native.abi import abi_of
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.forking import in_child
 from vendorbox.runtime.native.recorder import record_extensions

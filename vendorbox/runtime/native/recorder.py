@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from vendorbox.runtime import layout
-from vendorbox.runtime.native.abi import package_folder
+from vendorbox.runtime.abi import package_folder
 from vendorbox.runtime.native.extension import Extension
 from vendorbox.runtime.native.toolchain import VARIABLES, Toolchain
 

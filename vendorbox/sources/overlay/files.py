@@ -14,7 +14,7 @@ from vendorbox.project.discarding import Discards
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlays import LARGE_FILE
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import first_few
 from vendorbox.sources.overlay.patches import apply_patch
 from vendorbox.support.files import write_record

@@ -11,7 +11,7 @@ from vendorbox.project.manifest.builds import Patch
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import write_record
 from vendorbox.support.journal import Step

@@ -27,7 +27,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.archives import unpack
 from vendorbox.sources.download import cached, provide
 from vendorbox.sources.git.command import Git

@@ -10,7 +10,7 @@ from vendorbox.environment.exports import file_in_project
 from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.git.listing import FolderListing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files

@@ -21,7 +21,8 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
-from vendorbox.runtime.state import Lab, read_json
+from vendorbox.runtime.state import Lab
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import first_few
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.survey.repo_files import list_repo_files

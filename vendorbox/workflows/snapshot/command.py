@@ -23,7 +23,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import write_state
 from vendorbox.project.state_folder import InSnapshot, StateEntry, overlays_of
 from vendorbox.runtime import edits, layout
-from vendorbox.runtime.state import read_json
+from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.destination import MadePaths, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
