@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import signal
-import struct
 import subprocess
 import sys
 import tomllib
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers.faults import Replay, contents_after_sync, differences
 from tests.helpers.files import git
 from tests.helpers.lab import TOOL, Lab
 from tests.helpers.requirements import skip_without
@@ -37,16 +37,8 @@ COMMANDS = {
 MINE = {"external/kept/utils.py": "WHO = 'edited'\n", "external/kept/run.pth": "weights", "notes.txt": "mine"}
 
 
-@pytest.fixture(scope="session")
-def shim(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    source = Path(__file__).parents[1] / "helpers/faults.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
-    return library
-
-
 class Scene:
-    """A project on the point of a command, to go back to before each fault."""
+    """A project with work of the user's in it, on the point of a command."""
 
     def __init__(self, lab, upstream, index, command):
         self.lab, self.top = lab, lab.root.parent
@@ -73,10 +65,6 @@ class Scene:
         self._prepare(command)
         self.lab.write(MINE)
         self.arguments = [word.format(url=self._flow.url) for word in COMMANDS[command]]
-        self._folders = [self.lab.root, self.top / "cache"]
-        for folder in self._folders:
-            folder.mkdir(exist_ok=True)
-            shutil.copytree(folder, f"{folder}.before", symlinks=True)
 
     def _prepare(self, command):
         lab = self.lab
@@ -100,50 +88,6 @@ class Scene:
         if command == "adopt":
             lab.write({"third_party/flow/m1.py": "N = 'mine'\n"})
 
-    def reset(self):
-        for folder in self._folders:
-            shutil.rmtree(folder)
-            shutil.copytree(f"{folder}.before", folder, symlinks=True)
-
-    def run(self, shim, fault, point):
-        """Gives how it ended, and how many changes it had made."""
-        self.reset()
-        (counter := self.top / "counter").write_bytes(bytes(8))
-        env = os.environ | {
-            "LD_PRELOAD": str(shim),
-            "FAULT": fault,
-            "FAULT_AT": str(point),
-            "FAULT_COUNTER": str(counter),
-        }
-        done = subprocess.run(
-            [*TOOL, *self.arguments], cwd=self.lab.root, env=env, capture_output=True, start_new_session=True
-        )
-        return done, struct.unpack("l", counter.read_bytes())[0]
-
-    def contents_after_sync(self):
-        """All that a user could tell of the project."""
-        lab = self.lab
-        lab("sync")
-        status = lab.json("status")
-        assert status["synced"]
-        assert not [*(lab.root / ".git").rglob("*.lock"), *lab.root.glob(".git/vendorbox-discarded/*")]
-        snapshot = lab.snapshot()
-        found = {"/".join(parts): data for parts, data in snapshot["files"].items() if parts[0] != ".venv"}
-        state = lab.root / ".vendorbox"
-        for path in (each for kind in ("overlays", "sources") for each in state.glob(f"{kind}/[!.]*/**/*")):
-            found[str(path.relative_to(lab.root))] = path.read_bytes() if path.is_file() else None
-        for link in (*lab.root.glob("external/*/.git"), *lab.root.glob("third_party/*/.git")):
-            found[f"git in {link.parent.name}"] = git(link.parent, "status", "--porcelain=v2", "--branch")
-        found["discarded"] = sorted(each.name for each in state.glob("discarded/**/*") if each.is_file())
-        found["boxes"] = {box["name"]: (box["state"], box["editing"]) for box in status["boxes"]}
-        found |= {"stores": snapshot["stores"], "index": snapshot["index"]}
-        found["config"] = sorted(snapshot["config"].splitlines())
-        return {name: data for name, data in found.items() if "__pycache__" not in name}
-
-
-def differences(found, expected):
-    return sorted(name for name in {*found, *expected} if found.get(name, "absent") != expected.get(name, "absent"))
-
 
 @pytest.mark.parametrize(
     ("command", "kills", "full_disks"),
@@ -155,25 +99,26 @@ def differences(found, expected):
 )
 def test_after_the_next_sync_it_is_done_or_undone(lab, upstream, index, shim, command, kills, full_disks):
     scene = Scene(lab, upstream, index, command)
-    undone = scene.contents_after_sync()
-    ended, changes = scene.run(shim, "none", 0)
+    replay = Replay(scene.lab, scene.arguments, shim)
+    undone = contents_after_sync(scene.lab)
+    ended, changes = replay.run("none", 0)
     assert ended.returncode == 0, ended.stderr.decode()
-    done = scene.contents_after_sync()
+    done = contents_after_sync(scene.lab)
     assert (done == undone) == (command == "sync")
     assert {name: done[name].decode() for name in MINE} == MINE
     if kills > 2:  # the first run has filled uv's cache, and a later one takes fewer steps
-        changes = scene.run(shim, "none", 0)[1]
+        changes = replay.run("none", 0)[1]
     seeded = random.Random(f"{command} {kills} {os.environ.get('VENDORBOX_TEST_SEED', '')}")
     faults = ["kill"] * kills + ["full"] * full_disks
     for fault, point in zip(faults, seeded.sample(range(1, changes), len(faults)), strict=True):
-        ended, count = scene.run(shim, fault, point)
+        ended, count = replay.run(fault, point)
         print(fault, point, ended.stderr.decode())
         assert fault == "full" or count < point or ended.returncode == -signal.SIGKILL
         assert b"Traceback" not in ended.stderr.partition(b"error: ")[0]
         assert b"unexpected" not in ended.stderr.partition(b"error: ")[2][:20]
         tomllib.loads(scene.lab.read("vendorbox.toml"))
         assert read_lock(scene.lab.root / "vendorbox.lock")
-        found = scene.contents_after_sync()
+        found = contents_after_sync(scene.lab)
         assert [] in (differences(found, undone), differences(found, done))
 
 
