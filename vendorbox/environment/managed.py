@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from vendorbox.environment.base import Environment
+from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.programs import interpreters, uv
@@ -247,5 +248,4 @@ def _read_record(folder: Path) -> EnvironmentRecord | None:
 
 def _installed_by_hand(folder: Path) -> list[str]:
     record = _read_record(folder)
-    places = [*folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages"]
-    return Installed(places).others_than(record.packages) if record else []
+    return Installed(site_packages_of(folder)).others_than(record.packages) if record else []

@@ -16,6 +16,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
 from vendorbox.support.hard_links import unshare
+from vendorbox.support.moving import IN_TRANSIT, delete_whole
 
 
 class PrivateFolders:
@@ -52,7 +53,7 @@ class PrivateFolders:
         installer.install({package.name for package in packages}, present=())
         unshare(staged)
         write_record(staged / layout.PRIVATE_RECORD, self._record(box, locked) | {"is_unshared": True})
-        _discard(folder)
+        delete_whole(folder, ignore_errors=True)  # over NFS, a file that a job has open cannot go
         staged.rename(folder)
 
     def unshare(self, box: BoxSpec) -> None:
@@ -65,19 +66,11 @@ class PrivateFolders:
     def keep_only(self, names: Collection[str]) -> None:
         """Deletes the folders of all other boxes, and what a killed install has left."""
         for folder in self._top.glob("*"):
-            if folder.name.startswith(".") and folder.name.endswith((".new", ".old")):
+            if folder.name.startswith(".") and folder.name.endswith((".new", ".old", IN_TRANSIT)):
                 shutil.rmtree(folder, ignore_errors=True)
             elif folder.name not in names and (folder / layout.PRIVATE_RECORD).is_file():
-                _discard(folder)
+                delete_whole(folder, ignore_errors=True)
 
     def _record(self, box: BoxSpec, locked: Sequence[Package]) -> dict[str, object]:
         digest = hashlib.sha256(hashed_form(tuple(locked)).encode()).hexdigest()
         return {"requires": private_lines(box), "python": self._version, "locked": digest}
-
-
-def _discard(folder: Path) -> None:
-    """Deletes a folder by renaming it first, since one that a kill left half deleted could pass for a whole one."""
-    if folder.exists():
-        old = folder.with_name(f".{folder.name}.old")
-        shutil.rmtree(old, ignore_errors=True)
-        shutil.rmtree(folder.rename(old), ignore_errors=True)

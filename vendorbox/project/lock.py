@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from vendorbox.errors import VendorboxError
@@ -15,7 +15,7 @@ from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin, GitO
 from vendorbox.project.manifest.targets import Target, system_word
 from vendorbox.project.tables import Table
 from vendorbox.runtime.layout import LOCK
-from vendorbox.support.files import parse_toml, read_bounded
+from vendorbox.support.files import leaves_its_folder, parse_toml, read_bounded
 from vendorbox.support.urls import without_credentials
 
 LOCK_VERSION = 1
@@ -243,10 +243,10 @@ def _parse_pin(table: Table) -> Pin:
 
 def _parse_submodule(table: Table) -> Submodule:
     table.allow(["path", "url", "commit"])
-    path = PureWindowsPath(table.need("path", str))
-    if path.anchor or ".." in path.parts:
+    path = table.need("path", str)
+    if leaves_its_folder(path):
         raise table.error("path", "leaves the box", "")
-    return Submodule(table.need("path", str), table.need("url", str), _commit(table))
+    return Submodule(path, table.need("url", str), _commit(table))
 
 
 def _parse_set(table: Table) -> PackageSet:

@@ -1,7 +1,7 @@
 """From what a check has left behind to its result."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
 from vendorbox.smoke.results import LEFT_OUT, Memory, ReferenceComparison, Result, StepResult
+from vendorbox.sources.condition import first_few
 from vendorbox.support.text import one_line
 
 _IDLE_SECONDS = 2
@@ -71,16 +72,11 @@ def read_outcome(
 
 def _file_warnings(attempt: Attempt, failure: Failure | None) -> Iterator[str]:
     if left_out := attempt.facts.get("left_out"):
-        yield f"it ran without {_first_names(left_out)}; list what it needs in the check's `copy`"
+        yield f"it ran without {first_few(left_out, _NAMES_SHOWN)}; list what it needs in the check's `copy`"
     if refused := [path for path in attempt.refused if not (failure and path in failure.message)]:
-        yield f"tried to change {_first_names(refused)}, which was refused"
+        yield f"tried to change {first_few(refused, _NAMES_SHOWN)}, which was refused"
     elif not failure and (line := refusal_in(attempt.output.splitlines(), attempt.facts.get("confinement"))):
         yield f"a write seems to have been refused: {one_line(line)}"
-
-
-def _first_names(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _failures(

@@ -15,6 +15,7 @@ from typing import IO
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project import limits
+from vendorbox.support.files import leaves_its_folder
 
 SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar", ".zip", ".whl")
 
@@ -61,10 +62,9 @@ def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]
     links, size = {}, 0
     for number, member in enumerate(members, 1):
         _require_within_limits(name, size := size + member.size, number)
-        parts = PureWindowsPath(member.name)  # splits on both kinds of slash
-        if parts.anchor or ".." in parts.parts:
+        if leaves_its_folder(member.name):
             raise _escapes(name, member.name)
-        path = tree.joinpath(*parts.parts)
+        path = tree.joinpath(*PureWindowsPath(member.name).parts)  # splits on both kinds of slash
         is_folder = member.content is None and member.link is None
         (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
         if member.link is not None:

@@ -26,9 +26,9 @@ class Condition:
         return "edited" if self.edits else "ok"
 
 
-def first_few(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + more
+def first_few(names: Sequence[str], shown: int = 3) -> str:
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
 
 
 def in_full(names: Sequence[str]) -> str:

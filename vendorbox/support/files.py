@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tomllib
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import webencodings
@@ -20,6 +20,12 @@ def decode(data: bytes) -> str:
 
 def bytes_of(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
+
+
+def leaves_its_folder(name: str) -> bool:
+    """Whether a path that should be relative is absolute or has a `..`, with either kind of slash."""
+    path = PureWindowsPath(name)
+    return bool(path.anchor) or ".." in path.parts
 
 
 def read_text(path: Path) -> str:

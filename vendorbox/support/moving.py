@@ -6,6 +6,8 @@ import os
 import shutil
 from pathlib import Path
 
+IN_TRANSIT = ".vendorbox-tmp"  # ends the name of what is half copied or half deleted
+
 
 def move_whole(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -29,10 +31,11 @@ def copy_whole(source: Path, target: Path) -> None:
     staged.rename(target)
 
 
-def delete_whole(path: Path) -> None:
-    clear_transit(path)
+def delete_whole(path: Path, *, ignore_errors: bool = False) -> None:
+    """Deletes a file or a folder, if there is one. With `ignore_errors`, what resists stays under a hidden name."""
+    _delete(_in_transit(path), ignore_errors)
     if os.path.lexists(path):
-        _delete(path.rename(_in_transit(path)))
+        _delete(path.rename(_in_transit(path)), ignore_errors)
 
 
 def clear_transit(path: Path) -> None:
@@ -55,11 +58,11 @@ def is_behind_link(top: Path, name: str) -> bool:
 
 
 def _in_transit(path: Path) -> Path:
-    return path.with_name(f".{path.name[:200]}.vendorbox-tmp")
+    return path.with_name(f".{path.name[:200]}{IN_TRANSIT}")
 
 
-def _delete(path: Path) -> None:
+def _delete(path: Path, ignore_errors: bool = False) -> None:
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        shutil.rmtree(path, ignore_errors=ignore_errors)
     elif os.path.lexists(path):
         path.unlink()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -19,6 +19,7 @@ from vendorbox.project.manifest.pinned_files import PinnedFile, parse_files
 from vendorbox.project.systems import flaw_in
 from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import cure_ids, require_known_cures
+from vendorbox.support.files import leaves_its_folder
 
 REQUIREMENT_KEYS = ("requires", "exclude", "constraints", "build-constraints")
 _ISOLATION_KEYS = ("python", "torch", "device")
@@ -168,8 +169,7 @@ def _roots(table: Table) -> tuple[str, ...]:
     if not roots:
         raise table.error("roots", "is empty", "remove it to use the box's top folder")
     for root in roots:
-        path = PureWindowsPath(root)  # splits on both kinds of slash
-        if path.anchor or ".." in path.parts:
+        if leaves_its_folder(root):
             raise table.error("roots", f"leaves the box: {root!r}", 'name a folder in it, as in roots = ["lib"]')
     return roots
 

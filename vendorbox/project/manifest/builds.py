@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from vendorbox.errors import ManifestError
 from vendorbox.project.tables import Table
+from vendorbox.support.files import leaves_its_folder
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,6 @@ def _paths(table: Table, key: str, what: str) -> tuple[str, ...]:
 
 
 def path_inside(table: Table, key: str, text: str, what: str) -> str:
-    path = PureWindowsPath(text)  # splits on both kinds of slash
-    if path.anchor or ".." in path.parts or "\0" in text:
+    if leaves_its_folder(text) or "\0" in text:
         raise table.error(key, f"leaves {what}: {text!r}", "give a path from its top folder")
-    return path.as_posix()
+    return PureWindowsPath(text).as_posix()
