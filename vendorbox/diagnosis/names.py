@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from posixpath import dirname
 
+from packaging.utils import canonicalize_name
+
 _OWNER = r"(?P<owner>[\w.]+)"
 _NAME = r"(?P<name>\w+)"
 NO_MODULE = (r"No module named '?(?P<name>\w(?:[\w.]*\w)?)",)
@@ -147,7 +149,7 @@ def needs_wheel(missing: MissingName) -> bool:
 
 
 def _normalised(distribution: str) -> str:
-    return re.sub(r"[-_.]+", "-", distribution).lower().strip("-")
+    return canonicalize_name(distribution).strip("-")  # a log may have a full stop after the name
 
 
 @cache
