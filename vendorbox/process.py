@@ -55,7 +55,8 @@ def run(
     """
     child = _start(argv, cwd, env, subprocess.DEVNULL, own_group)
     _running.add(child)
-    stdout, stderr = _Reader(child.stdout, None), _Reader(child.stderr, on_stderr)
+    stdout = _Reader(child.stdout, None)
+    stderr = _Reader(child.stderr, on_stderr)
     try:
         in_time = _wait(child, timeout, activity)
     finally:
@@ -187,7 +188,8 @@ class _Reader(threading.Thread):
     def __init__(self, stream: IO[str] | None, on_line: Callable[[str], None] | None) -> None:
         super().__init__(daemon=True)
         assert stream is not None
-        self._stream, self._on_line = stream, on_line
+        self._stream = stream
+        self._on_line = on_line
         self._lines: list[str] = []
         self.start()
 

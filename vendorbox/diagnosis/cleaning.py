@@ -52,5 +52,5 @@ def _cut(text: str) -> Iterator[str]:
         space = text.rfind(" ", start + _WIDEST // 2, start + _WIDEST)
         end = space if space >= 0 else start + _WIDEST
         yield text[start:end]
-        start = end + (space >= 0)
+        start = end + 1 if space >= 0 else end
     yield text[start:]

@@ -58,9 +58,9 @@ class _Log:
 
     def is_near(self, pattern: str, index: int) -> bool:
         """Looks no further than the exception before this one, and the traceback after it."""
-        earlier = bisect_right(self._exceptions, index) - (
-            self.lines[index].kind in (LineKind.EXCEPTION, LineKind.MESSAGE)
-        )
+        earlier = bisect_right(self._exceptions, index)
+        if self.lines[index].kind in (LineKind.EXCEPTION, LineKind.MESSAGE):
+            earlier -= 1  # the line's own exception
         later = bisect_right(self._tracebacks, index)
         first = max(index - _NEAR_BEFORE, self._exceptions[earlier - 1] + 1 if earlier > 0 else 0)
         end = min(index + _NEAR_AFTER + 1, len(self.lines), *self._tracebacks[later : later + 1])

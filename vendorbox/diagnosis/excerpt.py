@@ -43,7 +43,8 @@ def excerpt(texts: Iterable[str]) -> list[Passage]:
             searched = before.text[-_OVERLAP:] + middle.text + after.text[:_OVERLAP]
             for sign in _SIGNS:
                 if sign in searched:
-                    (early[sign] if len(early[sign]) < _FIRST_SIGHTINGS else late[sign]).append(sighting)
+                    kept = early[sign] if len(early[sign]) < _FIRST_SIGHTINGS else late[sign]
+                    kept.append(sighting)
     return _joined(sorted({*first, *last, *chain(*chain(*early.values(), *late.values()))}))
 
 

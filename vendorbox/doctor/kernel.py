@@ -52,6 +52,11 @@ def run_kernel(examined: ExaminedEnvironment) -> KernelRun:
             devices, Problem(finding.cause, f"torch cannot run a kernel on the GPU: {finding.line}", finding.fix)
         )
     said = [line for line in stderr.splitlines() if "Error" in line] or stderr.splitlines()
-    reason = said[-1] if said else f"exit status {finished.status}" if finished.status else "torch sees no GPU"
+    if said:
+        reason = said[-1]
+    elif finished.status:
+        reason = f"exit status {finished.status}"
+    else:
+        reason = "torch sees no GPU"
     hint = "see whether `nvidia-smi` works, and whether another process holds the GPU alone or fills it"
     return KernelRun(devices, Problem("gpu-unusable", f"torch cannot run a kernel on the GPU: {reason}", hint))

@@ -35,7 +35,7 @@ def file_in_project(package: Package) -> str | None:
 
 def pip_options(locked: PackageSet) -> str:
     """pip would look for what is excluded, and no line in the file can tell it not to."""
-    return "--no-deps " * bool(locked.request.exclude)
+    return "--no-deps " if locked.request.exclude else ""
 
 
 def as_requirements(locked: PackageSet) -> str:

@@ -32,7 +32,8 @@ class Installer:
         if names:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
         packages = [package for package in self.packages if package.name in names]
-        packages = self._install_from_bundle(packages, again) if self.offline else packages
+        if self.offline:
+            packages = self._install_from_bundle(packages, again)
         for role in sorted({package.index or indexes.PYPI for package in packages if package.files}, reverse=True):
             hashed = [self._line(each) for each in packages if each.files and (each.index or indexes.PYPI) == role]
             address = indexes.address_of(role)

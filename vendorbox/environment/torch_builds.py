@@ -21,7 +21,9 @@ class InstalledBuild:
 
     @property
     def variant(self) -> str | None:
-        return None if self.cuda is None else "cu" + "".join(map(str, self.cuda)) if self.cuda else "cpu"
+        if self.cuda is None:
+            return None
+        return "cu" + "".join(map(str, self.cuda)) if self.cuda else "cpu"
 
     @property
     def label(self) -> str:
@@ -46,9 +48,9 @@ def read_build(installed: Installed, name: str, platform: str) -> InstalledBuild
 
 def known_build(torch: InstalledBuild) -> TorchBuild | None:
     release = facts.release_of(torch.version) if torch.is_official else None
-    return (
-        next((build for build in facts.builds_of(release) if build.variant == torch.variant), None) if release else None
-    )
+    if release is None:
+        return None
+    return next((build for build in facts.builds_of(release) if build.variant == torch.variant), None)
 
 
 def _by_version_file(source: str) -> Numbers | None:

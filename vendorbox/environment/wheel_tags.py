@@ -4,6 +4,7 @@ from packaging import tags
 from packaging.utils import parse_wheel_filename
 
 from vendorbox.project.lock import File, Package, Request
+from vendorbox.project.manifest.targets import Target
 from vendorbox.project.systems import version_numbers
 
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -23,20 +24,23 @@ def rank_of(file_name: str, order: list[tags.Tag]) -> int | None:
 
 def tags_of(request: Request) -> list[tags.Tag]:
     """Those of the target, whatever this machine is."""
-    target = request.target
     python = version_numbers(request.python)[:2]
+    interpreter = f"cp3{python[1]}"
+    abi = f"{interpreter}m" if python < (3, 8) else interpreter
+    platforms = _platforms_of(request.target)
+    return [*tags.cpython_tags(python, [abi], platforms), *tags.compatible_tags(python, interpreter, platforms)]
+
+
+def _platforms_of(target: Target) -> list[str]:
+    """The platform tags that a target accepts, the best first. `packaging` lists Linux's only for this machine."""
     processor = target.platform.partition("-")[2]
     if target.glibc:
-        names = (
-            (f"manylinux_2_{minor}", _OLD_NAMES.get(minor)) for minor in range(version_numbers(target.glibc)[1], 4, -1)
-        )
-        platforms = [f"{name}_{processor}" for pair in (*names, ("linux",)) for name in pair if name]
-    else:
-        platforms = (
-            list(tags.mac_platforms((version_numbers(target.macos)[0], 0), processor))
-            if target.macos
-            else ["win_amd64"]
-        )
-    interpreter = f"cp3{python[1]}"
-    abi = interpreter + "m" * (python < (3, 8))
-    return [*tags.cpython_tags(python, [abi], platforms), *tags.compatible_tags(python, interpreter, platforms)]
+        names = []
+        for minor in range(version_numbers(target.glibc)[1], 4, -1):
+            names.append(f"manylinux_2_{minor}")
+            if minor in _OLD_NAMES:
+                names.append(_OLD_NAMES[minor])
+        return [f"{name}_{processor}" for name in (*names, "linux")]
+    if target.macos:
+        return list(tags.mac_platforms((version_numbers(target.macos)[0], 0), processor))
+    return ["win_amd64"]

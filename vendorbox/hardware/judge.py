@@ -36,14 +36,15 @@ class Question:
         return self.platform == PLATFORMS[0]
 
     def __str__(self) -> str:
-        parts = [
-            " and ".join(map(str, self.cards)) or "a CPU",
-            self.driver and f"driver {self.driver}",
-            f"Python {self.python}",
-            self.glibc and f"glibc {self.glibc}",
-            not self.has_facts and self.platform,
-        ]
-        return ", ".join(part for part in parts if part)
+        parts = [" and ".join(map(str, self.cards)) or "a CPU"]
+        if self.driver:
+            parts.append(f"driver {self.driver}")
+        parts.append(f"Python {self.python}")
+        if self.glibc:
+            parts.append(f"glibc {self.glibc}")
+        if not self.has_facts:
+            parts.append(self.platform)
+        return ", ".join(parts)
 
 
 class Remark(NamedTuple):
@@ -141,7 +142,9 @@ def _glibc(build: TorchBuild, question: Question) -> Iterator[Remark]:
 
 def _companions(build: TorchBuild, question: Question) -> Iterator[Remark]:
     release = build.release
-    for name, wanted in () if release.assumed else question.companions.items():
+    if release.assumed:
+        return
+    for name, wanted in question.companions.items():
         version = release.companions.get(name)
         if version is None:
             yield Remark("companion", f"there is no {name} for it")

@@ -47,7 +47,7 @@ class Machine:
         keys = {
             "platform": self.platform,
             "gpus": list(dict.fromkeys(map(_name_for_manifest, self.gpus))),
-            "driver": self.gpus and self.driver.version,
+            "driver": self.driver.version if self.gpus else None,
             "glibc": self.glibc,
             "macos": self.macos,
         }

@@ -59,7 +59,7 @@ def _read_gpu(handle: Any) -> Gpu:
         from vendorbox.hardware.cards import known_card
 
         card = known_card(name)
-        capability = card and card.capability
+        capability = card.capability if card else None
     return Gpu(
         name or "unknown GPU",
         dotted(capability) if capability else None,

@@ -40,10 +40,12 @@ def no_answer(
 def remedies_for(question: Question) -> list[SuggestedChange]:
     """Each is one change. Only if none is enough do torch and Python change together."""
     found = [*_other_python(question), *_other_torch(question), *_other_machine(question), *_fewer_demands(question)]
-    for python in [] if found else _pythons_by_distance(question):
+    if found:
+        return found
+    for python in _pythons_by_distance(question):
         if remedy := next(_other_torch(replace(question, python=python)), None):
             return [SuggestedChange("torch", f"{remedy.text} with Python {python}")]
-    return found
+    return []
 
 
 def _pythons_by_distance(question: Question) -> list[str]:

@@ -47,8 +47,7 @@ def warn_of_glibc(locked: PackageSet) -> None:
     machine = this_machine()
     for build in facts.builds():
         if str(build) == locked.torch:
-            for fault in judge(
-                build, Question(locked.request.python, glibc=machine.glibc, platform=machine.platform)
-            ).faults:
+            question = Question(locked.request.python, glibc=machine.glibc, platform=machine.platform)
+            for fault in judge(build, question).faults:
                 message = 'torch %s will not load here: %s. Write glibc = "%s" in targets.%s'
                 log.warning(message, build, fault.text, machine.glibc, locked.key[0])

@@ -201,9 +201,9 @@ class _LockTable(Table):
         return VendorboxError(super().error(key, problem, hint).message, hint=_REPAIR)
 
     def allow(self, known: Any) -> None:
-        for key in self.values.keys() - known:
+        if unknown := [key for key in self.values if key not in known]:
             raise VendorboxError(
-                f"{LOCK} holds {self.name_of(key)}, which this release of vendorbox does not know",
+                f"{LOCK} holds {self.name_of(unknown[0])}, which this release of vendorbox does not know",
                 hint="upgrade vendorbox: a newer one wrote this lock",
             )
 

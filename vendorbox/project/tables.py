@@ -51,9 +51,12 @@ class Table:
         value = self.values.get(key)
         accepted = (int, float) if kind is float else (kind,)
         if value is not None and type(value) not in accepted:
-            example = f'{key} = "{value}"' if kind is str and type(value) in (int, float) else None
-            example = f'{key} = ["{value}"]' if kind is list and isinstance(value, str) else example
-            hint = f"write {example}" if example else f"give {key} as {_KINDS[kind]}"
+            if kind is str and type(value) in (int, float):
+                hint = f'write {key} = "{value}"'
+            elif kind is list and isinstance(value, str):
+                hint = f'write {key} = ["{value}"]'
+            else:
+                hint = f"give {key} as {_KINDS[kind]}"
             raise self.error(key, f"must be {_KINDS[kind]}, not {value!r}", hint)
         return value
 

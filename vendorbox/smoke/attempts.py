@@ -98,11 +98,9 @@ class Attempt:
             if _REFUSAL in "\n".join(lines[-5:]):
                 return replace(failure, cause="network-access")
         else:
-            finding = (
-                explain_text(failure.traceback)
-                or (self.output and explain_text(f"{self.output}\n{failure.traceback}"))
-                or None
-            )
+            finding = explain_text(failure.traceback)
+            if finding is None and self.output:
+                finding = explain_text(f"{self.output}\n{failure.traceback}")
         if not finding and (refusal := self._refusal_behind(failure)):
             message = failure.message if refusal in failure.message else f"{failure.message}\n{refusal}"
             return replace(failure, cause="write-refused", message=message)

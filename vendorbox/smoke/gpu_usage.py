@@ -38,7 +38,8 @@ def observing(uuid: str | None, job_folder: Path) -> Iterator[GpuUsage]:
             own = max(own, sum(now.used_by_pid.get(pid, 0) for pid in _pids_of(job_folder)))
             on_card = max(on_card, (now.used or 0) - (at_first.used or 0))
             usage.peak = own or on_card or None  # in a container NVML may not know our pids
-            last_busy = time.monotonic() if now.busy else last_busy
+            if now.busy:
+                last_busy = time.monotonic()
             usage.idle_seconds = None if now.busy is None else time.monotonic() - last_busy
 
     with gpu_meter(uuid) as read:

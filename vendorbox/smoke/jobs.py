@@ -40,7 +40,9 @@ class Job:
             "data-parallel": is_parallel,
         }
         later = [name for name in protocol.SKIPPABLE_STEPS[kind] if applies.get(name, True)]
-        return [*protocol.ESSENTIAL_STEPS[kind], *later, *["profile"] * (kind == "model" and self.trace is not None)]
+        if kind == "model" and self.trace is not None:
+            later.append("profile")
+        return [*protocol.ESSENTIAL_STEPS[kind], *later]
 
     def write(self, folder: Path, variables: Mapping[str, str] | None = None, threads: int | None = None) -> Path:
         described = {

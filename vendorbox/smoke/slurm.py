@@ -74,7 +74,8 @@ def run_on_slurm(batches: Sequence[SlurmBatch], project: Project) -> list[list[O
                 each.submit(project)
             pause = 0.3
             while waiting := [each for each in submissions if each.ending is None]:
-                time.sleep(pause := min(pause * 1.2, _SLOWEST_POLL_SECONDS))
+                pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)
+                time.sleep(pause)
                 for each in waiting:
                     each.poll()
         finally:
@@ -151,7 +152,9 @@ class _Submission:
     def _by_the_log(self) -> str:
         """For a cluster that forgets a job as soon as it ends."""
         said = self._log()
-        return "TIMEOUT" if "DUE TO TIME LIMIT" in said else "CANCELLED" if " CANCELLED AT " in said else "GONE"
+        if "DUE TO TIME LIMIT" in said:
+            return "TIMEOUT"
+        return "CANCELLED" if " CANCELLED AT " in said else "GONE"
 
     def _log(self) -> str:
         return read_text(self._folder / "log") if (self._folder / "log").exists() else ""

@@ -42,7 +42,10 @@ def read_outcome(
     failures = {each.step: each for each in _failures(attempt, job, folder, usage, interruption)}
     first = next(iter(failures.values()), None)
     memory = {**attempt.memory, "nvml_peak": usage.peak, "per_step": tuple(attempt.memory.get("per_step", ()))}
-    missing = first and first.cause == "missing-package" and re.search(r"No module named '?([\w.]+)", first.message)
+    missing = None
+    if first and first.cause == "missing-package":
+        missing = re.search(r"No module named '?([\w.]+)", first.message)
+    steps = ["setup", *job.steps] if "setup" in failures else job.steps
     result = Result(
         job.box,
         job.check.name,
@@ -52,7 +55,7 @@ def read_outcome(
         card=attempt.facts.get("card") if job.check.kind != "import" else None,
         torch=attempt.facts.get("torch"),
         seconds=round(attempt.facts.get("seconds", 0.0), 2),
-        steps=tuple(_step(name, job, attempt, failures) for name in ["setup"] * ("setup" in failures) + job.steps),
+        steps=tuple(_step(name, job, attempt, failures) for name in steps),
         warnings=(*attempt.warnings, *_file_warnings(attempt, first)),
         confinement=attempt.facts.get("confinement"),
         left_out=tuple(attempt.facts.get("left_out", ())),
@@ -114,13 +117,14 @@ def _with_reruns(failure: Failure, job: Job, folder: Path) -> Failure:
     )
     lines = [failure.message.partition("\n")[0]]
     if blocking:
-        lines.append(
-            f"With blocking launches it fails in step `{blocking.step}`" + (blocking.place and f", at {blocking.place}")
-        )
+        place = f", at {blocking.place}" if blocking.place else ""
+        lines.append(f"With blocking launches it fails in step `{blocking.step}`{place}")
     lines.append(f"On the CPU: {on_cpu.message}" if on_cpu else "On the CPU it passes")
     # There, hard-coded CUDA may fail before the real fault is reached.
     causes = [each.cause for each in (failure, on_cpu) if each and each.cause == "label-out-of-range"]
-    traceback = (blocking or failure).traceback or (blocking and Attempt(job, folder / protocol.BLOCKING).output) or ""
+    traceback = failure.traceback
+    if blocking:
+        traceback = blocking.traceback or Attempt(job, folder / protocol.BLOCKING).output
     return replace(
         failure, cause=next(iter(causes), "device-side-assert"), message="\n".join(lines), traceback=traceback
     )

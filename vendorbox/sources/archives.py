@@ -59,14 +59,17 @@ def unpack(archive: Path, name: str, scratch: Path) -> Path:
 
 
 def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]:
-    links, size = {}, 0
+    links = {}
+    size = 0
     for number, member in enumerate(members, 1):
-        _require_within_limits(name, size := size + member.size, number)
+        size += member.size
+        _require_within_limits(name, size, number)
         if leaves_its_folder(member.name):
             raise _escapes(name, member.name)
         path = tree.joinpath(*PureWindowsPath(member.name).parts)  # splits on both kinds of slash
         is_folder = member.content is None and member.link is None
-        (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
+        folder = path if is_folder else path.parent
+        folder.mkdir(parents=True, exist_ok=True)
         if member.link is not None:
             links[path] = member.link
         elif member.content is not None:

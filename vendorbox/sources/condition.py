@@ -36,8 +36,9 @@ def in_full(names: Sequence[str]) -> str:
     counts = dict.fromkeys(names, 1)  # of files, by the file or folder that stands for them
     for depth in range(max((name.count("/") for name in names), default=0), 0, -1):
         by_folder = defaultdict(list)
-        for name in (each for each in counts if each.count("/") >= depth):
-            by_folder["/".join(name.split("/")[:depth])].append(name)
+        for name in counts:
+            if name.count("/") >= depth:
+                by_folder["/".join(name.split("/")[:depth])].append(name)
         for folder, inside in by_folder.items():
             if len(inside) > _CROWD:
                 counts[folder] = sum(counts.pop(name) for name in inside)

@@ -13,7 +13,7 @@ import urllib.request
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime.edits import content_hash
@@ -100,7 +100,7 @@ def _fetch(url: str, part: Path, *, resume: bool) -> str:
             return content_hash(str(part))
         except (OSError, ValueError, http.client.HTTPException) as error:
             if part.stat().st_size <= held or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-                resumes = "; the next run goes on from where it broke" * bool(held)
+                resumes = "; the next run goes on from where it broke" if held else ""
                 raise VendorboxError(
                     f"could not download {without_credentials(url)}: {getattr(error, 'reason', error)}",
                     hint=f"check the address, the network and the free space{resumes}",
@@ -123,7 +123,8 @@ def _append(url: str, part: Path, held: int) -> None:
             return  # all of it is here already
         raise
     with response, part.open("ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
-        whole, reported = file.tell() + int(response.headers.get("Content-Length") or 0), time.monotonic()
+        whole = file.tell() + int(response.headers.get("Content-Length") or 0)
+        reported = time.monotonic()
         while chunk := response.read1(1 << 20):
             file.write(chunk)
             if time.monotonic() - reported > _PROGRESS_SECONDS:
@@ -138,13 +139,13 @@ def _login(url: str) -> str | None:
     wanted = urlsplit(url)
     indexes = " ".join(os.environ.get(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX"))
     for parts in map(urlsplit, [url, *indexes.split()]):
-        if parts.username and (parts.scheme, parts.hostname, parts.port) == (
-            wanted.scheme,
-            wanted.hostname,
-            wanted.port,
-        ):
+        if parts.username and _server(parts) == _server(wanted):
             return f"{unquote(parts.username)}:{unquote(parts.password or '')}"
     with suppress(OSError, netrc.NetrcParseError):
         if found := netrc.netrc(os.environ.get("NETRC")).hosts.get(wanted.hostname or ""):
             return f"{found[0]}:{found[2]}"
     return None
+
+
+def _server(url: SplitResult) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.hostname, url.port

@@ -11,7 +11,8 @@ from vendorbox.support.undo import Undo
 
 class UserFolder:
     def __init__(self, folder: Path, name: str) -> None:
-        self.folder, self._name = folder, name
+        self.folder = folder
+        self._name = name
 
     def condition(self, pin: Pin) -> Condition:
         return Condition(missing=not self.folder.is_dir())

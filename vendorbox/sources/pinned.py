@@ -64,7 +64,9 @@ def _rescue(project: Project, path: Path) -> None:
 
 def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
     wanted = {file.sha256 for file in files}
-    for folder in (each for each in project.state_entry(StateEntry.FILES).glob("*/") if each.name not in wanted):
+    for folder in project.state_entry(StateEntry.FILES).glob("*/"):
+        if folder.name in wanted:
+            continue
         for path in list(folder.iterdir()):
             if path.name == STAGED or _is_as_fetched(path):
                 path.unlink()
@@ -80,16 +82,17 @@ def kept_archive(project: Project, sha256: str) -> Path | None:
 
 def keep_archives(project: Project, lock: Lock) -> None:
     """`patch`, `update` and `bundle` need a box as it was released, and its address may be gone by then."""
-    folder, wanted = (
-        project.state_entry(StateEntry.SOURCES) / _ARCHIVES,
-        {pin.file.sha256 for pin in lock.boxes.values() if pin.file},
-    )
-    for sha256 in (each for each in wanted if not (folder / each).is_file()):
+    folder = project.state_entry(StateEntry.SOURCES) / _ARCHIVES
+    wanted = {pin.file.sha256 for pin in lock.boxes.values() if pin.file}
+    for sha256 in wanted:
+        if (folder / sha256).is_file():
+            continue
         from vendorbox.sources.download import cached
 
         if fetched := cached(sha256):
             folder.mkdir(parents=True, exist_ok=True)
             replace_with_copy(fetched, folder / sha256)
-    for path in (each for each in folder.glob("*") if each.name not in wanted):
-        path.unlink()
+    for path in folder.glob("*"):
+        if path.name not in wanted:
+            path.unlink()
     remove_if_empty(folder)

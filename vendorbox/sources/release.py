@@ -104,7 +104,8 @@ def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
 
 class UnpackedRelease:
     def __init__(self, folder: Path, root: Path) -> None:
-        self.folder, self._root = folder, root
+        self.folder = folder
+        self._root = root
         self._inventory = Path(edits.inventory_path(str(folder)))
 
     def condition(self, pin: Pin) -> Condition:

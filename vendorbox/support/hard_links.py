@@ -22,8 +22,9 @@ def copy_packages(folder: Path, copy: Path) -> None:
 def unshare(folder: Path) -> None:
     """uv links all that it installs to its cache, through which an edit would reach every other environment."""
     for parent, _, names in os.walk(folder):
-        for file in (os.path.join(parent, name) for name in names if name != STAGED):
-            if _is_shared(file) and not _is_large_binary(file):
+        for name in names:
+            file = os.path.join(parent, name)
+            if name != STAGED and _is_shared(file) and not _is_large_binary(file):
                 replace_with_copy(file, file)
 
 

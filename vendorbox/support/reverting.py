@@ -66,7 +66,9 @@ def _lines_without(before: bytes, after: bytes, edited: bytes) -> bytes:
         place.update((start + offset, now + offset) for offset in range(count))
     restored: dict[int, list[bytes]] = defaultdict(list)
     changes = SequenceMatcher(None, before.splitlines(), written, autojunk=False).get_opcodes()
-    for _, old_start, old_end, start, end in (each for each in changes if each[0] != "equal"):
+    for kind, old_start, old_end, start, end in changes:
+        if kind == "equal":
+            continue
         for number in range(start, end):
             if number in place:
                 lines[place[number]] = b""

@@ -25,8 +25,9 @@ def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Modul
     for each in extensions:
         if not each.is_built_at_import:
             declared.setdefault(each.place.rpartition(":")[0], []).append(each.name)
-    for path in (each for each, text in texts.items() if each.endswith("setup.py") and "cythonize(" in text):
-        declared.setdefault(path, [None])
+    for path, text in texts.items():
+        if path.endswith("setup.py") and "cythonize(" in text:
+            declared.setdefault(path, [None])
     builds = SuggestedBuilds([], [])
     chosen: list[str] = []
     for script in sorted(declared, key=lambda path: path.count("/")):
@@ -58,6 +59,8 @@ def _covers(outer: str, text: str, inner: str, names: Sequence[str | None]) -> b
 
 
 def _arguments(text: str) -> Iterator[str]:
-    for flag in dict.fromkeys(re.findall(_ASKS_FOR_EXTENSIONS, text) if "argv" in text else ()):
+    if "argv" not in text:
+        return
+    for flag in dict.fromkeys(re.findall(_ASKS_FOR_EXTENSIONS, text)):
         if not re.search("no|without|disable|skip|only|deprecated", flag):
             yield flag

@@ -21,7 +21,9 @@ class DeclaredExtension(NamedTuple):
 
 
 def find_extensions(repo: RepoFiles, modules: Sequence[Module]) -> list[DeclaredExtension]:
-    return [each for module in modules if repo.native for each in _extensions_in(module, repo)]
+    if not repo.native:
+        return []
+    return [each for module in modules for each in _extensions_in(module, repo)]
 
 
 def _extensions_in(module: Module, repo: RepoFiles) -> Iterator[DeclaredExtension]:

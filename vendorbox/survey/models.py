@@ -9,11 +9,19 @@ from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.survey.modules import Module
 
 _MODELS_LISTED = 20
+_MINOR = re.compile(r"Loss|Entropy|(Block|Layer|Norm\w*|Head|Attention|Conv\w*|Bottleneck)$|:_|(loss|layer|util)[^:]*:")
 
 
 class FoundModel(NamedTuple):
     model: str  # as a check names it
     arguments: tuple[str, ...]  # those that its constructor must be given
+
+
+class _Candidate(NamedTuple):
+    rank: tuple[bool, bool, bool, int]  # the lowest is the likeliest main model
+    module: Module
+    module_name: str
+    name: str
 
 
 def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[FoundModel]:
@@ -24,29 +32,17 @@ def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[FoundMo
         known |= more
     holders = [module for module in modules if any(known.intersection(each.bases) for each in module.classes)]
     mentions = Counter(name for module in holders for name in known & module.source.words)
-    ranked: list[tuple[object, int, Module, str | None, str]] = []
+    candidates = []
     for module in holders:
-        name = _module_name(module.path, roots)
-        if name:
-            for each in module.classes:
-                if known.intersection(each.bases):
-                    is_part = mentions[each.name] > 1 or module.source.code.count(f"{each.name}(") > 1
-                    looks_minor = re.search(
-                        r"Loss|Entropy|(Block|Layer|Norm\w*|Head|Attention|Conv\w*|Bottleneck)$|:_|(loss|layer|util)[^:]*:",
-                        f"{module.path}:{each.name}",
-                    )
-                    ranked.append(
-                        (
-                            (module.is_script, bool(looks_minor), is_part, module.path.count("/")),
-                            len(ranked),
-                            module,
-                            name,
-                            each.name,
-                        )
-                    )
-    return [
-        FoundModel(f"{name}:{cls}", _required(module, cls)) for *_, module, name, cls in sorted(ranked)[:_MODELS_LISTED]
-    ]
+        module_name = _module_name(module.path, roots)
+        for each in module.classes:
+            if module_name and known.intersection(each.bases):
+                is_part = mentions[each.name] > 1 or module.source.code.count(f"{each.name}(") > 1
+                looks_minor = _MINOR.search(f"{module.path}:{each.name}") is not None
+                rank = (module.is_script, looks_minor, is_part, module.path.count("/"))
+                candidates.append(_Candidate(rank, module, module_name, each.name))
+    best = sorted(candidates, key=lambda each: each.rank)[:_MODELS_LISTED]
+    return [FoundModel(f"{each.module_name}:{each.name}", _required(each.module, each.name)) for each in best]
 
 
 def _module_name(path: str, roots: Sequence[str]) -> str | None:

@@ -65,7 +65,12 @@ def find_dependencies(
         is_script = module.is_script and stem not in always
         is_optional = stem in sometimes and stem not in always and folder_of(module.path) in layout.packages
         for use in module.uses:
-            need = Need.SCRIPTS if is_script else Need.OPTIONAL if use.is_optional or is_optional else Need.REQUIRED
+            if is_script:
+                need = Need.SCRIPTS
+            elif use.is_optional or is_optional:
+                need = Need.OPTIONAL
+            else:
+                need = Need.REQUIRED
             top = use.module.partition(".")[0]
             if top in own or strongest.get(use.module, -1) >= need or names.is_standard(top):
                 continue

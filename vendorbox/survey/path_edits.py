@@ -105,7 +105,9 @@ class HandWiring:
                 if places:
                     root = "/".join(parts[places[0] + 1 :]) or "."
                     is_root = ".." not in parts[places[0] :] and (self._boxes[name] / root).is_dir()
-                    self.roots[name] += [root] * (is_root and root not in self.roots[name])
+                    roots = self.roots[name]
+                    if is_root and root not in roots:
+                        roots.append(root)
                 if places or [part for part in parts if part != _UNKNOWN][-1:] == [folder.parent.name]:
                     found.append(name)
         return tuple(dict.fromkeys(found))

@@ -63,7 +63,8 @@ def _walk(repo: RepoFiles, folder: str, depth: int) -> int:
             for entry in entries:
                 code_so_far = len(repo.python) + len(repo.native)
                 barren += 1 + _visit(repo, entry, folder + entry.name, depth)
-                barren *= code_so_far == len(repo.python) + len(repo.native)
+                if len(repo.python) + len(repo.native) > code_so_far:
+                    barren = 0
                 if barren > _MOST_BARREN_ENTRIES and depth and not os.path.exists(repo.top / folder / "__init__.py"):
                     repo.note(folder, "the rest is skipped, since it looks like data")
                     return 0

@@ -22,7 +22,8 @@ class ImportLayout:
                 self.names_in[folder].add(name)
                 self.holders[name].add(folder)
                 if folder != ".":
-                    folder, name = folder_of(folder), folder.rpartition("/")[2]
+                    name = folder.rpartition("/")[2]
+                    folder = folder_of(folder)
 
     def top_level(self, roots: Sequence[str]) -> list[str]:
         found = {name for root in roots for name in self.names_in.get(root, ()) if name.isidentifier()}
@@ -60,7 +61,12 @@ def _on_search_path(layout: ImportLayout, modules: Sequence[Module]) -> Iterator
     for module in modules:
         for strings, ups in module.search_paths():
             relative = "/".join([*[".."] * (ups or 0), *(each.strip("/") for each in strings)])
-            starts = [folder_of(module.path)] if ups is not None else [".", folder_of(module.path)] if strings else []
+            if ups is not None:
+                starts = [folder_of(module.path)]
+            elif strings:
+                starts = [".", folder_of(module.path)]
+            else:
+                continue
             folder = next(
                 (each for start in starts if (each := join_within_repo(start, relative)) in layout.names_in), None
             )

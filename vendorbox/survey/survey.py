@@ -64,7 +64,8 @@ class Survey:
         found = {}
         for name in self.top_level:
             others = [who for who, their_names in neighbours.items() if name in their_names]
-            others += ["the standard library"] * (names.is_standard(name) and name != "test")
+            if names.is_standard(name) and name != "test":
+                others.append("the standard library")
             others += [f"the package {each}" for each in names.providers_of(name)[:1]]
             if others or name in GENERIC_NAMES:
                 found[name] = others or ["many other repos"]

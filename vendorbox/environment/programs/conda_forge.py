@@ -20,7 +20,9 @@ def create(prefix: Path, packages: Sequence[str], *, doing: str, offline: bool) 
     if program is None:
         raise VendorboxError("there is no micromamba, mamba or conda on PATH")
     shutil.rmtree(prefix, ignore_errors=True)
-    options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge", *["--offline"] * offline]
+    options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
+    if offline:
+        options.append("--offline")
     finished = process.run([program, "create", *options, f"--prefix={prefix}", *packages], activity=doing)
     if not finished.ok:
         shutil.rmtree(prefix, ignore_errors=True)

@@ -39,7 +39,8 @@ class IsolatedRequest:
         assert isolation is not None
         alone = manifest.alone(box, isolation)
         target = replace(target, python=isolation.python or _python_for(isolation, python), torch=None)
-        target = replace(target, gpus=(), driver=None) if isolation.device == "cpu" else target
+        if isolation.device == "cpu":
+            target = replace(target, gpus=(), driver=None)
         return cls(box.name, alone, request_for(alone, target, None))
 
     def resolve(self, before: PackageSet | None, freed: Collection[str], root: Path, *, offline: bool) -> PackageSet:

@@ -69,7 +69,7 @@ def compile_requirements(
         resolved = {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries}
     if source:
         for name in source.packages:
-            if source and name in resolved:
+            if name in resolved:
                 resolved[name] = replace(resolved[name], package=replace(resolved[name].package, index=source.role))
     return resolved
 

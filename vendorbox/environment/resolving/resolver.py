@@ -101,8 +101,10 @@ class Resolver:
         exempt = {*TORCHS_OWN, *(each.package for each in requirements if each.is_pin)}
         dated = self.as_of is not None
         while True:
-            options = [f"--exclude-newer={self.as_of}T00:00:00Z"] if dated else []
-            options += [f"--exclude-newer-package={name}=false" for name in sorted(exempt) if dated]
+            options = []
+            if dated:
+                options.append(f"--exclude-newer={self.as_of}T00:00:00Z")
+                options += [f"--exclude-newer-package={name}=false" for name in sorted(exempt)]
             try:
                 return self._compile_once(also, requirements, role, from_role, options)
             except Conflict as conflict:

@@ -46,7 +46,7 @@ class TorchSearch:
         self._current = locked if is_current else None
         if self._current:
             for candidate in self._candidates:
-                if self._current and self._is_kept(candidate):
+                if self._is_kept(candidate):
                     self._found[_version(candidate)] = self._current, None
 
     def roles(self) -> set[str]:

@@ -176,8 +176,10 @@ def _roots(table: Table) -> tuple[str, ...]:
 
 def _private(table: Table) -> tuple[Requirement, ...]:
     private = table.requirements("private")
-    for name in {canonicalize_name(requirement.name) for requirement in private}.intersection(ALWAYS_SHARED):
-        raise table.error("private", f"holds {name}, which a process can have only once", "bound it in `requires`")
+    for requirement in private:
+        name = canonicalize_name(requirement.name)
+        if name in ALWAYS_SHARED:
+            raise table.error("private", f"holds {name}, which a process can have only once", "bound it in `requires`")
     return private
 
 

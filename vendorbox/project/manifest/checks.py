@@ -111,9 +111,10 @@ def _kind_of(table: Table) -> str:
     kinds = [kind for kind in _KEYS_BY_KIND if kind in table]
     if len(kinds) != 1:
         raise table.error("", "must have exactly one of model, script, command and import", "write one check for each")
-    for key in table.values.keys() - {*_COMMON_KEYS, *kinds, *_KEYS_BY_KIND[kinds[0]]}:
-        others = " or ".join(f"`{kind}`" for kind, keys in _KEYS_BY_KIND.items() if key in keys)
-        raise table.error(key, f"applies only to a {others} check", f"remove {key}")
+    for key in table.values:
+        if key not in (*_COMMON_KEYS, *kinds, *_KEYS_BY_KIND[kinds[0]]):
+            others = " or ".join(f"`{kind}`" for kind, keys in _KEYS_BY_KIND.items() if key in keys)
+            raise table.error(key, f"applies only to a {others} check", f"remove {key}")
     return kinds[0]
 
 

@@ -35,11 +35,16 @@ class Checkout:
     """`known` are commits from earlier locks, which are upstream's even if no branch has them any more."""
 
     def __init__(self, folder: Path, repository: Repository | None, known: Collection[str] = ()) -> None:
-        self.folder, self._repository, self._known = folder, repository, known
+        self.folder = folder
+        self._repository = repository
+        self._known = known
         self._top = Worktree(folder)
 
     def condition(self, pin: Pin) -> Condition:
-        missing, moved, edits, at = False, False, list[str](), None
+        missing = False
+        moved = False
+        edits = list[str]()
+        at = None
         for part in _parts(pin):
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
@@ -58,8 +63,10 @@ class Checkout:
         return self._repository is not None and self._repository.is_registered(self.folder, url, top.commit)
 
     def unsaved_work(self, listing: NameFormatter = first_few) -> list[str]:
-        found, seen = [], set()
-        for tree in [self._top, *self._top.submodule_trees()] if self._top.exists() else []:
+        found = []
+        seen = set()
+        trees = [self._top, *self._top.submodule_trees()] if self._top.exists() else []
+        for tree in trees:
             where = "" if tree is self._top else f"in {tree.folder.relative_to(self.folder).as_posix()}, "
             found += [where + work for work in tree.unsaved_work(self._known, listing)]
             seen.add(tree.git.git_path(".").resolve())
@@ -67,7 +74,9 @@ class Checkout:
             names = sorted(files_in(str(self.folder)))
             found.append(f"files in a folder that is not a git checkout: {listing(names)}")
         # A submodule that is not checked out still has its history.
-        for store in _stores_from(top) if (top := self._own_store()) else []:
+        own_store = self._own_store()
+        stores = _stores_from(own_store) if own_store else []
+        for store in stores:
             if store.resolve() not in seen:
                 held = unsaved_history(Git(store.parent, store=store), self._known, listing)
                 found += [f"in {store}, {work}" for work in held]
@@ -98,7 +107,8 @@ class Checkout:
         for part in parts:
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
-                store, is_known = self._store(part, parts, undo), self._repository.knows(self.folder)
+                store = self._store(part, parts, undo)
+                is_known = self._repository.knows(self.folder)
                 placing.create(tree, store, _mirror(part, offline=True), part.commit, undo, is_known=is_known)
             elif discards or tree.git.commit_of("HEAD") != part.commit:
                 placing.move(tree, _mirror(part, offline=True), part.commit, undo, discards)
@@ -117,11 +127,14 @@ class Checkout:
     def remove(self, undo: Undo, discards: Discards | None) -> None:
         """By renaming, so that a kill never leaves half a box, which would look like the user's edits."""
         held = self.unsaved_work(in_full) if discards else []
-        folders, parking = [self.folder], self.folder.with_name(".discarded")
+        folders = [self.folder]
+        parking = self.folder.with_name(".discarded")
         if self._repository:
-            store, parking = self._own_store(), self._repository.git.git_path(PARKING)
+            store = self._own_store()
+            parking = self._repository.git.git_path(PARKING)
             if store and store.resolve().is_relative_to(self._repository.git.git_path("modules").resolve()):
-                folders += [store] if held or self._is_only_upstreams(store) else []
+                if held or self._is_only_upstreams(store):
+                    folders.append(store)
             elif store and store.is_relative_to(self.folder.resolve()) and not (held or self._is_only_upstreams(store)):
                 folders = []  # a clone that was adopted holds its history itself
             self._repository.unregister(self.folder, undo)

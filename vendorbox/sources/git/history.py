@@ -73,7 +73,8 @@ class History:
 
     def has_copy_of(self, commit: str, path: str) -> bool:
         """Whether a change to the path on this branch has that commit's date, author and message, or names it."""
-        here, signature = self._log(*_only(path), format=_SIGNATURE), self._log(commit, max_count=1, format=_SIGNATURE)
+        here = self._log(*_only(path), format=_SIGNATURE)
+        signature = self._log(commit, max_count=1, format=_SIGNATURE)
         return commit in here or (bool(signature) and signature in here)
 
     def moves_of(self, submodule: str, starts: Iterable[str]) -> Iterator[tuple[str, str]]:

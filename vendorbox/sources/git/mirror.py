@@ -41,7 +41,9 @@ class Mirror:
     """A URL is `trusted` if the user gave it. One from a box's .gitmodules may not name local files."""
 
     def __init__(self, url: str, *, trusted: bool, offline: bool) -> None:
-        self._url, self._trusted, self._offline = fetchable(url), trusted, offline
+        self._url = fetchable(url)
+        self._trusted = trusted
+        self._offline = offline
         self.url = without_credentials(self._url)
         if not is_safe_git_url(self._url):
             raise VendorboxError(f"{self.url!r} is not a git URL", hint="correct it in that repo's .gitmodules")

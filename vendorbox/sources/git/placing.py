@@ -17,6 +17,7 @@ from vendorbox.sources.git.steps import ConfigFile, ResetIndex, has_staged
 from vendorbox.sources.git.submodules import GITLINK
 from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, unsaved_history
 from vendorbox.support.file_steps import MadeOwnFolder
+from vendorbox.support.files import bytes_of
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import clear_transit, delete_whole, is_file_or_link, move_whole
 from vendorbox.support.undo import Undo
@@ -210,7 +211,8 @@ def take_back_broken_move(tree: Worktree) -> None:
             for commit, side in zip(commits, sides, strict=True):
                 tree.export(commit, side)
             for name in tree.status().edits:
-                found, versions = _content(tree.folder / name), [_content(side / name) for side in sides]
+                found = _content(tree.folder / name)
+                versions = [_content(side / name) for side in sides]
                 if any(each is not None and each.startswith(found or b"") for each in versions):
                     (tree.folder / name).unlink(missing_ok=True)
         _refill(tree)
@@ -218,9 +220,9 @@ def take_back_broken_move(tree: Worktree) -> None:
 
 
 def _refuse_to_overwrite(tree: Worktree, commit: str) -> None:
-    for name in _ignored_in_the_way(tree, commit):
+    if in_the_way := _ignored_in_the_way(tree, commit):
         raise VendorboxError(
-            f"{tree.folder / name} is yours, and the new commit has a file in its place",
+            f"{tree.folder / in_the_way[0]} is yours, and the new commit has a file in its place",
             hint="move it out of the box first",
         )
 
@@ -243,7 +245,7 @@ def _overwritten(tree: Worktree, commit: str, names: list[str]) -> list[str]:
 
 
 def _content(path: Path) -> bytes | None:
-    return os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+    return os.fsencode(path.readlink()) if path.is_symlink() else bytes_of(path)
 
 
 def _check_out(git: Git, *what: str) -> None:

@@ -27,7 +27,8 @@ class RecordedPins:
 
     def outranks_lock(self, name: str, folder: Path, locked: str) -> bool:
         """Whether a merge has brought the submodule's commit. If not, it was staged by accident or by hand."""
-        recorded, path = self._repository.commit_of(folder), self._repository.path_of(folder)
+        recorded = self._repository.commit_of(folder)
+        path = self._repository.path_of(folder)
         if recorded in (None, locked):
             return False
         if not self._is_merging:
@@ -53,7 +54,8 @@ class RecordedPins:
 
     def pins_of(self, name: str, folder: Path) -> list[Pin]:
         """The entries that committed locks have for the submodule's commit."""
-        recorded, path = self._repository.commit_of(folder), self._repository.path_of(folder)
+        recorded = self._repository.commit_of(folder)
+        path = self._repository.path_of(folder)
         pins = [*self.pins_of_both_sides(name), self._pin_at("HEAD", name)]
         if decision := next(self._decisions(name, path, recorded), None):
             pins.append(self._pin_at(decision, name))

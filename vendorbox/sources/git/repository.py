@@ -91,7 +91,9 @@ class Repository:
 
     def register(self, folder: Path, url: str, commit: str, undo: Undo) -> None:
         """Leaves what `git submodule add` would: the section and the link staged, and the submodule active."""
-        path, section, old_url = self.path_of(folder), f"submodule.{self._name(folder)}", self.url_of(folder)
+        path = self.path_of(folder)
+        section = f"submodule.{self._name(folder)}"
+        old_url = self.url_of(folder)
         self._require_no_conflict(folder, commit)
         if old_url != url:
             self._declared.keep_layout(undo)
@@ -107,10 +109,11 @@ class Repository:
     def record(self, folder: Path, commit: str, undo: Undo) -> None:
         """Stages a submodule's commit."""
         stage(self.git, self.path_of(folder), f"{GITLINK} {commit}", undo)
-        self._forget()
+        self._forget_cached()
 
     def unregister(self, folder: Path, undo: Undo) -> None:
-        path, section = self.path_of(folder), f"submodule.{self._name(folder)}"
+        path = self.path_of(folder)
+        section = f"submodule.{self._name(folder)}"
         staged_entry(self.git, ".gitmodules")  # which refuses a conflict
         if path in self._links:
             stage(self.git, path, None, undo)
@@ -125,11 +128,12 @@ class Repository:
         if not any(self.git.git_path("worktrees").glob("*")):  # they share the settings, and may have the submodule
             for key in reversed(self._config.keys_in(section)):
                 self._config.change(key, None, undo)
-        self._forget()
+        self._forget_cached()
 
     def rename(self, folder: Path, to: Path, undo: Undo) -> None:
         """What `git mv` records of a submodule, in steps that can be taken back."""
-        path, new_path = self.path_of(folder), self.path_of(to)
+        path = self.path_of(folder)
+        new_path = self.path_of(to)
         if path in self._sections:
             self._declared.keep_layout(undo)
             self._declared.change(f"submodule.{self._sections[path].name}.path", new_path, undo)
@@ -137,7 +141,7 @@ class Repository:
         link = staged_entry(self.git, path)
         stage(self.git, path, None, undo)
         stage(self.git, new_path, link, undo)
-        self._forget()
+        self._forget_cached()
 
     def ignores(self, path: Path) -> bool:
         return self.git.ask("check-ignore", "--quiet", "--", self.path_of(path)) is not None
@@ -159,8 +163,10 @@ class Repository:
             )
 
     def _stage_declarations(self, undo: Undo) -> None:
-        blob = self.git("hash-object", "-w", "--", ".gitmodules") if self._declared.file.exists() else None
-        stage(self.git, ".gitmodules", blob and f"100644 {blob}", undo)
+        entry = None
+        if self._declared.file.exists():
+            entry = "100644 " + self.git("hash-object", "-w", "--", ".gitmodules")
+        stage(self.git, ".gitmodules", entry, undo)
 
     def _staged_sections(self) -> dict[str, Declaration]:
         return declarations(self.git, staged=True)
@@ -188,7 +194,7 @@ class Repository:
     def _links(self) -> dict[str, dict[str, str]]:
         return staged_links(self.git, ":(glob)**/external/*")
 
-    def _forget(self) -> None:
+    def _forget_cached(self) -> None:
         vars(self).pop("_sections", None)
         vars(self).pop("_links", None)
 

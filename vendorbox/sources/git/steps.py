@@ -34,7 +34,8 @@ class ConfigFile:
 
     def change(self, key: str, value: str | None, undo: Undo) -> None:
         """None takes the key out."""
-        before, after = self.values(key), [] if value is None else [value]
+        before = self.values(key)
+        after = [] if value is None else [value]
         if before != after:
             undo.record(ChangedSetting(self.file, key, before, after))
             self.put(key, after)

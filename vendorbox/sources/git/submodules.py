@@ -79,7 +79,8 @@ def absolute_url(parent: str, url: str) -> str:
     """A submodule's URL in full, by git's rule for one that is relative to its parent's."""
     if not url.startswith(("./", "../")):
         return url
-    base, separator = parent.rstrip("/"), "/"
+    base = parent.rstrip("/")
+    separator = "/"
     while url.startswith(("./", "../")):
         step, _, url = url.partition("/")
         if step == "..":

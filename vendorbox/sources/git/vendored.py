@@ -38,13 +38,16 @@ class VendoredRepos:
     """What a project has borrowed."""
 
     def __init__(self, root: Path, repository: Repository) -> None:
-        self._root, self._repository = root, repository
+        self._root = root
+        self._repository = repository
         self._links = {repository.top / path: commit for path, commit in linked_commits(repository.git).items()}
 
     def folders(self) -> list[Path]:
         """Every submodule, and whatever lies in external/."""
         found = {folder for folder in self._links if folder.is_relative_to(self._root)}
-        for folder in (each for each in self._root.glob("external/[!._]*") if each.is_dir()):
+        for folder in self._root.glob("external/[!._]*"):
+            if not folder.is_dir():
+                continue
             inner = [each for each in found if folder in each.parents]
             clones = [each.parent for each in folder.glob("*/.git")]
             is_only_a_group = (inner or clones) and not (_head(folder) or any(folder.glob("*.py")))
@@ -54,7 +57,8 @@ class VendoredRepos:
     def look_at(self, folder: Path) -> VendoredRepo:
         if folder.resolve() != folder or not folder.is_relative_to(self._root):
             return VendoredRepo(folder)  # git has no submodule behind a link
-        head, recorded = _head(folder), self._links.get(folder)
+        head = _head(folder)
+        recorded = self._links.get(folder)
         if head is None and (recorded is None or VendoredRepo(folder).is_present):
             return VendoredRepo(folder)
         if recorded is None and self._repository.git("--literal-pathspecs", "ls-files", "--", folder):

@@ -34,7 +34,8 @@ class WorktreeStatus:
 
 class Worktree:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.git = folder, Git(folder)
+        self.folder = folder
+        self.git = Git(folder)
 
     def exists(self) -> bool:
         return (self.folder / ".git").exists()
@@ -49,14 +50,20 @@ class Worktree:
         except GitError as error:
             error.hint = "if its git folder is gone, as in a copied tree, move the box away and run `vendorbox sync`"
             raise
-        head, edits, ignored = "", list[str](), list[str]()
+        head = ""
+        edits = list[str]()
+        ignored = list[str]()
         for entry in entries:
             if entry.startswith("# branch.oid "):
                 head = entry.split()[2]
             elif not entry.startswith("#"):
                 *facts, path = entry.split(" ", {"1": 8, "u": 10}.get(entry[0], 1))
-                if not is_bytecode(path) and not self._is_as_committed(facts, path):
-                    (ignored if entry[0] == "!" else edits).append(path)
+                if is_bytecode(path) or self._is_as_committed(facts, path):
+                    continue
+                if entry[0] == "!":
+                    ignored.append(path)
+                else:
+                    edits.append(path)
         return WorktreeStatus(head, tuple(edits), tuple(ignored))
 
     def _is_as_committed(self, facts: list[str], path: str) -> bool:

@@ -72,7 +72,8 @@ def read_arguments(arguments: str, found: Declarations, include: Include, *, is_
         elif option in _TAKES_A_VALUE:
             found.state_cuda_tag(value if has_value else next(words, ""))
         elif not re.match(r"[-./~$<{\[]|[\w.-]+/|.*\.(txt|ya?ml)$", word) or "::" in word:
-            (read_conda_line if is_conda else read_pip_line)(word, found)
+            read_line = read_conda_line if is_conda else read_pip_line
+            read_line(word, found)
 
 
 def _words(arguments: str) -> Iterator[str]:
@@ -113,7 +114,10 @@ def read_readme(text: str, found: Declarations, include: Include) -> None:
         ("cuda", "cuda"),
     ):
         if said := re.search(rf"(?i)(?<![\w/-]){name}{_VERSION}", text):
-            read_pip_line(f"{subject} {'>=' * bool(said[2])}{said[1].lstrip('>=') if said[2] else said[1]}", found)
+            version, or_later = said.groups()
+            if or_later:
+                version = ">=" + version.lstrip(">=")
+            read_pip_line(f"{subject} {version}", found)
     for item in re.findall(
         rf"(?m)^\s*[-*+]\s+[`\[]?({NAME})[`\]]?(?:\(\S*://\S*\))?([\s(]*[<>=~]*\s*v?\d[\d.+]*)?\)?\s*$", text
     ):

@@ -27,15 +27,9 @@ def read_setup_py(text: str, found: Declarations, lists: ListReader) -> None:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         found.note("it does not parse, so only a plain `install_requires` list is read")
         listed = re.search(r"install_requires\s*=\s*\[([^\]]*)", text)
-        lists.read_requirements(
-            "\n".join(
-                re.findall(
-                    r"""(?m)^[^#\n]*?['"]([^'"\n]+)['"]""", listed[1].replace("',", "',\n").replace('",', '",\n')
-                )
-            )
-            if listed
-            else ""
-        )
+        if listed:
+            one_a_line = listed[1].replace("',", "',\n").replace('",', '",\n')
+            lists.read_requirements("\n".join(re.findall(r"""(?m)^[^#\n]*?['"]([^'"\n]+)['"]""", one_a_line)))
 
 
 def _read_or_include(line: str, found: Declarations, lists: ListReader) -> None:

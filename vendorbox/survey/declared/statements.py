@@ -29,9 +29,8 @@ class Declarations:
 
     repo: RepoFiles
     packages: dict[str, DeclaredPackage] = field(default_factory=dict)
-    versions: dict[str, StatedVersion] = field(
-        default_factory=dict
-    )  # python, cuda, and specifiers for torch's own packages
+    # Of python and cuda, and specifiers for torch's own packages.
+    versions: dict[str, StatedVersion] = field(default_factory=dict)
     file: str = ""
     is_optional: bool = False
 
@@ -62,9 +61,8 @@ class Declarations:
 
     def _state_torchs(self, name: str, written: Requirement) -> None:
         clauses = [re.sub(r"\+.*", "", str(each)).replace("===", "==") for each in written.specifier]
-        clauses = [
-            each for each in clauses if loose_specifier(each) and re.match(r"\W+\d", each)
-        ]  # `===` allows any text
+        # `===` allows any text.
+        clauses = [each for each in clauses if loose_specifier(each) and re.match(r"\W+\d", each)]
         if clauses and not self.is_optional:
             self.versions.setdefault(name, StatedVersion(",".join(sorted(clauses, reverse=True)), self.file))
         if name == "torchaudio":
