@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 from posixpath import dirname
 
-from packaging.utils import canonicalize_name
-
 _OWNER = r"(?P<owner>[\w.]+)"
 _NAME = r"(?P<name>\w+)"
 NO_MODULE = (r"No module named '?(?P<name>\w(?:[\w.]*\w)?)",)
@@ -149,6 +147,8 @@ def needs_wheel(missing: MissingName) -> bool:
 
 
 def _normalised(distribution: str) -> str:
+    from packaging.utils import canonicalize_name  # slow to load, and few logs need it
+
     return canonicalize_name(distribution).strip("-")  # a log may have a full stop after the name
 
 

@@ -11,19 +11,19 @@ _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 def wheel_for(package: Package, request: Request) -> File | None:
-    """The best of its locked wheels. Without one it must be built."""
-    order = tags_of(request)
-    ranked = [(rank, file.name, file) for file in package.files if (rank := rank_of(file.name, order)) is not None]
-    return min(ranked)[2] if ranked else None
+    """The best of a package's locked wheels for a target. Without one the package must be built."""
+    wheels = sorted((file for file in package.files if file.name.endswith(".whl")), key=lambda file: file.name)
+    best_first = tags.create_compatible_tags_selector(_tags_of(request))
+    return next(best_first((file, parse_wheel_filename(file.name)[3]) for file in wheels), None)
 
 
-def rank_of(file_name: str, order: list[tags.Tag]) -> int | None:
-    offered = parse_wheel_filename(file_name)[3] if file_name.endswith(".whl") else ()
-    return next((rank for rank, tag in enumerate(order) if tag in offered), None)
+def can_install(file_name: str, request: Request) -> bool:
+    """Whether a file is a wheel that the target can install."""
+    return file_name.endswith(".whl") and not parse_wheel_filename(file_name)[3].isdisjoint(_tags_of(request))
 
 
-def tags_of(request: Request) -> list[tags.Tag]:
-    """Those of the target, whatever this machine is."""
+def _tags_of(request: Request) -> list[tags.Tag]:
+    """The tags that a target accepts, the best first, whatever this machine is."""
     python = version_numbers(request.python)[:2]
     interpreter = f"cp3{python[1]}"
     abi = f"{interpreter}m" if python < (3, 8) else interpreter

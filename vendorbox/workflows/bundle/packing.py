@@ -212,7 +212,7 @@ class _Packing:
         ]
         uv.run(arguments, cwd=root, doing=f"building {wheel.package.name}", offline=offline)
         (built,) = out.glob("*.whl")
-        if wheel_tags.rank_of(built.name, wheel_tags.tags_of(request)) is None:
+        if not wheel_tags.can_install(built.name, request):
             message = f"{wheel.package.name} has no wheel, and what this machine builds does not run on the target"
             raise VendorboxError(message, hint=f"make the bundle on a {request.target.platform} machine")
         return built
