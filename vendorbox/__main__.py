@@ -1,3 +1,5 @@
+"""Runs the command line, for `python -m vendorbox`."""
+
 from vendorbox.cli import main
 
 main()

@@ -28,6 +28,8 @@ _environment_lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Finished:
+    """How a child ended, and what it printed."""
+
     status: int
     stdout: str
     stderr: str
@@ -144,12 +146,13 @@ def _start(
 
 
 def end_all() -> None:
-    """For Ctrl-C, which reaches neither other threads nor children in a group of their own."""
+    """Ends every child that `run` has started. Ctrl-C reaches neither other threads nor a child's own group."""
     for child in list(_running):
         _end(child, own_group=False)
 
 
 def _wait(child: "subprocess.Popen[str]", timeout: float | None, activity: str | None) -> bool:
+    """Waits for a child, and reports on a slow one. False if the time ran out."""
     # Popen.wait(timeout) polls, which adds milliseconds to every short command.
     waiter = threading.Thread(target=child.wait, daemon=True)
     waiter.start()
@@ -166,6 +169,7 @@ def _wait(child: "subprocess.Popen[str]", timeout: float | None, activity: str |
 
 
 def _end(child: "subprocess.Popen[str]", own_group: bool) -> None:
+    """Stops a child that is still running, with its descendants."""
     if child.returncode is None:
         import psutil
 
@@ -185,6 +189,8 @@ def _end(child: "subprocess.Popen[str]", own_group: bool) -> None:
 
 
 class _Reader(threading.Thread):
+    """Collects one of a child's outputs in a thread, so that a full pipe never blocks the child."""
+
     def __init__(self, stream: IO[str] | None, on_line: Callable[[str], None] | None) -> None:
         super().__init__(daemon=True)
         assert stream is not None

@@ -19,6 +19,8 @@ from vendorbox.hardware.solver import solve
 
 
 class Problem(NamedTuple):
+    """One fault that `doctor` reports, with its fix."""
+
     cause: str
     message: str
     hint: str
@@ -26,6 +28,8 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class ExaminedEnvironment:
+    """An environment on a machine, and the commands that would mend it."""
+
     machine: Machine
     python: Path
     python_version: str
@@ -34,11 +38,13 @@ class ExaminedEnvironment:
 
     @cached_property
     def builds(self) -> dict[str, InstalledBuild]:
+        """The installed builds of torch and its companions, by name."""
         found = (read_build(self.installed, name, self.machine.platform) for name in ("torch", *facts.COMPANIONS))
         return {build.name: build for build in found if build}
 
     @property
     def question(self) -> Question:
+        """What to ask the solver about this machine and environment."""
         machine = self.machine
         companions = {name: SpecifierSet() for name in facts.COMPANIONS if name in self.builds}
         return Question(
@@ -51,6 +57,7 @@ class ExaminedEnvironment:
         )
 
     def to_install(self, *arguments: str) -> str:
+        """The hint for installing something here. `arguments` are pip's."""
         if self.is_managed:
             return (
                 "run `vendorbox sync`, or `vendorbox add --package NAME` for a package that you installed by hand; "
@@ -59,7 +66,7 @@ class ExaminedEnvironment:
         return f"run `{shlex.join([str(self.python), '-m', 'pip', 'install', *arguments])}`"
 
     def to_get_the_right_torch(self) -> str:
-        """The release that is there, if it has a build that fits."""
+        """The hint for getting a torch that fits: of the installed release, if that has such a build."""
         if self.is_managed:
             return "describe this machine with `vendorbox target add NAME`, and run `vendorbox sync`"
         torch = self.builds.get("torch")
@@ -73,7 +80,10 @@ class ExaminedEnvironment:
         return self.to_replace([f"torch=={release.version}", *paired], best.build)
 
     def to_replace(self, lines: list[str], build: facts.TorchBuild | None) -> str:
-        """pip takes another build of the same version for the same package, unless it is forced."""
+        """The hint for replacing packages with those of a build.
+
+        pip takes another build of the same version for the same package, unless it is forced.
+        """
         options = [] if lines[0].startswith("torch==") else ["--no-deps"]
         if build and not is_on_pypi(build, self.machine.platform):
             options.append(f"--index-url={indexes.address_of(indexes.role_of(build.variant))}")

@@ -25,11 +25,14 @@ for index in range(torch.cuda.device_count()):
 
 
 class KernelRun(NamedTuple):
+    """What came of running a small kernel on the GPUs."""
+
     devices: list[str]  # those that gave the right result
     problem: Problem | None
 
 
 def run_kernel(examined: ExaminedEnvironment) -> KernelRun:
+    """Multiplies two matrices on each visible GPU, in a child with a time limit."""
     log.info("Running a kernel on the GPU")
     finished = process.run(
         [examined.python, "-B", "-c", _SCRIPT],

@@ -16,6 +16,7 @@ _OTHER_CHECKS = ("driver", "python", "companion")
 
 
 def torch_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
+    """Finds a torch that is missing, or that does not suit this machine's cards, driver or glibc."""
     torch = examined.builds.get("torch")
     machine = examined.machine
     if torch is None:
@@ -52,12 +53,13 @@ def _has_driver(cards: Iterable[facts.Card], version: str) -> bool:
 
 
 def would_hang(examined: ExaminedEnvironment) -> bool:
-    """The driver would take minutes to compile torch's kernels for the card."""
+    """Whether the driver would take minutes to compile torch's kernels for the card."""
     build = known_build(examined.builds["torch"])
     return build is not None and any(each.id == "ptx-jit" for each in judge(build, examined.question).warnings)
 
 
 def companion_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
+    """Finds a torchvision or a torchaudio that was built for another torch."""
     torch = examined.builds.get("torch")
     for name in facts.COMPANIONS:
         if torch and name in examined.builds and (reason := _mismatch(examined, torch, examined.builds[name])):
@@ -88,6 +90,7 @@ def _mismatch(examined: ExaminedEnvironment, torch: InstalledBuild, companion: I
 
 
 def numpy_problems(examined: ExaminedEnvironment) -> Iterator[Problem]:
+    """Finds NumPy 2 beside a torch that was built for NumPy 1."""
     torch = examined.builds.get("torch")
     numpy = examined.installed.versions.get("numpy")
     release = facts.release_of(torch.version) if torch else None

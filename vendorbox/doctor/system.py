@@ -13,6 +13,7 @@ _ENOUGH_SHARED_MEMORY = 512 * 2**20
 
 
 def driver_problems(driver: Driver) -> Iterator[Problem]:
+    """Finds an NVIDIA driver that is there and does not answer."""
     if driver.mismatch:
         message = "NVIDIA's library and its kernel module are of different versions, so no program can use a GPU"
         yield Problem("driver-library-mismatch", message, "reboot, which loads the driver that was last installed")
@@ -22,6 +23,7 @@ def driver_problems(driver: Driver) -> Iterator[Problem]:
 
 
 def shared_memory_problems(size: int | None) -> Iterator[Problem]:
+    """Finds shared memory that is too small for DataLoader workers."""
     if size and size < _ENOUGH_SHARED_MEMORY:
         message = f"{SHARED_MEMORY} holds {size // 2**20} MiB, which DataLoader workers will soon exhaust"
         yield Problem(
@@ -30,6 +32,7 @@ def shared_memory_problems(size: int | None) -> Iterator[Problem]:
 
 
 def nvcc_problems(nvcc: Nvcc | None, torch: InstalledBuild | None) -> Iterator[Problem]:
+    """Finds an nvcc of another major version of CUDA than torch's."""
     if nvcc and torch and torch.cuda and version_numbers(nvcc.version)[0] != torch.cuda[0]:
         message = f"{nvcc.path} is CUDA {nvcc.version}, so extensions will not build for {torch}"
         hint = f"set CUDA_HOME to a toolkit of CUDA {dotted(torch.cuda)}, or of another {torch.cuda[0]}.x"

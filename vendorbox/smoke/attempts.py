@@ -29,6 +29,8 @@ _REFUSAL = "smoke checks may not use the network"
 
 @dataclass(frozen=True)
 class Failure:
+    """One failed step of a check."""
+
     step: str
     cause: str | None
     message: str
@@ -37,6 +39,8 @@ class Failure:
 
 
 class Attempt:
+    """One run of a check, as the files in its folder tell it, with secrets hidden."""
+
     def __init__(self, job: Job, folder: Path) -> None:
         self._job = job
         self._folder = folder
@@ -54,19 +58,22 @@ class Attempt:
 
     @property
     def is_complete(self) -> bool:
-        """False if the supervisor was stopped, or never began."""
+        """Whether the run came to an end of its own. False if the supervisor was stopped, or never began."""
         return "ended" in self.facts or self.steps.get("setup", {}).get("status") == "failed"
 
     @property
     def last_step(self) -> str:
+        """The name of the step that the run had reached."""
         return next(reversed(self.steps), "setup")
 
     @cached_property
     def output(self) -> str:
+        """The end of what the check printed."""
         return self._tail(protocol.OUTPUT)
 
     @cached_property
     def failures(self) -> list[Failure]:
+        """The failed steps, each with its cause if that can be told, and then a crash or a timeout."""
         fields = ("cause", "message", "traceback", "place")
         found = [
             Failure(name, *(event[key] for key in fields))
@@ -80,6 +87,7 @@ class Attempt:
 
     @cached_property
     def finding_in_output(self) -> "Finding | None":
+        """What the diagnosis makes of the check's whole output."""
         from vendorbox.diagnosis import explain_stream
 
         if not self.output:
@@ -107,7 +115,7 @@ class Attempt:
         return replace(failure, cause=finding.cause if finding else None)
 
     def _refusal_behind(self, failure: Failure) -> str | None:
-        """In the error itself, or in the last words of a program that has failed."""
+        """The line that tells of a refused write, in the error or in the last words of a program that has failed."""
         is_a_childs = failure.step == "command" or "CalledProcessError" in failure.message
         if _NOT_EXECUTABLE.search(failure.message):
             return None
@@ -136,7 +144,7 @@ class Attempt:
 
 
 def _without_our_frames(stacks: str) -> str:
-    """Below the check's own frames lie those of the server and the supervisor."""
+    """A dump of stacks, less the frames of the runtime, and of the server and the supervisor below them."""
     kept = []
     is_below = False
     for line in stacks.splitlines():

@@ -16,6 +16,8 @@ _DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data")
 
 
 class Fingerprints:
+    """The recorded outputs of one box's checks. With `replacing`, a file that cannot be read counts as empty."""
+
     def __init__(self, project: Project, box: str, *, replacing: bool) -> None:
         self.path = project.root / "fingerprints" / f"{box}.json"
         self._checks: dict[str, Any] = {}
@@ -32,12 +34,15 @@ class Fingerprints:
                 raise VendorboxError(f"{self.path} cannot be read: {error}", hint=hint) from error
 
     def of(self, check: Check) -> Mapping[str, Any] | None:
+        """The fingerprint to compare a check with. None if there is none, or the check has changed since."""
         return None if self.is_stale(check) else self._checks.get(check.name)
 
     def is_stale(self, check: Check) -> bool:
+        """Whether a check has changed since its fingerprint was recorded."""
         return check.name in self._checks and self._checks[check.name]["check"] != _digest(check)
 
     def record(self, check: Check, torch: str | None, fingerprint: Mapping[str, Any]) -> None:
+        """Saves a check's new fingerprint."""
         self._checks[check.name] = {"check": _digest(check), "torch": torch, **fingerprint}
         text = json.dumps({"version": _VERSION, "checks": dict(sorted(self._checks.items()))}, indent=1)
         write_atomically(self.path, f"{text}\n".encode())
@@ -48,7 +53,7 @@ def _validated(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _digest(check: Check) -> str:
-    """Of what in the check itself decides its outputs."""
+    """A hash of what in the check itself decides its outputs."""
     deciding = {key: value for key, value in asdict(check).items() if key in _DECIDING_KEYS and value}
     if isinstance(check, ScriptCheck) and check.script.is_file():
         deciding["script"] = read_text(check.script).splitlines()

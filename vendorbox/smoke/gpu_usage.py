@@ -16,13 +16,15 @@ _SAMPLE_SECONDS = 0.05
 
 @dataclass
 class GpuUsage:
+    """What NVML saw of a check's GPU. None stands for what was not measured."""
+
     peak: int | None = None  # bytes
     idle_seconds: float | None = None  # at the end
 
 
 @contextmanager
 def observing(uuid: str | None, job_folder: Path) -> Iterator[GpuUsage]:
-    """What it gives is complete once the block has ended."""
+    """Samples a GPU for the length of a block. The `GpuUsage` is complete once the block has ended."""
     usage = GpuUsage()
     is_over = threading.Event()
     if uuid is None:

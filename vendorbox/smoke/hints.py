@@ -25,6 +25,7 @@ _OWN = {
 
 
 def hint_for(cause: str | None, step: str) -> str:
+    """What to tell the user to do about a failed step. Empty if the cause is not known."""
     if cause in _OWN:
         return _OWN[cause].format(step=step)
     from vendorbox.diagnosis import CAUSES

@@ -15,6 +15,8 @@ from vendorbox.support.user_folders import cache_folder
 
 @dataclass(frozen=True)
 class Job:
+    """One check of one box, with the settings of this run."""
+
     box: str
     folder: Path
     check: Check
@@ -26,7 +28,7 @@ class Job:
 
     @property
     def steps(self) -> list[str]:
-        """All that are reported, those in `skip` included."""
+        """The names of all steps that are reported, those in `skip` included."""
         check = self.check
         kind = self.check.kind
         if self.exchange:
@@ -45,6 +47,7 @@ class Job:
         return [*protocol.ESSENTIAL_STEPS[kind], *later]
 
     def write(self, folder: Path, variables: Mapping[str, str] | None = None, threads: int | None = None) -> Path:
+        """Makes the job's folder, with the description that the runtime reads, and gives the folder."""
         described = {
             "box": self.box,
             "folder": self.folder,
@@ -67,7 +70,10 @@ class Job:
 
 
 def worth_preloading(jobs: Iterable[Job]) -> list[str]:
-    """The first optimizer imports torch._dynamo, which takes as long as torch does."""
+    """The modules to import once, before the checks are forked.
+
+    The first optimizer imports torch._dynamo, which takes as long as torch does.
+    """
     kinds = [job.check.kind for job in jobs if job.check.kind != "command"]
     if "model" in kinds or kinds.count("script") > 1:
         return ["torch", "torch._dynamo"]
@@ -75,7 +81,7 @@ def worth_preloading(jobs: Iterable[Job]) -> list[str]:
 
 
 def check_variables(python: Path, root: Path, settings: SmokeSettings) -> dict[str, str | None]:
-    """For every process of a run."""
+    """The environment variables for every process of a run of checks."""
     return {
         **launch.variables(str(python), with_shim=True),
         **({"CUDA_VISIBLE_DEVICES": ""} if settings.device_type == "cpu" else {}),  # the same run on every machine

@@ -9,6 +9,7 @@ from vendorbox.support.text import printable
 
 
 def junit_report(results: Sequence[Result]) -> bytes:
+    """The XML file that `smoke --junit` writes."""
     by_box = defaultdict(list)
     for result in results:
         by_box[result.box].append(result)

@@ -27,6 +27,8 @@ _POLL_SECONDS = 0.01
 
 
 class Launcher(ExitStack):
+    """Runs checks under the lab's Python. As a context manager, it ends its server on leaving."""
+
     def __init__(self, python: Path, variables: process.Variables, cwd: Path) -> None:
         super().__init__()
         self._python = str(python)
@@ -37,6 +39,7 @@ class Launcher(ExitStack):
         self._stopping = threading.Event()
 
     def start_server(self, preload: Sequence[str]) -> None:
+        """Starts the process that checks are forked from, where forking is possible."""
         if sys.platform != "linux" or os.environ.get("VENDORBOX_SMOKE_START") == "spawn":
             return
         command = [self._python, "-c", _SERVE, *preload]
@@ -48,7 +51,7 @@ class Launcher(ExitStack):
             log.debug("checks cannot be forked here, so each starts an interpreter")
 
     def run(self, folder: Path) -> str:
-        """Returns when the check and all its processes have gone, with whatever the supervisor itself has said."""
+        """Runs the job in a folder until all its processes have gone. Gives whatever the supervisor itself has said."""
         if self._stopping.is_set():
             return ""
         pid = self._fork(folder)

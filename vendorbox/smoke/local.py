@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
+    """Runs jobs, as many at a time as there are slots, and gives their outcomes in the same order."""
     if not jobs:
         return []
     slots = slots_for(jobs[0].settings)[: len(jobs)]
@@ -51,5 +52,5 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
 
 
 def _cores() -> int:
-    """A Slurm job or a container may have only some of the machine's."""
+    """How many cores this process may use. A Slurm job or a container may have only some of the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

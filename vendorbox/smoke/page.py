@@ -14,6 +14,7 @@ _PLOT_HEIGHT = 70
 
 
 def html_report(results: Sequence[Result], project: str) -> bytes:
+    """The page of a run's results: a grid of boxes and machines, and the details of each check."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -44,7 +45,10 @@ def _place(result: Result) -> str:
 
 
 def _points(per_step: Sequence[int]) -> str:
-    """From the lowest value to the highest, so that a small leak shows beside large weights."""
+    """The points of a memory plot.
+
+    It spans the lowest value to the highest, so that a small leak shows beside large weights.
+    """
     low = min(per_step)
     span = max(per_step) - min(per_step)
     heights = [(value - low) / span if span else 0.5 for value in per_step]

@@ -1,4 +1,4 @@
-"""A refused write, in the words of the program that met it. Compiled code and children leave no other trace of one."""
+"""Finds a refused write in a program's own words. Compiled code and children leave no other trace of one."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ _NO_WRITE = re.compile(r"\[Errno 13\] Permission denied: ['\"]|for reading|canno
 
 
 def refusal_in(lines: Iterable[str], confinement: str | None) -> str | None:
-    """The first line that tells of one."""
+    """The first line that tells of a write that was refused under this kind of confinement."""
     by_kernel = _BY_KERNEL.get(confinement or "")
     for line in lines:
         if protocol.WRITE_REFUSAL in line or (by_kernel and by_kernel.search(line) and not _NO_WRITE.search(line)):

@@ -12,6 +12,8 @@ LEFT_OUT = "left out by `skip`"
 
 @dataclass(frozen=True)
 class StepResult:
+    """How one step of a check ended."""
+
     name: str
     status: Status
     message: str = ""  # what went wrong, or why it was skipped
@@ -20,7 +22,7 @@ class StepResult:
 
 @dataclass(frozen=True)
 class Memory:
-    """In bytes. None stands for what was not measured."""
+    """What a check used of memory, in bytes. None stands for what was not measured."""
 
     # Of tensors, in one training step. On a GPU these are the allocator's figures.
     at_rest: int | None = None
@@ -53,7 +55,7 @@ class ReferenceComparison:
 
 @dataclass(frozen=True)
 class Result:
-    """Its fields are those of `smoke --json`."""
+    """How one check ended. Its fields are those of `smoke --json`."""
 
     box: str
     check: str
@@ -81,7 +83,7 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader should know, whether or not it passed."""
+        """What a reader should know, whether or not the check passed."""
         left_out = [step.name for step in self.steps if step.message == LEFT_OUT]
         notes = [
             f"with {', '.join(self.cures)}" if self.cures else "",
@@ -93,5 +95,6 @@ class Result:
 
 
 def count_by_status(results: Iterable[Result]) -> str:
+    """A summary of results, as in `3 passed, 1 failed`."""
     totals = Counter(result.status for result in results)
     return ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"

@@ -17,15 +17,17 @@ def _report_path(project: Project, box: str) -> Path:
 
 
 def save_results(project: Project, box: str, pin: str, results: Iterable[Result]) -> None:
+    """Keeps a box's results, with the pin that they hold for."""
     write_record(_report_path(project, box), {"pin": pin, "results": [asdict(result) for result in results]})
 
 
 def forget_results(project: Project, box: str) -> None:
+    """Deletes a box's saved results."""
     _report_path(project, box).unlink(missing_ok=True)
 
 
 def last_outcome(project: Project, box: str, pin: str) -> dict[str, Any] | None:
-    """None if the box has not been checked at this pin."""
+    """The overall status and device of a box's last run. None if the box has not been checked at this pin."""
     report = read_json(str(_report_path(project, box)))
     if report is None or report["pin"] != pin:
         return None

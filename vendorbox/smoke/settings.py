@@ -8,6 +8,8 @@ from vendorbox.errors import UsageError
 
 @dataclass(frozen=True)
 class SmokeSettings:
+    """The options that hold for every check of a run."""
+
     device: str = "cpu"  # as torch names it. `--gpu` is "cuda", which spreads the checks over the visible cards
     jobs: int | None = None  # checks at a time; by default one, or one for each card
     profile: bool = False
@@ -23,7 +25,7 @@ class SmokeSettings:
 
 
 def chosen_device(gpu: bool, device: str | None) -> str:
-    """From --gpu and --device. Only the lab's torch knows which types there are."""
+    """The device that --gpu and --device name. Only its form is checked, since only the lab's torch knows the types."""
     if device is None:
         return "cuda" if gpu else "cpu"
     if device == "gpu" or not re.fullmatch(r"[a-z_]+(:(0|[1-9][0-9]*))?", device):

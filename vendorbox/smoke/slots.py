@@ -17,7 +17,10 @@ class Slot:
 
 
 def slots_for(settings: SmokeSettings) -> list[Slot]:
-    """With `--gpu` each has its card as cuda:0, and the others after it for the steps that need two."""
+    """A slot for each check that may run at a time.
+
+    With `--gpu` each has its card as cuda:0, and the others after it for the steps that need two.
+    """
     devices = visible_devices(this_machine().driver) if settings.gpu else []
     if index := settings.device.partition(":")[2]:
         cards = [Slot(device.uuid) for device in devices[int(index) :][:1]]

@@ -53,6 +53,8 @@ _HOPELESS = ("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "Bad
 
 @dataclass(frozen=True)
 class SlurmBatch:
+    """The checks that go into one Slurm job."""
+
     jobs: Sequence[Job]
     python: Path
     partition: str | None
@@ -60,6 +62,7 @@ class SlurmBatch:
 
 
 def run_on_slurm(batches: Sequence[SlurmBatch], project: Project) -> list[list[Outcome]]:
+    """Submits a job for each batch, waits for all, and gives the outcomes of each. Ctrl-C cancels the jobs."""
     if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
         raise VendorboxError(
             f"--slurm needs {missing[0]}, which is not on PATH", hint="run it on the cluster's login node"
@@ -85,6 +88,8 @@ def run_on_slurm(batches: Sequence[SlurmBatch], project: Project) -> list[list[O
 
 
 class _Submission:
+    """One batch's Slurm job, from its submission to its outcomes."""
+
     def __init__(self, batch: SlurmBatch, folder: Path) -> None:
         self._batch = batch
         self._folder = folder
@@ -150,7 +155,7 @@ class _Submission:
         self._state = state
 
     def _by_the_log(self) -> str:
-        """For a cluster that forgets a job as soon as it ends."""
+        """How the job ended by its log, for a cluster that forgets a job as soon as it ends."""
         said = self._log()
         if "DUE TO TIME LIMIT" in said:
             return "TIMEOUT"
@@ -160,7 +165,7 @@ class _Submission:
         return read_text(self._folder / "log") if (self._folder / "log").exists() else ""
 
     def cancel(self) -> None:
-        """By name, since Ctrl-C may come before the job's id is known."""
+        """Cancels a job that has not ended. It goes by name, since Ctrl-C may come before the job's id is known."""
         if self.ending is None:
             log.info("Cancelling job %s", self._id or self._name)
             process.run(["scancel", f"--name={self._name}"], own_group=True)

@@ -22,6 +22,8 @@ _NAMES_SHOWN = 20
 
 
 class Outcome(NamedTuple):
+    """A check's result, with the data that `--record` and `compare` take from the run."""
+
     result: Result
     fingerprint: Mapping[str, Any] | None = None
     divergence: Mapping[str, Any] | None = None  # for `compare`
@@ -37,7 +39,10 @@ class Interruption(NamedTuple):
 def read_outcome(
     job: Job, folder: Path, usage: GpuUsage, said: str, interruption: Interruption | None = None
 ) -> Outcome:
-    """`said` is the output of whatever ran the check. It matters only if the check did not get to its end."""
+    """Judges a check by the files in its job's folder.
+
+    `said` is the output of whatever ran the check. It matters only if the check did not get to its end.
+    """
     attempt = Attempt(job, folder / protocol.FIRST)
     failures = {each.step: each for each in _failures(attempt, job, folder, usage, interruption)}
     first = next(iter(failures.values()), None)
@@ -111,7 +116,10 @@ def _reads_the_log(job: Job) -> bool:
 
 
 def _with_reruns(failure: Failure, job: Job, folder: Path) -> Failure:
-    """A kernel's assert shows later, on another line. Blocking launches find the line, and the CPU the value."""
+    """Adds what the reruns showed to the failure of a kernel's assert.
+
+    A kernel's assert shows later, on another line. Blocking launches find the line, and the CPU the value.
+    """
     blocking, on_cpu = (
         next(iter(Attempt(job, folder / name).failures), None) for name in (protocol.BLOCKING, protocol.ON_CPU)
     )

@@ -22,7 +22,7 @@ SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar", "
 
 @dataclass(frozen=True)
 class _Member:
-    """A folder, unless it has content or a link."""
+    """One entry of a tar or zip archive. It is a folder, unless it has content or a link."""
 
     name: str
     content: IO[bytes] | None = None
@@ -33,7 +33,7 @@ class _Member:
 
 
 def unpack(archive: Path, name: str, scratch: Path) -> Path:
-    """Gives the folder in `scratch` that is the box's top. `name` is the archive's own."""
+    """Unpacks an archive in `scratch`, and gives the folder that is the box's top. `name` is the archive's own."""
     tree = scratch / "tree"
     tree.mkdir()
     try:
@@ -59,6 +59,7 @@ def unpack(archive: Path, name: str, scratch: Path) -> Path:
 
 
 def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]:
+    """Writes the files and folders, and gives the links that are still to be made."""
     links = {}
     size = 0
     for number, member in enumerate(members, 1):
@@ -132,7 +133,10 @@ def _escapes(name: str, member: str) -> VendorboxError:
 
 
 def _without_wrapper(tree: Path) -> Path:
-    """Releases wrap their files in one folder, `name-1.0/`. A lone package is not such a wrapper."""
+    """The folder that holds the code.
+
+    Releases wrap their files in one folder, `name-1.0/`. A lone package is not such a wrapper.
+    """
     entries = [path for path in tree.iterdir() if path.name != "__MACOSX" and not path.name.startswith("._")]
     if len(entries) != 1 or not entries[0].is_dir():
         return tree

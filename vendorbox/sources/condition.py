@@ -12,6 +12,8 @@ _CROWD = 100
 
 @dataclass(frozen=True)
 class Condition:
+    """The ways in which a box's files differ from its pin."""
+
     missing: bool = False  # the box, or one of its own submodules
     moved: bool = False
     edits: tuple[str, ...] = ()  # files that were changed, added or deleted
@@ -19,6 +21,7 @@ class Condition:
 
     @property
     def state(self) -> Literal["ok", "missing", "moved", "edited"]:
+        """The gravest difference, in one word."""
         if self.moved:
             return "moved"
         if self.missing:
@@ -27,12 +30,13 @@ class Condition:
 
 
 def first_few(names: Sequence[str], shown: int = 3) -> str:
+    """Lists the first names for a message, and counts the rest."""
     more = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + more
 
 
 def in_full(names: Sequence[str]) -> str:
-    """Every one, except that a folder with a crowd in it, such as a data set, is counted."""
+    """Lists every name for a message, except that a folder with a crowd in it, such as a data set, is counted."""
     counts = dict.fromkeys(names, 1)  # of files, by the file or folder that stands for them
     for depth in range(max((name.count("/") for name in names), default=0), 0, -1):
         by_folder = defaultdict(list)

@@ -29,18 +29,22 @@ _PROGRESS_SECONDS = 5
 
 
 def cached(sha256: str) -> Path | None:
+    """The file with this hash, if the cache has it undamaged."""
     path = cache_path(BUCKET, sha256)
     return path if path.is_file() and content_hash(str(path)) == sha256 else None
 
 
 def provide(url: str, sha256: str, *, offline: bool) -> Path:
-    """From the cache if it is there, or once another process has put it there."""
+    """The file with this hash: from the cache, or else downloaded. Processes that want the same file take turns."""
     with exclusively(cache_path(BUCKET, f".{sha256}.wanted"), file_name(url)):
         return cached(sha256) or download(url, sha256, offline=offline)
 
 
 def download(url: str, sha256: str | None, *, offline: bool) -> Path:
-    """With no `sha256`, whatever is there. The name of the result is its hash."""
+    """Fetches a URL into the cache, and gives the file, whose name is its hash.
+
+    With no `sha256`, any content is taken.
+    """
     shown = without_credentials(url)
     if not url.startswith("file:"):
         if offline:
@@ -77,7 +81,7 @@ def _wrong_file(url: str, file: Path, hashes: str) -> VendorboxError:
 
 
 def has_served(url: str, sha256: str) -> bool:
-    """That a file is cached does not show that it came from this address."""
+    """Whether this address has been seen to give the file. That a file is cached does not show where it came from."""
     return _receipt(url, sha256).exists()
 
 
@@ -86,11 +90,12 @@ def _receipt(url: str, sha256: str) -> Path:
 
 
 def file_name(url: str) -> str:
+    """The name of the file that a URL points to."""
     return unquote(urlsplit(url).path).rpartition("/")[2]
 
 
 def _fetch(url: str, part: Path, *, resume: bool) -> str:
-    """Gives its hash. After a break it goes on, for as long as that brings more."""
+    """Downloads into `part`, and gives its hash. After a break it goes on, for as long as that brings more."""
     if not resume:
         part.write_bytes(b"")
     while True:
@@ -135,7 +140,10 @@ def _append(url: str, part: Path, held: int) -> None:
 
 
 def _login(url: str) -> str | None:
-    """From the URL, or from that of uv's index on the same host: uv reports files without it. Or from ~/.netrc."""
+    """The `USER:PASSWORD` for a URL: its own, that of uv's index on the same server, or that in ~/.netrc.
+
+    uv reports the files of an index without its login.
+    """
     wanted = urlsplit(url)
     indexes = " ".join(os.environ.get(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX"))
     for parts in map(urlsplit, [url, *indexes.split()]):

@@ -10,6 +10,8 @@ from vendorbox.support.undo import Undo
 
 
 class UserFolder:
+    """The `BoxTree` of a `path` box, which is never fetched, placed or removed."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self.folder = folder
         self._name = name

@@ -21,6 +21,7 @@ _ARCHIVES = ".archives"  # beside the unpacked boxes
 
 
 def is_in_place(project: Project, file: PinnedFile) -> bool:
+    """Whether the project has its copy of a pinned file, and nothing has written into it."""
     return _is_as_fetched(project.state_folder / file.place)
 
 
@@ -29,6 +30,7 @@ def _is_as_fetched(path: Path) -> bool:
 
 
 def place_files(project: Project, files: Iterable[PinnedFile], *, offline: bool) -> None:
+    """Gives the project a read-only copy of each pinned file, fetched if need be."""
     for file in files:
         path = project.state_folder / file.place
         if not _is_as_fetched(path):
@@ -55,7 +57,7 @@ def _place(project: Project, file: PinnedFile, offline: bool) -> None:
 
 
 def _rescue(project: Project, path: Path) -> None:
-    """It may be the only copy of a checkpoint."""
+    """Moves a file that is not the pinned one to safety. It may be the only copy of a checkpoint."""
     rescued = project.state_entry(StateEntry.WRITTEN_OVER)
     rescued.mkdir(exist_ok=True)
     kept = path.rename(Path(tempfile.mkdtemp(dir=rescued), path.name))
@@ -63,6 +65,7 @@ def _rescue(project: Project, path: Path) -> None:
 
 
 def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
+    """Deletes the copies of files that are no longer pinned. What the user wrote there is kept."""
     wanted = {file.sha256 for file in files}
     for folder in project.state_entry(StateEntry.FILES).glob("*/"):
         if folder.name in wanted:
@@ -76,12 +79,16 @@ def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
 
 
 def kept_archive(project: Project, sha256: str) -> Path | None:
+    """The project's copy of a box's archive, if it has one undamaged."""
     path = project.state_entry(StateEntry.SOURCES) / _ARCHIVES / sha256
     return path if path.is_file() and content_hash(str(path)) == sha256 else None
 
 
 def keep_archives(project: Project, lock: Lock) -> None:
-    """`patch`, `update` and `bundle` need a box as it was released, and its address may be gone by then."""
+    """Copies the locked archives from the cache into the project, and deletes the others there.
+
+    `patch`, `update` and `bundle` need a box as it was released, and its address may be gone by then.
+    """
     folder = project.state_entry(StateEntry.SOURCES) / _ARCHIVES
     wanted = {pin.file.sha256 for pin in lock.boxes.values() if pin.file}
     for sha256 in wanted:

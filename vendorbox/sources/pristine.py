@@ -10,6 +10,7 @@ from vendorbox.sources.release import archive_of
 
 
 def pristine_tree(pin: Pin, checkout: Path, root: Path, scratch: Path, *, offline: bool) -> Path:
+    """Writes a box's pinned files into a new folder in `scratch`, and gives that folder."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if pin.file:
         return unpack(archive_of(pin, root, offline), pin.file.name, folder)

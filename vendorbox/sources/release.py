@@ -27,7 +27,10 @@ log = logging.getLogger(__name__)
 
 
 def pin_pypi(origin: PypiOrigin, root: Path, *, offline: bool, to_build: bool) -> Pin:
-    """A wheel has no setup.py, so a box that is to be built takes the source archive."""
+    """Chooses a release and its file, and fetches that into the cache.
+
+    A wheel has no setup.py, so a box that is to be built takes the source archive.
+    """
     from vendorbox.sources.download import cached, download
 
     version, files, addresses = _look_up(str(origin.requirement), root, offline)
@@ -53,6 +56,7 @@ def pin_pypi(origin: PypiOrigin, root: Path, *, offline: bool, to_build: bool) -
 
 
 def pin_archive(origin: ArchiveOrigin, root: Path, *, offline: bool) -> Pin:
+    """Pins an archive, having checked that its address gives a file with that hash."""
     from vendorbox.sources.download import download, file_name, has_served
 
     address = address_of(origin.location, root)
@@ -62,11 +66,15 @@ def pin_archive(origin: ArchiveOrigin, root: Path, *, offline: bool) -> Pin:
 
 
 def address_of(location: str, root: Path) -> str:
+    """The URL for a location in the manifest, which may be a path from the project's folder."""
     return location if is_url(location) else (root / Path(location).expanduser()).resolve().as_uri()
 
 
 def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[File, ...], dict[str, str]]:
-    """Through uv, which knows the user's indexes. With --no-deps it builds nothing."""
+    """The version, the files and their addresses for a requirement.
+
+    It asks uv, which knows the user's indexes, and with --no-deps builds nothing.
+    """
     from vendorbox.environment.programs.uv import UvError
     from vendorbox.environment.resolving.pylock import compile_requirements
 
@@ -85,6 +93,7 @@ def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[Fi
 
 
 def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
+    """A pin's file: the project's copy, the cache's, or a new download."""
     from vendorbox.sources.download import cached, download
 
     assert pin.file is not None
@@ -103,6 +112,8 @@ def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
 
 
 class UnpackedRelease:
+    """The `BoxTree` of a box from PyPI or an archive. An inventory beside the folder shows the user's edits."""
+
     def __init__(self, folder: Path, root: Path) -> None:
         self.folder = folder
         self._root = root
@@ -123,7 +134,7 @@ class UnpackedRelease:
         archive_of(pin, self._root, offline)
 
     def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
-        """After `fetch`."""
+        """Unpacks the fetched archive in place of what the folder holds."""
         from vendorbox.sources.archives import unpack
 
         assert pin.file is not None
@@ -149,6 +160,8 @@ class UnpackedRelease:
 
 @dataclass(frozen=True)
 class MadeRelease(Step):
+    """An archive was unpacked into a folder. Taking that back keeps a folder that was edited since."""
+
     folder: Path
 
     def take_back(self) -> None:

@@ -21,22 +21,24 @@ class BoxTree(Protocol):
 
     folder: Path
 
-    def condition(self, pin: Pin) -> Condition: ...
+    def condition(self, pin: Pin) -> Condition:
+        """How the files compare with a pin."""
 
     def unsaved_work(self) -> list[str]:
-        """What is the user's in it, in words. Replacing or removing the tree could lose these."""
+        """The user's work in the tree, in words. Replacing or removing the tree could lose it."""
 
     def fetch(self, pin: Pin, *, offline: bool) -> None:
-        """Fills the cache, and changes nothing in the project."""
+        """Fills the cache with what `place` needs, and changes nothing in the project."""
 
     def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
-        """`discards` is given with --force, and takes the user's work."""
+        """Brings the files to a pin, after `fetch`. `discards` is given with --force, and takes the user's work."""
 
     def remove(self, undo: Undo, discards: Discards | None) -> None:
-        """Without `discards`, the caller has looked at `unsaved_work`."""
+        """Takes the files away. Without `discards`, the caller has looked at `unsaved_work`."""
 
 
 def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = False) -> Pin:
+    """Resolves an origin to what it names now, without touching the project."""
     match origin:
         case GitOrigin():
             return pin_git(origin, offline=offline)
@@ -51,6 +53,7 @@ def pin_origin(origin: Origin, root: Path, *, offline: bool, to_build: bool = Fa
 def tree_of(
     project: Project, name: str, kind: str, path: str, repository: Repository | None, known: Collection[str] = ()
 ) -> BoxTree:
+    """The `BoxTree` for a box from this kind of origin."""
     folder = project.box_folder(name, kind, path)
     if kind == "git":
         return Checkout(folder, repository, known)

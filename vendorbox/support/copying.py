@@ -12,7 +12,10 @@ _AT_ONCE = 1 << 30
 
 
 def copy_file(file: str | Path, copy: str | Path, *, owner_only: bool = False) -> None:
-    """With its mode and its time, by which bytecode and inventories know it. It never replaces a file."""
+    """Copies a file to a path that is free.
+
+    The copy keeps the mode and the time, by which bytecode and inventories know a file.
+    """
     status = os.stat(file)
     mode = stat.S_IMODE(status.st_mode) & (0o700 if owner_only else 0o777)
     with open(file, "rb") as source, open(copy, "xb", opener=_open_for_owner) as destination:
@@ -26,7 +29,7 @@ def copy_file(file: str | Path, copy: str | Path, *, owner_only: bool = False) -
 
 
 def replace_with_copy(file: str | Path, path: str | Path) -> None:
-    """In one step, since a job may be reading `path`. They may be the same file."""
+    """Puts a copy of `file` at `path` in one step, since a job may be reading there. The two may be the same file."""
     staged = os.path.join(os.path.dirname(path), STAGED)
     with suppress(FileNotFoundError):
         os.unlink(staged)  # left by a kill
@@ -39,7 +42,10 @@ def _open_for_owner(path: str, flags: int) -> int:
 
 
 def _copy_bytes(source: BinaryIO, destination: BinaryIO) -> None:
-    """Btrfs, XFS and ZFS can clone a range, and an NFS server can copy one. shutil asks for that only from 3.14."""
+    """Copies a file's content, inside the kernel where that works.
+
+    Btrfs, XFS and ZFS can clone a range, and an NFS server can copy one. shutil asks for that only from 3.14.
+    """
     if hasattr(os, "copy_file_range"):
         with suppress(OSError):
             while os.copy_file_range(source.fileno(), destination.fileno(), _AT_ONCE):

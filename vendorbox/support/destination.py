@@ -13,7 +13,10 @@ from vendorbox.support.undo import Undo
 
 
 def claim_folder(given: Path, sources: Iterable[Path], undo: Undo) -> Path:
-    """It is new or empty. `sources` are what will be copied into it."""
+    """Makes the folder that a command is to fill.
+
+    It must be new or empty, and outside the `sources` that will be copied into it.
+    """
     folder = Path(os.path.realpath(given.expanduser()))
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{given} is not an empty folder", hint="name a new one")
@@ -33,10 +36,11 @@ class MadePaths:
         undo.on_failure(self._remove)
 
     def add(self, path: Path) -> None:
+        """Notes a file or a link that the command made, or a folder to remove only if it is empty."""
         self._entries.append(path)
 
     def add_tree(self, folder: Path) -> None:
-        """One in which nobody else works."""
+        """Notes a folder in which nobody else works, to remove with all that it holds."""
         self._trees.append(folder)
 
     def _remove(self) -> None:
@@ -63,7 +67,7 @@ def filling(folder: Path) -> Iterator[Path]:
 
 
 def free_place(root: Path, box: str) -> Path:
-    """From the top of a project's copy: where a box goes that has no place of its own in the project."""
+    """The path in a project's copy for a box that has no place of its own in the project."""
     place = Path("external", box)
     while os.path.lexists(root / place):
         place = place.with_name(f"{place.name}+")  # no box has such a name

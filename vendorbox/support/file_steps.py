@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class WroteFile(Step):
-    """None stands for no file."""
+    """A file was written or deleted. In `before` and `after`, None stands for no file."""
 
     path: Path
     before: bytes | None
@@ -35,6 +35,8 @@ class WroteFile(Step):
 
 @dataclass(frozen=True)
 class MadeFolder(Step):
+    """A folder was made. Taking that back removes it only if it is empty."""
+
     folder: Path
 
     def take_back(self) -> None:
@@ -43,7 +45,7 @@ class MadeFolder(Step):
 
 @dataclass(frozen=True)
 class MadeOwnFolder(Step):
-    """One in which nobody but vendorbox writes."""
+    """A folder was made in which nobody but vendorbox writes, so taking that back deletes all in it."""
 
     folder: Path
 
@@ -53,7 +55,7 @@ class MadeOwnFolder(Step):
 
 @dataclass(frozen=True)
 class CopiedFile(Step):
-    """To a path that was free."""
+    """A file was copied to a path that was free."""
 
     path: Path
     sha256: str
@@ -66,6 +68,8 @@ class CopiedFile(Step):
 
 @dataclass(frozen=True)
 class Moved(Step):
+    """A file or a folder was moved to a path that was free."""
+
     source: Path
     target: Path
 
@@ -85,7 +89,7 @@ class Moved(Step):
 
 @dataclass(frozen=True)
 class SetAside(Moved):
-    """Into a folder of its own in a parking folder, to be deleted once the change has succeeded."""
+    """A file or a folder was moved into a parking folder, to be deleted once the change has succeeded."""
 
     def take_back(self) -> None:
         super().take_back()
@@ -121,6 +125,7 @@ class Notice(Step):
 
 
 def put_bytes(path: Path, data: bytes | None) -> None:
+    """Writes a file in one step, or deletes it if `data` is None."""
     if data is None:
         path.unlink(missing_ok=True)
     else:

@@ -14,11 +14,13 @@ from vendorbox.runtime.stored_json import STATE_VERSION
 
 
 def decode(data: bytes) -> str:
+    """Turns bytes into text: as UTF-8, unless a byte order mark says otherwise."""
     text: str = webencodings.decode(data, "utf-8")[0]
     return text
 
 
 def bytes_of(path: Path) -> bytes | None:
+    """A file's content, or None if there is no such file."""
     return path.read_bytes() if path.is_file() else None
 
 
@@ -29,11 +31,12 @@ def leaves_its_folder(name: str) -> bool:
 
 
 def read_text(path: Path) -> str:
+    """Reads a text file that a person or another program has saved."""
     return decode(path.read_bytes())
 
 
 def read_bounded(path: Path, mebibytes: int) -> str:
-    """For a file that is parsed whole."""
+    """Reads a text file that is to be parsed whole, and refuses one over the limit."""
     if path.stat().st_size > mebibytes << 20:
         hint = "something else was saved under its name; move that elsewhere, and restore the file from git"
         raise ManifestError(f"{path} is larger than {mebibytes} MiB, the limit for such a file", hint=hint)
@@ -41,6 +44,7 @@ def read_bounded(path: Path, mebibytes: int) -> str:
 
 
 def parse_toml(text: str, name: str, error_type: type[VendorboxError] = ManifestError) -> dict[str, Any]:
+    """Parses TOML, with errors that name the file."""
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -52,7 +56,11 @@ def parse_toml(text: str, name: str, error_type: type[VendorboxError] = Manifest
 
 
 def write_atomically(path: Path, data: bytes, *, durably: bool = True) -> None:
-    """Leaves an equal file untouched. Waiting for the disk is needless for what the next sync compares anyway."""
+    """Writes a file so that a crash leaves the old one or the new.
+
+    An equal file is left untouched. `durably` waits for the disk, which is needless for what the next sync compares
+    anyway.
+    """
     path = path.resolve()  # a manifest that is a link stays one
     if path.is_file() and path.read_bytes() == data:
         return
@@ -72,9 +80,10 @@ def write_atomically(path: Path, data: bytes, *, durably: bool = True) -> None:
 
 
 def as_record(fields: dict[str, Any]) -> bytes:
-    """The counterpart of the runtime's `read_json`."""
+    """The bytes of a versioned JSON record, which the runtime's `read_json` reads."""
     return json.dumps({"version": STATE_VERSION, **fields}, indent=1, default=str).encode()
 
 
 def write_record(path: Path, fields: dict[str, Any]) -> None:
+    """Saves a versioned JSON record in one step."""
     write_atomically(path, as_record(fields))

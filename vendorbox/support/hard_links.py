@@ -1,4 +1,7 @@
-"""Of installed packages, only the large binaries are hard links. They are most of the bytes, and nobody edits one."""
+"""Decides which installed files may be hard links.
+
+Only the large binaries may: they are most of the bytes, and nobody edits one.
+"""
 
 import os
 import re
@@ -15,12 +18,16 @@ _IN_UVS_CACHE = re.compile(r"/archive-v\d+/")
 
 
 def copy_packages(folder: Path, copy: Path) -> None:
+    """Copies a folder of installed packages, with hard links for the large binaries."""
     shutil.copytree(folder, copy, symlinks=True, copy_function=_link_or_copy)
     unshare(copy)
 
 
 def unshare(folder: Path) -> None:
-    """uv links all that it installs to its cache, through which an edit would reach every other environment."""
+    """Replaces the links in a folder of packages with copies, but for the large binaries.
+
+    uv links all that it installs to its cache, through which an edit would reach every other environment.
+    """
     for parent, _, names in os.walk(folder):
         for name in names:
             file = os.path.join(parent, name)

@@ -22,10 +22,10 @@ class Step:
         Step.kinds[cls.__name__] = cls
 
     def take_back(self) -> None:
-        """For a change that has failed."""
+        """Reverses the step, for a change that has failed."""
 
     def finish(self) -> None:
-        """For a change that has succeeded: what cannot be taken back, such as deleting."""
+        """Does what cannot be taken back, such as deleting, once the change has succeeded."""
 
 
 class Done(Step):
@@ -33,7 +33,10 @@ class Done(Step):
 
 
 class Journal:
-    """A line of JSON for each step, after one that says when the command began. With no steps the file is empty."""
+    """The file that records a change's steps.
+
+    A line of JSON for each step, after one that says when the command began. With no steps the file is empty.
+    """
 
     def __init__(self, file: Path, root: Path) -> None:
         """Paths are kept relative to `root`, since a project may be moved or copied before its next command."""
@@ -42,6 +45,7 @@ class Journal:
         self.began = 0  # by the file system's clock
 
     def begin(self) -> None:
+        """Empties the file, and notes when the command began."""
         self.file.write_bytes(b"")
         self.began = self.file.stat().st_mtime_ns
 
@@ -68,7 +72,7 @@ class Journal:
         return steps
 
     def append(self, step: Step) -> int:
-        """Gives its place in the file."""
+        """Writes a step down, and gives its place in the file."""
         line = json.dumps({"step": type(step).__name__, **vars(step)}, default=self._encode)
         place = self.file.stat().st_size
         heading = "" if place else json.dumps({"began": self.began}) + "\n"

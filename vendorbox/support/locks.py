@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def exclusively(lock_file: Path, what: str) -> Iterator[None]:
+    """Holds a lock file for the length of a block. `what` names the guarded thing to a user who has to wait."""
     from filelock import FileLock, Timeout
 
     # A lock that is only a file would outlive a kill, and two machines could both make it.

@@ -16,11 +16,12 @@ _LISTS_OF_SOURCES = (
 
 
 def lists_sources(file: Path) -> bool:
+    """Whether a file is of a kind that holds the addresses of code, and so may hold a login."""
     return any(fnmatchcase(file.name, pattern) for pattern in _LISTS_OF_SOURCES)
 
 
 def copy_without_logins(file: Path, copy: Path) -> None:
-    """If it is cut off, what it leaves is readable by the owner alone."""
+    """Copies a text file, less the credentials in its URLs. A copy that is cut off is readable by the owner alone."""
     text = read_text(file)
     copy_file(file, copy, owner_only=True)
     if (bare := without_credentials(text)) != text:

@@ -10,6 +10,7 @@ IN_TRANSIT = ".vendorbox-tmp"  # ends the name of what is half copied or half de
 
 
 def move_whole(source: Path, target: Path) -> None:
+    """Moves a file or a folder, to another file system too."""
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         source.rename(target)
@@ -21,6 +22,7 @@ def move_whole(source: Path, target: Path) -> None:
 
 
 def copy_whole(source: Path, target: Path) -> None:
+    """Copies a file, a link or a folder under a hidden name, and then renames the copy into place."""
     target.parent.mkdir(parents=True, exist_ok=True)
     staged = _in_transit(target)
     _delete(staged)
@@ -44,16 +46,21 @@ def clear_transit(path: Path) -> None:
 
 
 def remove_if_empty(folder: Path) -> None:
+    """Removes a folder that is empty, and leaves anything else."""
     with contextlib.suppress(OSError):
         folder.rmdir()
 
 
 def is_file_or_link(path: Path) -> bool:
+    """Whether a path is a file or a symbolic link, wherever that leads."""
     return path.is_symlink() or path.is_file()
 
 
 def is_behind_link(top: Path, name: str) -> bool:
-    """Such a file lies elsewhere, and is not the tree's to move or delete."""
+    """Whether a folder between `top` and the file is a link.
+
+    Such a file lies elsewhere, and is not the tree's to move or delete.
+    """
     return any((top / parent).is_symlink() for parent in Path(name).parents[:-1])
 
 

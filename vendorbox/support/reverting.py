@@ -39,7 +39,7 @@ def _without_empty(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _values_without(before: Any, after: Any, edited: Any, depth: int) -> Any:
-    """None stands for a key that is absent."""
+    """The edited TOML value, less the change from `before` to `after`. None stands for a key that is absent."""
     if before == after:
         return edited
     if edited in (before, after):
@@ -58,6 +58,7 @@ def _values_without(before: Any, after: Any, edited: Any, depth: int) -> Any:
 
 
 def _lines_without(before: bytes, after: bytes, edited: bytes) -> bytes:
+    """The edited text, less the lines that the change wrote, and with those that it replaced."""
     old = before.splitlines(keepends=True)
     written = after.splitlines()
     lines = edited.splitlines(keepends=True)

@@ -9,12 +9,13 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 
 
 def printable(text: str) -> str:
-    """Text from a repo stays text: it cannot drive a terminal, break XML or give away a login."""
+    """Makes text from a repo safe to show: it cannot drive a terminal, break XML or give away a login."""
     plain = _COLOUR_CODES.sub("", text).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], without_credentials(plain))
 
 
 def format_size(number: float) -> str:
+    """A number of bytes in the unit that suits it, as in `1.5 MiB`."""
     for unit in ("B", "KiB", "MiB"):
         if abs(number) < 1024:
             return f"{number:.4g} {unit}"
@@ -23,9 +24,11 @@ def format_size(number: float) -> str:
 
 
 def format_count(number: int, one: str, several: str) -> str:
+    """A number with the singular or the plural of its noun."""
     return f"{number} {one if number == 1 else several}"
 
 
 def one_line(text: str, longest: int = 200) -> str:
+    """Text as one printable line, cut to a length."""
     line = " ".join(printable(text).split())
     return line if len(line) <= longest else line[: longest - 1] + "…"

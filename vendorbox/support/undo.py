@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class ChangedMeanwhile(VendorboxError):
+    """Someone else changed a file between a command's reading it and writing it."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(
             f"{path} was changed by someone else while this command ran",
@@ -44,7 +46,10 @@ class _Callbacks(Step):
 
 
 class Undo:
-    """On an exception, Ctrl-C included, takes its steps back, the last one first. Otherwise it finishes them."""
+    """The steps of one change, as a context manager.
+
+    On an exception, Ctrl-C included, it takes them back, the last one first. Otherwise it finishes them.
+    """
 
     def __init__(self, journal: Journal | None = None) -> None:
         self._journal = journal
@@ -55,7 +60,7 @@ class Undo:
 
     @classmethod
     def left_in(cls, journal: Journal) -> "Undo":
-        """That of a command which did not finish."""
+        """The change of a command that did not finish, from its journal."""
         undo = cls(journal)
         undo._steps += journal.read()
         return undo
@@ -66,27 +71,32 @@ class Undo:
 
     @property
     def is_whole(self) -> bool:
-        """That all is done, or all taken back."""
+        """Whether all is done, or all taken back."""
         return not self._steps
 
     @property
     def has_succeeded(self) -> bool:
+        """Whether the change was marked as done, so that only finishing its steps is left."""
         return bool(self._steps) and isinstance(self._steps[-1][0], Done)
 
     def record(self, step: Step) -> None:
-        """Call before the step is taken."""
+        """Adds a step to the change and its journal. Call it before the step is taken."""
         with self._recording:
             self._steps.append((step, self._journal.append(step) if self._journal else None))
 
     def on_failure(self, call: Callable[[], object]) -> None:
-        """For what does no harm if a kill leaves it."""
+        """Has a function called if the change fails. A kill skips it, so use it only where that does no harm."""
         self._steps.append((_Callbacks(on_failure=call), None))
 
     def on_success(self, call: Callable[[], object]) -> None:
+        """Has a function called if the change succeeds. A kill skips it."""
         self._steps.append((_Callbacks(on_success=call), None))
 
     def watch(self, path: Path) -> None:
-        """Call before a file is read that may then be written."""
+        """Remembers a file's content, to notice another's edit.
+
+        Call it before reading a file that may then be written.
+        """
         if path not in self._seen:
             self._seen[path] = bytes_of(path)
 
@@ -95,15 +105,16 @@ class Undo:
         return self._seen[path]
 
     def has_changed(self, path: Path) -> bool:
-        """By someone else's hand, since it was watched."""
+        """Whether someone else has changed a file since it was watched."""
         return path in self._seen and bytes_of(path) != self._seen[path]
 
     def require_unchanged(self, path: Path) -> None:
+        """Raises `ChangedMeanwhile` if someone else has changed a watched file."""
         if self.has_changed(path):
             raise ChangedMeanwhile(path)
 
     def write(self, path: Path, data: bytes | None) -> None:
-        """None deletes the file."""
+        """Writes a file as a step, unless someone else has changed it. None deletes the file."""
         self.watch(path)
         self.require_unchanged(path)
         if data != self._seen[path]:
@@ -113,13 +124,14 @@ class Undo:
             self._seen[path] = data
 
     def make_folder(self, folder: Path) -> None:
+        """Makes a folder and its missing parents, each as a step."""
         if not folder.exists():
             self.make_folder(folder.parent)
             self.record(MadeFolder(folder))
             folder.mkdir(exist_ok=True)
 
     def move(self, source: Path, target: Path) -> None:
-        """To a path that is free."""
+        """Moves a file or a folder to a path that is free, as a step."""
         self.make_folder(target.parent)
         self.record(Moved(source, target))
         move_whole(source, target)
@@ -132,7 +144,7 @@ class Undo:
 
     @contextmanager
     def part(self) -> Iterator["Undo"]:
-        """A failure in it takes back only what was done in it."""
+        """A block whose failure takes back only what was done in it."""
         start = len(self._steps)
         try:
             yield self
@@ -141,7 +153,7 @@ class Undo:
             raise
 
     def settle(self) -> None:
-        """What has been done so far stays, whatever comes after."""
+        """Finishes the steps so far, which then stay whatever comes after."""
         if not self.has_succeeded and any(place is not None for _, place in self._steps):
             self.record(Done())
         for step, _ in self._steps:
@@ -154,7 +166,10 @@ class Undo:
         self._steps.clear()
 
     def take_back(self, start: int = 0) -> None:
-        """It stops at a step that fails, since those before it count on it. The journal keeps what is left."""
+        """Reverses the steps from `start` on, the last one first.
+
+        It stops at a step that fails, since those before it count on it. The journal keeps what is left.
+        """
         if self.has_succeeded or not self._free_the_manifest(start):
             self.settle()
         while len(self._steps) > start:

@@ -17,12 +17,12 @@ _NAMED_AS_SECRET = re.compile(r"[?&][\w-]*(?:token|key|sig|signature|secret|pass
 
 
 def without_credentials(text: str) -> str:
-    """Without all that may be one. `text` is a URL, or anything that may quote some."""
+    """Takes all that may be a credential out of a URL, or out of text that quotes URLs."""
     return _QUERY.sub(_with_public_parameters, _USER.sub(_with_ssh_user, text))
 
 
 def holds_login(url: str) -> bool:
-    """For certain, which a parameter with an unknown name does not show."""
+    """Whether a URL is certain to hold a credential. A parameter with an unknown name does not count."""
     return _USER.sub(_with_ssh_user, url) != url or (is_url(url) and _NAMED_AS_SECRET.search(url) is not None)
 
 
@@ -44,7 +44,10 @@ def _is_public(parameter: str) -> bool:
 
 
 def has_broken_login(url: str) -> bool:
-    """A password with `/`, `#`, `?` or a space in it, or a login with no scheme. It cannot be told from the rest."""
+    """Whether a URL has a login that cannot be told from the rest.
+
+    That is a password with `/`, `#`, `?` or a space in it, or a login with no scheme.
+    """
     scheme, _, rest = url.rpartition("://") if is_url(url) else ("", "", url)
     found = re.match(r"[^/@:\[]+:(?!\d*(?:/|$))([^@]*)@", rest)
     return found is not None and (not scheme or re.search(r"[/#?\s]", found[1]) is not None)
@@ -54,9 +57,10 @@ BROKEN_LOGIN_HINT = "write https://USER:PASSWORD@HOST/…, with special characte
 
 
 def is_url(text: str) -> bool:
+    """Whether text begins with a scheme, such as `https://`."""
     return re.match(r"[a-zA-Z][a-zA-Z0-9+.-]*://", text) is not None
 
 
 def is_scp_address(text: str) -> bool:
-    """`git@host:repo.git`, or `host:repo.git` with an alias from ssh's configuration."""
+    """Whether text is like `git@host:repo.git`, or `host:repo.git` with an alias from ssh's configuration."""
     return re.match(r"[\w.-]+@[\w.-]+:(?!:)|[\w.-]{2,}:(?![:/]).*(/|\.git$)", text) is not None

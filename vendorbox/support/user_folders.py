@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
-    """Downloads, shared between projects. Anything in it can be deleted."""
+    """The folder for downloads that projects share. Anything in it can be deleted."""
     if chosen := os.environ.get("VENDORBOX_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
     import platformdirs
@@ -14,14 +14,17 @@ def cache_folder() -> Path:
 
 
 def cache_path(bucket: str, name: str) -> Path:
-    """A bucket's name ends in the version of its layout."""
+    """The path of an entry in the cache, whose bucket is made if need be.
+
+    A bucket's name ends in the version of its layout.
+    """
     folder = cache_folder() / bucket
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name
 
 
 def data_folder() -> Path:
-    """For what projects share and cannot run without, so that it outlives the cache."""
+    """The folder for what projects share and cannot run without, which outlives the cache."""
     if chosen := os.environ.get("VENDORBOX_DATA_DIR"):
         return Path(chosen).expanduser().absolute()
     import platformdirs

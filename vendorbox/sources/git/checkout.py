@@ -26,13 +26,17 @@ log = logging.getLogger(__name__)
 
 
 def pin_git(origin: GitOrigin, *, offline: bool) -> Pin:
+    """Resolves a git origin to a commit, with the commits of its submodules."""
     mirror = Mirror(origin.url, trusted=True, offline=offline)
     commit = mirror.resolve(origin.rev)
     return Pin(origin, commit, tuple(mirror.submodules(commit)))
 
 
 class Checkout:
-    """`known` are commits from earlier locks, which are upstream's even if no branch has them any more."""
+    """The `BoxTree` of a git box.
+
+    `known` are commits from earlier locks, which are upstream's even if no branch has them any more.
+    """
 
     def __init__(self, folder: Path, repository: Repository | None, known: Collection[str] = ()) -> None:
         self.folder = folder
@@ -95,7 +99,7 @@ class Checkout:
                 _mirror(part, offline).provide(part.commit)
 
     def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
-        """After `fetch`."""
+        """Checks out the box and its submodules at their fetched commits."""
         assert self._repository is not None
         parts = _parts(pin)
         wanted = {self.folder / part.path for part in parts}
@@ -116,6 +120,7 @@ class Checkout:
             raise VendorboxError(f"git did not bring {self.folder} to {pin}", hint="look at `git status` there")
 
     def record(self, pin: Pin, undo: Undo) -> None:
+        """Registers the box as a submodule of the lab's repository, at its pin."""
         assert self._repository is not None
         top = _parts(pin)[0]
         url = without_credentials(top.url)
@@ -125,7 +130,10 @@ class Checkout:
         self._repository.register(self.folder, url, top.commit, undo)
 
     def remove(self, undo: Undo, discards: Discards | None) -> None:
-        """By renaming, so that a kill never leaves half a box, which would look like the user's edits."""
+        """Takes the box away, with its history unless that holds something of the user's.
+
+        It renames, so that a kill never leaves half a box, which would look like the user's edits.
+        """
         held = self.unsaved_work(in_full) if discards else []
         folders = [self.folder]
         parking = self.folder.with_name(".discarded")
@@ -150,7 +158,10 @@ class Checkout:
             undo.record(Emptied(folder.parent))
 
     def put_away(self, undo: Undo) -> None:
-        """For a box that another branch has. Its history and its settings stay, as git leaves them."""
+        """Takes away the files of a box that another branch has.
+
+        Its history and its settings stay, as git leaves them.
+        """
         assert self._repository is not None
         if (self.folder / ".git").is_file() or (self.folder.is_dir() and not any(self.folder.iterdir())):
             undo.set_aside(self.folder, self._repository.git.git_path(PARKING))

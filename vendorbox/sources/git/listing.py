@@ -14,20 +14,27 @@ from vendorbox.sources.git.repository import Repository
 
 @dataclass(frozen=True)
 class FolderListing:
+    """Which paths in a folder git tracks, and which it ignores."""
+
     tracked: frozenset[Path] = frozenset()  # files, and every folder above one
     ignored: frozenset[Path] = frozenset()  # a folder stands for all in it
 
     @classmethod
     def of(cls, files: Collection[Path], ignored: Collection[Path] = ()) -> "FolderListing":
+        """The listing for these tracked files and ignored paths."""
         above = {each for parent in {file.parent for file in files} for each in (parent, *parent.parents)}
         return cls(frozenset({*files, *above}), frozenset(ignored))
 
     def ignores(self, path: Path) -> bool:
+        """Whether git ignores a path, or a folder above it, and tracks nothing there."""
         return path not in self.tracked and not self.ignored.isdisjoint((path, *path.parents))
 
 
 def list_folder(folder: Path) -> FolderListing:
-    """Where no repository answers for it, its .gitignore files still count."""
+    """Asks git what it tracks and ignores in a folder.
+
+    Outside a repository, the folder's .gitignore files still count.
+    """
     real = folder.resolve()
     try:
         repository = Repository.around(real)
@@ -42,7 +49,7 @@ def list_folder(folder: Path) -> FolderListing:
 
 
 def is_project_copy(folder: Path) -> bool:
-    """An earlier snapshot or release, which the next must not take along."""
+    """Whether a folder is an earlier snapshot or release, which the next must not take along."""
     return any(os.path.isfile(folder / mark) for mark in (layout.MANIFEST, standalone.RECORD))
 
 

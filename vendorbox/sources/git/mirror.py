@@ -33,12 +33,15 @@ _OTHER_FORMAT = re.compile("mismatched algorithms|does not support this reposito
 
 
 def fetchable(url: str) -> str:
-    """GitHub no longer serves git://."""
+    """A URL with https:// in place of git://, which GitHub no longer serves."""
     return re.sub("^git://", "https://", url)
 
 
 class Mirror:
-    """A URL is `trusted` if the user gave it. One from a box's .gitmodules may not name local files."""
+    """The bare copy of one remote.
+
+    A URL is `trusted` if the user gave it. One from a box's .gitmodules may not name local files.
+    """
 
     def __init__(self, url: str, *, trusted: bool, offline: bool) -> None:
         self._url = fetchable(url)
@@ -73,7 +76,10 @@ class Mirror:
         return commit
 
     def provide(self, commit: str) -> None:
-        """Uses the network only if the commit is not here yet."""
+        """Makes sure that the mirror has a commit, and keeps it.
+
+        It uses the network only if the commit is not here yet.
+        """
         with self._opened(object_format_of(commit)):
             if self._git.commit_of(f"{PINS}/{commit}"):
                 return
@@ -94,7 +100,7 @@ class Mirror:
         return commit == newest or is_behind
 
     def receive(self, bundle: Path, commit: str) -> None:
-        """From a git bundle whose HEAD is that commit."""
+        """Takes in a commit from a git bundle that has it as HEAD."""
         fetch = ["-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-write-fetch-head"]
         fetch += ["--", str(bundle), "+HEAD:refs/vendorbox/asked"]
         with self._opened(object_format_of(commit)):
@@ -107,7 +113,7 @@ class Mirror:
             self._git("update-ref", f"{PINS}/{commit}", f"{commit}^{{commit}}")
 
     def submodules(self, commit: str, depth: int = 0) -> Iterator[Submodule]:
-        """At every depth, parents first."""
+        """A commit's submodules at every depth, parents first. Each is fetched into a mirror of its own."""
         submodules = submodules_of_commit(self._git, commit)
         if submodules and depth >= _MAX_DEPTH:
             raise VendorboxError(f"the submodules of {self.url} nest without end", hint="pin another revision")
@@ -171,7 +177,7 @@ class Mirror:
             raise VendorboxError(f"could not fetch {self.url}:\n  {error.reason}", hint=self._hint(error)) from error
 
     def _fetch_one(self, rev: str) -> str | None:
-        """For what is on no branch: a pull request's ref, or a bare commit."""
+        """Fetches what is on no branch, such as a pull request's ref or a bare commit, and gives its commit."""
         try:
             self._fetch("--", self._url, f"+{rev}:refs/vendorbox/asked")
         except GitError:

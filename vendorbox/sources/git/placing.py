@@ -28,9 +28,10 @@ _MOVING = "vendorbox-moving"  # in a git folder: holds both commits while the ch
 
 
 def create(tree: Worktree, store: Path, mirror: Mirror, commit: str, undo: Undo, *, is_known: bool) -> None:
-    """A store that is there already is used: it may hold stashes from before a `submodule deinit`.
+    """Makes a checkout of a commit from a mirror, with its history in `store`.
 
-    If the submodule `is_known`, that store keeps its remote, which the user may have pointed at a fork.
+    A store that is there already is used: it may hold stashes from before a `submodule deinit`. If the submodule
+    `is_known`, that store keeps its remote, which the user may have pointed at a fork.
     """
     folder = tree.folder
     if folder.is_symlink() or has_loose_files(folder):
@@ -78,6 +79,8 @@ def link_to(store: Path, folder: Path) -> bytes:
 
 @dataclass(frozen=True)
 class MadeStore(Step):
+    """A checkout's git folder was made. Taking that back keeps one that holds work of the user's."""
+
     store: Path
     folder: Path
     commit: str
@@ -92,6 +95,8 @@ class MadeStore(Step):
 
 @dataclass(frozen=True)
 class MadeCheckout(Step):
+    """A checkout was made. Taking that back keeps one that holds work of the user's."""
+
     folder: Path
     commit: str
 
@@ -107,7 +112,10 @@ class MadeCheckout(Step):
 
 
 def move(tree: Worktree, mirror: Mirror, commit: str, undo: Undo, discards: Discards | None) -> None:
-    """Edits and new files stop it, unless `discards` takes them. All else stays even then."""
+    """Moves a checkout to a commit.
+
+    Edits and new files stop that, unless `discards` takes them. All else stays even then.
+    """
     if not tree.has(commit):
         _fetch(tree.git, mirror, commit)
     _refuse_to_overwrite(tree, commit)
@@ -128,7 +136,10 @@ def move(tree: Worktree, mirror: Mirror, commit: str, undo: Undo, discards: Disc
 
 
 def _to_clear(tree: Worktree, commit: str) -> list[str]:
-    """Edits and new files. A repository inside the checkout stays, unless the commit has files in its place."""
+    """The edits and new files for --force to take.
+
+    A repository inside the checkout stays, unless the commit has files in its place.
+    """
     names = [name.rstrip("/") for name in (*tree.status().edits, *tree.unseen())]
     inner = [each.folder.relative_to(tree.folder).as_posix() for each in tree.submodule_trees()]
     inner += [name for name in names if Worktree(tree.folder / name).exists()]
@@ -153,6 +164,8 @@ def unstage(tree: Worktree, undo: Undo, discards: Discards) -> None:
 
 @dataclass(frozen=True)
 class MovedCheckout(Step):
+    """A checkout was moved to another commit."""
+
     folder: Path
     before: str | None  # a branch or a commit
     commit: str
@@ -178,7 +191,10 @@ def _switch_back(tree: Worktree, before: str) -> bool:
 
 
 def _switch(tree: Worktree, *what: str, refills: bool = False) -> bool:
-    """False if git would have to overwrite an edit. With `refills`, files that are gone come back."""
+    """Checks out a revision, under a note that lets the next command clear up after a kill.
+
+    False if git would have to overwrite an edit. With `refills`, files that are gone come back.
+    """
     note = tree.git.git_path(_MOVING)
     note.write_text(tree.git("rev-parse", "HEAD", f"{what[-1]}^{{commit}}"))
     if refills:
@@ -202,7 +218,10 @@ def _refill(tree: Worktree) -> None:
 
 
 def take_back_broken_move(tree: Worktree) -> None:
-    """A file that is gone, or is the start of either commit's, is git's doing. Any other was edited since."""
+    """Repairs a checkout that a kill left between two commits.
+
+    A file that is gone, or is the start of either commit's, is git's doing. Any other was edited since.
+    """
     note = tree.git.git_path(_MOVING)
     if note.exists() and len(commits := note.read_text().split()) == 2:
         tree.git("reset", "--quiet")
@@ -228,12 +247,12 @@ def _refuse_to_overwrite(tree: Worktree, commit: str) -> None:
 
 
 def _ignored_in_the_way(tree: Worktree, commit: str) -> list[str]:
-    """Git would overwrite these in silence."""
+    """The ignored files that checking out the commit would overwrite in silence."""
     return _overwritten(tree, commit, [name.rstrip("/") for name in tree.status(with_ignored=True).ignored])
 
 
 def _overwritten(tree: Worktree, commit: str, names: list[str]) -> list[str]:
-    """Those at, above or below which the commit has a file."""
+    """The names at, above or below which the commit has a file."""
     entries = tree.git.entries("ls-tree", "-r", "-z", commit) if names else []
     coming = {entry.partition("\t")[2] for entry in entries if not entry.startswith(GITLINK)}
     folders = {parent.as_posix() for name in coming for parent in Path(name).parents}
@@ -262,7 +281,7 @@ def _fetch(git: Git, mirror: Mirror, commit: str) -> None:
 
 
 def _keep_detached_work(git: Git, commit: str) -> None:
-    """Commits that only HEAD leads to would drop out of sight when it moves."""
+    """Puts a branch on commits that only HEAD leads to, which would drop out of sight when it moves."""
     head = git.commit_of("HEAD")
     if head and not History(git).is_reached(head, by=[commit, "--branches", *UPSTREAM]):
         git("branch", "--force", f"kept-{head[:8]}", head)

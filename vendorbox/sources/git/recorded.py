@@ -17,7 +17,10 @@ _SIGNS_IN_REFTABLE = ("CHERRY_PICK_HEAD", "REVERT_HEAD")  # which are no files t
 
 
 class RecordedPins:
-    """A *decision* is a commit that moves a submodule and the lock together, as one after `update` does."""
+    """Finds in the lab's history which pin a box was meant to have.
+
+    A *decision* is a commit that moves a submodule and the lock together, as one after `update` does.
+    """
 
     def __init__(self, repository: Repository, lock_path: Path) -> None:
         self._repository = repository
@@ -62,7 +65,7 @@ class RecordedPins:
         return [pin for pin in pins if pin and pin.commit == recorded]
 
     def pins_of_both_sides(self, name: str) -> list[Pin]:
-        """Those of the merge that is under way, or was just committed."""
+        """A box's pins on both sides of the merge that is under way, or was just committed."""
         if self._is_merging:
             sides = ["HEAD", *self._other_sides]
         else:
@@ -70,13 +73,13 @@ class RecordedPins:
         return [pin for side in sides if (pin := self._pin_at(side, name))]
 
     def _decisions(self, name: str, path: str, commit: str | None) -> Iterator[str]:
-        """Those for that commit, newest first. The reflog has those of a branch that was rebased or deleted."""
+        """The decisions for that commit, newest first. The reflog has those of a branch that was rebased or deleted."""
         for each, link in self._history.moves_of(path, ["--all", "--reflog", *self._other_sides]):
             if link == commit and (pin := self._pin_at(each, name)) and pin.commit == commit:
                 yield each
 
     def _decision_here(self, name: str, path: str, commit: str | None) -> str | None:
-        """The newest for that commit that has come into this branch."""
+        """The newest decision for that commit that has come into this branch."""
         return next((each for each in self._decisions(name, path, commit) if self._is_brought_in(each, path)), None)
 
     def _is_brought_in(self, decision: str, path: str) -> bool:

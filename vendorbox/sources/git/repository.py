@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Repository:
-    """A project may lie anywhere in it."""
+    """The git repository that holds a project, which may lie anywhere in it."""
 
     def __init__(self, top: Path, object_format: str | None = None) -> None:
         self.top = top
@@ -29,7 +29,10 @@ class Repository:
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
-        """None too where it is damaged. Git would then go on to one further up, such as that of a home folder."""
+        """The repository that a folder lies in, or None.
+
+        A damaged one gives None too, where git would go on to one further up, such as that of a home folder.
+        """
         try:
             answer = Git(root, exact=False)("rev-parse", "--show-object-format", "--show-toplevel")
         except GitError as error:
@@ -41,6 +44,7 @@ class Repository:
 
     @classmethod
     def around_or_new(cls, root: Path, undo: Undo) -> "Repository":
+        """The repository that a project lies in, started there if there is none."""
         if found := cls.around(root):
             return found
         if damaged := _damaged_store(root):
@@ -56,9 +60,11 @@ class Repository:
         return self._modules / self._name(folder)
 
     def is_registered(self, folder: Path, url: str, commit: str) -> bool:
+        """Whether .gitmodules and the index have a submodule with this URL and commit in that folder."""
         return self.url_of(folder) == url and self.commit_of(folder) == commit
 
     def url_of(self, folder: Path) -> str | None:
+        """The URL that .gitmodules gives for the submodule in that folder."""
         return _url_in(self._sections, self.path_of(folder))
 
     def commit_of(self, folder: Path) -> str | None:
@@ -66,12 +72,15 @@ class Repository:
         return self._links.get(self.path_of(folder), {}).get("0")
 
     def is_in_conflict(self, folder: Path) -> bool:
+        """Whether a merge has left a submodule's commit in conflict."""
         return self.path_of(folder) in self._links and self.commit_of(folder) is None
 
     def knows(self, folder: Path) -> bool:
+        """Whether .gitmodules or the index has a submodule in that folder."""
         return self.path_of(folder) in self._sections or self.path_of(folder) in self._links
 
     def path_of(self, folder: Path) -> str:
+        """A path as git names it, from the repository's top."""
         return (folder.parent.resolve() / folder.name).relative_to(self.top).as_posix()
 
     def can_link(self, commit: str) -> bool:
@@ -112,6 +121,7 @@ class Repository:
         self._forget_cached()
 
     def unregister(self, folder: Path, undo: Undo) -> None:
+        """Takes a submodule out of the index, .gitmodules and the settings. Its files stay."""
         path = self.path_of(folder)
         section = f"submodule.{self._name(folder)}"
         staged_entry(self.git, ".gitmodules")  # which refuses a conflict
@@ -131,7 +141,7 @@ class Repository:
         self._forget_cached()
 
     def rename(self, folder: Path, to: Path, undo: Undo) -> None:
-        """What `git mv` records of a submodule, in steps that can be taken back."""
+        """Records a submodule's new folder as `git mv` does, in steps that can be taken back."""
         path = self.path_of(folder)
         new_path = self.path_of(to)
         if path in self._sections:
@@ -144,10 +154,11 @@ class Repository:
         self._forget_cached()
 
     def ignores(self, path: Path) -> bool:
+        """Whether git ignores a path."""
         return self.git.ask("check-ignore", "--quiet", "--", self.path_of(path)) is not None
 
     def ignore(self, path: Path) -> None:
-        """In info/exclude, so that a sync changes no tracked file."""
+        """Has git ignore a path. The rule goes into info/exclude, so that a sync changes no tracked file."""
         if not self.ignores(path):
             pattern = "".join(f"\\{letter}" if letter in "*?[\\" else letter for letter in self.path_of(path))
             append_line(self.git.git_path("info/exclude"), f"/{pattern}")
@@ -225,6 +236,7 @@ def _url_in(declared: dict[str, Declaration], path: str) -> str | None:
 
 
 def append_line(file: Path, line: str) -> None:
+    """Adds a line to a file, unless the file has it."""
     before = file.read_bytes() if file.exists() else b""
     if line.encode() not in before.splitlines():
         file.parent.mkdir(exist_ok=True)

@@ -23,17 +23,20 @@ class ConfigFile:
         self._git = Git(Path(file.anchor))  # outside any repository, since a damaged one would stop git
 
     def values(self, key: str) -> list[str]:
+        """Every value that the file gives a key."""
         return (self._git.ask("config", "-z", "--file", self.file, "--get-all", key) or "").split("\0")[:-1]
 
     def keys_in(self, section: str) -> list[str]:
+        """The full names of the keys in a section."""
         keys = dict.fromkeys(entry.partition("\n")[0] for entry in self.entries())
         return [key for key in keys if key.rpartition(".")[0] == section]
 
     def entries(self) -> list[str]:
+        """Every entry, as its key and its value with a newline between."""
         return (self._git.ask("config", "-z", "--file", self.file, "--list") or "").split("\0")[:-1]
 
     def change(self, key: str, value: str | None, undo: Undo) -> None:
-        """None takes the key out."""
+        """Sets a key, as a step. None takes the key out."""
         before = self.values(key)
         after = [] if value is None else [value]
         if before != after:
@@ -41,10 +44,11 @@ class ConfigFile:
             self.put(key, after)
 
     def keep_layout(self, undo: Undo) -> None:
-        """For a tracked file, which must not look changed once its keys are put back."""
+        """Records the text of a tracked file, which must not look changed once its keys are put back."""
         undo.record(KeptLayout(self.file, bytes_of(self.file), sorted(self.entries())))
 
     def put(self, key: str, values: list[str]) -> None:
+        """Replaces the values of a key, with no step to take that back."""
         how = ["--replace-all", key, values[0]] if values else ["--unset-all", key]
         self._git("config", "--file", self.file, *how)
         for value in values[1:]:
@@ -53,6 +57,8 @@ class ConfigFile:
 
 @dataclass(frozen=True)
 class ChangedSetting(Step):
+    """A key in one of git's configuration files was changed."""
+
     file: Path
     key: str
     before: list[str]
@@ -66,6 +72,8 @@ class ChangedSetting(Step):
 
 @dataclass(frozen=True)
 class KeptLayout(Step):
+    """The text of a configuration file before its keys were changed, to restore if they are the same again."""
+
     file: Path
     text: bytes | None
     entries: list[str]
@@ -83,7 +91,10 @@ def _remarks(text: bytes) -> list[bytes]:
 
 
 def stage(git: Git, path: str, entry: str | None, undo: Undo) -> None:
-    """`entry` is a mode and an object, as in "160000 COMMIT". None takes the path out of the index."""
+    """Sets a path's entry in the index, as a step.
+
+    `entry` is a mode and an object, as in "160000 COMMIT". None takes the path out of the index.
+    """
     before = staged_entry(git, path)
     if before != entry:
         undo.record(ChangedIndexEntry(git.folder, path, before, entry))
@@ -91,6 +102,7 @@ def stage(git: Git, path: str, entry: str | None, undo: Undo) -> None:
 
 
 def staged_entry(git: Git, path: str) -> str | None:
+    """The mode and the object that the index has for a path. Raises for a merge conflict."""
     entries = _entries(git, path)
     if any(not entry.endswith(" 0") for entry in entries):
         hint = f"resolve it, run `git add {path}`, and then this command again"
@@ -100,6 +112,8 @@ def staged_entry(git: Git, path: str) -> str | None:
 
 @dataclass(frozen=True)
 class ChangedIndexEntry(Step):
+    """A path's entry in the index was changed. None stands for no entry."""
+
     top: Path
     path: str
     before: str | None
@@ -138,12 +152,13 @@ class ResetIndex(Step):
 
 
 def has_staged(git: Git) -> bool:
+    """Whether the index differs from HEAD."""
     return git.ask("diff-index", "--quiet", "--cached", "HEAD", "--") is None
 
 
 @dataclass(frozen=True)
 class StartedRepository(Step):
-    """In a folder that had no `.git`."""
+    """A repository was started in a folder that had no `.git`. Taking that back keeps one that was used since."""
 
     root: Path
 
@@ -167,6 +182,6 @@ class StartedRepository(Step):
 
 @dataclass(frozen=True)
 class HeadAtStart(Step):
-    """The lab's commit at the time, which tells later whether the user has committed or pulled since."""
+    """The lab's commit when a change began, which tells later whether the user has committed or pulled since."""
 
     head: str | None

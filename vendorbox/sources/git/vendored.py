@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VendoredRepo:
+    """A folder of other people's code, and where git says that it came from."""
+
     folder: Path
     url: str | None = None  # None if no remote can give these files again
     commit: str | None = None
@@ -35,7 +37,7 @@ class VendoredRepo:
 
 
 class VendoredRepos:
-    """What a project has borrowed."""
+    """Finds, examines and moves the repos that a project keeps by hand."""
 
     def __init__(self, root: Path, repository: Repository) -> None:
         self._root = root
@@ -55,6 +57,7 @@ class VendoredRepos:
         return sorted(found)
 
     def look_at(self, folder: Path) -> VendoredRepo:
+        """Finds the URL and the commit of a folder, if it can become a git box."""
         if folder.resolve() != folder or not folder.is_relative_to(self._root):
             return VendoredRepo(folder)  # git has no submodule behind a link
         head = _head(folder)
@@ -71,10 +74,11 @@ class VendoredRepos:
         return VendoredRepo(folder, url if url and is_safe_git_url(url) else None, head or recorded)
 
     def is_ignored(self, folder: Path) -> bool:
+        """Whether the lab's git ignores a folder of the project's."""
         return folder.parent.resolve().is_relative_to(self._root) and self._repository.ignores(folder)
 
     def move(self, folder: Path, to: Path, undo: Undo) -> None:
-        """As `git mv` does, but in steps that can be taken back after a kill."""
+        """Moves a repo as `git mv` does, but in steps that can be taken back after a kill."""
         top = Worktree(folder)
         trees = [top, *top.submodule_trees()] if top.exists() else []
         stores = {tree.folder.relative_to(folder): tree.git.git_path(".").resolve() for tree in trees}
@@ -91,7 +95,10 @@ class VendoredRepos:
 
 
 def pin_as_found(vendored: VendoredRepo, name: str, *, offline: bool) -> Pin:
-    """What is checked out needs no network, so a repo whose upstream is gone can still be pinned."""
+    """Pins a repo at the commits that it is on.
+
+    What is checked out needs no network, so a repo whose upstream is gone can still be pinned.
+    """
     assert vendored.url is not None
     assert vendored.commit is not None
     parts = [Submodule("", vendored.url, vendored.commit)]
@@ -103,7 +110,7 @@ def pin_as_found(vendored: VendoredRepo, name: str, *, offline: bool) -> Pin:
 
 
 def _nested(top: Path, parent: Submodule, offline: bool) -> Iterator[Submodule]:
-    """Each at the commit that is checked out, or else at the one that its parent records."""
+    """A repo's submodules, each at the commit that is checked out, or else at the one that its parent records."""
     prefix = f"{parent.path}/" if parent.path else ""
     if _head(top / parent.path) is None:
         mirror = Mirror(parent.url, trusted=not parent.path, offline=offline)
@@ -132,5 +139,5 @@ def _warn_if_only_here(git: Git, part: Submodule, name: str, offline: bool) -> N
 
 
 def _head(folder: Path) -> str | None:
-    """None too for a copy of a submodule, whose `.git` leads nowhere."""
+    """The commit that a folder has checked out. None too for a copy of a submodule, whose `.git` leads nowhere."""
     return Git(folder).commit_of("HEAD") if Worktree(folder).exists() else None

@@ -27,23 +27,30 @@ PARKING = "vendorbox-discarded"  # in a git folder: what is deleted once a comma
 
 @dataclass(frozen=True)
 class WorktreeStatus:
+    """A checkout's commit, and the files in it that are not that commit's."""
+
     head: str
     edits: tuple[str, ...]
     ignored: tuple[str, ...]
 
 
 class Worktree:
+    """A folder that is, or is to be, a git checkout."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git = Git(folder)
 
     def exists(self) -> bool:
+        """Whether the folder is a checkout."""
         return (self.folder / ".git").exists()
 
     def has(self, commit: str) -> bool:
+        """Whether the checkout has a commit with all its objects."""
         return self.exists() and self.git.has_whole(commit)
 
     def status(self, *, with_ignored: bool = False) -> WorktreeStatus:
+        """What `git status` reports, less bytecode and submodules."""
         options = ["--porcelain=v2", "--branch", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"]
         try:
             entries = self.git.entries("status", "-z", *options, *(["--ignored"] if with_ignored else []))
@@ -67,13 +74,16 @@ class Worktree:
         return WorktreeStatus(head, tuple(edits), tuple(ignored))
 
     def _is_as_committed(self, facts: list[str], path: str) -> bool:
-        """Git calls a file modified for good if it was committed with line ends that .gitattributes forbids."""
+        """Whether a file that git calls modified has the committed bytes.
+
+        Git calls a file modified for good if it was committed with line ends that .gitattributes forbids.
+        """
         if facts[:2] != ["1", ".M"] or facts[4] != facts[5] or not (self.folder / path).is_file():
             return False
         return self.git("hash-object", "--no-filters", "--", path) == facts[7]
 
     def unsaved_work(self, pinned: Collection[str], listing: NameFormatter = first_few) -> list[str]:
-        """All in it that exists nowhere else."""
+        """All in the checkout that exists nowhere else, in words."""
         status = self.status(with_ignored=True)
         kinds = {
             "edited or new files": [*status.edits, *self.unseen()],
@@ -84,7 +94,7 @@ class Worktree:
         return found + unsaved_history(self.git, pinned, listing)
 
     def stop_overlooking(self) -> None:
-        """So that `status` has every edit."""
+        """Clears the marks that hide edits from git, so that `status` has every one."""
         if names := self.overlooked():
             self.git("update-index", "--no-assume-unchanged", "--", *names)
             self.git("update-index", "--no-skip-worktree", "--", *names)
@@ -99,7 +109,7 @@ class Worktree:
         return [name for name in names if (self.folder / name).exists()]
 
     def mark_if_unpushed(self, commit: str) -> None:
-        """Being in a lock then does not make it count as upstream's."""
+        """Marks a commit that no remote has, so that being in a lock does not make it count as upstream's."""
         if not History(self.git).is_reached(commit, by=UPSTREAM):
             self.git("update-ref", f"{_UNPUSHED}/{commit}", commit)
 
@@ -109,7 +119,10 @@ class Worktree:
         return [each for tree in trees for each in (tree, *tree.submodule_trees())]
 
     def export(self, commit: str, folder: Path) -> None:
-        """Through an index of its own: `git archive` would leave out what .gitattributes tells it to."""
+        """Writes a commit's files into a folder.
+
+        It goes through an index of its own: `git archive` would leave out what .gitattributes tells it to.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
             index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
@@ -118,6 +131,7 @@ class Worktree:
 
 
 def has_loose_files(folder: Path) -> bool:
+    """Whether a folder holds something and is not a checkout."""
     return folder.is_dir() and not (folder / ".git").exists() and any(folder.iterdir())
 
 
@@ -132,7 +146,7 @@ def unsaved_history(git: Git, pinned: Collection[str], listing: NameFormatter = 
 
 
 def has_traces_of_work(git: Git, pinned: Collection[str]) -> bool:
-    """Commits that only the reflog leads to, or a remote of the user's."""
+    """Whether a repository has commits that only the reflog leads to, or a remote of the user's."""
     with suppress(GitError):
         if History(git).commits_beyond(["--reflog"], [*UPSTREAM, *pinned]):
             return True
