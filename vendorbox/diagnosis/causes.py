@@ -8,6 +8,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Cause:
+    """One known reason for a failure: what it means, and how to mend it."""
+
     stage: str  # install, build, import, run or any
     meaning: str
     fix: str

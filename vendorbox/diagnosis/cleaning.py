@@ -33,7 +33,10 @@ _QUOTES = str.maketrans('"`\u2018\u2019\u201c\u201d\\\uff1a', "''''''/:")
 
 
 def clean_lines(passage: Passage) -> Iterator[tuple[int, str]]:
-    """Each state of a progress bar is a line too, under the number of the line that it is on."""
+    """A passage's lines with their numbers, less terminal codes and lines without letters.
+
+    Each state of a progress bar is a line too, under the number of the line that it is on.
+    """
     for number, line in enumerate(_TERMINAL_CODES.sub("", passage.text).split("\n"), passage.line_number):
         for state in line.split("\r"):
             if _LETTERS.search(state):

@@ -17,13 +17,15 @@ _SILENT = (LineKind.SOURCE, LineKind.CAUSED, LineKind.WHILE_HANDLING)  # code ma
 
 @dataclass(frozen=True)
 class Clue:
+    """A line that a rule fits, and where in the line."""
+
     rule: Rule
     line: LogLine
     column: int
 
 
 def find_clues(lines: list[LogLine]) -> dict[int, Clue]:
-    """By index in `lines`, the first rule that fits each."""
+    """The first rule that fits each line, by the line's index."""
     log = _Log(lines)
     clues: dict[int, Clue] = {}
     for rule in RULES:
@@ -57,7 +59,7 @@ class _Log:
         return bisect_right(self.starts, offset) - 1
 
     def is_near(self, pattern: str, index: int) -> bool:
-        """Looks no further than the exception before this one, and the traceback after it."""
+        """Whether a pattern occurs near a line, between the exception before it and the traceback after it."""
         earlier = bisect_right(self._exceptions, index)
         if self.lines[index].kind in (LineKind.EXCEPTION, LineKind.MESSAGE):
             earlier -= 1  # the line's own exception

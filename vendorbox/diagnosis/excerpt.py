@@ -19,6 +19,8 @@ _OVERLAP = max(map(len, _SIGNS))
 
 
 class Passage(NamedTuple):
+    """An unbroken stretch of a log, with the number of its first line."""
+
     line_number: int
     text: str
 
@@ -30,6 +32,7 @@ class _Piece(NamedTuple):
 
 
 def excerpt(texts: Iterable[str]) -> list[Passage]:
+    """The passages of a log that are worth reading, in order. The log may come in pieces of any size."""
     first: list[_Piece] = []
     last: deque[_Piece] = deque(maxlen=_LAST_PIECES)
     early: dict[str, list[list[_Piece]]] = {sign: [] for sign in _SIGNS}
@@ -56,7 +59,7 @@ def _pieces(texts: Iterable[str]) -> Iterator[_Piece]:
 
 
 def _of_equal_length(texts: Iterable[str]) -> Iterator[str]:
-    """So that the answer does not depend on the encoding, or on how a pipe delivers."""
+    """Cuts text into equal pieces, so that the answer depends neither on the encoding nor on how a pipe delivers."""
     rest = ""
     for text in texts:
         rest += text

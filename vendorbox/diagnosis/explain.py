@@ -18,6 +18,8 @@ _WIDEST_SHOWN = 400
 
 @dataclass(frozen=True)
 class Finding:
+    """The cause of a log's failure, with its fix and the line that shows it."""
+
     cause: str
     meaning: str
     fix: str
@@ -26,11 +28,12 @@ class Finding:
 
 
 def explain_text(text: str) -> Finding | None:
+    """Finds what ended the run that wrote this log. None if no known cause did."""
     return _explain([text])
 
 
 def explain_stream(binary_file: BinaryIO) -> Finding | None:
-    """Reads to the end in bounded memory, and never seeks."""
+    """Like `explain_text`, for a log of any size. It reads to the end in bounded memory, and never seeks."""
     chunks = iter(lambda: binary_file.read(PIECE), b"")
     texts, _ = webencodings.iter_decode(chunks, "utf-8", errors="replace")
     return _explain(texts)
@@ -46,7 +49,7 @@ def _explain(texts: Iterable[str]) -> Finding | None:
 
 
 def _without_secrets(passages: list[Passage]) -> list[Passage]:
-    """First of all, since a line is cut to size later."""
+    """Hides secrets. This comes first of all, since a line is cut to size later."""
     redactor = Redactor()
     last = len(passages) - 1
     return [

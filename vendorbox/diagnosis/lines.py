@@ -10,6 +10,8 @@ from vendorbox.diagnosis.excerpt import Passage
 
 
 class LineKind(Enum):
+    """The part that a line plays in a log."""
+
     TRACEBACK = auto()  # its heading
     FRAME = auto()
     SOURCE = auto()  # code that a traceback or a compiler quotes
@@ -26,6 +28,8 @@ class LineKind(Enum):
 
 @dataclass(frozen=True, slots=True)
 class LogLine:
+    """One cleaned line of a log. Its `body` is the part of its `text` that rules see."""
+
     number: int
     text: str
     body: str
@@ -90,6 +94,7 @@ _PROGRESS = re.compile(
 
 
 def read_lines(passages: Iterable[Passage]) -> list[LogLine]:
+    """Cleans the lines of these passages, and tells the kind of each."""
     lines = []
     for passage in passages:
         reader = _LineClassifier()

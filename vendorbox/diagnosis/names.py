@@ -41,6 +41,8 @@ _FRAME_FILE = re.compile(r"File '([^']+)'")
 
 @dataclass(frozen=True)
 class MissingName:
+    """A module, a name in one or a distribution that a log reports as missing."""
+
     owner: str  # the module that lacks the name; empty where the name is a module's or a distribution's
     name: str
     file: str  # the owner's, where the message gives it
@@ -48,19 +50,23 @@ class MissingName:
 
     @property
     def dotted(self) -> str:
+        """The name in full, with its owner."""
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
     @property
     def top(self) -> str:
+        """The top-level module of the name."""
         return self.dotted.partition(".")[0]
 
     @property
     def asker(self) -> str:
+        """The file that asked for the name, if the log shows it."""
         found = _FRAME_FILE.search(self.site)
         return found[1] if found else ""
 
 
 def was_removed(missing: MissingName) -> bool:
+    """Whether Python or a library is known to have dropped the name."""
     parts = missing.dotted.split(".")
     removed = _by_module("names.toml", "removed")
     if missing.name in _listed("removed-anywhere") and missing.top in (missing.name, "torch", "torchvision"):
@@ -71,7 +77,7 @@ def was_removed(missing: MissingName) -> bool:
 
 
 def is_in_recent_torch(missing: MissingName) -> bool:
-    """Then the torch that lacks it is older. A mistyped name is in neither."""
+    """Whether a recent torch has the name, so that the torch which lacks it is older. A mistyped name is in neither."""
     if "partially initialized" in missing.site or missing.file == "unknown location":
         return False
     dotted = (f"torch.{missing.dotted}" if missing.owner == "Tensor" else missing.dotted).removesuffix("_")
@@ -79,7 +85,10 @@ def is_in_recent_torch(missing: MissingName) -> bool:
 
 
 def was_once_in_torch(missing: MissingName) -> bool:
-    """A repo imports a name that a recent torch lacks. It ran for its authors, unless the name is mistyped."""
+    """Whether a repo imports a name that a recent torch lacks.
+
+    The repo ran for its authors, unless the name is mistyped.
+    """
     names = _table("torch-names.toml", "names").get(missing.owner, "").split()
     if not names or "-packages/" not in missing.file or "-packages/" in missing.asker or missing.name.startswith("_"):
         return False  # a library may ask for what is newer still, and private names are not listed
@@ -87,6 +96,7 @@ def was_once_in_torch(missing: MissingName) -> bool:
 
 
 def is_extension(missing: MissingName) -> bool:
+    """Whether the name looks like that of a repo's compiled extension."""
     if missing.top in (*sys.stdlib_module_names, *_listed("libraries")):
         return False
     parts = [missing.name] if missing.owner else missing.name.split(".")
@@ -96,7 +106,7 @@ def is_extension(missing: MissingName) -> bool:
 
 
 def is_namesake_of_library(missing: MissingName) -> bool:
-    """A file of the user's, such as random.py, was imported in a library's place."""
+    """Whether a file of the user's, such as random.py, was imported in a library's place."""
     if not missing.owner or missing.top not in (*sys.stdlib_module_names, *_listed("libraries")):
         return False
     file = missing.file or missing.asker
@@ -104,7 +114,7 @@ def is_namesake_of_library(missing: MissingName) -> bool:
 
 
 def is_from_another_project(missing: MissingName) -> bool:
-    """A module with a generic name was found, and lacks what its importer counts on."""
+    """Whether a module with a generic name was found in the wrong place, and so lacks what its importer wants."""
     if missing.top not in _listed("generic") or missing.top == missing.dotted:
         return False
     if "partially initialized" in missing.site:
@@ -121,6 +131,7 @@ def is_from_another_project(missing: MissingName) -> bool:
 
 
 def is_package(missing: MissingName) -> bool:
+    """Whether the module is one to install, and not a part of Python, of the repo or of a package that is there."""
     if missing.top in sys.stdlib_module_names:
         return False
     if missing.top in _listed("generic"):
@@ -130,19 +141,23 @@ def is_package(missing: MissingName) -> bool:
 
 
 def is_torch(missing: MissingName) -> bool:
+    """Whether the module is torch or torchvision."""
     return missing.name in ("torch", "torchvision")
 
 
 def is_build_tool(missing: MissingName) -> bool:
+    """Whether the module is one that setup scripts commonly import."""
     return missing.name in _listed("build-tools")
 
 
 def is_no_distribution(missing: MissingName) -> bool:
+    """Whether the name is one that people require, and that is no package to install."""
     name = _normalised(missing.name)
     return name in _listed("no-distribution") or missing.name in sys.stdlib_module_names - {"dataclasses"}
 
 
 def needs_wheel(missing: MissingName) -> bool:
+    """Whether the distribution is published with no source archive."""
     return _normalised(missing.name) in _listed("wheels-only")
 
 

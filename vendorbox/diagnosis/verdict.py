@@ -49,6 +49,7 @@ _DIED = re.compile(r"exit(?:ed with)?(?: exit)? ?(?:code|status):? -?[1-9]|FAILE
 
 
 def decisive_clue(lines: list[LogLine], clues: dict[int, Clue]) -> Clue | None:
+    """The clue that ended the run, if any did."""
     course = _Course(lines, clues)
     return next((clues[index] for index in sorted(clues) if course.was_ended_by(index)), None)
 
@@ -134,7 +135,7 @@ class _Course:
         return bool(compiled(rule.explains).search(self._lines[failure].body))
 
     def _is_last_word(self, rule: Rule, index: int) -> bool:
-        """For a line that only remarks or warns."""
+        """Whether a line that only remarks or warns is what the run ended on."""
         if not rule.until and self._progress.after(index) is not None:
             return False
         if self._was_handled(index):
@@ -163,7 +164,7 @@ class _Course:
         return more_progress is not None and self._own_failures.after(more_progress) is not None
 
     def _was_handled(self, index: int) -> bool:
-        """The program said what it would do about it, just after the error or in announcing it."""
+        """Whether the program said what it would do about an error, just after it or in announcing it."""
         kind = self._lines[index].kind
         if kind is LineKind.COMPILER_ERROR:
             return False
@@ -179,7 +180,7 @@ class _Course:
         return cause is not None and (CAUSES[cause].stage == "import" or "ImportError" in self._lines[index].body)
 
     def _is_displaced(self, index: int) -> bool:
-        """A failed import is often survived, so a later failure can take its place. Nothing else gives way."""
+        """Whether a later failure takes this one's place. Only a failed import, which is often survived, gives way."""
         later = self._own_failures.after(index)
         cause = self._cause_at(index)
         if later is None or self._cause_at(later) == cause:
@@ -192,6 +193,6 @@ class _Course:
         return self._is_import_failure(index) and self._tracebacks.between(index, later)
 
     def _second_plan_failed(self, failure: int) -> bool:
-        """For a cause of its own, as against a handler that rewords the first error."""
+        """Whether a handler failed for a cause of its own, and did not just reword the first error."""
         rewords = self._cause_at(failure) == "missing-package" and "No module named" not in self._lines[failure].body
         return self._cause_at(failure) is not None and not rewords

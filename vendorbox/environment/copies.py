@@ -20,7 +20,10 @@ _LARGEST_SCRIPT = 1 << 16
 
 
 def copy_environment(prefix: Path, copy: Path, moves: Mapping[Path, Path], share: Callable[[Path, Path], None]) -> None:
-    """All but its record, which marks it as complete. `moves` say where the folders that it names are now."""
+    """Copies an environment, all but its record, which marks it as complete.
+
+    `moves` say where the folders that it names are now, and `share` copies its libraries.
+    """
     apart = (*_LIBRARIES, layout.ENVIRONMENT_RECORD)
     shutil.copytree(prefix, copy, symlinks=True, ignore=lambda folder, _: apart if Path(folder) == prefix else ())
     for library in prefix.iterdir():
@@ -41,11 +44,12 @@ def copy_environment(prefix: Path, copy: Path, moves: Mapping[Path, Path], share
 
 
 def site_packages_of(prefix: Path) -> list[Path]:
+    """The site-packages folders of an environment, whatever its system and its Python."""
     return [*prefix.glob("lib/*/site-packages"), *prefix.glob("Lib/site-packages")]
 
 
 def tie_to_project(prefix: Path, root: Path) -> None:
-    """Its Python then uses that project's boxes, in whichever folder it is started."""
+    """Makes an environment's Python use that project's boxes, in whichever folder it is started."""
     inside = os.path.relpath(root, prefix)
     place = (
         f"os.path.join(os.path.realpath(sys.prefix), {inside!a})" if prefix.is_relative_to(root) else ascii(str(root))

@@ -28,18 +28,21 @@ _IN_PROJECT = "file://${PROJECT_ROOT}/"
 
 
 def file_in_project(package: Package) -> str | None:
-    """Its path from the project's folder, for a package that is installed from there."""
+    """The path from the project's folder of a package that is installed from there."""
     url = (package.url or "").partition("#")[0]
     return unquote(url.removeprefix(_IN_PROJECT)) if url.startswith(_IN_PROJECT) else None
 
 
 def pip_options(locked: PackageSet) -> str:
-    """pip would look for what is excluded, and no line in the file can tell it not to."""
+    """The options that pip needs beside the exported file.
+
+    pip would look for what is excluded, and no line in the file can tell it not to.
+    """
     return "--no-deps " if locked.request.exclude else ""
 
 
 def as_requirements(locked: PackageSet) -> str:
-    """It needs no network."""
+    """A package set as a requirements.txt, with hashes if every package has them. Writing it needs no network."""
     unhashed = [package.name for package in locked.packages if not package.files]
     if unhashed:
         log.warning("pip takes hashes for all or none, and %s comes from git, so there are none", ", ".join(unhashed))
@@ -65,7 +68,10 @@ def _requirement(package: Package) -> str:
 
 
 def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) -> str:
-    """For a file in `folder`. The lock has no addresses, so this machine's indexes are asked for them."""
+    """A package set as a pylock.toml that is to lie in `folder`.
+
+    The lock has no addresses, so this machine's indexes are asked for them.
+    """
     markers = markers_of(locked.request)
     entries = dict[str, dict[str, Any]]()
     for role in {package.index for package in locked.packages if package.index}:
@@ -84,7 +90,7 @@ def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) ->
 
 
 def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: bool) -> dict[str, str]:
-    """Of their files, by name."""
+    """The URLs of these packages' files, by file name."""
     addresses: dict[str, str] = {}
     for role in {package.index for package in packages if package.index}:
         found, _ = _look_up([package for package in packages if package.index == role], role, python, root, offline)
@@ -105,7 +111,10 @@ def _header(locked: PackageSet) -> str:
 def _look_up(
     packages: Sequence[Package], role: str, python: str, root: Path, offline: bool
 ) -> tuple[dict[str, ResolvedPackage], Mapping[str, str]]:
-    """Their files, and the index of each. Without that, uv would not find the wheels that it has cached."""
+    """Asks for the files of these packages, and the index of each.
+
+    Without that, uv would not find the wheels that it has cached.
+    """
     pins = [f"{each.name}=={each.version}" for each in packages]
     names = [each.name for each in packages]
     options = ["--no-deps", "--universal", "--python", sys.executable, "--python-version", python]

@@ -16,6 +16,8 @@ from vendorbox.support.files import read_text
 
 
 class Installed:
+    """The packages in some folders. Of two with the same name the first counts, as in an import."""
+
     def __init__(self, folders: Iterable[str | Path]) -> None:
         import importlib_metadata  # a sync with nothing to do never gets here
 
@@ -29,14 +31,16 @@ class Installed:
                 self.versions.setdefault(name, distribution.version)
 
     def others_than(self, names: Container[str]) -> list[str]:
+        """The packages that are not among these, each as `NAME==VERSION`."""
         return [f"{name}=={version}" for name, version in sorted(self.versions.items()) if name not in names]
 
     def read_file(self, name: str, path: str) -> str:
-        """One that the package has installed; empty if there is none."""
+        """The text of a file that a package has installed; empty if there is none."""
         file = Path(self._distributions[name].locate_file(path))
         return read_text(file) if file.is_file() else ""
 
     def installer(self, name: str) -> str:
+        """The program that installed a package, such as `pip` or `conda`."""
         return (self._distributions[name].read_text("INSTALLER") or "").strip()
 
     def requirement(self, name: str, other: str) -> SpecifierSet:

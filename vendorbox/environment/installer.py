@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Installer:
+    """Installs and removes a locked set's packages, in an environment or in a plain folder."""
+
     python: Path
     root: Path
     packages: Sequence[Package]
@@ -27,7 +29,10 @@ class Installer:
     folder: Path | None = None  # in place of the environment; the box's loader then keeps the bytecode
 
     def install(self, names: set[str], present: Container[str]) -> None:
-        """Those that are `present` are installed afresh, since uv would not check them again."""
+        """Installs the named packages.
+
+        Those that are `present` are installed afresh, since uv would not check them again.
+        """
         again = [f"--reinstall-package={name}" for name in sorted(names) if name in present]
         if names:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
@@ -47,7 +52,7 @@ class Installer:
             self._install(["--editable", ".", *again, *links], [])
 
     def _install_from_bundle(self, packages: list[Package], again: list[str]) -> list[Package]:
-        """Gives the others."""
+        """Installs the packages whose wheels came in a bundle, and gives the others."""
         shelves = {package: wheelhouse.shelf(wheelhouse.shelf_name(package)) for package in packages}
         wheels = {package: wheel for package, shelf in shelves.items() for wheel in shelf.glob("*.whl")}
         # One that was built for the bundle has no hash in the lock.
@@ -65,6 +70,7 @@ class Installer:
         return [package for package in packages if package not in wheels]
 
     def uninstall(self, names: set[str]) -> None:
+        """Removes the named packages."""
         if names:
             log.info("Removing %s", ", ".join(sorted(names)))
             self._pip(["uninstall", *sorted(names)], "removing packages")
@@ -85,5 +91,8 @@ class Installer:
 
 
 def _link_mode() -> str:
-    """Never symbolic links, through which an edit would land in uv's cache. A clone falls back on a hard link."""
+    """How uv is to take files from its cache.
+
+    Never symbolic links, through which an edit would land in uv's cache. A clone falls back on a hard link.
+    """
     return "copy" if os.environ.get("UV_LINK_MODE") == "copy" else "clone"

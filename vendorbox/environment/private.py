@@ -20,7 +20,7 @@ from vendorbox.support.moving import IN_TRANSIT, delete_whole
 
 
 class PrivateFolders:
-    """The folders with the private packages of each box, for one environment."""
+    """The folders of all boxes' private packages, for one environment."""
 
     def __init__(self, project: Project, environment: Environment) -> None:
         self._project = project
@@ -30,7 +30,7 @@ class PrivateFolders:
         self._top = Path(layout.private_folder(str(project.state_folder), name, ""))
 
     def is_current(self, box: BoxSpec, locked: Sequence[Package]) -> bool:
-        """Whether the box's folder was filled for these packages and this Python."""
+        """Whether a box's folder was filled for these requirements, these locked packages and this Python."""
         record = read_json(str(self._top / box.name / layout.PRIVATE_RECORD)) or {}
         return all(record.get(key) == value for key, value in self._record(box, locked).items())
 
@@ -42,9 +42,9 @@ class PrivateFolders:
         constraints: Sequence[str],
         offline: bool,
     ) -> None:
-        """Installs a box's folder anew.
+        """Installs a box's private packages into a new folder, which then replaces its old one.
 
-        `packages` are the `locked` ones, or their stand-ins in an existing environment.
+        Installs a box's folder anew. `packages` are the `locked` ones, or their stand-ins in an existing environment.
         """
         folder = self._top / box.name
         staged = self._top / f".{box.name}.new"
@@ -57,14 +57,14 @@ class PrivateFolders:
         staged.rename(folder)
 
     def unshare(self, box: BoxSpec) -> None:
-        """Gives a current folder its own files, if it was filled with links to uv's cache."""
+        """Replaces links to uv's cache with copies, in a current folder that may have been filled with them."""
         file = self._top / box.name / layout.PRIVATE_RECORD
         if (record := read_json(str(file))) and not record.get("is_unshared"):
             unshare(file.parent)
             write_record(file, record | {"is_unshared": True})
 
     def keep_only(self, names: Collection[str]) -> None:
-        """Deletes the folders of all other boxes, and what a killed install has left."""
+        """Deletes the folders of all other boxes, and what a killed command has left."""
         for folder in self._top.glob("*"):
             if folder.name.startswith(".") and folder.name.endswith((".new", ".old", IN_TRANSIT)):
                 shutil.rmtree(folder, ignore_errors=True)

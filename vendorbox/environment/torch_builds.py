@@ -14,6 +14,8 @@ from vendorbox.project.systems import Numbers, version_numbers
 
 @dataclass(frozen=True)
 class InstalledBuild:
+    """An installed torch, torchvision or torchaudio, and the CUDA that it was built for."""
+
     name: str
     version: str  # without the build
     cuda: Numbers | None  # empty for a build without CUDA; None if that cannot be told
@@ -21,12 +23,14 @@ class InstalledBuild:
 
     @property
     def variant(self) -> str | None:
+        """The build's tag, such as `cu126` or `cpu`, if that can be told."""
         if self.cuda is None:
             return None
         return "cu" + "".join(map(str, self.cuda)) if self.cuda else "cpu"
 
     @property
     def label(self) -> str:
+        """The version with its build, as in `2.7.1+cu126`."""
         return f"{self.version}+{self.variant}" if self.variant else self.version
 
     def __str__(self) -> str:
@@ -34,6 +38,7 @@ class InstalledBuild:
 
 
 def read_build(installed: Installed, name: str, platform: str) -> InstalledBuild | None:
+    """Tells which build of a package is installed. None if the package is not."""
     if name not in installed.versions:
         return None
     version = Version(installed.versions[name])
@@ -47,6 +52,7 @@ def read_build(installed: Installed, name: str, platform: str) -> InstalledBuild
 
 
 def known_build(torch: InstalledBuild) -> TorchBuild | None:
+    """What the facts say of an installed torch, if it is a build that they list."""
     release = facts.release_of(torch.version) if torch.is_official else None
     if release is None:
         return None

@@ -12,9 +12,11 @@ BACKEND = "build-backend"  # the shelf for what installs the lab's own package
 
 
 def shelf_name(package: Package) -> str:
+    """The name under which the cache and a bundle keep a locked package's wheel."""
     described = hashed_form((package.name, package.version, package.url, package.files))
     return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 
 def shelf(name: str) -> Path:
+    """The folder in the cache for the wheels that are kept under a name."""
     return cache_folder() / BUCKET / name

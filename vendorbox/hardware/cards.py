@@ -23,6 +23,7 @@ _HINT = "give its compute capability instead, as in 8.6; `nvidia-smi --query-gpu
 
 
 def find_card(text: str) -> Card:
+    """The card that a name or a compute capability means. Raises if there is none, or several."""
     if found := _CAPABILITY.fullmatch(text.strip()):
         capability = tuple(int(part) for part in found.groups() if part)
         return Card(dotted(capability), capability)
@@ -35,6 +36,7 @@ def find_card(text: str) -> Card:
 
 
 def known_card(name: str) -> Card | None:
+    """The card that a name means, or None if that cannot be told."""
     try:
         return find_card(name)
     except UsageError:

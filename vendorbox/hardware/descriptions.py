@@ -31,7 +31,7 @@ def describe_machine(machine: Machine) -> dict[str, Any]:
 
 
 def parse_description(text: str, name: str) -> Machine:
-    """The reverse of `describe`. Fields that it does not need may be absent, and later ones are ignored."""
+    """Reads what `describe_machine` wrote. Fields that it does not need may be absent, and later ones are ignored."""
     try:
         document = json.loads(text)
         rows = [row for row in document["gpus"] if row.get("visible_index") is not None] or document["gpus"]

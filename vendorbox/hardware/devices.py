@@ -33,7 +33,7 @@ class Slice(NamedTuple):
 
 
 class Gpu(NamedTuple):
-    """None stands for what the driver would not say."""
+    """One card of a machine. None stands for what the driver would not say."""
 
     name: str
     capability: str | None
@@ -45,6 +45,8 @@ class Gpu(NamedTuple):
 
 @dataclass(frozen=True)
 class Driver:
+    """What NVIDIA's driver reports. On a machine without one, every field is empty."""
+
     version: str | None = None
     cuda: str | None = None  # the newest toolkit that it fully supports
     gpus: tuple[Gpu, ...] = ()  # in NVML's order, which is nvidia-smi's
@@ -64,7 +66,7 @@ class Device(NamedTuple):
 
 
 def visible_devices(driver: Driver) -> list[Device]:
-    """cuda:0, cuda:1 and so on, for a process that is started with our variables."""
+    """The devices cuda:0, cuda:1 and so on, for a process that is started with our variables."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen is None:
         devices = [_whole(gpu) for gpu in _in_cuda_order(driver.gpus)]
@@ -108,7 +110,7 @@ def _by_uuid(chosen: str, kind: str, known: dict[str, Device]) -> list[Device]:
 
 
 def _slices_by_name(gpus: Sequence[Gpu]) -> dict[str, Device]:
-    """Drivers before 470 name a slice by its place in the card."""
+    """The MIG devices, under every name that each goes by. Drivers before 470 name a slice by its place in the card."""
     return {
         name: Device(gpu, each)
         for gpu in gpus
@@ -128,7 +130,10 @@ def _within_limits_of_mig(devices: list[Device], driver: str | None) -> list[Dev
 
 
 def _in_cuda_order(gpus: Sequence[Gpu]) -> list[Gpu]:
-    """CUDA puts the fastest card first, by a rule of its own, so among unlike cards it must be asked."""
+    """The cards as CUDA numbers them.
+
+    CUDA puts the fastest card first, by a rule of its own, so among unlike cards it must be asked.
+    """
     by_bus = sorted(gpus, key=lambda gpu: gpu.bus) if all(gpu.bus for gpu in gpus) else list(gpus)
     if len({gpu.name for gpu in gpus}) < 2 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
         return by_bus

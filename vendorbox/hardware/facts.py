@@ -18,6 +18,8 @@ _IN_USE_FOR = datetime.timedelta(days=180)
 
 @dataclass(frozen=True)
 class TorchRelease:
+    """One version of torch, with what goes with it."""
+
     version: Version
     date: str
     pythons: tuple[str, ...]
@@ -33,6 +35,8 @@ class TorchRelease:
 
 @dataclass(frozen=True)
 class TorchBuild:
+    """One build of a release: for the CPU, or for a version of CUDA with its kernels."""
+
     release: TorchRelease
     variant: str  # cu126, or cpu
     glibc: str
@@ -48,11 +52,15 @@ class TorchBuild:
 
 
 class Toolkit(NamedTuple):
+    """The drivers that a version of CUDA needs."""
+
     driver_min: str  # runs its compiled kernels
     driver_full: str  # also compiles its PTX
 
 
 class Card(NamedTuple):
+    """A model of GPU, or a bare compute capability."""
+
     name: str
     capability: Numbers
     aliases: tuple[str, ...] = ()
@@ -78,26 +86,30 @@ def _document() -> dict[str, Any]:
 
 
 def as_of() -> str:
+    """The date up to which the facts are known."""
     return str(_document()["as_of"])
 
 
 @cache
 def builds() -> tuple[TorchBuild, ...]:
-    """From the oldest to the newest."""
+    """Every known build, from the oldest to the newest."""
     found = [build for row in _document()["release"] for build in _builds_of(row)]
     return tuple(sorted(found, key=lambda build: (build.release.version, build.cuda)))
 
 
 @cache
 def releases() -> dict[Version, TorchRelease]:
+    """Every known release by its version, from the oldest to the newest."""
     return {build.release.version: build.release for build in builds()}
 
 
 def release_of(version: str) -> TorchRelease | None:
+    """The release with this version, whatever its build. None if the facts lack it."""
     return releases().get(Version(Version(version).public))
 
 
 def builds_of(release: TorchRelease) -> list[TorchBuild]:
+    """The known builds of a release."""
     return [build for build in builds() if build.release is release]
 
 
@@ -129,13 +141,17 @@ def _builds_of(row: dict[str, Any]) -> list[TorchBuild]:
 
 
 def cuda_of(variant: str) -> Numbers:
+    """The CUDA version in a build's tag: (12, 6) for `cu126`, and empty for any other kind."""
     digits = variant.removeprefix("cu")
     return (int(digits[:-1]), int(digits[-1])) if digits.isdecimal() and len(digits) > 1 else ()
 
 
 @cache
 def toolkit(cuda: Numbers) -> Toolkit:
-    """One that is newer than the facts needs at least what the newest known one does."""
+    """The drivers that a version of CUDA needs.
+
+    One that is newer than the facts needs at least what the newest known one does.
+    """
     rows = sorted(_document()["cuda"], key=lambda row: version_numbers(row["version"]))
     row = next((row for row in reversed(rows) if version_numbers(row["version"]) <= cuda), rows[0])
     return Toolkit(row["driver_min"], row["driver_full"])
@@ -143,6 +159,7 @@ def toolkit(cuda: Numbers) -> Toolkit:
 
 @cache
 def cards() -> tuple[Card, ...]:
+    """Every known model of GPU."""
     return tuple(
         Card(row["name"], version_numbers(row["cc"]), tuple(row.get("aliases", ())), row.get("last_driver_branch"))
         for row in _document()["gpus"]["cards"]
@@ -151,11 +168,13 @@ def cards() -> tuple[Card, ...]:
 
 @cache
 def newest_capability() -> Numbers:
+    """The highest compute capability of a known card."""
     return max(card.capability for card in cards())
 
 
 @cache
 def issues() -> tuple[KnownIssue, ...]:
+    """The known faults of builds."""
     return tuple(
         KnownIssue(row["id"], row["when"], row["level"] == "reject", row["what"].removesuffix("."))
         for row in _document()["issue"]

@@ -33,6 +33,8 @@ Targets = Mapping[str, TargetNeeds]
 
 
 class NoTarget(VendorboxError):
+    """None of a project's targets fits this machine. The message gives the reason for each."""
+
     def __init__(self, targets: Targets) -> None:
         machine = this_machine()
         reasons = [f"`{name}` does not fit this machine: {misfit(needs, machine)}" for name, needs in targets.items()]
@@ -44,6 +46,7 @@ class NoTarget(VendorboxError):
 
 
 def misfit(needs: TargetNeeds, machine: Machine) -> str | None:
+    """Why a target does not fit a machine, or None if it does."""
     return _other_system(needs, machine) or _other_gpus(needs, machine)
 
 
@@ -72,7 +75,7 @@ def _other_gpus(needs: TargetNeeds, machine: Machine) -> str | None:
 
 
 def closest_fit(targets: Targets, machine: Machine) -> str | None:
-    """Of those that fit, the one that says most nearly what this machine is; then the first by name."""
+    """Of the targets that fit, the one that says most nearly what this machine is; then the first by name."""
 
     def closeness(name: str) -> tuple[object, ...]:
         needs = targets[name]
@@ -89,7 +92,7 @@ def closest_fit(targets: Targets, machine: Machine) -> str | None:
 
 
 def target_in_use(state_folder: Path, targets: Targets, flag: str | None) -> str:
-    """For a command that installs nothing."""
+    """The target for a command that installs nothing: the named one, the only one, the last synced, or the closest."""
     if name := named_target(list(targets), flag):
         return name
     if len(targets) == 1:
@@ -98,7 +101,10 @@ def target_in_use(state_folder: Path, targets: Targets, flag: str | None) -> str
 
 
 def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, afresh: bool) -> str:
-    """With `afresh`, a target that fits comes before the one that this machine synced last."""
+    """The target to install on this machine.
+
+    With `afresh`, a target that fits comes before the one that this machine synced last.
+    """
     machine = this_machine()
     if machine.driver.trouble:
         log.warning("NVIDIA's driver does not answer (%s); `vendorbox doctor` says more", machine.driver.trouble)
@@ -116,6 +122,7 @@ def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, af
 
 
 def remember_target(state_folder: Path, name: str) -> None:
+    """Records the target that this machine has synced."""
     write_record(_record_path(state_folder), {"target": name})
 
 
@@ -125,7 +132,10 @@ def _last_synced(state_folder: Path, targets: Targets) -> str | None:
 
 
 def _record_path(state_folder: Path) -> Path:
-    """One for each machine that shares the folder. New cards, or a new driver, make it a new machine."""
+    """The record of this machine, among those that share the folder.
+
+    New cards, or a new driver, make it a new machine.
+    """
     machine = f"{platform.node()} {this_machine()}"
     return StateEntry.MACHINES.path_in(state_folder) / f"{zlib.crc32(machine.encode(errors='replace')):08x}.json"
 

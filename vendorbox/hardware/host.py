@@ -13,12 +13,14 @@ SHARED_MEMORY = Path("/dev/shm")
 
 
 class Nvcc(NamedTuple):
+    """A CUDA compiler on this machine."""
+
     path: Path
     version: str
 
 
 def find_nvcc() -> Nvcc | None:
-    """The one that torch.utils.cpp_extension would use."""
+    """The CUDA compiler that torch.utils.cpp_extension would use."""
     home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
     path = (
         shutil.which(Path(home, "bin", "nvcc"))
@@ -33,5 +35,5 @@ def find_nvcc() -> Nvcc | None:
 
 
 def shared_memory() -> int | None:
-    """Its size in bytes, where DataLoader workers pass their batches through it."""
+    """The bytes of shared memory, through which DataLoader workers pass their batches. None without /dev/shm."""
     return shutil.disk_usage(SHARED_MEMORY).total if SHARED_MEMORY.is_dir() else None

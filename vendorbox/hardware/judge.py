@@ -32,7 +32,7 @@ class Question:
 
     @property
     def has_facts(self) -> bool:
-        """Elsewhere, only the wheels that exist can tell."""
+        """Whether the facts describe this platform's builds. Elsewhere, only the wheels that exist can tell."""
         return self.platform == PLATFORMS[0]
 
     def __str__(self) -> str:
@@ -48,6 +48,8 @@ class Question:
 
 
 class Remark(NamedTuple):
+    """One thing that speaks against a build: a fault if it `rejects`, and otherwise a warning."""
+
     id: str
     text: str
     rejects: bool = True
@@ -55,12 +57,15 @@ class Remark(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
+    """How one build suits a question. It is usable if it has no faults."""
+
     build: TorchBuild
     faults: tuple[Remark, ...]
     warnings: tuple[Remark, ...]
 
 
 def judge(build: TorchBuild, question: Question) -> Verdict:
+    """Holds a build against a machine and what is wanted on it."""
     checks = (_wanted, _python, _kernels, _driver, _glibc, _companions, _source, _issues)
     remarks = list(dict.fromkeys(remark for check in checks for remark in check(build, question)))
     return Verdict(
@@ -69,6 +74,7 @@ def judge(build: TorchBuild, question: Question) -> Verdict:
 
 
 def is_wanted(build: TorchBuild, versions: SpecifierSet) -> bool:
+    """Whether a range of versions allows a build."""
     return not versions or versions.contains(str(build), prereleases=True)
 
 
@@ -165,7 +171,7 @@ def _source(build: TorchBuild, question: Question) -> Iterator[Remark]:
 
 
 def is_on_pypi(build: TorchBuild, platform: str) -> bool:
-    """PyPI has one build of a release for each platform."""
+    """Whether this is the one build of its release that PyPI has for a platform."""
     has_cuda = platform == PLATFORMS[0] or ("linux" in platform and build.release.version >= _CUDA_ON_PYPI_FOR_ARM)
     return build.on_pypi if has_cuda else not build.cuda
 

@@ -16,6 +16,8 @@ _SYSTEMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 
 @dataclass(frozen=True)
 class Machine:
+    """A machine's system and GPUs."""
+
     platform: str
     glibc: str | None
     macos: str | None
@@ -28,6 +30,7 @@ class Machine:
 
     @property
     def cards(self) -> tuple[Card, ...]:
+        """The models of its GPUs whose capability is known, each once."""
         return tuple(
             dict.fromkeys(Card(gpu.name, version_numbers(gpu.capability)) for gpu in self.gpus if gpu.capability)
         )
@@ -38,7 +41,7 @@ class Machine:
         return ", ".join([self.platform, *cards, *driver])
 
     def target_keys(self) -> dict[str, object]:
-        """Its table in the manifest."""
+        """The keys of a target for this machine, as the manifest has them."""
         if self.platform not in PLATFORMS:
             raise VendorboxError(
                 f"torch has no current wheels for {self.platform}",
@@ -55,7 +58,7 @@ class Machine:
 
 
 def _name_for_manifest(gpu: Gpu) -> str:
-    """The capability, where this vendorbox would not find it from the name."""
+    """A GPU's name; or its capability, where this vendorbox would not find that from the name."""
     from vendorbox.hardware.cards import known_card
 
     card = known_card(gpu.name)
@@ -69,6 +72,7 @@ def _name_for_manifest(gpu: Gpu) -> str:
 
 @cache
 def this_machine() -> Machine:
+    """The machine that the tool runs on, examined once."""
     from vendorbox.hardware.nvml import read_driver
 
     driver = read_driver()

@@ -16,6 +16,7 @@ _NO_DRIVER = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_
 
 
 def read_driver() -> Driver:
+    """Asks NVML for the driver's version and the cards."""
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
@@ -101,7 +102,7 @@ def _query(question: Callable[..., T], *arguments: object) -> T | None:
 
 
 class GpuReading(NamedTuple):
-    """None stands for what the driver would not say."""
+    """A GPU's load at one moment. None stands for what the driver would not say."""
 
     used: int | None  # bytes, on the whole card or MIG device
     busy: int | None  # per cent of the time

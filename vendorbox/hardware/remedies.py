@@ -17,6 +17,8 @@ _CAUSES = {"python": "no-wheel-for-python", "arch": "gpu-arch-unsupported", "dri
 
 
 class SuggestedChange(NamedTuple):
+    """One change to a question that would give it an answer."""
+
     change: str  # python, torch, torch-index, driver, glibc, companions or gpus
     text: str
 
@@ -24,6 +26,7 @@ class SuggestedChange(NamedTuple):
 def no_answer(
     answer: Answer, remedies: list[SuggestedChange], subject: str = "", details: tuple[str, ...] = ()
 ) -> VendorboxError:
+    """The error for a question that no build fits: why the closest fail, and what to change."""
     question = answer.question
     wanted = [each for each in answer.rejected if is_wanted(each.build, question.torch)]
     closest = sorted(wanted, key=lambda each: len({fault.id for fault in each.faults}))
@@ -38,7 +41,7 @@ def no_answer(
 
 
 def remedies_for(question: Question) -> list[SuggestedChange]:
-    """Each is one change. Only if none is enough do torch and Python change together."""
+    """The single changes that would each give an answer. Only if none is enough do torch and Python change together."""
     found = [*_other_python(question), *_other_torch(question), *_other_machine(question), *_fewer_demands(question)]
     if found:
         return found

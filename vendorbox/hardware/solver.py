@@ -19,6 +19,8 @@ _STILL_PATCHED = timedelta(days=180)
 
 @dataclass(frozen=True)
 class Answer:
+    """The builds that fit a question, and those that do not."""
+
     question: Question
     usable: tuple[Verdict, ...]  # the best first
     rejected: tuple[Verdict, ...]  # the newest first
@@ -29,6 +31,7 @@ class Answer:
 
 
 def solve(question: Question) -> Answer:
+    """Judges every build that comes into question, and ranks those that fit."""
     builds = list(facts.builds())
     if not any(is_wanted(build, question.torch) for build in builds):
         builds += assumed_builds(question.torch)
@@ -47,14 +50,14 @@ def _is_of_its_kind(build: TorchBuild, question: Question) -> bool:
 
 
 def variant_in(versions: SpecifierSet) -> str | None:
-    """The `cu126` of `==2.7.1+cu126`."""
+    """The build that a range names, such as the `cu126` of `==2.7.1+cu126`."""
     return next(
         (each.version.partition("+")[2] for each in versions if "+" in each.version and "!" not in str(each)), None
     )
 
 
 def assumed_builds(versions: SpecifierSet) -> list[TorchBuild]:
-    """Those of a release that the facts lack and `versions` names, if it may have come out since."""
+    """The likely builds of a release that the facts lack and `versions` names, if it may have come out since."""
     for version in _named_versions(versions):
         before = max((known for known in facts.releases() if known < version), default=None)
         if before is None or version in facts.releases():

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def cards_of(target: Target) -> tuple[Card, ...]:
+    """The cards that a target's `gpus` name."""
     try:
         return tuple(dict.fromkeys(map(find_card, target.gpus)))
     except UsageError as error:
@@ -24,14 +25,17 @@ def cards_of(target: Target) -> tuple[Card, ...]:
 
 
 def capabilities_of(target: Target) -> list[str]:
+    """The compute capabilities of a target's cards, from the lowest."""
     return [dotted(each) for each in sorted({card.capability for card in cards_of(target)})]
 
 
 def needs_by_target(lock: Lock) -> dict[str, TargetNeeds]:
+    """What each locked target asks of a machine, by its name."""
     return {each.key[0]: needs_of(each) for each in sorted(lock.main_sets, key=lambda each: each.key)}
 
 
 def needs_of(locked: PackageSet) -> TargetNeeds:
+    """What a locked set asks of a machine: its target's system and cards, and the driver for its torch."""
     target = locked.request.target
     cuda = facts.cuda_of((locked.torch or "").partition("+")[2])
     lowest_driver = facts.toolkit(cuda).driver_min if cuda and target.gpus else target.driver
@@ -41,7 +45,10 @@ def needs_of(locked: PackageSet) -> TargetNeeds:
 
 
 def warn_of_glibc(locked: PackageSet) -> None:
-    """A target gives the oldest glibc to serve, and for some builds this machine's is too new."""
+    """Warns if the locked torch will not load with this machine's glibc.
+
+    A target gives the oldest glibc to serve, and for some builds this machine's is too new.
+    """
     from vendorbox.hardware.judge import Question, judge
 
     machine = this_machine()

@@ -19,7 +19,7 @@ _COPY = ["cp", "-RP", "--remove-destination" if sys.platform == "linux" else "-f
 
 
 class Discards:
-    """One box's, in one change."""
+    """Takes and keeps the user's work that --force removes from one box, in one change."""
 
     def __init__(self, project: Project, box: str, undo: Undo) -> None:
         self._shelf = project.state_entry(StateEntry.DISCARDED)
@@ -41,7 +41,7 @@ class Discards:
             self._undo.record(Notice(text))
 
     def keep_staged(self, base: Path, patch: bytes) -> None:
-        """For what only git's index holds."""
+        """Keeps, as a patch, the versions of files that only git's index holds."""
         file = self._new_folder() / "staged.patch"
         self._undo.write(file, patch)
         self._undo.record(Notice(f"what was staged in {base} differed from its files, and is kept as {file}"))

@@ -1,4 +1,7 @@
-"""Far above real use. Past them, something is wrong, and waiting would not help."""
+"""The limits on a project's size.
+
+They are far above real use: past them, something is wrong, and waiting would not help.
+"""
 
 MANIFEST_MIB = 2
 LOCK_MIB = 64

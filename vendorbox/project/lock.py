@@ -28,6 +28,8 @@ _REPAIR = (
 
 @dataclass(frozen=True)
 class Submodule:
+    """One of a git box's own submodules, at its pinned commit."""
+
     path: str  # from the box's top, at any depth
     url: str
     commit: str
@@ -35,6 +37,8 @@ class Submodule:
 
 @dataclass(frozen=True)
 class File:
+    """A file that is pinned by its hash."""
+
     name: str
     sha256: str
 
@@ -56,6 +60,7 @@ class Pin:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
 
     def answers(self, origin: Origin) -> bool:
+        """Whether the pin was made for this origin, and so still holds."""
         if isinstance(origin, PypiOrigin) and self.file and origin.sha256 not in (None, self.file.sha256):
             return False
         return origin_keys(self.origin) == origin_keys(origin)
@@ -63,6 +68,8 @@ class Pin:
 
 @dataclass(frozen=True)
 class Package:
+    """One locked package, with the files that may be installed for it."""
+
     name: str
     version: str | None  # a package from git may not state one
     index: str | None = "pypi"  # a role, never an address
@@ -86,6 +93,8 @@ class Request:
 
 @dataclass(frozen=True)
 class PackageSet:
+    """The locked packages of one environment or one box, with the request that they answer."""
+
     request: Request
     packages: tuple[Package, ...]
     torch: str | None  # release and build: 2.14.1+cu130
@@ -95,29 +104,37 @@ class PackageSet:
 
     @property
     def key(self) -> tuple[str, str, str]:
+        """What tells the set from the lock's others: its target, its kind and its box."""
         return self.request.target.name, self.kind, self.box or ""
 
 
 @dataclass(frozen=True)
 class Lock:
+    """The pin of every box, and the package sets of every target."""
+
     boxes: Mapping[str, Pin] = field(default_factory=dict)
     sets: tuple[PackageSet, ...] = ()
 
     @property
     def main_sets(self) -> list[PackageSet]:
+        """The set of each target's shared environment."""
         return [each for each in self.sets if each.kind == "main"]
 
     def main_set(self, target: str) -> PackageSet | None:
+        """The packages of a target's shared environment."""
         return next((each for each in self.sets if each.key == (target, "main", "")), None)
 
     def isolated_set(self, target: str, box: str) -> PackageSet | None:
+        """The packages of an isolated box's own environment, on a target."""
         return next((each for each in self.sets if each.key == (target, "isolated", box)), None)
 
     def private_set(self, target: str, box: str) -> PackageSet | None:
+        """A box's private packages, on a target."""
         return next((each for each in self.sets if each.key == (target, "private", box)), None)
 
 
 def origin_keys(origin: Origin) -> dict[str, str | None]:
+    """An origin as the lock writes it, without credentials."""
     match origin:
         case GitOrigin(url, rev):
             return {"git": without_credentials(url), "rev": rev}
@@ -130,6 +147,7 @@ def origin_keys(origin: Origin) -> dict[str, str | None]:
 
 
 def format_lock(lock: Lock) -> str:
+    """The text of a lock file, in a fixed order."""
     blocks = [f"# Written by vendorbox. Commit it; do not edit it.\nversion = {LOCK_VERSION}\n"]
     for name, pin in sorted(lock.boxes.items()):
         keys: dict[str, Any] = {**origin_keys(pin.origin), "commit": pin.commit, "release": pin.version}
@@ -162,7 +180,7 @@ def _block(header: str, keys: Mapping[str, Any]) -> str:
 
 
 def _value(value: Any) -> str:
-    """One entry a line, for the sake of diffs. A JSON string is a TOML string too, but for DEL."""
+    """A value as TOML, with one entry a line for the sake of diffs. A JSON string is a TOML string too, but for DEL."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list | tuple):
@@ -171,10 +189,12 @@ def _value(value: Any) -> str:
 
 
 def read_lock(path: Path) -> Lock | None:
+    """Reads a lock file. None if there is none."""
     return parse_lock(read_bounded(path, LOCK_MIB)) if path.exists() else None
 
 
 def parse_lock(text: str) -> Lock:
+    """Checks the text of a lock file, and gives what it says."""
     try:
         document = _LockTable(parse_toml(text, LOCK), LOCK)
     except VendorboxError as error:
@@ -197,6 +217,8 @@ def parse_lock(text: str) -> Lock:
 
 
 class _LockTable(Table):
+    """A table of the lock. Nobody edits that by hand, so its errors say how to restore it."""
+
     def error(self, key: str, problem: str, hint: str) -> VendorboxError:
         return VendorboxError(super().error(key, problem, hint).message, hint=_REPAIR)
 
@@ -209,7 +231,7 @@ class _LockTable(Table):
 
 
 def _matching(table: Table, key: str, pattern: str) -> str:
-    """These values reach git's and uv's command lines, so they are held to their form."""
+    """A string that must have a certain form, since it reaches git's or uv's command line."""
     value = table.need(key, str)
     if not re.fullmatch(pattern, value):
         raise table.error(key, f"is not valid: {value!r}", "")

@@ -19,28 +19,32 @@ Numbers = tuple[int, ...]
 
 
 class Flaw(NamedTuple):
+    """What is wrong with a value, and how to mend it."""
+
     problem: str  # follows the name of the key or the option
     hint: str
 
 
 @cache  # the solver asks thousands of times
 def version_numbers(version: str) -> Numbers:
-    """Drivers, capabilities and system versions compare as whole numbers: 570.124 is newer than 570.26."""
+    """A version as whole numbers, as drivers and capabilities compare: 570.124 is newer than 570.26."""
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def dotted(version: Numbers) -> str:
+    """A version's numbers as text, the reverse of `version_numbers`."""
     return ".".join(map(str, version))
 
 
 def version_range(text: str) -> "SpecifierSet":
-    """A bare version means exactly that one."""
+    """Parses a range of versions, in which a bare version means exactly that one."""
     from packaging.specifiers import SpecifierSet  # `run` has no need of it
 
     return SpecifierSet(f"=={text.strip()}" if text.strip()[:1].isdigit() else text)
 
 
 def is_python(text: str) -> bool:
+    """Whether text has the form of a version of Python."""
     return re.fullmatch(r"[23]\.\d\d?(\.\d+)?", text, re.ASCII) is not None
 
 
@@ -50,7 +54,7 @@ def wheel_glibc(glibc: str) -> int:
 
 
 def flaw_in(key: str, value: str) -> Flaw | None:
-    """For `platform`, `python`, `driver`, `glibc` and `macos`."""
+    """What is wrong with a value of `platform`, `python`, `driver`, `glibc` or `macos`, if anything."""
     if key == "platform" and value not in PLATFORMS:
         hint = nearest(value, list(PLATFORMS), f"use one of {', '.join(PLATFORMS)}")
         return Flaw(f"is not a known platform: {value!r}", hint)

@@ -21,6 +21,7 @@ class SmokeSettings:
 
     @property
     def gpu(self) -> bool:
+        """Whether the checks run on CUDA."""
         return self.device_type == "cuda"
 
 

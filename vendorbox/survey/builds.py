@@ -15,11 +15,14 @@ _KNOWN_VARIABLES = re.compile(r"CUDA_?(HOME|PATH)|FORCE_CUDA|TORCH_CUDA_ARCH_LIS
 
 
 class SuggestedBuilds(NamedTuple):
+    """The entries for a box's `build`, and remarks on what they leave out."""
+
     entries: list[str | dict[str, object]]  # as the manifest has them
     remarks: list[str]
 
 
 def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Module]) -> SuggestedBuilds:
+    """Chooses the setup scripts that build a repo's own extensions."""
     texts = {module.path: module.source.text for module in modules}
     declared: dict[str, list[str | None]] = {}
     for each in extensions:
@@ -48,7 +51,10 @@ def find_builds(extensions: Sequence[DeclaredExtension], modules: Sequence[Modul
 
 
 def _covers(outer: str, text: str, inner: str, names: Sequence[str | None]) -> bool:
-    """Repos that gathered their operators into one script often keep each operator's own."""
+    """Whether an outer script builds an inner one's extensions too.
+
+    Repos that gathered their operators into one script often keep each operator's own.
+    """
     is_below = folder_of(outer) == "." or inner.startswith(folder_of(outer) + "/")
     is_named = folder_of(inner).rpartition("/")[2] in text
     return (

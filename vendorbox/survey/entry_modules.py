@@ -20,7 +20,10 @@ _WORK = re.compile(r"parse_args|parse_known_args|main|run|train|fit|mkdir|makedi
 
 
 def entry_modules(roots: Iterable[Path]) -> list[str]:
-    """Packages, and the plain modules at the top or in a folder with no `__init__.py`, but for scripts."""
+    """The modules that are safe to import as a check.
+
+    Those are packages, and the plain modules at the top or in a folder with no `__init__.py`, but for scripts.
+    """
     found: dict[str, None] = {}
     for root in roots:
         for path in sorted(root.iterdir()):
@@ -35,13 +38,13 @@ def entry_modules(roots: Iterable[Path]) -> list[str]:
 
 
 def is_beside_the_library(path: str) -> bool:
-    """In tests, examples and the like. Inside a package, only the plainest of those names count."""
+    """Whether a path lies in tests, examples and the like. Inside a package, only the plainest of those names count."""
     first, *rest = path.removesuffix(".py").split("/")
     return bool(_NOT_LIBRARY.fullmatch(first)) or any(map(_NEVER_LIBRARY.fullmatch, rest))
 
 
 def is_script(path: str, source: SourceText) -> bool:
-    """By its name and place, and by a glance at its text."""
+    """Whether a file is meant to be run, by its name and place and by a glance at its text."""
     if is_beside_the_library(path) or _SCRIPT_NAME.fullmatch(path.rpartition("/")[2].removesuffix(".py")):
         return True
     if "parse_args" not in source.words:

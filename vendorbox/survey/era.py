@@ -25,16 +25,22 @@ _FIRST_RELEASES = {
 
 @dataclass(frozen=True)
 class Era:
+    """The torch and the date that a repo was written for, with the evidence."""
+
     torch: str | None  # by the first piece of evidence
     date: date | None  # as of which its libraries are to be taken
     evidence: tuple[str, ...]
 
     def is_before(self, version: str) -> bool:
+        """Whether the repo is known to be older than this release of torch."""
         return self.torch is not None and Version(self.torch) < Version(version)
 
 
 def find_era(repo: RepoFiles, stated: Declarations, modules: Sequence[Module]) -> Era:
-    """Stated versions come first. The last change to the code is a poor clock, and the head commit a worse one."""
+    """Dates a repo.
+
+    Stated versions come first. The last change to the code is a poor clock, and the head commit a worse one.
+    """
     clues = list(_stated(stated, modules))
     changed = _last_change(repo)
     if changed:
@@ -63,7 +69,7 @@ def _stated(stated: Declarations, modules: Sequence[Module]) -> Iterator[tuple[s
 
 
 def _named_in(specifier: str) -> str | None:
-    """The lowest that it names; or the last before an upper bound that stands alone."""
+    """The lowest version that a range names, or the last before an upper bound that stands alone."""
     try:
         clauses = [
             (Version(each.version.removesuffix(".*")), each.operator)
@@ -84,7 +90,10 @@ def _release_on(day: date) -> str:
 
 
 def _last_change(repo: RepoFiles) -> date | None:
-    """None for a plain folder, whose files have the dates of their copying."""
+    """The day of the last change to a repo's Python code, or of its release.
+
+    None for a plain folder, whose files have the dates of their copying.
+    """
     if (repo.top / ".git").exists():
         seconds = History(Git(repo.top)).last_change_time("*.py") or 0
     else:

@@ -14,6 +14,8 @@ _EXTENSION = re.compile(
 
 
 class DeclaredExtension(NamedTuple):
+    """A native extension, as a setup script or a call of `load` declares it."""
+
     name: str | None
     place: str  # FILE:LINE where it is declared
     has_cuda: bool
@@ -21,6 +23,7 @@ class DeclaredExtension(NamedTuple):
 
 
 def find_extensions(repo: RepoFiles, modules: Sequence[Module]) -> list[DeclaredExtension]:
+    """Finds the declarations of extensions, in a repo that has native sources."""
     if not repo.native:
         return []
     return [each for module in modules for each in _extensions_in(module, repo)]

@@ -28,6 +28,7 @@ _LICENCES = {
 
 
 def find_licence(repo: RepoFiles) -> str | None:
+    """Names a repo's licence, from its licence file, or else its metadata, or else its README."""
     at_top = [name for name in repo.shallow if "/" not in name or ".dist-info/" in name]
     for name in at_top:
         if re.match(r"(.*/)?(un)?(licen[cs]e|copying)", name, re.I) and not name.endswith(".py"):

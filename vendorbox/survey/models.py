@@ -13,6 +13,8 @@ _MINOR = re.compile(r"Loss|Entropy|(Block|Layer|Norm\w*|Head|Attention|Conv\w*|B
 
 
 class FoundModel(NamedTuple):
+    """A subclass of torch's `Module` that a repo defines."""
+
     model: str  # as a check names it
     arguments: tuple[str, ...]  # those that its constructor must be given
 
@@ -25,7 +27,10 @@ class _Candidate(NamedTuple):
 
 
 def find_models(modules: Sequence[Module], roots: Sequence[str]) -> list[FoundModel]:
-    """Those that are made of the repo's other modules, and are no part of one, come first."""
+    """The likeliest main models of a repo.
+
+    Those that are made of the repo's other modules, and are no part of one, come first.
+    """
     known = {"Module", "Sequential", "LightningModule", "ScriptModule"}
     classes = [each for module in modules for each in module.classes]
     while more := {each.name for each in classes if known.intersection(each.bases)} - known:

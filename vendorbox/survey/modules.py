@@ -21,18 +21,24 @@ _DETECTORS = {cure.id: cure.detect for cure in CURES.values() if cure.turned_on 
 
 
 class ImportUse(NamedTuple):
+    """One import in a file."""
+
     module: str
     line: int
     is_optional: bool  # under `try` or `if`, or in a function
 
 
 class ClassDefinition(NamedTuple):
+    """A class at a file's top level."""
+
     name: str
     bases: tuple[str, ...]  # their last names
 
 
 @dataclass(frozen=True)
 class Module:
+    """One Python file of a repo."""
+
     path: str
     source: SourceText
     is_script: bool
@@ -40,12 +46,15 @@ class Module:
     classes: tuple[ClassDefinition, ...]
 
     def lines_needing(self, detect: Detector) -> list[int]:
+        """The lines that a cure's detector is certain of."""
         return sorted({self.source.line_of(edit.start) for edit in detect(self.source) if edit.certain})
 
     def cures(self) -> Iterator[tuple[str, list[int]]]:
+        """The cures that `add` turns on and that this file needs, each with its lines."""
         return ((id, lines) for id, detect in _DETECTORS.items() if (lines := self.lines_needing(detect)))
 
     def silent_changes(self, ids: list[str]) -> Iterator[tuple[str, int]]:
+        """Each line that one of these silent changes in torch bears on, with the change's id."""
         return ((each.id, line) for each in CHANGES if each.id in ids for line in self.lines_needing(each.detect))
 
     def search_paths(self) -> Iterator[tuple[list[str], int | None]]:
@@ -70,7 +79,7 @@ class Module:
         return re.sub(r"""(?<![\w.'"/])[A-Za-z_]\w*(?![\w('"/])""", value, text[:300]) if depth else text
 
     def checked_torch(self) -> str | None:
-        """A version that the code asserts."""
+        """The range of torch's versions that the code asserts, if it does."""
         if "__version__" in self.source.words:
             for found in _CHECKED_VERSION.finditer(self.source.text):
                 if self.source.line_at(found.start()).lstrip().startswith("assert"):
@@ -79,6 +88,7 @@ class Module:
 
 
 def read_module(repo: RepoFiles, path: str) -> Module | None:
+    """Reads one of a repo's Python files. None, with a note, for Python 2."""
     source = SourceText(repo.read(path))
     code = "\n" + source.code
     if not source.words.isdisjoint(("print", "exec", "except")) and (found := _PYTHON_2.search(code)):

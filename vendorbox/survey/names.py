@@ -28,7 +28,7 @@ def _table() -> dict[str, Any]:
 
 
 def is_standard(module: str) -> bool:
-    """Also what has been dropped from the standard library, and what a cure provides."""
+    """Whether a module needs no package: the standard library has it or once had it, or a cure provides it."""
     return module in sys.stdlib_module_names or module in (
         "__main__",
         "imp",
@@ -39,7 +39,7 @@ def is_standard(module: str) -> bool:
 
 
 def providers_of(module: str) -> tuple[str, ...]:
-    """By the table alone."""
+    """The distributions that provide an import, by the table alone."""
     while module and module not in _table()["imports"]:
         module = module.rpartition(".")[0]
     found: tuple[str, ...] = _table()["imports"].get(module, ())
@@ -56,21 +56,24 @@ def declared_provider(module: str, declared: Iterable[str]) -> str | None:
 
 
 def distribution_meant_by(written: str) -> str:
+    """The normalised name of the distribution that people mean, as scikit-learn by `sklearn`."""
     name = canonicalize_name(written)
     return str(_table()["written"].get(name, name))
 
 
 @cache
 def known_distributions() -> frozenset[str]:
+    """Every distribution that the table has an import for."""
     return frozenset(name for names in _table()["imports"].values() for name in names)
 
 
 def is_unrelated_namesake(name: str) -> bool:
+    """Whether PyPI's package of this name is a stranger's, and not what research code imports under it."""
     return name in _table()["strangers"]
 
 
 def is_installable(name: str) -> bool:
-    """For a normalised name."""
+    """Whether a normalised name is for a lab to install, unlike an installer or a part of Python, CUDA or torch."""
     is_torchs = name.startswith("nvidia-") and re.search(r"-cu\d+$", name) and "dali" not in name
     if name in _table()["artefacts"] or is_torchs or name in ("python", "cuda", "cudnn", "cudatoolkit", "gcc", "nvcc"):
         return False
@@ -78,7 +81,10 @@ def is_installable(name: str) -> bool:
 
 
 def is_conda_system(written: str, build: str) -> bool:
-    """Only what is built for Python has a build that begins with `py`."""
+    """Whether a conda package is part of the system, and no Python library.
+
+    Only what is built for Python has a build that begins with `py`.
+    """
     name = canonicalize_name(written)
     if build.startswith("pypi"):
         return False

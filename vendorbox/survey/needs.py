@@ -16,6 +16,8 @@ from vendorbox.survey.roots import ImportLayout
 
 
 class Need(enum.IntEnum):
+    """How much a repo needs a package: only for its scripts, for an optional part, or for its library."""
+
     SCRIPTS = 0
     OPTIONAL = 1
     REQUIRED = 2
@@ -23,6 +25,8 @@ class Need(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Dependency:
+    """A module from outside that a repo imports, and the distributions that provide it."""
+
     module: str
     need: Need
     place: str  # FILE:LINE of one import
@@ -30,7 +34,10 @@ class Dependency:
     declared: DeclaredPackage | None
 
     def requirement(self, present: Iterable[str] = ()) -> Requirement:
-        """A pin is evidence of the repo's era, and binds nobody. Only a lower bound stays."""
+        """The requirement to write, of a provider that is `present` if there is one.
+
+        A pin is evidence of the repo's era, and binds nobody. Only a lower bound stays.
+        """
         said = self.declared.requirement if self.declared else None
         if said and said.url:
             return said
@@ -47,6 +54,7 @@ class Dependency:
 def find_dependencies(
     modules: Sequence[Module], layout: ImportLayout, roots: Sequence[str], stated: Declarations, built: Iterable[str]
 ) -> list[Dependency]:
+    """What a repo imports from outside, but for torch and torchvision, each with its strongest need."""
     own = {*layout.top_level(roots), *built, ""}
     modules = [each for each in modules if not each.path.endswith("setup.py")]
     inner = (module for module in modules if not is_beside_the_library(module.path))
@@ -84,7 +92,10 @@ def find_dependencies(
 
 
 def dependency_for(module: str, stated: Declarations, need: Need = Need.REQUIRED, place: str = "") -> Dependency:
-    """It never guesses: a distribution comes from the table, or from the repo's own files."""
+    """The dependency that one import stands for.
+
+    It never guesses: a distribution comes from the table, or from the repo's own files.
+    """
     providers = names.providers_of(module)
     name = next((each for each in providers if each in stated.packages), None)
     if not providers:

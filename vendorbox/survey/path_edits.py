@@ -23,6 +23,8 @@ _MOST_SPELLINGS = 200
 
 @dataclass(frozen=True)
 class WiringLine:
+    """A line of the lab's that reaches into boxes by hand."""
+
     file: str
     line: int
     text: str
@@ -31,7 +33,10 @@ class WiringLine:
 
 
 class HandWiring:
-    """`boxes` are their folders. `known_as` is where the lab's code looks for one, if it has been moved since."""
+    """Searches a lab's files for edits of the search path, and the imports that rely on them.
+
+    `boxes` are the boxes' folders. `known_as` is where the lab's code looks for one, if it has been moved since.
+    """
 
     def __init__(self, root: Path, boxes: Mapping[str, Path], known_as: Mapping[str, str]) -> None:
         self._root = root
@@ -49,7 +54,7 @@ class HandWiring:
                 self._read_as_text(path, repo.read(path))
 
     def lines(self, top_level: Mapping[str, Collection[str]]) -> list[WiringLine]:
-        """`top_level` are the names that each box offers."""
+        """The lines that were found, in the order of the files. `top_level` are the names that each box offers."""
         imports = [
             WiringLine(file, line, text, "import", tuple(boxes))
             for file, line, text, module in self._imports
@@ -95,7 +100,10 @@ class HandWiring:
                     self._edits.append(WiringLine(path, number, code, "path", boxes))
 
     def _boxes_in(self, spellings: Sequence[str]) -> tuple[str, ...]:
-        """By how a path ends, since it may start in a home folder on another machine."""
+        """The boxes that these paths lead into.
+
+        It goes by how a path ends, which may start in a home folder on another machine.
+        """
         found = []
         for spelling in spellings:
             parts = [part for part in re.split(r"[/\\:]+", spelling) if part not in ("", ".", "%s", "{}")]
@@ -156,7 +164,7 @@ class _Script:
         return [node for node in simple if _TIDIES.match(ast.unparse(node))]
 
     def imports(self) -> Iterator[tuple[ast.stmt, str]]:
-        """Those outside the blocks of `vendorbox.use`."""
+        """The absolute imports outside the blocks of `vendorbox.use`."""
         blocks = [node for node in self._nodes if isinstance(node, ast.With) and "use(" in ast.unparse(node.items[0])]
         done = {inner for block in blocks for inner in ast.walk(block)}
         for node in self._nodes:

@@ -17,6 +17,8 @@ _NEVER_READ = ("__pycache__", "node_modules", "site-packages")
 
 @dataclass
 class RepoFiles:
+    """A repo's files by kind, and the notes on what could not be read."""
+
     top: Path
     python: list[str] = field(default_factory=list)  # from the top, with `/`
     native: list[str] = field(default_factory=list)
@@ -24,15 +26,16 @@ class RepoFiles:
     notes: list[str] = field(default_factory=list)
 
     def note(self, name: str, what: str) -> None:
+        """Tells the user something about a file."""
         self.notes.append(f"{name}: {what}")
 
     def holds(self, name: str) -> bool:
-        """A plain file, and inside the repo after every link is followed."""
+        """Whether a name is a plain file, and inside the repo after every link is followed."""
         path = os.path.realpath(self.top / name) if "\0" not in name else ""
         return os.path.isfile(path) and Path(path).is_relative_to(self.top)
 
     def read(self, name: str) -> str:
-        """Empty, with a note, if it cannot be read."""
+        """A file's text. Empty, with a note, if it cannot be read."""
         path = f"{self.top}/{name}"
         try:
             if os.path.getsize(path) > _LARGEST_FILE:
@@ -48,6 +51,7 @@ class RepoFiles:
 
 
 def list_repo_files(top: Path) -> RepoFiles:
+    """Walks a repo, and lists its files with the shallowest first."""
     repo = RepoFiles(top.resolve())
     _walk(repo, "", 0)
     for names in (repo.python, repo.native, repo.shallow):
@@ -56,7 +60,7 @@ def list_repo_files(top: Path) -> RepoFiles:
 
 
 def _walk(repo: RepoFiles, folder: str, depth: int) -> int:
-    """Gives how many entries it has passed since the last code."""
+    """Lists one folder, and gives how many entries it has passed since the last code."""
     barren = 0
     try:
         with os.scandir(repo.top / folder) as entries:
@@ -93,10 +97,11 @@ def _visit(repo: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> i
 
 
 def folder_of(name: str) -> str:
+    """The folder of a path in a repo, which is `.` at the top."""
     return name.rpartition("/")[0] or "."
 
 
 def join_within_repo(folder: str, relative: str) -> str | None:
-    """The two joined, or None if that leaves the repo."""
+    """Joins a folder and a relative path. None if that leaves the repo."""
     path = PurePosixPath(os.path.normpath(PurePosixPath(folder, relative.replace("\\", "/"))).replace(os.sep, "/"))
     return None if path.is_absolute() or ".." in path.parts or ":" in str(path) else str(path)

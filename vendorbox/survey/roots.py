@@ -11,6 +11,8 @@ from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
 
 
 class ImportLayout:
+    """Which names can be imported from which of a repo's folders."""
+
     def __init__(self, repo: RepoFiles) -> None:
         self.names_in: dict[str, set[str]] = defaultdict(set)  # what can be imported from each folder
         self.holders: dict[str, set[str]] = defaultdict(set)  # and the reverse
@@ -26,6 +28,7 @@ class ImportLayout:
                     folder = folder_of(folder)
 
     def top_level(self, roots: Sequence[str]) -> list[str]:
+        """The top-level modules that these roots offer."""
         found = {name for root in roots for name in self.names_in.get(root, ()) if name.isidentifier()}
         return sorted(found - {"setup", "__init__", "__main__", "conftest"})
 
@@ -33,6 +36,7 @@ class ImportLayout:
 def find_roots(
     repo: RepoFiles, layout: ImportLayout, modules: Sequence[Module], declared: Collection[str]
 ) -> list[str]:
+    """Chooses a box's `roots`, by its edits of `sys.path` and by where its imports resolve."""
     stated = list(dict.fromkeys(_on_search_path(layout, modules)))
     votes = Counter(_where_imports_resolve(layout, modules, [".", *stated], declared))
     others = [*stated, *(folder for folder, _ in votes.most_common())]

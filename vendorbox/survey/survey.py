@@ -24,6 +24,8 @@ from vendorbox.survey.roots import ImportLayout, find_roots
 
 
 class SilentUse(NamedTuple):
+    """A line that computes something else under today's torch, with no error."""
+
     change: str
     file: str
     line: int
@@ -33,6 +35,8 @@ class SilentUse(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
+    """What reading a repo has shown."""
+
     roots: Sequence[str]
     top_level: Sequence[str]
     stated: Declarations
@@ -47,15 +51,17 @@ class Survey:
     notes: Sequence[str]
 
     def with_need(self, need: Need) -> list[Dependency]:
+        """The dependencies with this need whose distribution is known."""
         return [each for each in self.dependencies if each.need == need and each.providers]
 
     @property
     def unknown(self) -> list[Dependency]:
+        """The imports that no known distribution provides."""
         return [each for each in self.dependencies if not each.providers]
 
     @property
     def unused(self) -> list[str]:
-        """Declared, and not seen to be imported."""
+        """The packages that are declared, and not seen to be imported."""
         used = {each.declared.requirement.name for each in self.dependencies if each.declared}
         return sorted(name for name, each in self.stated.packages.items() if name not in used and not each.is_optional)
 
@@ -73,7 +79,7 @@ class Survey:
 
 
 def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
-    """`roots` are found if none are given."""
+    """Reads the repo in a folder. Its `roots` are found if none are given."""
     repo = list_repo_files(folder)
     stated = read_declared(repo)
     layout = ImportLayout(repo)

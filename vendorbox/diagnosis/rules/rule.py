@@ -10,7 +10,10 @@ from vendorbox.diagnosis.names import MissingName
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """Any of the wordings shows the cause, if all the conditions hold. With no cause, it marks a look-alike."""
+    """How one cause shows in a log.
+
+    Any of the wordings shows the cause, if all the conditions hold. With no cause, it marks a look-alike.
+    """
 
     cause: str | None
     wordings: tuple[str, ...]
@@ -26,9 +29,13 @@ class Rule:
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """A space also matches the break in a wrapped line, and `.*` is bounded so that no search can take long."""
+    """Compiles a rule's pattern.
+
+    A space also matches the break in a wrapped line, and `.*` is bounded so that no search can take long.
+    """
     return re.compile(pattern.replace(" ", r"\s").replace(".*", ".{0,300}?"), re.MULTILINE)
 
 
 def any_of(words: str) -> str:
+    """A pattern that matches any of these, which are separated by spaces."""
     return f"(?:{'|'.join(words.split())})"

@@ -10,12 +10,16 @@ from vendorbox.errors import VendorboxError
 
 
 def find_program() -> str | None:
+    """The path of the user's micromamba, mamba or conda, in that order."""
     names = (os.environ.get("MAMBA_EXE", ""), "micromamba", "mamba", os.environ.get("CONDA_EXE", ""), "conda")
     return next(filter(None, map(shutil.which, names)), None)
 
 
 def create(prefix: Path, packages: Sequence[str], *, doing: str, offline: bool) -> None:
-    """In place, since conda writes the prefix into its files. So the caller marks it as complete."""
+    """Makes a conda environment with these packages.
+
+    That happens in place, since conda writes the prefix into its files, so the caller marks it as complete.
+    """
     program = find_program()
     if program is None:
         raise VendorboxError("there is no micromamba, mamba or conda on PATH")

@@ -22,16 +22,18 @@ _COMPLETE = ".vendorbox-complete"
 
 
 def default_version(allowed: SpecifierSet) -> str:
-    """The tool's own Python, which is sure to be there, or else the nearest that is allowed."""
+    """The Python for a project that names none: the tool's own, which is sure to be there, or the nearest allowed."""
     versions = [f"3.{minor}" for minor in sorted(range(7, 30), key=lambda minor: abs(minor - sys.version_info.minor))]
     return next((version for version in versions if allows_python(allowed, version)), versions[0])
 
 
 def is_version(present: str, wanted: str) -> bool:
+    """Whether a version is the wanted one or a release of it, as 3.11.7 is of 3.11."""
     return f"{present}.".startswith(f"{wanted}.")
 
 
 def find_installed(version: str, cwd: Path) -> Path | None:
+    """An interpreter of this version that the machine has already."""
     if is_version(platform.python_version(), version):
         return Path(sys.executable)
     if in_pyenv := _find_in_pyenv(version):
@@ -46,7 +48,10 @@ def find_installed(version: str, cwd: Path) -> Path | None:
 
 
 def provide(version: str, cwd: Path, offline: bool) -> Path:
-    """One that is installed, or else uv's, or else conda-forge's: many clusters reach that, and not GitHub."""
+    """An interpreter of this version: one that is installed, or else uv's, or else conda-forge's.
+
+    Many clusters reach conda-forge, and not GitHub.
+    """
     failures = []
     found = find_installed(version, cwd)
     for fetch in (_fetch_with_uv, _fetch_from_conda_forge):
@@ -84,7 +89,7 @@ def _fetch_from_conda_forge(version: str, cwd: Path, offline: bool) -> Path:
 
 
 def _conda_prefix(version: str) -> Path:
-    """Machines of several kinds may share a home folder."""
+    """Where a Python from conda-forge is kept. Machines of several kinds may share a home folder."""
     return data_folder() / BUCKET / f"{version}-{sys.platform}-{platform.machine()}"
 
 
@@ -93,7 +98,10 @@ def _conda_python(prefix: Path) -> Path:
 
 
 def _find_in_pyenv(version: str) -> Path | None:
-    """pyenv's shims fail for a version that is not selected, and that stops uv's own search."""
+    """The newest release of this version that pyenv has.
+
+    pyenv's shims fail for a version that is not selected, and that stops uv's own search.
+    """
     found = {}
     for python in Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv").glob("versions/*/bin/python"):
         try:

@@ -21,6 +21,8 @@ _finding = threading.Lock()
 
 
 class UvError(VendorboxError):
+    """A run of uv that failed, with uv's own words as its `reason`."""
+
     def __init__(self, doing: str, output: str, offline: bool) -> None:
         _, found, reason = output.partition("error: ")
         self.reason = (reason if found else output).partition("\nhint: ")[0].strip()
@@ -31,6 +33,7 @@ class UvError(VendorboxError):
 
     @property
     def is_conflict(self) -> bool:
+        """Whether the requirements cannot be met, as against a failure of the network or a build."""
         return "No solution found" in self.reason
 
 
@@ -42,6 +45,7 @@ def run(
     offline: bool = False,
     env: process.Variables | None = None,
 ) -> str:
+    """Runs uv and gives its output, or raises `UvError`. `doing` names the work in progress lines and errors."""
     finished = process.run(
         [_program(), "--color=never", *(["--offline"] if offline else []), *arguments],
         cwd=cwd,
@@ -62,7 +66,7 @@ def _program() -> str:
 
 
 def list_options(scratch: Path, lists: Mapping[str, Iterable[str]]) -> list[str]:
-    """uv takes its lists as files. Gives the options that name those which are not empty."""
+    """Writes lists into files, as uv takes them, and gives the options that name those which are not empty."""
     options = []
     for option, lines in lists.items():
         if text := "".join(f"{line}\n" for line in lines):

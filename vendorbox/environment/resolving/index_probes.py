@@ -22,7 +22,10 @@ _PROBE_SETTINGS = {"UV_HTTP_TIMEOUT": "5", "UV_HTTP_CONNECT_TIMEOUT": "5"}
 
 
 def _lists_torch(role: str, root: Path, offline: bool) -> bool:
-    """Through uv, which knows the user's proxies, certificates and logins. Raises if there is no answer."""
+    """Whether an index has torch.
+
+    It asks through uv, which knows the user's proxies, certificates and logins, and raises if there is no answer.
+    """
     settings = {name: os.environ.get(name, value) for name, value in _PROBE_SETTINGS.items()}
     try:
         with reaching(role):
@@ -43,7 +46,7 @@ def _lists_torch(role: str, root: Path, offline: bool) -> bool:
 
 
 def choose_torch_index(manifest: Manifest, root: Path, offline: bool) -> str:
-    """For a manifest that does not say."""
+    """The `torch-index` for a manifest that does not say: PyTorch's if that answers, and otherwise PyPI."""
     try:
         if any(_lists_torch(role_of(variant), root, offline) for variant in _variants_of_use(manifest)):
             log.info('Taking torch from PyTorch\'s index (torch-index = "pytorch")')
@@ -55,7 +58,7 @@ def choose_torch_index(manifest: Manifest, root: Path, offline: bool) -> str:
 
 
 def _variants_of_use(manifest: Manifest) -> list[str]:
-    """A mirror may hold only some."""
+    """The builds to ask the index for. A mirror may hold only some."""
     from vendorbox.hardware import facts, solver
 
     variants = [solver.variant_in(manifest.torch) or "cpu"]

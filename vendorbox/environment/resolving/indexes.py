@@ -16,27 +16,30 @@ _OFFICIAL = "https://download.pytorch.org/whl"
 
 
 def role_of(variant: str) -> str:
+    """The lock's name for the part of PyTorch's index that has a build, such as `cu126`."""
     return f"pytorch/{variant}"
 
 
 def base_address() -> str:
+    """The URL of PyTorch's index, or of the mirror that VENDORBOX_TORCH_INDEX names."""
     base = os.environ.get("VENDORBOX_TORCH_INDEX", "").strip() or _OFFICIAL
     return base.rstrip("/") if is_url(base) else Path(base).expanduser().absolute().as_uri()
 
 
 def address_of(role: str) -> str | None:
-    """None is the index that the user's uv settings name."""
+    """The URL of the index with this role. None stands for the index that the user's uv settings name."""
     return None if role == PYPI else f"{base_address()}/{role.removeprefix('pytorch/')}"
 
 
 def pinned_index(role: str, names: list[str]) -> PinnedIndex | None:
+    """The index with this role as the source of these packages. None for PyPI, which needs no pinning."""
     address = address_of(role)
     return PinnedIndex(role, address, tuple(names)) if address else None
 
 
 @contextmanager
 def reaching(role: str) -> Iterator[None]:
-    """Around uv's work with an index, so that a failure of PyTorch's gets the hint that suits it."""
+    """Wraps uv's work with an index, so that a failure of PyTorch's gets the hint that suits it."""
     try:
         yield
     except UvError as error:

@@ -26,6 +26,8 @@ _OLDEST_PYTHON = (3, 7)
 
 @dataclass(frozen=True)
 class IsolatedRequest:
+    """What an isolated box asks of its own environment, on one target."""
+
     box: str
     manifest: Manifest  # in which the box is alone
     request: Request
@@ -34,7 +36,7 @@ class IsolatedRequest:
     def of(
         cls, manifest: Manifest, box: BoxSpec, target: Target, python: str, isolation: Isolation | None = None
     ) -> "IsolatedRequest":
-        """`python` is the lab's. `isolation` stands in for the box's own."""
+        """The request of a box on a target. `python` is the lab's. `isolation` stands in for the box's own."""
         isolation = isolation or box.isolation
         assert isolation is not None
         alone = manifest.alone(box, isolation)
@@ -44,6 +46,10 @@ class IsolatedRequest:
         return cls(box.name, alone, request_for(alone, target, None))
 
     def resolve(self, before: PackageSet | None, freed: Collection[str], root: Path, *, offline: bool) -> PackageSet:
+        """Finds the box's packages, as of its torch's time.
+
+        Versions from `before` stay where they can, unless they are `freed`.
+        """
         if before and before.request == self.request and not freed:
             return before
         from vendorbox.environment.resolving.resolver import Resolver, warn_of_source_builds
@@ -78,7 +84,7 @@ def _torch_asked(request: Request) -> list[str]:
 
 
 def _python_for(isolation: Isolation, labs: str) -> str:
-    """The lab's if that torch has wheels for it, and otherwise the newest that it has."""
+    """The Python for an isolated box: the lab's if its torch has wheels for that, and otherwise that torch's newest."""
     releases = [build.release for build in facts.builds() if is_wanted(build, isolation.torch)]
     if not releases or any(version_numbers(labs)[:2] in map(version_numbers, release.pythons) for release in releases):
         return labs

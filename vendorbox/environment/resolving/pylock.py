@@ -18,6 +18,8 @@ from vendorbox.support.urls import without_credentials
 
 @dataclass(frozen=True)
 class ResolvedPackage:
+    """A package as uv resolved it, with the URLs of its files."""
+
     package: Package
     addresses: Mapping[str, str]  # by file name; they never reach the lock
 
@@ -31,7 +33,10 @@ class PinnedIndex:
     packages: tuple[str, ...]
 
     def as_pyproject(self) -> str:
-        """Only this file's format can say so: with `--index`, NumPy would come from there too."""
+        """A pyproject.toml that ties the packages to the index.
+
+        Only this format can say so: with `--index`, NumPy would come from there too.
+        """
         sources = "".join(f'{name}.index = "torch"\n' for name in self.packages)
         return (
             f'[project]\nname = "vendorbox-request"\nversion = "0"\ndependencies = {json.dumps(self.packages)}\n'
@@ -52,6 +57,10 @@ def compile_requirements(
     prefer: Iterable[Package] = (),
     env: process.Variables | None = None,
 ) -> dict[str, ResolvedPackage]:
+    """Resolves requirements with uv, and gives the packages by name.
+
+    `lists` are uv's options that take a file, such as `constraints`. The versions in `prefer` stay where they can.
+    """
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
         scratch = Path(folder)
         inputs = {scratch / "requirements.in": "".join(f"{line}\n" for line in requirements)}

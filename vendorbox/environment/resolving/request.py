@@ -26,6 +26,8 @@ _SYSTEMS = {
 
 @dataclass(frozen=True)
 class SourcedRequirement:
+    """A requirement or a constraint, with who asks for it, so that a conflict can name them."""
+
     who: str
     requirement: Requirement
     is_constraint: bool = False
@@ -36,20 +38,27 @@ class SourcedRequirement:
 
     @property
     def is_pin(self) -> bool:
+        """Whether it names one exact version."""
         return any(each.operator in ("==", "===") for each in self.requirement.specifier)
 
     def applies_to(self, request: Request) -> bool:
+        """Whether its marker holds on the request's target."""
         marker = self.requirement.marker
         return marker is None or marker.evaluate(markers_of(request))
 
     def is_direct_on(self, request: Request) -> bool:
+        """Whether it brings its package into the request's environment, which a constraint does not."""
         return not self.is_constraint and self.applies_to(request)
 
     def names_file_of(self, package: str) -> bool:
+        """Whether it takes that package from a URL."""
         return self.package == package and self.requirement.url is not None
 
     def line(self, role: str) -> str:
-        """For uv. On PyPI, torch's own packages do not have their build in their version."""
+        """The requirement as uv is to get it.
+
+        On PyPI, torch's own packages do not have their build in their version.
+        """
         is_untagged = role == "pypi" and self.package in ALWAYS_SHARED and not self.requirement.url
         return re.sub(r"\+[\w.]+", "", str(self.requirement)) if is_untagged else str(self.requirement)
 
@@ -58,6 +67,7 @@ class SourcedRequirement:
 
 
 def markers_of(request: Request) -> dict[str, str]:
+    """The values of environment markers on a request's target."""
     system, _, processor = request.target.platform.partition("-")
     sys_platform, name, os_name = _SYSTEMS[system]
     return {
@@ -78,12 +88,14 @@ def _requirements_by_source(manifest: Manifest, target: Target | None) -> dict[s
 
 
 def excluded_packages(manifest: Manifest, target: Target | None = None) -> set[str]:
+    """The packages that the lab or a box on this target keeps out of the environment."""
     return {
         name for requirements in _requirements_by_source(manifest, target).values() for name in requirements.exclude
     }
 
 
 def build_constraints(manifest: Manifest, target: Target | None = None) -> tuple[str, ...]:
+    """The bounds that the lab and the boxes on this target put on the tools that build packages."""
     return _lines(
         [
             each
@@ -94,7 +106,7 @@ def build_constraints(manifest: Manifest, target: Target | None = None) -> tuple
 
 
 def sourced_requirements(manifest: Manifest, target: Target | None = None) -> list[SourcedRequirement]:
-    """Without what is excluded, and what `sync` provides by itself."""
+    """All requirements and constraints on a target, less what is excluded and what `sync` provides by itself."""
     found = [SourcedRequirement("the project", Requirement(f"torch{manifest.torch}"))]
     if target and target.torch is not None:
         found = [SourcedRequirement(f"target `{target.name}`", Requirement(f"torch{target.torch}"))]
@@ -124,18 +136,22 @@ def _addresses_as_written(manifest: Manifest) -> dict[str, str]:
 
 
 def url_to_fetch(package: Package, root: Path) -> str:
-    """Of one that is not from an index. Only the manifest has the parameters that may be secret."""
+    """The full URL of a package that is not from an index. Only the manifest has the parameters that may be secret."""
     address, mark, fragment = str(package.url).partition("#")
     return _addresses_as_written(Project(root).read_manifest()).get(address, address) + mark + fragment
 
 
 def python_for(manifest: Manifest, locked: PackageSet | None) -> str:
-    """Where the manifest is silent the lock decides, whichever Python runs the tool."""
+    """The project's version of Python.
+
+    Where the manifest is silent the lock decides, whichever Python runs the tool.
+    """
     allowed = manifest.pyproject.python if manifest.pyproject else SpecifierSet()
     return manifest.python or (locked.request.python if locked else default_version(allowed))
 
 
 def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -> Request:
+    """What the manifest asks of a target's environment, in the form that the lock keeps."""
     asked = sourced_requirements(manifest, target)
     return Request(
         target,
@@ -149,21 +165,26 @@ def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -
 
 
 def boxes_with_private_packages(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
+    """The boxes in a target's shared environment that have `private` requirements."""
     return [box for box in manifest.boxes_for(target) if box.private]
 
 
 def private_requirements(box: BoxSpec) -> list[SourcedRequirement]:
+    """A box's `private` requirements, with the box as who asks."""
     return [SourcedRequirement(f"box `{box.name}`, privately,", requirement) for requirement in box.private]
 
 
 def private_request(box: BoxSpec, main: PackageSet) -> Request:
-    """The project's `constraints` bound what is shared, so they do not apply."""
+    """What a box asks for privately, beside a main set.
+
+    The project's `constraints` bound what is shared, so they do not apply.
+    """
     versions = " ".join(f"{package.name}=={package.version}" for package in main.packages)
     against = hashlib.sha256(versions.encode()).hexdigest()[:16]
     return replace(main.request, requires=_lines(list(box.private)), constraints=(), against=against)
 
 
 def _lines(requirements: list[Requirement]) -> tuple[str, ...]:
-    """In one spelling and order, so that rearranging the manifest does not make the lock stale."""
+    """Requirements in one spelling and order, so that rearranging the manifest does not make the lock stale."""
     spelt = {canonicalize_name(each.name) + str(each).removeprefix(each.name) for each in requirements}
     return tuple(sorted(map(without_credentials, spelt)))

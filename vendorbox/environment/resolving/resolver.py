@@ -53,6 +53,8 @@ class Conflict(VendorboxError):
 
 @dataclass(frozen=True)
 class Resolver:
+    """Resolves one request with uv, as often as the search for a torch needs."""
+
     request: Request
     requirements: Sequence[SourcedRequirement]
     keep: Sequence[Package]  # versions that move only if they must
@@ -63,7 +65,10 @@ class Resolver:
     def resolve(
         self, also: Sequence[str] = (), bounds: Sequence[SourcedRequirement] = (), role: str = indexes.PYPI
     ) -> Packages:
-        """`role` is the index of torch's own packages."""
+        """The request's packages, with those in `also` and within `bounds`; or raises `Conflict`.
+
+        `role` is the index of torch's own packages.
+        """
         asked = {*also, *(each.package for each in self.requirements if each.is_direct_on(self.request))}
         own = [
             name
@@ -78,7 +83,10 @@ class Resolver:
         )
 
     def resolve_private(self, box: str, main: PackageSet) -> PackageSet:
-        """Against main's torch and NumPy. It holds what was asked for, and whatever differs from main."""
+        """Resolves a box's private packages against the main set's torch and NumPy.
+
+        The result holds what was asked for, and whatever differs from the main set.
+        """
         log.info("Resolving the private packages of %s", box)
         shared = {package.name: package for package in main.packages}
         fixed = [Requirement(f"{name}=={shared[name].version}") for name in ALWAYS_SHARED if name in shared]
@@ -157,12 +165,18 @@ class Resolver:
 
     @cached_property
     def _python(self) -> Path:
-        """Any Python can resolve for another. The right one is better at building a package's metadata."""
+        """The interpreter for uv to resolve with.
+
+        Any will do, but the right one is better at building a package's metadata.
+        """
         return interpreters.find_installed(self.request.python, self.root) or Path(sys.executable)
 
 
 def refuse_compiled_duplicates(box: str, private: Iterable[Package], shared: Mapping[str, str]) -> None:
-    """Compiled code imports by real names, past the router, and so would get the other copy's modules."""
+    """Refuses a private copy of a compiled package that the environment has too.
+
+    Compiled code imports by real names, past the router, and so would get the other copy's modules.
+    """
     for package in private:
         wheels = [file.name for file in package.files if file.name.endswith(".whl")]
         if package.name in shared and any(not wheel.endswith("-none-any.whl") for wheel in wheels):
@@ -174,6 +188,7 @@ def refuse_compiled_duplicates(box: str, private: Iterable[Package], shared: Map
 
 
 def warn_of_source_builds(packages: Iterable[Package]) -> None:
+    """Warns of the packages that have no wheel, since installing one runs its code."""
     if names := {each.name for each in packages if not any(file.name.endswith(".whl") for file in each.files)}:
         log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(sorted(names)))
 

@@ -19,7 +19,10 @@ _AT_ONCE = 8
 
 
 def resolve_together(searches: Sequence[TorchSearch], root: Path, offline: bool) -> list[PackageSet]:
-    """A target that sets its own `torch` stands apart."""
+    """Finishes the searches in parallel, and gives a package set for each.
+
+    A target that sets its own `torch` stands apart.
+    """
     agreeing = [search for search in searches if search.uses_solver and search.target.torch is None]
     alone = {search.target.name: next(iter(search.versions()), None) for search in agreeing}
     roles = {role for search in searches for role in search.roles()}

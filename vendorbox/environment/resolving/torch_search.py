@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 
 class TorchSearch:
-    """`locked` is the target's set so far, if its torch may stay. While it answers the request, it is the result."""
+    """The search for one target's build of torch, and the packages around it.
+
+    `locked` is the target's set so far, if its torch may stay. While it answers the request, it is the result.
+    """
 
     def __init__(self, resolver: Resolver, locked: PackageSet | None, *, is_current: bool, dated: bool = False) -> None:
         """With `dated`, the other packages are those of that torch's time."""
@@ -50,10 +53,14 @@ class TorchSearch:
                     self._found[_version(candidate)] = self._current, None
 
     def roles(self) -> set[str]:
+        """The indexes that the search will ask first."""
         return {indexes.PYPI, *map(self._role, self._candidates[:1])}
 
     def versions(self) -> dict[Version, tuple[bool, bool]]:
-        """Those that may yet work, the best first: whether each is the locked one, and whether it is a safe choice."""
+        """The releases of torch that may yet work, the best first.
+
+        For each: whether it is the locked one, and whether it is a safe choice.
+        """
         ranked: dict[Version, tuple[bool, bool]] = {}
         # Agreement with other targets is not worth a first call that takes minutes.
         compiled = [each for each in self._candidates if all(warning.id != "ptx-jit" for warning in each.warnings)]
@@ -62,6 +69,7 @@ class TorchSearch:
         return ranked
 
     def attempt(self, version: Version) -> bool:
+        """Tries the builds of one release, and tells whether the packages resolve around any."""
         while version not in self._found:
             candidate = next((each for each in self._candidates if _version(each) == version), None)
             if candidate is None:
@@ -77,7 +85,7 @@ class TorchSearch:
         return True
 
     def finish(self, version: Version | None) -> PackageSet:
-        """With a version that `attempt` has passed, or else with the best that works."""
+        """The target's package set: around a version that `attempt` has passed, or else around the best that works."""
         if version is None and self._current:
             return self._current
         if not self.uses_solver:
@@ -122,7 +130,10 @@ class TorchSearch:
         )
 
     def _solve(self) -> list[Verdict]:
-        """A release newer than the facts comes last, unless a card is newer than they are too."""
+        """The builds to try, the best first.
+
+        A release newer than the facts comes last, unless a card is newer than they are too.
+        """
         extras = {name: self._range_of(name) for name in self._extras}
         question = replace(self._question, companions={**self._question.companions, **extras})
         beyond = replace(question, torch=question.torch & f">{max(facts.releases())}")
@@ -144,7 +155,7 @@ class TorchSearch:
         return candidate.build.confirmed and candidate.build.release.assumed == has_new_card
 
     def _role(self, candidate: Verdict) -> str:
-        """For a CPU on macOS and Windows, PyTorch itself points to PyPI."""
+        """The index to take a build from. For a CPU on macOS and Windows, PyTorch itself points to PyPI."""
         is_native = "linux" not in self.target.platform and is_on_pypi(candidate.build, self.target.platform)
         return indexes.PYPI if self._question.pypi_only or is_native else indexes.role_of(candidate.build.variant)
 

@@ -49,7 +49,7 @@ NAME_RULE = "a name has letters and digits, with `-`, `_` or `.` between them"
 
 
 def is_valid_name(name: str) -> bool:
-    """Names become folders, so this also keeps a box inside external/."""
+    """Whether a box or a target may have this name. Names become folders, so this also keeps a box inside external/."""
     return re.fullmatch(r"[A-Za-z0-9]+([._-]{1,2}[A-Za-z0-9]+)*", name) is not None and (
         len(name) <= 100 and ".." not in name
     )
@@ -76,6 +76,8 @@ class Isolation:
 
 @dataclass(frozen=True)
 class BoxSpec:
+    """All that the manifest, and the recipe behind it, say of one box."""
+
     name: str
     origin: Origin
     roots: tuple[str, ...]
@@ -98,23 +100,29 @@ class BoxSpec:
 
     @property
     def cure_ids(self) -> tuple[str, ...]:
+        """The box's cures as they are reported, with each stub as `stub:MODULE`."""
         return cure_ids(self.cures, self.stubs)
 
     @property
     def has_overlay(self) -> bool:
+        """Whether the box has patches, a build or placed files, and so is imported from an overlay."""
         return bool(self.patches or self.build or any(file.to for file in self.files))
 
     def patch_places(self) -> list[str]:
-        """From the project's folder. A shipped recipe is copied there after it is read."""
+        """The paths of the box's patches, from the project's folder.
+
+        A shipped recipe is copied there after it is read.
+        """
         prefix = "" if "patches" in self.written else f"recipes/{self.recipe}/"
         return [prefix + patch.name for patch in self.patches]
 
     def is_for(self, target: str | None) -> bool:
-        """With --env there may be no target, and then every box counts."""
+        """Whether the box is on a target. With --env there may be no target, and then every box counts."""
         return target is None or self.targets is None or target in self.targets
 
 
 def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
+    """Parses a box's table. `folder` is where the paths of its patches and scripts start from."""
     return BoxSpec(
         name=name,
         origin=parse_origin(table),
@@ -156,6 +164,7 @@ def override_box(base: BoxSpec, name: str, table: Table, folder: Path) -> BoxSpe
 
 
 def parse_requirements(table: Table) -> Requirements:
+    """Parses the keys about packages, which the project's table and a box's have in common."""
     return Requirements(
         table.requirements("requires"),
         table.package_names("exclude"),

@@ -12,6 +12,8 @@ from vendorbox.support.files import leaves_its_folder
 
 @dataclass(frozen=True)
 class SetupScript:
+    """An entry of `build` that runs one of the box's own setup scripts."""
+
     setup: str
     args: tuple[str, ...]
     env: Mapping[str, str]
@@ -20,6 +22,8 @@ class SetupScript:
 
 @dataclass(frozen=True)
 class ListedExtension:
+    """An entry of `build` that lists an extension's sources, in place of a script."""
+
     module: str
     sources: tuple[str, ...]
     include: tuple[str, ...]
@@ -31,6 +35,8 @@ class ListedExtension:
 
 @dataclass(frozen=True)
 class Build:
+    """All that a box's `build` asks to have compiled."""
+
     setups: tuple[SetupScript, ...]
     listed: tuple[ListedExtension, ...]
     at_import: bool  # the box compiles by itself, and needs only the toolchain
@@ -38,20 +44,24 @@ class Build:
 
 @dataclass(frozen=True)
 class Patch:
+    """One of a box's patch files."""
+
     name: str  # as it is written
     file: Path
 
     def read(self) -> bytes:
+        """The patch's bytes. A file that is missing is an error in the manifest."""
         if not self.file.is_file():
             raise ManifestError(f"there is no patch {self.file}", hint="restore it, or take it out of `patches`")
         return self.file.read_bytes()
 
     def digest(self) -> str:
-        """The same whichever line ends git checked it out with."""
+        """The patch's hash, the same whichever line ends git checked it out with."""
         return hashlib.sha256(self.read().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def parse_patches(table: Table, folder: Path) -> tuple[Patch, ...]:
+    """Parses a box's `patches`, whose paths start from `folder`."""
     names = _paths(table, "patches", "the project or the recipe")
     if len(set(names)) < len(names):
         raise table.error("patches", "names a patch twice", "list each once, in the order in which they apply")
@@ -59,6 +69,7 @@ def parse_patches(table: Table, folder: Path) -> tuple[Patch, ...]:
 
 
 def parse_build(table: Table) -> Build | None:
+    """Parses a box's `build`. None if there is nothing to build."""
     given = table.values.get("build", [])
     entries = [
         {"setup": each} if isinstance(each, str) else each for each in (given if type(given) is list else [given])
@@ -118,6 +129,7 @@ def _paths(table: Table, key: str, what: str) -> tuple[str, ...]:
 
 
 def path_inside(table: Table, key: str, text: str, what: str) -> str:
+    """A key's path with forward slashes. Refuses one that leaves its folder, which `what` names in the error."""
     if leaves_its_folder(text) or "\0" in text:
         raise table.error(key, f"leaves {what}: {text!r}", "give a path from its top folder")
     return PureWindowsPath(text).as_posix()

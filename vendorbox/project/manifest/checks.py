@@ -33,6 +33,8 @@ class _Check:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCheck(_Check):
+    """A check that builds a model, and trains it on synthetic inputs."""
+
     model: str
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
@@ -48,6 +50,8 @@ class ModelCheck(_Check):
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptCheck(_Check):
+    """A check that runs a script of the project's or of a recipe's."""
+
     script: Path
 
     kind = "script"
@@ -55,6 +59,8 @@ class ScriptCheck(_Check):
 
 @dataclass(frozen=True, kw_only=True)
 class CommandCheck(_Check):
+    """A check that runs a command line, such as the box's training script."""
+
     command: tuple[str, ...]
     folder: Path
 
@@ -63,6 +69,8 @@ class CommandCheck(_Check):
 
 @dataclass(frozen=True, kw_only=True)
 class ImportCheck(_Check):
+    """A check that only imports modules."""
+
     modules: tuple[str, ...]
 
     kind = "import"
@@ -72,7 +80,7 @@ Check = ModelCheck | ScriptCheck | CommandCheck | ImportCheck
 
 
 def parse_checks(box: Table, folder: Path) -> tuple[Check, ...]:
-    """`folder` is where the paths of scripts start from."""
+    """Parses a box's `smoke` tables. `folder` is where the paths of scripts start from."""
     checks: dict[str, Check] = {}
     for table in box.tables("smoke"):
         check = _parse_check(table, folder)

@@ -22,6 +22,8 @@ from vendorbox.support.files import parse_toml
 
 @dataclass(frozen=True)
 class Manifest:
+    """A parsed vendorbox.toml, with its recipes filled in."""
+
     text: str
     python: str | None
     torch: SpecifierSet
@@ -33,20 +35,22 @@ class Manifest:
     pyproject: Pyproject | None
 
     def box(self, name: str) -> BoxSpec:
+        """The box that the user has named. For an unknown name, the error suggests the nearest."""
         if name not in self.boxes:
             hint = nearest(name, list(self.boxes), "`vendorbox status` lists the boxes")
             raise UsageError(f"there is no box `{name}` in {MANIFEST}", hint=hint)
         return self.boxes[name]
 
     def boxes_for(self, target: Target | None) -> list[BoxSpec]:
-        """Those that share the lab's environment."""
+        """The boxes on a target that share the lab's environment."""
         return [box for box in self.boxes.values() if box.is_for(target.name if target else None) and not box.isolation]
 
     def isolated_for(self, target: Target | None) -> list[BoxSpec]:
+        """The boxes on a target that have an environment of their own."""
         return [box for box in self.boxes.values() if box.is_for(target.name if target else None) and box.isolation]
 
     def alone(self, box: BoxSpec, isolation: Isolation) -> "Manifest":
-        """As if the box, and those that it needs, were the whole project. Then nothing has to be private."""
+        """The manifest as if a box, and those that it needs, were the whole project. Then nothing has to be private."""
         own = {}
         for name in (box.name, *needed_by(box.name, {each.name: each.needs for each in self.boxes.values()})):
             each = self.boxes[name]
@@ -58,12 +62,18 @@ class Manifest:
 
 
 def folded_name(name: str) -> str:
-    """Two boxes whose names fold alike would share a module name, or a folder on macOS."""
+    """The form in which the names of boxes must differ.
+
+    Two that fold alike would share a module name, or a folder on macOS.
+    """
     return identifier(name.lower())
 
 
 def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None = None) -> Manifest:
-    """`recipes` stand in for the project's copies of the same names."""
+    """Checks the text of a manifest, and gives what it says.
+
+    `recipes` stand in for the project's copies of the same names.
+    """
     document = Table(parse_toml(text, MANIFEST), MANIFEST)
     document.allow(["project", "targets", "boxes"])
     project = document.table("project")

@@ -19,7 +19,7 @@ REMARK = "#:"  # begins a comment that is vendorbox's own, and goes when its box
 
 
 class ManifestText:
-    """Takes text that `parse_manifest` has accepted."""
+    """A manifest's text, being edited. It must be text that `parse_manifest` has accepted."""
 
     def __init__(self, text: str) -> None:
         self._newline = "\r\n" if "\r\n" in text else "\n"
@@ -29,6 +29,7 @@ class ManifestText:
         return self._text.replace("\n", self._newline)
 
     def set_project_key(self, key: str, value: object) -> None:
+        """Sets a key in `[project]`, which is added if need be."""
         with self._document() as document:
             if "project" not in document:
                 document["project"] = tomlkit.table()
@@ -49,7 +50,10 @@ class ManifestText:
                 _set(document["boxes"][name], key, value)
 
     def add_to_list(self, box: str, key: str, reasons: Mapping[str, str], inherited: Sequence[str] = ()) -> None:
-        """Each value gets a line, with its reason as a comment. A new list starts with what is `inherited`."""
+        """Appends values to one of a box's lists.
+
+        Each value gets a line, with its reason as a comment. A new list starts with what is `inherited`.
+        """
         with self._document() as document:
             table = document["boxes"][box]
             if key not in table:
@@ -61,14 +65,14 @@ class ManifestText:
             document["boxes"][box][key] = tomlkit.array(_opened(written) + "".join(lines) + "]")
 
     def add_remarks(self, lines: Sequence[str]) -> None:
-        """At the end, which is below a box that has just been added."""
+        """Writes comments of vendorbox's at the end, which is below a box that has just been added."""
         self._text += "".join(f"{REMARK} {one_line(line)}".rstrip() + "\n" for line in lines)
 
     def remove_box(self, name: str) -> None:
         self._remove_table("boxes", name)
 
     def add_requirement(self, requirement: Requirement) -> None:
-        """Takes the place of one for the same package under the same marker."""
+        """Adds to the project's `requires`, in place of a line for the same package under the same marker."""
         with self._document() as document:
             requires = document.get("project", {}).get("requires")
             for i, old in enumerate(map(Requirement, requires or ())):
@@ -81,6 +85,7 @@ class ManifestText:
         self.set_project_key("requires", [str(requirement)])
 
     def remove_requirement(self, name: str) -> None:
+        """Takes every line for a package out of the project's `requires`."""
         with self._document() as document:
             requires = document["project"]["requires"]
             for i in reversed(range(len(requires))):
@@ -96,7 +101,7 @@ class ManifestText:
         self._text = before + tomlkit.dumps({section: {name: keys}})
 
     def _remove_table(self, section: str, name: str) -> None:
-        """By lines, since tomlkit would take the comment above the next table along."""
+        """Takes a table out by its lines, since tomlkit would take the comment above the next table along."""
         kept = ""
         for keys, lines in _sections(self._text):
             if keys[:2] == [section, name]:
@@ -115,7 +120,7 @@ class ManifestText:
 
 
 def _opened(array: str) -> str:
-    """Its text up to where another line can go."""
+    """An array's text up to where another line can go."""
     if "#" not in array:
         return "[\n" + "".join(f"    {tomlkit.item(value).as_string()},\n" for value in tomlkit.array(array))
     body = array[:-1].rstrip()
@@ -123,7 +128,10 @@ def _opened(array: str) -> str:
 
 
 def _set(table: Any, key: str, value: object) -> None:
-    """tomlkit would put a new key below the comment that introduces the next table."""
+    """Sets a key above a table's closing comments.
+
+    tomlkit would put it below the one that introduces the next table.
+    """
     closing = []
     while isinstance(table, Table) and table.value.body and isinstance(table.value.body[-1][1], Comment | Whitespace):
         closing.append(table.value.body.pop())
@@ -135,7 +143,7 @@ def _set(table: Any, key: str, value: object) -> None:
 
 
 def inline(value: object) -> Any:
-    """tomlkit would give a table in a list a header of its own."""
+    """A value with its tables inline. tomlkit would give a table in a list a header of its own."""
     if isinstance(value, list):
         array = tomlkit.array()
         array.extend(map(inline, value))

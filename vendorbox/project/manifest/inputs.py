@@ -27,6 +27,7 @@ Input: TypeAlias = "SyntheticCall | Sequence[Input] | Mapping[str, Input] | str 
 
 
 def parse_input(table: Table, key: str) -> Input:
+    """Parses one input of a model: a tensor, a helper's call, a plain value, or a list or a table of those."""
     value = table.values[key]
     if isinstance(value, list):
         items = replace(table, values={f"{key}[{place}]": item for place, item in enumerate(value)})
@@ -44,7 +45,7 @@ def parse_input(table: Table, key: str) -> Input:
 
 
 def _means_a_tensor(fields: Mapping[str, Any]) -> bool:
-    """A misspelt one too, which would otherwise reach the model as a dict."""
+    """Whether a table describes a tensor. A misspelt one counts, which would otherwise reach the model as a dict."""
     sizes = [
         key
         for key, value in fields.items()
@@ -58,6 +59,7 @@ def _means_a_tensor(fields: Mapping[str, Any]) -> bool:
 
 
 def parse_data(data: Table) -> dict[str, SyntheticCall]:
+    """Parses a check's `data`: the synthetic files to write, by their paths in the box."""
     from vendorbox.runtime.synthetic import ON_DISK
 
     for name in data.values:

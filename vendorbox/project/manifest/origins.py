@@ -17,6 +17,8 @@ _GIT_SCHEMES = ("https://", "http://", "ssh://", "git://", "file://")
 
 @dataclass(frozen=True)
 class GitOrigin:
+    """A git repository, at a revision or else at its default branch."""
+
     url: str
     rev: str | None
 
@@ -28,6 +30,8 @@ class GitOrigin:
 
 @dataclass(frozen=True)
 class PypiOrigin:
+    """A release on the package index."""
+
     requirement: Requirement
     sha256: str | None = None  # of the one file to take
 
@@ -39,6 +43,8 @@ class PypiOrigin:
 
 @dataclass(frozen=True)
 class ArchiveOrigin:
+    """A tar or zip file with a known hash."""
+
     location: str  # a URL, or a path from the project's folder
     sha256: str
 
@@ -50,6 +56,8 @@ class ArchiveOrigin:
 
 @dataclass(frozen=True)
 class FolderOrigin:
+    """A folder of the user's."""
+
     path: str
 
     kind = "path"
@@ -62,6 +70,7 @@ Origin = GitOrigin | PypiOrigin | ArchiveOrigin | FolderOrigin
 
 
 def parse_origin(table: Table) -> Origin:
+    """Parses the keys that say where a box comes from."""
     kinds = [kind for kind in KINDS if kind in table]
     if len(kinds) != 1:
         problem = f"has more than one source: {' and '.join(kinds)}" if kinds else "has no source"
@@ -90,7 +99,7 @@ def parse_origin(table: Table) -> Origin:
 
 
 def is_safe_git_url(url: str) -> bool:
-    """False for what git would take as an option, or as a command to run (`ext::`)."""
+    """Whether git takes this as an address, and not as an option or a command to run (`ext::`)."""
     if url.startswith("-") or re.match(r"[^/]*://([^/@]*@)?-", url):
         return False
     return url.startswith(_GIT_SCHEMES) or is_scp_address(url) or os.path.isabs(url)
@@ -111,6 +120,7 @@ def _rev(table: Table) -> str | None:
 
 
 def parse_sha256(table: Table) -> str:
+    """A table's `sha256` in lower case, which must be there."""
     digest = (table.get("sha256", str) or "").lower()
     if not re.fullmatch("[0-9a-f]{64}", digest):
         hint = "`sha256sum FILE` prints it, and `vendorbox add URL` writes it for you"

@@ -14,6 +14,8 @@ from vendorbox.support.urls import holds_login, is_url
 
 @dataclass(frozen=True)
 class PinnedFile:
+    """One entry of a box's `files`."""
+
     name: str
     url: str  # or a path from the project's folder
     sha256: str
@@ -21,13 +23,17 @@ class PinnedFile:
 
     @property
     def place(self) -> str:
-        """In the state's folder. It keeps its suffix, by which many loaders go."""
+        """The path of the project's copy, from the state folder.
+
+        The copy keeps its suffix, by which many loaders go.
+        """
         last = PurePosixPath(self.to or unquote(urlsplit(self.url).path)).name
         name = re.sub(r"[^A-Za-z0-9_.-]", "-", last).strip(".")[-100:] or "file"
         return f"{StateEntry.FILES.value.name}/{self.sha256}/{name}"
 
 
 def parse_files(box: Table) -> tuple[PinnedFile, ...]:
+    """Parses a box's `files`."""
     tables = box.table("files")
     files = list[PinnedFile]()
     for name in tables.values:

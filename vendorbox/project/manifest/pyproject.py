@@ -19,6 +19,8 @@ _PROVIDED = ("torch", "torchvision", "torchaudio", "vendorbox")
 
 @dataclass(frozen=True)
 class Pyproject:
+    """The lab's own package, and what it requires."""
+
     name: str
     requirements: Requirements
     python: SpecifierSet
@@ -27,13 +29,13 @@ class Pyproject:
 
 
 def allows_python(allowed: SpecifierSet, version: str) -> bool:
-    """A version such as "3.11" stands for any of its releases."""
+    """Whether a range allows a version of Python. A version such as "3.11" stands for any of its releases."""
     patches = [""] if version.count(".") > 1 else [f".{patch}" for patch in range(40)]
     return any(version + patch in allowed for patch in patches)
 
 
 def read_pyproject(root: Path) -> Pyproject | None:
-    """None if there is no such file, or if it only holds the settings of tools."""
+    """Reads the lab's pyproject.toml. None if there is no such file, or if it only holds the settings of tools."""
     if not (root / PYPROJECT).is_file():
         return None
     document = Table(parse_toml(read_text(root / PYPROJECT), PYPROJECT), PYPROJECT)
@@ -79,7 +81,10 @@ def _dynamic_dependencies(root: Path, project: Table, tool: Table) -> tuple[Requ
 
 
 def _refuse_uv_sources(sources: Table, requires: tuple[Requirement, ...]) -> None:
-    """Passing over one would install a stranger's package of the same name from PyPI."""
+    """Refuses a dependency that `tool.uv.sources` takes from elsewhere.
+
+    Passing over one would install a stranger's package of the same name from PyPI.
+    """
     names = {canonicalize_name(requirement.name) for requirement in requires}.difference(_PROVIDED)
     for name in sources.values:
         if canonicalize_name(name) in names:

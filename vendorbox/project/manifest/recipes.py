@@ -33,6 +33,8 @@ class Verification:
 
 @dataclass(frozen=True)
 class Recipe:
+    """A ready-made box for a known repo, with its description and the record of its checks."""
+
     folder: Path
     box: BoxSpec
     description: str
@@ -45,24 +47,28 @@ class Recipe:
 
     @property
     def shipped(self) -> bool:
+        """Whether it is the catalogue's, and not a project's own or its copy."""
         return self.folder.parent == CATALOGUE
 
     @property
     def pin(self) -> str | None:
-        """The full commit or the hash. Without one, its source can move."""
+        """The full commit or the hash that the recipe names. Without one, its source can move."""
         origin = self.box.origin
         if isinstance(origin, GitOrigin):
             return origin.rev if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", origin.rev or "") else None
         return origin.sha256 if isinstance(origin, PypiOrigin | ArchiveOrigin) else None
 
     def answers_to(self, name: str) -> bool:
+        """Whether this is the recipe's name or an alias, in any spelling."""
         return _normal(name) in map(_normal, (self.name, *self.aliases))
 
     def mentions(self, word: str) -> bool:
+        """Whether a search for this word finds the recipe."""
         return _normal(word) in _normal(" ".join([self.name, *self.aliases, str(self.box.origin), self.description]))
 
 
 def read_recipe(folder: Path) -> Recipe:
+    """Reads and checks the recipe in a folder."""
     file = f"recipes/{folder.name}/{RECIPE}"
     table = Table(parse_toml(read_bounded(folder / RECIPE, MANIFEST_MIB), file), file)
     about = ("description", "aliases", "torch-range", "verified")
@@ -87,11 +93,12 @@ def _folders(root: Path | None) -> dict[str, Path]:
 
 
 def all_recipes(root: Path | None) -> list[Recipe]:
-    """A project's recipe hides the shipped one of the same name."""
+    """Every recipe, in the order of their names. A project's recipe hides the shipped one of the same name."""
     return [read_recipe(folder) for _, folder in sorted(_folders(root).items())]
 
 
 def find_recipe(name: str, root: Path | None) -> Recipe:
+    """The recipe with this name or alias. For an unknown name, the error suggests the nearest."""
     folders = _folders(root)
     if name in folders:
         return read_recipe(folders[name])
@@ -109,16 +116,20 @@ def _normal(name: str) -> str:
 
 
 def recipe_files(folder: Path) -> dict[str, bytes]:
+    """The content of a recipe's files, by their paths in its folder."""
     return {name: (folder / name).read_bytes() for name in sorted(files_in(str(folder))) if name != SHIPPED_MARK}
 
 
 def recipe_digest(files: dict[str, bytes]) -> str:
-    """The same whichever line ends git checked the files out with."""
+    """A hash of a recipe's files, the same whichever line ends git checked them out with."""
     normal = [(name, data.replace(b"\r\n", b"\n")) for name, data in files.items()]
     return hashlib.sha256(repr(normal).encode()).hexdigest()
 
 
 def is_untouched_copy(folder: Path) -> bool:
-    """Only such a folder is vendorbox's to refresh or remove."""
+    """Whether a folder is the copy of a shipped recipe that nobody has edited.
+
+    Only such a folder is vendorbox's to refresh or remove.
+    """
     mark = folder / SHIPPED_MARK
     return mark.is_file() and read_text(mark).strip() == recipe_digest(recipe_files(folder))

@@ -12,6 +12,8 @@ from vendorbox.project.tables import Table
 
 @dataclass(frozen=True)
 class Target:
+    """One kind of machine, which gets a package set of its own."""
+
     name: str
     platform: str
     glibc: str | None = None  # on Linux
@@ -25,6 +27,7 @@ class Target:
 
 
 def parse_targets(targets: Table) -> tuple[Target, ...]:
+    """Parses the manifest's `targets`."""
     by_folder: dict[str, str] = {}
     for name in targets.values:
         if not is_valid_name(name):
@@ -35,6 +38,7 @@ def parse_targets(targets: Table) -> tuple[Target, ...]:
 
 
 def system_word(table: Table, key: str) -> str | None:
+    """A table's `platform`, `python`, `driver`, `glibc` or `macos`, checked for its form."""
     value = table.get(key, str)
     if value is not None and (flaw := flaw_in(key, value)):
         raise table.error(key, *flaw)

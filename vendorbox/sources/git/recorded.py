@@ -83,7 +83,7 @@ class RecordedPins:
         return next((each for each in self._decisions(name, path, commit) if self._is_brought_in(each, path)), None)
 
     def _is_brought_in(self, decision: str, path: str) -> bool:
-        """Into this branch: as it is, as a copy with its date and message, or in a squash that lists it."""
+        """Whether this branch has a decision: itself, a copy with its date and message, or a squash that lists it."""
         if any(self._history.leads_to(decision, side) for side in ("HEAD", *self._other_sides)):
             return True
         squash = bytes_of(self._git.git_path("SQUASH_MSG")) or b""

@@ -55,11 +55,15 @@ Include = Callable[[str], None]
 
 
 def logical_lines(text: str) -> list[str]:
+    """The lines of a text, with each that ends in a backslash joined to the next."""
     return re.sub(r"\\[ \t]*\r?\n", " ", text).splitlines()
 
 
 def read_arguments(arguments: str, found: Declarations, include: Include, *, is_conda: bool = False) -> None:
-    """What follows `pip install`. An index is only ever evidence of the CUDA version."""
+    """Reads the packages that follow `pip install` or `conda install`.
+
+    An index is only ever evidence of the CUDA version.
+    """
     words = _words(arguments)
     for word in words:
         option, has_value, value = word.partition("=")
@@ -86,12 +90,14 @@ def _words(arguments: str) -> Iterator[str]:
 
 
 def read_commands(text: str, found: Declarations, include: Include) -> None:
+    """Reads every install command in a text."""
     for line in logical_lines(text):
         for program, _, arguments in INSTALL.findall(line):
             read_arguments(arguments, found, include, is_conda=not program.startswith("pip"))
 
 
 def read_dockerfile(text: str, found: Declarations, include: Include) -> None:
+    """Reads a Dockerfile's install commands, and the versions that its base image shows."""
     text = re.sub(r"(?m)^[ \t]*#.*\n", "", text)
     values = dict(re.findall(r"(?im)^\s*(?:ARG|ENV)\s+(\w+)[= ]\"?([\w.+-]+)", text))
     text = re.sub(r"\$\{?(\w+)\}?", lambda each: values.get(each[1], each[0]), text)
@@ -105,6 +111,7 @@ def read_dockerfile(text: str, found: Declarations, include: Include) -> None:
 
 
 def read_readme(text: str, found: Declarations, include: Include) -> None:
+    """Reads a README's install commands, the versions that it states, and its lists of known packages."""
     text = "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())  # or searching is quadratic
     read_commands(text, found, include)
     for name, subject in (

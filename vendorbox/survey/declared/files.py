@@ -34,6 +34,7 @@ _FOR_DEVELOPMENT = re.compile(
 
 
 def read_declared(repo: RepoFiles) -> Declarations:
+    """Reads all that a repo declares. Files deeper in the tree count only if those at its top name no package."""
     found = Declarations(repo)
     lists = ListReader(found)
     files = [(kind, name) for name in repo.shallow if (kind := _kind_of(name)) is not None]
@@ -59,6 +60,7 @@ def read_declared(repo: RepoFiles) -> Declarations:
 
 
 def read_one_file(repo: RepoFiles, name: str) -> Declarations:
+    """Reads what one file declares. A file of no known kind is taken for a list of requirements."""
     found = Declarations(repo)
     _read(name, _kind_of(name) or 0, found, ListReader(found))
     return found

@@ -23,7 +23,7 @@ _SIGNS = str.maketrans({"≥": ">=", "≤": "<=", "\uff1d": "=", "\ufeff": "", "
 
 
 def read_pip_line(line: str, found: Declarations) -> bool:
-    """False if it names no one package."""
+    """Reads one requirement, however loosely it is written. False if the line names no one package."""
     if len(line) > _LONGEST_LINE:
         return False
     line = " ".join(line.translate(_SIGNS).split()).strip("`,; ")
@@ -47,6 +47,7 @@ def read_pip_line(line: str, found: Declarations) -> bool:
 
 
 def read_conda_line(line: str, found: Declarations) -> bool:
+    """Reads one of conda's package specs. False if the line is not one."""
     spec = _CONDA.fullmatch(" ".join(line.split()))
     if spec is None:
         return False
@@ -92,7 +93,7 @@ def _file_in(url: str) -> str:
 
 
 def _fetchable(url: str) -> str | None:
-    """None for a path on its author's machine, and for what needs their login."""
+    """A URL as anyone can fetch it. None for a path on its author's machine, and for what needs their login."""
     url = re.sub(r"^(git\+)?git://", "git+https://", url)
     if not re.match(r"(git\+)?https?://[^@/\s$]+/[^\s$]*$", url):
         return None

@@ -14,13 +14,14 @@ _HEADING = re.compile(r"Package\s+Version.*|[-=\s]+|@EXPLICIT|\[.*\]|`{3}\w*|.*:
 
 
 class ListReader:
-    """Reads each file once, so that a cycle of includes ends."""
+    """Reads lists of packages into `Declarations`. It reads each file once, so that a cycle of includes ends."""
 
     def __init__(self, found: Declarations) -> None:
         self._found = found
         self._seen: set[str] = set()
 
     def include(self, written: str) -> None:
+        """Reads a list that the current file names, as with `-r`, if the repo has it."""
         found = self._found
         asker = self._found.file
         candidates = (join_within_repo(folder, written) for folder in (folder_of(asker), "."))
@@ -32,6 +33,7 @@ class ListReader:
         found.file = asker
 
     def read(self, name: str) -> None:
+        """Reads a file as a conda environment or as requirements, by its content."""
         if name not in self._seen:
             self._seen.add(name)
             self._found.file = name
@@ -42,6 +44,7 @@ class ListReader:
                 self.read_requirements(text)
 
     def read_requirements(self, text: str) -> None:
+        """Reads text in the form of a requirements file."""
         is_conda = re.search(r"(?m)^#.*(conda create|packages in environment)", text) is not None
         for line in logical_lines(text):
             self._read_line(re.sub(r"(^|\s)#.*", "", line).strip(), is_conda)

@@ -17,6 +17,7 @@ _MOST_STEPS = 50_000
 
 
 def read_setup_py(text: str, found: Declarations, lists: ListReader) -> None:
+    """Reads the requirements that a setup.py passes to `setup`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             values = _SetupArguments(ast.parse(text))
@@ -119,6 +120,7 @@ def _flows(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
 
 
 def read_setup_cfg(text: str, found: Declarations, lists: ListReader) -> None:
+    """Reads the requirements in a setup.cfg."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
@@ -133,7 +135,7 @@ def read_setup_cfg(text: str, found: Declarations, lists: ListReader) -> None:
 
 
 def read_toml(text: str, found: Declarations, lists: ListReader) -> None:
-    """PEP 621's tables, Poetry's, and a Pipfile's."""
+    """Reads the requirements in PEP 621's tables, Poetry's, and a Pipfile's."""
     try:
         document = tomllib.loads(text)
         project = document.get("project", {})
@@ -163,6 +165,7 @@ def _read_table_entry(name: str, wanted: Any, found: Declarations, lists: ListRe
 
 
 def read_metadata(text: str, found: Declarations, lists: ListReader) -> None:
+    """Reads the requirements in a release's METADATA or PKG-INFO."""
     message = email.message_from_string(text)
     lines = [str(line) for line in message.get_all("Requires-Dist", [])]
     lists.read_requirements("\n".join(line for line in lines if "extra" not in line.partition(";")[2]))

@@ -13,19 +13,26 @@ from vendorbox.survey.repo_files import RepoFiles
 
 
 class DeclaredPackage(NamedTuple):
+    """A package that a repo asks for, and the file that asks."""
+
     requirement: Requirement  # under its distribution's normalised name
     file: str
     is_optional: bool  # an extra, or for development
 
 
 class StatedVersion(NamedTuple):
+    """A version that a repo names, and the file that names it."""
+
     value: str
     file: str
 
 
 @dataclass
 class Declarations:
-    """Of each thing, the first that is said counts; but a version counts before none."""
+    """The packages and versions that a repo declares, gathered file by file.
+
+    Of each thing, the first that is said counts; but a version counts before none.
+    """
 
     repo: RepoFiles
     packages: dict[str, DeclaredPackage] = field(default_factory=dict)
@@ -35,19 +42,21 @@ class Declarations:
     is_optional: bool = False
 
     def note(self, what: str) -> None:
+        """Tells the user something about the file that is being read."""
         self.repo.note(self.file, without_credentials(what)[:200])
 
     def state(self, subject: str, text: str) -> None:
-        """Python's or CUDA's major and minor version, from any text that holds one."""
+        """Records Python's or CUDA's major and minor version, from any text that holds one."""
         if found := re.search(r"(?<![<\d.])(?<!<=)(?<!!=)(\d\d?\.\d\d?)", text.replace(" ", "")):
             self.versions.setdefault(subject, StatedVersion(found[1], self.file))
 
     def state_cuda_tag(self, text: str) -> None:
-        """As in `+cu110`, `/whl/cu118`, `cuda90` and `py3.7_cuda10.1.243`."""
+        """Records the CUDA version in a tag, as in `+cu110`, `/whl/cu118`, `cuda90` and `py3.7_cuda10.1.243`."""
         if found := re.search(r"(?<![a-z])cu(?:da)?[-_]?(?:(\d\d?)\.(\d)|(\d\d?)(\d)(?!\d))", text):
             self.state("cuda", ".".join(filter(None, found.groups())))
 
     def add(self, written: Requirement) -> None:
+        """Records a requirement: as a package, or as a stated version if it is of torch, Python or CUDA."""
         name = names.distribution_meant_by(written.name)
         if name in names.TORCH_FAMILY:
             self.state_cuda_tag(f"{written.specifier} {written.url or ''}")
@@ -80,7 +89,7 @@ class Declarations:
 
 
 def loose_specifier(text: str) -> SpecifierSet:
-    """As people and conda write one. Empty if it makes no sense."""
+    """Parses a range of versions as people and conda write one. Empty if it makes no sense."""
     clauses = re.findall(r"([<>=!~]*)\s*v?(\d[\w.*+!-]*)", text.partition("|")[0])
     try:
         return SpecifierSet(",".join(_clause(*each) for each in clauses))
