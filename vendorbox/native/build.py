@@ -26,6 +26,7 @@ from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.native import store
 from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
+from vendorbox.runtime.overlay_record import BuiltExtensions
 from vendorbox.runtime.overlays import LARGE_FILE
 from vendorbox.runtime.privacy import hide_secrets
 from vendorbox.sources.overlay.files import Staged
@@ -48,10 +49,13 @@ class Site:
 
     @property
     def abi(self) -> dict[str, Any]:
+        """What a binary depends on in the site's environment."""
         return abi_of(self.path, self.version)
 
 
 class BoxBuild:
+    """The build of one box's extensions for one site: from a bundle, from the cache, or by compiling."""
+
     def __init__(self, box: BoxSpec, staged: Staged, site: Site, log_file: Path, *, offline: bool) -> None:
         assert box.build is not None
         self._box = box
@@ -62,22 +66,22 @@ class BoxBuild:
         self._build: Build = box.build
         self._no_nvcc: VendorboxError | None = None
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> BuiltExtensions:
         """Puts the binaries into the staged copy, and gives what the runtime needs to know of them."""
         if sys.platform == "win32":
             raise VendorboxError("extensions are not built on Windows", hint="use WSL, or limit the box's `targets`")
         self._require_scripts()
-        if self._offline and (bundled := store.Store(str(cache_folder())).find(self._content())):
+        if self._offline and (bundled := store.Store(str(cache_folder())).find(self._content_key())):
             log.info("Taking the build of %s from a bundle", self._box.name)
             self._lay_over(Path(bundled))
-            return dict(store.about(bundled)["made"])
+            return BuiltExtensions.from_bundle_entry(store.about(bundled))
         try:
             toolchain = self._toolchain()
         except VendorboxError as error:  # which matters only if the scripts do ask for kernels
             toolchain = Toolchain()
             self._no_nvcc = error
         cache = store.Store(str(cache_folder()))
-        key = self._key(toolchain)
+        key = self._cache_key(toolchain)
         with cache.locked(key), cache.scratch() as out:
             if entry := cache.find(key):
                 answer = store.about(entry)["answer"]
@@ -95,8 +99,15 @@ class BoxBuild:
             log.warning("box `%s` cannot compile CUDA at import: %s", self._box.name, self._no_nvcc)
         if left_out := [module for module, why in answer["left_out"].items() if "CUDA" in why]:
             log.info("  left out, since there is no GPU to build for: %s", ", ".join(left_out))
-        known = {name: answer[name] for name in ("roots", "modules", "left_out", "links_torch")}
-        return {**known, "toolchain": asdict(toolchain), "outputs": outputs, "content": self._content()}
+        return BuiltExtensions(
+            roots=answer["roots"],
+            modules=answer["modules"],
+            left_out=answer["left_out"],
+            links_torch=answer["links_torch"],
+            toolchain=asdict(toolchain),
+            outputs=outputs,
+            content_key=self._content_key(),
+        )
 
     def _require_scripts(self) -> None:
         for script in (each.setup for each in self._build.setups):
@@ -115,8 +126,11 @@ class BoxBuild:
         release = ".".join(cuda.split(".")[:2])
         return cuda_toolchain(release, cards, self._site.path, offline=self._offline, lasting=self._build.at_import)
 
-    def _content(self) -> str:
-        """All but the compilers and stray files. A bundle's builds go by it, since a compute node may have none."""
+    def _content_key(self) -> str:
+        """A key for all that goes into the build, but for the compilers and stray files.
+
+        A bundle's builds go by this key, since a compute node may have no compiler.
+        """
         code = {name: digest for name, digest in self._sources().items() if name.endswith(trees.CODE_SUFFIXES)}
         box = [
             self._staged.pin,
@@ -130,10 +144,10 @@ class BoxBuild:
     def _sources(self) -> dict[str, str | None]:
         return {name: each and each["sha256"] for name, each in self._staged.sources.items()}
 
-    def _key(self, toolchain: Toolchain) -> str:
-        """Made without running any of the box's code, which would take longer than all the rest."""
+    def _cache_key(self, toolchain: Toolchain) -> str:
+        """The build's key in the cache. It needs none of the box's code to run, which would be the slowest part."""
         method = [edits.content_hash(str(file)) for file in sorted(Path(layout.RUNTIME, "native").glob("*.py"))]
-        return store.key_of(self._content(), self._sources(), method, toolchain.identity(), toolchain.architectures)
+        return store.key_of(self._content_key(), self._sources(), method, toolchain.identity(), toolchain.architectures)
 
     def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
         name = self._box.name
@@ -173,7 +187,7 @@ class BoxBuild:
         return answer
 
     def _tools(self) -> Iterator[Path]:
-        """The environment's own serve, where it has them."""
+        """The folders of the Cython and setuptools that the build needs, where the environment's own will not do."""
         present = Installed(self._site.path).versions
         python = Version(self._site.abi["python"])
         scripts = "".join(read_text(self._staged.folder / each.setup) for each in self._build.setups)

@@ -12,20 +12,27 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
+    from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
+
 
 class Overlay:
     """The copy of a box that has its patches and its built extensions, and that is imported in its place."""
 
     def __init__(
-        self, root: str, folder: str, record: dict[str, Any], made: dict[str, Any] | None, is_live: bool
+        self, root: str, folder: str, record: OverlayRecord | None, *, plan: str, is_built: bool, is_live: bool
     ) -> None:
         self.root = root
         self.folder = folder
-        self.is_live = is_live  # after `vendorbox edit`: the checkout is imported, and links to what is made here
-        self.plan: str = record["overlay"]  # a checksum of all in the manifest and the lock that goes into it
-        self.is_built: bool = record["built"]
+        self.record = record  # what is there; the attributes below say what should be
+        self.plan = plan  # a checksum of all in the manifest and the lock that goes into it
+        self.is_built = is_built
+        self.is_live = is_live  # after `vendorbox edit`: the checkout is imported, and links to the outputs here
         self.architectures: list[str] | None = None  # those that it must serve, where a target says
-        self.made = made or {}  # what `sync` wrote when it was complete
+
+    @property
+    def extensions(self) -> BuiltExtensions | None:
+        """What the box's build gave, if it has one that succeeded."""
+        return self.record.extensions if self.record else None
 
 
 class Box:
@@ -53,8 +60,8 @@ class Box:
         self.python: str | None = None  # of its own environment, unless this process runs in that
         self.device: str | None = record.get("device")
         self.relative_roots: list[str] = record["roots"]
-        if overlay:  # `setup.py develop` would have put these on the path
-            self.relative_roots = list(dict.fromkeys([*self.relative_roots, *overlay.made.get("roots", ())]))
+        if overlay and overlay.extensions:
+            self.relative_roots = list(dict.fromkeys([*self.relative_roots, *overlay.extensions.roots]))
         self.is_in_place = False  # its files have been checked in this process
 
     def __repr__(self) -> str:

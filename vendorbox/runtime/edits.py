@@ -1,4 +1,4 @@
-"""How an unpacked release differs from what was unpacked. For a checkout, git knows."""
+"""How an unpacked release or an overlay differs from what vendorbox put there. For a checkout, git knows."""
 
 from __future__ import annotations
 
@@ -15,6 +15,50 @@ if TYPE_CHECKING:
 def inventory_path(folder: str) -> str:
     """The file beside a folder that lists what vendorbox put into the folder."""
     return os.path.join(os.path.dirname(folder), "." + os.path.basename(folder) + ".json")
+
+
+class Inventory:
+    """The list of what vendorbox put into an unpacked release or an overlay, which tells its files from the user's."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self._fields = fields
+        self.files: dict[str, Any] = fields.get("files", {})  # by name, as `describe` gives each
+        self.archive_sha256: str | None = fields.get("sha256")  # of the file that a release was unpacked from
+        # An overlay's checkout as it was copied, by name: None for a folder, and False for what is only linked.
+        self.sources: dict[str, Any] = fields.get("sources", {})
+        # The hashes that an update of an overlay was about to give each file, if that update was cut off.
+        self.on_the_way: dict[str, list[str]] = fields.get("on-the-way", {})
+
+    @classmethod
+    def read(cls, folder: str) -> Inventory:
+        """The inventory of a folder. It is empty if the folder has none."""
+        return cls(read_json(inventory_path(folder)) or {})
+
+    @classmethod
+    def of_release(cls, archive_sha256: str, files: dict[str, Any]) -> Inventory:
+        """The inventory of a release that has just been unpacked."""
+        return cls({"sha256": archive_sha256, "files": files})
+
+    @classmethod
+    def of_overlay(cls, files: dict[str, Any], sources: dict[str, Any]) -> Inventory:
+        """The inventory of an overlay that is complete."""
+        return cls({"files": files, "sources": sources})
+
+    def during_update(self, coming: dict[str, str]) -> Inventory:
+        """The inventory to store before an overlay's files get the hashes in `coming`. Old and new then both count."""
+        on_the_way = {name: [*self.on_the_way.get(name, ()), digest] for name, digest in coming.items()}
+        return Inventory({"files": self.files, "on-the-way": {**self.on_the_way, **on_the_way}})
+
+    def hashes_of(self, name: str) -> list[str]:
+        """The hashes with which a file is vendorbox's own, and not the user's work."""
+        hashes = list(self.on_the_way.get(name, ()))
+        if name in self.files:
+            hashes.append(self.files[name]["sha256"])
+        return hashes
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields to store, with any changes that were made inside `files` and `sources`."""
+        return self._fields
 
 
 def is_bytecode(path: str) -> bool:
@@ -62,7 +106,7 @@ def differs(path: str, before: dict[str, Any]) -> bool:
 
 def changed_files(folder: str) -> list[str]:
     """Files that were edited, added or deleted. With no inventory, every file may be the user's."""
-    unpacked = dict((read_json(inventory_path(folder)) or {}).get("files", {}))
+    unpacked = dict(Inventory.read(folder).files)
     changed = []
     for name in files_in(folder):
         path = os.path.join(folder, name)

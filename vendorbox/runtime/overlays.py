@@ -7,7 +7,6 @@ import os
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.abi import abi_of, difference
 from vendorbox.runtime.errors import BoxError
-from vendorbox.runtime.stored_json import read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,9 +20,11 @@ _LOGS = (".log", ".out", ".err")
 
 
 def require_current(name: str, overlay: Overlay, checkout: str) -> None:
-    failure = overlay.made.get("failure")
-    if failure:
-        raise BoxError(f"box `{name}` did not build: {failure}", hint="`vendorbox sync` tries again, and says why")
+    """Raises unless this process can import box `name` with the overlay as it is."""
+    if overlay.record and overlay.record.failure:
+        raise BoxError(
+            f"box `{name}` did not build: {overlay.record.failure}", hint="`vendorbox sync` tries again, and says why"
+        )
     reason = why_stale(overlay, checkout, abi_of() if overlay.is_built else None)
     if reason:
         hint = "run `vendorbox sync`"
@@ -33,23 +34,27 @@ def require_current(name: str, overlay: Overlay, checkout: str) -> None:
 
 
 def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, code_only: bool = True) -> str | None:
-    """With `code_only`, a log or a checkpoint that has appeared in the checkout is no reason."""
-    made = overlay.made
-    if not made or not os.path.isdir(overlay.folder):
+    """The reason why an overlay must be made again, or None if it is current.
+
+    With `code_only`, a log or a checkpoint that has appeared in the checkout is no reason.
+    """
+    record = overlay.record
+    if record is None or not os.path.isdir(overlay.folder):
         return "it has not been built for this environment" if overlay.is_built else "its patches are not applied"
-    if made["plan"] != overlay.plan or made["live"] != overlay.is_live:
+    if record.plan != overlay.plan or record.is_live != overlay.is_live:
         return "its source, patches or `build` have changed"
-    for place, fingerprint in made["patches"].items():
+    for place, fingerprint in record.patches.items():
         if layout.fingerprint(os.path.join(overlay.root, place)) != fingerprint:
             return f"{place} has changed"
-    if abi is not None and made["abi"] != abi:
-        return f"its extensions were built for {difference(made['abi'], abi)}"
-    if overlay.architectures is not None and made["cards"] != overlay.architectures:
-        return f"its extensions were built for {_cards(made['cards'])}, and not for {_cards(overlay.architectures)}"
-    for name in made["links"]:
+    if abi is not None and record.abi != abi:
+        return f"its extensions were built for {difference(record.abi or {}, abi)}"
+    if overlay.architectures is not None and record.architectures != overlay.architectures:
+        built_for = _cards(record.architectures)
+        return f"its extensions were built for {built_for}, and not for {_cards(overlay.architectures)}"
+    for name in record.links:
         if os.path.realpath(os.path.join(checkout, name)) != os.path.realpath(os.path.join(overlay.folder, name)):
             return f"{name} in {checkout} is missing, or is that of another environment"
-    changed = (name for name in _lacking(overlay.folder, checkout, code_only) if name not in made["links"])
+    changed = (name for name in _lacking(overlay.folder, checkout, code_only) if name not in record.links)
     if overlay.is_live and (code_only or not overlay.is_built):
         compiled = ("setup.py", *(each for each in trees.CODE_SUFFIXES if each != ".py")) if overlay.is_built else ()
         changed = (name for name in changed if name.endswith(compiled))
@@ -57,13 +62,13 @@ def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, co
     return f"{lacking} has changed in {checkout}, and its overlay lacks that" if lacking else None
 
 
-def _cards(architectures: Sequence[str]) -> str:
+def _cards(architectures: Sequence[str] | None) -> str:
     return "compute capability " + ", ".join(architectures) if architectures else "the CPU alone"
 
 
 def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
     """Files that are not as they were when the overlay was made."""
-    copied = dict((read_json(edits.inventory_path(overlay)) or {}).get("sources", {}))
+    copied = dict(edits.Inventory.read(overlay).sources)
     for name, kind in trees.walk(checkout, LARGE_FILE):
         if name not in copied:
             if name.endswith(trees.CODE_SUFFIXES) or not code_only:
@@ -86,6 +91,6 @@ def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
 
 def edited_files(overlay: str) -> list[str]:
     """Those of vendorbox's files that someone has changed in the overlay itself."""
-    placed = (read_json(edits.inventory_path(overlay)) or {}).get("files", {})
+    placed = edits.Inventory.read(overlay).files
     paths = {name: os.path.join(overlay, name) for name in placed}
     return [name for name, path in paths.items() if os.path.lexists(path) and edits.differs(path, placed[name])]

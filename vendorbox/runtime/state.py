@@ -107,7 +107,9 @@ class Lab:
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
         is_elsewhere = record.get("isolated") and self._owner != name
         environment = layout.isolated_name(self.environment, name) if is_elsewhere else self.environment
-        overlay = self._overlay(name, record, environment) if record.get("overlay") else None
+        overlay = None
+        if record.get("overlay"):
+            overlay = self._overlay(name, environment, plan=record["overlay"], is_built=record["built"])
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
         for label, (place, to) in record.get("files", {}).items():
             box.files[label] = os.path.join(box.folder, to) if to else os.path.join(self.state_folder, place)
@@ -119,10 +121,12 @@ class Lab:
             box.private_folder = layout.private_folder(self.state_folder, environment, name)
         return box
 
-    def _overlay(self, name: str, record: dict[str, Any], environment: str) -> Overlay:
-        folder = layout.overlay_folder(self.state_folder, environment if record["built"] else None, name)
+    def _overlay(self, name: str, environment: str, *, plan: str, is_built: bool) -> Overlay:
+        from vendorbox.runtime.overlay_record import OverlayRecord
+
+        folder = layout.overlay_folder(self.state_folder, environment if is_built else None, name)
         is_live = os.path.isfile(layout.editing_record(self.state_folder, name))
-        overlay = Overlay(self.root, folder, record, read_json(layout.overlay_record(folder)), is_live)
+        overlay = Overlay(self.root, folder, OverlayRecord.read(folder), plan=plan, is_built=is_built, is_live=is_live)
         needs = self._targets.get(environment.partition("+")[0])
         if overlay.is_built and needs and not layout.owner_of(environment):
             _platform, _glibc, _macos, capabilities, *_ = needs

@@ -12,7 +12,6 @@ from vendorbox.project.lock import File, Pin
 from vendorbox.project.manifest.origins import ArchiveOrigin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
-from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import Condition, first_few
 from vendorbox.sources.pinned import kept_archive
 from vendorbox.support.files import as_record
@@ -122,7 +121,7 @@ class UnpackedRelease:
     def condition(self, pin: Pin) -> Condition:
         if not self.folder.is_dir():
             return Condition(missing=True)
-        unpacked = (read_json(str(self._inventory)) or {}).get("sha256")
+        unpacked = edits.Inventory.read(str(self.folder)).archive_sha256
         moved = pin.file is None or unpacked != pin.file.sha256
         return Condition(moved=moved, edits=tuple(edits.changed_files(str(self.folder))))
 
@@ -146,7 +145,7 @@ class UnpackedRelease:
                 message = f"{self.folder} was edited while this command ran: {held[0]}"
                 raise VendorboxError(message, hint="that edit is kept; run the command again")
             self.remove(undo, discards)
-            undo.write(self._inventory, as_record({"sha256": pin.file.sha256, "files": files}))
+            undo.write(self._inventory, as_record(edits.Inventory.of_release(pin.file.sha256, files).as_json()))
             undo.record(MadeRelease(self.folder))
             tree.rename(self.folder)
 

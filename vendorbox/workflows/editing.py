@@ -24,7 +24,6 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import overlays_of
 from vendorbox.runtime import edits, overlays, trees
-from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.placing import unstage
 from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree
@@ -183,8 +182,9 @@ class _Work:
     def _edits_in_overlays(self) -> Iterator[tuple[set[str], Path]]:
         """A traceback leads there, so that is where some people make their change."""
         for overlay in overlays_of(self._project.state_folder, self.box.name):
-            inventory = read_json(edits.inventory_path(str(overlay))) or {}
-            sources, placed = inventory.get("sources", {}), inventory.get("files", {})
+            inventory = edits.Inventory.read(str(overlay))
+            sources = inventory.sources
+            placed = inventory.files
             code = (each for each in edits.files_in(str(overlay)) if each.endswith(trees.CODE_SUFFIXES))
             new = (each for each in code if placed and each not in placed and not (self.checkout / each).exists())
             edited = {*overlays.edited_files(str(overlay)), *new}

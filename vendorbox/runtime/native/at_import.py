@@ -86,9 +86,12 @@ def _describe(given: dict[str, Any], box: Box) -> Extension:
 
 def _toolchain(box: Box) -> Toolchain:
     """The toolchain that `sync` provided for the target. Otherwise this machine's, for its cards."""
-    provided = box.overlay and box.overlay.made.get("toolchain")
-    if provided and provided["cuda_home"] and os.path.isdir(provided["cuda_home"]):
-        return Toolchain(provided["cuda_home"], provided["architectures"])
+    extensions = box.overlay and box.overlay.extensions
+    provided = extensions and extensions.cuda_toolkit()
+    if provided:
+        cuda_home, architectures = provided
+        if os.path.isdir(cuda_home):
+            return Toolchain(cuda_home, architectures)
     torch: Any = import_module("torch")
     if not torch.cuda.is_available():
         return Toolchain()

@@ -104,8 +104,8 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
     if spec is not None and type(spec.loader) is SourceFileLoader:
         spec.loader = BoxLoader(name, spec.loader.path, namespace)
         spec.cached = spec.loader.cache
-    overlay = namespace.box.overlay
-    if overlay and spec is not None and type(spec.loader) is ExtensionFileLoader and overlay.made.get("links_torch"):
+    extensions = namespace.box.overlay and namespace.box.overlay.extensions
+    if extensions and extensions.links_torch and spec is not None and type(spec.loader) is ExtensionFileLoader:
         spec.loader = _TorchFirstLoader(name, spec.loader.path)
     return spec
 

@@ -1,5 +1,6 @@
 """The mark of a box that is being edited. Its checkout then has its patches, and is what gets imported."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterable
@@ -18,19 +19,25 @@ from vendorbox.support.journal import Step
 from vendorbox.support.moving import delete_whole
 from vendorbox.support.undo import Undo
 
+log = logging.getLogger(__name__)
+
 
 class LiveTree:
+    """The editing mark of one box, with copies of the patches that `vendorbox edit` applied to its checkout."""
+
     def __init__(self, project: Project, box: str, checkout: Path) -> None:
-        self._record, self._checkout = Path(layout.editing_record(str(project.state_folder), box)), checkout
+        self._record = Path(layout.editing_record(str(project.state_folder), box))
+        self._checkout = checkout
         self._folder = self._record.parent
         self.parking = project.state_entry(StateEntry.DISCARDED)
         self.saved = self._folder / "before"  # for a `path` box, which has no pin to go back to
 
     def is_on(self) -> bool:
+        """Whether the box is being edited."""
         return self._record.is_file()
 
     def applied(self) -> list[Patch]:
-        """Copies, since a `git pull` may change the project's."""
+        """The patches that the checkout has. They are copies, since a `git pull` may change the project's."""
         return [Patch(name, self._folder / f"{number}.patch") for number, name in enumerate(self._read()["patches"])]
 
     def sources(self) -> dict[str, Any]:
@@ -38,6 +45,7 @@ class LiveTree:
         return dict(self._read()["sources"])
 
     def begin(self, patches: Iterable[Patch], saved: Path | None, sources: dict[str, Any], undo: Undo) -> None:
+        """Marks the box as being edited. For a `path` box, `saved` is a copy of it and `sources` its inventory."""
         undo.make_folder(self._folder.parent)
         undo.record(BeganEditing(self._record, self._checkout))
         delete_whole(self._folder)
@@ -51,12 +59,24 @@ class LiveTree:
         write_record(self._record, {"patches": names, "sources": sources, "links": []})
 
     def end(self, undo: Undo) -> None:
+        """Takes away the mark, and the checkout's links to the overlay."""
         if self.is_on():
             self.unlink_outputs()
             undo.set_aside(self._folder, self.parking)
 
+    def free_among(self, names: list[str]) -> list[str]:
+        """The names at which the checkout has room for a link. It warns of the others."""
+        free = []
+        for name in names:
+            path = self._checkout / name
+            if os.path.lexists(path):
+                log.warning("%s is in the way, so while the box is being edited it is used as it is", path)
+            else:
+                free.append(name)
+        return free
+
     def link_outputs(self, overlay: Path, names: list[str]) -> None:
-        """Built extensions and pinned files, where the box looks for them."""
+        """Links the overlay's built extensions and pinned files into the checkout, where the box looks for them."""
         write_record(self._record, {**self._read(), "links": names})
         for link in (self._checkout.resolve() / name for name in names):
             link.parent.mkdir(parents=True, exist_ok=True)
@@ -67,6 +87,7 @@ class LiveTree:
                 repository.ignore(link)
 
     def unlink_outputs(self) -> None:
+        """Removes the links that `link_outputs` put into the checkout."""
         _unlink_outputs(self._record, self._checkout)
 
     def _read(self) -> dict[str, Any]:
@@ -75,6 +96,8 @@ class LiveTree:
 
 @dataclass(frozen=True)
 class BeganEditing(Step):
+    """The journal's step for marking a box as being edited."""
+
     record: Path
     checkout: Path
 

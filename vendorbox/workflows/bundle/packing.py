@@ -26,8 +26,7 @@ from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
-from vendorbox.runtime import layout
-from vendorbox.runtime.stored_json import read_json
+from vendorbox.runtime.overlay_record import OverlayRecord
 from vendorbox.sources.archives import unpack
 from vendorbox.sources.download import cached, provide
 from vendorbox.sources.git.command import Git
@@ -130,15 +129,15 @@ class _Packing:
             if box.build and box.build.at_import:
                 log.warning("box `%s` compiles when it is imported, and the bundle holds no compiler", box.name)
             for overlay in self._project.state_entry(StateEntry.BUILDS).glob(f"*/{box.name}"):
-                made = read_json(layout.overlay_record(str(overlay))) or {}
-                if overlay.parent.name.partition("+")[0] == lab_name and "content" in made:
-                    self._add_build(box.name, overlay, made)
+                if overlay.parent.name.partition("+")[0] == lab_name:
+                    self._add_build(box.name, overlay)
 
-    def _add_build(self, box: str, overlay: Path, made: dict[str, Any]) -> None:
-        kept = {key: made[key] for key in ("roots", "modules", "left_out", "links_torch", "outputs", "content")}
-        abi = {key: made["abi"][key] for key in ("torch", "python")}
-        self.builds[made["content"]] = {"box": box, "what": "a bundle's build", **abi, "made": kept}
-        self.members |= {f"builds/{made['content']}/{name}": overlay / name for name in made["outputs"]}
+    def _add_build(self, box: str, overlay: Path) -> None:
+        record = OverlayRecord.read(str(overlay))
+        if record and record.extensions and record.abi:
+            key = record.extensions.content_key
+            self.builds[key] = record.extensions.as_bundle_entry(box, record.abi)
+            self.members |= {f"builds/{key}/{name}": overlay / name for name in record.extensions.outputs}
 
     def backend(self, main: PackageSet | None) -> Iterator[BundledWheel]:
         """What installs the lab's own package. The lock does not have it."""

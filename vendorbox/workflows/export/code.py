@@ -10,7 +10,6 @@ from vendorbox.environment.exports import file_in_project
 from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name
-from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.git.listing import FolderListing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files
@@ -72,10 +71,10 @@ def _box(ready: ReadyProject, name: str) -> TreeToPublish:
     if box.kind in ("git", "path"):
         listing = list_folder(checkout)
     else:
-        unpacked = (read_json(edits.inventory_path(box.checkout)) or {}).get("files", {})
+        unpacked = edits.Inventory.read(box.checkout).files
         listing = FolderListing.of([checkout / each for each in unpacked])
     patched = {Path(each) for patch in spec.patches for each in patched_files(patch, checkout)}
-    built = box.overlay.made.get("outputs", ()) if box.overlay else ()
+    built = box.overlay.extensions.outputs if box.overlay and box.overlay.extensions else []
     return TreeToPublish(
         Path(box.folder),
         checkout,

@@ -24,6 +24,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import box_record
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
+from vendorbox.runtime.overlay_record import OverlayRecord
 from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.listing import list_folder
 from vendorbox.support.destination import claim_folder, filling, free_place
@@ -203,16 +204,21 @@ def _record(ready: ReadyProject, released: ReleasedBox) -> dict[str, Any]:
         "targets": None,
         "files": {file.name: file.path for file in released.files},
         "private-folder": f"{standalone.FOLDER}/private/{name}" if released.private else None,
-        "abi": box.overlay.made["abi"] if box.overlay and box.overlay.made.get("modules") else None,
+        "abi": record.abi if (record := _record_of_binaries(box)) else None,
     }
 
 
+def _record_of_binaries(box: Box) -> OverlayRecord | None:
+    """The record of the box's overlay, if extension modules were built into that."""
+    record = box.overlay and box.overlay.record
+    return record if record and record.extensions and record.extensions.modules else None
+
+
 def _limits(box: Box, top: Path) -> Iterator[str]:
-    made = box.overlay.made if box.overlay else {}
     if box.python:
         yield "needs an environment of its own, which a release cannot make, so `use` raises; only its code is here"
-    elif made.get("modules"):
-        cards = f"GPUs of capability {', '.join(made['cards'])}" if made["cards"] else "the CPU alone"
+    elif record := _record_of_binaries(box):
+        cards = f"GPUs of capability {', '.join(record.architectures)}" if record.architectures else "the CPU alone"
         yield (
             f"has extensions that were built for {cards}, and that are not built again. They need exactly "
             "this Python and torch, and a system that is no older than the one that built them"

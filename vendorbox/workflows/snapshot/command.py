@@ -158,11 +158,12 @@ def _update_inventories(ready: ReadyProject, freezer: Freezer) -> None:
         unpacked = project.state_entry(StateEntry.SOURCES) / box.name
         for folder in (unpacked, *overlays_of(project.state_folder, box.name)):
             file = freezer.copy_of(Path(edits.inventory_path(str(folder))))
-            if file and (inventory := read_json(str(file))):
-                freezer.redescribe(inventory.get("files", {}), folder)
-                freezer.redescribe(inventory.get("sources", {}), Path(os.path.normpath(box.path)))
-                freezer.redescribe(inventory.get("sources", {}), box.path.resolve())
-                write_record(file, inventory)
+            if file and (fields := read_json(str(file))):
+                inventory = edits.Inventory(fields)
+                freezer.redescribe(inventory.files, folder)
+                freezer.redescribe(inventory.sources, Path(os.path.normpath(box.path)))
+                freezer.redescribe(inventory.sources, box.path.resolve())
+                write_record(file, inventory.as_json())
 
 
 def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _Place]) -> Lock:
