@@ -13,8 +13,8 @@ from vendorbox.errors import UsageError
 @options.as_json
 def init(listing: Path | None, as_json: bool) -> None:
     """Write a manifest for this machine, here."""
-    from vendorbox.engine.new_project import init
     from vendorbox.project.paths import Project
+    from vendorbox.workflows.init import init
 
     project = Project.begin()
     init(project, listing)
@@ -58,7 +58,7 @@ def add(
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
-    from vendorbox.workflows.add.command import NewBox, add_box, add_packages
+    from vendorbox.workflows.add.command import BoxRequest, add_box, add_packages
 
     if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
         raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
@@ -68,7 +68,7 @@ def add(
         synced = add_packages(project, packages, chosen)
         show_project.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
         return
-    name, licence, synced, brought = add_box(project, NewBox(source, name, rev, roots, sha256), chosen)
+    name, licence, synced, brought = add_box(project, BoxRequest(source, name, rev, roots, sha256), chosen)
     if keep_going and synced.failures:
         output.remark(f"Added {name}, which does not build yet. Repair it, then run `vendorbox sync`")
         synced.raise_failures()

@@ -21,7 +21,7 @@ _LINES_SHOWN = 12
 @options.as_json
 def inspect(folder: Path, roots: tuple[str, ...], as_json: bool) -> None:
     """Say what a checkout holds and needs, without running it."""
-    from vendorbox.engine.onboarding.findings import inspect
+    from vendorbox.workflows.inspect import inspect
 
     described = _describe(*inspect(folder, roots))
     if as_json:

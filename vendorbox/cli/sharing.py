@@ -50,11 +50,12 @@ def adopt(
         {"name": each.name, "folder": each.folder, "commit": each.pin and each.pin.commit} for each in adopted.boxes
     ]
     fields = {"adopted": boxes, "replaces": [asdict(line) for line in adopted.lines]}
-    told = [
-        f"Adopted {each.name} "
-        + (f"from {each.pin.origin} at {each.pin}" if each.pin else f"as the folder {each.found_at}")
-        for each in adopted.boxes
-    ]
+    told = []
+    for box in adopted.boxes:
+        if box.pin:
+            told.append(f"Adopted {box.name} from {box.pin.origin} at {box.pin}")
+        else:
+            told.append(f"Adopted {box.name} as the folder {box.keys['path']}")
     if adopted.synced:
         show_project.show_synced(adopted.synced, told, as_json, **fields)
     elif as_json:

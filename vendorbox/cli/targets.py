@@ -65,10 +65,9 @@ def list_(as_json: bool) -> None:
     from vendorbox.hardware.fit import misfit
     from vendorbox.hardware.machine import this_machine
     from vendorbox.hardware.targets import needs_of
-    from vendorbox.project.lock import Lock, read_lock
     from vendorbox.project.paths import Project
 
-    sets = (read_lock(Project.find().lock_path) or Lock()).main_sets
+    sets = Project.find().read_lock().main_sets
     targets = [{**show_project.describe_set(each), "misfit": misfit(needs_of(each), this_machine())} for each in sets]
     if as_json:
         output.show_json({"targets": targets})

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from vendorbox.engine.change import Change
 from vendorbox.engine.locking import LockResult
 from vendorbox.engine.options import Options
 from vendorbox.errors import ManifestError, VendorboxError
@@ -19,7 +20,6 @@ from vendorbox.sources.git.recorded import RecordedPins
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.trees import BoxTree, tree_of
-from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ class BoxOnDisk:
 def look_at_boxes(
     project: Project, lock: Lock, repository: Repository | None, known: Iterable[str] = ()
 ) -> list[BoxOnDisk]:
+    """Finds out how each locked box stands. Commits that are `known`, like the lock's, are not the user's work."""
     commits = [*known, *_commits(lock)]
 
     def look(name: str) -> BoxOnDisk:
@@ -55,66 +56,90 @@ def _commits(lock: Lock) -> list[str]:
     return [pin.commit for pin in pins if pin.commit] + [inner.commit for pin in pins for inner in pin.submodules]
 
 
-def place_boxes(project: Project, locked: LockResult, options: Options, undo: Undo) -> Repository | None:
-    """All that could stop the work is found out first. Gives the lab's repository, if there is one."""
+def place_boxes(change: Change, locked: LockResult) -> Repository | None:
+    """Puts each box at its pin, and removes those that have left. Gives the lab's repository, if there is one.
+
+    All that could stop the work is found out first.
+    """
+    project = change.project
+    forced = change.options.force
     state = read_state(project)
     synced = state.boxes if state else {}
     known = [*_commits(locked.previous), *(record["commit"] for record in synced.values() if record["commit"])]
     repository = Repository.around(project.root)
     if repository is None and any(pin.commit for pin in locked.lock.boxes.values()):
-        repository = Repository.around_or_new(project.root, undo)
+        repository = Repository.around_or_new(project.root, change.undo)
     boxes = look_at_boxes(project, locked.lock, repository, known)
 
-    pending = [box for box in boxes if _needs_placing(box, options, synced.get(box.name, {}).get("commit"))]
+    pending = [box for box in boxes if _needs_placing(box, change.options, synced.get(box.name, {}).get("commit"))]
     for box in pending:
-        if box.condition.moved and box.name not in options.force:
-            if box.condition.edits and LiveTree(project, box.name, box.tree.folder).is_on():
-                message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
-                raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
-            require_no_unsaved_work(box.name, box.tree, f"moved to {box.pin}", is_asked=box.name in locked.updated)
-
-    def discards(name: str) -> Discards | None:
-        return Discards(project, name, undo) if name in options.force else None
-
-    def place(box: BoxOnDisk) -> None:
-        box.tree.place(box.pin, undo, discards(box.name))
-
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(lambda box: box.tree.fetch(box.pin, offline=options.offline), pending))
-        if pending:
-            undo.require_unchanged(project.lock_path)  # fetching takes long enough for a change of branch
-        for box in pending:
-            log.info("Placing %s at %s", box.name, box.pin)
-            if box.condition.moved or box.name in options.force or not box.condition.edits:
-                LiveTree(project, box.name, box.tree.folder).end(undo)  # the checkout loses its patches
-            if repository and isinstance(box.tree, Checkout):  # now, so that they are taken back after all in them
-                undo.make_folder(box.tree.folder.parent)
-                undo.make_folder(repository.store_of(box.tree.folder).parent)
-        list(pool.map(place, [box for box in pending if isinstance(box.tree, Checkout)]))
+        if box.condition.moved and box.name not in forced:
+            _require_movable(project, box, is_asked=box.name in locked.updated)
+    _fetch_and_check_out(change, pending, repository)
     for box in boxes:
         if box in pending and not isinstance(box.tree, Checkout):
-            place(box)
-        if box.condition.edits and not (box in pending and box.name in options.force):
+            _place(change, box)
+        if box.condition.edits and not (box in pending and box.name in forced):
             log.warning("box `%s` is edited: %s", box.name, first_few(box.condition.edits))
         _require_roots(box, locked.manifest)
         if isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
-            box.tree.record(box.pin, undo)
+            box.tree.record(box.pin, change.undo)
 
     before = {(name, record["kind"]) for name, record in synced.items()}
     before |= {(name, pin.origin.kind) for name, pin in locked.previous.boxes.items()}
     for name, kind in sorted(before):
         tree = tree_of(project, name, kind, "", repository, known)
-        if kind == "path" or any(box.tree.folder == tree.folder and box.name == name for box in boxes):
-            continue
-        # A lock that came without the box, as with a change of branch, leaves git's records to git.
-        if repository and isinstance(tree, Checkout) and name not in locked.previous.boxes:
-            if not repository.knows(tree.folder) and _is_free(name, tree, boxes, None):
-                tree.put_away(undo)
-            if not RecordedPins(repository, project.lock_path).is_left_of_a_box(name, tree.folder):
-                continue
-        if _is_free(name, tree, boxes, discards(name)):
-            tree.remove(undo, discards(name))
+        if kind != "path" and not any(box.tree.folder == tree.folder and box.name == name for box in boxes):
+            _remove_departed(change, name, tree, boxes, repository, was_locked=name in locked.previous.boxes)
     return repository
+
+
+def _require_movable(project: Project, box: BoxOnDisk, *, is_asked: bool) -> None:
+    if box.condition.edits and LiveTree(project, box.name, box.tree.folder).is_on():
+        message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
+        raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
+    require_no_unsaved_work(box.name, box.tree, f"moved to {box.pin}", is_asked=is_asked)
+
+
+def _fetch_and_check_out(change: Change, pending: list[BoxOnDisk], repository: Repository | None) -> None:
+    """Fetches every pending box, and then places those from git, several at a time."""
+    if not pending:
+        return
+    undo = change.undo
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(lambda box: box.tree.fetch(box.pin, offline=change.options.offline), pending))
+        undo.require_unchanged(change.project.lock_path)  # fetching takes long enough for a change of branch
+        for box in pending:
+            log.info("Placing %s at %s", box.name, box.pin)
+            if box.condition.moved or box.name in change.options.force or not box.condition.edits:
+                LiveTree(change.project, box.name, box.tree.folder).end(undo)  # the checkout loses its patches
+            if repository and isinstance(box.tree, Checkout):  # now, so that they are taken back after all in them
+                undo.make_folder(box.tree.folder.parent)
+                undo.make_folder(repository.store_of(box.tree.folder).parent)
+        checkouts = [box for box in pending if isinstance(box.tree, Checkout)]
+        list(pool.map(lambda box: _place(change, box), checkouts))
+
+
+def _place(change: Change, box: BoxOnDisk) -> None:
+    box.tree.place(box.pin, change.undo, _discards(change, box.name))
+
+
+def _discards(change: Change, name: str) -> Discards | None:
+    """Where the user's work in a box goes under --force. None if it must stay."""
+    return Discards(change.project, name, change.undo) if name in change.options.force else None
+
+
+def _remove_departed(
+    change: Change, name: str, tree: BoxTree, boxes: list[BoxOnDisk], repository: Repository | None, *, was_locked: bool
+) -> None:
+    # A lock that came without the box, as with a change of branch, leaves git's records to git.
+    if repository and isinstance(tree, Checkout) and not was_locked:
+        if not repository.knows(tree.folder) and _is_free(name, tree, boxes, None):
+            tree.put_away(change.undo)
+        if not RecordedPins(repository, change.project.lock_path).is_left_of_a_box(name, tree.folder):
+            return
+    if _is_free(name, tree, boxes, _discards(change, name)):
+        tree.remove(change.undo, _discards(change, name))
 
 
 def _needs_placing(box: BoxOnDisk, options: Options, synced_commit: str | None) -> bool:
@@ -127,7 +152,9 @@ def _needs_placing(box: BoxOnDisk, options: Options, synced_commit: str | None) 
 def _is_free(name: str, tree: BoxTree, boxes: list[BoxOnDisk], discards: Discards | None) -> bool:
     """Whether what is no longer a box may go."""
     users = [box.name for box in boxes if box.tree.folder.resolve().is_relative_to(tree.folder.resolve())]
-    held = [f"the files of box `{user}`" for user in users] or ([] if discards else tree.unsaved_work())
+    held = [f"the files of box `{user}`" for user in users]
+    if not held and not discards:
+        held = tree.unsaved_work()
     if held:
         message = "`%s` is no longer a box. %s holds %s, so it stays, and is yours to remove"
         log.warning(message, name, tree.folder, "; ".join(held))
@@ -135,11 +162,15 @@ def _is_free(name: str, tree: BoxTree, boxes: list[BoxOnDisk], discards: Discard
 
 
 def require_no_unsaved_work(name: str, tree: BoxTree, fate: str, *, is_asked: bool) -> None:
-    """`is_asked` is for `update` and `remove`, which were given this fate for the box."""
+    """Refuses to move or remove a box that holds work of the user's.
+
+    `is_asked` is for `update` and `remove`, which were given this fate for the box.
+    """
     if held := tree.unsaved_work():
-        forcing = (
-            f"the command again with --force, for `{name}` alone" if is_asked else f"`vendorbox sync --force {name}`"
-        )
+        if is_asked:
+            forcing = f"the command again with --force, for `{name}` alone"
+        else:
+            forcing = f"`vendorbox sync --force {name}`"
         raise VendorboxError(
             "\n  ".join([f"box `{name}` cannot be {fate}, because {tree.folder} holds work of yours:", *held]),
             hint=f"push it or move it out of the box; or run {forcing}, which keeps a copy of what it discards",

@@ -3,20 +3,25 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from vendorbox.engine.new_project import with_machine_defaults
+from vendorbox.engine.change import Change
+from vendorbox.engine.new_project import write_machine_defaults
 from vendorbox.engine.options import Options
 from vendorbox.engine.package_sets import PackageSets, stale_sets
 from vendorbox.engine.pins import Pins, file_hashes, patch_hashes, serves
 from vendorbox.errors import VendorboxError
-from vendorbox.project.lock import Lock, Pin, format_lock, read_lock
+from vendorbox.project.lock import Lock, Pin, read_lock
 from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.remembered_env import remembered_interpreter
 from vendorbox.runtime.layout import LOCK
-from vendorbox.sources.git.command import Git
-from vendorbox.sources.git.steps import HeadAtStart
-from vendorbox.support.files import decode
-from vendorbox.support.undo import Undo
+
+
+class StaleLock(VendorboxError):
+    """The lock does not answer the manifest, and the command may not update it."""
+
+    def __init__(self, reasons: list[str], remedy: str = "vendorbox lock") -> None:
+        super().__init__("\n  ".join([f"{LOCK} is stale:", *reasons]), hint=f"run `{remedy}`, and commit the result")
 
 
 @dataclass(frozen=True)
@@ -30,58 +35,74 @@ class LockMoves:
 
 @dataclass(frozen=True)
 class LockResult:
+    """A manifest with the lock that answers it, and the lock from before."""
+
     manifest: Manifest
     lock: Lock
     previous: Lock
     updated: Collection[str] = ()  # boxes whose pins this command was told to move
 
 
-def lock_project(
-    project: Project, manifest: Manifest, options: Options, undo: Undo, moves: LockMoves | None = None
-) -> LockResult:
-    """Writes the manifest, its recipes and the lock. With `options.locked` it only checks them."""
+def lock_project(change: Change, moves: LockMoves | None = None) -> LockResult:
+    """Locks the change's manifest, and saves it with its recipes and the lock. With --locked, it only checks."""
+    project = change.project
+    options = change.options
     if options.locked:
-        return check_lock(project, manifest, options, from_merges_only=True)
+        return check_lock(project, change.manifest, options, from_merges_only=True)
     moves = moves or LockMoves()
-    pinned = pin_boxes(project, manifest, options, moves)
-    lock, previous = pinned.lock, pinned.previous
+    pinned = pin_boxes(change, moves)
+    lock = pinned.lock
     if options.environment.is_managed:
-        manifest = with_machine_defaults(manifest, project, options.offline)
-        freed = package_names(previous) if moves.all_packages else moves.packages
-        lock = replace(lock, sets=PackageSets(project.root, manifest, previous, freed, options.offline).resolve())
-    _copy_recipes(project, manifest, undo)
-    for path, text in ((project.manifest_path, manifest.text), (project.lock_path, format_lock(lock))):
-        # Saved with other line ends, a file still says the same.
-        if decode(undo.seen(path) or b"").splitlines() != text.splitlines():
-            undo.record(HeadAtStart(Git(project.root, exact=False).commit_of("HEAD")))
-            undo.write(path, text.encode())
-    undo.require_unchanged(project.lock_path)
-    return LockResult(manifest, lock, previous, list(moves.pins))
+        write_machine_defaults(change)
+        freed = package_names(pinned.previous) if moves.all_packages else moves.packages
+        sets = PackageSets(project.root, change.manifest, pinned.previous, freed, options.offline).resolve()
+        lock = replace(lock, sets=sets)
+    _copy_recipes(change)
+    change.save_manifest()
+    change.save_lock(lock)
+    return LockResult(change.manifest, lock, pinned.previous, list(moves.pins))
 
 
-def pin_boxes(project: Project, manifest: Manifest, options: Options, moves: LockMoves) -> LockResult:
-    """Enough to place the boxes. It writes nothing, so nobody meets a box that has not been surveyed yet."""
-    previous = read_lock(project.lock_path) or Lock()
-    return LockResult(
-        manifest, Lock(Pins(project, manifest, previous, options).choose(moves.pins), previous.sets), previous
-    )
+def pin_boxes(change: Change, moves: LockMoves) -> LockResult:
+    """Locks the boxes alone, which is enough to place them.
+
+    It writes nothing, so nobody meets a box that has not been surveyed yet.
+    """
+    previous = change.project.read_lock()
+    pins = Pins(change.project, change.manifest, previous, change.options).choose(moves.pins)
+    return LockResult(change.manifest, Lock(pins, previous.sets), previous)
 
 
 def check_lock(project: Project, manifest: Manifest, options: Options, *, from_merges_only: bool) -> LockResult:
-    previous = read_lock(project.lock_path)
-    require_current(manifest, previous, sources_only=not options.environment.is_managed)
-    assert previous is not None
-    _refuse_if_stale(Pins(project, manifest, previous, options).disagreements(from_merges_only=from_merges_only))
+    """Raises unless the lock answers the manifest, and agrees with the commits that git has recorded."""
+    previous = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
+    if reasons := Pins(project, manifest, previous, options).disagreements(from_merges_only=from_merges_only):
+        raise StaleLock(reasons)
     # The manifest's URL may hold a login.
     pins = {name: replace(previous.boxes[name], origin=box.origin) for name, box in manifest.boxes.items()}
     return LockResult(manifest, replace(previous, boxes=pins), previous)
 
 
+def read_current_lock(project: Project, manifest: Manifest, *, sources_only: bool) -> Lock:
+    """The project's lock, for a command that must not change it. It raises if the lock is stale."""
+    lock = read_lock(project.lock_path)
+    reasons = stale_reasons(manifest, lock, sources_only=sources_only)
+    if lock is not None and not reasons:
+        return lock
+    # In a project that keeps to --env, a plain `lock` would leave the packages out again.
+    lacks_packages = not sources_only and not (lock and lock.sets)
+    if lacks_packages and remembered_interpreter(str(project.state_folder)):
+        raise StaleLock(reasons, "vendorbox lock --managed")
+    raise StaleLock(reasons)
+
+
 def package_names(lock: Lock) -> list[str]:
+    """The names of the locked packages, of every target and box."""
     return [package.name for each in lock.sets for package in each.packages]
 
 
 def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> list[str]:
+    """Each way in which the lock no longer answers the manifest, in words. `sources_only` leaves out packages."""
     if lock is None:
         return [f"there is no {LOCK}"]
     reasons = [f"box `{name}` is no longer in the manifest" for name in lock.boxes if name not in manifest.boxes]
@@ -99,21 +120,11 @@ def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) 
     return reasons if sources_only else reasons + stale_sets(manifest, lock)
 
 
-def require_current(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> None:
-    _refuse_if_stale(stale_reasons(manifest, lock, sources_only=sources_only))
-
-
-def _refuse_if_stale(reasons: list[str]) -> None:
-    if reasons:
-        raise VendorboxError(
-            "\n  ".join([f"{LOCK} is stale:", *reasons]), hint="run `vendorbox lock`, and commit the result"
-        )
-
-
-def _copy_recipes(project: Project, manifest: Manifest, undo: Undo) -> None:
-    """So that a colleague with another release of vendorbox builds the same thing."""
-    for recipe in manifest.recipes.values():
-        copy = project.root / "recipes" / recipe.name
+def _copy_recipes(change: Change) -> None:
+    """Copies shipped recipes into the project, so that a colleague's other release of vendorbox builds the same."""
+    undo = change.undo
+    for recipe in change.manifest.recipes.values():
+        copy = change.project.root / "recipes" / recipe.name
         if not recipe.shipped or recipe.folder == copy:
             continue
         files = recipes.recipe_files(recipe.folder)

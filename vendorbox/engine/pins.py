@@ -23,10 +23,16 @@ log = logging.getLogger(__name__)
 
 
 class Pins:
+    """Holds the manifest's boxes against the previous lock, and against the commits that git has recorded."""
+
     def __init__(self, project: Project, manifest: Manifest, previous: Lock, options: Options) -> None:
-        self._project, self._manifest, self._previous, self._options = project, manifest, previous, options
+        self._project = project
+        self._manifest = manifest
+        self._previous = previous
+        self._options = options
 
     def choose(self, moved: Mapping[str, Pin]) -> dict[str, Pin]:
+        """A pin for each box: the one in `moved`, one that git brings, the previous one, or else a new one."""
         pins = {}
         for name, box in self._manifest.boxes.items():
             pin = (
@@ -42,7 +48,8 @@ class Pins:
         """Boxes whose submodule is recorded at another commit than the lock's, in words."""
         found = []
         for box in self._manifest.boxes.values():
-            recorded, locked = self._recorded(box), self._previous.boxes[box.name]
+            recorded = self._recorded(box)
+            locked = self._previous.boxes[box.name]
             if recorded and recorded != locked.commit and (not from_merges_only or self._is_outranked(box, locked)):
                 found.append(f"box `{box.name}` is locked at {locked}, and git has recorded {recorded[:12]}")
             elif not from_merges_only and self._is_in_conflict(box):
@@ -52,7 +59,8 @@ class Pins:
     def record(self, lock: Lock, undo: Undo) -> None:
         """Stages each submodule's commit where it is not the lock's."""
         for name, box in self._manifest.boxes.items():
-            recorded, commit = self._recorded(box), lock.boxes[name].commit
+            recorded = self._recorded(box)
+            commit = lock.boxes[name].commit
             if recorded and commit and recorded != commit and self._repository:
                 self._repository.record(self._project.checkout_of(box), commit, undo)
 
@@ -73,8 +81,9 @@ class Pins:
         return next((pin for pin in known if serves(pin, box)), None)
 
     def _from_git(self, box: BoxSpec) -> Pin | None:
-        """Where the lock lacks the box, or a merge has brought another commit for it."""
-        recorded, locked = self._recorded(box), self._previous.boxes.get(box.name)
+        """The commit that git has recorded, where the lock lacks the box or a merge has brought another for it."""
+        recorded = self._recorded(box)
+        locked = self._previous.boxes.get(box.name)
         if not (recorded and self._records) or (locked and locked.commit == recorded):
             return None
         if locked and not self._is_outranked(box, locked):
@@ -92,7 +101,7 @@ class Pins:
         return pin
 
     def _pin_at(self, box: BoxSpec, commit: str) -> Pin | None:
-        """None if the manifest asks for something else."""
+        """A pin for that commit, or None if the manifest asks for something else."""
         assert isinstance(box.origin, GitOrigin)
         assert self._repository
         mirror = Mirror(box.origin.url, trusted=True, offline=self._options.offline)
@@ -117,7 +126,7 @@ class Pins:
         return repository is not None and repository.is_in_conflict(self._folder(box))
 
     def _repository_of(self, box: BoxSpec) -> Repository | None:
-        """The lab's, if the box can be a submodule of it."""
+        """The lab's repository, if the box can be a submodule of it."""
         if box.origin.kind != "git" or self._repository is None:
             return None
         return self._repository if self._folder(box).parent.resolve().is_relative_to(self._repository.top) else None
@@ -127,19 +136,31 @@ class Pins:
 
 
 def pin_box(box: BoxSpec, project: Project, options: Options) -> Pin:
+    """A new pin for a box: the commit or the release that its source names today."""
     return pin_origin(box.origin, project.root, offline=options.offline, to_build=_needs_source(box))
 
 
+def without_login(url: str) -> str:
+    """The URL to write down. A login in it serves the one fetch of a new pin, and is saved nowhere."""
+    bare = without_credentials(url)
+    if bare != url:
+        log.warning("the login in that URL is not saved; other machines need a credential helper or an ssh key")
+    return bare
+
+
 def serves(pin: Pin, box: BoxSpec) -> bool:
+    """Whether a pin is still what the manifest asks for. A wheel does not serve a box that has to be built."""
     is_wheel = pin.version is not None and pin.file is not None and pin.file.name.endswith(".whl")
     return pin.answers(box.origin) and not (is_wheel and _needs_source(box))
 
 
 def file_hashes(box: BoxSpec) -> tuple[File, ...]:
+    """The box's pinned files, as the lock lists them."""
     return tuple(File(file.name, file.sha256) for file in sorted(box.files, key=lambda file: file.name))
 
 
 def patch_hashes(box: BoxSpec) -> tuple[File, ...]:
+    """The box's patches, as the lock lists them."""
     return tuple(File(patch.name, patch.digest()) for patch in box.patches)
 
 

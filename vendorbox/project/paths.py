@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vendorbox.errors import UsageError
 from vendorbox.project.limits import MANIFEST_MIB
+from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.state_folder import StateEntry
@@ -76,5 +77,9 @@ class Project:
         return self.box_folder(box.name, box.origin.kind, str(box.origin))
 
     def read_manifest(self) -> Manifest:
-        """For a command that changes nothing. One that does goes by its `Change`."""
+        """The manifest as it is on disk. A command that edits it goes by its `Change` instead."""
         return parse_manifest(read_bounded(self.manifest_path, MANIFEST_MIB), self.root)
+
+    def read_lock(self) -> Lock:
+        """The lock as it is on disk, or an empty one where there is none yet."""
+        return read_lock(self.lock_path) or Lock()

@@ -16,7 +16,6 @@ from vendorbox.engine.isolated import IsolatedEnvironment
 from vendorbox.engine.options import Options
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.hardware import facts
-from vendorbox.project.lock import Lock, read_lock
 from vendorbox.project.manifest.boxes import BoxSpec, Isolation
 from vendorbox.project.manifest.checks import ModelCheck
 from vendorbox.project.paths import Project
@@ -70,10 +69,8 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
 
     def side_with(version: str) -> _Side:
         isolation = Isolation(None, SpecifierSet(f"=={version}"), "cpu")
-        own = IsolatedEnvironment(
-            project, manifest, read_lock(project.lock_path) or Lock(), lab_environment, box, isolation
-        )
-        with changing(project):
+        own = IsolatedEnvironment(project, manifest, project.read_lock(), lab_environment, box, isolation)
+        with changing(project, options):
             environment = own.sync(options)
             overlays = own.overlays(environment)
             overlays.sync(options, must_build=manifest.boxes)

@@ -17,7 +17,7 @@ from vendorbox.hardware import fit, host
 from vendorbox.hardware.devices import visible_devices
 from vendorbox.hardware.machine import Machine, this_machine
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.lock import Lock, PackageSet, read_lock
+from vendorbox.project.lock import PackageSet
 from vendorbox.project.paths import Project
 from vendorbox.project.remembered_env import EnvironmentGone
 from vendorbox.runtime import launch, layout
@@ -64,7 +64,7 @@ def doctor(env: Path | None, flag: str | None) -> Examination:
 def _locked_set(found: Examination, project: Project, flag: str | None, *, is_own: bool) -> PackageSet | None:
     """A broken project must not keep a machine from being described, since `target add --from` may be the cure."""
     try:
-        lock = read_lock(project.lock_path) or Lock()
+        lock = project.read_lock()
         targets = needs_by_target(lock)
     except VendorboxError as error:
         found.problems.append(Problem("lock-unreadable", error.message, error.hint))

@@ -11,16 +11,14 @@ from functools import cached_property
 from pathlib import Path
 
 from vendorbox.engine.boxes import BoxOnDisk, look_at_boxes
-from vendorbox.engine.change import changing
+from vendorbox.engine.change import Change, changing
 from vendorbox.engine.locking import lock_project
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.discarding import Discards
-from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.builds import Patch
-from vendorbox.project.manifest.document import Manifest, parse_manifest
-from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import overlays_of
 from vendorbox.runtime import edits, overlays, trees
@@ -32,7 +30,7 @@ from vendorbox.sources.overlay.files import inventory_of
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.overlay.patches import PatchError, apply_patch
 from vendorbox.sources.pristine import pristine_tree
-from vendorbox.support.undo import ChangedMeanwhile, Undo
+from vendorbox.support.undo import ChangedMeanwhile
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Patched:
 def edit(project: Project, name: str, options: Options) -> tuple[Path, SyncResult]:
     with _working_on(project, name, options) as work:
         work.make_live()
-        return work.checkout, work.sync(work.manifest)
+        return work.checkout, work.sync()
 
 
 def patch(project: Project, name: str, title: str | None, included: Sequence[Path], options: Options) -> Patched:
@@ -60,22 +58,24 @@ def patch(project: Project, name: str, title: str | None, included: Sequence[Pat
 
 @contextmanager
 def _working_on(project: Project, name: str, options: Options) -> Iterator["_Work"]:
-    with changing(project) as undo, tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
-        yield _Work(project, name, replace(options, keep_moved=True), undo, Path(scratch))
+    options = replace(options, keep_moved=True)
+    with changing(project, options) as change, tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+        yield _Work(change, name, Path(scratch))
 
 
 class _Work:
-    def __init__(self, project: Project, name: str, options: Options, undo: Undo, scratch: Path) -> None:
-        self._project, self._options, self._undo, self._scratch = project, options, undo, scratch
-        self.manifest = project.read_manifest()
-        self.box = self.manifest.box(name)
-        self.checkout = project.checkout_of(self.box)
-        self.live = LiveTree(project, name, self.checkout)
+    def __init__(self, change: Change, name: str, scratch: Path) -> None:
+        self._change = change
+        self._project = change.project
+        self._undo = change.undo
+        self._scratch = scratch
+        self.box = change.manifest.box(name)
+        self.checkout = change.project.checkout_of(self.box)
+        self.live = LiveTree(change.project, name, self.checkout)
         self._look()
 
-    def sync(self, manifest: Manifest) -> SyncResult:
-        locked = lock_project(self._project, manifest, self._options, self._undo)
-        return sync_to(self._project, locked, self._options, self._undo, settles=True)
+    def sync(self) -> SyncResult:
+        return sync_to(self._change, lock_project(self._change), settles=True)
 
     def make_live(self) -> None:
         if self.live.is_on():
@@ -106,10 +106,11 @@ class _Work:
         self._unstage()
         diffs.transplant(taken, pristine, self.checkout, self.live.parking, self._undo, known=taken)
         self.live.end(self._undo)
-        text = ManifestText(self.manifest.text)
         if place:
-            text.add_to_list(self.box.name, "patches", {place: first_few(changed)}, inherited=self.box.patch_places())
-        return Patched(place, changed, left, self.sync(parse_manifest(str(text), self._project.root)))
+            with self._change.editing_manifest() as text:
+                inherited = self.box.patch_places()
+                text.add_to_list(self.box.name, "patches", {place: first_few(changed)}, inherited)
+        return Patched(place, changed, left, self.sync())
 
     def _left_out(self, patched: set[str], edited: set[str], base: Path) -> dict[str, str]:
         def is_changed(name: str) -> bool:
@@ -158,7 +159,7 @@ class _Work:
         return [self.checkout, *(self.checkout / each.path for each in self._look().pin.submodules)]
 
     def _look(self) -> BoxOnDisk:
-        name, pins = self.box.name, (read_lock(self._project.lock_path) or Lock()).boxes
+        name, pins = self.box.name, self._project.read_lock().boxes
         placed = look_at_boxes(self._project, Lock({name: pins[name]}), None)[0] if name in pins else None
         if placed is None or placed.condition.missing or not placed.pin.answers(self.box.origin):
             raise VendorboxError(f"box `{name}` is not synced", hint="run `vendorbox sync` first")
@@ -200,7 +201,7 @@ class _Work:
             hashes = [{name: each["sha256"] for name, each in side.items() if each} for side in (before, now)]
             large = {name for name, each in now.items() if each is False and name not in before}
             return self.live.saved, {name for name, _ in hashes[0].items() ^ hashes[1].items()} | large
-        placed, offline = self._look(), self._options.offline
+        placed, offline = self._look(), self._change.options.offline
         pristine = pristine_tree(placed.pin, self.checkout, self._project.root, self._scratch, offline=offline)
         return pristine, set(placed.condition.edits)
 

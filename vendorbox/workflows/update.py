@@ -1,4 +1,4 @@
-"""Moves the pins of boxes."""
+"""`vendorbox update`: moves the pins of boxes, and carries their patches and recipes along."""
 
 import logging
 import tempfile
@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from vendorbox.engine.boxes import place_boxes
+from vendorbox.engine.change import Change
 from vendorbox.engine.locking import LockMoves, LockResult, lock_project
 from vendorbox.engine.options import Options
-from vendorbox.engine.pins import pin_box
+from vendorbox.engine.pins import pin_box, without_login
 from vendorbox.engine.sync import SyncResult, changing_boxes, sync_to
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Pin, origin_keys
 from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest, parse_manifest
-from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
 from vendorbox.sources.git.vendored import VendoredRepo, pin_as_found
@@ -24,8 +24,6 @@ from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree
 from vendorbox.sources.overlay import diffs
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
-from vendorbox.support.undo import Undo
-from vendorbox.workflows.add.command import without_login
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +37,7 @@ def update(
     *,
     from_checkout: bool = False,
 ) -> SyncResult:
-    """With no `names`, every box."""
+    """Pins the named boxes anew, or else every box, and syncs. `git` and `rev` change one box's source first."""
     keys = {key: value for key, value in (("git", git), ("rev", rev)) if value is not None}
     if from_checkout and (rev or not names):
         raise UsageError(
@@ -47,30 +45,33 @@ def update(
         )
     if keys and len(names) != 1:
         raise UsageError("--git and --rev move one box", hint="name it: `vendorbox update BOX --rev REV`")
-    with changing_boxes(project, options) as undo:
-        before = project.read_manifest()
-        names = [before.box(name).name for name in names] or list(before.boxes)
-        fresh = _fresh_recipes(before, names)
-
-        def with_keys(keys: dict[str, str]) -> Manifest:
-            text = ManifestText(before.text)
-            if keys:
-                text.set_box_keys(names[0], keys)
-            return parse_manifest(str(text), project.root, fresh)
-
-        if keys and before.boxes[names[0]].origin.kind != "git":
-            raise UsageError(f"box `{names[0]}` does not come from git", hint="change its source in vendorbox.toml")
-        to_fetch, manifest = with_keys(keys), with_keys(keys | ({"git": without_login(git)} if git else {}))
+    with changing_boxes(project, options) as change:
+        names = [change.manifest.box(name).name for name in names] or list(change.manifest.boxes)
+        if fresh := _fresh_recipes(change.manifest, names):
+            change.manifest = parse_manifest(change.manifest.text, project.root, fresh)
+        to_fetch = _change_source(change, names[0], keys) if keys else change.manifest
         pin = _pin_checkout if from_checkout else pin_box
-        pins = {name: pin(to_fetch.boxes[name], project, options) for name in names}
-        for name in (each for each in names if from_checkout and origin_keys(manifest.boxes[each].origin)["rev"]):
-            text = ManifestText(manifest.text)
-            text.set_box_keys(name, {"rev": pins[name].commit})  # the old one no longer says what the box is
-            manifest = parse_manifest(str(text), project.root, fresh)
-        locked = lock_project(project, manifest, options, undo, LockMoves(pins))
-        if _carry_patches(project, locked, names, options, undo):
-            locked = replace(lock_project(project, manifest, options, undo, LockMoves(pins)), previous=locked.previous)
-        return sync_to(project, locked, options, undo, must_build=names)
+        moves = LockMoves({name: pin(to_fetch.boxes[name], project, options) for name in names})
+        for name in names:
+            if from_checkout and origin_keys(change.manifest.boxes[name].origin)["rev"]:
+                with change.editing_manifest() as text:  # the old `rev` no longer says what the box is
+                    text.set_box_keys(name, {"rev": moves.pins[name].commit})
+        locked = lock_project(change, moves)
+        if _carry_patches(change, locked, names):
+            locked = replace(lock_project(change, moves), previous=locked.previous)
+        return sync_to(change, locked, must_build=names)
+
+
+def _change_source(change: Change, name: str, keys: dict[str, str]) -> Manifest:
+    """Writes --git and --rev into the box's table. Gives a manifest to fetch by, which alone keeps a URL's login."""
+    if change.manifest.boxes[name].origin.kind != "git":
+        raise UsageError(f"box `{name}` does not come from git", hint="change its source in vendorbox.toml")
+    with change.editing_manifest() as text:
+        text.set_box_keys(name, keys)
+        to_fetch = change.parse(text)
+        if "git" in keys:
+            text.set_box_keys(name, {"git": without_login(keys["git"])})
+    return to_fetch
 
 
 def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
@@ -86,32 +87,37 @@ def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
     return pin_as_found(found, box.name, offline=options.offline)
 
 
-def _carry_patches(project: Project, locked: LockResult, names: Sequence[str], options: Options, undo: Undo) -> bool:
-    """Rewrites those of the project's own that fit the new commit only after a merge. True if there were any."""
-    before, after, carried = locked.previous.boxes, locked.lock.boxes, False
-    for box in (
-        locked.manifest.boxes[name] for name in names if name in before and str(before[name]) != str(after[name])
-    ):
-        if not box.written.get("patches") or before[box.name].patches != after[box.name].patches:
+def _carry_patches(change: Change, locked: LockResult, names: Sequence[str]) -> bool:
+    """Rewrites the project's own patches that fit the new commit only after a merge. True if there were any."""
+    carried = False
+    for name in names:
+        box = locked.manifest.boxes[name]
+        before = locked.previous.boxes.get(name)
+        after = locked.lock.boxes[name]
+        if before is None or str(before) == str(after):
+            continue
+        if not box.written.get("patches") or before.patches != after.patches:
             continue
         for patch in box.patches:
-            undo.watch(patch.file)
-        place_boxes(project, locked, options, undo)
-        checkout = project.checkout_of(box)
+            change.undo.watch(patch.file)
+        place_boxes(change, locked)
+        checkout = change.project.checkout_of(box)
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
             scratch = Path(folder)
-            old = pristine_tree(before[box.name], checkout, project.root, scratch, offline=options.offline)
-            for patch, text in diffs.carry(box.patches, old, diffs.copy_of(checkout, scratch), box.name, scratch):
-                log.info("Carried %s to %s", patch.name, after[box.name])
-                undo.write(patch.file, text)
+            old = pristine_tree(before, checkout, change.project.root, scratch, offline=change.options.offline)
+            for patch, text in diffs.carry(box.patches, old, diffs.copy_of(checkout, scratch), name, scratch):
+                log.info("Carried %s to %s", patch.name, after)
+                change.undo.write(patch.file, text)
                 carried = True
     return carried
 
 
 def _fresh_recipes(manifest: Manifest, names: Sequence[str]) -> dict[str, recipes.Recipe]:
+    """The shipped recipes of these boxes, to take the place of the project's copies that have no edits."""
     fresh = {}
     for name in {str(manifest.boxes[name].recipe) for name in names} & manifest.recipes.keys():
-        copy, shipped = manifest.recipes[name].folder, recipes.CATALOGUE / name
+        copy = manifest.recipes[name].folder
+        shipped = recipes.CATALOGUE / name
         if not (shipped / recipes.RECIPE).is_file() or not (copy / recipes.SHIPPED_MARK).exists():
             continue
         if recipes.is_untouched_copy(copy):

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import changing
 from vendorbox.engine.environments import EnvironmentChoice
-from vendorbox.engine.locking import require_current
+from vendorbox.engine.locking import read_current_lock
 from vendorbox.engine.options import Options
 from vendorbox.engine.ready import require_ready
 from vendorbox.environment import wheel_tags, wheelhouse
@@ -22,7 +22,7 @@ from vendorbox.environment.programs import interpreters, uv
 from vendorbox.environment.resolving.request import SourcedRequirement
 from vendorbox.environment.resolving.resolver import Resolver
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project.lock import Lock, Package, PackageSet, read_lock
+from vendorbox.project.lock import Lock, Package, PackageSet
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
@@ -56,10 +56,9 @@ class Bundled:
 def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
     if file.exists() and not is_bundle(file):
         raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
-    with changing(project) as undo, _scratch_folder(project) as scratch:
-        manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-        require_current(manifest, lock, sources_only=not options.environment.is_managed)
-        assert lock is not None
+    with changing(project, options) as change, _scratch_folder(project) as scratch:
+        manifest = change.manifest
+        lock = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
         target = None
         if options.environment.is_managed:
             target = options.environment.target_in_use(project, lock)
@@ -69,7 +68,7 @@ def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
         packing.add_builds()
         packing.add_wheels([*wheels_of(lock, target), *packing.backend(lock.main_set(str(target)))])
         log.info("Writing %s", file)
-        undo.make_folder(file.absolute().parent)
+        change.undo.make_folder(file.absolute().parent)
         write_bundle(file, lock, target, packing.members, packing.builds)
     wheels = sum(name.endswith(".whl") for name in packing.members)
     return Bundled(file.absolute(), target, list(lock.boxes), wheels, len(packing.builds), file.stat().st_size)

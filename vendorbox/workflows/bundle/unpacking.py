@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from vendorbox.engine.environments import EnvironmentChoice
-from vendorbox.engine.locking import require_current
+from vendorbox.engine.locking import read_current_lock
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync
 from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
-from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.layout import LOCK
@@ -29,9 +29,8 @@ log = logging.getLogger(__name__)
 
 
 def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
-    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-    require_current(manifest, lock, sources_only=not options.environment.is_managed)
-    assert lock is not None
+    manifest = project.read_manifest()
+    lock = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
     cache = Store(str(cache_folder()))
     with tempfile.TemporaryDirectory(dir=cache.staging) as scratch:
         with open_bundle(file) as bundle:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.engine.environments import EnvironmentChoice
-from vendorbox.engine.locking import require_current
+from vendorbox.engine.locking import read_current_lock
 from vendorbox.environment import exports
 from vendorbox.environment.resolving import indexes
 from vendorbox.errors import UsageError
-from vendorbox.project.lock import Lock, PackageSet, read_lock
+from vendorbox.project.lock import PackageSet
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
 
@@ -30,7 +30,7 @@ def export_packages(
     if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(exports.HEADER):
         raise UsageError(f"{file} exists, and is not an export", hint="move it away, or name another file")
     packages = locked_packages(project, target, box)
-    for other in () if box else (read_lock(project.lock_path) or Lock()).sets:
+    for other in () if box else project.read_lock().sets:
         if other.box and other.key[0] == packages.key[0] and other.kind != "build":
             log.warning("box `%s` has packages of its own, which only `export --box %s` gives", other.box, other.box)
     warn_of_what_pip_cannot_know(packages)
@@ -46,9 +46,8 @@ def export_packages(
 
 
 def locked_packages(project: Project, flag: str | None, box: str | None = None) -> PackageSet:
-    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
-    require_current(manifest, lock, sources_only=False)
-    assert lock is not None
+    manifest = project.read_manifest()
+    lock = read_current_lock(project, manifest, sources_only=False)
     target = EnvironmentChoice(target=flag).target_in_use(project, lock)
     box = box and manifest.box(box).name
     for each in lock.sets:

@@ -83,10 +83,10 @@ class StandaloneRelease:
 def export_standalone(
     project: Project, given: Path, target: str | None, included: Sequence[Path] = ()
 ) -> StandaloneRelease:
-    with changing(project) as undo:
+    with changing(project) as change:
         packages = locked_packages(project, target)
         ready = _with_boxes_for(project, packages.request.target.name)
-        folder = claim_folder(given, [project.state_folder, *(box.path for box in ready.status.boxes)], undo)
+        folder = claim_folder(given, [project.state_folder, *(box.path for box in ready.status.boxes)], change.undo)
         with filling(folder) as top:
             places = _places(ready)
             published = copy_code(ready, places, top, included)

@@ -6,25 +6,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
-from vendorbox.engine.change import changing
+from vendorbox.engine.change import Change, changing
 from vendorbox.engine.checks import smoke
-from vendorbox.engine.locking import lock_project
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.options import Options
 from vendorbox.engine.status import status
-from vendorbox.engine.sync import sync_to
+from vendorbox.engine.sync import lock_and_sync
 from vendorbox.errors import UsageError, VendorboxError, nearest
-from vendorbox.project.manifest.document import parse_manifest
-from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import SmokeSettings
-from vendorbox.support.undo import ChangedMeanwhile, Undo
-from vendorbox.workflows.fix.remedies import Adviser, Remedy
+from vendorbox.support.undo import ChangedMeanwhile
+from vendorbox.workflows.fix.remedies import Adviser, Remedy, write_remedies
 
 log = logging.getLogger(__name__)
 
@@ -57,27 +52,25 @@ def fix(
     if not _failures(results):
         return repairs
     # One change, so that other commands wait for it, and a kill leaves no remedy that has not been tried.
-    with changing(project) as undo:
+    with changing(project, replace(options, keep_moved=True)) as change:
         for repair in repairs:
             if _failures(repair.results):
-                _Mender(project, repair, options, settings, allowed, undo).mend()
+                _Mender(change, repair, settings, allowed).mend()
     return repairs
 
 
 class _Mender:
-    def __init__(
-        self,
-        project: Project,
-        repair: Repair,
-        options: Options,
-        settings: SmokeSettings,
-        allowed: Collection[str],
-        undo: Undo,
-    ) -> None:
-        self._project, self._repair, self._settings, self._allowed = project, repair, settings, allowed
-        self._options = replace(options, keep_moved=True)
-        self._undo = undo
-        self._manifest, self._lock = project.read_manifest(), undo.seen(project.lock_path)
+    """Tries remedies on one box. Each set of them is applied in a part of the change, which can fail by itself."""
+
+    def __init__(self, change: Change, repair: Repair, settings: SmokeSettings, allowed: Collection[str]) -> None:
+        self._project = change.project
+        self._options = change.options
+        self._undo = change.undo
+        self._repair = repair
+        self._settings = settings
+        self._allowed = allowed
+        self._manifest_before = change.project.read_manifest()  # with what has mended other boxes
+        self._lock_before = change.undo.seen(change.project.lock_path)
         self._applied: list[Remedy] = []
 
     def mend(self) -> None:
@@ -155,37 +148,21 @@ class _Mender:
         """Always from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace."""
         if remedies == self._applied:
             return
-        project, undo = self._project, self._undo
-        trial = PackageTrial({}, may_build=any(each.key in ("requires", "private") for each in remedies))
+        box = self._manifest_before.boxes[self._repair.box]
+        trial = PackageTrial(may_build=any(each.key in ("requires", "private") for each in remedies))
 
         def attempt() -> None:
-            manifest = parse_manifest(self._text_with(remedies, trial), project.root)
-            sync_to(project, lock_project(project, manifest, self._options, undo), self._options, undo)
+            part.manifest = self._manifest_before
+            with part.editing_manifest() as text:
+                trial.write_build_constraints(text, box.name)
+                write_remedies(text, box, remedies)
+            lock_and_sync(part)
 
-        with undo.part():
-            undo.require_unchanged(project.manifest_path)
-            undo.write(project.lock_path, self._lock)
+        with changing(self._project, self._options) as part:
+            part.undo.require_unchanged(self._project.manifest_path)
+            part.undo.write(self._project.lock_path, self._lock_before)
             trial.until_it_works(attempt)
         self._applied = list(remedies)
-
-    def _text_with(self, remedies: list[Remedy], trial: PackageTrial) -> str:
-        text, box = ManifestText(self._manifest.text), self._manifest.boxes[self._repair.box]
-        trial.write_build_constraints(text, box.name)
-        current = {
-            "cures": box.cures,
-            "stubs": box.stubs,
-            "roots": box.roots,
-            "private": box.private,
-            "requires": box.requirements.requires,
-        }
-        asked = {Requirement(str(each)).name for each in box.requirements.requires}
-        for remedy in remedies:
-            text.add_to_list(box.name, remedy.key, {remedy.value: remedy.reason}, list(map(str, current[remedy.key])))
-            for package in set(CURES[remedy.value].requires if remedy.key == "cures" else ()) - asked:
-                text.add_to_list(
-                    box.name, "requires", {package: f"for the cure {remedy.value}"}, list(map(str, current["requires"]))
-                )
-        return str(text)
 
 
 def _failures(results: Sequence[Result]) -> list[Result]:

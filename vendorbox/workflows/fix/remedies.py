@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
+from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, BY_HAND, EXACT, Cure
 from vendorbox.runtime.cures.source import SourceText
@@ -46,6 +47,25 @@ class Remedy:
             "roots": "the root",
         }
         return f"{kinds[self.key]} {self.value}"
+
+
+def write_remedies(text: ManifestText, box: BoxSpec, remedies: Sequence[Remedy]) -> None:
+    """Adds each remedy to its list in the box's table, with the packages that a cure needs."""
+    lists: dict[str, Sequence[object]] = {
+        "cures": box.cures,
+        "stubs": box.stubs,
+        "roots": box.roots,
+        "private": box.private,
+        "requires": box.requirements.requires,
+    }
+    inherited = {key: [str(value) for value in values] for key, values in lists.items()}
+    asked = {each.name for each in box.requirements.requires}
+    for remedy in remedies:
+        text.add_to_list(box.name, remedy.key, {remedy.value: remedy.reason}, inherited[remedy.key])
+        if remedy.key == "cures":
+            for package in sorted(set(CURES[remedy.value].requires) - asked):
+                reasons = {package: f"for the cure {remedy.value}"}
+                text.add_to_list(box.name, "requires", reasons, inherited["requires"])
 
 
 class Adviser:

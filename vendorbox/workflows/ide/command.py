@@ -46,12 +46,12 @@ class EditorSettings:
 
 
 def write_editor_settings(project: Project, choice: EnvironmentChoice) -> EditorSettings:
-    with changing(project) as undo:
+    with changing(project) as change:
         environment, boxes = _find_boxes(project, choice)
         places, memo = _Places(project, boxes), project.state_entry(StateEntry.EDITORS)
         before = (read_json(str(memo)) or {}).get("written", {})
         for name in (".vscode/settings.json", "pyrightconfig.json", PYPROJECT):
-            undo.watch(project.root / name)
+            change.undo.watch(project.root / name)
         code = JsonSettings(project.root / ".vscode" / "settings.json")
         merges = [_Merge(each, before) for each in (_pyright_settings(project.root, code), code)]
         _tell_pyright(merges[0], places)
@@ -62,7 +62,7 @@ def write_editor_settings(project: Project, choice: EnvironmentChoice) -> Editor
             merges[1].keys({"python.defaultInterpreterPath": python})
         files = {merge.settings.path: merge.settings.is_changed for merge in merges}
         for merge in (each for each in merges if each.settings.is_changed):
-            undo.write(merge.settings.path, str(merge.settings).encode())
+            change.undo.write(merge.settings.path, str(merge.settings).encode())
         write_record(memo, {"written": {merge.settings.path.name: merge.written for merge in merges}})
     roots = {name: [places.spell(root) for root in box.root_folders()] for name, box in boxes.items()}
     return EditorSettings(files, roots, _contested(project.root, boxes))

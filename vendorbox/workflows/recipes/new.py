@@ -8,9 +8,9 @@ from packaging.version import Version
 
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import changing
-from vendorbox.engine.locking import require_current
+from vendorbox.engine.locking import read_current_lock
 from vendorbox.errors import UsageError
-from vendorbox.project.lock import Lock, Pin, read_lock
+from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import boxes, origins
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.checks import CommandCheck, ScriptCheck
@@ -23,14 +23,13 @@ from vendorbox.support.files import read_text
 
 
 def new_recipe(project: Project, box_name: str, name: str, description: str) -> Path:
-    with changing(project) as undo:
-        manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    with changing(project) as change:
+        manifest = change.manifest
         box, folder = manifest.box(box_name), project.root / "recipes" / name
         if not boxes.is_valid_name(name) or folder.exists():
             problem = f"{folder} exists already" if boxes.is_valid_name(name) else f"{name!r} cannot be a recipe's name"
             raise UsageError(problem, hint="choose another with --name")
-        require_current(manifest, lock, sources_only=True)
-        assert lock is not None
+        lock = read_current_lock(project, manifest, sources_only=True)
         _require_shareable(project, box, lock)
 
         document = tomlkit.document()
@@ -57,7 +56,7 @@ def new_recipe(project: Project, box_name: str, name: str, description: str) -> 
             RECIPE: text.encode(),
             **{place: path.read_bytes() for place, path in files.items()},
         }.items():
-            undo.write(folder / place, data)
+            change.undo.write(folder / place, data)
         return read_recipe(folder).folder
 
 

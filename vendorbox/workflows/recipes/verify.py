@@ -11,7 +11,10 @@ import tomlkit
 
 from vendorbox.engine.checks import smoke
 from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.engine.onboarding.naming import require_free_name
+from vendorbox.engine.onboarding.recipe_boxes import take_in_recipe
 from vendorbox.engine.options import Options
+from vendorbox.engine.sync import changing_boxes
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.recipes import RECIPE, Recipe, read_recipe
@@ -20,7 +23,6 @@ from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.support.files import read_text, write_atomically
 from vendorbox.support.user_folders import cache_folder
-from vendorbox.workflows.add.command import NewBox, add_box
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +64,9 @@ def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: S
         project.manifest_path.write_text(tomlkit.dumps({"project": {"torch": torch}} if torch else {}))
         _copy_with_needed(recipe, project.root / "recipes")
         try:
-            add_box(project, NewBox(recipe.name, is_recipe=True), options)
+            with changing_boxes(project, options) as change:
+                require_free_name(recipe.name, change.manifest)
+                take_in_recipe(change, recipe.name, {"recipe": recipe.name})
             return smoke(project, [recipe.name], options, settings)
         finally:
             shutil.rmtree(project.state_folder, ignore_errors=True)  # which may lie elsewhere

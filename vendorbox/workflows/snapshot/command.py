@@ -52,13 +52,13 @@ class _Place(NamedTuple):
 
 
 def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> Snapshot:
-    with changing(project) as undo:
+    with changing(project) as change:
         ready = require_ready(project, choice)
         folders = [box.path for box in ready.status.boxes]
-        copy = Project(claim_folder(given, [project.state_folder, *folders], undo))
-        made = MadePaths(undo)
+        copy = Project(claim_folder(given, [project.state_folder, *folders], change.undo))
+        made = MadePaths(change.undo)
         _begin(project, copy, made)
-        sharing = HardLinks(project, copy, undo)
+        sharing = HardLinks(project, copy, change.undo)
         places = _places_in_copy(ready)
         moves = {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}

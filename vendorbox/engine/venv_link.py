@@ -1,0 +1,37 @@
+"""The `.venv` link in a project, by which editors find the environment that vendorbox made."""
+
+import logging
+import os
+from pathlib import Path
+
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.sources.git.repository import Repository, append_line
+
+log = logging.getLogger(__name__)
+
+
+def link_venv(project: Project, environment: Path, repository: Repository | None) -> None:
+    """Points `.venv` at the environment, and has git ignore it. A `.venv` of the user's or of uv's is left alone."""
+    link = project.root / ".venv"
+    wanted = Path(os.path.relpath(environment, project.root))
+    if not os.access(project.root, os.W_OK):
+        return
+    if link.is_symlink() and link.readlink() != wanted and _is_ours(link, project):
+        link.unlink()
+    if not os.path.lexists(link) and not (project.root / "uv.lock").exists():
+        try:
+            link.symlink_to(wanted, target_is_directory=True)
+        except OSError as error:  # Windows allows links only to some users
+            log.warning("there is no .venv link (%s); point your editor at %s", error.strerror, environment)
+    if link.is_symlink() and link.readlink() == wanted:
+        if repository:
+            repository.ignore(link)
+        else:
+            append_line(project.root / ".gitignore", "/.venv")
+
+
+def _is_ours(link: Path, project: Project) -> bool:
+    """Whether the link leads to `envs/TARGET` in the project's state folder, wherever that was."""
+    *_, state, envs, _ = ("", "", *link.readlink().parts)
+    return envs == layout.ENVIRONMENTS and state in (layout.DEFAULT_STATE_FOLDER, layout.state_name(str(project.root)))
