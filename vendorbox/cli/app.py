@@ -70,7 +70,7 @@ for _command in (
     *(boxes.init, boxes.add, boxes.remove, boxes.update),
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
-    *(editing.edit, editing.patch, environment.bundle, *sharing.COMMANDS),
+    *(editing.edit, editing.patch, environment.bundle, sharing.adopt, sharing.ide, sharing.snapshot, sharing.export),
     *(recipes.recipes, cache.cache, checks.demo, completion),
 ):
     vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))
@@ -80,8 +80,9 @@ def invoke(arguments: list[str]) -> int:
     logger = output.start_logging()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
-        if signal.getsignal(ending) is signal.SIG_DFL:  # not under nohup
+    for name in ("SIGTERM", "SIGHUP"):
+        ending = getattr(signal, name, None)  # Windows has no SIGHUP
+        if ending and signal.getsignal(ending) is signal.SIG_DFL:  # not under nohup
             signal.signal(ending, signal.default_int_handler)  # so that the work is taken back, as after Ctrl-C
     try:
         return int(vendorbox.main(arguments, prog_name="vendorbox", standalone_mode=False) or 0)

@@ -107,7 +107,8 @@ def remove(
 
     if bool(names) == bool(packages):
         raise UsageError("give either a BOX or --package", hint="see `vendorbox remove --help`")
-    project, forced = Project.find(), frozenset(names if force else ())
+    project = Project.find()
+    forced = frozenset(names if force else ())
     chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync, force=forced)
     synced = remove_boxes(project, names, chosen) if names else remove_packages(project, packages, chosen)
     show_project.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)

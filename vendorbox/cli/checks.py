@@ -71,20 +71,23 @@ def smoke(
 ) -> int:
     """Prove on synthetic data that each box works."""
     from vendorbox.cli.show_checks import describe_repairs, show_repairs, show_results
-    from vendorbox.engine.checks import smoke, smoke_on_slurm
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.smoke.settings import SmokeSettings, chosen_device
+    from vendorbox.workflows.smoke import smoke
 
-    for given, option, needed, name in ((partitions, "partition", slurm, "slurm"), (allowed, "allow", fix, "fix")):
-        if given and not needed:
-            raise UsageError(f"--{option} goes with --{name}", hint=f"add --{name}")
+    if partitions and not slurm:
+        raise UsageError("--partition goes with --slurm", hint="add --slurm")
+    if allowed and not fix:
+        raise UsageError("--allow goes with --fix", hint="add --fix")
     if fix and (slurm or record):
         raise UsageError("--fix goes with neither --slurm nor --record", hint="run it by itself first")
-    for name in (each for each in partitions if not re.fullmatch(r"\w[\w.+-]*", each)):
-        raise UsageError(f"{name!r} is not the name of a partition", hint="`sinfo` lists them")
-    project, settings = Project.find(), SmokeSettings(chosen_device(gpu, device), jobs, profile, record)
+    for name in partitions:
+        if not re.fullmatch(r"\w[\w.+-]*", name):
+            raise UsageError(f"{name!r} is not the name of a partition", hint="`sinfo` lists them")
+    project = Project.find()
+    settings = SmokeSettings(chosen_device(gpu, device), jobs, profile, record)
     for path in filter(None, (junit, html)):
         path.parent.mkdir(parents=True, exist_ok=True)  # now, rather than fail after the checks
     chosen = Options(EnvironmentChoice.of(project, env, target))
@@ -94,10 +97,8 @@ def smoke(
 
         repairs = fixing.fix(project, names, chosen, settings, allowed)
         results = [result for repair in repairs for result in repair.results]
-    elif slurm:
-        results = smoke_on_slurm(project, names, chosen, settings, partitions)
     else:
-        results = smoke(project, names, chosen, settings)
+        results = smoke(project, names, chosen, settings, partitions if slurm else None)
     _write_reports(results, project.root.name, junit, html)
     if as_json:
         output.show_json({"results": [asdict(result) for result in results], "fixes": describe_repairs(repairs)})

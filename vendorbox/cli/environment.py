@@ -3,16 +3,12 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
 from vendorbox.support.text import format_count
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -88,7 +88,7 @@ def _show(found: dict[str, Any]) -> None:
             for each in found["silent_changes"]
         ],
         "Extensions": [
-            f"{each['name'] or 'unnamed'} ({each['place']}{', CUDA' * each['has_cuda']})"
+            f"{each['name'] or 'unnamed'} ({each['place']}{', CUDA' if each['has_cuda'] else ''})"
             for each in found["extensions"]
         ],
         "Licence": [found["licence"] or "none found"],
@@ -96,8 +96,8 @@ def _show(found: dict[str, Any]) -> None:
         "Notes": found["notes"],
     }
     for label, lines in rows.items():
-        shown = lines[:_LINES_SHOWN] + [f"and {len(lines) - _LINES_SHOWN} more; --json has all"] * (
-            len(lines) > _LINES_SHOWN
-        )
+        shown = lines[:_LINES_SHOWN]
+        if len(lines) > _LINES_SHOWN:
+            shown.append(f"and {len(lines) - _LINES_SHOWN} more; --json has all")
         for number, line in enumerate(shown):
             output.say(f"{'' if number else label:14}{line}")

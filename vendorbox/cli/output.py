@@ -89,7 +89,10 @@ def show_error(error: VendorboxError, *, as_json: bool) -> None:
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        (warn if record.levelno >= logging.WARNING else remark)(record.getMessage())
+        if record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            remark(record.getMessage())
 
 
 def start_logging() -> logging.Logger:

@@ -134,8 +134,10 @@ def _find(name: str) -> "Recipe":
 
 
 def _verified(recipe: "Recipe", *, brief: bool) -> str:
-    runs = [f"{run.torch} ({run.device}{'' if brief else ', ' + run.date})" for run in recipe.verified]
-    return ", ".join(runs) or "never" + " run against its real source" * (not brief)
+    if brief:
+        return ", ".join(f"{run.torch} ({run.device})" for run in recipe.verified) or "never"
+    runs = [f"{run.torch} ({run.device}, {run.date})" for run in recipe.verified]
+    return ", ".join(runs) or "never run against its real source"
 
 
 def _describe(recipe: "Recipe") -> dict[str, Any]:

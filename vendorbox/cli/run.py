@@ -43,7 +43,8 @@ def run(arguments: list[str]) -> None:
     box = _find_box(root, options["--box"], python) if "--box" in options else None
     if box and box.python and not os.path.exists(box.python):
         raise VendorboxError(f"box `{box.name}` has no environment of its own yet", hint="run `vendorbox sync`")
-    python = (box and box.python) or python
+    if box and box.python:
+        python = box.python
     changes = launch.variables(python, with_shim=existing is not None)
     if os.environ.get("VENDORBOX_PROJECT") or "--cwd" in options:
         changes["VENDORBOX_PROJECT"] = root  # a relative one would not survive a `cd`
@@ -53,7 +54,8 @@ def run(arguments: list[str]) -> None:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
     folders = [os.getcwd()]
     if box:
-        changes.update({"CUDA_VISIBLE_DEVICES": ""} if box.device == "cpu" else {})
+        if box.device == "cpu":
+            changes["CUDA_VISIBLE_DEVICES"] = ""
         folders.insert(0, box.folder)
         command = [_in_overlay(word, box) for word in command]
         changes.update(launch.box_variables(root, options["--box"], {"PYTHONPATH": launch.pythonpath_with_shim()}))
@@ -107,7 +109,8 @@ def _with_interpreter(command: list[str], python: str) -> list[str]:
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
-    options, rest = {}, list(arguments)
+    options = {}
+    rest = list(arguments)
     while rest and rest[0].startswith("-") and rest[0] != "-m":
         word = rest.pop(0)
         if word == "--":
@@ -125,8 +128,10 @@ def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
 
 def _target(state_folder: str, targets: "dict[str, Any]", flag: str | None) -> str:
     """Only a choice among several is worth the time that it takes to ask the driver."""
-    if name := launch.named_target(list(targets), flag) or (len(targets) == 1 and next(iter(targets))):
+    if name := launch.named_target(list(targets), flag):
         return name
+    if len(targets) == 1:
+        return next(iter(targets))
     from pathlib import Path
 
     from vendorbox.hardware.fit import TargetNeeds, target_in_use
@@ -146,10 +151,8 @@ def _managed_interpreter(root: str, flag: str | None) -> str:
     state = read_json(os.path.join(folder, layout.STATE)) or {}
     target = _target(folder, state.get("targets") or {"default": None}, flag)
     environment = layout.environment_folder(folder, target)
-    python, record = (
-        layout.interpreter_in(environment),
-        read_json(os.path.join(environment, layout.ENVIRONMENT_RECORD)),
-    )
+    python = layout.interpreter_in(environment)
+    record = read_json(os.path.join(environment, layout.ENVIRONMENT_RECORD))
     if not (record and record["lock"] and os.path.exists(python)):
         otherwise = f", or give --env {state['env']} as you did before" if state.get("env") else ""
         which = option = ""

@@ -181,7 +181,8 @@ def _export_packages(
     from vendorbox.workflows.export.packages import export_packages
 
     exported = export_packages(Project.find(), form, file, target, box, offline=offline)
-    target, number = exported.packages.request.target.name, len(exported.packages.packages)
+    target = exported.packages.request.target.name
+    number = len(exported.packages.packages)
     if as_json:
         fields = {"format": form, "target": target, "packages": number, "file": file and file.resolve()}
         output.show_json({**fields, "text": exported.text})
@@ -203,6 +204,3 @@ def _export_standalone(folder: Path, target: str | None, included: tuple[Path, .
         f"Wrote {release.folder}, with {format_count(len(release.boxes), 'box', 'boxes')}, for target {release.target}"
     )
     output.say("\n  ".join([f"There, with Python {release.python}:", *release.install]))
-
-
-COMMANDS: tuple[click.Command, ...] = (adopt, ide, snapshot, export)

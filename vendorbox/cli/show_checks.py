@@ -12,6 +12,7 @@ from vendorbox.support.text import format_size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.fix.command import Repair
+    from vendorbox.workflows.fix.remedies import Remedy
 
 _OUTPUT_LINES = 25
 
@@ -47,8 +48,9 @@ def _show_failure(result: Result) -> None:
         result.traceback,
         *(line for line in result.message.splitlines() if line not in result.traceback),
         *(f"Step `{step.name}` failed too: {step.message}" for step in later),
-        result.hint and f"fix: {result.hint}",
     ]
+    if result.hint:
+        parts.append(f"fix: {result.hint}")
     output.say(textwrap.indent("\n".join(filter(None, parts)), "  ") + "\n")
 
 
@@ -73,14 +75,17 @@ def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
         lines = [f"kept {each} ({each.reason})" for each in repair.kept]
         if any(result.status == "failed" for result in repair.results):
             lines += [f"{each} did not help" for each in repair.in_vain]
-            for each in repair.proposed:
-                command = (
-                    ["vendorbox", "smoke", repair.box, "--fix", "--allow", each.consent]
-                    if each.consent
-                    else [str(env), "-m", "pip", "install", each.value]
-                )
-                risk = "; it lets a checkpoint run any code" * (each.value == "torch-load-any")
-                lines.append(f"{each} may help{risk}: `{shlex.join(command)}`")
-            lines += ["nothing is left to try for what still fails"] * (not repair.proposed)
+            lines += [_proposal(each, repair.box, env) for each in repair.proposed]
+            if not repair.proposed:
+                lines.append("nothing is left to try for what still fails")
         if lines:
             output.say("\n  ".join([f"\n{repair.box}:", *lines]))
+
+
+def _proposal(remedy: "Remedy", box: str, env: Path | None) -> str:
+    if remedy.consent:
+        command = ["vendorbox", "smoke", box, "--fix", "--allow", remedy.consent]
+    else:
+        command = [str(env), "-m", "pip", "install", remedy.value]
+    risk = "; it lets a checkpoint run any code" if remedy.value == "torch-load-any" else ""
+    return f"{remedy} may help{risk}: `{shlex.join(command)}`"

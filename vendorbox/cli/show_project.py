@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def describe_lock(locked: "LockResult") -> dict[str, Any]:
-    before, after = locked.previous.boxes, locked.lock.boxes
+    before = locked.previous.boxes
+    after = locked.lock.boxes
     return {
         "boxes": [
             {"name": name, "source": str(pin.origin), "commit": pin.commit, "pin": str(pin)}
@@ -82,7 +83,8 @@ def show_synced(synced: "SyncResult", lines: list[str], as_json: bool, **fields:
 
 
 def summary_of(synced: "SyncResult") -> str:
-    boxes, changes = format_count(len(synced.locked.lock.boxes), "box", "boxes"), synced.changes
+    boxes = format_count(len(synced.locked.lock.boxes), "box", "boxes")
+    changes = synced.changes
     if synced.python is None:
         return "The environment is as it was; `vendorbox sync` brings it up to date"
     if synced.target is None:

@@ -108,7 +108,8 @@ def _show(answer: "Answer", best: "Verdict") -> None:
     from vendorbox.hardware.judge import is_on_pypi, is_wanted
     from vendorbox.hardware.solver import rejection_reasons
 
-    question, build = answer.question, best.build
+    question = answer.question
+    build = best.build
     source = "PyPI" if is_on_pypi(build, question.platform) else f"PyTorch's index ({build.variant})"
     output.say(f"torch {build} is the best build for {question}")
     output.say(f"  packages: {' '.join(_packages(answer, best))}\n  from: {source}")

@@ -1,9 +1,9 @@
-"""Runs the checks of a project's boxes, here or through Slurm."""
+"""Plans the checks of a project's boxes, runs them here, and makes results of their outcomes."""
 
 import logging
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,35 +31,15 @@ from vendorbox.survey.entry_modules import entry_modules
 log = logging.getLogger(__name__)
 
 
-def smoke(project: Project, names: Sequence[str], options: Options, settings: SmokeSettings) -> list[Result]:
+def run_checks(project: Project, names: Sequence[str], options: Options, settings: SmokeSettings) -> list[Result]:
+    """Runs the checks of the named boxes on this machine, or else those of every box, and saves the results."""
     plan = CheckPlan(project, project.read_manifest(), names, options, settings)
-    return _conclude(
-        [plan], [[each for python, jobs in plan.jobs.items() for each in run_here(jobs, python, project.root)]]
-    )
-
-
-def smoke_on_slurm(
-    project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, partitions: Sequence[str]
-) -> list[Result]:
-    from vendorbox.smoke.slurm import SlurmBatch, run_on_slurm
-
-    manifest, plans, batches = project.read_manifest(), [], []
-    for partition in dict.fromkeys(partitions) or (None,):
-        choice = replace(options.environment, target=options.environment.target or _target_for(partition, manifest))
-        plan = CheckPlan(project, manifest, names, replace(options, environment=choice), settings, partition)
-        described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
-        plans.append(plan)
-        sbatch = described[0].slurm if described else {}
-        batches += [SlurmBatch(jobs, python, partition, sbatch) for python, jobs in plan.jobs.items()]
-    finished = iter(run_on_slurm(batches, project))
-    return _conclude(plans, [[each for _ in plan.jobs for each in next(finished)] for plan in plans])
-
-
-def _target_for(partition: str | None, manifest: Manifest) -> str | None:
-    """The one that names the partition; or else the only one that says anything about Slurm."""
-    on_cluster = [target for target in manifest.targets if target.slurm]
-    naming = [target for target in on_cluster if partition in str(target.slurm.get("partition")).split(",")]
-    return naming[0].name if naming else on_cluster[0].name if len(on_cluster) == 1 else None
+    outcomes = []
+    for python, jobs in plan.jobs.items():
+        outcomes += run_here(jobs, python, project.root)
+    results = plan.results(outcomes)
+    plan.save(results)
+    return results
 
 
 class CheckPlan:
@@ -74,22 +54,31 @@ class CheckPlan:
         settings: SmokeSettings,
         partition: str | None = None,
     ) -> None:
-        self.project, self._settings, self._partition = project, settings, partition
+        self.project = project
+        self._settings = settings
+        self._partition = partition
         specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
-        self.environment, self.boxes = prepare(project, manifest, options, [spec.name for spec in specs])
+        self.environment, self.boxes = prepare_for_checks(project, manifest, options, [spec.name for spec in specs])
         self.target = self.environment.target_name
-        self._prints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
+        self._fingerprints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
         self._planned = [self._plan(spec, check) for spec in specs for check in self._checks(spec)]
         self.jobs: dict[Path, list[Job]] = {}  # by interpreter
-        for job in (each for each in self._planned if isinstance(each, Job)):
-            self.jobs.setdefault(self.boxes[job.box].python or self.environment.python, []).append(job)
+        for job in self._planned:
+            if isinstance(job, Job):
+                self.jobs.setdefault(self.boxes[job.box].python or self.environment.python, []).append(job)
 
-    def results(self, outcomes: Iterable[Outcome]) -> Iterator[Result]:
-        """From the outcomes of `jobs`, in their order."""
+    def results(self, outcomes: Iterable[Outcome]) -> list[Result]:
+        """A result for every check, skipped ones too. `outcomes` are those of `jobs`, in their order."""
         by_job = dict(zip((id(job) for jobs in self.jobs.values() for job in jobs), outcomes, strict=True))
-        for each in self._planned:
-            result = self._complete(each, by_job[id(each)]) if isinstance(each, Job) else each
-            yield replace(result, target=self.target)
+        results = [self._complete(each, by_job[id(each)]) if isinstance(each, Job) else each for each in self._planned]
+        return [replace(result, target=self.target) for result in results]
+
+    def save(self, results: Sequence[Result]) -> None:
+        """Keeps each box's results for `status`, unless the project is read-only."""
+        if is_read_only(self.project):
+            return
+        for name in {result.box for result in results}:
+            save_results(self.project, name, self.boxes[name].pin, [each for each in results if each.box == name])
 
     def _folder(self, box: str) -> Path:
         return self.boxes[box].overlay or self.boxes[box].path
@@ -109,7 +98,9 @@ class CheckPlan:
         if isinstance(check, ImportCheck) and not check.modules and not self._settings.gpu:
             return replace(skipped, message="no module is safe to import; write a check")
         trace = self._trace(spec.name, check.name) if self._settings.profile else None
-        return Job(spec.name, self._folder(spec.name), check, self._settings, self._prints[spec.name].of(check), trace)
+        return Job(
+            spec.name, self._folder(spec.name), check, self._settings, self._fingerprints[spec.name].of(check), trace
+        )
 
     def _trace(self, box: str, check: str) -> Path:
         name = " ".join(filter(None, [check, self._partition]))
@@ -118,36 +109,31 @@ class CheckPlan:
         return self.project.state_entry(StateEntry.REPORTS) / "traces" / box / f"{safe}{unique}.json"
 
     def _complete(self, job: Job, outcome: Outcome) -> Result:
-        box, prints, result = self.boxes[job.box], self._prints[job.box], outcome.result
+        box = self.boxes[job.box]
+        fingerprints = self._fingerprints[job.box]
+        result = outcome.result
         if outcome.fingerprint:
-            prints.record(job.check, result.torch, outcome.fingerprint)
-            log.info("Recorded %s in %s", job.check.name, prints.path.relative_to(self.project.root))
-        caveats = [
-            box.state == "moved" and "the box is not at its locked commit",
-            box.edits and f"the box is edited: {first_few(box.edits)}",
-            prints.is_stale(job.check)
-            and "the check has changed since its outputs were recorded, so they are not compared",
-            job.trace
-            and not result.profile
-            and result.status == "passed"
-            and "it has no profile: only torch in a model or script check is traced",
-        ]
-        return replace(
-            result, cures=box.cures, warnings=(*(each for each in caveats if isinstance(each, str)), *result.warnings)
-        )
+            fingerprints.record(job.check, result.torch, outcome.fingerprint)
+            log.info("Recorded %s in %s", job.check.name, fingerprints.path.relative_to(self.project.root))
+        caveats = []
+        if box.state == "moved":
+            caveats.append("the box is not at its locked commit")
+        if box.edits:
+            caveats.append(f"the box is edited: {first_few(box.edits)}")
+        if fingerprints.is_stale(job.check):
+            caveats.append("the check has changed since its outputs were recorded, so they are not compared")
+        if job.trace and not result.profile and result.status == "passed":
+            caveats.append("it has no profile: only torch in a model or script check is traced")
+        return replace(result, cures=box.cures, warnings=(*caveats, *result.warnings))
 
 
-def _conclude(plans: Sequence[CheckPlan], outcomes: Sequence[Sequence[Outcome]]) -> list[Result]:
-    results = [result for plan, each in zip(plans, outcomes, strict=True) for result in plan.results(each)]
-    for name in () if is_read_only(plans[0].project) else {result.box for result in results}:
-        save_results(plans[0].project, name, plans[0].boxes[name].pin, [each for each in results if each.box == name])
-    return results
-
-
-def prepare(
+def prepare_for_checks(
     project: Project, manifest: Manifest, options: Options, names: Sequence[str]
 ) -> tuple[Environment, dict[str, BoxStatus]]:
-    """A box that was moved or edited is checked as it is."""
+    """Gives the environment and the boxes' states, once the named boxes can be checked.
+
+    Only a project with an environment of the user's is synced here. A box that was moved or edited is checked as it is.
+    """
     found = status(project, manifest, options.environment)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
     needs += [f"box `{name}` is not ready: {why}" for name, why in found.unready.items() if name in names]

@@ -46,9 +46,10 @@ class IsolatedEnvironment:
     def find(self) -> ManagedEnvironment | None:
         """None unless it is ready."""
         known = self._known()
-        is_current = known and known.request == self._wanted(known.request.torch_index).request
-        environment = known and ManagedEnvironment(self.project, known, None, self.name)
-        return environment if is_current and environment and environment.matches_lock() else None
+        if known is None or known.request != self._wanted(known.request.torch_index).request:
+            return None
+        environment = ManagedEnvironment(self.project, known, None, self.name)
+        return environment if environment.matches_lock() else None
 
     def sync(self, options: Options) -> ManagedEnvironment:
         known = self._known()

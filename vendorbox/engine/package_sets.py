@@ -101,7 +101,8 @@ class PackageSets:
 
     def _private_sets(self, target: Target, main: PackageSet) -> Iterator[PackageSet]:
         for box in boxes_with_private_packages(self.manifest, target):
-            before, request = self.previous.private_set(target.name, box.name), private_request(box, main)
+            before = self.previous.private_set(target.name, box.name)
+            request = private_request(box, main)
             if before and self._stays(before, request):
                 yield before
                 continue

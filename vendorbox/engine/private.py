@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 class PrivatePackages:
     def __init__(self, project: Project, manifest: Manifest, lock: Lock, environment: "Environment") -> None:
-        self._project, self._manifest, self._lock, self._environment = project, manifest, lock, environment
+        self._project = project
+        self._manifest = manifest
+        self._lock = lock
+        self._environment = environment
         self._boxes = boxes_with_private_packages(manifest, environment.target)
         self._folders = PrivateFolders(project, environment)
 
@@ -24,7 +27,8 @@ class PrivatePackages:
 
     def sync(self, *, offline: bool) -> None:
         for box in self.outdated():
-            locked, manifest = self._locked(box), self._manifest
+            locked = self._locked(box)
+            manifest = self._manifest
             packages = self._environment.private_packages(box, locked, manifest, self._project.root, offline)
             self._folders.fill(box, locked, packages, build_constraints(manifest, self._environment.target), offline)
         for box in self._boxes:

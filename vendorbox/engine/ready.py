@@ -27,7 +27,8 @@ class ReadyProject:
 
 
 def require_ready(project: Project, choice: EnvironmentChoice) -> ReadyProject:
-    manifest, lock = project.read_manifest(), read_lock(project.lock_path)
+    manifest = project.read_manifest()
+    lock = read_lock(project.lock_path)
     found = status(project, manifest, choice)
     if found.problems or found.environment is None or lock is None:
         hint = f"run `{choice.command_line('sync')}` first"

@@ -36,9 +36,10 @@ def recover(project: Project, journal: Journal) -> None:
         undo.settle()
     else:
         undo.take_back()
-    for box in (tree for folder in project.root.glob("external/*") if (tree := Worktree(folder)).exists()):
-        for tree in (box, *box.submodule_trees()):
-            placing.take_back_broken_move(tree)
+    for box in map(Worktree, project.root.glob("external/*")):
+        if box.exists():
+            for tree in (box, *box.submodule_trees()):
+                placing.take_back_broken_move(tree)
     for folder in leftovers_in(project.state_folder):
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -69,7 +69,8 @@ def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> P
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []
     for name, box in manifest.boxes.items():
-        folder, found = project.checkout_of(box), placed.get(name)
+        folder = project.checkout_of(box)
+        found = placed.get(name)
         condition = found.condition if found else Condition(missing=box.origin.kind != "path" or not folder.is_dir())
         pin = str(found.pin) if found else ""
         boxes.append(
@@ -93,7 +94,9 @@ def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> P
     outdated, environment = _standing(project, manifest, lock, choice)
     if not (environment and lock):
         return ProjectStatus(tuple(boxes), outdated, environment)
-    overlays, stale, pythons = [], {}, {}
+    overlays = []
+    stale = {}
+    pythons = {}
     for own in isolated_environments(project, manifest, lock, environment):
         pythons[own.box.name] = own.python
         if found_environment := own.find():
@@ -136,8 +139,9 @@ def _outdated(project: Project, manifest: Manifest, lock: Lock, environment: Env
         return ["the lock or a box has changed since the last sync"]
     if not environment.matches_lock():
         return ["the environment does not match the lock"]
-    for box in (each for each in manifest.boxes.values() if each.is_for(environment.target_name)):
-        if lacking := [file.name for file in box.files if not is_in_place(project, file)]:
-            return [f"the file `{lacking[0]}` of box `{box.name}` is missing or changed"]
+    for box in manifest.boxes.values():
+        for file in box.files:
+            if box.is_for(environment.target_name) and not is_in_place(project, file):
+                return [f"the file `{file.name}` of box `{box.name}` is missing or changed"]
     boxes = PrivatePackages(project, manifest, lock, environment).outdated()
     return [f"the private packages of box `{box.name}` are not installed" for box in boxes]

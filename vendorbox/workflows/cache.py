@@ -55,8 +55,12 @@ def prune(days: float, *, everything: bool) -> list[CacheEntry]:
     for folder, age in ((cache.staging, 1), (cache.locks, max(days, 1)), (cache.notes, 0 if everything else days)):
         for path in Path(folder).iterdir():
             with suppress(OSError):
-                if _days_unused(path) >= age:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if _days_unused(path) < age:
+                    continue
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
     return old
 
 

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from vendorbox.engine.change import changing
-from vendorbox.engine.checks import prepare
+from vendorbox.engine.checks import prepare_for_checks
 from vendorbox.engine.isolated import IsolatedEnvironment
 from vendorbox.engine.options import Options
 from vendorbox.errors import UsageError, VendorboxError
@@ -62,8 +62,9 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
     if not checks:
         raise UsageError(f"box `{name}` has no `model` check to compare", hint="write one; docs/smoke.md shows how")
     asked = _release(torch) if torch else None
-    lab_environment, statuses = prepare(project, manifest, options, [name])
-    found, todays = statuses[name], abi_of(lab_environment.path, lab_environment.version)["torch"]
+    lab_environment, statuses = prepare_for_checks(project, manifest, options, [name])
+    found = statuses[name]
+    todays = abi_of(lab_environment.path, lab_environment.version)["torch"]
     if todays is None:
         raise VendorboxError(f"{lab_environment.python} has no torch", hint="install it, or leave out --env")
 
@@ -109,7 +110,9 @@ def _era_of(box: BoxSpec, folder: Path) -> str:
 
 
 def _passed(outcomes: list[Outcome]) -> list[Outcome]:
-    for result in (each.result for each in outcomes if each.result.status != "passed"):
+    failures = [each.result for each in outcomes if each.result.status != "passed"]
+    if failures:
+        result = failures[0]
         raise VendorboxError(
             f"check `{result.check}` fails under torch {result.torch}:\n{result.traceback.strip() or result.message}",
             hint="it must run under both; choose another with --torch, or mend it with `vendorbox smoke --fix`",

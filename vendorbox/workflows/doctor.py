@@ -38,7 +38,7 @@ class Examination:
     problems: list[Problem] = field(default_factory=list)
 
 
-def doctor(env: Path | None, flag: str | None) -> Examination:
+def doctor(env: Path | None, target: str | None) -> Examination:
     found = Examination(this_machine(), host.find_nvcc(), host.shared_memory())
     found.problems += system.driver_problems(found.machine.driver)
     found.problems += system.shared_memory_problems(found.shared_memory)
@@ -46,7 +46,7 @@ def doctor(env: Path | None, flag: str | None) -> Examination:
     project = Project(Path(root)) if root else None
     if project:
         env = EnvironmentChoice.of(project, env).python
-    locked = _locked_set(found, project, flag, is_own=env is None) if project else None
+    locked = _locked_set(found, project, target, is_managed=env is None) if project else None
     python = env or (_managed_python(project, found) if project else None)
     if python and not python.exists():
         gone = EnvironmentGone(str(python))
@@ -57,11 +57,12 @@ def doctor(env: Path | None, flag: str | None) -> Examination:
             found.machine, python, environment.version, Installed(environment.path), env is None
         )
         _examine(found, found.examined)
-        _compare_with_lock(found, found.examined, locked)
+        if locked:
+            _compare_with_lock(found, found.examined, locked)
     return found
 
 
-def _locked_set(found: Examination, project: Project, flag: str | None, *, is_own: bool) -> PackageSet | None:
+def _locked_set(found: Examination, project: Project, target: str | None, *, is_managed: bool) -> PackageSet | None:
     """A broken project must not keep a machine from being described, since `target add --from` may be the cure."""
     try:
         lock = project.read_lock()
@@ -69,15 +70,16 @@ def _locked_set(found: Examination, project: Project, flag: str | None, *, is_ow
     except VendorboxError as error:
         found.problems.append(Problem("lock-unreadable", error.message, error.hint))
         return None
-    if not launch.named_target(list(targets), flag) and not targets:
+    if not launch.named_target(list(targets), target) and not targets:
         return None
     try:
-        found.target = fit.target_in_use(project.state_folder, targets, flag)
+        found.target = fit.target_in_use(project.state_folder, targets, target)
     except fit.NoTarget as error:
-        found.problems += [Problem("no-target", error.message, error.hint)] if is_own else []
+        if is_managed:
+            found.problems.append(Problem("no-target", error.message, error.hint))
         return None
     reason = fit.misfit(targets[found.target], found.machine)
-    if reason and is_own and (found.machine.gpus or targets[found.target].platform != found.machine.platform):
+    if reason and is_managed and (found.machine.gpus or targets[found.target].platform != found.machine.platform):
         message = f"target `{found.target}` does not fit this machine: {reason}"
         found.problems.append(Problem("no-target", message, "add this machine with `vendorbox target add NAME`"))
     return lock.main_set(found.target)
@@ -93,7 +95,8 @@ def _managed_python(project: Project, found: Examination) -> Path | None:
 
 
 def _examine(found: Examination, examined: ExaminedEnvironment) -> None:
-    torch, of_torch = examined.builds.get("torch"), list(packages.torch_problems(examined))
+    torch = examined.builds.get("torch")
+    of_torch = list(packages.torch_problems(examined))
     if torch and torch.cuda != () and visible_devices(found.machine.driver) and not packages.would_hang(examined):
         found.kernel_ran_on, problem = run_kernel(examined)
         if problem is None:
@@ -104,8 +107,8 @@ def _examine(found: Examination, examined: ExaminedEnvironment) -> None:
     found.problems += system.nvcc_problems(found.nvcc, torch)
 
 
-def _compare_with_lock(found: Examination, examined: ExaminedEnvironment, locked: PackageSet | None) -> None:
-    for package in locked.packages if locked else ():
+def _compare_with_lock(found: Examination, examined: ExaminedEnvironment, locked: PackageSet) -> None:
+    for package in locked.packages:
         present = examined.installed.versions.get(package.name)
         if present is None or Version(present) != Version(package.version or present):
             found.differences.append(f"{package.name} is {present or 'missing'}, and the lock has {package.version}")

@@ -42,35 +42,35 @@ class Patched:
 
 
 def edit(project: Project, name: str, options: Options) -> tuple[Path, SyncResult]:
-    with _working_on(project, name, options) as work:
-        work.make_live()
-        return work.checkout, work.sync()
+    with _editing(project, name, options) as box:
+        box.make_live()
+        return box.checkout, box.sync()
 
 
 def patch(project: Project, name: str, title: str | None, included: Sequence[Path], options: Options) -> Patched:
-    with _working_on(project, name, options) as work:
-        if work.box.origin.kind == "path" and not work.live.is_on():
+    with _editing(project, name, options) as box:
+        if box.spec.origin.kind == "path" and not box.live.is_on():
             hint = f"changes in it are kept as they are; to keep them apart, run `vendorbox edit {name}` first"
             raise UsageError(f"box `{name}` is a folder of your own, with nothing to compare it with", hint=hint)
-        work.make_live()
-        return work.save(title, included)
+        box.make_live()
+        return box.save(title, included)
 
 
 @contextmanager
-def _working_on(project: Project, name: str, options: Options) -> Iterator["_Work"]:
+def _editing(project: Project, name: str, options: Options) -> Iterator["_EditedBox"]:
     options = replace(options, keep_moved=True)
     with changing(project, options) as change, tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
-        yield _Work(change, name, Path(scratch))
+        yield _EditedBox(change, name, Path(scratch))
 
 
-class _Work:
+class _EditedBox:
     def __init__(self, change: Change, name: str, scratch: Path) -> None:
         self._change = change
         self._project = change.project
         self._undo = change.undo
         self._scratch = scratch
-        self.box = change.manifest.box(name)
-        self.checkout = change.project.checkout_of(self.box)
+        self.spec = change.manifest.box(name)
+        self.checkout = change.project.checkout_of(self.spec)
         self.live = LiveTree(change.project, name, self.checkout)
         self._look()
 
@@ -80,15 +80,17 @@ class _Work:
     def make_live(self) -> None:
         if self.live.is_on():
             return
-        is_folder, known = self.box.origin.kind == "path", inventory_of(self.checkout)
+        is_folder = self.spec.origin.kind == "path"
+        known = inventory_of(self.checkout)
         patched = diffs.copy_of(self.checkout, self._scratch)
         saved = diffs.copy_of(self.checkout, self._scratch) if is_folder else None
-        self.live.begin(self.box.patches, saved, known if is_folder else {}, self._undo)
+        self.live.begin(self.spec.patches, saved, known if is_folder else {}, self._undo)
         in_overlays = list(self._edits_in_overlays())
-        touched = set() if self._has_its_patches() else diffs.apply_all(self.box.patches, patched, self.box.name)
-        for name in (each for each in touched if known.get(each) and os.path.lexists(self.checkout / each)):
-            if edits.differs(str(self.checkout / name), known[name]):
-                raise ChangedMeanwhile(self.checkout / name)
+        touched = set() if self._has_its_patches() else diffs.apply_all(self.spec.patches, patched, self.spec.name)
+        for name in touched:
+            path = self.checkout / name
+            if known.get(name) and os.path.lexists(path) and edits.differs(str(path), known[name]):
+                raise ChangedMeanwhile(path)
         for names, source in ((touched, patched), *in_overlays):
             diffs.transplant(names, source, self.checkout, self.live.parking, self._undo)
 
@@ -96,7 +98,7 @@ class _Work:
         self.live.unlink_outputs()
         pristine, edited = self._pristine_and_edited()
         base = diffs.copy_of(pristine, self._scratch)
-        patched = diffs.apply_all(self.live.applied(), base, self.box.name)
+        patched = diffs.apply_all(self.live.applied(), base, self.spec.name)
         asked = {name for path in included for name in self._files_at(path)}
         left = {name: why for name, why in self._left_out(patched, edited, base).items() if name not in asked}
         self._require_apart(patched, left)
@@ -108,8 +110,8 @@ class _Work:
         self.live.end(self._undo)
         if place:
             with self._change.editing_manifest() as text:
-                inherited = self.box.patch_places()
-                text.add_to_list(self.box.name, "patches", {place: first_few(changed)}, inherited)
+                inherited = self.spec.patch_places()
+                text.add_to_list(self.spec.name, "patches", {place: first_few(changed)}, inherited)
         return Patched(place, changed, left, self.sync())
 
     def _left_out(self, patched: set[str], edited: set[str], base: Path) -> dict[str, str]:
@@ -119,13 +121,13 @@ class _Work:
             return diffs.state_of(base / name) != diffs.state_of(self.checkout / name)
 
         # A release may ship a file that its own .gitignore names. That is upstream's, and an edit of it counts.
-        is_folder = self.box.origin.kind == "path"
+        is_folder = self.spec.origin.kind == "path"
         ignored = [
             name
             for name in sorting.ignored_in(self._parts, self.checkout)
             if not os.path.lexists(base / name) or (is_folder and name in edited and name not in patched)
         ]
-        for tree in map(Worktree, self._parts if self.box.origin.kind == "git" else ()):
+        for tree in self._worktrees():
             overlooked = ((tree.folder / each).relative_to(self.checkout).as_posix() for each in tree.overlooked())
             ignored += filter(is_changed, overlooked)
         others = [name for name in (patched | edited).difference(ignored) if is_changed(name)]
@@ -143,11 +145,14 @@ class _Work:
                 is_folder = path.is_dir() and not path.is_symlink()
                 names = [(path / each).relative_to(top) for each in (edits.files_in(str(path)) if is_folder else ["."])]
                 return [name.as_posix() for name in names if ".git" not in name.parts]
-        raise UsageError(f"box `{self.box.name}` has no file {given}", hint=f"give --include a path in {self.checkout}")
+        raise UsageError(
+            f"box `{self.spec.name}` has no file {given}", hint=f"give --include a path in {self.checkout}"
+        )
 
     def _require_apart(self, patched: set[str], left: dict[str, str]) -> None:
         """A file cannot both stay as it is, and lose the patches that it has while the box is being edited."""
-        for name in sorted(patched.intersection(left)):
+        if in_both := patched.intersection(left):
+            name = min(in_both)
             raise VendorboxError(
                 f"{name} has patches, and its new change cannot go into one: {left[name]}",
                 hint=f"take that change out of it, or give --include {shlex.quote(name)}",
@@ -158,10 +163,14 @@ class _Work:
         """The checkout, and its own submodules."""
         return [self.checkout, *(self.checkout / each.path for each in self._look().pin.submodules)]
 
+    def _worktrees(self) -> list[Worktree]:
+        return [Worktree(folder) for folder in self._parts] if self.spec.origin.kind == "git" else []
+
     def _look(self) -> BoxOnDisk:
-        name, pins = self.box.name, self._project.read_lock().boxes
+        name = self.spec.name
+        pins = self._project.read_lock().boxes
         placed = look_at_boxes(self._project, Lock({name: pins[name]}), None)[0] if name in pins else None
-        if placed is None or placed.condition.missing or not placed.pin.answers(self.box.origin):
+        if placed is None or placed.condition.missing or not placed.pin.answers(self.spec.origin):
             raise VendorboxError(f"box `{name}` is not synced", hint="run `vendorbox sync` first")
         if placed.condition.moved:
             hint = f"pin that with `vendorbox update {name} --from-checkout`; or, {UNCOMMIT_HINT}, {placed.pin}"
@@ -170,55 +179,59 @@ class _Work:
 
     def _has_its_patches(self) -> bool:
         """As when .vendorbox/ was deleted while it was being edited."""
-        if not self.box.patches or not self._look().condition.edits:
+        if not self.spec.patches or not self._look().condition.edits:
             return False
         tree = diffs.copy_of(self.checkout, self._scratch)
         try:
-            for each in reversed(self.box.patches):
-                apply_patch(each, tree, self.box.name, reverse=True)
+            for each in reversed(self.spec.patches):
+                apply_patch(each, tree, self.spec.name, reverse=True)
         except PatchError:
             return False
         return True
 
     def _edits_in_overlays(self) -> Iterator[tuple[set[str], Path]]:
         """A traceback leads there, so that is where some people make their change."""
-        for overlay in overlays_of(self._project.state_folder, self.box.name):
+        for overlay in overlays_of(self._project.state_folder, self.spec.name):
             inventory = edits.Inventory.read(str(overlay))
             sources = inventory.sources
             placed = inventory.files
             code = (each for each in edits.files_in(str(overlay)) if each.endswith(trees.CODE_SUFFIXES))
             new = (each for each in code if placed and each not in placed and not (self.checkout / each).exists())
             edited = {*overlays.edited_files(str(overlay)), *new}
-            for each in (each for each in edited if sources.get(each)):
+            for each in edited:
+                if not sources.get(each):
+                    continue
                 if not (self.checkout / each).is_file() or edits.differs(str(self.checkout / each), sources[each]):
                     message = f"{each} is edited both in {self.checkout} and in {overlay}"
                     raise VendorboxError(message, hint="make both changes in the first, and move the second file away")
             yield edited, overlay
 
     def _pristine_and_edited(self) -> tuple[Path, set[str]]:
-        if self.box.origin.kind == "path":
-            before, now = self.live.sources(), inventory_of(self.checkout)
+        if self.spec.origin.kind == "path":
+            before = self.live.sources()
+            now = inventory_of(self.checkout)
             hashes = [{name: each["sha256"] for name, each in side.items() if each} for side in (before, now)]
             large = {name for name, each in now.items() if each is False and name not in before}
             return self.live.saved, {name for name, _ in hashes[0].items() ^ hashes[1].items()} | large
-        placed, offline = self._look(), self._change.options.offline
+        placed = self._look()
+        offline = self._change.options.offline
         pristine = pristine_tree(placed.pin, self.checkout, self._project.root, self._scratch, offline=offline)
         return pristine, set(placed.condition.edits)
 
     def _write_patch(self, base: Path, changed: list[str], title: str | None) -> str:
         """It is tried before anything is taken out of the checkout."""
         words = re.sub(r"[^a-z0-9]+", "-", (title or Path(changed[0]).stem).lower()).strip("-")[:60] or "change"
-        folder = self._project.root / "patches" / self.box.name
+        folder = self._project.root / "patches" / self.spec.name
         taken = [int(found[0]) for each in folder.glob("*") if (found := re.match(r"\d+", each.name))]
-        path = folder / f"{max([len(self.box.patches), *taken]) + 1:02}-{words}.patch"
+        path = folder / f"{max([len(self.spec.patches), *taken]) + 1:02}-{words}.patch"
         self._undo.write(path, diffs.diff(base, self.checkout, changed))
         place = path.relative_to(self._project.root).as_posix()
-        apply_patch(Patch(place, path), base, self.box.name)
+        apply_patch(Patch(place, path), base, self.spec.name)
         if lost := [name for name in changed if diffs.state_of(base / name) != diffs.state_of(self.checkout / name)]:
-            hint = f"commit that in the box, and run `vendorbox update {self.box.name} --from-checkout`"
+            hint = f"commit that in the box, and run `vendorbox update {self.spec.name} --from-checkout`"
             raise VendorboxError(f"a patch cannot hold the change in {first_few(lost)}", hint=hint)
         return place
 
     def _unstage(self) -> None:
-        for folder in self._parts if self.box.origin.kind == "git" else ():
-            unstage(Worktree(folder), self._undo, Discards(self._project, self.box.name, self._undo))
+        for tree in self._worktrees():
+            unstage(tree, self._undo, Discards(self._project, self.spec.name, self._undo))

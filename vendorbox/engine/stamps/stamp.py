@@ -53,11 +53,9 @@ def _as_bytes(stamps: list[tuple[int, ...]]) -> bytes:
 
 def _file(root: str, arguments: list[str]) -> str:
     settings = sorted(each for each in os.environ.items() if each[0].startswith(_VARIABLES))
-    cards = (
-        [layout.fingerprint(f"{_DRIVER}/version"), *os.listdir(f"{_DRIVER}/gpus")]
-        if os.path.isdir(f"{_DRIVER}/gpus")
-        else []
-    )
+    cards = []
+    if os.path.isdir(f"{_DRIVER}/gpus"):
+        cards = [layout.fingerprint(f"{_DRIVER}/version"), *os.listdir(f"{_DRIVER}/gpus")]
     machine = os.uname().nodename if hasattr(os, "uname") else ""
     key = ascii([root, arguments, settings, machine, cards, sys.prefix, __file__])
     return os.path.join(layout.state_folder(root), layout.MACHINES, f"unchanged-{zlib.crc32(key.encode()):08x}")

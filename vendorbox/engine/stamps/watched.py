@@ -15,7 +15,9 @@ from vendorbox.support.files import read_text
 
 def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
     """None where they cannot all be known."""
-    manifest, root, state = synced.locked.manifest, project.root, project.state_folder
+    manifest = synced.locked.manifest
+    root = project.root
+    state = project.state_folder
     if manifest.pyproject and "dynamic" in read_text(root / PYPROJECT):
         return None
     paths = [root / name for name in (layout.MANIFEST, layout.LOCK, PYPROJECT, "uv.lock", ".venv")]
@@ -28,11 +30,14 @@ def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
         paths += [repository.top / ".gitmodules", *map(repository.git.git_path, ("index", "info/exclude"))]
     folders = [Path(layout.RUNTIME).parent, root / "recipes", *watched_entries(state)]
     for name, box in manifest.boxes.items():
-        folder, pin = project.checkout_of(box), synced.locked.lock.boxes[name]
+        folder = project.checkout_of(box)
+        pin = synced.locked.lock.boxes[name]
         paths += [*(folder / each for each in box.roots), *(patch.file for patch in box.patches)]
-        folders += [folder] if pin.commit or box.has_overlay else []
-        for checkout in (folder, *(folder / each.path for each in pin.submodules)) if pin.commit else ():
-            paths += _head_of(checkout)
+        if pin.commit or box.has_overlay:
+            folders.append(folder)
+        if pin.commit:
+            for checkout in (folder, *(folder / each.path for each in pin.submodules)):
+                paths += _head_of(checkout)
     return [*map(str, paths), *(path for folder in folders for path in _all_in(folder))]
 
 

@@ -32,7 +32,8 @@ def parse_source(text: str, root: Path) -> SourceArgument:
     if has_broken_login(text):
         raise UsageError("the login in that URL is not well formed", hint=BROKEN_LOGIN_HINT)
     address, _, sha256 = text.partition("#sha256=")
-    plain, path = address.partition("?")[0] if is_url(address) else address, Path(address).expanduser()
+    plain = address.partition("?")[0] if is_url(address) else address
+    path = Path(address).expanduser()
     if plain.lower().endswith(SUFFIXES) and not path.is_dir():
         if not is_url(address) and not path.is_file():
             raise UsageError(f"there is no file {address}", hint="check the path")

@@ -37,7 +37,9 @@ def repos_of(lock: Lock) -> Iterator[BundledRepo]:
 
 
 def wheels_of(lock: Lock, target: str | None) -> Iterator[BundledWheel]:
-    for locked in (each for each in lock.sets if each.key[0] == target):
-        yield from (
-            BundledWheel(package, locked, wheel_tags.wheel_for(package, locked.request)) for package in locked.packages
-        )
+    for locked in lock.sets:
+        if locked.key[0] == target:
+            yield from (
+                BundledWheel(package, locked, wheel_tags.wheel_for(package, locked.request))
+                for package in locked.packages
+            )

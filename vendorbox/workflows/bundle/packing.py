@@ -83,19 +83,18 @@ def _scratch_folder(project: Project) -> tempfile.TemporaryDirectory[str]:
 
 class _Packing:
     def __init__(self, project: Project, manifest: Manifest, lock: Lock, options: Options, scratch: Path) -> None:
-        self._project, self._manifest, self._lock, self._options, self._scratch = (
-            project,
-            manifest,
-            lock,
-            options,
-            scratch,
-        )
+        self._project = project
+        self._manifest = manifest
+        self._lock = lock
+        self._options = options
+        self._scratch = scratch
         self._boxes = [box for box in manifest.boxes.values() if box.is_for(options.environment.target)]
         self.members: dict[str, Path] = {}
         self.builds: dict[str, Any] = {}
 
     def add_sources(self) -> None:
-        project, offline = self._project, self._options.offline
+        project = self._project
+        offline = self._options.offline
         for box in look_at_boxes(project, self._lock, None):
             if box.condition.state in ("missing", "moved"):
                 raise VendorboxError(f"box `{box.name}` is {box.condition.state}", hint="run `vendorbox sync` first")
@@ -178,7 +177,8 @@ class _Packing:
         return (cached(wheel.file.sha256) if wheel.file else None) or next(shelved, None)
 
     def _fetch(self, wheel: BundledWheel, addresses: dict[str, str]) -> Path:
-        package, offline = wheel.package, self._options.offline
+        package = wheel.package
+        offline = self._options.offline
         file = wheel.file or next((each for each in package.files if not each.name.endswith(".whl")), None)
         if package.files and (file is None or file.name not in addresses):
             message = f"the index has no file of {package.name} {package.version} for this target"
@@ -193,7 +193,9 @@ class _Packing:
         return self._build_wheel(wheel, source / str(package.url).partition("#subdirectory=")[2], folder / "built")
 
     def _build_wheel(self, wheel: BundledWheel, source: Path, out: Path) -> Path:
-        request, root, offline = wheel.locked.request, self._project.root, self._options.offline
+        request = wheel.locked.request
+        root = self._project.root
+        offline = self._options.offline
         log.info("Building a wheel of %s", wheel.package.name)
         python = interpreters.provide(request.python, root, offline)
         bounds = uv.list_options(out.parent, {"build-constraints": request.build_constraints})

@@ -40,7 +40,7 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
             if options.environment.is_managed:
                 target = _require_target(project, lock, file, bundle, options)
                 options = replace(options, environment=EnvironmentChoice(target=target))
-            for fault in _faults(bundle, manifest, lock):
+            if fault := next(_faults(bundle, manifest, lock), None):
                 raise bundle.altered(fault)
             log.info("Unpacking %s", file)
             bundle.unpack(Path(scratch))
@@ -62,7 +62,8 @@ def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, op
 
 def _faults(bundle: Bundle, manifest: Manifest, lock: Lock) -> Iterator[str]:
     """Its index is held to the lock here, and its contents to the index as they are unpacked."""
-    members, target = bundle.index.members, bundle.index.target
+    members = bundle.index.members
+    target = bundle.index.target
     files = [pin.file for pin in lock.boxes.values() if pin.file]
     files += [
         file for name, pin in lock.boxes.items() if target and manifest.boxes[name].is_for(target) for file in pin.files
@@ -72,7 +73,8 @@ def _faults(bundle: Bundle, manifest: Manifest, lock: Lock) -> Iterator[str]:
         held = [name for name in members if name.startswith(f"{wheel.folder}/")]
         if len(held) != 1:
             yield f"it must hold one wheel of {wheel.package.name}"
-        wanted |= {f"{wheel.folder}/{wheel.file.name}": wheel.file} if wheel.file else {}
+        if wheel.file:
+            wanted[f"{wheel.folder}/{wheel.file.name}"] = wheel.file
     yield from (f"it lacks the locked {file.name}" for name, file in wanted.items() if members.get(name) != file.sha256)
     yield from (f"it lacks the commit of {repo.url}" for repo in repos_of(lock) if repo.member not in members)
     yield from (
@@ -91,8 +93,9 @@ def _shelve(unpacked: Path, lock: Lock, bundle: Bundle, cache: Store) -> None:
     for wheel in unpacked.glob("wheels/*/*.whl"):
         shelf = wheelhouse.shelf(wheel.parent.name)
         shelf.mkdir(parents=True, exist_ok=True)
-        for other in (each for each in shelf.iterdir() if each.name != wheel.name and shelf.name != wheelhouse.BACKEND):
-            other.unlink()  # for another target
+        for other in shelf.iterdir():
+            if other.name != wheel.name and shelf.name != wheelhouse.BACKEND:
+                other.unlink()  # for another target
         shutil.move(wheel, shelf / wheel.name)
     for key, description in bundle.index.builds.items():
         (unpacked / "builds" / key).mkdir(parents=True, exist_ok=True)

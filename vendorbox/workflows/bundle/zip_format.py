@@ -25,7 +25,7 @@ _AGAIN = "copy it again, or make a new one with `vendorbox bundle FILE`"
 
 
 @dataclass(frozen=True)
-class Index:
+class BundleIndex:
     lock: str
     target: str | None  # None if it has no packages, as with --env
     members: Mapping[str, str]  # their hashes
@@ -45,7 +45,7 @@ def write_bundle(
     file: Path, lock: Lock, target: str | None, members: Mapping[str, Path], builds: Mapping[str, Any]
 ) -> None:
     hashes = {name: content_hash(str(path.resolve())) for name, path in members.items()}
-    index = {"version": BUNDLE_VERSION, **vars(Index(lock_digest(lock), target, hashes, builds))}
+    index = {"version": BUNDLE_VERSION, **vars(BundleIndex(lock_digest(lock), target, hashes, builds))}
     staged = file.with_name(f".{file.name}.{os.getpid()}.tmp")
     try:
         with zipfile.ZipFile(staged, "w", strict_timestamps=False) as archive:
@@ -66,18 +66,20 @@ def is_bundle(file: Path) -> bool:
 
 class Bundle:
     def __init__(self, file: Path, archive: zipfile.ZipFile) -> None:
-        self._file, self._archive = file, archive
+        self._file = file
+        self._archive = archive
         if archive.getinfo(INDEX).file_size > _LARGEST_INDEX:
             raise ValueError("its index is too large")
         stated = json.loads(archive.read(INDEX))
         if stated["version"] > BUNDLE_VERSION:
             message = f"{file} has format version {stated['version']}, from a newer vendorbox"
             raise VendorboxError(message, hint="upgrade vendorbox")
-        self.index = Index(stated["lock"], stated["target"], dict(stated["members"]), dict(stated["builds"]))
-        for name in (each for each in (*archive.namelist(), *self.index.members) if not _PLAIN_PATH.fullmatch(each)):
-            raise self.altered(f"its member {name!r} would escape it")
-        for name in set(archive.namelist()) ^ {INDEX, *self.index.members}:
-            raise self.altered(f"its index and its contents disagree on {name}")
+        self.index = BundleIndex(stated["lock"], stated["target"], dict(stated["members"]), dict(stated["builds"]))
+        for name in (*archive.namelist(), *self.index.members):
+            if not _PLAIN_PATH.fullmatch(name):
+                raise self.altered(f"its member {name!r} would escape it")
+        if disputed := set(archive.namelist()) ^ {INDEX, *self.index.members}:
+            raise self.altered(f"its index and its contents disagree on {min(disputed)}")
 
     def is_made_for(self, lock: Lock, text: str) -> bool:
         """The lock's own `text` may have parameters in its URLs that reading it drops."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 from vendorbox import process
-from vendorbox.engine.checks import smoke
+from vendorbox.engine.checks import run_checks
 from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import sync
@@ -45,7 +45,7 @@ def demo(folder: Path, torch: str | None, env: Path | None, *, gpu: bool) -> Dem
     python = sync(project, options).python
     assert python is not None
     training = _train(project, python, options, gpu)
-    return Demo(project, training, smoke(project, (), options, SmokeSettings("cuda" if gpu else "cpu")))
+    return Demo(project, training, run_checks(project, (), options, SmokeSettings("cuda" if gpu else "cpu")))
 
 
 def _lay_out(project: Project, torch: str | None) -> None:
@@ -56,7 +56,8 @@ def _lay_out(project: Project, torch: str | None) -> None:
     values = {"torch": torch or ">=2.4"}
     for name in _REPOS:
         repo = shutil.copytree(_FILES / name, project.root / _UPSTREAM / name, ignore=_NO_BYTECODE)
-        git, values[name] = Git(repo), repo.as_uri()
+        git = Git(repo)
+        values[name] = repo.as_uri()
         git("init", "--quiet")
         git("add", ".")
         author = ["-c", "user.name=vendorbox demo", "-c", "user.email=demo@example.invalid"]

@@ -24,7 +24,8 @@ def copy_code(ready: ReadyProject, places: Mapping[str, Path], top: Path, includ
     """`top` lies in the release's folder, and `included` are paths as the user gave them."""
     trees = {place: _box(ready, name) for name, place in places.items()} | {Path(): _lab(ready, top.parent)}
     asked = {path: _find(path, trees.values()) for path in included}
-    state, published = ready.project.state_folder.resolve(), dict[Path, PublishedTree]()
+    state = ready.project.state_folder.resolve()
+    published = dict[Path, PublishedTree]()
     for place, tree in trees.items():
         names = {name for holder, name in asked.values() if holder is tree}
         published[place] = PublishedTree(tree, top / place, state, names)
@@ -66,7 +67,8 @@ def _lab(ready: ReadyProject, release: Path) -> TreeToPublish:
 
 
 def _box(ready: ReadyProject, name: str) -> TreeToPublish:
-    box, spec = ready.boxes[name], ready.manifest.boxes[name]
+    box = ready.boxes[name]
+    spec = ready.manifest.boxes[name]
     checkout = Path(box.checkout)
     if box.kind in ("git", "path"):
         listing = list_folder(checkout)
@@ -100,9 +102,10 @@ def _find(path: Path, trees: Collection[TreeToPublish]) -> tuple[TreeToPublish, 
 
 
 def tell_what_is_left_out(published: Published) -> list[str]:
-    for place in (place for place, each in published.items() if each.tree.listing is None):
-        where = place.as_posix() if place.parts else "the project"
-        log.warning("git tracks nothing in %s, so its code and settings were told by their names", where)
+    for place, each in published.items():
+        if each.tree.listing is None:
+            where = place.as_posix() if place.parts else "the project"
+            log.warning("git tracks nothing in %s, so its code and settings were told by their names", where)
     left_out = {place / name for place, each in published.items() for name in each.left_out}
     secrets = {place / name for place, each in published.items() for name in each.secrets}
     if left_out - secrets:

@@ -41,7 +41,10 @@ class TreeToPublish:
 class PublishedTree:
     def __init__(self, tree: TreeToPublish, copy: Path, state: Path, included: Collection[Path]) -> None:
         """The names that are `included` are taken whatever they are."""
-        self.tree, self._copy, self._state, self._included = tree, copy, state, included
+        self.tree = tree
+        self._copy = copy
+        self._state = state
+        self._included = included
         self._wanted = {*tree.added, *tree.made}
         self._ways_to_included = {folder for name in included for folder in name.parents}
         self._ways_to_apart = {folder for name in tree.apart for folder in name.parents}
@@ -59,7 +62,8 @@ class PublishedTree:
     def copy_links(self, published: Sequence["PublishedTree"]) -> None:
         """Once all files are in place. A link is kept only if what it leads to is in the release."""
         for name in self._links:
-            real, copy = Path(os.path.realpath(self._source(name))), self._copy / name
+            real = Path(os.path.realpath(self._source(name)))
+            copy = self._copy / name
             if target := next(filter(None, (each.copy_of(real) for each in published)), None):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.symlink_to(os.path.relpath(target, copy.parent), target_is_directory=target.is_dir())
@@ -75,7 +79,8 @@ class PublishedTree:
 
     def _copy_folder(self, folder: Path, listing: FolderListing, *, by_suffix: bool) -> None:
         for name in self._names_in(folder, listing):
-            path, original = self._source(name), self.tree.original / name
+            path = self._source(name)
+            original = self.tree.original / name
             is_known = original in listing.tracked or name in self._wanted
             if by_suffix and not is_known:
                 is_known = path == self.tree.folder / name and not listing.ignores(original) and _is_source(path)
@@ -106,7 +111,8 @@ class PublishedTree:
             self.left_out.append(folder)
             return
         if is_taken and Worktree(self.tree.original / folder).exists():
-            listing, by_suffix = list_folder(self.tree.original / folder), False
+            listing = list_folder(self.tree.original / folder)
+            by_suffix = False
         self._copy_folder(folder, listing, by_suffix=by_suffix)
 
     def _source(self, name: Path) -> Path:
@@ -115,7 +121,8 @@ class PublishedTree:
 
     def _is_link(self, name: Path) -> bool:
         """One of the user's or of upstream's. An overlay's links to large files and to builds stand for those."""
-        path, original = self._source(name), self.tree.original / name
+        path = self._source(name)
+        original = self.tree.original / name
         if not path.is_symlink() or self._is_made(name):
             return False
         return original.is_symlink() or os.path.realpath(path) != os.path.realpath(original)
@@ -124,9 +131,14 @@ class PublishedTree:
         return name in self.tree.made and Path(os.path.realpath(self._source(name))).is_relative_to(self._state)
 
     def _copy_file(self, name: Path, *, is_tracked: bool) -> None:
-        tree, path, copy = self.tree, self._source(name), self._copy / name
+        tree = self.tree
+        path = self._source(name)
+        copy = self._copy / name
         copy.parent.mkdir(parents=True, exist_ok=True)
-        (copy_without_logins if lists_sources(path) and not tree.is_box else copy_file)(path, copy)
+        if lists_sources(path) and not tree.is_box:
+            copy_without_logins(path, copy)
+        else:
+            copy_file(path, copy)
         copy.chmod(copy.stat().st_mode | 0o200)
         is_upstreams = is_tracked and tree.changed is not None and name not in tree.changed
         is_vouched_for = is_upstreams or self._is_made(name) or name in self._included

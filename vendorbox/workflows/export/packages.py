@@ -30,8 +30,8 @@ def export_packages(
     if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(exports.HEADER):
         raise UsageError(f"{file} exists, and is not an export", hint="move it away, or name another file")
     packages = locked_packages(project, target, box)
-    for other in () if box else project.read_lock().sets:
-        if other.box and other.key[0] == packages.key[0] and other.kind != "build":
+    for other in project.read_lock().sets:
+        if not box and other.box and other.key[0] == packages.key[0] and other.kind != "build":
             log.warning("box `%s` has packages of its own, which only `export --box %s` gives", other.box, other.box)
     warn_of_what_pip_cannot_know(packages)
     if form == "requirements.txt":

@@ -22,8 +22,9 @@ _START = "\nfrom vendorbox.runtime import standalone\n\nstandalone.start()\n"
 
 def add_runtime(top: Path, boxes: Sequence[Path]) -> None:
     folders = _script_folders(top, boxes)
-    for folder in (each for each in folders if os.path.lexists(top / each / _FORWARDER)):
-        raise VendorboxError(f"{folder / _FORWARDER} would hide vendorbox itself", hint="give it another name")
+    for folder in folders:
+        if os.path.lexists(top / folder / _FORWARDER):
+            raise VendorboxError(f"{folder / _FORWARDER} would hide vendorbox itself", hint="give it another name")
     runtime = StateEntry.RUNTIME.path_in(top / standalone.FOLDER)
     copy_runtime(runtime.parent)
     with (runtime / "vendorbox" / "__init__.py").open("a", encoding="utf-8") as package:
@@ -38,7 +39,8 @@ def add_runtime(top: Path, boxes: Sequence[Path]) -> None:
 
 def _script_folders(top: Path, boxes: Sequence[Path]) -> set[Path]:
     """Those that may be all that Python has of the release on its path, and from which vendorbox may be wanted."""
-    tree, apart = list_repo_files(top), [*boxes, Path(standalone.FOLDER)]
+    tree = list_repo_files(top)
+    apart = [*boxes, Path(standalone.FOLDER)]
     own = [path for path in map(Path, tree.python) if not any(map(path.is_relative_to, apart))]
     names = {"vendorbox", *(part for path in own for part in path.with_suffix("").parts)}
     notebooks = [path.relative_to(top) for path in top.rglob("*.ipynb")]
@@ -47,5 +49,6 @@ def _script_folders(top: Path, boxes: Sequence[Path]) -> set[Path]:
         module = read_module(tree, path.as_posix())
         if module and any(use.module.partition(".")[0] in names for use in module.uses):
             folders.add(next(each for each in path.parents if not each.parts or each / "__init__.py" not in own))
-            folders.update([path.parent] * (module.is_script or "__main__" in module.source.text))
+            if module.is_script or "__main__" in module.source.text:
+                folders.add(path.parent)
     return folders

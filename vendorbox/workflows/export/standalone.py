@@ -40,7 +40,8 @@ from vendorbox.workflows.export.runtime import TEMPLATES, add_runtime
 
 log = logging.getLogger(__name__)
 
-_REQUIREMENTS, _NOTICE = "requirements.txt", "THIRD_PARTY.md"
+_REQUIREMENTS = "requirements.txt"
+_NOTICE = "THIRD_PARTY.md"
 _LICENCE_FILE = re.compile(r"(un)?(licen[cs]e|copying|notice)(?!.*\.py$)", re.IGNORECASE)
 _LARGEST_FOR_GIT_HOSTS = 100 << 20
 
@@ -94,7 +95,8 @@ def export_standalone(
             install = _write_requirements(ready, packages, top)
             boxes = [_finish_box(ready, name, places.get(name), top) for name in ready.manifest.boxes]
             add_runtime(top, list(places.values()))
-            request, left_out = packages.request, tell_what_is_left_out(published)
+            request = packages.request
+            left_out = tell_what_is_left_out(published)
             release = StandaloneRelease(folder, request.target.name, request.python, install, boxes, left_out)
             _write_notice(release, request.target.platform, top)
             write_record(top / standalone.RECORD, {"boxes": {box.name: _record(ready, box) for box in boxes}})
@@ -114,7 +116,9 @@ def _with_boxes_for(project: Project, target: str) -> ReadyProject:
 
 def _places(ready: ReadyProject) -> dict[str, Path]:
     """A box keeps its folder, unless that is outside the lab's code or shared with another box."""
-    root, state, places = ready.project.root, ready.project.state_folder, dict[str, Path]()
+    root = ready.project.root
+    state = ready.project.state_folder
+    places = dict[str, Path]()
     folders = {name: Path(os.path.normpath(ready.status_of(name).path)) for name in ready.boxes}
     for name, folder in sorted(folders.items(), key=lambda each: (len(each[1].parts), each[1].name != each[0])):
         is_shared = any(folder.is_relative_to(root / place) for place in places.values())
@@ -131,9 +135,9 @@ def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) ->
         (top / name).unlink(missing_ok=True)
         shutil.copy(ready.project.root / name, top / name)
     if kept := _set_aside(top / _REQUIREMENTS):
-        for file in (top / name for name in ("pyproject.toml", "setup.py", "setup.cfg") if (top / name).is_file()):
-            # setuptools cannot read hashes.
-            file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
+        for file in (top / "pyproject.toml", top / "setup.py", top / "setup.cfg"):
+            if file.is_file():  # setuptools cannot read hashes
+                file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
     (top / _REQUIREMENTS).write_text(exports.as_requirements(packages), "utf-8")
     install = [f"pip install {exports.pip_options(packages)}-r {_REQUIREMENTS}"]
     if ready.manifest.pyproject and ready.manifest.pyproject.installable:
@@ -152,7 +156,9 @@ def _set_aside(file: Path) -> Path | None:
 
 
 def _finish_box(ready: ReadyProject, name: str, place: Path | None, top: Path) -> ReleasedBox:
-    spec, pin, status = ready.manifest.boxes[name], ready.lock.boxes[name], ready.status_of(name)
+    spec = ready.manifest.boxes[name]
+    pin = ready.lock.boxes[name]
+    status = ready.status_of(name)
     box = ReleasedBox(
         name,
         source="a copy that the authors keep" if spec.origin.kind == "path" else str(spec.origin),
@@ -193,7 +199,8 @@ def _shows_in_release(edit: str, box: Box, copy: Path) -> bool:
 
 def _record(ready: ReadyProject, released: ReleasedBox) -> dict[str, Any]:
     """For the runtime, to which every box of a release is a plain folder."""
-    name, box = released.name, ready.boxes.get(released.name)
+    name = released.name
+    box = ready.boxes.get(released.name)
     if box is None or box.python:
         return {"absent": released.limits[0]}
     return box_record(ready.manifest.boxes[name], ready.lock.boxes[name]) | {

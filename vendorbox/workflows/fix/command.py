@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vendorbox.engine.change import Change, changing
-from vendorbox.engine.checks import smoke
+from vendorbox.engine.checks import run_checks
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.options import Options
 from vendorbox.engine.status import status
@@ -33,18 +33,20 @@ class Repair:
     box: str
     results: list[Result]
     kept: list[Remedy] = field(default_factory=list)
-    proposed: list[Remedy] = field(
-        default_factory=list
-    )  # they need --allow; or a package, in the user's own environment
+    # Remedies that need --allow, and packages for an environment of the user's.
+    proposed: list[Remedy] = field(default_factory=list)
     in_vain: list[Remedy] = field(default_factory=list)
 
 
 def fix(
     project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, allowed: Collection[str]
 ) -> list[Repair]:
-    for name in (each for each in allowed if each not in CURES and not re.fullmatch(r"stub:[\w.]+", each)):
-        raise UsageError(f"there is no cure `{name}`", hint=nearest(name, list(CURES), "write a stub as stub:MODULE"))
-    results = smoke(project, names, options, settings)
+    for name in allowed:
+        if name not in CURES and not re.fullmatch(r"stub:[\w.]+", name):
+            raise UsageError(
+                f"there is no cure `{name}`", hint=nearest(name, list(CURES), "write a stub as stub:MODULE")
+            )
+    results = run_checks(project, names, options, settings)
     repairs = [
         Repair(box, [each for each in results if each.box == box])
         for box in dict.fromkeys(each.box for each in results)
@@ -84,7 +86,8 @@ class _Mender:
                 results = self._try([*repair.kept, remedy])
                 if results and _has_helped(repair.results, results):
                     repair.kept.append(remedy)
-                    repair.results, repair.in_vain = results, [each for each in repair.in_vain if each.is_guess]
+                    repair.results = results
+                    repair.in_vain = [each for each in repair.in_vain if each.is_guess]
                 else:
                     repair.in_vain.append(remedy)
             self._drop_what_is_not_needed()
@@ -94,7 +97,7 @@ class _Mender:
             raise
         if self._applied != repair.kept:  # `status` shows the last run
             self._apply(repair.kept)
-            repair.results = smoke(self._project, [repair.box], self._options, self._settings)
+            repair.results = run_checks(self._project, [repair.box], self._options, self._settings)
 
     def _next_remedy(self) -> Remedy | None:
         repair = self._repair
@@ -131,7 +134,8 @@ class _Mender:
                 others = [each for each in repair.kept if each != remedy]
                 results = self._try(others)
                 if results and not _has_helped(results, repair.results, surely=is_unproven and not later):
-                    repair.kept, repair.results = others, results
+                    repair.kept = others
+                    repair.results = results
                     repair.in_vain.append(remedy)
 
     def _try(self, remedies: list[Remedy]) -> list[Result] | None:
@@ -142,7 +146,7 @@ class _Mender:
                 raise
             log.info("  That cannot be done: %s", error.message)
             return None
-        return smoke(self._project, [self._repair.box], self._options, self._settings)
+        return run_checks(self._project, [self._repair.box], self._options, self._settings)
 
     def _apply(self, remedies: list[Remedy]) -> None:
         """Always from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace."""

@@ -70,7 +70,10 @@ def write_remedies(text: ManifestText, box: BoxSpec, remedies: Sequence[Remedy])
 
 class Adviser:
     def __init__(self, box: BoxSpec, folder: Path, private_folder: Path, root: Path) -> None:
-        self._box, self._folder, self._private_folder, self._root = box, folder, private_folder, root
+        self._box = box
+        self._folder = folder
+        self._private_folder = private_folder
+        self._root = root
 
     @cached_property
     def _survey(self) -> Survey:
@@ -95,15 +98,17 @@ class Adviser:
         yield from (each for each in cures if each.consent)
         unbuilt = re.findall(r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'", said)
         stubs = missing[-1:] or [f"{owner}.{name}" for name, owner in unbuilt if failure.cause == "extension-not-built"]
-        for module in (re.sub(r"^vendorbox\.boxes\.\w+\.", "", each) for each in stubs if each != "torch"):
-            yield Remedy("stubs", module, reason, consent=f"stub:{module}")
+        for name in stubs:
+            if name != "torch":
+                module = re.sub(r"^vendorbox\.boxes\.\w+\.", "", name)
+                yield Remedy("stubs", module, reason, consent=f"stub:{module}")
 
     def _cures(self, said: str, reason: str) -> Iterator[Remedy]:
         trees = [list_repo_files(folder) for folder in (self._folder, self._private_folder) if folder.is_dir()]
         sources = [SourceText(tree.read(name)) for tree in trees for name in tree.python]
         order = [*(each for each in CURES if each not in _LEAST_TRUSTING_FIRST), *_LEAST_TRUSTING_FIRST]
-        for cure in (CURES[id] for id in order if id not in self._box.cures):
-            if cure.turned_on != BY_HAND and _explains(cure, said, sources):
+        for cure in (CURES[id] for id in order):
+            if cure.id not in self._box.cures and cure.turned_on != BY_HAND and _explains(cure, said, sources):
                 needs_consent = cure.turned_on == BY_CONSENT or (cure.fidelity != EXACT and cure.turned_on != BY_FIX)
                 yield Remedy("cures", cure.id, reason, consent=cure.id if needs_consent else None)
 

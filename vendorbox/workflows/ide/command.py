@@ -31,7 +31,8 @@ from vendorbox.workflows.ide.settings_files import JsonSettings, Place, Settings
 
 log = logging.getLogger(__name__)
 
-_PATHS, _ENVIRONMENTS = "extraPaths", "executionEnvironments"
+_PATHS = "extraPaths"
+_ENVIRONMENTS = "executionEnvironments"
 _WORKSPACE = "${workspaceFolder}/"
 _PYLANCE = "python.analysis."
 # Pylance stops reading these from VS Code's settings once Pyright has a file of its own.
@@ -48,21 +49,25 @@ class EditorSettings:
 def write_editor_settings(project: Project, choice: EnvironmentChoice) -> EditorSettings:
     with changing(project) as change:
         environment, boxes = _find_boxes(project, choice)
-        places, memo = _Places(project, boxes), project.state_entry(StateEntry.EDITORS)
+        places = _Places(project, boxes)
+        memo = project.state_entry(StateEntry.EDITORS)
         before = (read_json(str(memo)) or {}).get("written", {})
         for name in (".vscode/settings.json", "pyrightconfig.json", PYPROJECT):
             change.undo.watch(project.root / name)
         code = JsonSettings(project.root / ".vscode" / "settings.json")
-        merges = [_Merge(each, before) for each in (_pyright_settings(project.root, code), code)]
-        _tell_pyright(merges[0], places)
-        merges[1].entries([_PYLANCE + _PATHS], places.for_lab)
+        for_pyright = _Merge(_pyright_settings(project.root, code), before)
+        for_code = _Merge(code, before)
+        merges = (for_pyright, for_code)
+        _tell_pyright(for_pyright, places)
+        for_code.entries([_PYLANCE + _PATHS], places.for_lab)
         if environment:
             prefix, python = places.of_environment(environment)
-            merges[0].keys({"venvPath": places.spell(prefix.parent), "venv": prefix.name})
-            merges[1].keys({"python.defaultInterpreterPath": python})
+            for_pyright.keys({"venvPath": places.spell(prefix.parent), "venv": prefix.name})
+            for_code.keys({"python.defaultInterpreterPath": python})
         files = {merge.settings.path: merge.settings.is_changed for merge in merges}
-        for merge in (each for each in merges if each.settings.is_changed):
-            change.undo.write(merge.settings.path, str(merge.settings).encode())
+        for merge in merges:
+            if merge.settings.is_changed:
+                change.undo.write(merge.settings.path, str(merge.settings).encode())
         write_record(memo, {"written": {merge.settings.path.name: merge.written for merge in merges}})
     roots = {name: [places.spell(root) for root in box.root_folders()] for name, box in boxes.items()}
     return EditorSettings(files, roots, _contested(project.root, boxes))
@@ -87,7 +92,8 @@ class _Places:
     """Folders as the settings name them: from the project's, where they lie in it."""
 
     def __init__(self, project: Project, boxes: Mapping[str, Box]) -> None:
-        self._root, self._boxes = project.root, boxes
+        self._root = project.root
+        self._boxes = boxes
         self._runtime = self.spell(project.state_entry(StateEntry.RUNTIME))  # Pyright does not run our .pth file
         self.for_lab = [self._runtime, *(self.spell(root) for box in self._boxes.values() for root in box.roots)]
         self.for_boxes = {
@@ -102,10 +108,15 @@ class _Places:
 
     def of_environment(self, environment: "Environment") -> tuple[Path, str]:
         """Its folder, and its interpreter for VS Code."""
-        prefix, python, link = environment.prefix, environment.python, self._root / ".venv"
+        prefix = environment.prefix
+        python = environment.python
+        link = self._root / ".venv"
         if link.resolve() == prefix.resolve():  # which is the same on every machine
-            prefix, python = link, Path(layout.interpreter_in(str(link)))
-        return prefix, _WORKSPACE * python.is_relative_to(self._root) + self.spell(python)
+            prefix = link
+            python = Path(layout.interpreter_in(str(link)))
+        if python.is_relative_to(self._root):
+            return prefix, _WORKSPACE + self.spell(python)
+        return prefix, self.spell(python)
 
     def _seen_from(self, box: Box, folder: str) -> list[str]:
         needed = needed_by(box.name, {name: each.needs for name, each in self._boxes.items()})
@@ -119,7 +130,8 @@ class _Merge:
     """Puts our values beside the user's. It knows them again by what the last run wrote down."""
 
     def __init__(self, settings: SettingsFile, before: Mapping[str, list[Any]]) -> None:
-        self.settings, self._before = settings, before.get(settings.path.name, [])
+        self.settings = settings
+        self._before = before.get(settings.path.name, [])
         self.written: list[Any] = []
 
     def keys(self, wanted: Mapping[str, str]) -> None:
@@ -180,14 +192,16 @@ class _Merge:
 
 def _pyright_settings(root: Path, code: SettingsFile) -> SettingsFile:
     """The file that Pyright reads. A new one would hide a table in pyproject.toml."""
-    own, pyproject = root / "pyrightconfig.json", root / PYPROJECT
+    own = root / "pyrightconfig.json"
+    pyproject = root / PYPROJECT
     if own.exists():
         return JsonSettings(own)
     tools = parse_toml(read_text(pyproject), PYPROJECT).get("tool", {}) if pyproject.is_file() else {}
     for tool in ("pyright", "basedpyright"):
         if isinstance(tools.get(tool), dict):
             return TomlSettings(pyproject, tool)
-    settings, chosen = JsonSettings(own), code.values()
+    settings = JsonSettings(own)
+    chosen = code.values()
     taken_over = {key: chosen[_PYLANCE + key] for key in _OVERRULED if _PYLANCE + key in chosen}
     severities = chosen.get(_PYLANCE + "diagnosticSeverityOverrides")
     for key, value in ((severities if isinstance(severities, dict) else {}) | taken_over).items():
@@ -202,7 +216,8 @@ def _from_workspace(value: object) -> object:
 
 
 def _tell_pyright(merge: _Merge, places: _Places) -> None:
-    values, source = merge.settings.values(), merge.settings.path.with_name("src")
+    values = merge.settings.values()
+    source = merge.settings.path.with_name("src")
     if "extends" in values and not {_PATHS, _ENVIRONMENTS} <= values.keys():
         log.warning("`%s` and `%s` now hide any in %s; copy those over", _PATHS, _ENVIRONMENTS, values["extends"])
     if _PATHS not in values and source.is_dir() and not (source / "__init__.py").exists():

@@ -103,7 +103,8 @@ class JsonSettings(SettingsFile):
             raise ManifestError(f"{path} cannot be read as settings: {error}", hint="correct it") from error
 
     def values(self) -> dict[str, Any]:
-        plain, tokens = list(re.sub(r"[^\n]", " ", self._text)), list(self._tokens())
+        plain = list(re.sub(r"[^\n]", " ", self._text))
+        tokens = list(self._tokens())
         for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
             if not (token[0] == "," and before and after and before[0] not in "[{" and after[0] in "]}"):
                 plain[token.start() : token.end()] = token[0]
@@ -113,7 +114,9 @@ class JsonSettings(SettingsFile):
         return found
 
     def add(self, place: Place, value: object) -> None:
-        holder, key, text = self._node(place[:-1]), place[-1], self._text
+        holder = self._node(place[:-1])
+        key = place[-1]
+        text = self._text
         entries = sorted(holder.children.values(), key=lambda entry: entry.start)
         indent = self._indent_at(holder.start) + self._step
         if entries and "\n" in text[holder.start : entries[0].start]:
@@ -164,7 +167,9 @@ class JsonSettings(SettingsFile):
 
 def _read_node(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
     """For text that is known to be valid."""
-    node, last, token = _Node(first.start()), None, first
+    node = _Node(first.start())
+    last = None
+    token = first
     while first[0] in "[{" and (token := next(tokens))[0] not in "]}":
         if last and token[0] == ",":
             last.comma = token.start()

@@ -27,16 +27,18 @@ def faults_of(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[str]:
         yield "`targets` are a project's own: take them out"
     if not box.checks:
         yield "it has no [[smoke]] check"
-    for check in (each for each in box.checks if isinstance(each, ScriptCheck)):
-        yield from _faults_of_script(check.script, recipe.folder)
+    for check in box.checks:
+        if isinstance(check, ScriptCheck):
+            yield from _faults_of_script(check.script, recipe.folder)
     for patch in box.patches:
         if not patch.file.is_file():
             yield f"the patch {patch.name} is missing"
         elif not re.search(r"(?m)^(@@ |diff --git )", read_text(patch.file)):
             yield f"{patch.name} is not a diff"
     others = [each for each in known if each.name != recipe.name]
-    for name in (each for each in box.needs if not any(other.answers_to(each) for other in others)):
-        yield f"it needs `{name}`, which is no recipe"
+    for name in box.needs:
+        if not any(other.answers_to(name) for other in others):
+            yield f"it needs `{name}`, which is no recipe"
     for name in (recipe.name, *recipe.aliases):
         yield from (f"`{name}` also means the recipe {other.name}" for other in others if other.answers_to(name))
     yield from _faults_of_verified(recipe)

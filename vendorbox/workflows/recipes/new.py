@@ -25,7 +25,8 @@ from vendorbox.support.files import read_text
 def new_recipe(project: Project, box_name: str, name: str, description: str) -> Path:
     with changing(project) as change:
         manifest = change.manifest
-        box, folder = manifest.box(box_name), project.root / "recipes" / name
+        box = manifest.box(box_name)
+        folder = project.root / "recipes" / name
         if not boxes.is_valid_name(name) or folder.exists():
             problem = f"{folder} exists already" if boxes.is_valid_name(name) else f"{name!r} cannot be a recipe's name"
             raise UsageError(problem, hint="choose another with --name")
@@ -35,7 +36,8 @@ def new_recipe(project: Project, box_name: str, name: str, description: str) -> 
         document = tomlkit.document()
         document["description"] = description or (manifest.recipes[box.recipe].description if box.recipe else "")
         document.update(_torch_range(box, lock) | _source(lock.boxes[box.name]))
-        keys, files = _keys_as_written(manifest, box), dict[str, Path]()
+        keys = _keys_as_written(manifest, box)
+        files = dict[str, Path]()
         if box.patches:
             keys["patches"] = [_carry(patch.file, "patches", files) for patch in box.patches]
         if box.needs:
@@ -52,11 +54,9 @@ def new_recipe(project: Project, box_name: str, name: str, description: str) -> 
         blocks = [tomlkit.dumps({key: inline(value) for key, value in table.items()}) for table in checks]
         text = "\n[[smoke]]\n".join([tomlkit.dumps(document), *blocks])
 
-        for place, data in {
-            RECIPE: text.encode(),
-            **{place: path.read_bytes() for place, path in files.items()},
-        }.items():
-            change.undo.write(folder / place, data)
+        change.undo.write(folder / RECIPE, text.encode())
+        for place, path in files.items():
+            change.undo.write(folder / place, path.read_bytes())
         return read_recipe(folder).folder
 
 
@@ -80,9 +80,10 @@ def _source(pin: Pin) -> dict[str, str]:
 
 def _torch_range(box: BoxSpec, lock: Lock) -> dict[str, str]:
     """From the oldest release that the project has it on. The author may know better."""
+    if box.torch_range:
+        return {"torch-range": str(box.torch_range)}
     oldest = min((Version(each.torch) for each in lock.main_sets if each.torch), default=None)
-    found = box.torch_range or (oldest and f">={oldest.major}.{oldest.minor}")
-    return {"torch-range": str(found)} if found else {}
+    return {"torch-range": f">={oldest.major}.{oldest.minor}"} if oldest else {}
 
 
 def _keys_as_written(manifest: Manifest, box: BoxSpec) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tomlkit
 
-from vendorbox.engine.checks import smoke
+from vendorbox.engine.checks import run_checks
 from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.onboarding.naming import require_free_name
 from vendorbox.engine.onboarding.recipe_boxes import take_in_recipe
@@ -28,35 +28,38 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Verification:
+class VerifyResult:
     name: str
     status: str
     torch: str = ""
     message: str = ""
 
 
-def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) -> Verification:
+def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) -> VerifyResult:
     """The pin proves the source, wherever it is fetched from. So a stand-in cannot pass for it."""
     log.info("Verifying %s", recipe.name)
     if recipe.pin is None:
-        return Verification(recipe.name, "failed", message="it pins neither a full commit nor a hash")
+        return VerifyResult(recipe.name, "failed", message="it pins neither a full commit nor a hash")
     try:
-        results = _run_checks(recipe, torch, Options(EnvironmentChoice(env)), SmokeSettings("cuda" if gpu else "cpu"))
+        results = _check_in_own_project(
+            recipe, torch, Options(EnvironmentChoice(env)), SmokeSettings("cuda" if gpu else "cpu")
+        )
     except VendorboxError as error:
         log.warning("%s", error)
-        return Verification(recipe.name, "failed", message=error.message.partition("\n")[0])
+        return VerifyResult(recipe.name, "failed", message=error.message.partition("\n")[0])
     version = next((result.torch for result in results if result.torch), "")
-    for result in (each for each in results if each.status == "failed"):
-        log.warning("%s", result.traceback or result.output)
-        return Verification(recipe.name, "failed", version, f"{result.check}: {result.message}")
+    for result in results:
+        if result.status == "failed":
+            log.warning("%s", result.traceback or result.output)
+            return VerifyResult(recipe.name, "failed", version, f"{result.check}: {result.message}")
     device = "cuda" if gpu else "cpu"
     if not any(result.status == "passed" and result.torch and result.device == device for result in results):
-        return Verification(recipe.name, "skipped", version, f"none of its checks runs torch on {device}")
+        return VerifyResult(recipe.name, "skipped", version, f"none of its checks runs torch on {device}")
     _record(recipe, version, device)
-    return Verification(recipe.name, "passed", version)
+    return VerifyResult(recipe.name, "passed", version)
 
 
-def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: SmokeSettings) -> list[Result]:
+def _check_in_own_project(recipe: Recipe, torch: str | None, options: Options, settings: SmokeSettings) -> list[Result]:
     # Beside the caches, from where uv can link torch and need not copy it.
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".verifying-", dir=cache_folder()) as scratch:
@@ -67,7 +70,7 @@ def _run_checks(recipe: Recipe, torch: str | None, options: Options, settings: S
             with changing_boxes(project, options) as change:
                 require_free_name(recipe.name, change.manifest)
                 take_in_recipe(change, recipe.name, {"recipe": recipe.name})
-            return smoke(project, [recipe.name], options, settings)
+            return run_checks(project, [recipe.name], options, settings)
         finally:
             shutil.rmtree(project.state_folder, ignore_errors=True)  # which may lie elsewhere
 

@@ -108,7 +108,8 @@ def _close_like(original: Path, folder: Path) -> None:
 
 def _places_in_copy(ready: ReadyProject) -> dict[str, _Place]:
     """Of the boxes that are folders of the user's."""
-    root, places = ready.project.root, dict[str, _Place]()
+    root = ready.project.root
+    places = dict[str, _Place]()
     for name, box in ready.manifest.boxes.items():
         if box.origin.kind in ("git", "path"):
             written = Path(os.path.normpath(ready.status_of(name).path))
@@ -122,12 +123,15 @@ def _places_in_copy(ready: ReadyProject) -> dict[str, _Place]:
 def _freeze_files(
     ready: ReadyProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: MadePaths
 ) -> Freezer:
-    project, link = ready.project, ready.project.root / ".venv"
+    project = ready.project
+    link = ready.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == project.state_entry(StateEntry.ENVIRONMENTS).resolve()
     left_out = [copy.root, project.state_folder, project.manifest_path, project.lock_path]
-    freezer = Freezer(moves, inside | outside, left_out + [link] * is_our_link, made)
+    if is_our_link:
+        left_out.append(link)
+    freezer = Freezer(moves, inside | outside, left_out, made)
     for tree in [project.root, *outside]:
         freezer.freeze_own(tree)
     for entry in StateEntry:
@@ -168,7 +172,8 @@ def _update_inventories(ready: ReadyProject, freezer: Freezer) -> None:
 
 def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _Place]) -> Lock:
     """A `path` that leads out of the project, or is absolute, would still name the original."""
-    text, pins = ManifestText(ready.manifest.text), dict(ready.lock.boxes)
+    text = ManifestText(ready.manifest.text)
+    pins = dict(ready.lock.boxes)
     for name, (_, place) in places.items():
         origin = pins[name].origin
         if (
@@ -186,8 +191,11 @@ def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _P
 
 def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
     """All of them, since the job may well run on another kind of machine than this."""
-    here, targets = ready.environment.target, []
-    for target in (each for each in ready.manifest.targets if only in (None, each.name)):
+    here = ready.environment.target
+    targets = []
+    for target in ready.manifest.targets:
+        if only not in (None, target.name):
+            continue
         if target == here or not status(ready.project, ready.manifest, EnvironmentChoice(target=target.name)).problems:
             targets.append(target.name)
         elif here and target.platform == here.platform:
@@ -202,9 +210,12 @@ def _freeze_environments(
     isolated = [
         layout.isolated_name(lab_name, name) for name, box in copy.read_manifest().boxes.items() if box.isolation
     ]
-    for name in (each for each in (*isolated, lab_name) if project.environment(each).is_dir()):
+    for name in (*isolated, lab_name):
+        if not project.environment(name).is_dir():
+            continue
         log.info("Copying the environment %s", name)
-        prefix, twin = project.environment(name), copy.environment(name)
+        prefix = project.environment(name)
+        twin = copy.environment(name)
         copy_environment(prefix, twin, moves, sharing.share)
         tie_to_project(twin, copy.root)
         shutil.copy(prefix / layout.ENVIRONMENT_RECORD, twin)

@@ -32,7 +32,9 @@ class Freezer:
         self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path], made: MadePaths
     ) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0].parts)))
-        self._boxes, self._left_out, self._made = boxes, left_out, made
+        self._boxes = boxes
+        self._left_out = left_out
+        self._made = made
         self._ways_to_boxes = {folder for box in boxes for folder in (box, *box.parents)}
         self._ignored_names: set[str] = set()  # of small files in boxes, which overlays have copies of
         self.linked: list[Path] = []  # links in the copy that lead out of it
@@ -44,7 +46,8 @@ class Freezer:
 
     def freeze_own(self, folder: Path) -> None:
         """The project, or a box outside it."""
-        copy, before = self._moves[folder], len(self.linked)
+        copy = self._moves[folder]
+        before = len(self.linked)
         self._folder(folder, copy, list_folder(folder), in_box=folder in self._boxes)
         for link in self.linked[before:]:
             repository = Repository.around(link.parent)
@@ -70,7 +73,8 @@ class Freezer:
             listing = list_folder(folder)
             clone_history(folder, copy, self._made, owner_only=not in_box)
         for path in sorted(folder.iterdir()):
-            twin, is_tracked = copy / path.name, path in listing.tracked
+            twin = copy / path.name
+            is_tracked = path in listing.tracked
             if path.name in _LEFT_OUT or path in self._left_out:
                 continue
             if path in self._ways_to_boxes:
@@ -90,9 +94,10 @@ class Freezer:
                 self._folder(path, twin, listing, in_box=in_box)
 
     def _make_folder(self, copy: Path, like: Path) -> None:
-        for folder in (each for each in (*reversed(copy.parents), copy) if not each.exists()):
-            folder.mkdir(mode=like.stat().st_mode & 0o777 | 0o700 if folder == copy else 0o777)
-            self._made.add(folder)
+        for folder in (*reversed(copy.parents), copy):
+            if not folder.exists():
+                folder.mkdir(mode=like.stat().st_mode & 0o777 | 0o700 if folder == copy else 0o777)
+                self._made.add(folder)
 
     def _is_only_snapshots(self, folder: Path) -> bool:
         holds_this_one = any(folder in each.parents for each in self._left_out)
@@ -174,15 +179,17 @@ def clone_history(folder: Path, copy: Path, made: MadePaths, *, owner_only: bool
     """
     (copy / ".git").mkdir(mode=0o700 if owner_only else 0o777)
     made.add_tree(copy / ".git")
-    original, git = Git(folder), Git(copy)
-    head, origin = original.commit_of("HEAD"), original.ask("config", "remote.origin.url")
+    original = Git(folder)
+    git = Git(copy)
+    head = original.commit_of("HEAD")
+    origin = original.ask("config", "remote.origin.url")
     options = ["--quiet", "--bare", "--template=", "--origin=origin"]
     git("-c", "protocol.file.allow=always", "clone", *options, "--", folder, ".git", activity="copying git's history")
     git("config", "core.bare", "false")
-    git(
-        "config",
-        *(["remote.origin.url", without_credentials(origin)] if origin else ["--remove-section", "remote.origin"]),
-    )
+    if origin:
+        git("config", "remote.origin.url", without_credentials(origin))
+    else:
+        git("config", "--remove-section", "remote.origin")
     if head:
         if git.commit_of("HEAD") != head:
             git("update-ref", "--no-deref", "HEAD", head)

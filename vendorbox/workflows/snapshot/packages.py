@@ -19,7 +19,9 @@ class HardLinks:
     """Gives a snapshot a folder of packages. Links cannot leave a file system, so it may stay in the project."""
 
     def __init__(self, project: Project, copy: Project, undo: Undo) -> None:
-        self._project, self._copy, self._undo = project, copy, undo
+        self._project = project
+        self._copy = copy
+        self._undo = undo
         self.pool: Path | None = None
 
     def share(self, folder: Path, twin: Path) -> None:
