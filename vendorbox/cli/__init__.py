@@ -1,4 +1,4 @@
-"""Arguments and printing."""
+"""The command line: its arguments, and all printing."""
 
 import gc
 import os
@@ -6,6 +6,7 @@ import sys
 
 
 def main() -> None:
+    """The entry point. `run`, and a `sync` with nothing to do, end here without loading the rest of the tool."""
     arguments = sys.argv[1:]
     # Loading click would double the time that `run` takes.
     if arguments[:1] == ["run"] and arguments[1:2] not in (["--help"], ["-h"]):

@@ -77,6 +77,7 @@ for _command in (
 
 
 def invoke(arguments: list[str]) -> int:
+    """Runs one command, shows its error if it fails, and gives the exit status."""
     logger = output.start_logging()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -38,11 +38,12 @@ def _check_system_word(context: click.Context, parameter: click.Parameter, value
 
 
 def split_at_commas(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """A callback for a repeatable option that also takes several values at once, as in `A,B`."""
     return tuple(part.strip() for value in values for part in value.split(","))
 
 
 def machine(command: Command) -> Command:
-    """The options that describe one."""
+    """Adds the options that describe a machine to a command."""
     for name, metavar, about in (
         ("--platform", "NAME", "linux-x86_64 (the default), linux-aarch64, macos-arm64 or windows-x86_64."),
         ("--glibc", "VERSION", "The oldest glibc to serve. The default is 2.28."),
@@ -54,6 +55,7 @@ def machine(command: Command) -> Command:
 
 
 def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """The names of the project's boxes that a shell may complete a word to."""
     from vendorbox.project.paths import Project
 
     try:

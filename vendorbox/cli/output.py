@@ -20,11 +20,15 @@ _warnings: list[str] = []
 
 
 def say(text: str = "") -> None:
+    """Prints a result, to stdout."""
     print(_shown(text), flush=True)
 
 
 def show_file(text: str) -> None:
-    """One that a program reads. It has no credentials, and a short secret could be part of a package's name."""
+    """Prints a file that a program reads.
+
+    Nothing in it is hidden: it has no credentials, and a short secret could be part of a package's name.
+    """
     print(printable(text.removesuffix("\n")), flush=True)
 
 
@@ -33,19 +37,23 @@ def _shown(text: str) -> str:
 
 
 def remark(text: str) -> None:
+    """Prints progress or an error, to stderr."""
     print(_shown(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
+    """Prints a warning, and keeps it for the command's JSON."""
     _warnings.append(text)
     remark(f"warning: {text}")
 
 
 def has_warned() -> bool:
+    """Whether this command has printed a warning."""
     return bool(_warnings)
 
 
 def show_json(document: Mapping[str, Any]) -> None:
+    """Prints a command's one JSON document, with the warnings so far."""
     _print_json({**document, "warnings": _warnings})
 
 
@@ -64,6 +72,7 @@ def _without_credentials(value: Any) -> Any:
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Prints a table, without the columns that are empty in every row."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -81,6 +90,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def show_error(error: VendorboxError, *, as_json: bool) -> None:
+    """Prints an error with its hint, and with --json also as a document."""
     remark(f"error: {error.message}" + (f"\n\nhint: {error.hint}" if error.hint else ""))
     if as_json:
         fields = {"message": error.message, "hint": error.hint, "cause": error.cause}
@@ -96,6 +106,7 @@ class _Progress(logging.Handler):
 
 
 def start_logging() -> logging.Logger:
+    """Sends what the lower layers log to stderr, and gives their logger."""
     logger = logging.getLogger("vendorbox")
     logger.handlers = [_Progress()]
     logger.setLevel(logging.INFO)

@@ -20,6 +20,7 @@ _USAGE = "write `vendorbox run [--box BOX] [--cwd DIR] COMMAND…`, as in `vendo
 
 
 def run_quickly(arguments: list[str]) -> None:
+    """`run` with its own error handling, for the entry point that skips click."""
     try:
         run(arguments)
     except VendorboxError as error:
@@ -30,6 +31,7 @@ def run_quickly(arguments: list[str]) -> None:
 
 
 def run(arguments: list[str]) -> None:
+    """Replaces this process with the user's command, in the project's environment or as a box's own code."""
     options, command = _split(arguments)
     script = [os.path.dirname(os.path.abspath(word)) for word in command[:2] if word.endswith(".py")]
     root = layout.require_project(os.getcwd(), *script)

@@ -18,6 +18,7 @@ _OUTPUT_LINES = 25
 
 
 def show_results(results: Sequence[Result]) -> None:
+    """Prints each failure in full, and then a table of all checks."""
     for result in results:
         if result.status == "failed":
             _show_failure(result)
@@ -55,6 +56,7 @@ def _show_failure(result: Result) -> None:
 
 
 def describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
+    """The `fixes` of `smoke --fix --json`."""
     return [
         {
             "box": repair.box,
@@ -71,6 +73,7 @@ def describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
 
 
 def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
+    """Prints what `smoke --fix` kept, and for a box that still fails, what it tried and what it proposes."""
     for repair in repairs:
         lines = [f"kept {each} ({each.reason})" for each in repair.kept]
         if any(result.status == "failed" for result in repair.results):

@@ -1,4 +1,4 @@
-"""What the commands have to say, for people and as JSON."""
+"""A project's lock, sync and status, for people and as JSON."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def describe_lock(locked: "LockResult") -> dict[str, Any]:
+    """The fields that every command's JSON has about the lock: its boxes, what moved, and its targets."""
     before = locked.previous.boxes
     after = locked.lock.boxes
     return {
@@ -31,6 +32,7 @@ def describe_lock(locked: "LockResult") -> dict[str, Any]:
 
 
 def describe_set(main: "PackageSet") -> dict[str, Any]:
+    """A target with its locked Python and torch, for JSON."""
     target = main.request.target
     machine = {"platform": target.platform, "gpus": target.gpus, "driver": target.driver}
     return {
@@ -45,6 +47,7 @@ def describe_set(main: "PackageSet") -> dict[str, Any]:
 def show_locked(
     locked: "LockResult", lead: str, as_json: bool, *, sources_only: bool = False, **fields: object
 ) -> None:
+    """Prints the outcome of a command that locks and installs nothing. `lead` begins its line."""
     described = describe_lock(locked)
     if as_json:
         output.show_json({**fields, **described})
@@ -62,7 +65,10 @@ def _exact(pin: "Pin") -> str | None:
 
 
 def show_synced(synced: "SyncResult", lines: list[str], as_json: bool, **fields: object) -> None:
-    """`lines` and `fields` are what the command itself did, for people and for programs."""
+    """Prints the outcome of a command that syncs.
+
+    `lines` and `fields` are what the command itself did, for people and for programs.
+    """
     changes = synced.changes
     for failure in synced.failures:  # of boxes that the command was not about
         output.warn(str(failure))
@@ -83,6 +89,7 @@ def show_synced(synced: "SyncResult", lines: list[str], as_json: bool, **fields:
 
 
 def summary_of(synced: "SyncResult") -> str:
+    """The one line that says what a sync did."""
     boxes = format_count(len(synced.locked.lock.boxes), "box", "boxes")
     changes = synced.changes
     if synced.python is None:
@@ -97,6 +104,7 @@ def summary_of(synced: "SyncResult") -> str:
 
 
 def show_status(status: "ProjectStatus", as_json: bool) -> None:
+    """Prints the table of `vendorbox status`, and whether a sync is due."""
     target = status.environment.target_name if status.environment else None
     if as_json:
         boxes = [asdict(box) for box in status.boxes]

@@ -24,7 +24,10 @@ from vendorbox.support.files import write_atomically
 
 @dataclass(frozen=True)
 class IsolatedEnvironment:
-    """Its packages are the lock's. With --env and for `compare` the lock may have none, and the state keeps them."""
+    """The environment of one isolated box.
+
+    Its packages are the lock's. With --env and for `compare` the lock may have none, and the state folder keeps them.
+    """
 
     project: Project
     manifest: Manifest
@@ -35,16 +38,18 @@ class IsolatedEnvironment:
 
     @property
     def name(self) -> str:
+        """The name of its folder, which is made from those of the lab's environment and the box."""
         lab_environment = self.project.environment_name(self.lab_environment.prefix)
         suffix = f"+torch{str(self.instead.torch).strip('=*.')}" if self.instead else ""
         return layout.isolated_name(lab_environment, self.box.name) + suffix
 
     @property
     def python(self) -> Path:
+        """Its interpreter, which may not exist yet."""
         return Path(layout.interpreter_in(str(self.project.environment(self.name))))
 
     def find(self) -> ManagedEnvironment | None:
-        """None unless it is ready."""
+        """The environment as it stands, or None unless it is ready."""
         known = self._known()
         if known is None or known.request != self._wanted(known.request.torch_index).request:
             return None
@@ -52,6 +57,7 @@ class IsolatedEnvironment:
         return environment if environment.matches_lock() else None
 
     def sync(self, options: Options) -> ManagedEnvironment:
+        """Resolves its packages if need be, and installs them."""
         known = self._known()
         wanted = self._wanted(known.request.torch_index if known else self._index(options))
         packages = wanted.resolve(known, (), self.project.root, offline=options.offline)
@@ -63,6 +69,7 @@ class IsolatedEnvironment:
         return environment
 
     def overlays(self, environment: ManagedEnvironment) -> Overlays:
+        """The overlays in it, of the box and of the boxes that it needs."""
         names = self._wanted("pypi").manifest.boxes
         return Overlays(self.project, self.lock, environment, [self.manifest.boxes[name] for name in names])
 
@@ -79,7 +86,7 @@ class IsolatedEnvironment:
         )
 
     def _known(self) -> PackageSet | None:
-        """One that answers the request, if there is one. Otherwise one whose versions can be kept."""
+        """A package set that answers the request, if there is one. Otherwise one whose versions can be kept."""
         locked = [each for each in self.lock.sets if each.key[1:] == ("isolated", self.box.name) and not self.instead]
         sets = [*locked, *(read_lock(self._unlocked) or Lock()).sets]
         answering = (each for each in sets if each.request == self._wanted(each.request.torch_index).request)
@@ -94,6 +101,7 @@ class IsolatedEnvironment:
 def isolated_environments(
     project: Project, manifest: Manifest, lock: Lock, lab_environment: Environment
 ) -> list[IsolatedEnvironment]:
+    """The environments of the boxes that are isolated on the lab environment's target."""
     return [
         IsolatedEnvironment(project, manifest, lock, lab_environment, box)
         for box in manifest.isolated_for(lab_environment.target)
@@ -101,6 +109,7 @@ def isolated_environments(
 
 
 def remove_departed_environments(project: Project, manifest: Manifest) -> None:
+    """Deletes the environments of boxes that have left, or that are no longer isolated."""
     for folder in project.state_entry(StateEntry.ENVIRONMENTS).glob("[!.]*+*"):
         box = manifest.boxes.get(str(layout.owner_of(folder.name)))
         if box is None or (box.isolation is None and folder.name.count("+") == 1):

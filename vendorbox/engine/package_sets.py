@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def stale_sets(manifest: Manifest, lock: Lock) -> list[str]:
+    """Each way in which the locked packages no longer answer the manifest, in words."""
     names = [target.name for target in manifest.targets]
     gone = [
         f"target `{each.key[0]}` is no longer in the manifest" for each in lock.main_sets if each.key[0] not in names
@@ -57,6 +58,8 @@ def _isolated_requests(manifest: Manifest, target: Target, main: PackageSet) -> 
 
 @dataclass(frozen=True)
 class PackageSets:
+    """Brings the previous lock's package sets up to a manifest."""
+
     root: Path
     manifest: Manifest
     previous: Lock
@@ -64,6 +67,7 @@ class PackageSets:
     offline: bool
 
     def resolve(self) -> tuple[PackageSet, ...]:
+        """All sets of all targets: main, private and isolated. One that is current is kept without asking an index."""
         mains = zip(self.manifest.targets, self._main_sets(), strict=True)
         sets = [
             each

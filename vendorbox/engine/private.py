@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class PrivatePackages:
+    """The folders of packages that boxes have to themselves, in one environment."""
+
     def __init__(self, project: Project, manifest: Manifest, lock: Lock, environment: "Environment") -> None:
         self._project = project
         self._manifest = manifest
@@ -23,9 +25,11 @@ class PrivatePackages:
         self._folders = PrivateFolders(project, environment)
 
     def outdated(self) -> list[BoxSpec]:
+        """The boxes whose folders do not match the lock."""
         return [box for box in self._boxes if not self._folders.is_current(box, self._locked(box))]
 
     def sync(self, *, offline: bool) -> None:
+        """Fills the outdated folders, and deletes those that no box uses."""
         for box in self.outdated():
             locked = self._locked(box)
             manifest = self._manifest
@@ -36,7 +40,7 @@ class PrivatePackages:
         self._folders.keep_only([box.name for box in self._boxes])
 
     def _locked(self, box: BoxSpec) -> list[Package]:
-        """An environment with no target goes by any."""
+        """A box's locked packages. An environment with no target goes by those of any."""
         target = self._environment.target
         sets = (each for each in self._lock.sets if each.key[1:] == ("private", box.name))
         return next((list(each.packages) for each in sets if target is None or each.key[0] == target.name), [])

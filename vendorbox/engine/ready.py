@@ -15,6 +15,8 @@ from vendorbox.runtime.state import Lab
 
 @dataclass(frozen=True)
 class ReadyProject:
+    """A project in which the lock, the boxes and the environment all agree."""
+
     project: Project
     manifest: Manifest
     lock: Lock
@@ -23,10 +25,12 @@ class ReadyProject:
     boxes: dict[str, Box]  # those of the environment's target, as the runtime imports them
 
     def status_of(self, box: str) -> BoxStatus:
+        """How one box stands, by its name."""
         return next(each for each in self.status.boxes if each.name == box)
 
 
 def require_ready(project: Project, choice: EnvironmentChoice) -> ReadyProject:
+    """The project with all that it consists of. It raises if a sync is due."""
     manifest = project.read_manifest()
     lock = read_lock(project.lock_path)
     found = status(project, manifest, choice)

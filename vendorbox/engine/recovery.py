@@ -28,6 +28,7 @@ _PATIENCE_SECONDS = 30
 
 
 def recover(project: Project, journal: Journal) -> None:
+    """Takes back or finishes the steps in a killed command's journal, and removes its stale locks and scratch."""
     undo = Undo.left_in(journal)
     stays = undo.is_whole or undo.has_succeeded or _is_committed(project, undo)
     log.info("The last command here did not finish; %s", "clearing up after it" if stays else "taking back what it did")
@@ -57,7 +58,7 @@ def _is_committed(project: Project, undo: Undo) -> bool:
 
 
 def _remove_stale_locks(project: Project, *, since: int) -> None:
-    """`since` is when that command began, by the file system's clock."""
+    """Removes git's lock files from `since` on, which is when the command began by the file system's clock."""
     repository = Repository.around(project.root)
     if repository is None or not _all_is_quiet(repository.top):
         return
@@ -73,7 +74,7 @@ def _remove_stale_locks(project: Project, *, since: int) -> None:
 
 
 def _locks_in(folder: Path) -> list[Path]:
-    """In the git folders of boxes, at or below this one."""
+    """The lock files in the git folders of boxes, at or below this one."""
     if not (folder / "HEAD").is_file():
         return [*folder.glob("*.lock"), *(lock for inner in folder.glob("*/") for lock in _locks_in(inner))]
     patterns = ("*.lock", "objects/*.lock", "refs/**/*.lock", "reftable/*.lock")

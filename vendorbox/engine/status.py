@@ -30,7 +30,7 @@ from vendorbox.sources.pinned import is_in_place
 
 @dataclass(frozen=True)
 class BoxStatus:
-    """Its fields are those of `status --json`."""
+    """How one box stands. Its fields are those of `status --json`."""
 
     name: str
     source: str
@@ -52,6 +52,8 @@ class BoxStatus:
 
 @dataclass(frozen=True)
 class ProjectStatus:
+    """How the boxes, the lock and the environment stand."""
+
     boxes: tuple[BoxStatus, ...]
     outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
     environment: "Environment | None"  # None if it cannot be told yet
@@ -59,12 +61,14 @@ class ProjectStatus:
 
     @property
     def problems(self) -> list[str]:
+        """Every reason for a sync, in words. An edited box is none."""
         displaced = [f"box `{box.name}` is {box.state}" for box in self.boxes if box.state in ("missing", "moved")]
         stale = [f"box `{name}` is not ready: {reason}" for name, reason in self.unready.items()]
         return [*self.outdated, *displaced, *stale]
 
 
 def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
+    """Compares the manifest, the lock, the boxes and the chosen environment with each other."""
     lock = read_lock(project.lock_path)
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []

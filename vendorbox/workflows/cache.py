@@ -1,4 +1,4 @@
-"""What the shared cache holds, and letting go of what has not been used."""
+"""`vendorbox cache`: what the shared cache holds, and deleting what has not been used."""
 
 import os
 import shutil
@@ -27,6 +27,8 @@ _CAN_BE_MADE_AGAIN = ("builds", "toolchains")  # whereas an upstream may be gone
 
 @dataclass(frozen=True)
 class CacheEntry:
+    """One build, toolchain, download, wheel or git mirror in the cache."""
+
     kind: str
     name: str
     path: Path
@@ -35,6 +37,7 @@ class CacheEntry:
 
 
 def entries() -> Iterator[CacheEntry]:
+    """All that the cache holds, kind by kind."""
     for kind, place in _PLACES.items():
         for path in sorted((cache_folder() / place).glob("[!.]*")):
             with suppress(OSError, ValueError):  # another process may be pruning
@@ -43,7 +46,10 @@ def entries() -> Iterator[CacheEntry]:
 
 
 def prune(days: float, *, everything: bool) -> list[CacheEntry]:
-    """Projects hold copies of all that they use, so none of them breaks."""
+    """Deletes the builds and toolchains that were unused for so many days, or `everything`. Gives what went.
+
+    Projects hold copies of all that they use, so none of them breaks.
+    """
     cache = store.Store(str(cache_folder()))
     old = [each for each in entries() if everything or (each.kind in _CAN_BE_MADE_AGAIN and each.days_unused >= days)]
     for entry in old:

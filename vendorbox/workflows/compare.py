@@ -1,4 +1,4 @@
-"""A box's model checks under the torch that it was written for, and under the project's."""
+"""`vendorbox compare`: a box's model checks under the torch that it was written for, and under the project's."""
 
 import logging
 import tempfile
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Comparison:
-    """Its fields are those of `compare --json`."""
+    """How one check's outputs differ between the two. Its fields are those of `compare --json`."""
 
     box: str
     check: str
@@ -56,6 +56,7 @@ class _Side:
 
 
 def compare(project: Project, name: str, torch: str | None, options: Options) -> list[Comparison]:
+    """Runs each model check under both releases, finds the first module that differs, and tries cures on it."""
     manifest = project.read_manifest()
     box = manifest.box(name)
     checks = [check for check in box.checks if isinstance(check, ModelCheck)]
@@ -91,7 +92,7 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
 
 
 def _release(text: str) -> str:
-    """The last patch of it that the facts know, where only two numbers are given."""
+    """The release that --torch names. Two numbers stand for the last patch of them that the facts know."""
     try:
         wanted = Version(text.removeprefix("=="))
     except InvalidVersion as error:
@@ -139,7 +140,7 @@ def _conclude(job: Job, before: Outcome, after: Outcome, box: BoxSpec, now: _Sid
 def _cures_that_help(
     job: Job, place: int, box: BoxSpec, versions: Sequence[str | None], now: _Side, project: Project
 ) -> Iterator[str]:
-    """Each is tried, and must take this difference away."""
+    """The cures that take this difference away. Each is tried."""
     old, new = map(str, versions)
     known = (change.id for change in CHANGES if change.can_be_undone and change.id not in box.cures)
     cures = [cure for cure in known if comes_after(cure, old) and not comes_after(cure, new)]

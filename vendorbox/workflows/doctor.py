@@ -1,4 +1,4 @@
-"""Examines this machine, an environment, and the project if there is one. It changes nothing."""
+"""`vendorbox doctor`: examines this machine, an environment, and the project if there is one. It changes nothing."""
 
 import os
 from dataclasses import dataclass, field
@@ -28,6 +28,8 @@ _REFUTED_BY_A_KERNEL = ("driver-too-old", "gpu-arch-unsupported")
 
 @dataclass
 class Examination:
+    """All that `doctor` found out, with the problems among it."""
+
     machine: Machine
     nvcc: host.Nvcc | None
     shared_memory: int | None
@@ -39,6 +41,7 @@ class Examination:
 
 
 def doctor(env: Path | None, target: str | None) -> Examination:
+    """Examines the machine with the environment that --env names, or else the project's."""
     found = Examination(this_machine(), host.find_nvcc(), host.shared_memory())
     found.problems += system.driver_problems(found.machine.driver)
     found.problems += system.shared_memory_problems(found.shared_memory)

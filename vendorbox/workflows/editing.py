@@ -35,6 +35,8 @@ from vendorbox.support.undo import ChangedMeanwhile
 
 @dataclass(frozen=True)
 class Patched:
+    """What `patch` saved and what it left, with the sync that followed."""
+
     patch: str | None  # from the project's folder; None if nothing was changed
     files: list[str]
     left: dict[str, str]  # files that stay in the checkout, and why
@@ -42,12 +44,14 @@ class Patched:
 
 
 def edit(project: Project, name: str, options: Options) -> tuple[Path, SyncResult]:
+    """Applies a box's patches to its checkout, and has the lab import from there. Gives that folder."""
     with _editing(project, name, options) as box:
         box.make_live()
         return box.checkout, box.sync()
 
 
 def patch(project: Project, name: str, title: str | None, included: Sequence[Path], options: Options) -> Patched:
+    """Saves the changes in a box's checkout as a new patch, and makes the checkout pristine again."""
     with _editing(project, name, options) as box:
         if box.spec.origin.kind == "path" and not box.live.is_on():
             hint = f"changes in it are kept as they are; to keep them apart, run `vendorbox edit {name}` first"
@@ -64,6 +68,8 @@ def _editing(project: Project, name: str, options: Options) -> Iterator["_Edited
 
 
 class _EditedBox:
+    """A box's checkout on its way to being a live tree, or back."""
+
     def __init__(self, change: Change, name: str, scratch: Path) -> None:
         self._change = change
         self._project = change.project
@@ -78,6 +84,7 @@ class _EditedBox:
         return sync_to(self._change, lock_project(self._change), settles=True)
 
     def make_live(self) -> None:
+        """Brings the patches, and any edits in the box's overlays, into the checkout."""
         if self.live.is_on():
             return
         is_folder = self.spec.origin.kind == "path"
@@ -95,6 +102,7 @@ class _EditedBox:
             diffs.transplant(names, source, self.checkout, self.live.parking, self._undo)
 
     def save(self, title: str | None, included: Sequence[Path]) -> Patched:
+        """Writes the changes as a patch, takes them out of the checkout, and syncs."""
         self.live.unlink_outputs()
         pristine, edited = self._pristine_and_edited()
         base = diffs.copy_of(pristine, self._scratch)
@@ -137,7 +145,7 @@ class _EditedBox:
         return dict(sorted(reasons.items()))
 
     def _files_at(self, given: Path) -> list[str]:
-        """A path from the working directory, or else from the box's top."""
+        """The files that an --include names. Its path starts from the working directory, or else from the box's top."""
         top = self.checkout.resolve()
         for path in (Path(os.path.abspath(each)) for each in (given, top / given)):
             path = path.parent.resolve() / path.name
@@ -178,7 +186,7 @@ class _EditedBox:
         return placed
 
     def _has_its_patches(self) -> bool:
-        """As when .vendorbox/ was deleted while it was being edited."""
+        """Whether the checkout has its patches already, as when .vendorbox/ was deleted during an edit."""
         if not self.spec.patches or not self._look().condition.edits:
             return False
         tree = diffs.copy_of(self.checkout, self._scratch)
@@ -190,7 +198,7 @@ class _EditedBox:
         return True
 
     def _edits_in_overlays(self) -> Iterator[tuple[set[str], Path]]:
-        """A traceback leads there, so that is where some people make their change."""
+        """The files edited in each overlay. A traceback leads there, so that is where some people make a change."""
         for overlay in overlays_of(self._project.state_folder, self.spec.name):
             inventory = edits.Inventory.read(str(overlay))
             sources = inventory.sources
@@ -219,7 +227,7 @@ class _EditedBox:
         return pristine, set(placed.condition.edits)
 
     def _write_patch(self, base: Path, changed: list[str], title: str | None) -> str:
-        """It is tried before anything is taken out of the checkout."""
+        """Writes the patch and gives its path. It is tried before anything is taken out of the checkout."""
         words = re.sub(r"[^a-z0-9]+", "-", (title or Path(changed[0]).stem).lower()).strip("-")[:60] or "change"
         folder = self._project.root / "patches" / self.spec.name
         taken = [int(found[0]) for each in folder.glob("*") if (found := re.match(r"\d+", each.name))]

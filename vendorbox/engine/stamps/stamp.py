@@ -14,7 +14,7 @@ _CLOCK_TICK = 50_000_000  # nanoseconds by which a file's time may lag
 
 
 def recall(root: str, arguments: list[str]) -> str | None:
-    """What that sync said."""
+    """What the last sync with these arguments printed, if nothing that it read has changed since. Otherwise None."""
     try:
         with open(_file(root, arguments), "rb") as file:
             said, seen, *paths = file.read().split(b"\0")
@@ -24,7 +24,10 @@ def recall(root: str, arguments: list[str]) -> str | None:
 
 
 def remember(root: str, arguments: list[str], said: str, paths: list[str], started: int) -> None:
-    """`paths` are all that the sync went by. If one has changed since it `started`, it may not have seen that."""
+    """Records the state of `paths`, which are all that a sync read, with what that sync printed.
+
+    Nothing is recorded if a path has changed since the sync `started`, since it may not have seen that.
+    """
     from pathlib import Path
 
     from vendorbox.support.files import write_atomically
@@ -36,7 +39,10 @@ def remember(root: str, arguments: list[str], said: str, paths: list[str], start
 
 
 def _stamps(paths: list[bytes]) -> list[tuple[int, ...]]:
-    """A folder's time moves when a name in it comes or goes. Unlike the other times, this one cannot be set back."""
+    """The change time, size and inode of each path.
+
+    A folder's time moves when a name in it comes or goes. Unlike the other times, this one cannot be set back.
+    """
     stamps: list[tuple[int, ...]] = []
     for path in paths:
         try:

@@ -14,7 +14,7 @@ from vendorbox.support.files import read_text
 
 
 def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
-    """None where they cannot all be known."""
+    """The paths that a stamp must cover for this project, or None where they cannot all be known."""
     manifest = synced.locked.manifest
     root = project.root
     state = project.state_folder

@@ -16,6 +16,8 @@ from vendorbox.support.urls import BROKEN_LOGIN_HINT, has_broken_login, is_scp_a
 
 @dataclass(frozen=True)
 class SourceArgument:
+    """A source as the manifest will name it, with the name that its box gets by default."""
+
     key: str  # in the box's table: git, pypi, archive, path or recipe
     value: str
     name: str
@@ -23,6 +25,7 @@ class SourceArgument:
 
 
 def parse_source(text: str, root: Path) -> SourceArgument:
+    """Tells whether the text is a release, an archive, a git URL, a folder or a recipe."""
     if not text or text.startswith("-") or "::" in text.partition("/")[0]:
         raise UsageError(
             f"{text!r} is not a source", hint="give a recipe, a git URL, pypi:NAME, an archive or a folder"
@@ -63,7 +66,7 @@ def _release(text: str) -> SourceArgument:
 
 
 def _from_project(path: Path, root: Path) -> str:
-    """Relative where it can be, so that the manifest serves other machines."""
+    """A path for the manifest: relative where it can be, so that it serves other machines."""
     absolute = Path(os.path.abspath(path))
     absolute = absolute.parent.resolve() / absolute.name
     if path.is_absolute() and not absolute.is_relative_to(root):

@@ -1,1 +1,1 @@
-"""`vendorbox bundle` and `sync --from`."""
+"""`vendorbox bundle`, and `sync --from`."""

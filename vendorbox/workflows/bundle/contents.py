@@ -8,6 +8,8 @@ from vendorbox.project.lock import File, Lock, Package, PackageSet
 
 
 class BundledRepo(NamedTuple):
+    """The commit of a git box, or of one of its submodules."""
+
     box: str
     path: str  # of a submodule, in the box
     url: str
@@ -15,21 +17,25 @@ class BundledRepo(NamedTuple):
 
     @property
     def member(self) -> str:
+        """Its name in the bundle."""
         return f"git/{self.commit}.bundle"
 
 
 class BundledWheel(NamedTuple):
+    """A locked package, with the wheel that fits the target."""
+
     package: Package
     locked: PackageSet
     file: File | None  # None if it has to be built
 
     @property
     def folder(self) -> str:
+        """Its folder in the bundle."""
         return f"wheels/{wheelhouse.shelf_name(self.package)}"
 
 
 def repos_of(lock: Lock) -> Iterator[BundledRepo]:
-    """Of every box, since `sync` places them all on every target."""
+    """The repos of every git box, since `sync` places them all on every target."""
     for name, pin in lock.boxes.items():
         if pin.commit:
             yield BundledRepo(name, "", str(pin.origin), pin.commit)
@@ -37,6 +43,7 @@ def repos_of(lock: Lock) -> Iterator[BundledRepo]:
 
 
 def wheels_of(lock: Lock, target: str | None) -> Iterator[BundledWheel]:
+    """The wheels of a target's package sets. There are none without a target."""
     for locked in lock.sets:
         if locked.key[0] == target:
             yield from (

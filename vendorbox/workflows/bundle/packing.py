@@ -43,7 +43,7 @@ _AT_ONCE = 4
 
 @dataclass(frozen=True)
 class Bundled:
-    """Its fields are those of `bundle --json`."""
+    """A bundle that was written. Its fields are those of `bundle --json`."""
 
     bundle: Path
     target: str | None
@@ -54,6 +54,7 @@ class Bundled:
 
 
 def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
+    """Writes a bundle of the project's sources, builds and wheels. With --env it holds no wheels."""
     if file.exists() and not is_bundle(file):
         raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
     with changing(project, options) as change, _scratch_folder(project) as scratch:
@@ -75,13 +76,15 @@ def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
 
 
 def _scratch_folder(project: Project) -> tempfile.TemporaryDirectory[str]:
-    """In the state folder, since /tmp may be too small."""
+    """A temporary folder in the state folder, since /tmp may be too small."""
     room = project.state_entry(StateEntry.SCRATCH)
     room.mkdir(exist_ok=True)
     return tempfile.TemporaryDirectory(dir=room)
 
 
 class _Packing:
+    """Collects the files of a bundle, by their names in it."""
+
     def __init__(self, project: Project, manifest: Manifest, lock: Lock, options: Options, scratch: Path) -> None:
         self._project = project
         self._manifest = manifest
@@ -138,7 +141,7 @@ class _Packing:
             self.members |= {f"builds/{key}/{name}": overlay / name for name in record.extensions.outputs}
 
     def backend(self, main: PackageSet | None) -> Iterator[BundledWheel]:
-        """What installs the lab's own package. The lock does not have it."""
+        """The wheels that build the lab's own package. The lock does not have them."""
         pyproject = self._manifest.pyproject
         if main and pyproject and pyproject.installable:
             # Backends ask for these two only once they run.

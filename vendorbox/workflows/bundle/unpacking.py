@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
+    """Syncs a project from a bundle alone. It refuses one that was altered, or made for another lock or target."""
     manifest = project.read_manifest()
     lock = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
     cache = Store(str(cache_folder()))
@@ -61,7 +62,7 @@ def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, op
 
 
 def _faults(bundle: Bundle, manifest: Manifest, lock: Lock) -> Iterator[str]:
-    """Its index is held to the lock here, and its contents to the index as they are unpacked."""
+    """Where the bundle's index falls short of the lock. Its contents are held to the index as they are unpacked."""
     members = bundle.index.members
     target = bundle.index.target
     files = [pin.file for pin in lock.boxes.values() if pin.file]

@@ -26,6 +26,8 @@ _AGAIN = "copy it again, or make a new one with `vendorbox bundle FILE`"
 
 @dataclass(frozen=True)
 class BundleIndex:
+    """What a bundle says of itself, in bundle.json."""
+
     lock: str
     target: str | None  # None if it has no packages, as with --env
     members: Mapping[str, str]  # their hashes
@@ -33,7 +35,7 @@ class BundleIndex:
 
 
 def lock_digest(lock: Lock) -> str:
-    """Of what it says, whatever its line ends and whichever release wrote it."""
+    """A hash of what a lock says, whatever its line ends and whichever release wrote it."""
     return _digest(format_lock(lock))
 
 
@@ -44,6 +46,7 @@ def _digest(lock_text: str) -> str:
 def write_bundle(
     file: Path, lock: Lock, target: str | None, members: Mapping[str, Path], builds: Mapping[str, Any]
 ) -> None:
+    """Writes the `members` with an index of their hashes. The file appears only once it is whole."""
     hashes = {name: content_hash(str(path.resolve())) for name, path in members.items()}
     index = {"version": BUNDLE_VERSION, **vars(BundleIndex(lock_digest(lock), target, hashes, builds))}
     staged = file.with_name(f".{file.name}.{os.getpid()}.tmp")
@@ -58,6 +61,7 @@ def write_bundle(
 
 
 def is_bundle(file: Path) -> bool:
+    """Whether a file is a zip with a bundle's index, and so may be replaced by another bundle."""
     if not zipfile.is_zipfile(file):
         return False
     with zipfile.ZipFile(file) as archive:
@@ -65,6 +69,8 @@ def is_bundle(file: Path) -> bool:
 
 
 class Bundle:
+    """An open bundle, whose members are known to match its index by name and to stay inside their folder."""
+
     def __init__(self, file: Path, archive: zipfile.ZipFile) -> None:
         self._file = file
         self._archive = archive
@@ -82,13 +88,15 @@ class Bundle:
             raise self.altered(f"its index and its contents disagree on {min(disputed)}")
 
     def is_made_for(self, lock: Lock, text: str) -> bool:
-        """The lock's own `text` may have parameters in its URLs that reading it drops."""
+        """Whether this is the lock's bundle. The lock's own `text` may have parameters in URLs that reading drops."""
         return self.index.lock in (lock_digest(lock), _digest(text))
 
     def altered(self, how: str) -> VendorboxError:
+        """The error for a bundle that is not as it was made."""
         return VendorboxError(f"{self._file} was altered: {how}", hint=_AGAIN)
 
     def unpack(self, folder: Path) -> None:
+        """Writes every member into a folder, and checks its hash on the way."""
         for name, expected in self.index.members.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             digest = hashlib.sha256()
@@ -102,6 +110,7 @@ class Bundle:
 
 @contextmanager
 def open_bundle(file: Path) -> Iterator[Bundle]:
+    """Opens a bundle. Damage that shows while it is read becomes one clear error."""
     try:
         with zipfile.ZipFile(file) as archive:
             yield Bundle(file, archive)

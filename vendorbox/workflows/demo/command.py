@@ -29,13 +29,15 @@ _NO_BYTECODE = shutil.ignore_patterns("__pycache__")
 
 @dataclass(frozen=True)
 class Demo:
+    """The demo's project, with what its train.py printed and the results of its checks."""
+
     project: Project
     training: str
     results: list[Result]
 
 
 def demo(folder: Path, torch: str | None, env: Path | None, *, gpu: bool) -> Demo:
-    """A folder that holds the demo already is run again as it is."""
+    """Writes the demo into a new folder, syncs, trains and checks. A folder that holds it already is run as it is."""
     project = Project(folder.resolve())
     if not (project.root / _UPSTREAM).is_dir() or not project.manifest_path.is_file():
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

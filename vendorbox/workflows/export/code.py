@@ -21,7 +21,7 @@ Published = Mapping[Path, PublishedTree]  # by place in the release
 
 
 def copy_code(ready: ReadyProject, places: Mapping[str, Path], top: Path, included: Sequence[Path]) -> Published:
-    """`top` lies in the release's folder, and `included` are paths as the user gave them."""
+    """Copies the lab's code to `top`, and each box to its place there. `included` are paths as the user gave them."""
     trees = {place: _box(ready, name) for name, place in places.items()} | {Path(): _lab(ready, top.parent)}
     asked = {path: _find(path, trees.values()) for path in included}
     state = ready.project.state_folder.resolve()
@@ -89,7 +89,7 @@ def _box(ready: ReadyProject, name: str) -> TreeToPublish:
 
 
 def _find(path: Path, trees: Collection[TreeToPublish]) -> tuple[TreeToPublish, Path]:
-    """The innermost tree that holds it, and its name there."""
+    """The innermost tree that holds a path, and the path's name there."""
     written = Path(os.path.abspath(path.expanduser()))
     for spelling in (written.parent.resolve() / written.name, written):
         found = [(tree, name) for tree in trees if (name := tree.name_of(spelling))]
@@ -102,6 +102,7 @@ def _find(path: Path, trees: Collection[TreeToPublish]) -> tuple[TreeToPublish, 
 
 
 def tell_what_is_left_out(published: Published) -> list[str]:
+    """Warns of the files that did not go into the release, and gives their paths."""
     for place, each in published.items():
         if each.tree.listing is None:
             where = place.as_posix() if place.parts else "the project"

@@ -34,11 +34,14 @@ class TreeToPublish:
     secret: Collection[Path] = ()  # names that are known to be
 
     def name_of(self, path: Path) -> Path | None:
+        """A path's name in this tree, or None if it lies outside."""
         holder = next(filter(path.is_relative_to, (self.folder, self.original)), None)
         return holder and path.relative_to(holder)
 
 
 class PublishedTree:
+    """The copy of one tree in a release, with what was left out of it."""
+
     def __init__(self, tree: TreeToPublish, copy: Path, state: Path, included: Collection[Path]) -> None:
         """The names that are `included` are taken whatever they are."""
         self.tree = tree
@@ -55,12 +58,13 @@ class PublishedTree:
         self.secrets: list[Path] = []  # those of them that are left out as such
 
     def copy_files(self) -> None:
+        """Copies the files that may be published. Links wait for `copy_links`."""
         self._copy.mkdir(parents=True, exist_ok=True)
         listing = self.tree.listing or list_folder(self.tree.original)
         self._copy_folder(Path(), listing, by_suffix=self.tree.listing is None)
 
     def copy_links(self, published: Sequence["PublishedTree"]) -> None:
-        """Once all files are in place. A link is kept only if what it leads to is in the release."""
+        """Copies each link that leads to something in the release, once all trees' files are in place."""
         for name in self._links:
             real = Path(os.path.realpath(self._source(name)))
             copy = self._copy / name
@@ -71,10 +75,12 @@ class PublishedTree:
                 self.left_out.append(name)
 
     def copy_of(self, real: Path) -> Path | None:
+        """Where a file or a folder of this tree is in the release, or None if it is not there."""
         name = self.tree.name_of(real)
         return self._copies.get(real) or (self._copy / name if name and (self._copy / name).is_dir() else None)
 
     def has(self, name: Path) -> bool:
+        """Whether a name of this tree went into the release."""
         return os.path.lexists(self._copy / name)
 
     def _copy_folder(self, folder: Path, listing: FolderListing, *, by_suffix: bool) -> None:
@@ -96,7 +102,7 @@ class PublishedTree:
                 self.left_out.append(name)
 
     def _names_in(self, folder: Path, listing: FolderListing) -> Iterator[Path]:
-        """An overlay lacks what a patch deletes, and what has come into the checkout since the last sync."""
+        """What the overlay or the checkout has in a folder, without what a patch deletes."""
         tree = self.tree
         entries = {name for top in (tree.folder, tree.original) for name in _entries(top / folder)}
         for name in (folder / each for each in sorted(entries.difference(_NEVER_PUBLISHED))):
@@ -120,7 +126,7 @@ class PublishedTree:
         return path if os.path.lexists(path) else self.tree.original / name
 
     def _is_link(self, name: Path) -> bool:
-        """One of the user's or of upstream's. An overlay's links to large files and to builds stand for those."""
+        """Whether it is a link of the user's or of upstream's. An overlay's own links stand for their files."""
         path = self._source(name)
         original = self.tree.original / name
         if not path.is_symlink() or self._is_made(name):

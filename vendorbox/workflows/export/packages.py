@@ -1,4 +1,4 @@
-"""The lock's packages, for pip and uv."""
+"""`vendorbox export --format`: the lock's packages, for pip and uv."""
 
 import logging
 import os
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Exported:
+    """A set of locked packages, and its text in the format that was asked for."""
+
     packages: PackageSet
     text: str
 
@@ -27,6 +29,7 @@ class Exported:
 def export_packages(
     project: Project, form: str, file: Path | None, target: str | None, box: str | None, *, offline: bool
 ) -> Exported:
+    """Writes a target's packages, or a box's own, as pylock.toml or requirements.txt. It replaces only an export."""
     if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(exports.HEADER):
         raise UsageError(f"{file} exists, and is not an export", hint="move it away, or name another file")
     packages = locked_packages(project, target, box)
@@ -46,6 +49,7 @@ def export_packages(
 
 
 def locked_packages(project: Project, flag: str | None, box: str | None = None) -> PackageSet:
+    """The main package set of the target that `flag` names or that fits, or that of a box. The lock must be current."""
     manifest = project.read_manifest()
     lock = read_current_lock(project, manifest, sources_only=False)
     target = EnvironmentChoice(target=flag).target_in_use(project, lock)
@@ -57,6 +61,7 @@ def locked_packages(project: Project, flag: str | None, box: str | None = None) 
 
 
 def warn_of_what_pip_cannot_know(locked: PackageSet) -> None:
+    """Warns where an exported file will not serve others as the lock does."""
     built = [each.name for each in locked.packages if not any(file.name.endswith(".whl") for file in each.files)]
     if built and locked.request.build_constraints:
         bounds = ", ".join(locked.request.build_constraints)

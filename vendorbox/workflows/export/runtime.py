@@ -21,6 +21,7 @@ _START = "\nfrom vendorbox.runtime import standalone\n\nstandalone.start()\n"
 
 
 def add_runtime(top: Path, boxes: Sequence[Path]) -> None:
+    """Copies the runtime into a release, and writes a vendorbox.py that leads to it beside the lab's scripts."""
     folders = _script_folders(top, boxes)
     for folder in folders:
         if os.path.lexists(top / folder / _FORWARDER):
@@ -38,7 +39,7 @@ def add_runtime(top: Path, boxes: Sequence[Path]) -> None:
 
 
 def _script_folders(top: Path, boxes: Sequence[Path]) -> set[Path]:
-    """Those that may be all that Python has of the release on its path, and from which vendorbox may be wanted."""
+    """The folders that may be all that Python has of the release on its path when vendorbox is imported."""
     tree = list_repo_files(top)
     apart = [*boxes, Path(standalone.FOLDER)]
     own = [path for path in map(Path, tree.python) if not any(map(path.is_relative_to, apart))]

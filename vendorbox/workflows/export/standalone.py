@@ -1,4 +1,4 @@
-"""A release for a paper: the lab's code, its boxes and the runtime, for a reader who has only pip."""
+"""`vendorbox export --standalone`: the lab's code, its boxes and the runtime, for a reader who has only pip."""
 
 import logging
 import os
@@ -48,6 +48,8 @@ _LARGEST_FOR_GIT_HOSTS = 100 << 20
 
 @dataclass(frozen=True)
 class ReleasedFile:
+    """A pinned file in a release, and where it came from."""
+
     name: str
     path: str
     url: str
@@ -55,6 +57,8 @@ class ReleasedFile:
 
 @dataclass(frozen=True)
 class ReleasedBox:
+    """What a release's THIRD_PARTY.md says of one box."""
+
     name: str
     source: str
     pin: str | None
@@ -71,7 +75,7 @@ class ReleasedBox:
 
 @dataclass(frozen=True)
 class StandaloneRelease:
-    """Its fields are those of `export --standalone --json`."""
+    """A release that was written. Its fields are those of `export --standalone --json`."""
 
     folder: Path
     target: str
@@ -84,6 +88,7 @@ class StandaloneRelease:
 def export_standalone(
     project: Project, given: Path, target: str | None, included: Sequence[Path] = ()
 ) -> StandaloneRelease:
+    """Writes a release of a synced project into a new or empty folder."""
     with changing(project) as change:
         packages = locked_packages(project, target)
         ready = _with_boxes_for(project, packages.request.target.name)
@@ -128,7 +133,7 @@ def _places(ready: ReadyProject) -> dict[str, Path]:
 
 
 def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) -> list[str]:
-    """Gives the commands that install them."""
+    """Writes the locked packages as requirements.txt, and gives the commands that install them."""
     warn_of_what_pip_cannot_know(packages)
     for name in filter(None, map(exports.file_in_project, packages.packages)):
         (top / name).parent.mkdir(parents=True, exist_ok=True)
@@ -198,7 +203,7 @@ def _shows_in_release(edit: str, box: Box, copy: Path) -> bool:
 
 
 def _record(ready: ReadyProject, released: ReleasedBox) -> dict[str, Any]:
-    """For the runtime, to which every box of a release is a plain folder."""
+    """A box's record for the runtime, to which every box of a release is a plain folder."""
     name = released.name
     box = ready.boxes.get(released.name)
     if box is None or box.python:

@@ -41,6 +41,7 @@ class Repair:
 def fix(
     project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, allowed: Collection[str]
 ) -> list[Repair]:
+    """Runs the checks, and tries remedies on each box that fails. `allowed` are the inexact ones that it may use."""
     for name in allowed:
         if name not in CURES and not re.fullmatch(r"stub:[\w.]+", name):
             raise UsageError(
@@ -149,7 +150,10 @@ class _Mender:
         return run_checks(self._project, [self._repair.box], self._options, self._settings)
 
     def _apply(self, remedies: list[Remedy]) -> None:
-        """Always from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace."""
+        """Locks and syncs with exactly these remedies.
+
+        It starts from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace.
+        """
         if remedies == self._applied:
             return
         box = self._manifest_before.boxes[self._repair.box]

@@ -69,6 +69,8 @@ def write_remedies(text: ManifestText, box: BoxSpec, remedies: Sequence[Remedy])
 
 
 class Adviser:
+    """Reads the failures of one box beside its code, and suggests remedies."""
+
     def __init__(self, box: BoxSpec, folder: Path, private_folder: Path, root: Path) -> None:
         self._box = box
         self._folder = folder
@@ -80,6 +82,7 @@ class Adviser:
         return survey(self._folder, self._box.roots)
 
     def remedies(self, failure: Result) -> Iterator[Remedy]:
+        """The remedies for one failure, in the order in which to try them."""
         reason = one_line(f"{failure.check}: {_error_line(failure)}", 110)
         said = "\n".join(
             [failure.message, *(line for line in failure.traceback.splitlines() if not line.startswith(" "))]

@@ -41,12 +41,15 @@ _OVERRULED = ("extraPaths", "typeCheckingMode", "stubPath", "include", "exclude"
 
 @dataclass(frozen=True)
 class EditorSettings:
+    """What `ide` wrote, and what an editor will show for each name."""
+
     files: Mapping[Path, bool]  # whether each was changed
     roots: Mapping[str, Sequence[str]]  # by box
     contested: Mapping[str, Sequence[str]]  # for each name that several have, who; an editor shows the first's
 
 
 def write_editor_settings(project: Project, choice: EnvironmentChoice) -> EditorSettings:
+    """Merges the boxes' roots and the environment into the settings of Pyright and VS Code."""
     with changing(project) as change:
         environment, boxes = _find_boxes(project, choice)
         places = _Places(project, boxes)
@@ -74,7 +77,7 @@ def write_editor_settings(project: Project, choice: EnvironmentChoice) -> Editor
 
 
 def _find_boxes(project: Project, choice: EnvironmentChoice) -> "tuple[Environment | None, dict[str, Box]]":
-    """Plain folders need no sync, and so no environment."""
+    """The environment, if there is one, and the boxes. Plain folders need no sync, and so no environment."""
     manifest = project.read_manifest()
     found = status(project, manifest, choice)
     environment = found.environment if found.environment and found.environment.python.exists() else None
@@ -135,7 +138,7 @@ class _Merge:
         self.written: list[Any] = []
 
     def keys(self, wanted: Mapping[str, str]) -> None:
-        """All of them, or none if the user has chosen one."""
+        """Sets all these keys, or none if the user has chosen one of them."""
         values = self.settings.values()
         if all([key, values[key]] in self._before for key in wanted if key in values):
             for key, value in wanted.items():
@@ -146,7 +149,7 @@ class _Merge:
                 self.written.append([key, value])
 
     def entries(self, place: Place, wanted: Sequence[str], owner: str = "") -> None:
-        """Of a list of folders. `owner` tells it from the other such lists."""
+        """Makes our entries in a list of folders the `wanted` ones. `owner` tells the list from other such lists."""
         present = self.list_at(place, str)
         for index, entry in reversed(list(enumerate(present))):
             if entry not in wanted and self._is_ours(owner, entry):
@@ -158,7 +161,7 @@ class _Merge:
                 self.written.append([owner, entry])
 
     def environments(self, wanted: Sequence[str]) -> None:
-        """Pyright takes the first that holds a file, so each goes ahead of those that hold its folder."""
+        """Gives each root an execution environment, ahead of any that holds its folder: Pyright takes the first."""
         for index, root in reversed(list(enumerate(self.roots()))):
             if root not in wanted and self._is_ours(_ENVIRONMENTS, root):
                 self.settings.drop([_ENVIRONMENTS, index])
@@ -174,7 +177,7 @@ class _Merge:
         return [Path(str(each.get("root", "."))).as_posix() for each in self.list_at([_ENVIRONMENTS], dict)]
 
     def list_at(self, place: Place, kind: type) -> list[Any]:
-        """It is made if need be."""
+        """The list at a place in the settings, which is made if it is absent."""
         holder: Any = self.settings.values()
         for step in place[:-1]:
             holder = holder[step]
@@ -230,7 +233,7 @@ def _tell_pyright(merge: _Merge, places: _Places) -> None:
 
 
 def _contested(root: Path, boxes: Mapping[str, Box]) -> dict[str, list[str]]:
-    """An editor has one search path for a file, and knows nothing of blocks."""
+    """Who has each name that several have. An editor has one search path for a file, and knows nothing of blocks."""
     holders = defaultdict(list)
     for path in (*root.glob("*.py"), *(each.parent for each in root.glob("*/__init__.py"))):
         holders[path.stem].append("the lab")

@@ -20,7 +20,7 @@ _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S', re.DOTA
 
 
 class SettingsFile(ABC):
-    """A file that may not exist yet."""
+    """The text of a settings file, which may not exist yet, as it is edited in memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -32,17 +32,20 @@ class SettingsFile(ABC):
 
     @property
     def is_changed(self) -> bool:
+        """Whether the text differs from the file's."""
         return self._text != self._original.replace("\r\n", "\n")
 
     @abstractmethod
-    def values(self) -> dict[str, Any]: ...
+    def values(self) -> dict[str, Any]:
+        """The settings as they now stand, parsed."""
 
     @abstractmethod
     def add(self, place: Place, value: object) -> None:
-        """A key that is absent, or an entry at that index of a list."""
+        """Adds a key that is absent, or an entry at that index of a list."""
 
     @abstractmethod
-    def drop(self, place: Place) -> None: ...
+    def drop(self, place: Place) -> None:
+        """Takes out a key, or an entry of a list."""
 
 
 class TomlSettings(SettingsFile):
@@ -166,7 +169,7 @@ class JsonSettings(SettingsFile):
 
 
 def _read_node(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
-    """For text that is known to be valid."""
+    """Where one value and its children lie in the text, which is known to be valid."""
     node = _Node(first.start())
     last = None
     token = first

@@ -17,6 +17,7 @@ from vendorbox.support.urls import is_url, without_credentials
 
 
 def faults_of(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[str]:
+    """Each thing that a recipe lacks or has wrong, in words. `known` are all the recipes beside it."""
     box = recipe.box
     if not is_valid_name(recipe.name):
         yield f"its folder's name cannot be a box's: {NAME_RULE}"

@@ -23,6 +23,7 @@ from vendorbox.support.files import read_text
 
 
 def new_recipe(project: Project, box_name: str, name: str, description: str) -> Path:
+    """Writes recipes/NAME from a box's table, its pin, its patches and its scripts. Gives that folder."""
     with changing(project) as change:
         manifest = change.manifest
         box = manifest.box(box_name)
@@ -79,7 +80,7 @@ def _source(pin: Pin) -> dict[str, str]:
 
 
 def _torch_range(box: BoxSpec, lock: Lock) -> dict[str, str]:
-    """From the oldest release that the project has it on. The author may know better."""
+    """The box's own range, or else from the oldest release that the project has it on."""
     if box.torch_range:
         return {"torch-range": str(box.torch_range)}
     oldest = min((Version(each.torch) for each in lock.main_sets if each.torch), default=None)
@@ -87,7 +88,7 @@ def _torch_range(box: BoxSpec, lock: Lock) -> dict[str, str]:
 
 
 def _keys_as_written(manifest: Manifest, box: BoxSpec) -> dict[str, Any]:
-    """With the comments in its lists, which say why each entry is there."""
+    """The box's keys over its recipe's, with the comments in their lists, which say why each entry is there."""
     own: Any = tomlkit.parse(manifest.text.replace("\r\n", "\n"))["boxes"]
     base = tomlkit.parse(read_text(manifest.recipes[box.recipe].folder / RECIPE)) if box.recipe else {}
     keys: dict[str, Any] = {**base, **own[box.name]}
@@ -95,7 +96,7 @@ def _keys_as_written(manifest: Manifest, box: BoxSpec) -> dict[str, Any]:
 
 
 def _carry(path: Path, folder: str, files: dict[str, Path]) -> str:
-    """Gives its place in the recipe."""
+    """Notes a file in `files` to be copied, and gives its place in the recipe."""
     if not path.is_file():
         raise UsageError(f"there is no file {path}", hint="restore it, or take it out of the box")
     places = (f"{folder}/{'' if number == 1 else f'{number}-'}{path.name}" for number in range(1, len(files) + 2))

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VerifyResult:
+    """Whether a recipe passed, failed or was skipped, on which torch, and why."""
+
     name: str
     status: str
     torch: str = ""
@@ -36,7 +38,10 @@ class VerifyResult:
 
 
 def verify(recipe: Recipe, torch: str | None, env: Path | None, *, gpu: bool) -> VerifyResult:
-    """The pin proves the source, wherever it is fetched from. So a stand-in cannot pass for it."""
+    """Adds the recipe to a scratch project and runs its checks. If they pass, its `verified` says so.
+
+    The pin proves the source, wherever it is fetched from, so a stand-in cannot pass for it.
+    """
     log.info("Verifying %s", recipe.name)
     if recipe.pin is None:
         return VerifyResult(recipe.name, "failed", message="it pins neither a full commit nor a hash")

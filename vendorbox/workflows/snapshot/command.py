@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Its fields are those of `snapshot --json`."""
+    """A snapshot that was written. Its fields are those of `snapshot --json`."""
 
     snapshot: Path
     boxes: Sequence[str]
@@ -52,6 +52,7 @@ class _Place(NamedTuple):
 
 
 def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> Snapshot:
+    """Copies a synced project, with its boxes and its environments, into a new or empty folder."""
     with changing(project) as change:
         ready = require_ready(project, choice)
         folders = [box.path for box in ready.status.boxes]
@@ -107,7 +108,7 @@ def _close_like(original: Path, folder: Path) -> None:
 
 
 def _places_in_copy(ready: ReadyProject) -> dict[str, _Place]:
-    """Of the boxes that are folders of the user's."""
+    """Where each git box and `path` box goes in the snapshot."""
     root = ready.project.root
     places = dict[str, _Place]()
     for name, box in ready.manifest.boxes.items():
@@ -156,7 +157,7 @@ def _freeze_state_entry(entry: StateEntry, project: Project, copy: Project, free
 
 
 def _update_inventories(ready: ReadyProject, freezer: Freezer) -> None:
-    """Or else a link that had to be turned would count as an edit."""
+    """Describes anew each link whose text had to change, which would otherwise count as an edit."""
     project = ready.project
     for box in ready.status.boxes:
         unpacked = project.state_entry(StateEntry.SOURCES) / box.name
@@ -171,7 +172,7 @@ def _update_inventories(ready: ReadyProject, freezer: Freezer) -> None:
 
 
 def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _Place]) -> Lock:
-    """A `path` that leads out of the project, or is absolute, would still name the original."""
+    """Rewrites each `path` that is absolute or leads out of the project, since it would still name the original."""
     text = ManifestText(ready.manifest.text)
     pins = dict(ready.lock.boxes)
     for name, (_, place) in places.items():
@@ -190,7 +191,7 @@ def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _P
 
 
 def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
-    """All of them, since the job may well run on another kind of machine than this."""
+    """Every synced target, or the `only` one: the job may well run on another kind of machine than this."""
     here = ready.environment.target
     targets = []
     for target in ready.manifest.targets:
@@ -206,7 +207,7 @@ def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
 def _freeze_environments(
     project: Project, copy: Project, lab_name: str, moves: Mapping[Path, Path], sharing: HardLinks, made: MadePaths
 ) -> None:
-    """One of the lab's, unless that is the user's own, and those of the isolated boxes beside it."""
+    """Copies one environment of the lab's, unless it is the user's own, and those of the isolated boxes beside it."""
     isolated = [
         layout.isolated_name(lab_name, name) for name, box in copy.read_manifest().boxes.items() if box.isolation
     ]

@@ -26,7 +26,10 @@ _LEFT_OUT = (".git", ".vendorbox", "__pycache__")
 
 
 class Freezer:
-    """`moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never."""
+    """Copies trees into a snapshot, and keeps track of the links in them.
+
+    `moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never.
+    """
 
     def __init__(
         self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path], made: MadePaths
@@ -41,11 +44,12 @@ class Freezer:
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies
 
     def copy_of(self, path: Path) -> Path | None:
+        """Where a path of the project is in the snapshot, or None if it is in no tree that is copied."""
         holder = next(filter(path.is_relative_to, self._moves), None)
         return holder and self._moves[holder] / path.relative_to(holder)
 
     def freeze_own(self, folder: Path) -> None:
-        """The project, or a box outside it."""
+        """Copies the project, or a box outside it. A folder of data becomes a link."""
         copy = self._moves[folder]
         before = len(self.linked)
         self._folder(folder, copy, list_folder(folder), in_box=folder in self._boxes)
@@ -55,7 +59,7 @@ class Freezer:
                 repository.ignore(link)  # a pattern such as `data/` does not match a link
 
     def freeze_made(self, path: Path) -> None:
-        """Something in the state's folder. It is checked against an inventory, so no folder becomes a link."""
+        """Copies something in the state folder. It is checked against an inventory, so no folder becomes a link."""
         copy = self.copy_of(path)
         assert copy is not None
         if path.is_symlink():
@@ -132,7 +136,7 @@ class Freezer:
         self.linked.append(copy)
 
     def _link(self, link: Path, copy: Path) -> bool:
-        """It keeps its text where it can. False if it leads out of the copy."""
+        """Copies a link, with the same text where it can. False if it leads out of the copy."""
         text = os.readlink(link)
         target = Path(os.path.normpath(link.parent / text))
         spellings = (target, Path(os.path.realpath(target.parent), target.name), Path(os.path.realpath(link)))
@@ -156,7 +160,7 @@ class Freezer:
 
 
 def freeze_list(file: Path, copy: Path, made: MadePaths) -> None:
-    """One that says where code comes from."""
+    """Copies a file that says where code comes from, such as the lock, without the logins in its URLs."""
     copy_without_logins(file, copy)
     made.add(copy)
     if is_secret_file(str(copy)):
@@ -168,14 +172,15 @@ def _is_bulk(folder: Path, *, is_ignored: bool) -> bool:
 
 
 def _has_code(folder: Path) -> bool:
-    """Only so deep, since a folder of runs keeps copies of scripts further down."""
+    """Whether there is code near its top. A folder of runs keeps copies of scripts further down."""
     return any(any(folder.glob(pattern)) for pattern in ("*.py", "*.so", "*/__init__.py", "PKG-INFO"))
 
 
 def clone_history(folder: Path, copy: Path, made: MadePaths, *, owner_only: bool) -> None:
-    """A job that logs its commit must get the one that was frozen. Git links the objects, and never writes into one.
+    """Gives the copy git's history, so that a job which logs its commit gets the one that was frozen.
 
-    A lab's history is `owner_only`, since a secret that was ever committed stays in it.
+    Git links the objects, and never writes into one. A lab's history is `owner_only`, since a secret that was ever
+    committed stays in it.
     """
     (copy / ".git").mkdir(mode=0o700 if owner_only else 0o777)
     made.add_tree(copy / ".git")

@@ -25,6 +25,7 @@ class HardLinks:
         self.pool: Path | None = None
 
     def share(self, folder: Path, twin: Path) -> None:
+        """Puts a folder of packages at `twin` in the snapshot, or a link there to a copy in the project's pool."""
         if self._can_link_into(twin.parent):
             place = twin
         elif self._can_link_into(self._project.state_folder):
