@@ -1,4 +1,7 @@
+import shutil
 import subprocess
+
+import pytest
 
 from tests.helpers.files import git
 from tests.helpers.lab import TOOL
@@ -70,3 +73,62 @@ def test_what_is_no_interpreter(lab, flow):
     assert "no interpreter" in lab.refuses("sync", "--env", "/no/such/python", status=2)
     assert "does not run as a Python" in lab.refuses("sync", "--env", "true", status=2)
     assert "--link needs --env" in lab.refuses("sync", "--link", status=2)
+
+
+@pytest.mark.parametrize("first", [(), ("--no-sync",)], ids=["synced", "no-sync"])
+def test_every_command_keeps_to_the_environment(lab, upstream, index, bare_python, tmp_path, first):
+    lab("add", upstream().url, "--env", bare_python, *first)
+    lab.write({"mine/net.py": "", "external/copied/model.py": ""})
+    for command in (
+        ["sync"],
+        ["add", "./mine"],
+        ["add", "--package", "scipy"],
+        ["adopt"],
+        ["lock"],
+        ["lock", "--check"],
+        ["update"],
+        ["edit", "flow"],
+        ["patch", "flow"],
+        ["remove", "mine"],
+        ["smoke", "flow"],
+        ["smoke", "flow", "--fix"],
+        ["ide"],
+        ["bundle", tmp_path / "lab.zip"],
+        ["sync", "--from", tmp_path / "lab.zip"],
+        ["snapshot", tmp_path / "frozen"],
+    ):
+        lab(*command)
+        assert (command, index.requests, "sets" in lab.lock) == (command, [], False)
+    assert lab.json("status")["synced"]
+    assert lab.python("import sys; print(sys.executable)") == str(bare_python)
+    assert lab.json("doctor", status=1)["environment"]["python"] == str(bare_python)
+    assert not (lab.root / ".venv").exists()
+
+
+def test_managed_leaves_the_environment_for_good(lab, upstream, bare_python):
+    lab("add", upstream().url, "--env", bare_python)
+    assert "--managed cannot go with --env" in lab.refuses("sync", "--managed", "--env", bare_python, status=2)
+    assert lab.json("sync", "--managed")["target"] == "default"
+    lab("sync", "--env", bare_python)
+    assert lab.json("sync")["target"] == "default"
+    assert lab.python("import torch; " + WHO) == "flow"
+
+
+def test_packages_are_locked_for_others_only_when_asked(lab, upstream, bare_python):
+    lab("add", upstream().url, "--env", bare_python)
+    assert "`vendorbox lock --managed`" in lab.refuses("export", "--format", "requirements")
+    assert "`vendorbox lock --managed`" in lab.refuses("lock", "--upgrade", status=2)
+    lab("lock", "--managed")
+    lab("add", "--package", "scipy")
+    lab("lock")
+    assert "scipy==" in lab("export", "--format", "requirements").stdout
+    assert lab.json("sync")["python"] == str(bare_python)
+
+
+def test_environment_that_is_gone_is_not_replaced_unasked(lab, upstream, index, bare_python):
+    lab("add", upstream().url, "--env", bare_python)
+    shutil.rmtree(bare_python.parents[1])
+    for command in (["sync"], ["add", "--package", "scipy"], ["run", "python"]):
+        assert "`vendorbox sync --managed`" in lab.refuses(*command)
+    assert "which is not there" in lab.json("status")["problems"][0]
+    assert index.requests == []
