@@ -3,6 +3,7 @@
 test_crashes.py samples them on a submodule. Here each kind of box is tried, and the slow tests leave out no point.
 """
 
+import hashlib
 import signal
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def add_patched_box(lab, upstream, kind):
     if kind == "git":
         origin = f'git = "{upstream(files=FILES).url}"'
     elif kind == "archive":
-        origin = f'archive = "{write_tar(lab.root / "flow.tar.gz", FILES).name}"'
+        archive = write_tar(lab.root / "flow.tar.gz", FILES)
+        origin = f'archive = "{archive.name}"\nsha256 = "{hashlib.sha256(archive.read_bytes()).hexdigest()}"'
     else:
         lab.write({f"mine/flow/{name}": text for name, text in FILES.items()})
         origin = 'path = "mine/flow"'
