@@ -21,20 +21,20 @@ __all__ = ["Box", "BoxError", "SideEffectWarning", "box", "load", "provenance", 
 
 def use(name: str) -> Block:
     """A `with` block in which the names of box `name` win over the lab's and installed ones."""
-    from vendorbox.runtime import sandbox
-    from vendorbox.runtime.sandbox import blocks, views
+    from vendorbox.runtime.sandbox import blocks, router, views
 
-    namespace = sandbox.enter(name)
+    namespace = router.enter(name)
     views.route_libraries()
     return blocks.Block(namespace)
 
 
 def load(name: str, target: str) -> Any:
     """`"models.net:Net"` from box `name`, or the module itself if `target` has no colon."""
-    from vendorbox.runtime import sandbox
+    from vendorbox.runtime.sandbox import router
+    from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
 
     module, _, attributes = target.partition(":")
-    found = sandbox.import_module(sandbox.enter(name), module)
+    found = hooks.import_module(router.enter(name), module)
     for attribute in filter(None, attributes.split(".")):
         found = getattr(found, attribute)
     return found

@@ -24,14 +24,14 @@ class PickleFinder:
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """Answers only for the package of all boxes, and for a top-level name that an unpickler wants."""
         if name == "vendorbox.boxes" or (path is None and _is_unpickling(sys._getframe(1))):
-            return without_global_lock(lambda: _ask_sandbox(name))
+            return without_global_lock(lambda: _ask_router(name))
         return None
 
 
-def _ask_sandbox(name: str) -> ModuleSpec | None:
-    from vendorbox.runtime import sandbox
+def _ask_router(name: str) -> ModuleSpec | None:
+    from vendorbox.runtime.sandbox import router
 
-    return sandbox.start().find_spec(name) if name == "vendorbox.boxes" else sandbox.find_for_pickle(name)
+    return router.start().find_spec(name) if name == "vendorbox.boxes" else router.find_for_pickle(name)
 
 
 def _is_unpickling(frame: FrameType | None) -> bool:

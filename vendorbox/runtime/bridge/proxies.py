@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from vendorbox.runtime import sandbox
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.interfaces import HasWorker
 from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.sandbox import router
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.handles import Handle
@@ -89,7 +89,7 @@ def unpickle(box: str, data: bytes) -> Any:
 
     Pickles name this function, so it stays where it is.
     """
-    namespace = sandbox.enter(box)
+    namespace = router.enter(box)
     if not isinstance(namespace, HasWorker):
         raise BoxError(f"box `{box}` has no worker in this process", hint='it needs isolation = "process"')
     return namespace.worker().request("unpickle", (data,))

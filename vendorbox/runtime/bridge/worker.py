@@ -12,7 +12,6 @@ import sys
 import time
 from typing import Any
 
-from vendorbox.runtime import sandbox
 from vendorbox.runtime.bridge.errors import CannotCross, WorkerDied
 from vendorbox.runtime.bridge.messages.scalars import PROTOCOL
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
@@ -20,6 +19,7 @@ from vendorbox.runtime.bridge.random_generators import GENERATORS
 from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel
 from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.sandbox import router
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
 from vendorbox.runtime.sandbox.namespace import find_outside_boxes
@@ -153,27 +153,27 @@ class LabPeer(Peer):
         sys.argv[:] = arguments
         if find_box(self.box).python is not None:
             raise BoxError(f"{sys.prefix} is not the environment of box `{self.box}`", hint="run `vendorbox sync`")
-        sandbox.enter(self.box)
+        router.enter(self.box)
         for name in GENERATORS:  # the call that imports one may draw from it too
-            sandbox.start().when_imported(name, self.call_context.take_up)
+            router.start().when_imported(name, self.call_context.take_up)
 
     def _import(self, name: str, fromlist: tuple[str, ...] | None, whole: bool) -> Any:
-        namespace = sandbox.enter(self.box)
+        namespace = router.enter(self.box)
         return hooks.import_module(namespace, name) if whole else hooks.import_as_statement(namespace, name, fromlist)
 
     def _owns(self, top: str) -> bool:
-        return sandbox.enter(self.box).real_name(top) is not None
+        return router.enter(self.box).real_name(top) is not None
 
     def _pickle(self, value: object) -> bytes:
         import pickle
 
-        with Block(sandbox.enter(self.box)):
+        with Block(router.enter(self.box)):
             return pickle.dumps(value, PROTOCOL)
 
     def _unpickle(self, data: bytes) -> Any:
         import pickle
 
-        with Block(sandbox.enter(self.box)):
+        with Block(router.enter(self.box)):
             return pickle.loads(data)
 
 

@@ -13,12 +13,13 @@ import threading
 import weakref
 from typing import TYPE_CHECKING
 
-from vendorbox.runtime import launch, sandbox
+from vendorbox.runtime import launch
 from vendorbox.runtime.bridge.errors import WorkerDied
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
 from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel, ChannelClosed
 from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.sandbox import router
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.state import current_lab, find_box
 
@@ -64,7 +65,7 @@ def _start(box: Box) -> WorkerPeer:
     }
     _workers[box.name] = worker  # so that a fork in another thread closes the lifeline
     try:
-        with Block(sandbox.enter(box.name)):  # or another box that is calling would get the new interpreter
+        with Block(router.enter(box.name)):  # or another box that is calling would get the new interpreter
             process = subprocess.Popen(
                 [str(box.python), "-s", "-u", "-c", _MAIN, json.dumps(order)],
                 stdin=subprocess.DEVNULL,

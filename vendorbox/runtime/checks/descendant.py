@@ -7,12 +7,12 @@ import os
 import sys
 from typing import Any
 
-from vendorbox.runtime import sandbox
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.confine import confine, report_redirect
 from vendorbox.runtime.checks.journal import journal_of
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.seeding import seed
+from vendorbox.runtime.sandbox import router
 
 
 def confine_descendant() -> None:
@@ -38,5 +38,5 @@ def _watch_interpreter(job: Job) -> None:
                 journal_of(job).write(memory={"peak": peak})
 
     seed(0)
-    sandbox.start().when_imported("numpy.random", lambda generators: generators.seed(0))
-    sandbox.start().when_imported("torch", on_torch)
+    router.start().when_imported("numpy.random", lambda generators: generators.seed(0))
+    router.start().when_imported("torch", on_torch)

@@ -1,13 +1,12 @@
-"""Child processes. A forked one has the router already; these give it to those that start afresh."""
+"""Commands that a box's code starts. Each gets variables that make any Python in it that box's."""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from vendorbox.runtime import launch, layout, state
-from vendorbox.runtime.sandbox import authors, places
-from vendorbox.runtime.sandbox.namespace import namespace_of, namespaces, plain_names
+from vendorbox.runtime import launch, state
+from vendorbox.runtime.sandbox import authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +19,7 @@ _ENV_POSITION = 10  # among the arguments of Popen
 
 
 def install(finder: Finder) -> None:
-    """Wraps the ways to start a process: multiprocessing's and loky's spawn, `subprocess` and `os`."""
-    for module in ("multiprocessing.spawn", "loky.backend.spawn", "joblib.externals.loky.backend.spawn"):
-        finder.when_imported(module, _hand_over_on_spawn)
+    """Wraps the ways to start a command: `subprocess` and `os`."""
     finder.when_imported("subprocess", _route_popen)
     _route_os()
 
@@ -79,53 +76,3 @@ def _route_os() -> None:
         wrapper.__module__ = "os"  # for `pool.map(os.system, commands)`
         wrapper.__qualname__ = wrapper.__name__
         setattr(os, wrapper.__name__, wrapper)
-
-
-class _CallWhenUnpickled:
-    """Makes this call in the process that unpickles it."""
-
-    def __init__(self, function: Any, *arguments: Any) -> None:
-        self._call = (function, arguments)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
-
-
-def _hand_over_on_spawn(spawn: Any) -> None:
-    original = spawn.get_preparation_data
-
-    def get_preparation_data(*arguments: Any, **options: Any) -> dict[str, Any]:
-        return {**original(*arguments, **options), "vendorbox": hand_over()}
-
-    spawn.get_preparation_data = get_preparation_data
-
-
-def hand_over() -> object:
-    """An object that gives the router, with the boxes as they stand here, to whichever process unpickles it."""
-    # The child reads it before it has the parent's sys.path, which may be what leads to vendorbox.
-    code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
-    boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
-    holders = {top: holder.box.name for top, holder in plain_names.items()}
-    scripts = {file: author.box.name for file, author in authors.scripts.items()}
-    return [
-        _CallWhenUnpickled(exec, code, {}),
-        _CallWhenUnpickled(_take_over, state.current_lab(), places.script_folder(), boxes, holders, scripts),
-    ]
-
-
-def _take_over(
-    lab: state.Lab, script_folder: str | None, boxes: dict[str, Any], holders: dict[str, str], scripts: dict[str, str]
-) -> None:
-    """Gives a child its parent's boxes, even if the project has been synced anew since the parent started."""
-    from vendorbox.runtime import sandbox
-
-    state.set_current_lab(lab)
-    places.script_folder(script_folder)
-    sandbox.start()
-    for name, (path, installed, homes) in boxes.items():
-        namespace = namespace_of(lab.boxes[name])
-        namespace.path = path
-        namespace.installed = installed
-        namespace.homes.update(homes)
-    plain_names.update((top, namespaces[name]) for top, name in holders.items())
-    authors.scripts.update((file, namespaces[name]) for file, name in scripts.items())

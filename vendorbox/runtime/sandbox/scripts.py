@@ -10,8 +10,8 @@ import os
 import sys
 from importlib.machinery import FileFinder
 
-from vendorbox.runtime import layout, sandbox
-from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime import layout
+from vendorbox.runtime.sandbox import authors, router
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def take_interpreter(box: str) -> None:
     """Makes this interpreter the box's, before its script or its `-m` module has begun."""
-    namespace = sandbox.enter(box)
+    namespace = router.enter(box)
     namespace.owns_process = True
     guard.enabled = False  # there is no lab here whose settings could be disturbed
     authors.scripts[authors.MAIN] = namespace
@@ -57,7 +57,7 @@ def take_interpreter(box: str) -> None:
         runpy._run_module_as_main = run_main
 
     sys.path_hooks.insert(0, claim_script)
-    sandbox.start().when_imported("runpy", route_runpy)
+    router.start().when_imported("runpy", route_runpy)
 
 
 def _is_script_of(namespace: Namespace, path: str) -> bool:

@@ -141,9 +141,9 @@ def sys_for(namespace: Namespace) -> ModuleType:
 
 def _sys_of_box(name: str) -> ModuleType:
     """Unpickles a box's view of `sys`. Stored pickles hold this function's name and module."""
-    from vendorbox.runtime import sandbox
+    from vendorbox.runtime.sandbox import router
 
-    return sys_for(sandbox.enter(name))
+    return sys_for(router.enter(name))
 
 
 class _RoutedSys(_Sys):

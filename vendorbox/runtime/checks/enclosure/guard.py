@@ -16,9 +16,10 @@ from functools import update_wrapper
 from typing import Any, Callable
 from urllib.parse import unquote
 
-from vendorbox.runtime import layout, sandbox
+from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.protocol import SHARED_MEMORY, Job
+from vendorbox.runtime.sandbox import router
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _F_GETPATH = 50  # on macOS
@@ -53,7 +54,7 @@ def refuse_writes(job: Job, tell: Callable[..., None]) -> None:
         sys.addaudithook(_audit_hook(guard))
     else:
         _guard_open_without_audit(guard)
-    sandbox.start().when_imported("torch.serialization", lambda module: _guard_torch_save(module, guard))
+    router.start().when_imported("torch.serialization", lambda module: _guard_torch_save(module, guard))
 
 
 class _Guard:

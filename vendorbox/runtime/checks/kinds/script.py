@@ -6,12 +6,12 @@ import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
-from vendorbox.runtime import sandbox
 from vendorbox.runtime.checks.devices import profiling, require_gpu_was_used
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.outputs.fingerprint import record_or_compare
 from vendorbox.runtime.checks.outputs.leaves import leaves
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.sandbox import router
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 
 
@@ -19,7 +19,7 @@ def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
     """Imports the check's script, calls its `check`, and judges what that has used and returned."""
     path = job["check"]["script"]
     with journal.step("import"):
-        namespace = sandbox.enter(job["box"])
+        namespace = router.enter(job["box"])
         name = namespace.claim("__check__", unique=True)
         loader = BoxLoader(name, path, namespace)
         spec = spec_from_file_location(name, path, loader=loader)

@@ -12,7 +12,7 @@ import torch
 from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, difference, snapshot, tolerance_for
-from vendorbox.runtime.sandbox import children
+from vendorbox.runtime.sandbox import router
 
 _OTHER_WEIGHTS = 1
 _NAMES_SHOWN = 3
@@ -82,7 +82,7 @@ def send_to_worker(trial: Trial) -> None:
     if any(hasattr(module, "_c") or hasattr(module, "parametrizations") for module in model.modules()):
         raise NotApplicable("torch itself refuses to pickle scripted and parametrized modules")
     try:
-        trial.fresh_processes.run(_receive, (pickle.dumps(children.hand_over()), pickle.dumps(model)))
+        trial.fresh_processes.run(_receive, (pickle.dumps(router.hand_over()), pickle.dumps(model)))
     except Exception as error:
         fault = as_fault(error)
         raise Fault("unpicklable-spawn", fault.message + _holder(model), fault.traceback) from None

@@ -1,0 +1,108 @@
+"""Starts the router, in this process and in those that it spawns. A forked process has the router already."""
+
+from __future__ import annotations
+
+import _thread
+
+from vendorbox.runtime import layout
+from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.sandbox import authors, by_path, children, lookups, missing, places
+from vendorbox.runtime.sandbox.finder import Finder
+from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
+from vendorbox.runtime.sandbox.namespace import Namespace, boxes_with, namespace_of, namespaces, plain_names
+from vendorbox.runtime.state import Lab, current_lab, find_box, set_current_lab
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+_SPAWNERS = ("multiprocessing.spawn", "loky.backend.spawn", "joblib.externals.loky.backend.spawn")
+
+_starting = _thread.RLock()
+_finder: list[Finder] = []
+
+
+def start() -> Finder:
+    """Installs the router, once and for the life of the process."""
+    with _starting:
+        if not _finder:
+            current_lab()  # with no project, fail before anything is changed
+            finder = Finder()
+            finder.install()
+            hooks.install()
+            lookups.install(finder)
+            by_path.install(finder)
+            for module in _SPAWNERS:
+                finder.when_imported(module, _hand_over_on_spawn)
+            children.install(finder)
+            _finder.append(finder)
+    return _finder[0]
+
+
+def enter(name: str) -> Namespace:
+    """The namespace of a box that is ready, with the router installed."""
+    namespace = namespaces.get(name) or namespace_of(find_box(name))
+    start()
+    return namespace
+
+
+def find_for_pickle(top: str) -> ModuleSpec | None:
+    """The module behind a plain name in a pickle that is read outside any block. It must be clear whose it is."""
+    try:
+        boxes = boxes_with(top)
+    except BoxError:
+        return None  # there is no project
+    if len(boxes) == 1 and enter(boxes[0].name).real_name(top) == top:
+        return start().find_spec(top)
+    if boxes:
+        raise missing.not_found(top, None)
+    return None
+
+
+class _CallWhenUnpickled:
+    """Makes this call in the process that unpickles it."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self._call = (function, arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
+def _hand_over_on_spawn(spawn: Any) -> None:
+    original = spawn.get_preparation_data
+
+    def get_preparation_data(*arguments: Any, **options: Any) -> dict[str, Any]:
+        return {**original(*arguments, **options), "vendorbox": hand_over()}
+
+    spawn.get_preparation_data = get_preparation_data
+
+
+def hand_over() -> object:
+    """An object that gives the router, with the boxes as they stand here, to whichever process unpickles it."""
+    # The child reads it before it has the parent's sys.path, which may be what leads to vendorbox.
+    code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
+    boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
+    holders = {top: holder.box.name for top, holder in plain_names.items()}
+    scripts = {file: author.box.name for file, author in authors.scripts.items()}
+    return [
+        _CallWhenUnpickled(exec, code, {}),
+        _CallWhenUnpickled(_take_over, current_lab(), places.script_folder(), boxes, holders, scripts),
+    ]
+
+
+def _take_over(
+    lab: Lab, script_folder: str | None, boxes: dict[str, Any], holders: dict[str, str], scripts: dict[str, str]
+) -> None:
+    """Gives a child its parent's boxes, even if the project has been synced anew since the parent started."""
+    set_current_lab(lab)
+    places.script_folder(script_folder)
+    start()
+    for name, (path, installed, homes) in boxes.items():
+        namespace = namespace_of(lab.boxes[name])
+        namespace.path = path
+        namespace.installed = installed
+        namespace.homes.update(homes)
+    plain_names.update((top, namespaces[name]) for top, name in holders.items())
+    authors.scripts.update((file, namespaces[name]) for file, name in scripts.items())
