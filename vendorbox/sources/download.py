@@ -18,7 +18,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime.edits import content_hash
 from vendorbox.support.locks import exclusively
-from vendorbox.support.urls import without_credentials
+from vendorbox.support.urls import is_url, without_credentials
 from vendorbox.support.user_folders import cache_path
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,11 @@ log = logging.getLogger(__name__)
 BUCKET = "files-v1"
 _TIMEOUT_SECONDS = 60
 _PROGRESS_SECONDS = 5
+
+
+def address_of(location: str, root: Path) -> str:
+    """The URL for a location in the manifest, which may be a path from the project's folder."""
+    return location if is_url(location) else (root / Path(location).expanduser()).resolve().as_uri()
 
 
 def cached(sha256: str) -> Path | None:

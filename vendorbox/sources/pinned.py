@@ -40,8 +40,7 @@ def place_files(project: Project, files: Iterable[PinnedFile], *, offline: bool)
 
 
 def _place(project: Project, file: PinnedFile, offline: bool) -> None:
-    from vendorbox.sources.download import provide
-    from vendorbox.sources.release import address_of
+    from vendorbox.sources.download import address_of, provide
 
     path = project.state_folder / file.place
     if path.is_file() and content_hash(str(path)) == file.sha256:  # as in a project that was copied

@@ -18,7 +18,6 @@ from vendorbox.support.files import as_record
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import delete_whole
 from vendorbox.support.undo import Undo
-from vendorbox.support.urls import is_url
 
 log = logging.getLogger(__name__)
 
@@ -56,17 +55,12 @@ def pin_pypi(origin: PypiOrigin, root: Path, *, offline: bool, to_build: bool) -
 
 def pin_archive(origin: ArchiveOrigin, root: Path, *, offline: bool) -> Pin:
     """Pins an archive, having checked that its address gives a file with that hash."""
-    from vendorbox.sources.download import download, file_name, has_served
+    from vendorbox.sources.download import address_of, download, file_name, has_served
 
     address = address_of(origin.location, root)
     if address.startswith("file:") or not has_served(address, origin.sha256):
         download(address, origin.sha256, offline=offline)
     return Pin(origin, file=File(file_name(address) or "archive", origin.sha256))
-
-
-def address_of(location: str, root: Path) -> str:
-    """The URL for a location in the manifest, which may be a path from the project's folder."""
-    return location if is_url(location) else (root / Path(location).expanduser()).resolve().as_uri()
 
 
 def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[File, ...], dict[str, str]]:
@@ -93,7 +87,7 @@ def _look_up(requirement: str, root: Path, offline: bool) -> tuple[str, tuple[Fi
 
 def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
     """A pin's file: the project's copy, the cache's, or a new download."""
-    from vendorbox.sources.download import cached, download
+    from vendorbox.sources.download import address_of, cached, download
 
     assert pin.file is not None
     if found := kept_archive(Project(root), pin.file.sha256) or cached(pin.file.sha256):

@@ -17,8 +17,7 @@ from vendorbox.engine.sync import SyncResult, changing_boxes, lock_and_sync
 from vendorbox.environment.resolving.request import excluded_packages
 from vendorbox.errors import UsageError
 from vendorbox.project.paths import Project
-from vendorbox.sources.download import download
-from vendorbox.sources.release import address_of
+from vendorbox.sources.download import address_of, download
 from vendorbox.support.urls import has_broken_login, without_credentials
 from vendorbox.workflows.add.source_argument import SourceArgument, parse_source
 
