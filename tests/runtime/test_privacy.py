@@ -1,6 +1,7 @@
 import pytest
 
-from vendorbox.runtime.privacy import hide_secrets, is_secret_file
+from vendorbox.runtime.privacy import is_secret_file
+from vendorbox.runtime.redaction import Redactor, hide_secrets
 
 VALUE = "s3cr3t/va+lue"
 
@@ -54,3 +55,9 @@ def test_secret_files(name, text, expected, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # which quotes the text
     (tmp_path / name).write_text(text)
     assert is_secret_file(str(tmp_path / name)) is expected
+
+
+def test_a_secret_of_several_lines_goes_whole_from_a_message_and_by_line_from_a_log(monkeypatch):
+    monkeypatch.setenv("DEPLOY_KEY", "first-line\nsecond-line")
+    assert hide_secrets("a first-line\nsecond-line b") == "a [DEPLOY_KEY] b"
+    assert Redactor().text("a first-line\nsecond-line b") == "a [DEPLOY_KEY]\n[DEPLOY_KEY] b"

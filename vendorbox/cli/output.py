@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vendorbox.errors import VendorboxError
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.support.text import printable
 from vendorbox.support.urls import without_credentials
 

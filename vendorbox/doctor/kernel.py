@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vendorbox import process
 from vendorbox.diagnosis import explain_text
 from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 
 log = logging.getLogger(__name__)
 

@@ -28,7 +28,7 @@ from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
 from vendorbox.runtime.overlay_record import BuiltExtensions
 from vendorbox.runtime.overlays import LARGE_FILE
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.sources.overlay.files import Staged
 from vendorbox.support.files import read_text
 from vendorbox.support.user_folders import cache_folder

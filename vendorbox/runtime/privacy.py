@@ -1,4 +1,4 @@
-"""Tells what is secret among a user's variables and files, so that it stays out of whatever may be passed on."""
+"""Tells what is secret among a user's variables and files. `redaction` takes those secrets out of text."""
 
 from __future__ import annotations
 
@@ -51,15 +51,6 @@ def secret_values() -> dict[str, str]:
                 found.update(dict.fromkeys([each, quote(each, safe="", errors="replace"), unquote(each)], name))
                 found[repr(each)[1:-1]] = name
     return found
-
-
-def hide_secrets(text: str) -> str:
-    """Puts the name of its variable in the place of each secret."""
-    names = secret_values()
-    if not names:
-        return text
-    longest_first = sorted(names, key=len, reverse=True)
-    return re.sub("|".join(map(re.escape, longest_first)), lambda found: f"[{names[found.group()]}]", text)
 
 
 def has_secret_name(path: str) -> bool:

@@ -1,8 +1,7 @@
-"""Takes the values of secret variables out of logs, in each form that a program is likely to print them."""
+"""Takes the values of secret variables out of messages and logs, in each form that a program may print them."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import Mapping
@@ -13,18 +12,31 @@ _SHORTEST_FRAGMENT = 3  # characters
 _PIECE = 1 << 20
 
 
-class Redactor:
-    """Replaces secrets by the names of their variables.
+def hide_secrets(text: str) -> str:
+    """A message with the name of its variable in the place of each secret that this process has now."""
+    return Redactor(keep_lines=False).text(text)
 
-    It knows those of this process, and `more`, which also maps values to names.
+
+def _printed_forms(value: str) -> tuple[str, ...]:
+    """A secret as it is, as JSON has it, and as the `repr` of its bytes has it."""
+    import json  # every command loads this module, and most have no secret to hide
+
+    return value, json.dumps(value)[1:-1], repr(value.encode("utf-8", "replace"))[2:-1]
+
+
+class Redactor:
+    """Replaces secrets by the names of their variables, in any number of texts and files.
+
+    It knows the secrets of this process, and `more`, which also maps values to names. With `keep_lines`, a secret of
+    several lines is replaced line by line, so that a log keeps its line numbers.
     """
 
-    def __init__(self, more: Mapping[str, str] | None = None) -> None:
+    def __init__(self, more: Mapping[str, str] | None = None, *, keep_lines: bool = True) -> None:
         self._names = {
             form: name
             for value, name in {**secret_values(), **(more or {})}.items()
-            for form in (value, json.dumps(value)[1:-1], repr(value.encode("utf-8", "replace"))[2:-1])
-            if "\n" not in form  # each line is a secret by itself, and a log keeps its line numbers
+            for form in _printed_forms(value)
+            if not (keep_lines and "\n" in form)
         }
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
 

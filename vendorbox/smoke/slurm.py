@@ -25,7 +25,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.smoke.attempts import Attempt
 from vendorbox.smoke.gpu_usage import GpuUsage
 from vendorbox.smoke.jobs import Job, check_variables, worth_preloading

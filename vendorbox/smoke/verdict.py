@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
 from vendorbox.smoke.gpu_usage import GpuUsage
 from vendorbox.smoke.hints import hint_for

@@ -19,7 +19,7 @@ from vendorbox.runtime.native.flags import CommandLines
 from vendorbox.runtime.native.store import Store, key_of
 from vendorbox.runtime.native.symbols import write_traps
 from vendorbox.runtime.native.toolchain import HEADERS, Toolchain, jobs
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 
 _OBJECT = "object.o"
 _LIBRARY = "library.so"

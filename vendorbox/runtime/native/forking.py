@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vendorbox.runtime.native.extension import BuildFailure
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 
 
 def in_child(work: Callable[[], Any], doing: str, log: str) -> Any:

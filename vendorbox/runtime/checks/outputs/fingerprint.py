@@ -9,7 +9,7 @@ from typing import Any, Callable, Mapping
 from vendorbox.runtime.checks.faults import Fault, NotApplicable
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.protocol import Job
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 
 _TOLERANCE = 1e-3
 _HALF_TOLERANCE = 5e-2

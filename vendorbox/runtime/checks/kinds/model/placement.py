@@ -17,7 +17,7 @@ from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault, firs
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
 from vendorbox.runtime.checks.processes.fresh_processes import ProcessDied
 from vendorbox.runtime.checks.protocol import Job
-from vendorbox.runtime.privacy import hide_secrets
+from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.runtime.state import current_lab
 
 _MISMATCH = re.compile(
