@@ -46,11 +46,13 @@ def find_project(*starts: str) -> str | None:
         root = os.path.realpath(os.path.expanduser(chosen))
         return root if os.path.isfile(os.path.join(root, MANIFEST)) else None
     for start in starts:
-        folder, below = os.path.realpath(start), None
+        folder = os.path.realpath(start)
+        below = None
         while folder != below:
             if os.path.isfile(os.path.join(folder, MANIFEST)):
                 return folder
-            folder, below = os.path.dirname(folder), folder
+            below = folder
+            folder = os.path.dirname(folder)
     return None
 
 

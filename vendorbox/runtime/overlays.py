@@ -90,7 +90,7 @@ def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
 
 
 def edited_files(overlay: str) -> list[str]:
-    """Those of vendorbox's files that someone has changed in the overlay itself."""
+    """The files that vendorbox put into an overlay, and that someone has since changed there."""
     placed = edits.Inventory.read(overlay).files
     paths = {name: os.path.join(overlay, name) for name in placed}
     return [name for name, path in paths.items() if os.path.lexists(path) and edits.differs(path, placed[name])]

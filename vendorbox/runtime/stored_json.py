@@ -12,7 +12,7 @@ STATE_VERSION = 1
 
 
 class _JsonOptions:
-    """For json's scanner, which is written in C. `json` itself loads `re`, and that would double our start-up."""
+    """The options of json's C scanner. `json` itself loads `re`, and that would double our start-up."""
 
     strict = True
     object_hook = None

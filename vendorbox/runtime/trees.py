@@ -63,8 +63,8 @@ def is_data(folder: str) -> bool:
             inside = os.listdir(path)
             if has_code(inside):
                 return False
-            count = count + len(inside)
-            classes = classes + 1
+            count += len(inside)
+            classes += 1
             if count > _LARGE_FOLDER and classes >= _FEWEST_CLASSES:
                 return True
     return False

@@ -140,7 +140,7 @@ class _EditedBox:
             ignored += filter(is_changed, overlooked)
         others = [name for name in (patched | edited).difference(ignored) if is_changed(name)]
         reasons = dict.fromkeys(ignored, sorting.IGNORED) | sorting.left_out(
-            others, self.checkout, base, is_published=not is_folder
+            others, self.checkout, base, is_upstream=not is_folder
         )
         return dict(sorted(reasons.items()))
 

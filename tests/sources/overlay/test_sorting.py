@@ -41,13 +41,13 @@ UPSTREAM = {
 )
 def test_what_a_patch_leaves(tmp_path, files, reasons):
     base, checkout = write_tree(tmp_path / "base", UPSTREAM), write_tree(tmp_path / "box", UPSTREAM | files)
-    assert left_out(files, checkout, base, is_published=True) == reasons
+    assert left_out(files, checkout, base, is_upstream=True) == reasons
 
 
 def test_a_secret_that_is_taken_out_of_a_folder_of_ones_own_is_in_no_patch(tmp_path):
     base = write_tree(tmp_path / "base", UPSTREAM)
     checkout = write_tree(tmp_path / "box", {"leaky.py": "TOKEN = None"})
-    reasons = left_out([".env", "leaky.py", "labels.txt", "train.py"], checkout, base, is_published=False)
+    reasons = left_out([".env", "leaky.py", "labels.txt", "train.py"], checkout, base, is_upstream=False)
     assert reasons == {".env": SECRET, "leaky.py": SECRET, "labels.txt": OTHER}
 
 

@@ -23,7 +23,8 @@ from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel, ChannelClosed
 
 VERSION = 1  # of all that crosses
-_RETURNED, _RAISED = "returned", "raised"
+_RETURNED = "returned"
+_RAISED = "raised"
 
 
 class _ThreadState(threading.local):
@@ -129,7 +130,8 @@ class Peer(BasePeer):
         try:
             value = self._run(channel, operation, arguments, grad, reader)
             if type(value) in scalars.SCALARS:
-                message, descriptors = scalars.write_reply(self, _RETURNED, value), None
+                message = scalars.write_reply(self, _RETURNED, value)
+                descriptors = None
             else:
                 writer = Writer(self, self.weight_sync, channel, True)
                 message, descriptors = writer.write(_RETURNED, value)

@@ -21,7 +21,10 @@ class Fault(Exception):
 
     def __init__(self, cause: str | None, message: str, traceback: str = "", place: str = "") -> None:
         super().__init__(cause, message, traceback, place)
-        self.cause, self.message, self.traceback, self.place = cause, message, traceback, place
+        self.cause = cause
+        self.message = message
+        self.traceback = traceback
+        self.place = place
 
 
 class NotApplicable(Exception):

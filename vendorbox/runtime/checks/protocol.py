@@ -16,11 +16,18 @@ SHARED_MEMORY = os.path.realpath("/dev/shm")
 WRITE_REFUSAL = "smoke checks may not change real files"
 
 # How a check was kept from real files. With READ_ONLY it ran in a copy, and mounts guarded all else.
-OVERLAY, READ_ONLY, LANDLOCK, UNAIDED = "overlay", "read-only", "landlock", "none"
+OVERLAY = "overlay"
+READ_ONLY = "read-only"
+LANDLOCK = "landlock"
+UNAIDED = "none"
 
 # Each attempt has a folder in the job's. The last two follow a device-side assert.
-FIRST, BLOCKING, ON_CPU = "first", "blocking", "cpu"
-JOURNAL, OUTPUT, STACKS = "journal", "output", "stacks"
+FIRST = "first"
+BLOCKING = "blocking"
+ON_CPU = "cpu"
+JOURNAL = "journal"
+OUTPUT = "output"
+STACKS = "stacks"
 PROSE = ("message", "traceback", "place", "warning", "refused")  # the keys in a journal that can hold a box's words
 
 ESSENTIAL_STEPS = {

@@ -7,7 +7,9 @@ from typing import Callable, Iterable, NamedTuple
 from vendorbox.runtime.cures.edits import Edit
 from vendorbox.runtime.cures.source import SourceText
 
-EXACT, APPROXIMATE, STUB = "exact", "approximate", "stub"
+EXACT = "exact"
+APPROXIMATE = "approximate"
+STUB = "stub"
 
 # Who may turn it on.
 BY_ADD = "`add`"  # where an edit is certain; and otherwise `smoke --fix`

@@ -131,7 +131,8 @@ class SourceText:
         start = self.code.rfind("\n", 0, position) + 1
         depth = _indentation(self.line_at(start))
         while depth and start:
-            end, start = start - 1, self.code.rfind("\n", 0, start - 1) + 1
+            end = start - 1
+            start = self.code.rfind("\n", 0, end) + 1
             line = self.code[start:end]
             if _begins_statement(line) and _indentation(line) < depth:
                 depth = _indentation(line)

@@ -26,9 +26,10 @@ class Store:
     """The cache of objects, libraries and whole builds. Several processes and users may share it."""
 
     def __init__(self, cache: str) -> None:
-        self.entries, self.notes, self.locks, self.staging = (
-            os.path.join(cache, BUCKET, name) for name in ("entries", "notes", "locks", "staging")
-        )
+        self.entries = os.path.join(cache, BUCKET, "entries")
+        self.notes = os.path.join(cache, BUCKET, "notes")
+        self.locks = os.path.join(cache, BUCKET, "locks")
+        self.staging = os.path.join(cache, BUCKET, "staging")
         for folder in (self.entries, self.notes, self.locks, self.staging):
             os.makedirs(folder, exist_ok=True)
 

@@ -66,6 +66,7 @@ class Pickler(_Pickler):
         super().__init__(file, *arguments, **options)
 
     def dump(self, obj: Any) -> None:
+        """Writes a pickle. In a box's own code, it names the box's modules as the box does."""
         super().dump(obj)
         if self._namespace is not None:
             self._destination.write(_as_the_box_names_them(self._written.getvalue(), self._namespace))

@@ -55,7 +55,8 @@ def _nearest_owner(folder: str) -> Box | str:
             return owners[folder]
         if os.path.basename(folder) in _INSTALL_FOLDERS:
             break
-        folder, below = os.path.dirname(folder), folder
+        below = folder
+        folder = os.path.dirname(folder)
     return LIBRARY
 
 

@@ -81,6 +81,7 @@ class BoxModules(_Mapping):
         self._namespace.forget_bound_imports()
 
     def clear(self) -> None:
+        """Removes every module that the box sees."""
         for name in list(self):
             self.pop(name, None)
 
@@ -92,6 +93,7 @@ class BoxModules(_Mapping):
         return sum(1 for _ in self)
 
     def copy(self) -> dict[str, Any]:
+        """A plain dictionary of the modules that the box sees, as `sys.modules.copy()` gives."""
         return dict(self)
 
 

@@ -25,23 +25,22 @@ _DIFF = "diff --no-index --no-prefix --binary --no-ext-diff --no-textconv --no-c
 
 
 def copy_of(tree: Path, scratch: Path) -> Path:
+    """A new copy of a tree inside `scratch`, with its large files only linked."""
     copy = Path(tempfile.mkdtemp(dir=scratch), "tree")
     trees.copy_tree(str(tree), str(copy), LARGE_FILE)
     return copy
 
 
 def state_of(path: Path) -> FileState:
-    """All that a patch can change of a file."""
-    is_there = is_file_or_link(path)
-    return (
-        (edits.content_hash(str(path)), not path.is_symlink() and bool(path.stat().st_mode & 0o100))
-        if is_there
-        else None
-    )
+    """All that a patch can change of a file. None if there is no file."""
+    if not is_file_or_link(path):
+        return None
+    is_executable = not path.is_symlink() and bool(path.stat().st_mode & 0o100)
+    return edits.content_hash(str(path)), is_executable
 
 
 def apply_all(patches: Iterable[Patch], tree: Path, box: str) -> set[str]:
-    """Gives the files that they touch."""
+    """Applies the patches to a tree, and gives the names of the files that changed."""
     before = {name: state_of(tree / name) for name in edits.files_in(str(tree))}
     for patch in patches:
         apply_patch(patch, tree, box)
@@ -49,6 +48,7 @@ def apply_all(patches: Iterable[Patch], tree: Path, box: str) -> set[str]:
 
 
 def diff(before: Path, after: Path, names: Iterable[str]) -> bytes:
+    """The patch that makes these files of the tree `before` as they are in `after`."""
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
         scratch = Path(folder)
         for side in "ab":
@@ -93,9 +93,10 @@ def transplant(
 
 
 def carry(patches: Sequence[Patch], old: Path, new: Path, box: str, scratch: Path) -> Iterator[tuple[Patch, bytes]]:
-    """New texts for those that fit `old` and no longer `new`, by a three-way merge. Both trees are used up."""
+    """New texts, by a three-way merge, for the patches that fit `old` and no longer `new`. Both trees are used up."""
     for patch in patches:
-        base, before = copy_of(old, scratch), copy_of(new, scratch)
+        base = copy_of(old, scratch)
+        before = copy_of(new, scratch)
         touched = apply_all([patch], old, box)
         try:
             apply_patch(patch, new, box)
@@ -107,6 +108,7 @@ def carry(patches: Sequence[Patch], old: Path, new: Path, box: str, scratch: Pat
 
 
 def _merge(name: str, base: Path, patched: Path, new: Path) -> bool:
+    """Merges what a patch did to one file into the tree `new`, and says whether that went with no conflict."""
     paths = [tree / name for tree in (new, base, patched)]
     if state_of(new / name) == state_of(base / name):
         transplant([name], patched, new, new.with_name("discarded"), Undo())

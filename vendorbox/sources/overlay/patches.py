@@ -14,16 +14,20 @@ _LINES_SHOWN = 20
 
 
 class PatchError(VendorboxError):
-    pass
+    """A patch does not fit the files of its box."""
 
 
 def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) -> None:
-    text, git = _plain_text(patch), Git(tree)
+    """Applies a patch of `box` to the files in `tree`, or with `reverse` takes it out of them."""
+    text = _plain_text(patch)
+    git = Git(tree)
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         # Its bytes first, since it may change a file that is not UTF-8. Then as an editor or a shell has saved it.
         as_text = Path(scratch, "patch")
         as_text.write_bytes(text.encode())
-        command = ["apply", "--whitespace=nowarn", f"-p{_levels_to_strip(text, tree)}", *["--reverse"] * reverse]
+        command = ["apply", "--whitespace=nowarn", f"-p{_levels_to_strip(text, tree)}"]
+        if reverse:
+            command.append("--reverse")
         # With the user's core.autocrlf, git would change the line ends of what it writes.
         for exactly in (["-c", "core.autocrlf=false"], []):
             if git.ask(*exactly, *command, patch.file.absolute()) is not None:
@@ -43,7 +47,7 @@ def apply_patch(patch: Patch, tree: Path, box: str, *, reverse: bool = False) ->
 
 
 def patched_files(patch: Patch, tree: Path) -> list[str]:
-    """The names of the files that it makes, changes or deletes."""
+    """The names of the files that a patch makes, changes or deletes."""
     text = _plain_text(patch)
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         Path(scratch, "patch").write_bytes(text.encode())
@@ -56,16 +60,22 @@ def _plain_text(patch: Patch) -> str:
 
 
 def _levels_to_strip(text: str, tree: Path) -> int:
-    """git writes a/ and b/ before its paths; `diff -u` and `git diff --no-prefix` do not."""
+    """The `-p` that a patch needs. git writes a/ and b/ before its paths; `diff -u` and `--no-prefix` do not."""
     named = re.search(r'(?m)^(?:---|\+\+\+) "?(?!/dev/null)([^\t\n/]+)(/?)', text)
-    return int(not named or (bool(named[2]) and (named[1] in ("a", "b") or not (tree / named[1]).is_dir())))
+    if not named:
+        return 1
+    first_part, slash = named.groups()
+    is_prefix = slash and (first_part in ("a", "b") or not (tree / first_part).is_dir())
+    return 1 if is_prefix else 0
 
 
 def _failed_hunk(reason: str, text: str) -> list[str]:
-    failed = re.search(r"patch failed: (.+):(\d+)", reason)
-    for section in re.split(r"(?m)^(?=--- .*\n\+\+\+ )", text) if failed else ():
-        header, *hunks = re.split(r"(?m)^(?=@@ |diff |-- $)", section)
-        for number, hunk in enumerate(hunks, 1):
-            if failed and failed[1] in header and re.match(rf"@@ -{failed[2]}\b", hunk):
-                return [f"hunk {number} of {failed[1]} does not fit:", *hunk.splitlines()[:_LINES_SHOWN]]
+    """The lines that show the hunk of which git complained, or else git's own words."""
+    if failed := re.search(r"patch failed: (.+):(\d+)", reason):
+        file, first_line = failed.groups()
+        for section in re.split(r"(?m)^(?=--- .*\n\+\+\+ )", text):
+            header, *hunks = re.split(r"(?m)^(?=@@ |diff |-- $)", section)
+            for number, hunk in enumerate(hunks, 1):
+                if file in header and re.match(rf"@@ -{first_line}\b", hunk):
+                    return [f"hunk {number} of {file} does not fit:", *hunk.splitlines()[:_LINES_SHOWN]]
     return [line.strip().removeprefix("error: ") for line in reason.splitlines()]

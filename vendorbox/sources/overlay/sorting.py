@@ -32,10 +32,15 @@ _OUTPUT_FOLDER = re.compile(
 )
 
 
-def left_out(names: Collection[str], checkout: Path, base: Path, *, is_published: bool) -> dict[str, str]:
-    """With the reason for each. `base` is the box before these changes, which `is_published` if it is upstream's."""
+def left_out(names: Collection[str], checkout: Path, base: Path, *, is_upstream: bool) -> dict[str, str]:
+    """The changed files that a patch must not take, with the reason for each.
+
+    `base` is the box before these changes. With `is_upstream` it is public, and so holds no secret of the user's.
+    """
     reasons = {name: _reason(name, checkout, base) for name in names}
-    for name in (each for each, why in reasons.items() if why is None and not is_published):
+    for name, why in reasons.items():
+        if why or is_upstream:
+            continue
         # A patch shows what a file was, too.
         if is_secret_file(str(base / name)):
             reasons[name] = SECRET
@@ -43,7 +48,9 @@ def left_out(names: Collection[str], checkout: Path, base: Path, *, is_published
             reasons[name] = OTHER
     # A run writes its settings beside its results.
     of_runs = {PurePosixPath(name).parent for name, why in reasons.items() if why in (OUTPUT, OTHER)}
-    for name in (each for each, why in reasons.items() if why is None and not _is_source(each)):
+    for name, why in reasons.items():
+        if why or _is_source(name):
+            continue
         if PurePosixPath(name).parent in of_runs and not (base / name).parent.is_dir():
             reasons[name] = OUTPUT
     return {name: why for name, why in reasons.items() if why}
@@ -66,7 +73,9 @@ def ignored_in(folders: Iterable[Path], top: Path) -> list[str]:
 
 
 def _reason(name: str, checkout: Path, base: Path) -> str | None:
-    path, before = checkout / name, base / name
+    """Why a patch must not take one changed file, going by that file alone. None if it may."""
+    path = checkout / name
+    before = base / name
     if is_behind_link(checkout, name):
         return LINKED
     if not is_file_or_link(path):
@@ -92,7 +101,7 @@ def _reason(name: str, checkout: Path, base: Path) -> str | None:
 
 
 def _is_shallow(before: Path) -> bool:
-    """That its folder lies in one of the box's own, as a new package does and a run's copy of the code does not."""
+    """Whether a file's folder lies in one of the box's own, as a new package does and a run's copy of code does not."""
     return before.parent.parent.is_dir()
 
 

@@ -25,7 +25,8 @@ _ALWAYS_REMOTE = (
 _ALWAYS_LOCAL = frozenset(
     {"forward", "training", "dump_patches", "call_super_init", "get_extra_state", "set_extra_state"}
 )
-_SAVING, _LOADING = "state_dict", "_load_from_state_dict"
+_SAVING = "state_dict"
+_LOADING = "_load_from_state_dict"
 _SAVING_HOOKS = ("_state_dict_hooks", "_state_dict_pre_hooks")
 
 

@@ -37,6 +37,7 @@ class Arena:
             ctypes.memmove(address, self._address + offset, size)
 
     def close(self) -> None:
+        """Lets go of the shared memory. A second call does nothing."""
         descriptor, self._descriptor = self._descriptor, -1
         self._size = 0
         self._map = None
@@ -56,4 +57,5 @@ class Arena:
 
     def _map_whole_file(self) -> None:
         self._map = mmap.mmap(self._descriptor, 0)
-        self._address, self._size = ctypes.addressof(ctypes.c_char.from_buffer(self._map)), len(self._map)
+        self._address = ctypes.addressof(ctypes.c_char.from_buffer(self._map))
+        self._size = len(self._map)

@@ -13,7 +13,9 @@ from vendorbox.runtime.bridge.transport.arena import Arena
 from vendorbox.runtime.bridge.transport.memory import nameless_file
 
 # What a byte on the control socket asks for. Each comes with two descriptors.
-MAIN_THREAD, OTHER_THREAD, FORK = b"m", b"t", b"f"
+MAIN_THREAD = b"m"
+OTHER_THREAD = b"t"
+FORK = b"f"
 MOST_DESCRIPTORS = 32  # with one message
 
 _LENGTH = struct.Struct("<Q")
@@ -37,9 +39,9 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
 def socket_from(descriptor: int) -> socket.socket:
     """A blocking socket on a descriptor from the other process, which no child inherits."""
     os.set_inheritable(descriptor, False)
-    made = socket.socket(fileno=descriptor)
-    made.setblocking(True)
-    return made
+    connection = socket.socket(fileno=descriptor)
+    connection.setblocking(True)
+    return connection
 
 
 def send_descriptors(control: socket.socket, purpose: bytes, first: int, second: int) -> None:
@@ -136,7 +138,7 @@ class Channel:
         return any(events & select.POLLHUP for _, events in poll.poll(0))
 
     def wake(self) -> None:
-        """Ends the wait of the thread that owns it, even if a stray process still holds the other end."""
+        """Ends the wait of the thread that owns the channel, even if a stray process still holds the other end."""
         try:
             self._socket.shutdown(socket.SHUT_RDWR)
         except OSError:
@@ -148,6 +150,7 @@ class Channel:
             os.close(self.descriptors.pop())
 
     def close(self) -> None:
+        """Closes the socket, the arena and any descriptors that are still open."""
         self.is_closed = True
         self.close_descriptors()
         self._socket.close()

@@ -35,7 +35,8 @@ _TORCH_CONSTANTS = ("dtype", "layout", "memory_format")
 
 def describer_for(cls: type) -> Callable[[Any], tuple[Any, ...]] | None:
     """The function that describes instances of the class, or None if they are not plain data."""
-    package, name = str(cls.__module__).partition(".")[0], cls.__name__
+    package = str(cls.__module__).partition(".")[0]
+    name = cls.__name__
     arguments = _ARGUMENTS.get((package, name))
     if arguments is not None and getattr(sys.modules.get(package), name, None) is cls:
         return lambda value: ("made", package, name, [arguments(value), dict(getattr(value, "__dict__", ()))])

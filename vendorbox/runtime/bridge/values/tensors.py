@@ -91,24 +91,24 @@ def dense(tensor: Any) -> Any:
     return tensor
 
 
-def copied(tensor: Any, spare: Any) -> Any:
-    """A copy on the CPU, made in `spare` if that fits.
+def copied(tensor: Any, reusable: Any) -> Any:
+    """A copy on the CPU, made in `reusable` if that fits.
 
     It wakes none of torch's threads, which a forked process no longer has.
     """
     source = dense(tensor.detach())
     geometry = (source.dtype, source.shape, source.stride())
     if (
-        spare is None
-        or spare.is_sparse
-        or spare.device != _CPU
-        or (spare.dtype, spare.shape, spare.stride()) != geometry
+        reusable is None
+        or reusable.is_sparse
+        or reusable.device != _CPU
+        or (reusable.dtype, reusable.shape, reusable.stride()) != geometry
     ):
         _require_plain(source)
-        spare = torch.empty_strided(source.shape, source.stride(), dtype=source.dtype, device=_CPU)
+        reusable = torch.empty_strided(source.shape, source.stride(), dtype=source.dtype, device=_CPU)
     if byte_size(source):
-        ctypes.memmove(spare.data_ptr(), source.data_ptr(), byte_size(source))
-    return spare
+        ctypes.memmove(reusable.data_ptr(), source.data_ptr(), byte_size(source))
+    return reusable
 
 
 def byte_size(tensor: Any) -> int:
@@ -118,13 +118,17 @@ def byte_size(tensor: Any) -> int:
 
 def _require_plain(tensor: Any) -> None:
     if tensor.layout is not torch.strided and not tensor.is_sparse:
-        kind, hint = f"a tensor of layout {tensor.layout}", "send `to_dense()` or `to_sparse_coo()`"
+        kind = f"a tensor of layout {tensor.layout}"
+        hint = "send `to_dense()` or `to_sparse_coo()`"
     elif getattr(tensor, "is_quantized", False):
-        kind, hint = "a quantized tensor", "send `dequantize()`"
+        kind = "a quantized tensor"
+        hint = "send `dequantize()`"
     elif getattr(tensor, "is_nested", False):
-        kind, hint = "a nested tensor", "send `unbind()`"
+        kind = "a nested tensor"
+        hint = "send `unbind()`"
     elif getattr(tensor, "is_meta", False) or _is_wrapper(tensor):
-        kind, hint = "a tensor that holds no values of its own", "call the box outside vmap, tracing and fake modes"
+        kind = "a tensor that holds no values of its own"
+        hint = "call the box outside vmap, tracing and fake modes"
     else:
         return
     raise CannotCross(f"{kind} cannot cross to or from an isolated box", hint=hint)

@@ -16,7 +16,8 @@ def keep_bytecode(job: Job) -> None:
     Unlike `sys.pycache_prefix`, this still uses what a library has. Python tells by itself what is out of date.
     """
     loader: Any = SourceFileLoader
-    get_data, set_data = loader.get_data, loader.set_data
+    get_data = loader.get_data
+    set_data = loader.set_data
 
     def kept(path: Any) -> str | None:
         is_bytecode = isinstance(path, str) and path.endswith(".pyc") and os.path.isabs(path)
@@ -32,4 +33,5 @@ def keep_bytecode(job: Job) -> None:
         set_data(self, kept(path) or path, data, **options)
 
     if job["bytecode"]:
-        loader.get_data, loader.set_data = get_kept_data, set_kept_data
+        loader.get_data = get_kept_data
+        loader.set_data = set_kept_data

@@ -9,7 +9,8 @@ from typing import Iterable, Iterator, NamedTuple
 
 from vendorbox.runtime import layout, trees
 
-FOLDER, FILE = "folder", "file"
+FOLDER = "folder"
+FILE = "file"
 INNER_LINK = "inner link"  # it leads to another place in the box
 UNCOPIED = "uncopied"  # a large file, a data folder, a link out of the box, or what cannot be read
 

@@ -130,7 +130,8 @@ class _Guard:
 
     def _allows(self, path: str) -> bool:
         while path not in self._writable:
-            path, below = os.path.dirname(path), path
+            below = path
+            path = os.path.dirname(path)
             if path == below:
                 return False
         return self._writable[path]
@@ -263,7 +264,8 @@ def _across_mounts(rename: Callable[..., None]) -> Callable[..., None]:
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-        source, target = _located(src, src_dir_fd, follow=False), _located(dst, dst_dir_fd, follow=False)
+        source = _located(src, src_dir_fd, follow=False)
+        target = _located(dst, dst_dir_fd, follow=False)
         is_folder = stat.S_ISDIR(os.lstat(source).st_mode)
         if os.path.lexists(target):
             (os.rmdir if is_folder else os.unlink)(target)

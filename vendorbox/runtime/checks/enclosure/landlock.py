@@ -9,10 +9,16 @@ from typing import Iterable
 
 from vendorbox.runtime.checks.enclosure.kernel import call
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_ASK_VERSION, _PATH_BENEATH, _PR_SET_NO_NEW_PRIVS = 1, 1, 38
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
+_ASK_VERSION = 1
+_PATH_BENEATH = 1
+_PR_SET_NO_NEW_PRIVS = 38
 
-_WRITE_FILE, _REFER, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
+_WRITE_FILE = 1 << 1
+_REFER = 1 << 13
+_TRUNCATE = 1 << 14
 _REMOVE_AND_MAKE = sum(1 << bit for bit in range(4, 13))
 MOVES_FILES = 2  # the first version under which a file can be moved to another folder
 _KNOWS_TRUNCATE = 3

@@ -10,10 +10,17 @@ from typing import NamedTuple
 
 from vendorbox.runtime.checks.enclosure.kernel import call
 
-_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_RDONLY, _REMOUNT, _BIND, _REC, _SLAVE = 1, 0x20, 0x1000, 0x4000, 0x80000
+_CLONE_NEWNS = 0x20000
+_CLONE_NEWUSER = 0x10000000
+_RDONLY = 1
+_REMOUNT = 0x20
+_BIND = 0x1000
+_REC = 0x4000
+_SLAVE = 0x80000
 _KEPT_FLAGS = {"nosuid": 2, "nodev": 4, "noexec": 8}  # a user namespace may not clear these
-_MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE = 442, -100, 0x8000
+_MOUNT_SETATTR = 442
+_AT_FDCWD = -100
+_AT_RECURSIVE = 0x8000
 _CAPABILITY_VERSION = 0x20080522
 
 
@@ -30,7 +37,8 @@ def enter() -> bool:
 
     Otherwise only this process's own user and group do.
     """
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
+    group = os.getegid()
     try:
         call("unshare", _CLONE_NEWNS)
         knows_everyone = user == 0

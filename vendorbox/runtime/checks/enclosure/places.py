@@ -40,7 +40,8 @@ def holds_any(folder: str, paths: Iterable[str]) -> bool:
 
 def bytecode_folder() -> str | None:
     """Where checks keep the bytecode of libraries, or None if that folder cannot be made."""
-    return _made(os.path.join(current_lab().state_folder, layout.BYTECODE, "+libraries"))  # no box can have that name
+    folder = os.path.join(current_lab().state_folder, layout.BYTECODE, "+libraries")  # no box can have that name
+    return _make_folder(folder)
 
 
 def tool_folders(job: Job) -> list[str]:
@@ -48,7 +49,7 @@ def tool_folders(job: Job) -> list[str]:
     builds = os.path.join(os.environ["VENDORBOX_CACHE_DIR"], BUCKET)
     traces = job["profile"] and os.path.dirname(job["profile"])
     folders = [job["reports"], job["exchange"], job["bytecode"], traces, builds]
-    return [each for each in map(_made, filter(None, folders)) if each]
+    return [each for each in map(_make_folder, filter(None, folders)) if each]
 
 
 def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:
@@ -58,7 +59,7 @@ def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:
     """
     caches = {}
     for name in filter(os.environ.get, _COMPILER_CACHES):
-        folder = os.path.isabs(os.environ[name]) and _made(os.environ[name])
+        folder = os.path.isabs(os.environ[name]) and _make_folder(os.environ[name])
         if not folder or holds_any(folder, [*held, job["scratch"], SHARED_MEMORY]):
             folder = os.path.join(job["scratch"], "caches", name)
             os.makedirs(folder)
@@ -66,7 +67,8 @@ def compiler_caches(job: Job, held: list[str]) -> dict[str, str]:
     return caches
 
 
-def _made(folder: str) -> str | None:
+def _make_folder(folder: str) -> str | None:
+    """Makes a folder if it is missing, and gives its real path. None if it cannot be made."""
     with suppress(OSError):  # what needs it then fails as it would outside a check
         os.makedirs(folder, exist_ok=True)
         return os.path.realpath(folder)

@@ -43,7 +43,8 @@ def make_home(space: str) -> dict[str, str | None]:
 
     Weights that the user has downloaded stay within reach.
     """
-    home, temporary = os.path.join(space, "home"), os.path.join(space, "tmp")
+    home = os.path.join(space, "home")
+    temporary = os.path.join(space, "tmp")
     os.mkdir(home)
     os.mkdir(temporary)
     linked_caches = {

@@ -128,7 +128,7 @@ def _layer_over_box(paths: CheckPaths, layers: Layers, knows_everyone: bool) -> 
 def _layers_over_linked(
     linked: list[BoxEntry], paths: CheckPaths, layers: Layers, knows_everyone: bool
 ) -> dict[str, str]:
-    """By real path, where each shows through a layer."""
+    """Lays layers over what a box only links to, and gives where each entry then shows, by its real path."""
     views: dict[str, str] = {}
     over_parents: dict[str, str | None] = {}
     for entry in sorted(linked, key=lambda each: len(each.path))[:_MOST_LAYERED]:

@@ -85,7 +85,8 @@ def _integer_division(source: SourceText) -> Iterator[Edit]:
     for found in re.finditer(r"(?<!/)/(?![/=])", source.code):
         start = _term_start(source, found.start())
         end = _factor_end(source, found.end())
-        left, right = source.code[start : found.start()], source.code[found.end() : end]
+        left = source.code[start : found.start()]
+        right = source.code[found.end() : end]
         if (
             left.strip()
             and right.strip()

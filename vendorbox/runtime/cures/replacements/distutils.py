@@ -75,6 +75,7 @@ def copy_tree(src: str, dst: str) -> list[str]:
     os.makedirs(dst, exist_ok=True)
     copied = []
     for name in os.listdir(src):
-        source, copy = os.path.join(src, name), os.path.join(dst, name)
+        source = os.path.join(src, name)
+        copy = os.path.join(dst, name)
         copied += copy_tree(source, copy) if os.path.isdir(source) else [shutil.copy2(source, copy)]
     return copied

@@ -107,7 +107,8 @@ class CropAndResize:
         """One crop for each box, from the image that `box_ind` names."""
         _require_columns(boxes, 4)
         top, left, bottom, right = boxes.detach().to(image).unbind(1)
-        last_row, last_column = image.size(2) - 1, image.size(3) - 1
+        last_row = image.size(2) - 1
+        last_column = image.size(3) - 1
         ys = self._places(top, bottom, last_row, self.size[0])
         xs = self._places(left, right, last_column, self.size[1])
         is_inside = _both((ys >= 0) & (ys <= last_row), (xs >= 0) & (xs <= last_column))

@@ -10,10 +10,12 @@ import queue  # noqa: F401
 import sys
 from typing import Any
 
-PY2, PY3 = False, True
+PY2 = False
+PY3 = True
 PY37 = sys.version_info[:2] == (3, 7)
 
-inf, nan = math.inf, math.nan
+inf = math.inf
+nan = math.nan
 string_classes = (str, bytes)
 int_classes = int
 container_abcs = collections.abc

@@ -28,7 +28,8 @@ def compare_with_reference(trial: Trial) -> None:
     """The step `reference`: reports both models' costs, and fails if their outputs or gradients differ."""
     subject = trial.subject
     plain_subject = Subject(subject.job, subject.device, "reference")
-    model, plain = subject.build_whole(), plain_subject.build_whole()
+    model = subject.build_whole()
+    plain = plain_subject.build_whole()
     names = _share_weights(model, plain)
     if difference(_run(subject, model, 1).outputs, _run(subject, model, 2).outputs).size > 1e-5:
         _turn_off_randomness(model)  # two implementations of dropout need not draw alike
@@ -71,7 +72,8 @@ def _share_weights(model: Any, plain: Any) -> dict[str, str]:
 
     Gives the model's name for each of the reference's.
     """
-    ours, theirs = model.state_dict(), plain.state_dict()
+    ours = model.state_dict()
+    theirs = plain.state_dict()
     names = dict(zip(theirs, theirs if theirs.keys() <= ours.keys() else ours))
     for name, tensor in theirs.items():
         if name not in names or getattr(ours[names[name]], "shape", None) != getattr(tensor, "shape", None):

@@ -49,7 +49,8 @@ def _restored(subject: Subject, saved: io.BytesIO) -> Any:
 
 
 def _unsaved_state(first: Any, second: Any) -> list[str]:
-    ours, theirs = _attributes(first), _attributes(second)
+    ours = _attributes(first)
+    theirs = _attributes(second)
     return [f"`{name}`" for name, value in ours.items() if difference(value, theirs.get(name, {})).size]
 
 

@@ -18,7 +18,8 @@ from vendorbox.runtime.checks.outputs.tensors import Snapshot, difference, large
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.seeding import seed
 
-_IN, _OUT = "in", "out"
+_IN = "in"
+_OUT = "out"
 # By module, the number of its call, and the side; in the order of time.
 Trace = Dict[Tuple[str, int, str], Snapshot]
 

@@ -30,7 +30,8 @@ def _or_of_objects(convert: Any) -> Any:
     return converted
 
 
-array, asarray = _or_of_objects(numpy.array), _or_of_objects(numpy.asarray)
+array = _or_of_objects(numpy.array)
+asarray = _or_of_objects(numpy.asarray)
 
 
 def choice(a: Any, *arguments: Any, **options: Any) -> Any:

@@ -10,7 +10,8 @@ from importlib import reload  # noqa: F401
 from types import ModuleType
 from typing import IO, Any
 
-PY_SOURCE, PKG_DIRECTORY = 1, 5
+PY_SOURCE = 1
+PKG_DIRECTORY = 5
 
 new_module = ModuleType
 
