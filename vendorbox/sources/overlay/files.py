@@ -114,6 +114,8 @@ class OverlayFiles:
         coming = {name: new[name] for name in changed if name in new}
         write_record(self._inventory_file, self._inventory.during_update(coming).as_json())
         self._delete([name for name in changed if name not in new and found[name]])
+        for name in self._own_names.difference(new):  # also those that a killed update had already deleted
+            self._remove_empty_folders_above(name)
         for name in in_the_way:
             shutil.rmtree(self._folder / name, ignore_errors=True)
         for parent, _, _ in os.walk(staged.folder):
@@ -180,5 +182,10 @@ class OverlayFiles:
     def _delete(self, names: list[str]) -> None:
         for name in names:
             (self._folder / name).unlink()
+            self._remove_empty_folders_above(name)
+
+    def _remove_empty_folders_above(self, name: str) -> None:
+        """Python would import an empty folder as a namespace package."""
+        if not is_behind_link(self._folder, name):
             for parent in Path(name).parents[:-1]:
                 remove_if_empty(self._folder / parent)
