@@ -114,7 +114,8 @@ def test_managed_leaves_the_environment_for_good(lab, upstream, bare_python):
     assert lab.python("import torch; " + WHO) == "flow"
 
 
-def test_packages_are_locked_for_others_only_when_asked(lab, upstream, bare_python):
+def test_packages_are_locked_for_others_only_when_asked(lab, upstream, index, bare_python):
+    index.wheel("scipy", "1.0")
     lab("add", upstream().url, "--env", bare_python)
     assert "`vendorbox lock --managed`" in lab.refuses("export", "--format", "requirements")
     assert "`vendorbox lock --managed`" in lab.refuses("lock", "--upgrade", status=2)
