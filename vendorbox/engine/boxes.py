@@ -14,12 +14,13 @@ from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
-from vendorbox.sources.condition import Condition, first_few
+from vendorbox.sources.condition import Condition
 from vendorbox.sources.git.checkout import Checkout
 from vendorbox.sources.git.recorded import RecordedPins
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.trees import BoxTree, tree_of
+from vendorbox.support.text import first_few
 
 log = logging.getLogger(__name__)
 

@@ -25,7 +25,7 @@ from vendorbox.smoke.results import Result
 from vendorbox.smoke.saved_results import save_results
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
-from vendorbox.sources.condition import first_few
+from vendorbox.support.text import first_few
 from vendorbox.survey.entry_modules import entry_modules
 
 log = logging.getLogger(__name__)

@@ -24,9 +24,9 @@ from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
-from vendorbox.sources.condition import first_few
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree
+from vendorbox.support.text import first_few
 from vendorbox.support.undo import Undo
 
 if TYPE_CHECKING:

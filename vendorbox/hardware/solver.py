@@ -12,6 +12,7 @@ from vendorbox.hardware import facts
 from vendorbox.hardware.facts import TorchBuild, cuda_of
 from vendorbox.hardware.judge import Question, Verdict, is_on_pypi, is_wanted, judge
 from vendorbox.project.systems import version_numbers
+from vendorbox.support.text import first_few
 
 # A release this recent may have been followed by a patch that the facts lack. After an older one, it is a typo.
 _STILL_PATCHED = timedelta(days=180)
@@ -95,10 +96,7 @@ def rejection_reasons(verdicts: Iterable[Verdict]) -> list[str]:
     for each in verdicts:
         reasons = each.faults or [warning for warning in each.warnings if warning.id == "unconfirmed"]
         builds["; ".join(reason.text for reason in reasons)].append(str(each.build))
-    return [
-        f"{', '.join(names[:3])}{f' and {len(names) - 3} more' if names[3:] else ''}: {reason}"
-        for reason, names in builds.items()
-    ]
+    return [f"{first_few(names)}: {reason}" for reason, names in builds.items()]
 
 
 def cautions(question: Question) -> list[str]:

@@ -14,8 +14,7 @@ from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
 from vendorbox.smoke.results import LEFT_OUT, Memory, ReferenceComparison, Result, StepResult
-from vendorbox.sources.condition import first_few
-from vendorbox.support.text import one_line
+from vendorbox.support.text import first_few, one_line
 
 _IDLE_SECONDS = 2
 _NAMES_SHOWN = 20

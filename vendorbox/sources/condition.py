@@ -29,12 +29,6 @@ class Condition:
         return "edited" if self.edits else "ok"
 
 
-def first_few(names: Sequence[str], shown: int = 3) -> str:
-    """Lists the first names for a message, and counts the rest."""
-    more = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
-
-
 def in_full(names: Sequence[str]) -> str:
     """Lists every name for a message, except that a folder with a crowd in it, such as a data set, is counted."""
     counts = dict.fromkeys(names, 1)  # of files, by the file or folder that stands for them

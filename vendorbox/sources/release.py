@@ -12,11 +12,12 @@ from vendorbox.project.lock import File, Pin
 from vendorbox.project.manifest.origins import ArchiveOrigin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
-from vendorbox.sources.condition import Condition, first_few
+from vendorbox.sources.condition import Condition
 from vendorbox.sources.pinned import kept_archive
 from vendorbox.support.files import as_record
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import delete_whole
+from vendorbox.support.text import first_few
 from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)

@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -65,8 +67,7 @@ def write_atomically(path: Path, data: bytes, *, durably: bool = True) -> None:
     if path.is_file() and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    with replacing(path) as staged:
         with staged.open("wb") as file:
             file.write(data)
             if durably:
@@ -74,6 +75,14 @@ def write_atomically(path: Path, data: bytes, *, durably: bool = True) -> None:
                 os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, staged)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a name beside `path` to write to. That file takes the place of `path` once the block has succeeded."""
+    staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        yield staged
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Text for people to read."""
 
 import re
+from collections.abc import Sequence
 
 from vendorbox.support.urls import without_credentials
 
@@ -26,6 +27,12 @@ def format_size(number: float) -> str:
 def format_count(number: int, one: str, several: str) -> str:
     """A number with the singular or the plural of its noun."""
     return f"{number} {one if number == 1 else several}"
+
+
+def first_few(names: Sequence[str], shown: int = 3) -> str:
+    """Lists the first names for a message, and counts the rest."""
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
 
 
 def one_line(text: str, longest: int = 200) -> str:

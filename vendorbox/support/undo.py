@@ -1,4 +1,4 @@
-"""One change to a project, all or nothing: what it has read, and how each of its steps is taken back."""
+"""The steps of one change, each recorded before it is taken, so that all can be taken back or finished."""
 
 import logging
 import os

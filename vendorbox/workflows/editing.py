@@ -22,7 +22,6 @@ from vendorbox.project.manifest.builds import Patch
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import overlays_of
 from vendorbox.runtime import edits, overlays, trees
-from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.placing import unstage
 from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree
 from vendorbox.sources.overlay import diffs, sorting
@@ -30,6 +29,7 @@ from vendorbox.sources.overlay.files import inventory_of
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.overlay.patches import PatchError, apply_patch
 from vendorbox.sources.pristine import pristine_tree
+from vendorbox.support.text import first_few
 from vendorbox.support.undo import ChangedMeanwhile
 
 

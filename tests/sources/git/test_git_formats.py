@@ -9,6 +9,8 @@ import pytest
 from tests.helpers.files import git
 from tests.helpers.new_git import new_git
 from tests.helpers.requirements import skip_without
+from vendorbox.sources.git.command import Git
+from vendorbox.sources.git.history import History
 
 
 @pytest.fixture
@@ -72,6 +74,19 @@ def test_a_box_from_add_to_remove(plain, alike, tmp_path, monkeypatch):
     git(box, "checkout", "--quiet", newer)
     plain("remove", "flow")
     assert not box.exists()
+
+
+def test_blame_dates_each_line(plain, alike, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "1500000000 +0000")
+    plain.write({"net.py": "kept = 1\nchanged = 2\nauthor-time 3\n"})
+    plain.commit()
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "1700000000 +0000")
+    plain.edit("net.py", "changed = 2", "changed = 22")
+    plain.commit()
+    plain.git("config", "blame.ignoreRevsFile", "not-there")
+    history = History(Git(plain.root))
+    assert history.line_times("net.py") == {1: 1500000000, 2: 1700000000, 3: 1500000000}
+    assert history.line_times("absent.py") == {}
 
 
 def test_adopt_takes_a_submodule_and_a_clone(plain, alike):

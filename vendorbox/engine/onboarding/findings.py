@@ -11,7 +11,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime.cures import CURES
-from vendorbox.sources.condition import first_few
+from vendorbox.support.text import first_few
 from vendorbox.survey.needs import Need
 from vendorbox.survey.survey import Survey
 

@@ -10,7 +10,7 @@ from vendorbox.project.discarding import Discards
 from vendorbox.project.lock import Pin, Submodule
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.runtime.edits import files_in
-from vendorbox.sources.condition import Condition, NameFormatter, first_few, in_full
+from vendorbox.sources.condition import Condition, NameFormatter, in_full
 from vendorbox.sources.git import placing
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror, fetchable
@@ -19,6 +19,7 @@ from vendorbox.sources.git.steps import ConfigFile
 from vendorbox.sources.git.submodules import declarations, submodule_name
 from vendorbox.sources.git.worktree import PARKING, Worktree, has_traces_of_work, unsaved_history
 from vendorbox.support.file_steps import Emptied
+from vendorbox.support.text import first_few
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials
 

@@ -59,6 +59,17 @@ class History:
         seconds = self._log("--", pattern, max_count=1, format="%at")
         return int(seconds) if seconds.isdecimal() else None
 
+    def line_times(self, path: str) -> dict[int, int]:
+        """When each line of a file at HEAD was written, by git's blame: seconds since 1970, by line number."""
+        # The repository's settings could otherwise run a program, or name a list of commits that is not there.
+        plain = ["--no-textconv", "--no-ignore-revs-file"]
+        try:
+            report = str(self._git.reader.blame("--line-porcelain", *plain, "HEAD", "--", path))
+        except GitError:
+            return {}
+        times = [int(line.split()[1]) for line in report.split("\n") if line.startswith("author-time ")]
+        return dict(enumerate(times, start=1))
+
     def parents_of_last_change(self, path: str) -> list[str]:
         """The parents of the newest commit that changes the path."""
         return self._log(*_only(path), max_count=1, format="%P").split()

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from vendorbox.errors import VendorboxError
 from vendorbox.project.discarding import Discards
-from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
@@ -20,6 +19,7 @@ from vendorbox.support.file_steps import MadeOwnFolder
 from vendorbox.support.files import bytes_of
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import clear_transit, delete_whole, is_file_or_link, move_whole
+from vendorbox.support.text import first_few
 from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)

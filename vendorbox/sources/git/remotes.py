@@ -14,6 +14,11 @@ def has_other_remotes(git: Git) -> bool:
     return False
 
 
+def origin_url(git: Git) -> str | None:
+    """The URL of `origin`, if there is such a remote."""
+    return _urls(git).get("origin")
+
+
 def urls_with(git: Git, commit: str) -> list[str]:
     """The URLs of the remotes that have the commit, as far as the last fetch from each tells."""
     return [url for name, url in _urls(git).items() if _has(git, name, commit)]

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime.edits import is_bytecode
-from vendorbox.sources.condition import NameFormatter, first_few
+from vendorbox.sources.condition import NameFormatter
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
 from vendorbox.sources.git.remotes import has_other_remotes
 from vendorbox.sources.git.submodules import staged_links
+from vendorbox.support.text import first_few
 
 # Upstream's branches and tags are kept under refs/vendorbox/ too, which tells them from the user's.
 UPSTREAM = ("--remotes", "--glob=refs/vendorbox/*")

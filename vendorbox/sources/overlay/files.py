@@ -15,10 +15,10 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlay_record import OverlayRecord
 from vendorbox.runtime.overlays import LARGE_FILE
-from vendorbox.sources.condition import first_few
 from vendorbox.sources.overlay.patches import apply_patch
 from vendorbox.support.files import write_record
 from vendorbox.support.moving import is_behind_link, is_file_or_link, remove_if_empty
+from vendorbox.support.text import first_few
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -15,6 +14,7 @@ from typing import Any
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock, format_lock
 from vendorbox.runtime.edits import content_hash
+from vendorbox.support.files import replacing
 
 BUNDLE_VERSION = 1
 INDEX = "bundle.json"
@@ -49,15 +49,10 @@ def write_bundle(
     """Writes the `members` with an index of their hashes. The file appears only once it is whole."""
     hashes = {name: content_hash(str(path.resolve())) for name, path in members.items()}
     index = {"version": BUNDLE_VERSION, **vars(BundleIndex(lock_digest(lock), target, hashes, builds))}
-    staged = file.with_name(f".{file.name}.{os.getpid()}.tmp")
-    try:
-        with zipfile.ZipFile(staged, "w", strict_timestamps=False) as archive:
-            archive.writestr(INDEX, json.dumps(index, indent=1))
-            for name, path in members.items():
-                archive.write(path, name)
-        staged.replace(file)
-    finally:
-        staged.unlink(missing_ok=True)
+    with replacing(file) as staged, zipfile.ZipFile(staged, "w", strict_timestamps=False) as archive:
+        archive.writestr(INDEX, json.dumps(index, indent=1))
+        for name, path in members.items():
+            archive.write(path, name)
 
 
 def is_bundle(file: Path) -> bool:

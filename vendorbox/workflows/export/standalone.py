@@ -25,12 +25,11 @@ from vendorbox.project.state import box_record
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.overlay_record import OverlayRecord
-from vendorbox.sources.condition import first_few
 from vendorbox.sources.git.listing import list_folder
 from vendorbox.support.destination import claim_folder, filling, free_place
 from vendorbox.support.files import write_record
 from vendorbox.support.logins import copy_without_logins
-from vendorbox.support.text import format_size, one_line
+from vendorbox.support.text import first_few, format_size, one_line
 from vendorbox.support.urls import without_credentials
 from vendorbox.survey.licence import find_licence
 from vendorbox.survey.repo_files import list_repo_files

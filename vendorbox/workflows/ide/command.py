@@ -23,8 +23,8 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import Box, needed_by
 from vendorbox.runtime.state import Lab
 from vendorbox.runtime.stored_json import read_json
-from vendorbox.sources.condition import first_few
 from vendorbox.support.files import parse_toml, read_text, write_record
+from vendorbox.support.text import first_few
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import ImportLayout
 from vendorbox.workflows.ide.settings_files import JsonSettings, Place, SettingsFile, TomlSettings

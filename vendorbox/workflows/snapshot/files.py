@@ -10,6 +10,7 @@ from vendorbox.runtime import edits, trees
 from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.listing import FolderListing, is_project_copy, list_folder
+from vendorbox.sources.git.remotes import origin_url
 from vendorbox.sources.git.repository import Repository, append_line
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.copying import copy_file
@@ -187,7 +188,7 @@ def clone_history(folder: Path, copy: Path, made: MadePaths, *, owner_only: bool
     original = Git(folder)
     git = Git(copy)
     head = original.commit_of("HEAD")
-    origin = original.ask("config", "remote.origin.url")
+    origin = origin_url(original)
     options = ["--quiet", "--bare", "--template=", "--origin=origin"]
     git("-c", "protocol.file.allow=always", "clone", *options, "--", folder, ".git", activity="copying git's history")
     git("config", "core.bare", "false")
