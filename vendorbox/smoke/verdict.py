@@ -94,7 +94,7 @@ def _failures(
     if interruption and attempt.facts.get("exit_status") in (-9, -15):
         failures[-1] = Failure(attempt.last_step, *interruption)
     elif not attempt.is_complete:
-        failures.append(Failure(attempt.last_step, *(interruption or ("crash", "the check's warden was stopped"))))
+        failures.append(Failure(attempt.last_step, *(interruption or ("crash", "the check's supervisor was stopped"))))
     if failures and (folder / protocol.BLOCKING).exists():
         failures[-1] = _with_reruns(failures[-1], job, folder)
     if failures and failures[-1].cause == "timeout" and (usage.idle_seconds or 0) > _IDLE_SECONDS:

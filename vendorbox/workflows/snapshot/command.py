@@ -216,12 +216,12 @@ def _freeze_environments(
             continue
         log.info("Copying the environment %s", name)
         prefix = project.environment(name)
-        twin = copy.environment(name)
-        copy_environment(prefix, twin, moves, sharing.share)
-        tie_to_project(twin, copy.root)
-        shutil.copy(prefix / layout.ENVIRONMENT_RECORD, twin)
+        copied = copy.environment(name)
+        copy_environment(prefix, copied, moves, sharing.share)
+        tie_to_project(copied, copy.root)
+        shutil.copy(prefix / layout.ENVIRONMENT_RECORD, copied)
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
-            (copy.root / ".venv").symlink_to(os.path.relpath(twin, copy.root), target_is_directory=True)
+            (copy.root / ".venv").symlink_to(os.path.relpath(copied, copy.root), target_is_directory=True)
             made.add(copy.root / ".venv")
 
 

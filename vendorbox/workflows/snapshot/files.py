@@ -78,25 +78,25 @@ class Freezer:
             listing = list_folder(folder)
             clone_history(folder, copy, self._made, owner_only=not in_box)
         for path in sorted(folder.iterdir()):
-            twin = copy / path.name
+            copied = copy / path.name
             is_tracked = path in listing.tracked
             if path.name in _LEFT_OUT or path in self._left_out:
                 continue
             if path in self._ways_to_boxes:
-                self._folder(path, twin, listing, in_box=in_box or path in self._boxes)
+                self._folder(path, copied, listing, in_box=in_box or path in self._boxes)
             elif path.is_symlink():
-                if not self._link(path, twin):
-                    self.linked.append(twin)
+                if not self._link(path, copied):
+                    self.linked.append(copied)
             elif not os.access(path, os.R_OK):
-                self._unreadable(path, twin)
+                self._unreadable(path, copied)
             elif path.is_file():
-                self._own_file(path, twin, is_ignored=listing.ignores(path), in_box=in_box)
+                self._own_file(path, copied, is_ignored=listing.ignores(path), in_box=in_box)
             elif not path.is_dir() or (not is_tracked and not in_box and self._is_only_snapshots(path)):
                 continue
             elif not is_tracked and _is_bulk(path, is_ignored=path in listing.ignored and not in_box):
-                self._share(path, twin)
+                self._share(path, copied)
             else:
-                self._folder(path, twin, listing, in_box=in_box)
+                self._folder(path, copied, listing, in_box=in_box)
 
     def _make_folder(self, copy: Path, like: Path) -> None:
         for folder in (*reversed(copy.parents), copy):
@@ -141,16 +141,16 @@ class Freezer:
         text = os.readlink(link)
         target = Path(os.path.normpath(link.parent / text))
         spellings = (target, Path(os.path.realpath(target.parent), target.name), Path(os.path.realpath(link)))
-        twin = next(filter(None, map(self.copy_of, spellings)), None)
-        if twin is None and not os.path.isabs(text) and link.exists():
+        copied = next(filter(None, map(self.copy_of, spellings)), None)
+        if copied is None and not os.path.isabs(text) and link.exists():
             text = str(link.resolve())
-        elif twin and twin != Path(os.path.normpath(copy.parent / text)):
-            text = os.path.relpath(twin, copy.parent)
+        elif copied and copied != Path(os.path.normpath(copy.parent / text)):
+            text = os.path.relpath(copied, copy.parent)
         copy.symlink_to(text, target_is_directory=link.is_dir())
         self._made.add(copy)
         if text != os.readlink(link):
             self.turned[link] = copy
-        return twin is not None or not link.exists()
+        return copied is not None or not link.exists()
 
     def redescribe(self, described: dict[str, object], original: Path) -> None:
         """Brings an inventory of the files in `original` up to date with the links that were turned."""

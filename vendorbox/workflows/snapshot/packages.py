@@ -24,16 +24,16 @@ class HardLinks:
         self._undo = undo
         self.pool: Path | None = None
 
-    def share(self, folder: Path, twin: Path) -> None:
-        """Puts a folder of packages at `twin` in the snapshot, or a link there to a copy in the project's pool."""
-        if self._can_link_into(twin.parent):
-            place = twin
+    def share(self, folder: Path, copied: Path) -> None:
+        """Puts a folder of packages at `copied` in the snapshot, or a link there to a copy in the project's pool."""
+        if self._can_link_into(copied.parent):
+            place = copied
         elif self._can_link_into(self._project.state_folder):
-            place = self._in_pool(twin)
-            twin.symlink_to(place, target_is_directory=True)
+            place = self._in_pool(copied)
+            copied.symlink_to(place, target_is_directory=True)
         else:
             log.warning("this file system has no hard links, so %s is copied", folder)
-            place = twin
+            place = copied
         copy_packages(folder, place)
 
     def _can_link_into(self, folder: Path) -> bool:
@@ -44,11 +44,11 @@ class HardLinks:
                 return False
         return True
 
-    def _in_pool(self, twin: Path) -> Path:
+    def _in_pool(self, copied: Path) -> Path:
         if self.pool is None:
             pools = self._project.state_entry(StateEntry.SNAPSHOTS)
             self._undo.make_folder(pools)
             self.pool = Path(tempfile.mkdtemp(prefix=f"{self._copy.root.name}-", dir=pools))
             shutil.copymode(pools, self.pool)
             self._undo.on_failure(partial(shutil.rmtree, self.pool))
-        return self.pool / twin.relative_to(self._copy.state_folder)
+        return self.pool / copied.relative_to(self._copy.state_folder)
