@@ -14,7 +14,7 @@ from vendorbox.project.manifest.editing import ManifestText, inline
 from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin, GitOrigin
 from vendorbox.project.manifest.targets import Target
 from vendorbox.support.files import decode
-from vendorbox.survey.declared.files import read_declared
+from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.repo_files import list_repo_files
 
 LETTERS = "abcXY019 _-.#=[]{}'\"\\éü日本🙂\x7f\u2028"

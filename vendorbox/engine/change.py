@@ -16,10 +16,10 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry, users_files_in
 from vendorbox.runtime import layout
 from vendorbox.sources.git.command import Git
-from vendorbox.sources.git.steps import HeadAtStart
+from vendorbox.sources.git.undo_steps import HeadAtStart
+from vendorbox.support.file_locks import exclusively
 from vendorbox.support.files import decode
 from vendorbox.support.journal import Journal
-from vendorbox.support.locks import exclusively
 from vendorbox.support.undo import Undo
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from vendorbox.sources import release  # noqa: F401  (they define steps that a j
 from vendorbox.sources.git import placing
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.steps import HeadAtStart
+from vendorbox.sources.git.undo_steps import HeadAtStart
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.file_steps import WroteFile
 from vendorbox.support.files import bytes_of

@@ -25,7 +25,7 @@ from vendorbox.runtime.state import HALF_CHANGED
 from vendorbox.smoke.saved_results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.overlay.live import LiveTree
-from vendorbox.sources.pinned import is_in_place
+from vendorbox.sources.pinned_files import is_in_place
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import remember_env, write_state
 from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.pinned import keep_archives, place_files, remove_other_files
+from vendorbox.sources.pinned_files import keep_archives, place_files, remove_other_files
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vendorbox.environment.programs import conda_forge, uv
-from vendorbox.support.locks import exclusively
+from vendorbox.support.file_locks import exclusively
 from vendorbox.support.user_folders import cache_folder, data_folder
 
 log = logging.getLogger(__name__)

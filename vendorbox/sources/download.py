@@ -17,7 +17,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime.edits import content_hash
-from vendorbox.support.locks import exclusively
+from vendorbox.support.file_locks import exclusively
 from vendorbox.support.urls import is_url, without_credentials
 from vendorbox.support.user_folders import cache_path
 

@@ -13,7 +13,7 @@ from vendorbox.project.manifest.origins import ArchiveOrigin, PypiOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import edits
 from vendorbox.sources.condition import Condition
-from vendorbox.sources.pinned import kept_archive
+from vendorbox.sources.pinned_files import kept_archive
 from vendorbox.support.files import as_record
 from vendorbox.support.journal import Step
 from vendorbox.support.moving import delete_whole

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.history import History
-from vendorbox.survey.declared.statements import Declarations
+from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles
 

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey import names
-from vendorbox.survey.declared.statements import Declarations, DeclaredPackage
+from vendorbox.survey.declared.declarations import Declarations, DeclaredPackage
 from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import folder_of

@@ -11,8 +11,8 @@ from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.builds import SuggestedBuilds, find_builds
-from vendorbox.survey.declared.files import read_declared
-from vendorbox.survey.declared.statements import Declarations
+from vendorbox.survey.declared.declarations import Declarations
+from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.era import Era, find_era
 from vendorbox.survey.extensions import DeclaredExtension, find_extensions
 from vendorbox.survey.licence import find_licence

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from vendorbox.survey.declared.files import read_declared
+from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.repo_files import list_repo_files
 
 CASES = sorted(Path(__file__).with_name("depfiles").glob("*/expected.toml"))

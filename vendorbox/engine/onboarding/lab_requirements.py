@@ -6,7 +6,7 @@ from pathlib import Path
 from vendorbox.engine.change import Change
 from vendorbox.errors import UsageError
 from vendorbox.project.systems import flaw_in
-from vendorbox.survey.declared.files import read_one_file
+from vendorbox.survey.declared.discovery import read_one_file
 from vendorbox.survey.repo_files import RepoFiles
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from vendorbox.environment.programs import conda_forge, uv
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.pyproject import allows_python
-from vendorbox.support.locks import exclusively
+from vendorbox.support.file_locks import exclusively
 from vendorbox.support.user_folders import data_folder
 
 log = logging.getLogger(__name__)

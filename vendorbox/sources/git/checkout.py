@@ -15,8 +15,8 @@ from vendorbox.sources.git import placing
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.steps import ConfigFile
 from vendorbox.sources.git.submodules import declarations, submodule_name
+from vendorbox.sources.git.undo_steps import ConfigFile
 from vendorbox.sources.git.worktree import PARKING, Worktree, has_traces_of_work, unsaved_history
 from vendorbox.support.file_steps import Emptied
 from vendorbox.support.text import first_few

@@ -18,7 +18,7 @@ from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
 from vendorbox.sources.git.submodules import absolute_url, submodules_of_commit
-from vendorbox.support.locks import exclusively
+from vendorbox.support.file_locks import exclusively
 from vendorbox.support.moving import delete_whole
 from vendorbox.support.urls import without_credentials
 from vendorbox.support.user_folders import cache_path

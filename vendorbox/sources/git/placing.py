@@ -12,8 +12,8 @@ from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.history import History
 from vendorbox.sources.git.mirror import PINS, Mirror
-from vendorbox.sources.git.steps import ConfigFile, ResetIndex, has_staged
 from vendorbox.sources.git.submodules import GITLINK
+from vendorbox.sources.git.undo_steps import ConfigFile, ResetIndex, has_staged
 from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, unsaved_history
 from vendorbox.support.file_steps import MadeOwnFolder
 from vendorbox.support.files import bytes_of

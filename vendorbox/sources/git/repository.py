@@ -10,8 +10,8 @@ from pathlib import Path
 from vendorbox.errors import VendorboxError
 from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
-from vendorbox.sources.git.steps import ConfigFile, StartedRepository, stage, staged_entry
 from vendorbox.sources.git.submodules import GITLINK, Declaration, declarations, staged_links, submodule_name
+from vendorbox.sources.git.undo_steps import ConfigFile, StartedRepository, stage, staged_entry
 from vendorbox.support.moving import remove_if_empty
 from vendorbox.support.undo import Undo
 

@@ -14,8 +14,8 @@ from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.placing import link_to
 from vendorbox.sources.git.remotes import best_url_for, urls_with
 from vendorbox.sources.git.repository import Repository
-from vendorbox.sources.git.steps import ConfigFile
 from vendorbox.sources.git.submodules import absolute_url, linked_commits, submodules_of_checkout
+from vendorbox.sources.git.undo_steps import ConfigFile
 from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.undo import Undo
 from vendorbox.support.urls import without_credentials

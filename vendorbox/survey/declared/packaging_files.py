@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from vendorbox.survey.declared.lines import read_pip_line
-from vendorbox.survey.declared.lists import ListReader
-from vendorbox.survey.declared.statements import Declarations
+from vendorbox.survey.declared.declarations import Declarations
+from vendorbox.survey.declared.pip_and_conda_files import ListReader
+from vendorbox.survey.declared.requirement_lines import read_pip_line
 
 _MOST_STEPS = 50_000
 

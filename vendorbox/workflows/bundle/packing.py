@@ -17,7 +17,7 @@ from vendorbox.engine.locking import read_current_lock
 from vendorbox.engine.options import Options
 from vendorbox.engine.ready import require_ready
 from vendorbox.environment import wheel_tags, wheelhouse
-from vendorbox.environment.exports import addresses_of
+from vendorbox.environment.export_formats import addresses_of
 from vendorbox.environment.programs import interpreters, uv
 from vendorbox.environment.resolving.request import SourcedRequirement
 from vendorbox.environment.resolving.resolver import Resolver
@@ -31,7 +31,7 @@ from vendorbox.sources.archives import unpack
 from vendorbox.sources.download import cached, provide
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
-from vendorbox.sources.pinned import place_files
+from vendorbox.sources.pinned_files import place_files
 from vendorbox.sources.release import archive_of
 from vendorbox.workflows.bundle.contents import BundledWheel, repos_of, wheels_of
 from vendorbox.workflows.bundle.zip_format import is_bundle, write_bundle

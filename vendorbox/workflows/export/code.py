@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from vendorbox.engine.ready import ReadyProject
-from vendorbox.environment.exports import file_in_project
+from vendorbox.environment.export_formats import file_in_project
 from vendorbox.errors import UsageError
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.locking import read_current_lock
-from vendorbox.environment import exports
+from vendorbox.environment import export_formats
 from vendorbox.environment.resolving import indexes
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import PackageSet
@@ -30,7 +30,7 @@ def export_packages(
     project: Project, form: str, file: Path | None, target: str | None, box: str | None, *, offline: bool
 ) -> Exported:
     """Writes a target's packages, or a box's own, as pylock.toml or requirements.txt. It replaces only an export."""
-    if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(exports.HEADER):
+    if file and file.is_file() and file.stat().st_size and not read_text(file).startswith(export_formats.HEADER):
         raise UsageError(f"{file} exists, and is not an export", hint="move it away, or name another file")
     packages = locked_packages(project, target, box)
     for other in project.read_lock().sets:
@@ -38,9 +38,11 @@ def export_packages(
             log.warning("box `%s` has packages of its own, which only `export --box %s` gives", other.box, other.box)
     warn_of_what_pip_cannot_know(packages)
     if form == "requirements.txt":
-        text = exports.as_requirements(packages)
+        text = export_formats.as_requirements(packages)
     else:
-        text = exports.as_pylock(packages, project.root, file.resolve().parent if file else Path.cwd(), offline=offline)
+        text = export_formats.as_pylock(
+            packages, project.root, file.resolve().parent if file else Path.cwd(), offline=offline
+        )
         if file and not re.fullmatch(r"pylock(\.[^.]+)?\.toml", file.name):
             log.warning("installers know such a file only by the name pylock.toml or pylock.NAME.toml")
     if file:

@@ -16,7 +16,7 @@ import jinja2
 from vendorbox.engine.change import changing
 from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.ready import ReadyProject, require_ready
-from vendorbox.environment import exports
+from vendorbox.environment import export_formats
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import PackageSet
 from vendorbox.project.manifest.pinned_files import PinnedFile
@@ -134,7 +134,7 @@ def _places(ready: ReadyProject) -> dict[str, Path]:
 def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) -> list[str]:
     """Writes the locked packages as requirements.txt, and gives the commands that install them."""
     warn_of_what_pip_cannot_know(packages)
-    for name in filter(None, map(exports.file_in_project, packages.packages)):
+    for name in filter(None, map(export_formats.file_in_project, packages.packages)):
         (top / name).parent.mkdir(parents=True, exist_ok=True)
         (top / name).unlink(missing_ok=True)
         shutil.copy(ready.project.root / name, top / name)
@@ -142,8 +142,8 @@ def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) ->
         for file in (top / "pyproject.toml", top / "setup.py", top / "setup.cfg"):
             if file.is_file():  # setuptools cannot read hashes
                 file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
-    (top / _REQUIREMENTS).write_text(exports.as_requirements(packages), "utf-8")
-    install = [f"pip install {exports.pip_options(packages)}-r {_REQUIREMENTS}"]
+    (top / _REQUIREMENTS).write_text(export_formats.as_requirements(packages), "utf-8")
+    install = [f"pip install {export_formats.pip_options(packages)}-r {_REQUIREMENTS}"]
     if ready.manifest.pyproject and ready.manifest.pyproject.installable:
         install.append("pip install --no-deps -e .")
         log.warning("a file with hashes cannot install your own package, so readers also run `%s`", install[-1])

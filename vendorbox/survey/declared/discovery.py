@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from vendorbox.survey.declared import commands, packaging_files
-from vendorbox.survey.declared.lists import ListReader
-from vendorbox.survey.declared.statements import Declarations
+from vendorbox.survey.declared import install_commands, packaging_files
+from vendorbox.survey.declared.declarations import Declarations
+from vendorbox.survey.declared.pip_and_conda_files import ListReader
 from vendorbox.survey.repo_files import RepoFiles
 
 Reader = Callable[[str, Declarations, ListReader], None]
@@ -18,11 +18,11 @@ _READERS: dict[str, Reader | None] = {
     r"setup\.cfg": packaging_files.read_setup_cfg,
     r"pyproject\.toml|pipfile": packaging_files.read_toml,
     r"metadata|pkg-info": packaging_files.read_metadata,
-    r"dockerfile([-_.].*)?|.*\.dockerfile": lambda text, found, lists: commands.read_dockerfile(
+    r"dockerfile([-_.].*)?|.*\.dockerfile": lambda text, found, lists: install_commands.read_dockerfile(
         text, found, lists.include
     ),
-    r"(install|setup|env).*\.sh": lambda text, found, lists: commands.read_commands(text, found, lists.include),
-    r"(readme|install(ation)?)(\.(md|rst|txt|markdown))?": lambda text, found, lists: commands.read_readme(
+    r"(install|setup|env).*\.sh": lambda text, found, lists: install_commands.read_commands(text, found, lists.include),
+    r"(readme|install(ation)?)(\.(md|rst|txt|markdown))?": lambda text, found, lists: install_commands.read_readme(
         text, found, lists.include
     ),
 }

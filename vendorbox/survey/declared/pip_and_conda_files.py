@@ -3,9 +3,9 @@
 import re
 
 from vendorbox.survey import names
-from vendorbox.survey.declared.commands import INSTALL, logical_lines, read_arguments, read_commands
-from vendorbox.survey.declared.lines import NAME, read_conda_line, read_pip_line
-from vendorbox.survey.declared.statements import Declarations
+from vendorbox.survey.declared.declarations import Declarations
+from vendorbox.survey.declared.install_commands import INSTALL, logical_lines, read_arguments, read_commands
+from vendorbox.survey.declared.requirement_lines import NAME, read_conda_line, read_pip_line
 from vendorbox.survey.repo_files import folder_of, join_within_repo
 
 _MOST_ALIASES = 20

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from vendorbox.survey import names
-from vendorbox.survey.declared.lines import NAME, read_conda_line, read_pip_line
-from vendorbox.survey.declared.statements import Declarations
+from vendorbox.survey.declared.declarations import Declarations
+from vendorbox.survey.declared.requirement_lines import NAME, read_conda_line, read_pip_line
 
 INSTALL = re.compile(
     r"(?<![\w-])(pip[\d.]*|conda|mamba|micromamba)(?: +-[-\w]+)* +(install|create)(?![\w-])([^`&;|#\n]*)"

@@ -7,7 +7,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey import names
-from vendorbox.survey.declared.statements import Declarations, loose_specifier
+from vendorbox.survey.declared.declarations import Declarations, loose_specifier
 
 NAME = r"[A-Za-z0-9_][\w.-]*"
 
