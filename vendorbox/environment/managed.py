@@ -180,8 +180,8 @@ class ManagedEnvironment(Environment):
             self._editable,
         )
         listing = self._listing()
-        record = replace(record, is_unshared=False)
-        self._write(replace(record, packages=record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)))
+        interrupted = record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)
+        self._write(replace(record, packages=interrupted, is_unshared=False))
         try:
             installer.install(install, present=before.versions)
             installer.uninstall(remove)
@@ -194,7 +194,9 @@ class ManagedEnvironment(Environment):
         after = Installed([self._site_packages])
         overlaps = [list(pair) for pair in after.overlaps()]
         by_hand = after.others_than(wanted)
-        record = replace(record, packages=wanted, listing=self._listing(), by_hand=by_hand, overlaps=overlaps)
+        record = replace(
+            record, packages=wanted, listing=self._listing(), by_hand=by_hand, overlaps=overlaps, is_unshared=False
+        )
         return record, PackageChanges(tuple(sorted(install)), tuple(sorted(remove)))
 
     def _forget_half_installed(self, record: EnvironmentRecord) -> None:
