@@ -6,7 +6,7 @@ import collections
 import weakref
 from typing import Any
 
-from vendorbox.runtime.bridge.exports import Exports
+from vendorbox.runtime.bridge.held_objects import HeldObjects
 from vendorbox.runtime.bridge.transport.shared_blocks import SharedBlocks
 
 
@@ -20,7 +20,7 @@ class BasePeer:
         self.box = box
         self.is_cpu_only = is_cpu_only
         self.has_ended = self.is_forked = False
-        self.exports = Exports()
+        self.held_objects = HeldObjects()
         self.shared_blocks = SharedBlocks()
         self.releases: collections.deque[int] = collections.deque()  # the keys of handles that have been dropped
         self.proxies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()

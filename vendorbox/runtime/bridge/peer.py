@@ -184,7 +184,7 @@ class Peer(BasePeer):
             return kind, value, news, reader
         grad_enabled, released, changes = news
         if released:
-            self.weight_sync.drop_originals(self.exports.release(released))
+            self.weight_sync.drop_originals(self.held_objects.release(released))
         if changes:
             self.call_context.apply(changes)
         return kind, value, grad_enabled, reader
@@ -271,7 +271,7 @@ class Peer(BasePeer):
             channel.close()
         self.control.close()
         self._thread = _ThreadState()
-        self.exports.lock = threading.RLock()
+        self.held_objects.lock = threading.RLock()
         self.weight_sync.renew_locks()
 
 

@@ -16,7 +16,7 @@ from vendorbox.runtime.errors import VendorboxError
 from vendorbox.runtime.native import cython
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.forking import in_child
-from vendorbox.runtime.native.recorder import record_extensions
+from vendorbox.runtime.native.setup_script import record_extensions
 from vendorbox.runtime.native.toolchain import Toolchain
 
 NEEDS_GPU = "it needs CUDA, and the box was built for a target with no GPU"

@@ -72,7 +72,7 @@ class Reader(UnroutedUnpickler, IncomingMessage):
 
     def persistent_load(self, description: Any) -> Any:
         if type(description) is int:
-            return self.peer.exports.objects[description]
+            return self.peer.held_objects.objects[description]
         known = self._built.get(id(description))
         if known is None:
             try:

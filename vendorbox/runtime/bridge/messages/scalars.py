@@ -30,4 +30,4 @@ def write_reply(peer: BasePeer, kind: str, value: object) -> bytes:
 def read(peer: BasePeer, message: bytes) -> tuple[str, Any, Any]:
     """The kind, value and news of a message in the short form."""
     kind, key, value, news = unrouted_loads(message[1:])
-    return kind, (value if key is None else (peer.exports.objects[key], *value)), news
+    return kind, (value if key is None else (peer.held_objects.objects[key], *value)), news

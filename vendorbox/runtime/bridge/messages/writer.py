@@ -64,7 +64,7 @@ class Writer(UnroutedPickler, OutgoingMessage):
 
                 self.dump(CalleeGraph(self.peer, self.weight_sync, self.outputs).describe())
         except BaseException as error:
-            self.peer.exports.release(self._exported)
+            self.peer.held_objects.release(self._exported)
             self.peer.take_back(news)
             for block in self._blocks:
                 block.free()
@@ -95,7 +95,7 @@ class Writer(UnroutedPickler, OutgoingMessage):
 
     def export(self, value: object) -> int:
         """Gives the other process a claim on the value, and returns the key of that claim."""
-        self._exported.append(self.peer.exports.add(value))
+        self._exported.append(self.peer.held_objects.add(value))
         return id(value)
 
     def returning(self, handle: Handle | None) -> int | None:

@@ -128,5 +128,5 @@ class WeightSync:
         with self._changing:
             for original in freed:
                 replica = self.by_id.get(id(original))
-                if replica and replica.handle is None and id(original) not in self._peer.exports.objects:
+                if replica and replica.handle is None and id(original) not in self._peer.held_objects.objects:
                     del self.by_id[id(original)]

@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 
-class Exports:
+class HeldObjects:
     """This process's objects on which the other has a claim, by their `id`."""
 
     def __init__(self) -> None:
