@@ -43,7 +43,7 @@ class BoxLoader(AuthoredLoader):
 
     def get_filename(self, name: str | None = None) -> str:
         """The file's path, under any name: callers know the module by its plain one."""
-        return self.path  # under any name: callers know the module by its plain one
+        return self.path
 
     def get_source(self, name: str) -> str | None:
         """The source as it runs, with its cures."""
