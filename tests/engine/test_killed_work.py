@@ -111,8 +111,8 @@ def test_a_sync_leaves_it_done_or_undone(plain, upstream, shim, scene, everywher
 @pytest.mark.parametrize(
     ("scene", "kills"),
     [
-        ("adopt submodule", 1),
-        *(pytest.param(scene, 10, marks=pytest.mark.slow) for scene in SCENES if scene != "adopt clone"),
+        ("adopt clone", 1),
+        *(pytest.param(scene, 10, marks=pytest.mark.slow) for scene in SCENES),
     ],
 )
 def test_the_same_command_again_finishes_it(plain, upstream, shim, scene, kills):

@@ -86,6 +86,8 @@ def _candidates(
 ) -> Iterator[VendoredRepo]:
     taken = [folder.resolve() for folder in known]
     for folder in [Path(os.path.abspath(each)) for each in named] or repos.folders():
+        if named and not folder.is_dir():  # checked only now, since recovering from a kill may have moved it back
+            raise UsageError(f"{folder} does not exist", hint="name the folder of the borrowed code")
         if project.root.is_relative_to(folder.resolve()):
             raise UsageError(f"{folder} holds the project itself", hint="name the folder of the borrowed code")
         if any(folder.resolve().is_relative_to(each) or each.is_relative_to(folder.resolve()) for each in taken):
