@@ -41,6 +41,7 @@ def describe():
     return [{label!r}, EARLY, reach()]
 """
 ASK = """
+import collections.abc  # Python 3.13.0 gives an empty module to the second of two threads that import this at once
 import importlib, json, random, sys, threading
 def ask(owner, module, results):
     try:
