@@ -46,6 +46,7 @@ def test_recipe_has_every_cure_that_the_survey_finds(served, name):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_recipes_with_nothing_to_compile(video_lab, served):
     lab, environment = video_lab, ("--env", pythons.torch_python())
     for name, absent in ABSENT.items():

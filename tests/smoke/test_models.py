@@ -82,6 +82,7 @@ def test_one_run_shows_every_independent_fault_and_what_is_left_out(bench, start
     assert results["LambdaAndLeak"]["steps"][-1]["message"] == "left out by `skip`"
 
 
+@pytest.mark.slow
 def test_second_processes_where_nothing_is_forked(bench):
     results = bench.smoke({"StrayTensor": ""}, VENDORBOX_SMOKE_START="spawn")
     assert "spawn" in results["StrayTensor"].steps("passed")

@@ -31,6 +31,7 @@ def fixes(done):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_a_chain_five_deep_clears_in_one_command(lab):
     lab.write({"vendorbox.toml": MANIFEST + 'model = "net:Net"\ninputs = [{ shape = [2, 4] }]', "old/net.py": CHAIN})
     (result,) = lab.json("smoke", "--fix", "--env", pythons.torch_python())["results"]

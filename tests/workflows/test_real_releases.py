@@ -15,6 +15,7 @@ pytestmark = pytest.mark.index
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_demo_and_a_clone_of_it(tmp_path):
     version = subprocess.check_output(
         [pythons.torch_python(), "-c", "import torch; print(torch.__version__)"], text=True
