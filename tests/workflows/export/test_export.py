@@ -1,13 +1,11 @@
-import subprocess
-import sys
 import tomllib
 
 import pytest
-from uv import find_uv_bin
 
 from tests.helpers.files import git
 from tests.helpers.index import write_wheel
 from tests.helpers.installers import Reader
+from tests.helpers.real_tools import install_tool
 
 MANIFEST = """
     [project]
@@ -65,10 +63,7 @@ def test_pip_and_uv_install_what_is_locked_and_nothing_else(project, index, tmp_
 @pytest.fixture(scope="module")
 def newest_pip(tmp_path_factory):
     """Installed before the stand-in index takes the real one's place."""
-    folder, uv = tmp_path_factory.mktemp("pip"), find_uv_bin()
-    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, "pip"], check=True)
-    return folder / "bin/python"
+    return install_tool(tmp_path_factory.mktemp("pip"), "pip") / "python"
 
 
 @pytest.mark.slow

@@ -1,11 +1,10 @@
 import json
 import subprocess
-import sys
 import tomllib
 
 import pytest
-from uv import find_uv_bin
 
+from tests.helpers.real_tools import install_tool
 from vendorbox.workflows.ide.settings_files import JsonSettings
 
 CODE = """\
@@ -106,10 +105,7 @@ def test_plain_folders_need_no_sync(lab):
 @pytest.fixture(scope="module")
 def pyright(tmp_path_factory):
     """Installed before the stand-in index takes the real one's place."""
-    folder, uv = tmp_path_factory.mktemp("pyright"), find_uv_bin()
-    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, "pyright[nodejs]"], check=True)
-    return folder / "bin/pyright"
+    return install_tool(tmp_path_factory.mktemp("pyright"), "pyright[nodejs]") / "pyright"
 
 
 @pytest.mark.slow
