@@ -40,7 +40,7 @@ def test_script_runs_inside_the_box_and_leaves_no_trace(script, tmp_path, monkey
             threading.Thread(target=time.sleep, args=(600,)).start()
     """
     lab, result = script(body, status=0, files={"utils.py": "WHO = 'lab'"})
-    assert [(step["name"], step["status"]) for step in result["steps"]] == [("import", "passed"), ("script", "passed")]
+    assert [step["name"] for step in result["steps"] if step["status"] == "passed"] == ["import", "script", "finite"]
     assert lab.read("flow/utils.py") == "WHO = 'flow'"
     assert not list(lab.root.rglob("out.log"))
     assert not os.path.exists(result["output"].strip())
@@ -157,7 +157,8 @@ def test_default_checks_and_the_table(tmp_path):
     shown = lab("smoke", "-j", "2", "--env", sys.executable, status=1).stdout
     assert f'File "{lab.root / "bad/net.py"}", line 1' in shown
     assert "ValueError: [bold]\\x07" in shown
-    assert shown.endswith("1 passed, 1 failed, 1 skipped\n")
+    assert shown.endswith("1 passed, 2 failed\n")
+    assert "no module that is safe to import" in shown
     assert [result["box"] for result in lab.json("smoke", "good", "--env", sys.executable)["results"]] == ["good"]
     assert "did you mean `good`?" in lab.refuses("smoke", "god", "--env", sys.executable, status=2)
 

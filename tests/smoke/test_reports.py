@@ -33,7 +33,7 @@ class Page(HTMLParser):
 def test_text_from_a_box_stays_text_in_all_four(bench):
     bench.write({"bad.py": HOSTILE, "good.py": "check = print", "empty/train.py": ""})
     bench.declare({"<b>bad</b>": 'script = "bad.py"', "good": 'script = "good.py"'})
-    bench.append('[boxes.empty]\npath = "empty"')
+    bench.append('[boxes.empty]\npath = "empty"\nsmoke = [{ import = ["train"], needs_gpu = true }]')
     arguments = ["smoke", "--env", sys.executable]
     shown = bench(*arguments, "--junit", "out/report.xml", "--html", "out/report.html", status=1).stdout
     document = bench(*arguments, "--json", status=1).stdout

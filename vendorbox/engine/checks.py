@@ -21,12 +21,12 @@ from vendorbox.project.state_folder import StateEntry
 from vendorbox.smoke.fingerprints import Fingerprints
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
-from vendorbox.smoke.results import Result
+from vendorbox.smoke.results import NEEDS_GPU, Result
 from vendorbox.smoke.saved_results import save_results
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.support.text import first_few
-from vendorbox.survey.entry_modules import entry_modules
+from vendorbox.survey.entry_modules import modules_to_check
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class CheckPlan:
 
     def _checks(self, spec: BoxSpec) -> tuple[Check, ...]:
         roots = (self._folder(spec.name) / root for root in spec.roots)
-        return spec.checks or (ImportCheck(name="import", modules=tuple(entry_modules(filter(Path.is_dir, roots)))),)
+        return spec.checks or (ImportCheck(name="import", modules=modules_to_check(list(filter(Path.is_dir, roots)))),)
 
     def _plan(self, spec: BoxSpec, check: Check) -> Job | Result:
         skipped = Result(spec.name, check.name, "skipped", partition=self._partition)
@@ -94,9 +94,7 @@ class CheckPlan:
         if spec.isolation and spec.isolation.device == "cpu" and self._settings.device_type != "cpu":
             return replace(skipped, message='the box has device = "cpu"')
         if check.needs_gpu and not self._settings.gpu:
-            return replace(skipped, message="it needs a GPU; give --gpu")
-        if isinstance(check, ImportCheck) and not check.modules and not self._settings.gpu:
-            return replace(skipped, message="no module is safe to import; write a check")
+            return replace(skipped, message=NEEDS_GPU)
         trace = self._trace(spec.name, check.name) if self._settings.profile else None
         return Job(
             spec.name, self._folder(spec.name), check, self._settings, self._fingerprints[spec.name].of(check), trace

@@ -89,6 +89,7 @@ def check_variables(python: Path, root: Path, settings: SmokeSettings) -> dict[s
         "VENDORBOX_PROJECT": str(root),
         "VENDORBOX_CACHE_DIR": str(cache_folder()),  # for builds at import, since HOME is scratch
         "PYTHONHASHSEED": "0",
+        "PYTHONOPTIMIZE": None,  # which would take out every `assert`
         "PYTHONUNBUFFERED": "1",
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "MPLBACKEND": "Agg",

@@ -1,13 +1,14 @@
 """What became of a check."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 Status = Literal["passed", "failed", "skipped"]
 
 LEFT_OUT = "left out by `skip`"
+NEEDS_GPU = "it needs a GPU; give --gpu"
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,10 @@ class Result:
         return [*filter(None, notes), *self.warnings]
 
 
-def count_by_status(results: Iterable[Result]) -> str:
+def count_by_status(results: Sequence[Result]) -> str:
     """A summary of results, as in `3 passed, 1 failed`."""
     totals = Counter(result.status for result in results)
-    return ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"
+    summary = ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"
+    if without_gpu := sum(result.message == NEEDS_GPU for result in results):
+        summary += f" ({without_gpu} not run for want of a GPU; give --gpu)"
+    return summary

@@ -18,6 +18,12 @@ from vendorbox.support.text import first_few, one_line
 
 _IDLE_SECONDS = 2
 _NAMES_SHOWN = 20
+# The last words of unittest and of pytest, which can exit with 0 when they have found no test, or skipped each one.
+_NO_TEST_RAN = re.compile(
+    r"^(Ran 0 tests in \S+\s+OK.*|Ran (\d+) tests? in \S+\s+OK \(skipped=\2\)"
+    r"|[= ]*\d+ skipped(, \d+ (deselected|warnings?))* in \d.*)\s*\Z",
+    re.MULTILINE,
+)
 
 
 class Outcome(NamedTuple):
@@ -107,6 +113,8 @@ def _failures(
         and finding.cause == "non-finite-loss"
     ):
         failures.append(Failure("finite", finding.cause, f"the command ended well, but printed: {finding.line}"))
+    if not failures and job.check.kind == "command" and _NO_TEST_RAN.search(attempt.output):
+        failures.append(Failure("command", "no-test-ran", "the command ended well, but ran no test"))
     return failures
 
 

@@ -37,6 +37,31 @@ def entry_modules(roots: Iterable[Path]) -> list[str]:
     return list(found)
 
 
+def modules_to_check(roots: list[Path]) -> tuple[str, ...]:
+    """What the default check imports: the entry modules, or what lies in them if all are empty packages."""
+    names = entry_modules(roots)
+    while names:
+        folders = [_empty_package(name, roots) for name in names]
+        if None in folders:
+            break
+        names = [
+            f"{name}.{inner}"
+            for name, folder in zip(names, folders, strict=True)
+            if folder and not folder.is_symlink()
+            for inner in entry_modules([folder])
+        ]
+    return tuple(names)
+
+
+def _empty_package(name: str, roots: list[Path]) -> Path | None:
+    """The folder of a package whose `__init__.py` imports and defines nothing. None for any other module."""
+    for folder in (root.joinpath(*name.split(".")) for root in roots):
+        if (folder / "__init__.py").is_file():
+            has_code = re.search(rb"(?m)^[^#\n]*\b(import|def|class)\b", (folder / "__init__.py").read_bytes())
+            return None if has_code else folder
+    return None
+
+
 def is_beside_the_library(path: str) -> bool:
     """Whether a path lies in tests, examples and the like. Inside a package, only the plainest of those names count."""
     first, *rest = path.removesuffix(".py").split("/")

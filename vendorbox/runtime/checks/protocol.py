@@ -41,7 +41,7 @@ SKIPPABLE_STEPS = {
         *("backward", "finite", "optimise", "modes", "checkpoint", "spawn", "memory", "placement", "gpu"),
         *("reference", "drift", "distributed", "data-parallel"),
     ),
-    "script": ("gpu", "drift"),
+    "script": ("finite", "gpu", "drift"),
     "command": ("finite", "gpu"),
     "import": (),
 }

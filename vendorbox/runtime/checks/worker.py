@@ -14,6 +14,7 @@ from vendorbox.runtime.checks.devices import prepare_device
 from vendorbox.runtime.checks.inputs import write_data
 from vendorbox.runtime.checks.journal import CheckJournal, StepFailed, journal_of
 from vendorbox.runtime.checks.kinds.command import check_command
+from vendorbox.runtime.checks.kinds.imports import check_imports
 from vendorbox.runtime.checks.kinds.script import check_script
 from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
@@ -64,9 +65,7 @@ def _run(job: Job, journal: CheckJournal) -> None:
     elif kind == "command":
         check_command(job, journal)
     else:
-        with journal.step("import"):
-            for module in job["check"]["modules"]:
-                vendorbox.load(job["box"], module)
+        check_imports(job, journal)
 
 
 def _has_torch() -> bool:

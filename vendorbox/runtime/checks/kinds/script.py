@@ -10,6 +10,7 @@ from vendorbox.runtime.checks.devices import profiling, require_gpu_was_used
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.outputs.fingerprint import record_or_compare
 from vendorbox.runtime.checks.outputs.leaves import leaves
+from vendorbox.runtime.checks.outputs.proof import require_it_has_run, require_no_denial, require_no_nan
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.sandbox import router
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
@@ -31,6 +32,11 @@ def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
             raise TypeError(f"{path} defines no function `check(device)`")
     with journal.step("script"), profiling(job["profile"] if "torch" in sys.modules else None, journal):
         outputs = script.check(device)
+        require_it_has_run(outputs)
+        require_no_denial(outputs)
+    if "finite" in job["steps"]:
+        with journal.step("finite"):
+            require_no_nan(outputs)
     if "gpu" in job["steps"] and job["device"] != "cpu":
         with journal.step("gpu"):
             require_gpu_was_used(device, journal)
