@@ -23,6 +23,11 @@ def is_import_machinery(frame: FrameType) -> bool:
     return "importlib" in file and "_bootstrap" in file
 
 
+def is_loading(module: object) -> bool:
+    """Whether a module's body is still running."""
+    return getattr(getattr(module, "__dict__", {}).get("__spec__"), "_initializing", False)
+
+
 def without_global_lock(work: Callable[[], T]) -> T:
     """Does a finder's work with Python's global import lock released.
 

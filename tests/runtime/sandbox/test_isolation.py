@@ -3,7 +3,7 @@
 A case has `files` (path to text) and `stubs` (files that hold only `WHO = "@WHO@"`). A path starts with its
 owner: the box `alpha` or `beta`, `each` of them, the lab as `host`, `all` three, or `site` for an installed
 library. `@WHO@` becomes the owner's name. `main` is the lab's script, and starts with casekit's names.
-`roots` are those of both boxes, and `manifest` adds keys to a box's table.
+`roots` are those of both boxes, and `manifest` adds keys to a box's table. `slow` leaves a case to `make test-all`.
 """
 
 import json
@@ -31,13 +31,16 @@ LIMITS = {
 }
 
 
+def marks(case):
+    if case.get("slow"):
+        yield pytest.mark.slow
+    if case["id"] in LIMITS:
+        yield pytest.mark.xfail(reason=LIMITS[case["id"]], strict=True)
+
+
 def cases(*, with_torch):
     return [
-        pytest.param(
-            case,
-            id=case["id"],
-            marks=[pytest.mark.xfail(reason=LIMITS[case["id"]], strict=True)] if case["id"] in LIMITS else [],
-        )
+        pytest.param(case, id=case["id"], marks=list(marks(case)))
         for case in CASES
         if ("torch" in case.get("needs", ())) == with_torch
     ]

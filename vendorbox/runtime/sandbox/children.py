@@ -24,11 +24,16 @@ def install(finder: Finder) -> None:
     _route_os()
 
 
-def _environment_for_box(given: Mapping[Any, Any] | None) -> dict[str, str] | None:
-    """If a box's own code is starting the child, variables that make any Python in it the box's."""
+def _environment_for_child(given: Mapping[Any, Any] | None) -> dict[str, str] | None:
+    """The variables for a child, where they are not simply those given or inherited.
+
+    If a box's own code is starting it, they make any Python in it the box's.
+    """
+    from vendorbox.runtime.sandbox.side_effects import variables
+
     asker = authors.nearest(sys._getframe(2))
     if asker is None or asker.sees_lab:
-        return None
+        return dict(os.environ) if given is None and variables.must_be_passed() else None
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in (os.environ if given is None else given).items()}
     return {**env, **launch.box_variables(state.current_lab().root, asker.namespace.box.name, env)}
 
@@ -38,7 +43,7 @@ def _route_popen(subprocess: Any) -> None:
 
     def __init__(self: Any, *arguments: Any, **options: Any) -> None:
         if len(arguments) <= _ENV_POSITION:
-            options["env"] = _environment_for_box(options.get("env")) or options.get("env")
+            options["env"] = _environment_for_child(options.get("env")) or options.get("env")
         original(self, *arguments, **options)
 
     __init__.__wrapped__ = original  # type: ignore[attr-defined]
@@ -55,7 +60,7 @@ def _route_os() -> None:
     real_execve = os.execve
 
     def system(command: Any) -> int:
-        env = _environment_for_box(None)
+        env = _environment_for_child(None)
         if env is None:
             return real_system(command)
         import subprocess
@@ -66,11 +71,11 @@ def _route_os() -> None:
         return -status if status < 0 else status << 8  # as `wait` encodes a signal and an exit status
 
     def execv(path: Any, argv: Any) -> Any:
-        env = _environment_for_box(None)
+        env = _environment_for_child(None)
         return real_execv(path, argv) if env is None else real_execve(path, argv, env)
 
     def execve(path: Any, argv: Any, env: Any) -> Any:
-        return real_execve(path, argv, _environment_for_box(env) or env)
+        return real_execve(path, argv, _environment_for_child(env) or env)
 
     for wrapper in (system, execv, execve):
         wrapper.__module__ = "os"  # for `pool.map(os.system, commands)`

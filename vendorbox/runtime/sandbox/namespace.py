@@ -69,6 +69,7 @@ class Namespace:
         self.homes: dict[str, str] = {}  # by top-level name
         self.shared: set[str] = set()  # top-level names that the box has imported from a library
         self.assigned: set[str] = set()  # libraries' attributes that its source assigns to
+        self.reported_by_parent: list[str] = []  # side effects that a spawned worker need not warn of again
         self.owns_process = False  # then there is no lab to keep names free for
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None  # holds the results of the imports in its functions

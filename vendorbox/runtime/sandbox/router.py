@@ -81,6 +81,8 @@ def _hand_over_on_spawn(spawn: Any) -> None:
 
 def hand_over() -> object:
     """An object that gives the router, with the boxes as they stand here, to whichever process unpickles it."""
+    from vendorbox.runtime.sandbox.side_effects import variables
+
     # The child reads it before it has the parent's sys.path, which may be what leads to vendorbox.
     code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
     boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}
@@ -89,6 +91,7 @@ def hand_over() -> object:
     return [
         _CallWhenUnpickled(exec, code, {}),
         _CallWhenUnpickled(_take_over, current_lab(), places.script_folder(), boxes, holders, scripts),
+        _CallWhenUnpickled(variables.take_over, *variables.for_child()),
     ]
 
 
@@ -104,5 +107,6 @@ def _take_over(
         namespace.path = path
         namespace.installed = installed
         namespace.homes.update(homes)
+        namespace.reported_by_parent = namespace.box.side_effects[:]
     plain_names.update((top, namespaces[name]) for top, name in holders.items())
     authors.scripts.update((file, namespaces[name]) for file, name in scripts.items())

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import sys
+
+from vendorbox.runtime.import_locks import is_loading as is_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,24 +50,17 @@ class _ListSetting(Setting):
         self.write(module, [entry for entry in self.read(module) if entry not in after] + before)
 
 
-class _DictSetting(Setting):
-    """A dictionary. `write` takes the entries to set, with None for one that was not there."""
-
-    def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
-        return {key: before.get(key) for key in {*before, *after} if not _same(before.get(key), after.get(key))}
-
-    def describe(self, before: Any, after: Any) -> list[str]:
-        return [self.label.format(os.fsdecode(key)) for key in self._changed(before, after)]
-
-    def revert(self, before: Any, after: Any) -> None:
-        self.write(sys.modules[self.module], self._changed(before, after))
-
-
-class _BuiltinsSetting(_DictSetting):
+class _BuiltinsSetting(Setting):
     """The builtins. New ones stay: they hide nothing, and the box's functions will look for them."""
 
     def _changed(self, before: Any, after: Any) -> dict[Any, Any]:
         return {key: value for key, value in before.items() if after.get(key) is not value}
+
+    def describe(self, before: Any, after: Any) -> list[str]:
+        return [self.label.format(key) for key in self._changed(before, after)]
+
+    def revert(self, before: Any, after: Any) -> None:
+        self.write(sys.modules[self.module], self._changed(before, after))
 
 
 def _attribute(module: str, path: str, *, box_may_need: bool = False) -> Setting:
@@ -95,14 +89,6 @@ def _signal(name: str) -> Setting:
         signal.signal(getattr(signal, name), handler)
 
     return Setting(f"the {name} handler", "_signal", lambda m: m.getsignal(getattr(m, name)), write)
-
-
-def _write_environment(_: Any, variables: dict[Any, Any]) -> None:
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(os.fsdecode(name), None)
-        else:
-            os.environ[os.fsdecode(name)] = os.fsdecode(value)
 
 
 def _write_path(_: Any, entries: list[str]) -> None:
@@ -141,29 +127,6 @@ def _write_disabled(logging: Any, disabled: list[Any]) -> None:
         logger.disabled = logger in disabled
 
 
-def _read_numpy_state(random: Any) -> tuple[Any, ...]:
-    kind, keys, *rest = random.get_state()
-    return (kind, keys.tobytes(), *rest)
-
-
-def _write_numpy_state(random: Any, state: tuple[Any, ...]) -> None:
-    random.set_state((state[0], sys.modules["numpy"].frombuffer(state[1], "uint32"), *state[2:]))
-
-
-class _TorchSeed:
-    def __init__(self, torch: Any) -> None:
-        self.seed = torch.initial_seed()
-        self.state = torch.get_rng_state()
-
-    def __eq__(self, other: Any) -> bool:
-        return bool(self.state.equal(other.state))
-
-    def restore(self, torch: Any) -> None:
-        if torch.initial_seed() != self.seed:
-            torch.manual_seed(self.seed)  # seeding reached the GPUs' generators too
-        torch.set_rng_state(self.state)
-
-
 def _write_tensor_type(torch: Any, value: tuple[Any, str]) -> None:
     dtype, device = value
     if torch._C._get_default_device() != device:
@@ -177,8 +140,6 @@ def _write_default_device(torch: Any, context: Any) -> None:
 
 _SETTINGS = (
     Setting("the working directory", "os", lambda os: os.getcwd(), lambda os, path: os.chdir(path), box_may_need=True),
-    # `_data`, since decoding every variable would take longer than importing a small module.
-    _DictSetting("the variable {}", "os", lambda os: os.environ._data.copy(), _write_environment, box_may_need=True),
     _BuiltinsSetting("the builtin {}", "builtins", lambda m: vars(m).copy(), lambda m, names: vars(m).update(names)),
     _ListSetting("sys.path", "sys", lambda sys: sys.path[:], _write_path),
     *(_attribute("sys", name) for name in ("stdout", "stderr", "excepthook")),
@@ -197,20 +158,23 @@ _SETTINGS = (
         lambda m, method: m.set_start_method(method, force=True),
         box_may_need=True,
     ),
-    _functions("the seed of `random`", "random", "getstate", "setstate"),
-    Setting("NumPy's seed", "numpy.random", _read_numpy_state, _write_numpy_state),
     Setting("NumPy's print options", "numpy", lambda m: m.get_printoptions(), lambda m, v: _set_printoptions(m, v)),
     Setting("NumPy's error handling", "numpy", lambda m: m.geterr(), lambda m, handling: m.seterr(**handling)),
-    Setting("torch's seed", "torch", _TorchSeed, lambda torch, seed: seed.restore(torch)),
     *(_attribute("torch", f"backends.cudnn.{name}") for name in ("benchmark", "deterministic", "enabled")),
     # Reverted from the last to the first: the older switches also move the newer ones.
     *(
-        _attribute("torch", f"backends.{name}fp32_precision")
+        _attribute("torch", f"backends.{name}fp32_precision", box_may_need=True)
         for name in ("cuda.matmul.", "cudnn.conv.", "cudnn.rnn.", "mkldnn.matmul.", "cudnn.", "")
     ),
-    _attribute("torch", "backends.cudnn.allow_tf32"),
-    _attribute("torch", "backends.cuda.matmul.allow_tf32"),
-    _functions("torch's matmul precision", "torch", "get_float32_matmul_precision", "set_float32_matmul_precision"),
+    _attribute("torch", "backends.cudnn.allow_tf32", box_may_need=True),
+    _attribute("torch", "backends.cuda.matmul.allow_tf32", box_may_need=True),
+    _functions(
+        "torch's matmul precision",
+        "torch",
+        "get_float32_matmul_precision",
+        "set_float32_matmul_precision",
+        box_may_need=True,
+    ),
     Setting(
         "torch's default tensor type",
         "torch",
@@ -218,14 +182,6 @@ _SETTINGS = (
         _write_tensor_type,
         box_may_need=True,
     ),
-    Setting(
-        "torch's default device",
-        "torch",
-        lambda torch: getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None),
-        _write_default_device,
-        box_may_need=True,
-    ),
-    _functions("torch's gradient mode", "torch", "is_grad_enabled", "set_grad_enabled", box_may_need=True),
     _functions("torch's anomaly detection", "torch", "is_anomaly_enabled", "set_anomaly_enabled"),
     _functions("torch's sharing strategy", "torch.multiprocessing", "get_sharing_strategy", "set_sharing_strategy"),
     *(
@@ -254,6 +210,17 @@ _SETTINGS = (
     ),
 )
 
+# Each thread has these for itself, and starts with this value.
+_PER_THREAD = {
+    _functions("torch's gradient mode", "torch", "is_grad_enabled", "set_grad_enabled"): True,
+    Setting(
+        "torch's default device",
+        "torch",
+        lambda torch: getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None),
+        _write_default_device,
+    ): None,
+}
+
 
 def _set_printoptions(numpy: Any, options: dict[str, Any]) -> None:
     numpy.set_printoptions(**options)
@@ -271,15 +238,19 @@ for _setting in _SETTINGS:
     _BY_MODULE.setdefault(_setting.module, []).append(_setting)
 
 
-def is_loading(module: object) -> bool:
-    """Whether a module's body is still running."""
-    return getattr(getattr(module, "__dict__", {}).get("__spec__"), "_initializing", False)
-
-
 def read_all() -> dict[Setting, Any]:
-    """The present value of each setting whose module is loaded."""
+    """The present value of each process-wide setting whose module is loaded."""
+    return _read(_BY_MODULE)
+
+
+def read_for_thread() -> dict[Setting, Any]:
+    """The present value of each setting that this thread has for itself."""
+    return {**_PER_THREAD, **_read({"torch": list(_PER_THREAD)})}
+
+
+def _read(by_module: dict[str, list[Setting]]) -> dict[Setting, Any]:
     values = {}
-    for name, settings in _BY_MODULE.items():
+    for name, settings in by_module.items():
         module = sys.modules.get(name)
         if module is not None and not is_loading(module):
             for setting in settings:
@@ -292,7 +263,15 @@ def read_all() -> dict[Setting, Any]:
 
 def changes_since(baseline: dict[Setting, Any]) -> list[tuple[Setting, Any, Any]]:
     """The settings that differ from the baseline, each with its value before and after."""
-    now = read_all()
+    return _changes(baseline, read_all())
+
+
+def changes_in_thread_since(baseline: dict[Setting, Any]) -> list[tuple[Setting, Any, Any]]:
+    """The same for a baseline from `read_for_thread`."""
+    return _changes(baseline, read_for_thread())
+
+
+def _changes(baseline: dict[Setting, Any], now: dict[Setting, Any]) -> list[tuple[Setting, Any, Any]]:
     if _same(now, baseline):
         return []
     return [(each, old, now[each]) for each, old in baseline.items() if each in now and not _same(old, now[each])]

@@ -6,9 +6,9 @@ import sys
 from _collections_abc import MutableMapping
 from types import FunctionType, ModuleType
 
+from vendorbox.runtime.import_locks import is_loading
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, plain_names, rename
-from vendorbox.runtime.sandbox.settings import is_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,14 +6,13 @@ import builtins
 import importlib
 import sys
 
-from vendorbox.runtime.import_locks import bootstrap, is_import_machinery
+from vendorbox.runtime.import_locks import bootstrap, is_import_machinery, is_loading
 from vendorbox.runtime.sandbox import authors, missing, places, views
 from vendorbox.runtime.sandbox.authors import Asker
 from vendorbox.runtime.sandbox.blocks import note_outsider, open_blocks, outsiders
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names
 from vendorbox.runtime.sandbox.places import LAB
-from vendorbox.runtime.sandbox.settings import is_loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

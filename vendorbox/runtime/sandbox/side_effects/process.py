@@ -1,17 +1,20 @@
-"""What one import of a box changed in the process, and putting it back. docs/sandbox.md states the rule."""
+"""The settings and the libraries' attributes that an import of a box has changed, and putting them back."""
 
 from __future__ import annotations
 
+import _thread
 import sys
 
-from vendorbox.runtime import layout
-from vendorbox.runtime.errors import SideEffectWarning
-from vendorbox.runtime.sandbox import settings
+from vendorbox.runtime.import_locks import is_loading
+from vendorbox.runtime.sandbox import authors, settings
+from vendorbox.runtime.sandbox.places import LAB
 from vendorbox.runtime.sandbox.settings import Setting
+from vendorbox.runtime.sandbox.side_effects.report import PERHAPS_A_THREADS, RESTORED, STAYS, Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from types import FrameType
     from typing import Any
 
     from vendorbox.runtime.sandbox.namespace import Namespace
@@ -24,7 +27,7 @@ _ABSENT = object()
 _displaced: list[object] = []  # a wrapper around stdout's buffer would close it if it were collected
 
 
-class SideEffects:
+class ProcessChanges:
     """Measures the process when a box's import begins, and tells the box's changes from its libraries'."""
 
     def __init__(self, namespace: Namespace) -> None:
@@ -38,6 +41,7 @@ class SideEffects:
         self._argv = sys.argv
         self._real_path = sys.path[:]
         self._baseline = settings.read_all()
+        self._had_company = _has_the_lab_other_threads()
         self._note_attributes()
         sys.argv = self._own_argv = self._argv[:1]
 
@@ -80,8 +84,8 @@ class SideEffects:
         self._argv = sys.argv
         sys.argv = self._own_argv
 
-    def finish(self) -> None:
-        """Takes back the box's changes, unless it keeps them, and reports them."""
+    def finish(self, report: Report) -> None:
+        """Takes back the box's changes, unless it keeps them, and notes them in the report."""
         sys.argv = self._argv
         self.copy_path_edits(self._namespace)
         self._collect()
@@ -99,23 +103,12 @@ class SideEffects:
                 changed[name] = True
                 if self._restores:
                     _put_back(owner, name, first)
-        if changed or self._kept:
-            self._report(changed)
-
-    def _report(self, changed: dict[str, bool]) -> None:
-        """Notes the changes on the box, and warns of those that its later code, or the lab's, may notice."""
-        box = self._namespace.box
-        outcome = "restored" if self._restores else "kept"
-        noted = [*(f"{what}: {outcome}" for what in sorted(changed)), *(f"{what}: kept" for what in self._kept)]
-        box.side_effects += [line for line in noted if line not in box.side_effects]
-        needed = ", ".join(sorted(what for what, may_be_needed in changed.items() if may_be_needed))
-        parts = []
-        if needed:
-            parts.append(f'{needed}, now restored (`side-effects = "keep"` on the box leaves them)')
-        if self._kept:
-            parts.append(f"{', '.join(self._kept)}, which stays")
-        if parts and self._restores:
-            _warn_importer(f"importing box `{box.name}` changed {'; and '.join(parts)}")
+        # Nothing shows which thread changed a setting.
+        unsure = PERHAPS_A_THREADS if changed and (self._had_company or _has_the_lab_other_threads()) else None
+        for what in sorted(changed):
+            report.add(what, "restored" if self._restores else "kept", unsure or (RESTORED if changed[what] else None))
+        for what in self._kept:
+            report.add(what, "kept", STAYS)
 
     def _collect(self) -> None:
         self._changes += settings.changes_since(self._baseline)
@@ -128,7 +121,7 @@ class SideEffects:
                 continue
             for part in path:  # not by getattr, which could set off a lazy import
                 owner = getattr(owner, "__dict__", {}).get(part)
-            if owner is not None and not settings.is_loading(owner):
+            if owner is not None and not is_loading(owner):
                 self._attributes[name] = (owner, _value(owner, name))
                 if name.endswith(".*"):  # `setattr` with a name that is not written out
                     callables = {key: each for key, each in getattr(owner, "__dict__", {}).items() if callable(each)}
@@ -136,13 +129,18 @@ class SideEffects:
                         self._attributes.setdefault(name[:-1] + key, (owner, each))
 
 
-def _warn_importer(message: str) -> None:
-    import warnings
+def _has_the_lab_other_threads() -> bool:
+    """Whether another thread is in the lab's code, or is one that Python waits for. Libraries' daemons do not count."""
+    others = sys._current_frames()
+    others.pop(_thread.get_ident(), None)
+    threads = sys.modules["threading"].enumerate() if others and "threading" in sys.modules else ()
+    return any(map(_runs_for_lab, others.values())) or any(each.ident in others and not each.daemon for each in threads)
 
-    frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith((layout.RUNTIME, "<frozen importlib")):
+
+def _runs_for_lab(frame: FrameType | None) -> bool:
+    while frame is not None and authors.author_of(frame.f_globals) is not LAB:
         frame = frame.f_back
-    warnings.warn_explicit(message, SideEffectWarning, frame.f_code.co_filename, frame.f_lineno)
+    return frame is not None
 
 
 def _value(owner: Any, name: str) -> Any:
