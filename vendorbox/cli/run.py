@@ -42,7 +42,9 @@ def run(arguments: list[str]) -> None:
             )
     existing = launch.existing_interpreter(options.get("--env")) or _remembered_interpreter(root)
     python = existing or _managed_interpreter(root, options.get("--target"))
-    box = _find_box(root, options["--box"], python) if "--box" in options else None
+    os.environ.pop(layout.VERSIONS_VARIABLE, None)  # this is a new job, whichever one has started it
+    lab = _lab_with(root, options["--box"], python) if "--box" in options else None
+    box = lab.box(options["--box"], any_environment=True) if lab else None
     if box and box.python and not os.path.exists(box.python):
         raise VendorboxError(f"box `{box.name}` has no environment of its own yet", hint="run `vendorbox sync`")
     if box and box.python:
@@ -55,7 +57,8 @@ def run(arguments: list[str]) -> None:
     if existing:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
     folders = [os.getcwd()]
-    if box:
+    if lab and box:
+        changes.update(lab.versions_variable(box.name))
         if box.device == "cpu":
             changes["CUDA_VISIBLE_DEVICES"] = ""
         folders.insert(0, box.folder)
@@ -67,7 +70,7 @@ def run(arguments: list[str]) -> None:
     launch.replace_process(_with_interpreter(command, python), changes)
 
 
-def _find_box(root: str, name: str, python: str) -> "Box":
+def _lab_with(root: str, name: str, python: str) -> Lab:
     lab = Lab(root, os.path.dirname(os.path.dirname(python)))
     box = lab.boxes.get(name)
     if box and not all(map(os.path.exists, (box.folder, box.python or python))):  # it may only start another Python
@@ -76,7 +79,7 @@ def _find_box(root: str, name: str, python: str) -> "Box":
         lab = Lab(root, subprocess.check_output([python, "-c", "import sys; print(sys.prefix)"], text=True).strip())
     if name not in lab.boxes and name not in lab.unready:
         raise UsageError(f"there is no box `{name}`", hint=nearest(name, list(lab.boxes), "see `vendorbox status`"))
-    return lab.box(name, any_environment=True)
+    return lab
 
 
 def _in_overlay(word: str, box: "Box") -> str:

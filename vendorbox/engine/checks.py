@@ -18,6 +18,8 @@ from vendorbox.project.manifest.checks import Check, ImportCheck
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
+from vendorbox.runtime.overlays import show_new_files
+from vendorbox.runtime.state import Lab
 from vendorbox.smoke.fingerprints import Fingerprints
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
@@ -145,4 +147,7 @@ def prepare_for_checks(
     elif found.environment:
         found.environment.report_missing(manifest)
     assert found.environment is not None
+    for box in Lab(str(project.root), str(found.environment.prefix)).boxes.values():
+        if box.overlay:  # now, since a check may not write there
+            show_new_files(box.name, box.overlay, box.checkout)
     return found.environment, {box.name: box for box in found.boxes}

@@ -22,10 +22,12 @@ from vendorbox.project.systems import version_numbers
 from vendorbox.runtime import layout, overlays
 from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.boxes import Overlay
+from vendorbox.runtime.edits import Inventory, differs
 from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree
+from vendorbox.sources.pinned_files import is_in_place, rescue
 from vendorbox.support.text import first_few
 from vendorbox.support.undo import Undo
 
@@ -60,7 +62,30 @@ class Overlays:
                 reasons[box.name] = "its build failed"
             elif reason := overlays.why_stale(overlay, checkout, self._abi(box), code_only=code_only):
                 reasons[box.name] = reason
+            elif replaced := self._replaced_files(box, overlay):
+                reasons[box.name] = f"{replaced[0]} is no longer the pinned file"
+            elif unlinked := self._freed_places(box, overlay):
+                reasons[box.name] = f"its pinned file is not linked at {unlinked[0]}"
         return reasons
+
+    def _freed_places(self, box: BoxSpec, overlay: Overlay) -> list[str]:
+        """The places of pinned files in a checkout that is being edited, where something else lay until now."""
+        checkout = self._project.checkout_of(box)
+        return [
+            each.to for each in box.files if overlay.is_live and each.to and not os.path.lexists(checkout / each.to)
+        ]
+
+    def _replaced_files(self, box: BoxSpec, overlay: Overlay) -> list[Path]:
+        """The places in the overlay at which a pinned file has been deleted or replaced."""
+        placed = Inventory.read(overlay.folder).files if box.files else {}
+        # A link to an earlier pin is the overlay's own, and an update replaces it.
+        paths = {Path(overlay.folder, file.to): file for file in box.files if file.to and file.to in placed}
+        return [
+            path
+            for path, file in paths.items()
+            if not os.path.lexists(path)
+            or (differs(str(path), placed[file.to or ""]) and not is_in_place(self._project, file, path))
+        ]
 
     def sync(self, options: Options, must_build: Collection[str]) -> list[VendorboxError]:
         """Makes the outdated overlays again, and gives the errors of the builds that failed.
@@ -114,6 +139,8 @@ class Overlays:
                 links=live.free_among(outputs) if overlay.is_live else [],
                 compiler_variables=_compiler_variables(),
             )
+            for path in filter(os.path.lexists, self._replaced_files(box, overlay)):
+                rescue(self._project, path)
             files = OverlayFiles(folder)
             if box.name in options.force:
                 with Undo() as apart:  # an overlay is never taken back, so its copies stay whatever comes after

@@ -1,5 +1,6 @@
 """The state that `sync` leaves for the runtime, for `run`, and for the next `sync`."""
 
+import hashlib
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -54,10 +55,16 @@ def write_state(
         project.state_entry(StateEntry.STATE),
         {
             "lock": layout.fingerprint_of(read(project.lock_path) or b""),
+            "lock-sha256": hashlib.sha256(read(project.lock_path) or b"").hexdigest(),
             "manifest": layout.fingerprint_of(read(project.manifest_path) or b""),
             "targets": targets,
             "env": str(env) if env else None,
             "boxes": _box_records(manifest, lock),
+            "submodules": {
+                name: {each.path: each.commit for each in pin.submodules}
+                for name, pin in lock.boxes.items()
+                if pin.submodules
+            },
         },
     )
 

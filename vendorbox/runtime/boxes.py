@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from vendorbox.runtime import layout
 from vendorbox.runtime.errors import BoxError, nearest
 
 TYPE_CHECKING = False
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
+    from vendorbox.runtime.pinned_files import PinnedCopy
 
 
 class Overlay:
@@ -49,6 +51,7 @@ class Box:
         self.sha256: str | None = record.get("sha256")
         self.patches: dict[str, str] = record.get("patches", {})  # their hashes, by file and in order
         self.files: dict[str, str] = {}  # the paths of its pinned files, by name
+        self.pinned_copies: dict[str, PinnedCopy] = {}  # what vouches for each. A standalone release has none
         self.stubs: list[str] = record.get("stubs", [])
         self.cures = cure_ids(record.get("cures", []), self.stubs)
         self.needs: list[str] = record.get("needs", [])
@@ -63,6 +66,14 @@ class Box:
         if overlay and overlay.extensions:
             self.relative_roots = list(dict.fromkeys([*self.relative_roots, *overlay.extensions.roots]))
         self.is_in_place = False  # its files have been checked in this process
+        self.commits = {"": self.commit} if self.commit else {}  # locked, for itself and its submodules by path
+        self.state_file = ""
+        self.synced_at = layout.NEVER  # the time of that file. An older file of the box's cannot have moved since
+        # What this process found when it first used the box:
+        self.heads: dict[str, str] = {}  # as `commits`
+        self.names_in_roots: set[str] = set()
+        self.private_versions: str | None = None
+        self.loaded: dict[str, str] = {}  # the hash of each source file that it has run since, by path
 
     def __repr__(self) -> str:
         return f"<vendorbox.Box {self.name!r} at {self.folder}>"
@@ -86,13 +97,21 @@ class Box:
         if name not in self.files:
             hint = nearest(name, list(self.files), f"pin it under boxes.{self.name}.files in vendorbox.toml")
             raise BoxError(f"box `{self.name}` has no file `{name}`", hint=hint)
-        if not os.path.isfile(self.files[name]):
+        if name in self.pinned_copies:
+            self.pinned_copies[name].require_at(self.files[name], name, self.name)
+        elif not os.path.isfile(self.files[name]):
             raise BoxError(f"the file `{name}` of box `{self.name}` has not been fetched", hint="run `vendorbox sync`")
         return Path(self.files[name])
 
     def is_for(self, target: str | None) -> bool:
         """Whether the box is meant to run on a target. With no target, or no `targets`, it is."""
         return target is None or not self.targets or target in self.targets
+
+    def version_word(self, root: str) -> str:
+        """`NAME=CHECKSUM`, which differs between two processes if they would import other code for this box."""
+        overlay = self.overlay and (self.overlay.plan, self.overlay.is_live)
+        version = ascii((self.commit, self.sha256, overlay, self.private))
+        return f"{self.name}@{layout.fingerprint_of(os.fsencode(root))}={layout.fingerprint_of(version.encode())}"
 
     def root_folders(self) -> list[str]:
         """`roots` as strings, for code that cannot afford to load pathlib."""

@@ -22,6 +22,10 @@ class BoxError(VendorboxError, ImportError):
     """A box is unknown, or not ready to be imported from."""
 
 
+class BoxMoved(BoxError):
+    """A box is not at its pin, or is no longer as it was when this process began."""
+
+
 class SideEffectWarning(UserWarning):
     """Importing a box changed something in the process that the box or the lab may notice."""
 

@@ -50,6 +50,7 @@ def variables(python: str, *, with_shim: bool) -> dict[str, str | None]:
         "PATH": _in_front(scripts, "PATH"),
         "VIRTUAL_ENV": prefix if os.path.exists(os.path.join(prefix, "pyvenv.cfg")) else None,
         "VENDORBOX_BOX": None,
+        layout.VERSIONS_VARIABLE: None,
     }
     if with_shim:
         changes["PYTHONPATH"] = pythonpath_with_shim()

@@ -30,6 +30,11 @@ RUNTIME_COPY = "runtime"
 ENVIRONMENT_RECORD = "vendorbox.json"
 PRIVATE_RECORD = ".vendorbox.json"
 
+CHECK_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
+VERSIONS_VARIABLE = "VENDORBOX_VERSIONS"  # tells a box's own interpreter which versions its parent has
+LOG_SUFFIXES = (".log", ".out", ".err")
+NEVER = 1 << 63  # later than the time of any file
+
 RUNTIME = os.path.dirname(os.path.abspath(__file__))
 SHIM = os.path.join(RUNTIME, "shim")
 
@@ -139,6 +144,11 @@ def overlay_record(overlay: str) -> str:
     return os.path.join(os.path.dirname(overlay), f".{os.path.basename(overlay)}+made.json")
 
 
+def overlay_links(overlay: str) -> str:
+    """The file that lists an overlay's links to new files of its checkout."""
+    return os.path.join(os.path.dirname(overlay), f".{os.path.basename(overlay)}+links")
+
+
 def editing_record(state: str, box: str) -> str:
     """The file that exists while a box is being edited."""
     return os.path.join(state, EDITING, box, "editing.json")
@@ -170,6 +180,35 @@ def is_half_changed(state: str) -> bool:
         return os.path.exists(os.path.join(state, UNFINISHED))
     except (OSError, ImportError):  # it is still at work, or this system cannot tell
         return False
+
+
+def git_store(checkout: str) -> str:
+    """The folder that holds a checkout's history: its `.git`, or the one that a file of that name leads to."""
+    link = os.path.join(checkout, ".git")
+    line = text_of(link)
+    return os.path.join(checkout, line[len("gitdir:") :].strip()) if line else link
+
+
+def text_of(path: str) -> str:
+    """The text of a small file, without the space around it. Empty if there is no such file to read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read().strip())
+    except OSError:
+        return ""
+
+
+def change_time(path: str) -> int:
+    """When a file last changed, which unlike its other times cannot be set. `NEVER` if it is missing."""
+    try:
+        return time_of(os.stat(path))
+    except OSError:
+        return NEVER
+
+
+def time_of(status: os.stat_result) -> int:
+    """The `change_time` of a file with this status. Windows has only the time of the last write."""
+    return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
 
 
 def fingerprint(path: str) -> str | None:

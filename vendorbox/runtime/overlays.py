@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from vendorbox.runtime.boxes import Overlay
 
 LARGE_FILE = 4 << 20
-_LOGS = (".log", ".out", ".err")
 
 
 def require_current(name: str, overlay: Overlay, checkout: str) -> None:
@@ -25,18 +24,36 @@ def require_current(name: str, overlay: Overlay, checkout: str) -> None:
         raise BoxError(
             f"box `{name}` did not build: {overlay.record.failure}", hint="`vendorbox sync` tries again, and says why"
         )
-    reason = why_stale(overlay, checkout, abi_of() if overlay.is_built else None)
+    new: list[str] = []
+    reason = why_stale(overlay, checkout, abi_of() if overlay.is_built else None, new=new)
     if reason:
         hint = "run `vendorbox sync`"
         if overlay.is_built:
             hint += ", with --env if this environment is your own"
         raise BoxError(f"box `{name}` is not ready: {reason}", hint=hint)
+    _link(name, overlay, checkout, new)
 
 
-def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, code_only: bool = True) -> str | None:
+def show_new_files(name: str, overlay: Overlay, checkout: str) -> None:
+    """Makes the checkout's new files, such as weights, appear in the overlay. New code waits for a sync."""
+    new: list[str] = []
+    if overlay.record and not list(_lacking(overlay.folder, checkout, True, new)):
+        _link(name, overlay, checkout, new)
+
+
+def _link(name: str, overlay: Overlay, checkout: str, new: list[str]) -> None:
+    if not overlay.is_live and (new or os.path.exists(layout.overlay_links(overlay.folder))):
+        from vendorbox.runtime.pins.new_files import link_new_files
+
+        link_new_files(name, overlay.folder, os.path.realpath(checkout), new)
+
+
+def why_stale(
+    overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, code_only: bool = True, new: list[str] | None = None
+) -> str | None:
     """The reason why an overlay must be made again, or None if it is current.
 
-    With `code_only`, a log or a checkpoint that has appeared in the checkout is no reason.
+    With `code_only`, a log or a checkpoint that has appeared in the checkout is no reason, and goes into `new`.
     """
     record = overlay.record
     if record is None or not os.path.isdir(overlay.folder):
@@ -54,7 +71,8 @@ def why_stale(overlay: Overlay, checkout: str, abi: dict[str, Any] | None, *, co
     for name in record.links:
         if os.path.realpath(os.path.join(checkout, name)) != os.path.realpath(os.path.join(overlay.folder, name)):
             return f"{name} in {checkout} is missing, or is that of another environment"
-    changed = (name for name in _lacking(overlay.folder, checkout, code_only) if name not in record.links)
+    lacked = _lacking(overlay.folder, checkout, code_only, [] if new is None else new)
+    changed = (name for name in lacked if name not in record.links)
     if overlay.is_live and (code_only or not overlay.is_built):
         compiled = ("setup.py", *(each for each in trees.CODE_SUFFIXES if each != ".py")) if overlay.is_built else ()
         changed = (name for name in changed if name.endswith(compiled))
@@ -66,13 +84,15 @@ def _cards(architectures: Sequence[str] | None) -> str:
     return "compute capability " + ", ".join(architectures) if architectures else "the CPU alone"
 
 
-def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
+def _lacking(overlay: str, checkout: str, code_only: bool, new: list[str]) -> Iterator[str]:
     """Files that are not as they were when the overlay was made."""
     copied = dict(edits.Inventory.read(overlay).sources)
     for name, kind in trees.walk(checkout, LARGE_FILE):
         if name not in copied:
             if name.endswith(trees.CODE_SUFFIXES) or not code_only:
                 yield name
+            else:
+                new.append(name)
             continue
         before = copied.pop(name)
         if not before:
@@ -82,7 +102,7 @@ def _lacking(overlay: str, checkout: str, code_only: bool) -> Iterator[str]:
             is_hidden = was == trees.FOLDER and kind != trees.LINKED  # whereas a link shows whatever is there now
             if kind != was and (is_hidden or not code_only):
                 yield name
-        elif not (code_only and name.endswith(_LOGS)) and (
+        elif not (code_only and name.endswith(layout.LOG_SUFFIXES)) and (
             kind == trees.FOLDER or edits.differs(os.path.join(checkout, name), before)
         ):
             yield name

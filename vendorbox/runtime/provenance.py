@@ -8,26 +8,27 @@ import platform
 import subprocess
 from typing import Any
 
-from vendorbox.runtime import edits, layout, overlays
+from vendorbox.runtime import edits, layout
 from vendorbox.runtime.boxes import Box
-from vendorbox.runtime.errors import BoxError
-from vendorbox.runtime.state import current_lab, current_target, find_box
+from vendorbox.runtime.errors import BoxError, BoxMoved
+from vendorbox.runtime.overlays import edited_files
+from vendorbox.runtime.pins import moves
+from vendorbox.runtime.state import Lab, current_lab, current_target, find_box
 
 
 def describe_process() -> dict[str, Any]:
     """The dictionary that `vendorbox.provenance` gives."""
     lab = current_lab()
-    lock = os.path.join(lab.root, layout.LOCK)
     target = current_target()
     names = [*(name for name, box in lab.boxes.items() if box.is_for(target)), *lab.unready]
     return {
-        "lock": edits.content_hash(lock) if os.path.exists(lock) else None,
+        "lock": _lock_hash(lab),
         "target": target,
         "python": platform.python_version(),
         "torch": _torch_version(),
         "gpus": _gpus(),
         "cuda_visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),
-        "boxes": {name: _describe_box(find_box(name)) for name in sorted(names)},
+        "boxes": {name: _describe_box(lab, name) for name in sorted(names)},
     }
 
 
@@ -49,27 +50,74 @@ def _gpus() -> list[dict[str, str]]:
     return [dict(zip(("name", "uuid", "driver"), line.rsplit(", ", 2))) for line in listing.splitlines()]
 
 
-def _describe_box(box: Box) -> dict[str, Any]:
-    commit = box.commit
-    changed = []
-    if box.kind == "git":
-        commit = _git(box.checkout, "rev-parse", "HEAD").strip()
-        changed = _changed_in_checkout(box.checkout, str(box.commit))
-    elif box.kind != "path":
-        changed = edits.changed_files(box.checkout)
-    paths = {name: os.path.join(box.checkout, name) for name in changed}
-    if box.overlay:
-        paths.update({name: os.path.join(box.folder, name) for name in overlays.edited_files(box.folder)})
+def _lock_hash(lab: Lab) -> str | None:
+    """The hash of the lock as this process found it."""
+    lock = os.path.join(lab.root, layout.LOCK)
+    is_the_same = lab.lock_fingerprint and layout.fingerprint(lock) == lab.lock_fingerprint
+    return edits.content_hash(lock) if is_the_same else lab.lock_sha256
+
+
+def _describe_box(lab: Lab, name: str) -> dict[str, Any]:
+    try:
+        box = find_box(name)
+        heads = box.heads
+    except BoxMoved:  # none of it has run, and none can
+        box = lab.boxes[name]
+        heads = box.heads or (box.commits if moves.why_moved(box) else moves.heads_of(box))
+    changed = {} if box.kind == "path" and not box.overlay else _changes(box, heads)
     return {
         "source": box.source,
-        "commit": commit,
+        "commit": heads.get("", box.commit),
         "locked_commit": box.commit,
         "sha256": box.sha256,
         "cures": list(box.cures),
         "patches": box.patches,
-        "edited": bool(paths),
-        "diff": _hash_changes(paths) if paths else None,
+        "edited": bool(changed),
+        "diff": _hash_changes(changed) if changed else None,
     }
+
+
+def _changes(box: Box, heads: dict[str, str]) -> dict[str, str]:
+    """The hash of each file that differs from the box's pin. A file that has run counts as it was then."""
+    has_moved = moves.why_moved(box) is not None
+    names: list[str] = []
+    if has_moved:  # what lies there now says nothing of this process
+        changed = {f"{path}/".lstrip("/"): head for path, head in heads.items() if head != box.commits[path]}
+    else:
+        if box.kind == "git":
+            names = _changed_in_checkout(box.checkout, str(box.commit))
+        elif box.kind != "path":
+            names = edits.changed_files(box.checkout)
+        changed = {name: _hash_of(os.path.join(box.checkout, name)) for name in names}
+        if box.overlay:
+            changed.update({name: _hash_of(os.path.join(box.folder, name)) for name in edited_files(box.folder)})
+    for path, digest in list(box.loaded.items()):
+        if layout.is_inside(path, box.folder) and (has_moved or _hash_of(os.path.realpath(path)) != digest):
+            name = os.path.relpath(path, box.folder).replace(os.sep, "/")
+            if digest in _pinned_hashes(box, name, digest, has_moved=has_moved):
+                changed.pop(name, None)
+            else:
+                changed[name] = digest
+    return changed
+
+
+def _pinned_hashes(box: Box, name: str, otherwise: str, *, has_moved: bool) -> list[str]:
+    """The hashes that a file has without the user's edits. Gives `otherwise` if its pin is no longer at hand."""
+    if box.kind == "git" and not box.patches:
+        part = max((path for path in box.commits if not path or name.startswith(path + "/")), key=len)
+        blob = f"{box.commits[part]}:{name[len(part) :].lstrip('/')}"
+        try:
+            content = _git(os.path.join(box.checkout, part), "cat-file", "--filters", blob)
+        except BoxError:  # the commit has no such file
+            return []
+        return [hashlib.sha256(os.fsencode(content)).hexdigest()]
+    if has_moved or box.kind == "path":
+        return [otherwise]
+    return edits.Inventory.read(box.overlay.folder if box.overlay else box.checkout).hashes_of(name)
+
+
+def _hash_of(path: str) -> str:
+    return edits.content_hash(path) if os.path.isfile(path) or os.path.islink(path) else "gone"
 
 
 def _changed_in_checkout(folder: str, commit: str) -> list[str]:
@@ -86,10 +134,9 @@ def _changed_in_checkout(folder: str, commit: str) -> list[str]:
     return changed
 
 
-def _hash_changes(paths: dict[str, str]) -> str:
+def _hash_changes(changed: dict[str, str]) -> str:
     digest = hashlib.sha256()
-    for name, path in paths.items():
-        content = edits.content_hash(path) if os.path.isfile(path) or os.path.islink(path) else "gone"
+    for name, content in sorted(changed.items()):
         digest.update(os.fsencode(f"{name}\0{content}\0"))
     return digest.hexdigest()
 

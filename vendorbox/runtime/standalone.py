@@ -24,6 +24,8 @@ class ReleasedLab(state.Lab):
         self.environment = layout.environment_name(self.state_folder, sys.prefix)
         self.boxes = {}
         self.unready = {}
+        self.lock_fingerprint = None
+        self.lock_sha256 = None
         release = read_json(os.path.join(root, RECORD))
         if release is None:
             raise BoxError(f"{os.path.join(root, RECORD)} is missing or damaged", hint="get this release again")

@@ -46,10 +46,15 @@ class Lab:
         self.unready: dict[str, BoxError] = {}
         self._manifest_unread = False
 
-        state = read_json(os.path.join(self.state_folder, layout.STATE)) or {}
+        self._state_file = os.path.join(self.state_folder, layout.STATE)
+        self._synced_at = layout.change_time(self._state_file)
+        state = read_json(self._state_file) or {}
         records = state.get("boxes", {})
+        self._submodules = state.get("submodules", {})
         self._targets = state.get("targets", {})
-        lock_matches = state.get("lock") == layout.fingerprint(os.path.join(root, layout.LOCK))
+        self.lock_fingerprint = layout.fingerprint(os.path.join(root, layout.LOCK))
+        lock_matches = state.get("lock") == self.lock_fingerprint
+        self.lock_sha256: str | None = state.get("lock-sha256") if lock_matches else None
         is_current = lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST))
         tables = None if is_current else self._read_manifest()
         is_half_changed = layout.is_half_changed(self.state_folder)
@@ -71,8 +76,9 @@ class Lab:
             box = self.boxes[name]
             if not any_environment:
                 _require_target(box)
-            _require_files(box, any_environment=any_environment or box.python is not None)
-            if not any_environment:
+            if not box.is_in_place:  # it looks once, since `use` may stand in a loop
+                _require_files(box, self.root, any_environment=any_environment or box.python is not None)
+            if not any_environment and box.private_versions is None:
                 _require_private_packages(box)
             return box
         if name in self.unready:
@@ -111,8 +117,15 @@ class Lab:
         if record.get("overlay"):
             overlay = self._overlay(name, environment, plan=record["overlay"], is_built=record["built"])
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
+        box.commits.update(self._submodules.get(name, {}) if box.commit else {})
+        box.state_file = self._state_file
+        box.synced_at = self._synced_at
         for label, (place, to) in record.get("files", {}).items():
-            box.files[label] = os.path.join(box.folder, to) if to else os.path.join(self.state_folder, place)
+            from vendorbox.runtime.pinned_files import PinnedCopy
+
+            is_linked = to and overlay and (not overlay.is_live or (overlay.record and to in overlay.record.links))
+            box.files[label] = os.path.join(box.folder, to) if is_linked else os.path.join(self.state_folder, place)
+            box.pinned_copies[label] = PinnedCopy(self.state_folder, place, to and os.path.join(box.folder, to))
         if is_elsewhere:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         elif self._owner and box.cures:
@@ -137,6 +150,11 @@ class Lab:
         """The names of the boxes that a box needs, directly or not."""
         needs: dict[str, list[str]] = {name: [] for name in self.unready}
         return needed_by(name, {**needs, **{box.name: box.needs for box in self.boxes.values()}})
+
+    def versions_variable(self, name: str) -> dict[str, str]:
+        """The variable that holds a new interpreter of a box to the versions which this process has."""
+        names = [each for each in (name, *self.needed_boxes(name)) if each in self.boxes]
+        return {layout.VERSIONS_VARIABLE: " ".join(self.boxes[each].version_word(self.root) for each in names)}
 
     def _read_manifest(self) -> dict[str, dict[str, Any]] | None:
         if sys.version_info >= (3, 11):
@@ -177,10 +195,9 @@ def current_target() -> str | None:
     return record.get("target") or os.environ.get("VENDORBOX_TARGET") or None
 
 
-def _require_files(box: Box, *, any_environment: bool) -> None:
-    """Raises unless the box's files are in place. It looks once, since `use` may stand in a loop."""
-    if box.is_in_place:
-        return
+def _require_files(box: Box, project: str, *, any_environment: bool) -> None:
+    """Raises unless the box's files are in place, and are the pinned ones."""
+    _require_same_sync(box, project)
     if box.kind == "path" and not os.path.isdir(box.checkout):
         raise BoxError(
             f"the folder of box `{box.name}` does not exist: {box.checkout}",
@@ -189,17 +206,54 @@ def _require_files(box: Box, *, any_environment: bool) -> None:
     # git leaves an empty folder for a submodule that was never checked out.
     if not os.path.isdir(box.checkout) or (box.kind == "git" and not os.listdir(box.checkout)):
         raise BoxError(f"box `{box.name}` is missing from {box.checkout}", hint="run `vendorbox sync`")
-    if box.overlay and not (any_environment and os.path.isdir(box.folder)):
-        from vendorbox.runtime.overlays import require_current
+    if box.commit and not box.heads:
+        box.heads = _require_at_pin(box)
+    if box.overlay:
+        from vendorbox.runtime import overlays
 
-        require_current(box.name, box.overlay, box.checkout)
+        if any_environment and os.path.isdir(box.folder):
+            overlays.show_new_files(box.name, box.overlay, box.checkout)
+        else:
+            overlays.require_current(box.name, box.overlay, box.checkout)
+    for label, copy in box.pinned_copies.items():
+        if copy.seen_at or os.path.exists(box.files[label]):
+            copy.require_at(box.files[label], label, box.name)
+        if copy.seen_at not in (None, box.files[label]):
+            copy.require_not_hidden(label, box.name)
     for root in box.root_folders():
         if not os.path.isdir(root):
             raise BoxError(
                 f"a root of box `{box.name}` does not exist: {root}",
                 hint=f"correct boxes.{box.name}.roots in vendorbox.toml",
             )
+        box.names_in_roots.update(name.partition(".")[0] for name in os.listdir(root))
     box.is_in_place = not any_environment
+
+
+def _require_same_sync(box: Box, project: str) -> None:
+    """Raises if the box was synced to another version since this process, or the one that started it, began."""
+    if layout.change_time(box.state_file) != box.synced_at or os.environ.get(layout.VERSIONS_VARIABLE):
+        from vendorbox.runtime.pins import moves
+
+        moves.require_same_record(box)
+        moves.require_as_handed_over(box, project)
+
+
+def _require_at_pin(box: Box) -> dict[str, str]:
+    """The commits that a git box is at. The usual case, a detached HEAD at the pin, takes two small reads."""
+    if len(box.commits) == 1 and layout.text_of(os.path.join(layout.git_store(box.checkout), "HEAD")) == box.commit:
+        return box.commits
+    from vendorbox.runtime.pins import moves
+
+    return moves.require_at_pin(box)
+
+
+def require_unmoved(box: Box, written: int) -> None:
+    """Raises if a file of the box, which has this time, may be of another version than those before it."""
+    if written >= box.synced_at:
+        from vendorbox.runtime.pins import moves
+
+        moves.require_unmoved(box, written)
 
 
 def _require_target(box: Box) -> None:
@@ -218,6 +272,8 @@ def _require_private_packages(box: Box) -> None:
                 f"the private packages of box `{box.name}` are not installed for {sys.executable}",
                 hint=f"{_SYNC}, with --env if that environment is your own",
             )
+        box.private_versions = installed.get("locked")
+        box.names_in_roots.update(name.partition(".")[0] for name in os.listdir(box.private_folder))
 
 
 def _record_of_plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:

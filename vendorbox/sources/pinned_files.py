@@ -11,32 +11,35 @@ from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime.edits import content_hash
+from vendorbox.runtime.pinned_files import AS_FETCHED, PinnedCopy
 from vendorbox.support.copying import STAGED, replace_with_copy
 from vendorbox.support.moving import remove_if_empty
 
 log = logging.getLogger(__name__)
 
-_AS_FETCHED = 1_000_000_000  # as its time, so that a write into it shows without a hash of gigabytes
 _ARCHIVES = ".archives"  # beside the unpacked boxes
 
 
-def is_in_place(project: Project, file: PinnedFile) -> bool:
-    """Whether the project has its copy of a pinned file, and nothing has written into it."""
-    return _is_as_fetched(project.state_folder / file.place)
+def is_in_place(project: Project, file: PinnedFile, path: Path | None = None) -> bool:
+    """Whether the project's copy of a pinned file, or else the file at `path`, has the pinned bytes."""
+    return PinnedCopy(str(project.state_folder), file.place).is_at(str(path or project.state_folder / file.place))
 
 
 def _is_as_fetched(path: Path) -> bool:
-    return path.is_file() and path.stat().st_mtime == _AS_FETCHED
+    return path.is_file() and path.stat().st_mtime == AS_FETCHED
 
 
 def place_files(project: Project, files: Iterable[PinnedFile], *, offline: bool) -> None:
     """Gives the project a read-only copy of each pinned file, fetched if need be."""
     for file in files:
         path = project.state_folder / file.place
-        if not _is_as_fetched(path):
+        if not (_is_as_fetched(path) and is_in_place(project, file)):
             _place(project, file, offline)
         elif path.stat().st_nlink > 1:  # a write into it would reach the cache, and other projects
             replace_with_copy(path, path)
+        else:
+            continue
+        PinnedCopy(str(project.state_folder), file.place).vouch()
 
 
 def _place(project: Project, file: PinnedFile, offline: bool) -> None:
@@ -48,14 +51,14 @@ def _place(project: Project, file: PinnedFile, offline: bool) -> None:
     else:
         fetched = provide(address_of(file.url, project.root), file.sha256, offline=offline)
         if path.is_file():
-            _rescue(project, path)
+            rescue(project, path)
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_with_copy(fetched, path)
     path.chmod(0o444)
-    os.utime(path, (_AS_FETCHED, _AS_FETCHED))
+    os.utime(path, (AS_FETCHED, AS_FETCHED))
 
 
-def _rescue(project: Project, path: Path) -> None:
+def rescue(project: Project, path: Path) -> None:
     """Moves a file that is not the pinned one to safety. It may be the only copy of a checkpoint."""
     rescued = project.state_entry(StateEntry.WRITTEN_OVER)
     rescued.mkdir(exist_ok=True)
@@ -73,7 +76,7 @@ def remove_other_files(project: Project, files: Iterable[PinnedFile]) -> None:
             if path.name == STAGED or _is_as_fetched(path):
                 path.unlink()
             else:
-                _rescue(project, path)
+                rescue(project, path)
         remove_if_empty(folder)
 
 

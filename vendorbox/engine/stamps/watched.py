@@ -43,7 +43,7 @@ def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
 
 def _head_of(checkout: Path) -> list[Path]:
     link = checkout / ".git"
-    store = link if link.is_dir() else checkout / os.fsdecode(link.read_bytes()).partition(" ")[2].strip()
+    store = Path(layout.git_store(str(checkout)))
     branch = read_text(store / "HEAD").removeprefix("ref: ").strip()
     return [link, *(store / name for name in ("HEAD", "index", "packed-refs", "reftable", branch))]
 

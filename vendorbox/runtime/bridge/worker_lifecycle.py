@@ -96,6 +96,7 @@ def _variables(box: Box) -> dict[str, str]:
         **launch.variables(str(box.python), with_shim=False),
         **dict.fromkeys(_LEAD_TO_THE_LAB),
         "VENDORBOX_PROJECT": current_lab().root,
+        **current_lab().versions_variable(box.name),
         **({"CUDA_VISIBLE_DEVICES": ""} if box.device == "cpu" else {}),
     }
     return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}

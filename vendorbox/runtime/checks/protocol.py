@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any, Dict
 
+from vendorbox.runtime import layout
+
 Job = Dict[str, Any]  # smoke/jobs.py writes it
 
 JOB = "job.json"
 TRACE = "trace.pt"  # in the folder where the two sides of `compare` meet
 SUPERVISOR_PID = "pid"
-JOB_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
+JOB_VARIABLE = layout.CHECK_VARIABLE
 DEVICE_MARK = "{device}"
 SHARED_MEMORY = os.path.realpath("/dev/shm")
 WRITE_REFUSAL = "smoke checks may not change real files"

@@ -35,7 +35,9 @@ def _environment_for_child(given: Mapping[Any, Any] | None) -> dict[str, str] | 
     if asker is None or asker.sees_lab:
         return dict(os.environ) if given is None and variables.must_be_passed() else None
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in (os.environ if given is None else given).items()}
-    return {**env, **launch.box_variables(state.current_lab().root, asker.namespace.box.name, env)}
+    lab = state.current_lab()
+    box = asker.namespace.box.name
+    return {**env, **launch.box_variables(lab.root, box, env), **lab.versions_variable(box)}
 
 
 def _route_popen(subprocess: Any) -> None:

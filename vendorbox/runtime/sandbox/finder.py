@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 
+from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import identifier
 from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox.importlib_bootstrap import bound
@@ -18,7 +19,7 @@ from vendorbox.runtime.sandbox.namespace import (
     namespace_of,
     plain_names,
 )
-from vendorbox.runtime.state import current_lab, find_box
+from vendorbox.runtime.state import current_lab, find_box, require_unmoved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -104,6 +105,9 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
     if spec is not None and type(spec.loader) is SourceFileLoader:
         spec.loader = BoxLoader(name, spec.loader.path, namespace)
         spec.cached = spec.loader.cache
+    else:  # it is compiled, or it may have gone with a commit. The loader looks after source files
+        for place in [spec.origin] if spec is not None and spec.origin else path or ():
+            require_unmoved(namespace.box, layout.change_time(place))
     extensions = namespace.box.overlay and namespace.box.overlay.extensions
     if extensions and extensions.links_torch and spec is not None and type(spec.loader) is ExtensionFileLoader:
         spec.loader = _TorchFirstLoader(name, spec.loader.path)

@@ -17,7 +17,7 @@ from vendorbox.runtime.boxes import Box, identifier
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox import places
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
-from vendorbox.runtime.state import current_lab, find_box
+from vendorbox.runtime.state import current_lab, find_box, require_unmoved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -110,6 +110,8 @@ class Namespace:
             return self.claim(top, unique=True)
         own = self.find_top_level(top)
         if own is None or own.loader is None:  # a folder with no __init__.py yields to a real package
+            if top in self.box.names_in_roots:  # it may have gone with a commit
+                require_unmoved(self.box, max(map(layout.change_time, self.box.root_folders())))
             for other in map(namespace_of, self.needed):
                 theirs = other.find_top_level(top)
                 if theirs and (own is None or theirs.loader) and not other.is_private(theirs):

@@ -15,6 +15,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.overlay_record import OverlayRecord
 from vendorbox.runtime.overlays import LARGE_FILE
+from vendorbox.runtime.pins.new_files import unlink_new_files
 from vendorbox.sources.overlay.patches import apply_patch
 from vendorbox.support.files import write_record
 from vendorbox.support.moving import is_behind_link, is_file_or_link, remove_if_empty
@@ -94,12 +95,13 @@ class OverlayFiles:
 
     def clear(self, staged: Staged, discards: Discards) -> None:
         """Takes out the user's versions of files that the box has, or had. `update` must follow."""
-        self._record_file.unlink(missing_ok=True)
+        self._withdraw()
         _, _, theirs = self._compare(staged)
         discards.take(self._folder, sorted(theirs))
 
     def update(self, staged: Staged, record: OverlayRecord, box: str) -> None:
         """Makes the overlay equal to the staged copy. The record is written last, and marks the overlay as complete."""
+        unlink_new_files(str(self._folder))
         new, found, theirs = self._compare(staged)
         kept = {name for name in theirs if new.get(name) in self._inventory.hashes_of(name)}
         if lost := sorted(theirs - kept):
@@ -109,7 +111,7 @@ class OverlayFiles:
             )
         in_the_way = [name for name in new if self._is_folder(name)]
         self._require_only_ours_in(in_the_way)
-        self._record_file.unlink(missing_ok=True)
+        self._withdraw()
         changed = [name for name, digest in found.items() if digest != new.get(name) and name not in kept]
         coming = {name: new[name] for name in changed if name in new}
         write_record(self._inventory_file, self._inventory.during_update(coming).as_json())
@@ -131,7 +133,7 @@ class OverlayFiles:
 
     def remove(self) -> None:
         """Deletes vendorbox's own files, and the folder too unless the user has files in it."""
-        self._record_file.unlink(missing_ok=True)
+        self._withdraw()
         self._delete([name for name in self._own_names if self._hash_of(name) in self._inventory.hashes_of(name)])
         if left := sorted(edits.files_in(str(self._folder))):
             log.warning(
@@ -140,6 +142,11 @@ class OverlayFiles:
         else:
             shutil.rmtree(self._folder, ignore_errors=True)
         self._inventory_file.unlink(missing_ok=True)
+
+    def _withdraw(self) -> None:
+        """Marks the overlay as incomplete, and takes away its links to new files, which no job can then make again."""
+        self._record_file.unlink(missing_ok=True)
+        unlink_new_files(str(self._folder))
 
     def _compare(self, staged: Staged) -> tuple[dict[str, str], dict[str, str | None], set[str]]:
         """The hashes of what is to come and of what is there, and the files that someone else has written."""

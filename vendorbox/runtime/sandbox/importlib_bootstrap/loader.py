@@ -14,7 +14,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.sandbox.authors import AuthoredLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap.bound import bound_imports
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.state import current_lab
+from vendorbox.runtime.state import current_lab, require_unmoved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 5
+_SANDBOX_VERSION = 6
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
@@ -79,21 +79,30 @@ class BoxLoader(AuthoredLoader):
         return code
 
     def _compiled(self) -> Compiled:
+        box = self.namespace.box
         status = os.stat(self.path)
+        require_unmoved(box, layout.time_of(status))
         cures = self.namespace.source_cures
-        key = (_SANDBOX_VERSION, sys.hexversion, self.path, status.st_mtime_ns, status.st_size, cures)
+        stamp = (status.st_mtime_ns, status.st_size, box.sha256)  # two releases can give a file one size and time
+        key = (_SANDBOX_VERSION, sys.hexversion, self.path, stamp, cures)
         try:
             with open(self.cache, "rb", buffering=0) as file:
-                cached_key, cached = marshal.loads(file.read())
+                cached_key, cached, digest = marshal.loads(file.read())
             if cached_key == key:
+                box.loaded[self.path] = digest
                 return cached  # type: ignore[no-any-return]
         except (OSError, EOFError, ValueError, TypeError):
             pass
+        import hashlib
+
         from vendorbox.runtime.sandbox.compiling import compile_for_box
 
-        compiled = compile_for_box(self.get_data(self.path), self.path, self.namespace)
+        data = self.get_data(self.path)
+        require_unmoved(box, layout.change_time(self.path))  # it may have been replaced since the first look
+        compiled = compile_for_box(data, self.path, self.namespace)
+        digest = box.loaded[self.path] = hashlib.sha256(data).hexdigest()
         if not sys.dont_write_bytecode:
-            _write(self.cache, marshal.dumps((key, compiled)))
+            _write(self.cache, marshal.dumps((key, compiled, digest)))
         return compiled
 
 
