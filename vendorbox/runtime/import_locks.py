@@ -23,6 +23,14 @@ def is_import_machinery(frame: FrameType) -> bool:
     return "importlib" in file and "_bootstrap" in file
 
 
+def reads_stored_name(frame: FrameType) -> bool:
+    """Whether the frame imports a module that a stored object names: for an unpickler, or PyYAML's unsafe loader."""
+    name = frame.f_code.co_name
+    if name in ("find_python_name", "find_python_module"):
+        return bool(frame.f_locals.get("unsafe"))
+    return name == "find_class"
+
+
 def is_loading(module: object) -> bool:
     """Whether a module's body is still running."""
     return getattr(getattr(module, "__dict__", {}).get("__spec__"), "_initializing", False)

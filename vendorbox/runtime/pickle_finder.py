@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from vendorbox.runtime.import_locks import is_import_machinery, without_global_lock
+from vendorbox.runtime.import_locks import is_import_machinery, reads_stored_name, without_global_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def _is_unpickling(frame: FrameType | None) -> bool:
     if frame is None:
         return False
     code = frame.f_code
-    if code.co_name == "find_class":
+    if reads_stored_name(frame):
         return True
     # The unpickler in C has no frame. Its caller is in the middle of a call, and not of an import.
     if "__import__" in code.co_names or not {"load", "loads", "recv"}.intersection(code.co_names):

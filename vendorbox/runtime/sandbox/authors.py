@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import builtins
+import sys
 from importlib.machinery import SourceFileLoader
+from types import FunctionType
 
+from vendorbox.runtime.import_locks import reads_stored_name
 from vendorbox.runtime.sandbox import blocks, places
 from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of
 from vendorbox.runtime.sandbox.places import LAB, LIBRARY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from types import FrameType
     from typing import Any
 
@@ -17,6 +22,9 @@ GENERATED = "generated"  # code with no file, as from `exec`: it speaks for whoe
 
 # Their names come from a `__module__`, or are read in another process, where no block is open.
 _GO_BY_REAL_NAMES = ("multiprocessing.", "torch._dynamo.", "torch._inductor.", "torch.distributed.")
+# These ask for the module of an object that they hold, or that they have stored.
+_FOLLOW_OBJECTS = ("multiprocessing", "torch", "dill", "cloudpickle", "joblib", "numba")
+_FUNCTIONS_THAT_FOLLOW_OBJECTS = ("save_global", "whichmodule", "walk_packages", "__getattr__")
 
 _by_file: dict[object, Namespace | str] = {}
 scripts: dict[str, Namespace] = {}  # main scripts that run as a box's, wherever they lie
@@ -40,6 +48,33 @@ class AuthoredLoader(SourceFileLoader):
         self.name = name
         self.path = path
         self.namespace = namespace
+
+
+def call_as(namespace: Namespace, function: Any, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
+    """Calls a function from a frame that counts as the box's own code."""
+    scope = {"__loader__": AuthoredLoader("", "", namespace), "__builtins__": builtins, "__name__": __name__}
+    return FunctionType(_call.__code__, scope)(function, arguments, options)
+
+
+def _call(function: Any, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
+    return function(*arguments, **options)
+
+
+def is_modules_own_name(name: object) -> bool:
+    """Whether this very string was taken from a loaded module, as a `__module__` is, and was not written by someone.
+
+    The finder gives each module that keeps its plain name a string of its own.
+    """
+    return isinstance(name, str) and name is getattr(sys.modules.get(name), "__dict__", {}).get("__name__")
+
+
+def follows_objects(frame: FrameType) -> bool:
+    """Whether the frame is a library's that looks up where an object lives, and not a name that its caller chose."""
+    if reads_stored_name(frame):
+        return True
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    is_listed = package in _FOLLOW_OBJECTS or frame.f_code.co_name in _FUNCTIONS_THAT_FOLLOW_OBJECTS
+    return is_listed and author_of(frame.f_globals) is LIBRARY
 
 
 def author_of(scope: dict[str, Any]) -> Namespace | str:

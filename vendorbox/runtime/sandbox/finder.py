@@ -57,7 +57,8 @@ class Finder:
         if path is not None and hasattr(path, "find_spec"):  # a stub's
             return path.find_spec(name)  # type: ignore[no-any-return]
         if top in plain_names:
-            return _find(plain_names[top], name, name, path)
+            own_string = name[:1] + name[1:]  # for `authors.is_modules_own_name`
+            return _find(plain_names[top], own_string, name, path)
         if top == "vendorbox" and (name + ".").startswith(PACKAGE + "."):
             return self._find_unique(name, path)
         if name in self._awaited:

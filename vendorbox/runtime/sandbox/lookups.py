@@ -6,7 +6,7 @@ import sys
 
 from vendorbox.runtime.sandbox import authors, places, views
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
-from vendorbox.runtime.sandbox.namespace import OUTSIDE, find_outside_boxes, plain_names
+from vendorbox.runtime.sandbox.namespace import OUTSIDE, plain_names, planted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,14 +56,17 @@ def _route_find_spec(util: Any) -> None:
     original = util.find_spec
 
     def find_spec(name: str, package: str | None = None) -> ModuleSpec | None:
+        is_from_module = authors.is_modules_own_name(package if name.startswith(".") else name)
         name = util.resolve_name(name, package)
         top = name.partition(".")[0]
         asker = authors.asker_of_call(sys._getframe(1), name)
         try:
             if asker is not None:
                 name = hooks.resolve(asker, name)
-            elif top in plain_names and name == top:
-                return find_outside_boxes(top)
+            elif top in plain_names and not is_from_module:
+                hooks.hide_boxes(name)
+            elif name in planted and authors.author_of(sys._getframe(1).f_globals) is places.LAB:
+                return getattr(planted[name], "__spec__", None)
         except ModuleNotFoundError:
             if name != top:
                 raise

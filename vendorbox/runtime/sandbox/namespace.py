@@ -38,6 +38,8 @@ _ESCAPES = (("_", "_0"), (".", "_1"), (" ", "_2"))
 
 namespaces: dict[str, Namespace] = {}
 plain_names: dict[str, Namespace] = {}  # top-level names that a box holds in sys.modules as they are
+# What boxes have put below a library's name in sys.modules, where it looks for them, and what was there before.
+planted: dict[str, ModuleType | None] = {}
 _claiming = _thread.RLock()
 
 

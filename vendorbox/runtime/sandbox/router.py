@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SPAWNERS = ("multiprocessing.spawn", "loky.backend.spawn", "joblib.externals.loky.backend.spawn")
+_TAKE_WORK = (
+    "threading",
+    "multiprocessing.process",
+    "multiprocessing.pool",
+    "concurrent.futures._base",
+    "concurrent.futures.thread",
+    "concurrent.futures.process",
+    "asyncio.threads",
+    "loky.process_executor",
+    "joblib.externals.loky.process_executor",
+)
 
 _starting = _thread.RLock()
 _finder: list[Finder] = []
@@ -35,6 +46,8 @@ def start() -> Finder:
             by_path.install(finder)
             for module in _SPAWNERS:
                 finder.when_imported(module, _hand_over_on_spawn)
+            for module in _TAKE_WORK:
+                finder.when_imported(module, _route_errands)
             children.install(finder)
             _finder.append(finder)
     return _finder[0]
@@ -58,6 +71,12 @@ def find_for_pickle(top: str) -> ModuleSpec | None:
     if boxes:
         raise missing.not_found(top, None)
     return None
+
+
+def _route_errands(module: Any) -> None:
+    from vendorbox.runtime.sandbox import errands
+
+    errands.route(module)
 
 
 class _CallWhenUnpickled:

@@ -8,7 +8,7 @@ from types import FunctionType, ModuleType
 
 from vendorbox.runtime.import_locks import is_loading
 from vendorbox.runtime.sandbox import authors, places
-from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, plain_names, rename
+from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, plain_names, planted, rename
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ class BoxModules(_Mapping):
         in_library = top == "__main__" or (dot and top in sys.modules and is_shared(top))
         if self._for_library or (in_library and not name.startswith(PACKAGE)):
             real = self._namespace.real_name(name) or name
+            if dot and real == name and not (self._for_library or self._namespace.owns_process):
+                planted.setdefault(name, sys.modules.get(name))
         else:
             real = self._namespace.name_for_entry(name)
         if type(module) is ModuleType and (
@@ -76,6 +78,9 @@ class BoxModules(_Mapping):
         top = self._namespace.plain_name(name).partition(".")[0]
         if self._for_library or real in self._written or top in self._namespace.homes:
             del sys.modules[real]
+            replaced = planted.pop(real, None)
+            if replaced is not None:
+                sys.modules[real] = replaced
         if real in self._written and name == top and not self._namespace.find_top_level(top):
             self._namespace.homes.pop(top, None)
         self._namespace.forget_bound_imports()
@@ -95,6 +100,31 @@ class BoxModules(_Mapping):
     def copy(self) -> dict[str, Any]:
         """A plain dictionary of the modules that the box sees, as `sys.modules.copy()` gives."""
         return dict(self)
+
+
+class _OutsideModules(_Mapping):
+    """`sys.modules` without the plain names that boxes hold, for a library that looks a name up for the lab."""
+
+    def __getitem__(self, name: str) -> Any:
+        if isinstance(name, str) and name.partition(".")[0] in plain_names and not authors.is_modules_own_name(name):
+            raise KeyError(name)
+        return sys.modules[name]
+
+    def __setitem__(self, name: str, module: Any) -> None:
+        sys.modules[name] = module
+
+    def __delitem__(self, name: str) -> None:
+        del sys.modules[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.copy())
+
+    def __len__(self) -> int:
+        return len(self.copy())
+
+    def copy(self) -> dict[str, Any]:
+        """A plain dictionary."""
+        return {name: each for name, each in sys.modules.copy().items() if name.partition(".")[0] not in plain_names}
 
 
 class _Sys(ModuleType):
@@ -154,7 +184,9 @@ class _RoutedSys(_Sys):
     @property
     def modules(self) -> MutableMapping[str, Any]:
         asker = authors.nearest(sys._getframe(1))
-        return sys.modules if asker is None else BoxModules(asker.namespace, sees_lab=asker.sees_lab, for_library=True)
+        if asker is not None:
+            return BoxModules(asker.namespace, sees_lab=asker.sees_lab, for_library=True)
+        return _OutsideModules() if plain_names and not authors.follows_objects(sys._getframe(1)) else sys.modules
 
 
 class _RoutedSysAndPath(_RoutedSys):

@@ -11,12 +11,12 @@ from vendorbox.runtime.sandbox import authors, missing, places, views
 from vendorbox.runtime.sandbox.authors import Asker
 from vendorbox.runtime.sandbox.blocks import note_outsider, open_blocks, outsiders
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names
+from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names, planted
 from vendorbox.runtime.sandbox.places import LAB
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from types import FrameType
     from typing import Any
 
@@ -33,6 +33,7 @@ def install() -> None:
     builtins.__import__ = _import  # type: ignore[assignment]
     # Below `import_module`, so that `from importlib import import_module` is routed whenever it ran.
     bootstrap._gcd_import = _gcd_import
+    importlib.__import__ = _import  # type: ignore[assignment]
 
 
 def import_module(namespace: Namespace, name: str) -> Any:
@@ -82,8 +83,12 @@ def _import(
         elif authors.MAIN not in authors.scripts or globals.get("__name__") != "__main__":  # pdb reuses its globals
             note_outsider(globals)
 
+    if planted and name in planted and not level and authors.author_of(globals or {}) is LAB:
+        return _without_planted(name, whole=bool(fromlist))
+    count = 0
     if plain_names and not level:
         hide_boxes(name)
+        count = len(_modules)
     try:
         module = _next_import(name, globals, locals, fromlist, level)
     except ModuleNotFoundError as error:
@@ -92,6 +97,8 @@ def _import(
         raise
     if plain_names and not level:
         _refuse_if_held(name)
+        if len(_modules) != count and authors.author_of(globals or {}) is LAB:
+            views.route_libraries()  # a new one might find the boxes' names in sys.modules
     if fromlist is None and "." not in name and not is_loading(module):
         _loaded[name] = module
     return module
@@ -107,11 +114,9 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
         if asker is not None:
             asker.namespace.real_name(name)
         return _next_import(name, scope, locals, fromlist, 0)
-    asker = _route_call(frame, name)
+    asker = authors.asker_of_call(frame, name)
     if asker is None:
-        module = _next_import(name, scope, locals, fromlist, 0)
-        _refuse_to_lab(frame, name)
-        return module
+        return _import_outside(frame, name, lambda: _next_import(name, scope, locals, fromlist, 0), bool(fromlist))
     if asker.namespace.real_name(name) not in (None, name):
         views.route_sys(frame.f_globals)
     return _import_for(asker, name, fromlist)
@@ -128,20 +133,34 @@ def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
     if level:
         bootstrap._sanity_check(name, package, level)
         name = bootstrap._resolve_name(name, package, level)
-    asker = _route_call(frame.f_back, name)
+    asker = authors.asker_of_call(frame.f_back, name)
     if asker is not None:
         return _import_for(asker, name, None, whole=True)
-    module = _import_by_name(name)
-    _refuse_to_lab(frame.f_back, name)
+    if level and authors.is_modules_own_name(package):
+        return _import_by_name(name)
+    return _import_outside(frame.f_back, name, lambda: _import_by_name(name), True)
+
+
+def _import_outside(frame: FrameType, name: str, run: Callable[[], Any], whole: bool) -> Any:
+    """Runs an import by name that is no box's. It finds the same whatever the boxes have loaded."""
+    if authors.is_modules_own_name(name) or authors.follows_objects(frame):
+        return run()
+    if name in planted and authors.author_of(frame.f_globals) is LAB:
+        return _without_planted(name, whole=whole)
+    if name.partition(".")[0] in plain_names:
+        views.route_sys(frame.f_globals)  # after the error, pydoc looks there
+        hide_boxes(name)
+    module = run()
+    _refuse_if_held(name)
     return module
 
 
-def _route_call(frame: FrameType, name: str) -> Asker | None:
-    asker = authors.asker_of_call(frame, name)
-    # A library may be following a `__module__`, as torch.compile does, so it still finds what is loaded.
-    if asker is None and plain_names and authors.author_of(frame.f_globals) is LAB:
-        hide_boxes(name)
-    return asker
+def _without_planted(name: str, *, whole: bool) -> Any:
+    """For the lab, the library's module that a box has replaced in `sys.modules`."""
+    if planted[name] is None:
+        hint = "a box has put one of that name into sys.modules; if the library has it, import it before the box"
+        raise ModuleNotFoundError(f"No module named {name!r}\nhint: {hint}", name=name)
+    return planted[name] if whole else _modules[name.partition(".")[0]]
 
 
 def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whole: bool = False) -> Any:
@@ -218,11 +237,6 @@ def _refuse_if_held(name: str, namespace: Namespace | None = None) -> None:
     top = name.partition(".")[0]
     if top in plain_names:
         raise missing.not_found(top, namespace)
-
-
-def _refuse_to_lab(frame: FrameType, name: str) -> None:
-    if plain_names and authors.author_of(frame.f_globals) is LAB:
-        _refuse_if_held(name)
 
 
 def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> None:
