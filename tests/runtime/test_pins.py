@@ -28,13 +28,16 @@ def with_fallback():
         from pkg import gone
     except ImportError:
         return "fallback"
+def read(name):
+    import os
+    return open(os.path.join(os.path.dirname(__file__), name)).read()
 def child():
     import subprocess, sys
     return subprocess.run([sys.executable, "-c", "import late; print(late.V)"], capture_output=True, text=True)
 """
 LOAD = "import vendorbox; print(vendorbox.load('flow', 'late:V'))"
 JOB = """
-import json, multiprocessing, subprocess, sys, vendorbox
+import json, multiprocessing, pathlib, subprocess, sys, vendorbox
 def attempt(function, *arguments):
     try:
         return function(*arguments)
@@ -46,22 +49,30 @@ if __name__ == "__main__":
     early = vendorbox.load("flow", "early")
     vendorbox.load("flow", "pkg")
     before = vendorbox.provenance()
+    saved = pathlib.Path(early.__file__).with_name("last.ckpt")
+    may_save = vendorbox.box("flow").path.parent.name == "overlays"  # elsewhere, a new file stops an update
+    if may_save:
+        saved.write_text("mine")
     for command in json.loads(sys.argv[1]):
         subprocess.run(command, check=True, stdout=sys.stderr)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         seen = {"late": attempt(early.late), "spawned": pool.apply(late), "child": early.child().stdout.strip()}
     seen["same"] = attempt(vendorbox.load, "flow", "same:V")
+    seen["config"] = attempt(early.read, "config.txt")
+    assert attempt(saved.with_name("config.txt").read_text) == seen["config"]
+    assert not may_save or saved.read_text() == "mine"
     seen["gone"] = attempt(early.with_fallback)
     with vendorbox.use("flow"):
         seen["top"] = attempt(lambda: __import__("top").V)
     print(json.dumps({**seen, "provenance": vendorbox.provenance() == before}))
 """
 REFUSED = {"late": "refused", "spawned": "refused", "child": "", "provenance": True}
-ALL_REFUSED = {**REFUSED, "gone": "refused", "top": "refused"}
+ALL_REFUSED = {**REFUSED, "gone": "refused", "top": "refused", "config": "refused"}
 
 
 def version(number):
     files = {"early.py": EARLY.format(number), "late.py": f"V = {number}\n", "same.py": "V = 0", "pkg/__init__.py": ""}
+    files |= {"config.txt": str(number)}
     return files | ({"pkg/gone.py": "", "top.py": "V = 1"} if number == 1 else {})
 
 
@@ -166,7 +177,7 @@ def test_another_release_under_a_job(plain, tmp_path):
 def test_patches_that_change_under_a_job(plain, repo):
     add_patch(plain)
     plain("sync")
-    unpatched = {"same": 0, "gone": None, "top": 1}
+    unpatched = {"same": 0, "gone": None, "top": 1, "config": "1"}
     assert job(plain, ["sh", "-c", "sed -i s/patched/again/ p.patch"], ["sync"]) == REFUSED | unpatched
     assert job(plain, ["edit", "flow"]) == REFUSED | unpatched | {"late": 1, "spawned": 1}
     plain.write({"external/flow/early.py": EARLY.format(3)})
@@ -180,7 +191,7 @@ def test_what_leaves_a_job_alone(plain, repo, upstream):
     plain("sync")
     plain.write({"external/flow/out.log": ""})
     seen = job(plain, ["sync"], ["add", upstream("other").url])
-    assert seen == {"late": 1, "spawned": 1, "child": "1", "same": 0, "gone": None, "top": 1, "provenance": True}
+    assert list(seen.values()) == [1, 1, "1", 0, "1", None, 1, True]
 
 
 @slow

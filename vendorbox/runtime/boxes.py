@@ -68,7 +68,8 @@ class Box:
         self.is_in_place = False  # its files have been checked in this process
         self.commits = {"": self.commit} if self.commit else {}  # locked, for itself and its submodules by path
         self.state_file = ""
-        self.synced_at = layout.NEVER  # the time of that file. An older file of the box's cannot have moved since
+        self.synced_at = layout.NEVER  # the time of that file
+        self.unmoved_until = layout.NEVER  # a file of the box that is older is of the version that this process has
         # What this process found when it first used the box:
         self.heads: dict[str, str] = {}  # as `commits`
         self.names_in_roots: set[str] = set()
@@ -112,6 +113,11 @@ class Box:
         overlay = self.overlay and (self.overlay.plan, self.overlay.is_live)
         version = ascii((self.commit, self.sha256, overlay, self.private))
         return f"{self.name}@{layout.fingerprint_of(os.fsencode(root))}={layout.fingerprint_of(version.encode())}"
+
+    def part_with(self, name: str) -> tuple[str, str]:
+        """The path of the submodule that holds a file of a git box, or "" for the box itself, and its name there."""
+        part = max((path for path in self.commits if not path or name.startswith(path + "/")), key=len)
+        return part, name[len(part) :].lstrip("/")
 
     def root_folders(self) -> list[str]:
         """`roots` as strings, for code that cannot afford to load pathlib."""

@@ -104,8 +104,8 @@ def _changes(box: Box, heads: dict[str, str]) -> dict[str, str]:
 def _pinned_hashes(box: Box, name: str, otherwise: str, *, has_moved: bool) -> list[str]:
     """The hashes that a file has without the user's edits. Gives `otherwise` if its pin is no longer at hand."""
     if box.kind == "git" and not box.patches:
-        part = max((path for path in box.commits if not path or name.startswith(path + "/")), key=len)
-        blob = f"{box.commits[part]}:{name[len(part) :].lstrip('/')}"
+        part, inner = box.part_with(name)
+        blob = f"{box.commits[part]}:{inner}"
         try:
             content = _git(os.path.join(box.checkout, part), "cat-file", "--filters", blob)
         except BoxError:  # the commit has no such file

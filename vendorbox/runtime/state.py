@@ -119,7 +119,7 @@ class Lab:
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
         box.commits.update(self._submodules.get(name, {}) if box.commit else {})
         box.state_file = self._state_file
-        box.synced_at = self._synced_at
+        box.synced_at = box.unmoved_until = self._synced_at
         for label, (place, to) in record.get("files", {}).items():
             from vendorbox.runtime.pinned_files import PinnedCopy
 
@@ -250,7 +250,7 @@ def _require_at_pin(box: Box) -> dict[str, str]:
 
 def require_unmoved(box: Box, written: int) -> None:
     """Raises if a file of the box, which has this time, may be of another version than those before it."""
-    if written >= box.synced_at:
+    if written >= box.unmoved_until:
         from vendorbox.runtime.pins import moves
 
         moves.require_unmoved(box, written)

@@ -53,3 +53,14 @@ def is_writing_files(checkout: str, written: int) -> bool:
         return os.stat(os.path.join(git_store(checkout), "index.lock")).st_mtime_ns <= written
     except OSError:
         return False
+
+
+def is_tracked(checkout: str, name: str) -> bool:
+    """Whether git's index lists a file. An index of version 4 shortens its names, so there any file counts."""
+    try:
+        with open(os.path.join(git_store(checkout), "index"), "rb") as file:
+            index = file.read()
+    except OSError:
+        return False
+    entry = os.fsencode(name)
+    return index[7:8] == b"\4" or len(entry).to_bytes(2, "big") + entry + b"\0" in index

@@ -10,7 +10,7 @@ import sys
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.errors import BoxError, BoxMoved, VendorboxError
-from vendorbox.runtime.pins.heads import has_only_committed_since, head_of, is_writing_files
+from vendorbox.runtime.pins.heads import has_only_committed_since, head_of, is_tracked, is_writing_files
 from vendorbox.runtime.stored_json import read_json
 
 TYPE_CHECKING = False
@@ -84,6 +84,8 @@ def require_unmoved(box: Box, written: int = 0) -> None:
             hint=f"start again when it has ended. If it was killed, `git -C {box.checkout} reset` says what to do",
         )
     else:
+        if written != layout.NEVER:
+            box.unmoved_until = max(box.unmoved_until, written)
         return
     callers = _frames_of(box)
     if callers:  # research code catches much, and falls back on something else without a word
@@ -91,6 +93,25 @@ def require_unmoved(box: Box, written: int = 0) -> None:
     if any("ImportError" in frame.f_code.co_names for frame in callers):
         raise VendorboxError(error.message, hint=error.hint)
     raise error
+
+
+def require_same_data(box: Box, path: str, written: int) -> None:
+    """As `require_unmoved`, for a file that is read. One that did not come with the box, as a checkpoint, passes."""
+    if not why_moved(box):
+        box.unmoved_until = max(box.unmoved_until, written)
+    elif _came_with(box, path):
+        require_unmoved(box, written)
+
+
+def _came_with(box: Box, path: str) -> bool:
+    from vendorbox.runtime.edits import inventory_path
+
+    top = box.folder if layout.is_inside(path, box.folder) else box.checkout
+    name = os.path.relpath(path, top).replace(os.sep, "/")
+    if box.kind != "git" or top != box.checkout:
+        return name in _cached_json(inventory_path(top)).get("files", {})
+    part, name = box.part_with(name)
+    return is_tracked(os.path.join(top, part), name)
 
 
 def _refusal(box: Box, reason: str) -> BoxMoved:

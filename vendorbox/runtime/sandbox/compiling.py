@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import codecs
+import io
 import re
-from importlib.util import decode_source
+import tokenize
 
 from vendorbox.runtime.sandbox.namespace import Namespace, attribute_for
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
     # The code; the source, if cures changed it; whether imports were bound; the libraries' names that it assigns to.
     Compiled = tuple[CodeType, str | None, bool, tuple[str, ...]]
+
+_compile: Any = getattr(compile, "original", compile)  # without the routing in `by_path`, which leads here
 
 # Walking a syntax tree costs more than compiling it, so a file with nothing of interest is spared.
 _MAY_NEED_TREE = re.compile(
@@ -28,20 +32,51 @@ _WATCHED_ELSEWHERE = ("sys.", "builtins.", "torch.backends.cudnn.", "torch.backe
 def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     """Cures and compiles a source file, with the imports in its functions bound to the box."""
     try:
-        text = original = decode_source(data)
-    except (SyntaxError, UnicodeError):  # the compiler is more lenient in comments, and its error names the line
-        return compile(data, path, "exec", dont_inherit=True), None, False, ()
-    if namespace.source_cures:
-        from vendorbox.runtime import cures
-
-        text = cures.apply(namespace.source_cures, text)
+        original = decode(data, errors="strict")
+    except (SyntaxError, UnicodeError, LookupError):
+        _compile(data, path, "exec", dont_inherit=True)  # it takes any bytes in a comment, and names any other fault
+        original = decode(data)
+    text = cure(original, path, namespace)
     cured = None if text == original else text
     if not _MAY_NEED_TREE.search(text):
-        return compile(text, path, "exec", dont_inherit=True), cured, False, ()
-    tree = ast.parse(text, path)
+        return _compile(text, path, "exec", dont_inherit=True), cured, False, ()
+    tree = parse(text, path)
     binder = _ImportBinder(namespace)
     tree.body = binder.statements(tree.body, in_function=False, optional=False)
-    return compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names()
+    return _compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names()
+
+
+def decode(data: bytes, errors: str = "replace") -> str:
+    """A source file's text, with plain line ends. Stray bytes, which a comment may have, are replaced."""
+    return re.sub(r"\r\n?", "\n", data.decode(encoding_of(data), errors))
+
+
+def encoding_of(data: bytes) -> str:
+    """A source file's encoding, by its byte order mark or its coding line, whatever else its first lines hold."""
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    lines = [re.sub(rb"[\x80-\xff]", b"?", line) + b"\n" for line in data[len(mark) :].splitlines()[:2]]
+    return tokenize.detect_encoding(io.BytesIO(mark + b"".join(lines)).readline)[0]
+
+
+def cure(text: str, path: str, namespace: Namespace) -> str:
+    """The text of the file at a path, with the box's cures."""
+    if not namespace.source_cures:
+        return text
+    from vendorbox.runtime import cures
+
+    return cures.apply(namespace.source_cures, text)
+
+
+def parse(source: str | bytes, path: str) -> ast.Module:
+    """The syntax tree of a text, as it stands."""
+    tree: ast.Module = _compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    return tree
+
+
+def with_bound_imports(tree: ast.Module, namespace: Namespace) -> ast.Module:
+    """Binds the imports in a tree's functions to the box, in place, and gives the tree."""
+    tree.body = _ImportBinder(namespace).statements(tree.body, in_function=False, optional=False)
+    return tree
 
 
 class _ImportBinder:

@@ -8,6 +8,7 @@ import marshal
 import os
 import sys
 import zlib
+from _io import FileIO
 from importlib.machinery import SourceFileLoader
 
 from vendorbox.runtime import layout
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 6
+_SANDBOX_VERSION = 7
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
@@ -45,9 +46,11 @@ class BoxLoader(AuthoredLoader):
         """The file's path, under any name: callers know the module by its plain one."""
         return self.path
 
-    def get_source(self, name: str) -> str | None:
+    def get_source(self, name: str) -> str:
         """The source as it runs, with its cures."""
-        return self._compiled()[1] or super().get_source(name)
+        from vendorbox.runtime.sandbox.compiling import decode
+
+        return self._compiled()[1] or decode(self.get_data(self.path))
 
     def get_code(self, name: str | None) -> CodeType:
         """The code, for those who bring their own globals, as runpy does."""
@@ -66,17 +69,21 @@ class BoxLoader(AuthoredLoader):
         """Gives the code, having put what it needs of the sandbox into `scope`."""
         code, cured, binds_imports, assigned = self._compiled()
         self.namespace.assigned.update(assigned)
+        self.provide(scope, cured, binds_imports=binds_imports)
+        return code
+
+    def provide(self, scope: dict[str, Any], cured: str | None, *, binds_imports: bool) -> None:
+        """Puts into `scope` what the file's code needs of the sandbox. `cured` is its text, if cures changed that."""
         if binds_imports:
             scope[self.namespace.bound_imports_name] = bound_imports(self.namespace)
         if cured is not None:
-            import linecache
-
             from vendorbox.runtime.cures import edits, replacements
 
             scope[edits.GLOBAL_NAME] = replacements
-            lines = [line + "\n" for line in cured.split("\n")]
-            linecache.cache[self.path] = (len(cured), None, lines, self.path)  # with no time, it is never dropped
-        return code
+        if cured is not None or (self.namespace.source_cures and "linecache" in sys.modules):
+            from vendorbox.runtime.sandbox import cured_lines
+
+            cured_lines.keep(self.path, cured)
 
     def _compiled(self) -> Compiled:
         box = self.namespace.box
@@ -86,7 +93,7 @@ class BoxLoader(AuthoredLoader):
         stamp = (status.st_mtime_ns, status.st_size, box.sha256)  # two releases can give a file one size and time
         key = (_SANDBOX_VERSION, sys.hexversion, self.path, stamp, cures)
         try:
-            with open(self.cache, "rb", buffering=0) as file:
+            with FileIO(self.cache) as file:
                 cached_key, cached, digest = marshal.loads(file.read())
             if cached_key == key:
                 box.loaded[self.path] = digest
