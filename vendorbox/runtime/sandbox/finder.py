@@ -8,6 +8,7 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoade
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import identifier
 from vendorbox.runtime.import_locks import bootstrap
+from vendorbox.runtime.sandbox import authors
 from vendorbox.runtime.sandbox.importlib_bootstrap import bound
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
@@ -18,6 +19,8 @@ from vendorbox.runtime.sandbox.namespace import (
     find_outside_boxes,
     namespace_of,
     plain_names,
+    planted,
+    with_finders,
 )
 from vendorbox.runtime.state import current_lab, find_box, require_unmoved
 
@@ -66,7 +69,7 @@ class Finder:
             if spec is not None and spec.loader is not None:
                 spec.loader = _AdaptingLoader(spec.loader, self._awaited[name])  # type: ignore[assignment]
             return spec
-        return None
+        return _find_below_library(name, path) if with_finders and path is not None else None
 
     def _find_unique(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         box, _, plain = name[len(PACKAGE) + 1 :].partition(".")
@@ -99,10 +102,12 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
         from vendorbox.runtime.stubs import stub_spec
 
         return stub_spec(name, plain)
+    spec = _ask_finders(namespace, name, plain, path, ahead=True)
     if "." in plain:
-        spec = find_in(name, list(path or ()))
+        spec = spec or find_in(name, list(path or ()))
     else:
-        spec = namespace.find_top_level(plain, name) or namespace.find_shadowed(plain, name)
+        spec = spec or namespace.find_top_level(plain, name) or namespace.find_shadowed(plain, name)
+    spec = spec or _ask_finders(namespace, name, plain, path, ahead=False)
     if spec is not None and type(spec.loader) is SourceFileLoader:
         spec.loader = BoxLoader(name, spec.loader.path, namespace)
         spec.cached = spec.loader.cache
@@ -112,6 +117,30 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
     extensions = namespace.box.overlay and namespace.box.overlay.extensions
     if extensions and extensions.links_torch and spec is not None and type(spec.loader) is ExtensionFileLoader:
         spec.loader = _TorchFirstLoader(name, spec.loader.path)
+    return spec
+
+
+def _ask_finders(
+    namespace: Namespace, name: str, plain: str, path: Sequence[str] | None, *, ahead: bool
+) -> ModuleSpec | None:
+    found = namespace.ask_finders(plain, path if "." in plain else None, ahead=ahead)
+    if found is None:
+        return None
+    from vendorbox.runtime.sandbox.importlib_bootstrap.own_loaders import under_home
+
+    return under_home(found, name, namespace)
+
+
+def _find_below_library(name: str, path: Sequence[str]) -> ModuleSpec | None:
+    """A module that a box's finder supplies in a library's package, such as one that the library has dropped."""
+    asker = authors.nearest(sys._getframe(1))
+    if asker is None or asker.namespace.finders is None:
+        return None
+    spec = _ask_finders(asker.namespace, name, name, path, ahead=True)
+    if spec is None and find_outside_boxes(name, path) is None:
+        spec = _ask_finders(asker.namespace, name, name, path, ahead=False)
+    if spec is not None:
+        planted.setdefault(name, None)
     return spec
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+    from typing import Any
 
 PACKAGE = "vendorbox.boxes"
 OUTSIDE = f"{PACKAGE}.__outside__"  # below it, a name means what it does outside every box
@@ -40,6 +41,7 @@ namespaces: dict[str, Namespace] = {}
 plain_names: dict[str, Namespace] = {}  # top-level names that a box holds in sys.modules as they are
 # What boxes have put below a library's name in sys.modules, where it looks for them, and what was there before.
 planted: dict[str, ModuleType | None] = {}
+with_finders: list[Namespace] = []  # the boxes that have looked at their import hooks
 _claiming = _thread.RLock()
 
 
@@ -73,6 +75,7 @@ class Namespace:
         self.assigned: set[str] = set()  # libraries' attributes that its source assigns to
         self.reported_by_parent: list[str] = []  # side effects that a spawned worker need not warn of again
         self.owns_process = False  # then there is no lab to keep names free for
+        self.finders: Any = None  # its `OwnFinders`, once it has looked at them
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None  # holds the results of the imports in its functions
         self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals
@@ -110,6 +113,9 @@ class Namespace:
     def _find_home(self, top: str) -> str | None:
         if self.is_stub(top):
             return self.claim(top, unique=True)
+        providers = [each for each in (self, *map(namespace_of, self.needed)) if each.finders] if with_finders else []
+        if self.finders and self.ask_finders(top, None, ahead=True):
+            return self.claim(top)
         own = self.find_top_level(top)
         if own is None or own.loader is None:  # a folder with no __init__.py yields to a real package
             if top in self.box.names_in_roots:  # it may have gone with a commit
@@ -118,7 +124,21 @@ class Namespace:
                 theirs = other.find_top_level(top)
                 if theirs and (own is None or theirs.loader) and not other.is_private(theirs):
                     return self.homes.setdefault(top, other.homes.get(top) or other.claim(top))
-        return self.claim(top) if own else None
+        if own:
+            return self.claim(top)
+        for each in providers:
+            found = each is not self and each.ask_finders(top, None, ahead=True)
+            if found or (not self._is_installed(top) and each.ask_finders(top, None, ahead=False)):
+                return self.homes.setdefault(top, each.homes.get(top) or each.claim(top))
+        return None
+
+    def ask_finders(self, name: str, path: Sequence[str] | None, *, ahead: bool) -> ModuleSpec | None:
+        """What the box's own import hooks find for a plain name: those `ahead` of its folders, or those behind."""
+        return self.finders.find(name, path, ahead=ahead) if self.finders and name not in _NEVER_SHADOWED else None
+
+    def _is_installed(self, top: str) -> bool:
+        outside = None if top in plain_names else find_outside_boxes(top)
+        return outside is not None and (places.is_installed(outside) or self.find_shadowed(top) is not None)
 
     def name_for_entry(self, name: str) -> str:
         """Where a module goes that the box itself puts into `sys.modules`."""
@@ -194,10 +214,10 @@ class Namespace:
             if entry in self.installed:
                 side = behind
             elif isinstance(entry, (str, os.PathLike)):
-                side.append(self._relative_to_box(os.fspath(entry)))
+                side.append(self.as_meant(os.fspath(entry)))
         return ahead, behind
 
-    def _relative_to_box(self, entry: str) -> str:
+    def as_meant(self, entry: str) -> str:
         """A path entry as it was meant.
 
         The authors started Python in the repo, so the working directory means the box's folder.

@@ -103,6 +103,11 @@ def is_installed(spec: ModuleSpec | None) -> bool:
     return not folders or any(owner_of_folder(folder) is LIBRARY for folder in folders)
 
 
+def is_in_box(spec: ModuleSpec | None, box: Box) -> bool:
+    """Whether a module's file is one of the box's."""
+    return spec is not None and spec.origin is not None and owner_of_file(spec.origin) is box
+
+
 def installed_path() -> list[str]:
     """`sys.path` without the lab's folders."""
     return [entry for entry in sys.path if isinstance(entry, str) and owner_of_folder(entry) is LIBRARY]

@@ -8,7 +8,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox import authors, by_path, children, lookups, missing, places
 from vendorbox.runtime.sandbox.finder import Finder
-from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
+from vendorbox.runtime.sandbox.importlib_bootstrap import extensions, hooks
 from vendorbox.runtime.sandbox.namespace import Namespace, boxes_with, namespace_of, namespaces, plain_names
 from vendorbox.runtime.state import Lab, current_lab, find_box, set_current_lab
 
@@ -42,6 +42,7 @@ def start() -> Finder:
             finder = Finder()
             finder.install()
             hooks.install()
+            extensions.install()
             lookups.install(finder)
             by_path.install(finder)
             for module in _SPAWNERS:

@@ -1,4 +1,4 @@
-"""The `sys` that a box's code gets: the real one, but for `path` and `modules`."""
+"""The `sys` that a box's code gets: the real one, but for `path`, `modules` and the import hooks."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ class BoxModules(_Mapping):
     def _real(self, name: str) -> str:
         if not isinstance(name, str):
             raise KeyError(name)
-        real = self._namespace.real_name(name)
+        try:
+            real = self._namespace.real_name(name)
+        except ImportError:  # a finder of the box's forbids the name
+            raise KeyError(name) from None
         if real is None and not (self._sees_lab or is_shared(name.partition(".")[0])):
             raise KeyError(name)
         return real or name
@@ -157,11 +160,18 @@ class _BoxSys(_Sys):
     def path(self) -> list[str]:
         return self._namespace.path  # type: ignore[no-any-return]
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._holder_of(name), name)
+
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "path":
-            self._namespace.path = value
-        else:
-            super().__setattr__(name, value)
+        setattr(self._namespace if name == "path" else self._holder_of(name), name, value)
+
+    def _holder_of(self, name: str) -> object:
+        if name not in ("meta_path", "path_hooks", "path_importer_cache") or self._namespace.owns_process:
+            return sys
+        from vendorbox.runtime.sandbox.own_finders import finders_of
+
+        return finders_of(self._namespace)
 
 
 def sys_for(namespace: Namespace) -> ModuleType:

@@ -6,6 +6,7 @@ import builtins
 import importlib
 import sys
 
+from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.import_locks import bootstrap, is_import_machinery, is_loading
 from vendorbox.runtime.sandbox import authors, missing, places, views
 from vendorbox.runtime.sandbox.authors import Asker
@@ -48,6 +49,14 @@ def import_as_statement(namespace: Namespace, name: str, fromlist: Sequence[str]
     """`__import__`, as if the box's own code had called it."""
     views.route_libraries()
     return _import_for(Asker(namespace, sees_lab=False), name, fromlist)
+
+
+def import_for_c(namespace: Namespace, name: str, scope: Any, fromlist: Any, level: int, *, whole: bool) -> Any:
+    """An import that a compiled module of the box's makes."""
+    if level:
+        _refuse_leaving_box(namespace, (scope or {}).get("__package__"), level)
+        return _next_import(name, scope, None, fromlist, level)
+    return _import_for(Asker(namespace, sees_lab=False), name, None if whole else fromlist or (), whole=whole)
 
 
 def _import(
@@ -110,6 +119,7 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
         return _next_import(name, scope, locals, fromlist, 0)
     if type(fromlist) is list and not fromlist and scope is locals is frame.f_globals and _is_c_call(frame):
         # C code drops the result and reads sys.modules, so only a name that is its own home can be served.
+        _refuse_labs_module_to_c(frame, name)
         asker = None if name in _modules else authors.nearest(frame, name.partition(".")[0])
         if asker is not None:
             asker.namespace.real_name(name)
@@ -120,6 +130,20 @@ def _import_by_call(frame: FrameType | None, name: str, scope: Any, locals: obje
     if asker.namespace.real_name(name) not in (None, name):
         views.route_sys(frame.f_globals)
     return _import_for(asker, name, fromlist)
+
+
+def _refuse_labs_module_to_c(frame: FrameType, name: str) -> None:
+    """Raises where a box calls compiled code that is not redirected, and that would get the lab's module of a name."""
+    while frame.f_back is not None and is_import_machinery(frame):
+        frame = frame.f_back
+    author = authors.author_of(frame.f_globals)
+    if isinstance(author, Namespace) and author.real_name(name) not in (None, name):
+        top = name.partition(".")[0]
+        if not (views.is_shared(top) if top in _modules else places.is_installed(find_outside_boxes(top))):
+            raise BoxError(
+                f"compiled code that box `{author.box.name}` calls imports `{name}`, and would get the project's own",
+                hint=f"rename your `{top}`, or make that import in the box's Python code and pass the module in",
+            )
 
 
 def _is_c_call(frame: FrameType) -> bool:
@@ -211,7 +235,9 @@ def resolve(asker: Asker, name: str) -> str:
     if top in sys.modules or top in plain_names:
         visible = views.is_shared(top)
     else:
-        visible = places.is_installed(find_outside_boxes(top)) if top else True
+        found = find_outside_boxes(top) if top else None
+        # In a process of its own, the box's finders are among Python's.
+        visible = places.is_installed(found) or (namespace.owns_process and places.is_in_box(found, namespace.box))
     if visible:
         return name
     if namespace.find_shadowed(top) is None:

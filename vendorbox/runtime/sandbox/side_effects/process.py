@@ -40,6 +40,7 @@ class ProcessChanges:
         self._by_library: dict[str, Any] = {}
         self._argv = sys.argv
         self._real_path = sys.path[:]
+        self._real_hooks = [*sys.meta_path, *sys.path_hooks]
         self._baseline = settings.read_all()
         self._had_company = _has_the_lab_other_threads()
         self._note_attributes()
@@ -52,10 +53,21 @@ class ProcessChanges:
             self._note_attributes()
 
     def copy_path_edits(self, namespace: Namespace) -> None:
-        """Puts the new entries of the real `sys.path` on the box's path."""
+        """Puts the new entries of the real `sys.path` on the box's path, and its new import hooks among its own."""
+        if [*sys.meta_path, *sys.path_hooks] != self._real_hooks:
+            self._take_hooks()
         if sys.path != self._real_path:
             namespace.path[:0] = [entry for entry in sys.path if entry not in self._real_path]
             self._real_path = sys.path[:]
+
+    def _take_hooks(self) -> None:
+        from vendorbox.runtime.sandbox import own_finders
+
+        for name in ("meta_path", "path_hooks"):
+            for hook in [hook for hook in getattr(sys, name) if hook not in self._real_hooks]:
+                if not own_finders.take_from_process(hook, name):
+                    self._kept.append(f"sys.{name} (a library's hook added)")
+        self._real_hooks = [*sys.meta_path, *sys.path_hooks]
 
     def before_library(self) -> None:
         """Notes what the box has changed so far, and gives the real `sys.argv` to a library that is to load."""
@@ -81,6 +93,7 @@ class ProcessChanges:
         self._note_attributes()
         self._baseline = settings.read_all()
         self._real_path = sys.path[:]
+        self._real_hooks = [*sys.meta_path, *sys.path_hooks]
         self._argv = sys.argv
         sys.argv = self._own_argv
 
