@@ -134,3 +134,35 @@ def test_a_repo_for_cython_3_gets_its_rules(with_torch):
     with_torch.write({"ops/setup.py": script, "ops/half.pyx": source, "ops/requirements.txt": "Cython>=3.0"})
     with_torch("add", "./ops")
     assert answer_of(with_torch, module="half") == "0.5"
+
+
+OWN_COMMAND = """
+    from setuptools import Extension, setup
+    from {base} as build_ext
+
+    class Build(build_ext):
+        flags = ["-DTENS=20", "-std=c++11"]
+        def build_extensions(self):
+            self.compiler.define_macro("HUNDREDS", "300")
+            for each in self.extensions:
+                each.extra_compile_args = self.flags
+                each.define_macros.append(("ONES", {ones}))
+            super().build_extensions()
+
+    setup(name="fast", ext_modules=[Extension("fast", ["fast.cpp"])], cmdclass={{"build_ext": Build}})
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "base", ["setuptools.command.build_ext import build_ext", "torch.utils.cpp_extension import BuildExtension"]
+)
+def test_macros_of_a_scripts_own_command_are_not_lost(with_torch, base):
+    defaults = "".join(f"\n#ifndef {name}\n#define {name} 0\n#endif" for name in ("HUNDREDS", "TENS", "ONES"))
+    source = module_source("fast", "HUNDREDS + TENS + ONES", defaults)
+    with_torch.write({"ops/setup.py": OWN_COMMAND.format(base=base, ones="'1'"), "ops/fast.cpp": source})
+    with_torch.append('[boxes.ops]\npath = "ops"\nbuild = "setup.py"')
+    with_torch("sync")
+    assert answer_of(with_torch, module="fast") == "321"
+    with_torch.write({"ops/setup.py": OWN_COMMAND.format(base=base, ones="open('absent').read()")})
+    assert "List the module's `sources` and `flags`" in with_torch("sync", status=1).stderr

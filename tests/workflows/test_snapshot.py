@@ -5,6 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from tests.helpers.busy_lab import SEEN, make_busy
 from tests.helpers.files import write_tree
 from tests.helpers.index import write_wheel
@@ -12,6 +14,7 @@ from tests.helpers.installers import Reader
 from tests.helpers.lab import Lab
 from tests.helpers.native import add_built_box, answer_of
 from tests.helpers.requirements import skip_without
+from vendorbox.runtime.layout import SHIM
 
 PROVENANCE = "import json, vendorbox; print(json.dumps(vendorbox.provenance()['boxes']))"
 EDITABLE = """
@@ -168,3 +171,38 @@ def test_bad_input(lab, flow, tmp_path):
     lab.append('[boxes.late]\npath = "external"')
     assert "vendorbox sync" in lab.refuses("snapshot", "job")
     assert "stale" in lab.refuses("export", "--standalone", "release")
+
+
+@pytest.mark.slow
+def test_a_job_is_kept_from_what_is_not_frozen(plain, pinned, bare_python, tmp_path):
+    (site,) = bare_python.parents[1].glob("lib/*/site-packages")
+    for name, folder in (("theirs", tmp_path / "theirs"), ("mine", plain.root)):
+        origin = json.dumps({"url": folder.as_uri(), "dir_info": {"editable": True}})
+        metadata = f"Name: {name}\nVersion: 1.0"
+        write_tree(site / f"{name}-1.0.dist-info", {"direct_url.json": origin, "METADATA": metadata})
+        write_tree(folder, {f"src/{name}/__init__.py": "V = 1"})
+        (site / f"{name}.pth").write_text(f"import sys; sys.path.append({str(folder / 'src')!a})")
+    plain.write({"lib/helper.py": "V = 1"})
+    plain("snapshot", tmp_path / "job")
+    job = Lab(tmp_path / "job")
+    plain.write({"lib/helper.py": "V = 2", "src/mine/__init__.py": "V = 2", "external/flow/utils.py": "WHO = 'new'"})
+    code = "import helper, mine, vendorbox; print(helper.V, mine.V, vendorbox.load('flow', 'utils:WHO'))"
+    inherited = {"VENDORBOX_PROJECT": str(plain.root), "PYTHONPATH": str(plain.root / "lib")}
+    assert job.python(code, **inherited) == "1 1 flow"
+    for name, value in inherited.items():
+        variables = os.environ | {name: value}
+        variables["PYTHONPATH"] = os.pathsep.join([SHIM, variables.get("PYTHONPATH", "lib")])
+        done = subprocess.run([bare_python, "-c", code], cwd=job.root, env=variables, capture_output=True, text=True)
+        assert f"BoxError: {name}" in done.stderr
+
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join([SHIM, "lib"])}
+    done = subprocess.run([bare_python, "-c", code], cwd=job.root, env=variables, capture_output=True, text=True)
+    assert "put that folder on PYTHONPATH" in done.stderr
+
+    def refusal():
+        return job("run", "python", "-c", code, status=1, **inherited).stderr
+
+    write_tree(tmp_path / "theirs", {"src/theirs/__init__.py": "V = 2"})
+    assert "theirs has changed" in refusal()
+    (site / "theirs-1.0.dist-info").rename(site / "theirs-2.0.dist-info")
+    assert "theirs-1.0 is no longer installed" in refusal()

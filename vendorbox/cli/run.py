@@ -34,7 +34,7 @@ def run(arguments: list[str]) -> None:
     """Replaces this process with the user's command, in the project's environment or as a box's own code."""
     options, command = _split(arguments)
     script = [os.path.dirname(os.path.abspath(word)) for word in command[:2] if word.endswith(".py")]
-    root = layout.require_project(os.getcwd(), *script)
+    root = _project_to_run(os.getcwd(), *script)
     for other in {layout.find_project(folder) for folder in script} - {root, None}:
         if not layout.is_inside(str(other), os.path.join(root, "external")):  # as for a snapshot's script
             print(
@@ -68,6 +68,22 @@ def run(arguments: list[str]) -> None:
         command = _move_to(options.get("--cwd", folders[0]), command, folders)
         changes["PWD"] = os.getcwd()
     launch.replace_process(_with_interpreter(command, python), changes)
+
+
+def _project_to_run(*starts: str) -> str:
+    """The project. In a snapshot, inherited variables that lead to its original are turned to the snapshot."""
+    root = layout.require_project(*starts)
+    nearest = layout.nearest_project(*starts) or root
+    if not os.path.exists(os.path.join(layout.state_folder(nearest), layout.FROZEN)):
+        return root
+    from vendorbox.runtime.pins.snapshots import Frozen
+
+    frozen = Frozen(nearest)
+    if root not in (nearest, frozen.original):
+        return root
+    if pythonpath := frozen.pythonpath(os.environ.get("PYTHONPATH", "")):
+        os.environ["PYTHONPATH"] = pythonpath
+    return nearest
 
 
 def _lab_with(root: str, name: str, python: str) -> Lab:

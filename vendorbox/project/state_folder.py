@@ -78,6 +78,8 @@ class StateEntry(Enum):
     SLURM = _Rules("slurm")
     # The packages of snapshots that lie on another file system.
     SNAPSHOTS = _Rules("snapshots")
+    # In a snapshot: its original, and the packages that could not be copied.
+    FROZEN = _Rules(layout.FROZEN)
     # What `ide` wrote, to tell it from the user's own settings.
     EDITORS = _Rules("editors.json")
 

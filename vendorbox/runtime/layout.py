@@ -26,6 +26,7 @@ EDITING = "editing"
 MACHINES = "machines"
 BYTECODE = "bytecode"
 RUNTIME_COPY = "runtime"
+FROZEN = "frozen.json"
 
 ENVIRONMENT_RECORD = "vendorbox.json"
 PRIVATE_RECORD = ".vendorbox.json"
@@ -50,6 +51,11 @@ def find_project(*starts: str) -> str | None:
     if chosen:
         root = os.path.realpath(os.path.expanduser(chosen))
         return root if os.path.isfile(os.path.join(root, MANIFEST)) else None
+    return nearest_project(*starts)
+
+
+def nearest_project(*starts: str) -> str | None:
+    """The nearest folder with a manifest above one of `starts`, whatever VENDORBOX_PROJECT says."""
     for start in starts:
         folder = os.path.realpath(start)
         below = None

@@ -305,8 +305,22 @@ def current_lab() -> Lab:
             starts.append(os.path.dirname(os.path.abspath(script)))
         if os.path.basename(os.path.dirname(os.path.dirname(layout.RUNTIME))) == layout.RUNTIME_COPY:
             starts.append(layout.RUNTIME)  # a copy that `sync` made lies in its project
-        _current.append(Lab(layout.require_project(*starts)))
+        lab = Lab(layout.require_project(*starts))
+        _require_frozen(lab, starts)
+        _current.append(lab)
     return _current[0]
+
+
+def _require_frozen(lab: Lab, starts: list[str]) -> None:
+    """Raises if this is a snapshot's job, and would run code that is not the snapshot's."""
+    nearest = layout.nearest_project(*starts) if os.environ.get("VENDORBOX_PROJECT") else lab.root
+    if nearest not in (None, lab.root) or os.path.exists(os.path.join(lab.state_folder, layout.FROZEN)):
+        from vendorbox.runtime.pins.snapshots import Frozen, require_not_overruled
+
+        require_not_overruled(nearest or lab.root, lab.root)
+        frozen = Frozen(lab.root)
+        frozen.require_own_path()
+        frozen.require_same_packages(sys.prefix)
 
 
 def set_current_lab(lab: Lab) -> None:

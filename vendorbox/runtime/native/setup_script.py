@@ -12,6 +12,7 @@ from typing import Any
 from vendorbox.runtime import layout
 from vendorbox.runtime.abi import package_folder
 from vendorbox.runtime.native.extension import Extension
+from vendorbox.runtime.native.own_command import macro_flag, macros_of_own_command
 from vendorbox.runtime.native.toolchain import VARIABLES, Toolchain
 
 # Any other variable of the user's would change the build and not the key. Those go in the manifest.
@@ -56,7 +57,17 @@ def record_extensions(script: str, arguments: list[str], env: dict[str, str], to
         **env,
         **{name: value for name, value in os.environ.items() if "FLAGS" in name and value != before.get(name)},
     }
-    return [_describe(each, call, folder, env) for call in calls for each in call.get("ext_modules") or ()]
+    return [extension for call in calls for extension in _describe_all(call, folder, env)]
+
+
+def _describe_all(call: dict[str, Any], folder: str, env: dict[str, str]) -> list[Extension]:
+    described = [(each.name, _describe(each, call, folder, env)) for each in call.get("ext_modules") or ()]
+    macros = macros_of_own_command(call)  # afterwards, since the command may change what was declared
+    for name, extension in described:
+        added = [flag for flag in macros.get(name, ()) if flag not in extension.flags]
+        extension.flags += added
+        extension.nvcc_flags += added
+    return [extension for _, extension in described]
 
 
 def _set_variables(env: dict[str, str], toolchain: Toolchain) -> None:
@@ -129,7 +140,7 @@ def _describe(declared: Any, call: dict[str, Any], folder: str, env: dict[str, s
         return os.path.relpath(str(path), folder) if layout.is_inside(str(path), folder) else str(path)
 
     module = ".".join(filter(None, [call.get("ext_package"), declared.name.replace("/", ".")]))
-    macros = [f"-D{name}" if value is None else f"-D{name}={value}" for name, value, *_ in declared.define_macros]
+    macros = [macro_flag((name, value)) for name, value, *_ in declared.define_macros]
     macros += [f"-U{name}" for name in declared.undef_macros]
     given = declared.extra_compile_args
     by_compiler = given if isinstance(given, dict) else {"cxx": given, "nvcc": given}

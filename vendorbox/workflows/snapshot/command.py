@@ -31,6 +31,7 @@ from vendorbox.support.hard_links import copy_packages
 from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_list
 from vendorbox.workflows.snapshot.packages import HardLinks
+from vendorbox.workflows.snapshot.surroundings import note_surroundings
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
             clone_history(repository.top, copy.root, made, owner_only=True)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
-        _warn_of_what_is_not_frozen(project, choice.python)
+        note_surroundings(project, copy, ready.environment, is_copied=choice.is_managed)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
         outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
         return Snapshot(copy.root, list(ready.manifest.boxes), targets, linked, outside)
@@ -223,13 +224,3 @@ def _freeze_environments(
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
             (copy.root / ".venv").symlink_to(os.path.relpath(copied, copy.root), target_is_directory=True)
             made.add(copy.root / ".venv")
-
-
-def _warn_of_what_is_not_frozen(project: Project, env: Path | None) -> None:
-    if env:
-        log.warning("the environment of %s is your own, so its packages are not frozen", env)
-    if os.environ.get("VENDORBOX_PROJECT"):
-        log.warning("VENDORBOX_PROJECT names the original; unset it for the job, or set it to the snapshot")
-    for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep):
-        if os.path.isabs(entry) and Path(entry).resolve().is_relative_to(project.root):
-            log.warning("PYTHONPATH has %s, so a job that inherits it would import from the original", entry)
