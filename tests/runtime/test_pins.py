@@ -109,7 +109,8 @@ def test_a_checkout_that_moves_under_a_job_and_before_one(plain, repo):
     second = move_on(repo)
     assert job(plain, ["git", "-C", box, "pull", "-q", "origin", "main"]) == {**ALL_REFUSED, "same": 0}
     assert "vendorbox update flow --from-checkout" in refusal(plain)
-    assert "has moved" in plain("run", "--box", "flow", "late.py", status=1).stderr
+    for words in (["--box", "flow", "late.py"], ["external/flow/late.py"]):
+        assert "has moved" in plain("run", *words, status=1).stderr
     found = json.loads(plain.python("import json, vendorbox; print(json.dumps(vendorbox.provenance()))"))
     assert (found["boxes"]["flow"]["commit"], found["boxes"]["flow"]["locked_commit"]) == (second, repo.first)
     git(box, "checkout", "--quiet", "-B", "mine", repo.first)
@@ -349,6 +350,29 @@ def test_new_files_are_seen_through_an_overlay(plain, repo, tmp_path):
     assert (plain.python(READ), Lab(tmp_path / "frozen").python(READ)) == ("newer", "new")
     overlay = plain.root / ".vendorbox/overlays/flow"
     assert ((overlay / "c.txt").exists(), os.path.lexists(overlay / "pkg/b.txt")) == (True, False)
+    later = """
+        import time, vendorbox
+        with vendorbox.use("flow") as box:
+            for name in ("d.txt", "pkg/e.txt"):
+                open("external/flow/" + name, "w").close()
+                while not (vendorbox.box("flow").path / name).exists():
+                    assert time.process_time() < 20
+    """
+    plain.python(later)
     plain("sync")
     assert [each for each in overlay.rglob("*") if each.is_symlink()] == []
     assert (plain.python(READ), plain.read("external/flow/ckpt/w.pth")) == ("newer", "newer")
+
+
+@slow
+def test_a_boxs_own_script_starts_no_worker_after_an_update(plain, repo):
+    move_on(repo)
+    update = ["env", "-u", "VENDORBOX_BOX", *plain.tool, "update"]
+    script = f"""
+        import multiprocessing, subprocess
+        if __name__ == "__main__":
+            subprocess.run({update!r}, check=True)
+            multiprocessing.get_context("spawn").Pool(1).apply(print)
+    """
+    plain.write({"train.py": script})
+    assert "has changed under this job" in plain("run", "--box", "flow", "train.py", status=1).stderr

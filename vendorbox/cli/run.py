@@ -1,4 +1,4 @@
-"""`vendorbox run`. It never syncs, writes or uses the network, and loads only the runtime."""
+"""`vendorbox run`. It never syncs or uses the network, and loads only the runtime."""
 
 import os
 import sys
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from vendorbox.runtime.boxes import Box
 
 _OPTIONS = ("--env", "--target", "--box", "--cwd")
+_RUNNERS = (
+    *("torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "deepspeed"),
+    *("pdb", "ipdb", "cProfile", "profile", "trace", "coverage", "ipython", "IPython"),
+)
 _USAGE = "write `vendorbox run [--box BOX] [--cwd DIR] COMMAND…`, as in `vendorbox run python train.py`"
 
 
@@ -43,6 +47,9 @@ def run(arguments: list[str]) -> None:
     existing = launch.existing_interpreter(options.get("--env")) or _remembered_interpreter(root)
     python = existing or _managed_interpreter(root, options.get("--target"))
     os.environ.pop(layout.VERSIONS_VARIABLE, None)  # this is a new job, whichever one has started it
+    if "--box" not in options and (owner := _box_of_script(root, command, python)):
+        options = {"--cwd": os.getcwd(), **options, "--box": owner}
+        command = [os.path.abspath(word) if word == _script_in(command) else word for word in command]
     lab = _lab_with(root, options["--box"], python) if "--box" in options else None
     box = lab.box(options["--box"], any_environment=True) if lab else None
     if box and box.python and not os.path.exists(box.python):
@@ -84,6 +91,36 @@ def _project_to_run(*starts: str) -> str:
     if pythonpath := frozen.pythonpath(os.environ.get("PYTHONPATH", "")):
         os.environ["PYTHONPATH"] = pythonpath
     return nearest
+
+
+def _script_in(command: list[str]) -> str | None:
+    """The script that a command runs: by itself, or through Python, a launcher, a debugger or a profiler."""
+    words = command[1:] if command[0] in ("python", "python3") else command
+    runners = words[1:2] if words[:1] == ["-m"] else words[:1]
+    is_plain = "-m" not in words[:2] and "-c" not in words[:2] and (words is not command or words[0].endswith(".py"))
+    if is_plain or any(runner in _RUNNERS for runner in runners):
+        return next((word for word in words if word.endswith(".py")), None)
+    return None
+
+
+def _box_of_script(root: str, command: list[str], python: str) -> str | None:
+    """The box that holds the command's script, if that would lose cures or patches by running as the lab's."""
+    script = _script_in(command)
+    if script is None or not os.path.isfile(script) or os.path.dirname(os.path.realpath(script)) == root:
+        return None
+    lab = Lab(root, os.path.dirname(os.path.dirname(python)))
+    holders = [
+        box
+        for box in lab.boxes.values()
+        if not layout.is_inside(root, box.checkout)
+        and any(layout.is_inside(os.path.realpath(script), folder) for folder in (box.checkout, box.folder))
+    ]
+    box = max(holders, key=lambda each: len(each.checkout), default=None)
+    if box and (box.cures or box.overlay):
+        return box.name
+    if box:
+        lab.box(box.name, any_environment=True)  # which raises if it has moved
+    return None
 
 
 def _lab_with(root: str, name: str, python: str) -> Lab:

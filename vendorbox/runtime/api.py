@@ -22,7 +22,9 @@ __all__ = ["Box", "BoxError", "SideEffectWarning", "box", "load", "provenance", 
 def use(name: str) -> Block:
     """A `with` block in which the names of box `name` win over the lab's and installed ones."""
     from vendorbox.runtime.sandbox import blocks, router, views
+    from vendorbox.runtime.state import notice_new_files
 
+    notice_new_files(name)
     namespace = router.enter(name)
     views.route_libraries()
     return blocks.Block(namespace)
@@ -32,7 +34,9 @@ def load(name: str, target: str) -> Any:
     """`"models.net:Net"` from box `name`, or the module itself if `target` has no colon."""
     from vendorbox.runtime.sandbox import router
     from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
+    from vendorbox.runtime.state import notice_new_files
 
+    notice_new_files(name)
     module, _, attributes = target.partition(":")
     found = hooks.import_module(router.enter(name), module)
     for attribute in filter(None, attributes.split(".")):
@@ -42,8 +46,9 @@ def load(name: str, target: str) -> Any:
 
 def box(name: str) -> Box:
     """Where box `name` lies and what it is pinned to. Nothing is imported."""
-    from vendorbox.runtime.state import find_box
+    from vendorbox.runtime.state import find_box, notice_new_files
 
+    notice_new_files(name)
     return find_box(name)
 
 

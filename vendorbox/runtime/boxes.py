@@ -30,6 +30,10 @@ class Overlay:
         self.is_built = is_built
         self.is_live = is_live  # after `vendorbox edit`: the checkout is imported, and links to the outputs here
         self.architectures: list[str] | None = None  # those that it must serve, where a target says
+        # For `overlays.look_again`:
+        self.source_folders: list[str] | None = None
+        self.seen_until = 0
+        self.next_look = 0.0
 
     @property
     def extensions(self) -> BuiltExtensions | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from vendorbox.runtime import edits, layout, trees
 from vendorbox.runtime.abi import abi_of, difference
@@ -13,9 +14,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
-    from vendorbox.runtime.boxes import Overlay
+    from vendorbox.runtime.boxes import Box, Overlay
 
 LARGE_FILE = 4 << 20
+_CLOCK_TICK = 50_000_000  # nanoseconds by which a file's time may lag
+_REST = 50  # times as long as a look at the checkout took
 
 
 def require_current(name: str, overlay: Overlay, checkout: str) -> None:
@@ -39,6 +42,30 @@ def show_new_files(name: str, overlay: Overlay, checkout: str) -> None:
     new: list[str] = []
     if overlay.record and not list(_lacking(overlay.folder, checkout, True, new)):
         _link(name, overlay, checkout, new)
+
+
+def look_again(box: Box, overlay: Overlay) -> None:
+    """Shows the files that have come since the box's first use, as in a notebook.
+
+    It rests after each look, since `use` may stand in a loop.
+    """
+    began = time.monotonic()
+    if began < overlay.next_look or overlay.is_live or os.environ.get(layout.CHECK_VARIABLE):
+        return
+    if overlay.source_folders is None:
+        sources = edits.Inventory.read(overlay.folder).sources
+        overlay.source_folders = ["", *(name for name, described in sources.items() if described is None)]
+        began = time.monotonic()
+    times = (layout.change_time(os.path.join(box.checkout, name)) for name in overlay.source_folders)
+    newest = max((each for each in times if each != layout.NEVER), default=0)
+    overlay.next_look = began + _REST * (time.monotonic() - began)
+    if newest > overlay.seen_until:
+        from vendorbox.runtime.pins.moves import why_moved
+
+        if not why_moved(box):
+            show_new_files(box.name, overlay, box.checkout)
+        is_settled = abs(time.time_ns() - newest) > _CLOCK_TICK
+        overlay.seen_until = newest if is_settled else newest - 1
 
 
 def _link(name: str, overlay: Overlay, checkout: str, new: list[str]) -> None:

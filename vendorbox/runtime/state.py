@@ -329,6 +329,15 @@ def set_current_lab(lab: Lab) -> None:
         _current.append(lab)
 
 
+def notice_new_files(name: str) -> None:
+    """Lets a box that is in use see what has been put into its checkout since."""
+    box = current_lab().boxes.get(name)
+    if box and box.overlay and box.is_in_place:
+        from vendorbox.runtime.overlays import look_again
+
+        look_again(box, box.overlay)
+
+
 def find_box(name: str) -> Box:
     """A box that is ready. A notebook outlives `vendorbox add`, so a miss reads the project again."""
     lab = current_lab()

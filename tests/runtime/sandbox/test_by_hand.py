@@ -153,6 +153,9 @@ def test_tools_that_run_a_script(tmp_path):
     tools = [["pdb", "-c", "continue", "-c", "quit"], ["cProfile"], ["profile"], ["trace", "--count", "-C", tmp_path]]
     for words in (*([*tool, "main.py"] for tool in tools), ["pdb", "-c", "c", "-c", "q", "-m", "main"], pytest_in_box):
         assert "Mapping a 1" in lab("run", "--env", sys.executable, "--box", "a", "-m", *words).stdout, words
+    for words in (["a/main.py"], ["python", "-u", "a/main.py"], ["-m", "cProfile", "a/main.py"]):  # with no --box
+        assert "Mapping a 1" in lab("run", "--env", sys.executable, *words).stdout, words
+    assert lab("run", "--env", sys.executable, "echo", "a/main.py").stdout == "a/main.py\n"
     rewriting = ["pytest", "--import-mode=importlib", "fails_test.py"]
     subprocess.run([sys.executable, "-m", *rewriting], cwd=lab.root / "a", capture_output=True)
     failed = lab("run", "--env", sys.executable, "--box", "a", "-m", *rewriting, status=1).stdout

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from vendorbox.runtime.layout import git_store, text_of
+from vendorbox.runtime.layout import NEVER, git_store, text_of
 
 _DEEPEST = 5  # symbolic refs, as in git
 
@@ -50,7 +50,7 @@ def has_only_committed_since(checkout: str, commit: str) -> bool:
 def is_writing_files(checkout: str, written: int) -> bool:
     """Whether a file of this time is the work of a git that has yet to move HEAD, which it does last."""
     try:
-        return os.stat(os.path.join(git_store(checkout), "index.lock")).st_mtime_ns <= written
+        return os.stat(os.path.join(git_store(checkout), "index.lock")).st_mtime_ns <= written < NEVER
     except OSError:
         return False
 

@@ -10,7 +10,7 @@ from vendorbox.runtime.sandbox import authors, by_path, children, lookups, missi
 from vendorbox.runtime.sandbox.finder import Finder
 from vendorbox.runtime.sandbox.importlib_bootstrap import extensions, hooks
 from vendorbox.runtime.sandbox.namespace import Namespace, boxes_with, namespace_of, namespaces, plain_names
-from vendorbox.runtime.state import Lab, current_lab, find_box, set_current_lab
+from vendorbox.runtime.state import Lab, current_lab, find_box, require_unmoved, set_current_lab
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -103,6 +103,8 @@ def hand_over() -> object:
     """An object that gives the router, with the boxes as they stand here, to whichever process unpickles it."""
     from vendorbox.runtime.sandbox.side_effects import variables
 
+    for owner in [each for each in namespaces.values() if each.owns_process]:
+        require_unmoved(owner.box, layout.NEVER)  # the child would refuse to start, and a Pool would try for ever
     # The child reads it before it has the parent's sys.path, which may be what leads to vendorbox.
     code = f"import sys; sys.path.insert(0, {layout.SHIM!r}); import vendorbox; del sys.path[0]"
     boxes = {name: (each.path, each.installed, each.homes) for name, each in namespaces.items()}

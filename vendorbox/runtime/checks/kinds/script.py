@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+import threading
+from contextlib import contextmanager
 from importlib.util import module_from_spec, spec_from_file_location
-from typing import Any
+from typing import Any, Iterator
 
 from vendorbox.runtime.checks.devices import profiling, require_gpu_was_used
 from vendorbox.runtime.checks.journal import CheckJournal
@@ -31,7 +33,8 @@ def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
         if not callable(getattr(script, "check", None)):
             raise TypeError(f"{path} defines no function `check(device)`")
     with journal.step("script"), profiling(job["profile"] if "torch" in sys.modules else None, journal):
-        outputs = script.check(device)
+        with _asserts_in_threads():
+            outputs = script.check(device)
         require_it_has_run(outputs)
         require_no_denial(outputs)
     if "finite" in job["steps"]:
@@ -43,3 +46,20 @@ def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
     if "drift" in job["steps"]:
         with journal.step("drift"):
             record_or_compare(job, dict(leaves(outputs)), journal, lambda: True)
+
+
+@contextmanager
+def _asserts_in_threads() -> Iterator[None]:
+    """Raises an assert that has failed in another thread, which Python would only print. Python 3.7 cannot tell."""
+    failed: list[AssertionError] = []
+    show = getattr(threading, "excepthook", print)
+
+    def note(ending: Any) -> None:
+        if isinstance(ending.exc_value, AssertionError):
+            failed.append(ending.exc_value)
+        show(ending)
+
+    threading.excepthook = note
+    yield
+    if failed:
+        raise failed[0]

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Set, ValuesView
 from types import FunctionType, ModuleType
 from typing import Any, Iterator
 
 _DEEPEST = 8
 
 
-def leaves(value: Any, path: str = "output", _above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """Yields each tensor, array and number in a value, with the expression that reaches it."""
+def leaves(
+    value: Any, path: str = "output", _above: tuple[int, ...] = (), *, everywhere: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """Yields each tensor, array and number in a value, with the expression that reaches it.
+
+    With `everywhere` it also looks into sets, queues and tables, which fingerprints leave out.
+    """
     if isinstance(value, (int, float)) or (hasattr(value, "dtype") and hasattr(value, "tolist")):
         yield path, value
     elif id(value) not in _above and len(_above) < _DEEPEST:
-        for step, part in _parts(value):
-            yield from leaves(part, path + step, (*_above, id(value)))
+        for step, part in _parts(_as_list(value) if everywhere else value):
+            yield from leaves(part, path + step, (*_above, id(value)), everywhere=everywhere)
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, (Set, ValuesView, deque)):
+        return list(value)
+    return list(value.to_numpy()) if hasattr(type(value), "to_numpy") else value
 
 
 def _parts(value: Any) -> list[tuple[str, Any]]:
