@@ -176,8 +176,7 @@ print("later", *answer())
 """
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("mode", ["2", "3", "2 --full"])
+@pytest.mark.parametrize("mode", ["2", *(pytest.param(each, marks=pytest.mark.slow) for each in ("3", "2 --full"))])
 def test_ipython(tmp_path, mode):
     project = write_tree(tmp_path / "p", PROJECT)
     done = subprocess.run(

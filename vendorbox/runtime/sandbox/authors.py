@@ -23,7 +23,7 @@ GENERATED = "generated"  # code with no file, as from `exec`: it speaks for whoe
 # Their names come from a `__module__`, or are read in another process, where no block is open.
 _GO_BY_REAL_NAMES = ("multiprocessing.", "torch._dynamo.", "torch._inductor.", "torch.distributed.")
 # These ask for the module of an object that they hold, or that they have stored.
-_FOLLOW_OBJECTS = ("multiprocessing", "torch", "dill", "cloudpickle", "joblib", "numba")
+_FOLLOW_OBJECTS = ("multiprocessing", "torch", "dill", "cloudpickle", "joblib", "numba", "IPython")
 _FUNCTIONS_THAT_FOLLOW_OBJECTS = ("save_global", "whichmodule", "walk_packages", "__getattr__")
 
 _by_file: dict[object, Namespace | str] = {}
