@@ -256,8 +256,8 @@ def _read(by_module: dict[str, list[Setting]]) -> dict[Setting, Any]:
             for setting in settings:
                 try:
                     values[setting] = setting.read(module)
-                except (AttributeError, RuntimeError, OSError):
-                    pass  # this release has no such setting
+                except (AttributeError, AssertionError, RuntimeError, OSError):
+                    pass  # this release has no such setting. torch 2.1 says so with an AssertionError
     return values
 
 
