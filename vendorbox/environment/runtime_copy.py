@@ -62,10 +62,15 @@ def has_runtime(state_folder: Path) -> bool:
 def link_managed(site_packages: Path) -> None:
     """Makes an environment of vendorbox's import the runtime as it starts, so that a box's pickle loads anywhere.
 
-    The path is relative, so that a project can be moved.
+    The path is relative, so that a project can be moved. Where a box's shell script has replaced PYTHONPATH, the
+    interpreter also gets the shim back, which hands it to the box.
     """
     state = "os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))"
     line = f"import os, sys; sys.path.append(os.path.join({state}, {layout.RUNTIME_COPY!a}))"
+    shim = f"os.path.join(sys.path[-1], 'vendorbox', *{Path(layout.SHIM).relative_to(_PACKAGE).parts!a})"
+    is_for_box = "os.environ.get('VENDORBOX_BOX') and not sys.flags.ignore_environment"
+    lacks_shim = f"{Path(layout.SHIM).name!a} not in map(os.path.basename, sys.path)"
+    line += f"; {is_for_box} and {lacks_shim} and sys.path.insert(0, {shim})"
     write_atomically(site_packages / PTH, f"{line}; os.path.isdir(sys.path[-1]) and __import__('vendorbox')\n".encode())
 
 

@@ -1,12 +1,15 @@
-"""The programs that a lab's code runs in: a notebook's kernel, and pytest."""
+"""The programs that a lab's code runs in: a notebook's kernel, pytest, and a box's shell script."""
 
 import os
+import subprocess
 import sys
 
+import pytest
 from jupyter_client.manager import start_new_kernel
 
 from tests.helpers.files import write_tree
 from tests.runtime.test_api import plain_python
+from vendorbox.environment import runtime_copy
 from vendorbox.runtime.layout import SHIM
 
 PROJECT = {
@@ -77,3 +80,20 @@ def test_pytest_collects_and_runs_a_labs_tests(tmp_path):
     }
     project = write_tree(tmp_path / "project", PROJECT | tests)
     assert "4 passed" in plain_python(sys.executable, project, "-m", "pytest", "-q", "-W", "error")
+
+
+@pytest.mark.slow
+def test_shell_script_that_replaces_pythonpath_stays_in_the_box(tmp_path):
+    script = {
+        "vendorbox.toml": '[boxes.a]\npath = "a"\nstubs = ["absent"]',
+        "a/job.py": "import absent\nprint('stubbed')",
+        "a/job.sh": 'export PYTHONPATH=lib\n"$1" a/job.py',
+        "a/launch.py": "import subprocess, sys\ndef run(): subprocess.check_call(['sh', 'a/job.sh', sys.executable])",
+    }
+    project = write_tree(tmp_path / "project", script)
+    environment = project / ".vendorbox/envs/cpu"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    runtime_copy.copy_runtime(project / ".vendorbox")
+    runtime_copy.link_managed(next(environment.glob("lib/*/site-packages")))
+    code = "import vendorbox; vendorbox.load('a', 'launch:run')()"
+    assert plain_python(environment / "bin/python", project, "-c", code, PYTHONPATH="") == "stubbed"

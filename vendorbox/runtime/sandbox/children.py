@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import sys
 
-from vendorbox.runtime import launch, state
+from vendorbox.runtime import launch, layout, state
+from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox import authors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
     from vendorbox.runtime.sandbox.finder import Finder
+    from vendorbox.runtime.sandbox.namespace import Namespace
 
 _ENV_POSITION = 10  # among the arguments of Popen
 
@@ -40,11 +42,62 @@ def _environment_for_child(given: Mapping[Any, Any] | None) -> dict[str, str] | 
     return {**env, **launch.box_variables(lab.root, box, env), **lab.versions_variable(box)}
 
 
+def _command_for_box(command: Any) -> Any:
+    """If a box's own code is starting the command, the same with nothing that would take a Python out of the box."""
+    asker = authors.nearest(sys._getframe(2))
+    if asker is None or asker.sees_lab or sys.platform == "win32":
+        return command
+    if isinstance(command, str):
+        _require_variables_read(command, asker.namespace)
+        return _with_shim(command, quoted=True)
+    if not isinstance(command, (list, tuple)):
+        return command
+    _require_variables_read(" ".join(map(str, command)), asker.namespace)
+    return [
+        _with_shim(word, quoted=before == "-c") if isinstance(word, str) and _is_for_shell(command, before) else word
+        for before, word in zip([None, *command], command)
+    ]
+
+
+def _is_for_shell(command: Sequence[Any], word_before: object) -> bool:
+    program = os.path.basename(str(command[0]))
+    return program == "env" or (program in ("sh", "bash", "zsh") and word_before == "-c")
+
+
+def _with_shim(line: str, *, quoted: bool) -> str:
+    """Puts the shim in front wherever a line sets PYTHONPATH anew."""
+    import re
+    import shlex
+
+    shim = shlex.quote(layout.SHIM) if quoted else layout.SHIM
+    return re.sub(r"(?<![^\s;&|(])PYTHONPATH=(?=[^\s;])(?!\S*PYTHONPATH)", lambda found: f"{found[0]}{shim}:", line)
+
+
+def _require_variables_read(line: str, namespace: Namespace) -> None:
+    """Raises for a Python that would run the box's code without its cures or its private packages."""
+    import re
+
+    box = namespace.box
+    found = re.search(r"python[\d.]*['\"]?(?: -\w+)*? -[A-Za-z]*([IES])[A-Za-z]*((?: -\w+)*) ['\"]?([^\s'\"]+)", line)
+    if found is None or not (box.cures or box.private):
+        return
+    is_script = found[3].endswith(".py") and layout.is_inside(os.path.realpath(found[3]), box.folder)
+    if is_script or (found[2].endswith("-m") and namespace.find_top_level(found[3].partition(".")[0])):
+        raise BoxError(
+            f"box `{box.name}` starts `{found[3]}` with -{found[1]}, so it would lack its cures and private packages",
+            hint=f"take that flag out: `vendorbox edit {box.name}`, and then `vendorbox patch {box.name}`",
+        )
+
+
 def _route_popen(subprocess: Any) -> None:
     original = subprocess.Popen.__init__
 
     def __init__(self: Any, *arguments: Any, **options: Any) -> None:
         if len(arguments) <= _ENV_POSITION:
+            if arguments:
+                arguments = (_command_for_box(arguments[0]), *arguments[1:])
+            elif "args" in options:
+                options["args"] = _command_for_box(options["args"])
             options["env"] = _environment_for_child(options.get("env")) or options.get("env")
         original(self, *arguments, **options)
 

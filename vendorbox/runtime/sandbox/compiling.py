@@ -8,6 +8,7 @@ import io
 import re
 import tokenize
 
+from vendorbox.runtime.sandbox import own_names
 from vendorbox.runtime.sandbox.namespace import Namespace, attribute_for
 
 TYPE_CHECKING = False
@@ -38,11 +39,14 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
         original = decode(data)
     text = cure(original, path, namespace)
     cured = None if text == original else text
-    if not _MAY_NEED_TREE.search(text):
+    examines_names = own_names.may_examine_names(text)
+    if not (examines_names or _MAY_NEED_TREE.search(text)):
         return _compile(text, path, "exec", dont_inherit=True), cured, False, ()
     tree = parse(text, path)
     binder = _ImportBinder(namespace)
     tree.body = binder.statements(tree.body, in_function=False, optional=False)
+    if examines_names and own_names.show_plain_names(tree, namespace.bound_imports_name):
+        binder.has_bound = True
     return _compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names()
 
 

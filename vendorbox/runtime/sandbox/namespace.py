@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 PACKAGE = "vendorbox.boxes"
 OUTSIDE = f"{PACKAGE}.__outside__"  # below it, a name means what it does outside every box
+PLAIN_NAME_FUNCTION = "__plain_name__"  # in `Namespace.bound_imports`. Stored functions hold this name
 
 # Python has these before it looks at a script's folder, so a repo's file of such a name never counted.
 _NEVER_SHADOWED = frozenset(sys.builtin_module_names).union(
@@ -77,7 +78,8 @@ class Namespace:
         self.owns_process = False  # then there is no lab to keep names free for
         self.finders: Any = None  # its `OwnFinders`, once it has looked at them
         self.sys_view: ModuleType | None = None
-        self.bound_imports: ModuleType | None = None  # holds the results of the imports in its functions
+        self.bound_imports: ModuleType | None = None  # has an attribute for each of the imports in its functions
+        self.remembered_imports: dict[str, tuple[Any, str, Any]] = {}  # each value, and its entry in sys.modules
         self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals
         self._stubs, in_libraries = self._sort_stubs()
         self.source_cures = (*(cure for cure in box.cures if not cure.startswith("stub:")), *in_libraries)
@@ -168,9 +170,7 @@ class Namespace:
 
     def forget_bound_imports(self) -> None:
         """Makes the imports in the box's functions run again, after the box has changed `sys.modules`."""
-        remembered = vars(self.bound_imports) if self.bound_imports else {}
-        for name in [name for name in remembered if not name.startswith("__")]:
-            remembered.pop(name, None)
+        self.remembered_imports.clear()
 
     def claim(self, top: str, *, unique: bool = False) -> str:
         """Settles the home of a top-level name."""

@@ -7,11 +7,12 @@ the attribute is there, it costs less than the statement.
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 from types import ModuleType
 
 from vendorbox.runtime.sandbox.authors import AuthoredLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.namespace import Namespace, statement_for
+from vendorbox.runtime.sandbox.namespace import PLAIN_NAME_FUNCTION, Namespace, statement_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,18 +26,50 @@ def bound_imports(namespace: Namespace) -> ModuleType:
     if namespace.bound_imports is None:
         # Importable, for the sake of functions that are pickled by value.
         name = f"{namespace.package}.{MODULE}"
-        holder = namespace.bound_imports = sys.modules[name] = ModuleType(name)
+        holder = namespace.bound_imports = sys.modules[name] = _holder_class(namespace)(name)
 
-        def first_use(attribute: str) -> Any:
+        def plain_name(module: object) -> object:
+            if not isinstance(module, str):
+                return module
+            return "" if module == namespace.package else namespace.plain_name(module)
+
+        setattr(holder, PLAIN_NAME_FUNCTION, plain_name)
+    return namespace.bound_imports
+
+
+def _holder_class(namespace: Namespace) -> type[ModuleType]:
+    class BoundImports(ModuleType):
+        def __getattr__(self, attribute: str) -> Any:
             if attribute.startswith("__"):
                 raise AttributeError(attribute)
-            value, lasting = _run(attribute, namespace)
-            if lasting and not guard.is_active():  # a module that is still running may yet fail
-                setattr(holder, attribute, value)
-            return value
+            return _run_and_remember(attribute, namespace)
 
-        vars(holder)["__getattr__"] = first_use
-    return namespace.bound_imports
+        def __reduce__(self) -> tuple[Any, ...]:
+            return import_module, (self.__name__,)
+
+    return BoundImports
+
+
+def _run_and_remember(attribute: str, namespace: Namespace) -> Any:
+    value, lasting = _run(attribute, namespace)
+    plain = statement_for(attribute).split()[1]
+    real = namespace.real_name(plain) or plain
+    if lasting and not guard.is_active():  # a module that is still running may yet fail
+        namespace.remembered_imports[attribute] = (value, real, sys.modules.get(real))
+        setattr(type(namespace.bound_imports), attribute, _recall(attribute, namespace))
+    return value
+
+
+def _recall(attribute: str, namespace: Namespace) -> property:
+    """Gives what the import gave before, unless its module has been replaced, as by `mock.patch.dict`."""
+    remembered = namespace.remembered_imports
+    modules = sys.modules
+
+    def read(_: object) -> Any:
+        value, real, module = remembered.get(attribute, (None, "", False))
+        return value if modules.get(real) is module else _run_and_remember(attribute, namespace)
+
+    return property(read)
 
 
 def _run(attribute: str, namespace: Namespace) -> tuple[Any, bool]:
