@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.survey.source_text import SourceText
 
 _NOT_LIBRARY = re.compile(
     r"(setup|conftest|noxfile|hubconf|docs?|examples?|notebooks?|scripts?|tools|tests?|test_.*|.*_test|demos?"

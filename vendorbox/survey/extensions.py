@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles, folder_of
 
@@ -34,7 +33,7 @@ def _extensions_in(module: Module, repo: RepoFiles) -> Iterator[DeclaredExtensio
     if source.words.isdisjoint(("cpp_extension", "Extension", "create_extension")):
         return
     for found in _EXTENSION.finditer(source.code):
-        arguments, end = arguments_at(source, found.end() - 1)
+        arguments, end = source.arguments_at(found.end() - 1)
         named = [each for each in arguments if each.keyword == "name"] or arguments[:1]
         is_at_import = "load" in found[0]
         text = source.text[found.start() : end]

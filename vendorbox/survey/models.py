@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vendorbox.runtime.cures.expressions import arguments_at
 from vendorbox.survey.modules import Module
 
 _MODELS_LISTED = 20
@@ -63,7 +62,7 @@ def _required(module: Module, name: str) -> tuple[str, ...]:
     start = f"\n{source.code}".find(f"\nclass {name}(")
     constructor = source.block(max(start, 0)).find("def __init__(")
     arguments = (
-        arguments_at(source, start + constructor + len("def __init__"))[0] if min(start, constructor) >= 0 else []
+        source.arguments_at(start + constructor + len("def __init__"))[0] if min(start, constructor) >= 0 else []
     )
     return tuple(
         re.split(r"\W", each.code)[0]

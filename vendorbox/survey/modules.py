@@ -3,21 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from vendorbox.runtime.cures import CURES
-from vendorbox.runtime.cures.catalogue.silent import CHANGES
-from vendorbox.runtime.cures.cure import BY_ADD, Detector
-from vendorbox.runtime.cures.expressions import arguments_at
-from vendorbox.runtime.cures.source import SourceText
 from vendorbox.survey.entry_modules import is_script
+from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import RepoFiles
+from vendorbox.survey.source_text import SourceText
 
 _PYTHON_2 = re.compile(r"""\n[ \t]*(?:print[ \t]+[\w">]|exec[ \t]+[\w"]|except[ \t]+[\w.]+[ \t]*,[ \t]*\w+[ \t]*:)""")
 _CLASS = re.compile(r"\nclass (\w+) *\(([^()]*)\)")
 _SEARCH_PATH = re.compile(r"(?:sys\.path\.(?:append|insert|extend)|add_path|addsitedir)\(|sys\.path *\+?= *(?=\[)")
 _CHECKED_VERSION = re.compile(r"""torch\.__version__\)? *(==|>=|\.startswith\() *(?:[\w.]+\()?['"](\d+\.\d[\d.]*)""")
-_DETECTORS = {cure.id: cure.detect for cure in CURES.values() if cure.turned_on == BY_ADD}
 
 
 class ImportUse(NamedTuple):
@@ -45,24 +42,17 @@ class Module:
     uses: tuple[ImportUse, ...]
     classes: tuple[ClassDefinition, ...]
 
-    def lines_needing(self, detect: Detector) -> list[int]:
-        """The lines that a cure's detector is certain of."""
-        return sorted({self.source.line_of(edit.start) for edit in detect(self.source) if edit.certain})
-
-    def cures(self) -> Iterator[tuple[str, list[int]]]:
-        """The cures that `add` turns on and that this file needs, each with its lines."""
-        return ((id, lines) for id, detect in _DETECTORS.items() if (lines := self.lines_needing(detect)))
-
-    def silent_changes(self, ids: list[str]) -> Iterator[tuple[str, int]]:
-        """Each line that one of these silent changes in torch bears on, with the change's id."""
-        return ((each.id, line) for each in CHANGES if each.id in ids for line in self.lines_needing(each.detect))
+    @cached_property
+    def repairs(self) -> FileRepairs:
+        """What the cures would repair in it."""
+        return FileRepairs(self.source)
 
     def search_paths(self) -> Iterator[tuple[list[str], int | None]]:
         """For each edit of `sys.path`: its strings, and how many folders above the file's own it starts, if it does."""
         source = self.source
         if "sys" in source.words:
             for found in _SEARCH_PATH.finditer(source.code):
-                arguments, _ = arguments_at(source, found.end() - found[0].endswith("("))
+                arguments, _ = source.arguments_at(found.end() - found[0].endswith("("))
                 for argument in arguments[-1:]:
                     text = self._with_variables(source.text[argument.start : argument.end], argument.start)
                     ups = text.count("dirname(") + len(re.findall(r"\.parent\b", text)) - 1

@@ -1,5 +1,6 @@
 """The files of a repo that are worth reading. It follows no link out of it, and does not wade through data."""
 
+import io
 import os
 import tokenize
 from dataclasses import dataclass, field
@@ -43,8 +44,10 @@ class RepoFiles:
                 return ""
             if not name.endswith(".py"):
                 return "\n".join(read_text(Path(path)).splitlines())
-            with tokenize.open(path) as file:
-                return file.read()
+            data = Path(path).read_bytes()
+            # Python lets a comment hold bytes of another encoding, in the first lines too.
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(data.decode(errors="replace").encode()).readline)
+            return io.TextIOWrapper(io.BytesIO(data), encoding, "replace").read()
         except (OSError, SyntaxError, ValueError, LookupError) as error:
             self.note(name, f"skipped, since it cannot be read: {getattr(error, 'strerror', None) or error}")
             return ""

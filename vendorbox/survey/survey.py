@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
+from vendorbox.runtime.cures.cure import BY_ADD
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.builds import SuggestedBuilds, find_builds
@@ -108,8 +109,9 @@ def _cures_needed(modules: Sequence[Module], own: Collection[str]) -> dict[str, 
     places: dict[str, list[str]] = defaultdict(list)
     for module in modules:
         if not module.path.endswith("setup.py"):
-            for cure, lines in module.cures():
-                places[cure] += [f"{module.path}:{line}" for line in lines]
+            for cure in CURES.values():
+                if cure.turned_on == BY_ADD and (lines := module.repairs.certain_lines(cure)):
+                    places[cure.id] += [f"{module.path}:{line}" for line in lines]
     # A repo may carry its own copy of what a cure stands in for.
     return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}
 
@@ -118,7 +120,9 @@ def _silent_uses(modules: Sequence[Module], era: Era) -> list[SilentUse]:
     changes = {each.id: each for each in CHANGES if era.is_before(each.version)}
     found = []
     for module in modules:
-        for id, line in module.silent_changes(list(changes)):
+        for id, line in (
+            (id, line) for id in changes if id in CURES for line in module.repairs.certain_lines(CURES[id])
+        ):
             message = f"since torch {changes[id].version}, {changes[id].what}"
             found.append(SilentUse(id, module.path, line, message, id if changes[id].can_be_undone else None))
     return found

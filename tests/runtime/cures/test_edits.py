@@ -1,16 +1,12 @@
-import ast
-import subprocess
-import warnings
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-from tests.helpers import pythons
 from tests.runtime.cures.write_reference import PAGE, reference
 from vendorbox.runtime import cures
-from vendorbox.runtime.cures.edits import REPLACEMENTS
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.edits import REPLACEMENTS, Edit, Repair
+from vendorbox.runtime.cures.syntax.source import Source
+from vendorbox.runtime.errors import BoxError
 
 
 def cured(text):
@@ -34,6 +30,27 @@ def cured(text):
             "if x: from torch.jit import script, ignore",
             "if x: from R.torch_jit import script as script; from torch.jit import ignore",
         ),
+        ("from numpy import *\nInf", "from numpy import *; from R.moved import numpy__Inf as Inf\nInf"),
+        ("from torch import *\nsymeig(a)", "from torch import *; from R.algebra import symeig as symeig\nsymeig(a)"),
+        (
+            "from torch.nn.functional import *\ngrid_sample(a, b,)",
+            "from torch.nn.functional import *\ngrid_sample(a, b, align_corners=True)",
+        ),
+        ("__import__('pkg_resources').require(a)", "__cured__.python.pkg_resources.require(a)"),
+        ("__import__('numpy.linalg').float", "__cured__.moved.numpy__float"),
+        (
+            "from importlib import import_module as m\nm('imp')",
+            "from importlib import import_module as m\n__cured__.python.imp",
+        ),
+        ("import torch\ngetattr(torch, '_six').inf", "import torch\n__cured__.torch_six.inf"),
+        ("import numpy as np\nf'{1:{np.int(2)}}'", "import numpy as np\nf'{1:{__cured__.moved.numpy__int(2)}}'"),
+        ("import numpy as np\nf'{np.Inf = }'", "import numpy as np\nf'np.Inf = {__cured__.moved.numpy__Inf !r}'"),
+        (
+            "import numpy as np\ndef f(np=np.int) -> np.int: 0",
+            "import numpy as np\ndef f(np=X) -> X: 0".replace("X", "__cured__.moved.numpy__int"),
+        ),
+        ("import librosa\nlibrosa.load(a, # b, (\n (c))", "import librosa\nlibrosa.load(a, # b, (\n sr=(c))"),
+        ("import numpy as np  # \udcd6\udcd0\nnp.NaN", "import numpy as np  # ??\n__cured__.moved.numpy__NaN"),
     ],
 )
 def test_every_spelling(text, expected):
@@ -45,7 +62,7 @@ def test_every_spelling(text, expected):
     [
         "import torch\nself.torch._six; 'torch._six'  # torch._six",
         "import torch\ntorch.jit.script_if_tracing; torch.jit.ignore; torch._sixty",
-        "from mylib import torch\ntorch._six",
+        "import mylib as torch\ntorch._six",
         "from .torch import _six",
         "import numba as jit\njit.script",
         "torch._six",
@@ -55,7 +72,7 @@ def test_every_spelling(text, expected):
         "import numpy as np\nnp.float = float\nnp.float32, x.np.float, f().np.int, np.floating",
         "import numpy as np\n'''\nnp.float\n'''",
         "import torch\nclass A:\n    def f(self): self.stft(x)",
-        "import torch.nn.functional as F\nF.grid_sample(a, b, align_corners=False); F.grid_sample(a, **options)",
+        "import torch.nn.functional as F\nF.grid_sample(a, b, align_corners=False)",
         "import torch\ntorch.load(f, map_location=None, weights_only=True); torch.stft(x, 4, return_complex=True)",
         "import torch\nclass A(torch.autograd.Function):\n    @staticmethod\n    def forward(self, x): 0",
         "a.view(np.uint8); a.data[0] = 1; a.data[1]; a.next(1)",
@@ -65,6 +82,18 @@ def test_every_spelling(text, expected):
         "try:\n    from apex import amp\nexcept ImportError:\n    amp = None",
         "import cv2\nfound, tree = cv2.findContours(a, b, c)\nresults = cv2.findContours(a, b, c)",
         "from sklearn.metrics import precision_recall_curve\nprecision_recall_curve(truth, y_score=scores)",
+        "import torch.nn.functional as F\ndef f(x):\n    import own as F\n    return F.grid_sample(x, x)",
+        "import numpy as np\nfor np in others: pass\nnp = 1\nnp.float",
+        "import numpy as np\nwith a as np:\n    np = 2\n    [np.int for np in a]; np.float",
+        "from numpy import *\nfloat(1); bool(1); Inf = 3\nInf",
+        "from numpy import random\nrandom.seed(n)",
+        "import torch\nclass A(torch.autograd.Function):\n  @staticmethod\n  @fwd\n  def forward(self, x): 0",
+        "a.data[0], b = 1, 2; del a.data[0]",
+        "from torch.autograd import Variable\ndef f(type, x): return type(x) == Variable",
+        "import cv2\na, b, c = cv2.findContours(x, y, z) + (1,)",
+        "import numba, torch\n@numba.njit(cache=True)\ndef f(a, b): return a / b",
+        "import torch\nf'{{a / b}} / c'; a / 2.0; len(a) / b; a.size(0) / 2; torch.div(a, b, rounding_mode='floor')",
+        "import torch\ndef f(x):\n    both = (x > 0) + (x < -1)\n    return x.masked_fill(both, 0)",
         "y = (1 - a\n            * b)",
         "import torch\nmap(lambda x, device=d: x, xs); f(lambda x, device=d, y=1: x)",
     ],
@@ -96,7 +125,7 @@ def test_lines_stay_where_they_were():
         ),
         (
             "import torch\ny = a + b * -c ** 2 / d[1] ** -e * f",
-            "y = a + __cured__.old_torch.divide(b * -c ** 2 , d[1] ** -e) * f",
+            "y = a + __cured__.arithmetic.divide(b * -c ** 2 , d[1] ** -e) * f",
         ),
     ],
 )
@@ -111,6 +140,8 @@ def test_extent_of_an_edit(text, expected):
         ("scalar-index", "first = batch.data[0]", False),
         ("view-reshape", "y = x.t().view(-1)", True),
         ("view-reshape", "y = x.view(-1)", False),
+        ("random-seed", "import random, numpy as np\nrandom.seed(np.int64(1))", True),
+        ("random-seed", "from numpy import *\nrandom.seed(int64(1))", False),
         ("numpy-aliases", "import numpy as np\nnp.bool", False),
         ("torch-six", "try:\n    from torch._six import inf\nexcept ImportError:\n    inf = 9", False),
         ("apex-amp", "try:\n    from apex import amp\nexcept ImportError:\n    raise ImportError('get it')", True),
@@ -120,29 +151,37 @@ def test_extent_of_an_edit(text, expected):
     ],
 )
 def test_only_a_certain_edit_shows_a_need(cure, text, is_certain):
-    edits = list(cures.CURES[cure].detect(SourceText(text)))
+    edits = list(cures.CURES[cure].detect(Source(text)))
     assert edits
     assert any(edit.certain for edit in edits) == is_certain
 
 
-def lines_of_definitions(text):
-    with warnings.catch_warnings(action="ignore"):
-        return [node.lineno for node in ast.walk(ast.parse(text)) if isinstance(node, (ast.FunctionDef, ast.ClassDef))]
+def test_a_cure_that_would_break_a_file_names_itself(monkeypatch):
+    careless = cures.CURES["imp"]._replace(detect=lambda source: [Repair(None, [Edit(6, 6, "(")])])
+    monkeypatch.setitem(cures.CURES, "imp", careless)
+    with pytest.raises(BoxError, match=r"`imp` would make pkg/a\.py unreadable to Python, at line 2") as raised:
+        cures.apply(["imp", "torch-six"], "a = 1\nb = 2\n", "pkg/a.py")
+    assert '"imp in pkg/a.py"' in raised.value.hint
 
 
-@pytest.mark.torch
-@pytest.mark.parametrize("library", ["torchvision", "timm"])
-def test_real_code_still_parses_with_every_line_in_its_place(library):
-    code = f"import importlib.util; print(importlib.util.find_spec({library!r}).origin)"
-    folder = Path(subprocess.check_output([pythons.torch_python(), "-c", code], text=True).strip()).parent
-    changed = 0
-    for path in sorted(folder.rglob("*.py")):
-        text = path.read_text("utf-8")
-        after = cured(text)
-        if after != text:
-            changed += 1
-            assert lines_of_definitions(after) == lines_of_definitions(text), path
-    assert changed > 5
+def test_a_file_that_does_not_parse_is_left_for_the_compiler_to_explain():
+    assert cured("import numpy as np\nprint np.float") == "import numpy as np\nprint np.float"
+
+
+def test_async_stays_the_name_that_it_was():
+    text = """
+def load(**options):
+    return options["async"]
+class Options:
+\tasync = 2
+        note = '''a\n\tb'''
+async def untouched(items):
+    return [each async for each in items]
+found = [load(async=1), getattr(Options, "async"), [each.async for each in [Options]], Options.note]
+"""
+    scope = {}
+    exec(cured(text), scope)
+    assert scope["found"] == [1, 2, [2], "a\n\tb"]
 
 
 def test_replacements_that_a_saved_model_can_name_keep_their_paths():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
-from vendorbox.runtime.cures.cure import BY_HAND
+from vendorbox.runtime.cures.cure import BY_AGE
 
 PAGE = Path(__file__).parents[3] / "docs/cures.md"
 
@@ -17,11 +17,11 @@ def reference():
     errors = [
         f"| `{cure.id}` | {cure.summary} | {cure.broke_in} | {cure.fidelity} | {cure.turned_on} | {olds[cure.id]} |"
         for cure in sorted(CURES.values(), key=lambda cure: cure.id)
-        if cure.turned_on != BY_HAND
+        if cure.turned_on != BY_AGE
     ]
     silent = [
         f"| {f'`{id}`' if can_be_undone else 'None'} | {version} | {what} | {olds.get(id, '')} |"
-        for id, version, what, _, can_be_undone in CHANGES
+        for id, version, what, _, _, can_be_undone in CHANGES
     ]
     tables = iter([errors, silent])
     pattern = r"(?m)^(\| (?:Id|Cure) \|.*\n\|[-|]+\n)(?:\|.*\n)*"

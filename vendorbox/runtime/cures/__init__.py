@@ -6,27 +6,76 @@ drop a change that was made only to the syntax tree. A cure's id never changes i
 
 from __future__ import annotations
 
-from typing import Collection
+import warnings
+from typing import Callable, Collection
 
-from vendorbox.runtime.cures.catalogue import cuda, libraries, operators, python, silent, torch_calls, torch_names
+from vendorbox.runtime.cures.catalogue import (
+    cuda,
+    libraries,
+    old_syntax,
+    operators,
+    python,
+    silent,
+    torch_calls,
+    torch_names,
+)
 from vendorbox.runtime.cures.cure import BY_CONSENT, STUB, Cure
-from vendorbox.runtime.cures.edits import apply_edits
+from vendorbox.runtime.cures.edits import Repair, apply_repairs
 from vendorbox.runtime.cures.gone_names import GoneNames
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.syntax.source import Source
+from vendorbox.runtime.errors import BoxError
 
-# In the order in which they are applied. Where two edit one call, the one that adds an argument must come first.
-_PARTS = (python, operators, cuda, silent, torch_calls, libraries, torch_names)
+# In the order in which they are applied. Those that go by a call's look come before those that change it.
+_PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, torch_names)
 CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
+# Whether a cure is to pass over a place: its id, the definition that holds the place, and the code of its line.
+Exemption = Callable[[str, str, str], bool]
 
-def apply(ids: Collection[str], text: str) -> str:
+
+def apply(ids: Collection[str], text: str, file: str = "the file", is_exempt: Exemption | None = None) -> str:
     """The text of a source file with these cures applied, in the catalogue's order."""
-    source = SourceText(text)
+    source = first = Source(text)
     for cure in [*(cure for cure in CURES.values() if cure.id in ids), *(_stub(id) for id in ids if id not in CURES)]:
-        edits = list(cure.detect(source))
-        if edits:
-            source = SourceText(apply_edits(source.text, edits))
-    return source.text
+        repairs = repairs_of(cure, source)
+        if is_exempt:
+            repairs = [each for each in repairs if not is_exempt(cure.id, *place_of(each, source, first))]
+        if repairs:
+            cured = Source(apply_repairs(source.text, source, repairs))
+            _require_sound(cure, source, cured, file)
+            source = cured
+    return text if source is first else source.text
+
+
+def repairs_of(cure: Cure, source: Source) -> list[Repair]:
+    """What a cure would repair in a file. Code for another compiler is left alone, unless it is sure to fail."""
+    found = cure.detect(source)
+    return [each for each in found if each.name or not (each.node and source.is_compiled_elsewhere(each.node))]
+
+
+def place_of(repair: Repair, source: Source, uncured: Source) -> tuple[str, str]:
+    """The definition that holds a repair, and the code of its line as the file has it."""
+    line = uncured.text.split("\n")[repair.line(source) - 1 :][:1]
+    return source.definition_of(repair.node) if repair.node else "", " ".join("".join(line).split())
+
+
+def _require_sound(cure: Cure, before: Source, after: Source, file: str) -> None:
+    fault = _fault_in(after.text)
+    if fault and not _fault_in(before.text):
+        raise BoxError(
+            f"the cure `{cure.id}` would make {file} unreadable to Python, at line {fault.lineno}: {fault.msg}",
+            hint=f'add "{cure.id} in {file}" to the box\'s `uncured`, and patch that file instead',
+        )
+
+
+def _fault_in(text: str) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(text, "", "exec", dont_inherit=True)
+    except SyntaxError as fault:
+        return fault
+    return None
 
 
 def _stub(id: str) -> Cure:

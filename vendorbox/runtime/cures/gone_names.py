@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
+import ast
+import builtins
 from typing import Collection, Iterator, Mapping
 
-from vendorbox.runtime.cures.edits import REPLACEMENTS, Edit, point_to
-from vendorbox.runtime.cures.source import Import, SourceText
-
-_IS_ASSIGNED = re.compile(r"[ \t]*=[^=]")
+from vendorbox.runtime.cures.edits import REPLACEMENTS, Repair, point_to, replace
+from vendorbox.runtime.cures.syntax.meanings import module_of
+from vendorbox.runtime.cures.syntax.source import Source
 
 
 class GoneNames:
@@ -21,26 +21,35 @@ class GoneNames:
 
         Some releases still have the `doubtful`.
         """
-        self._replacements = replacements
         self._doubtful = doubtful
         self._guarded_too = guarded_too
-        self._last_words = {name.rpartition(".")[2] for name in replacements}
-        self._libraries = {name.partition(".")[0] for name in replacements}
+        self._learn(replacements)
 
-    def __call__(self, source: SourceText) -> Iterator[Edit]:
-        if source.words.isdisjoint(self._last_words) or not any(map(source.may_use, self._libraries)):
+    def _learn(self, replacements: Mapping[str, str]) -> None:
+        self._replacements = replacements
+        self._by_last_word: dict[str, list[str]] = {}
+        for name in replacements:
+            self._by_last_word.setdefault(name.rpartition(".")[2], []).append(name)
+
+    def __call__(self, source: Source) -> Iterator[Repair]:
+        words = source.words.intersection(self._by_last_word)
+        names = [name for word in words for name in self._by_last_word[word] if source.may_mention(name)]
+        if not names:
             return
-        for statement in source.imports:
-            edit = self._edit_import(statement)
-            if edit and not source.is_guarded(statement.start):
-                yield edit
-            elif edit and self._guarded_too:
-                yield edit._replace(certain=False)
-        for name, start, end, is_bare in source.references(self._replacements, self._last_words):
-            # A bare name is bound by an import, which is cured already. An assignment is the authors' own cure.
-            if not is_bare and not _IS_ASSIGNED.match(source.code, end):
-                certain = name not in self._doubtful and not source.is_guarded(start)
-                yield point_to(self._replacements[name], start, end, certain)._replace(name=name)
+        for statement in source.tree.all(ast.Import, ast.ImportFrom):
+            repair = self._repair_import(source, statement, names)
+            if repair and not source.is_guarded(statement):
+                yield repair
+            elif repair and self._guarded_too:
+                yield repair._replace(certain=False)
+        for reference in source.references(*names):
+            is_guarded = source.is_guarded(reference.node)
+            if is_guarded and not self._guarded_too and isinstance(reference.node, ast.Call):
+                continue
+            if not isinstance(reference.node, ast.Name):  # that is bound by an import, which is cured already
+                certain = reference.name not in self._doubtful and not is_guarded
+                repair = point_to(source, reference, self._replacements[reference.name], certain)
+                yield repair._replace(name=reference.name)
 
     def _gone_part(self, name: str) -> str | None:
         while name and name not in self._replacements:
@@ -50,11 +59,15 @@ class GoneNames:
     def _replacement(self, name: str, gone: str) -> str | None:
         return self._replacements[gone] + name[len(gone) :]
 
-    def _edit_import(self, statement: Import) -> Edit | None:
-        module = statement.module
+    def _repair_import(self, source: Source, statement: ast.stmt, present: list[str]) -> Repair | None:
+        assert isinstance(statement, (ast.Import, ast.ImportFrom))
+        module = module_of(statement) if isinstance(statement, ast.ImportFrom) else None
+        names = [(each.name, each.asname) for each in statement.names]
+        if module and names[0][0] == "*":
+            names = self._through_star(source, module, present)
         pieces = []
         all_gone = []
-        for name, alias in statement.names:
+        for name, alias in names:
             full = name if module is None else f"{module}.{name}"
             gone = self._gone_part(full)
             new = gone and self._replacement(full, gone)
@@ -74,7 +87,18 @@ class GoneNames:
         if not all_gone:
             return None
         certain = any(each not in self._doubtful for each in all_gone)
-        return Edit(statement.start, statement.end, "; ".join(pieces), certain, name=" ".join(all_gone))
+        return Repair(statement, [replace(source, statement, "; ".join(pieces))], certain, " ".join(all_gone))
+
+    def _through_star(self, source: Source, module: str, present: list[str]) -> list[tuple[str, str | None]]:
+        """The star, and after it each name that it no longer brings and that the file reads."""
+        words = (name[len(module) + 1 :] for name in present if name.rpartition(".")[0] == module)
+        wanted = [
+            word
+            for word in sorted(words)
+            if not (word.startswith("_") or hasattr(builtins, word))
+            and any(not source.scopes.reaching(name) for name in source.scopes.reads.get(word, ()))
+        ]
+        return [(name, None) for name in ("*", *wanted)]
 
 
 class GoneNamesInTable(GoneNames):
@@ -85,15 +109,13 @@ class GoneNamesInTable(GoneNames):
 
     def __init__(self, *libraries: str, doubtful: Collection[str] = ()) -> None:
         super().__init__({}, doubtful)
-        self._libraries = set(libraries)
+        self._libraries = libraries
 
-    def __call__(self, source: SourceText) -> Iterator[Edit]:
+    def __call__(self, source: Source) -> Iterator[Repair]:
         if not self._replacements:  # not before, since each manifest with a cure loads the catalogue
             from vendorbox.runtime.cures.moved_names import MOVED
 
-            names = [name for name in MOVED if name.partition(".")[0] in self._libraries]
-            self._last_words = {name.rpartition(".")[2] for name in names}
-            self._replacements = {name: _in_moved(name) for name in names}
+            self._learn({name: _in_moved(name) for name in MOVED if name.partition(".")[0] in self._libraries})
         return super().__call__(source)
 
     def _replacement(self, name: str, gone: str) -> str | None:

@@ -46,9 +46,9 @@ def _cures_for(module: str) -> list[str]:
     if "." not in module:
         return []  # optional imports fail often, and should not load the cures
     from vendorbox.runtime.cures import CURES
-    from vendorbox.runtime.cures.source import SourceText
+    from vendorbox.runtime.cures.syntax.source import Source
 
-    return [cure.id for cure in CURES.values() if any(cure.detect(SourceText(f"import {module}")))]
+    return [cure.id for cure in CURES.values() if any(cure.detect(Source(f"import {module}")))]
 
 
 def _folders_holding(module: str, folder: str) -> list[str]:

@@ -14,13 +14,14 @@ from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.runtime.cures import CURES
-from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, BY_HAND, EXACT, Cure
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.cure import BY_AGE, BY_CONSENT, BY_FIX, EXACT, Cure
 from vendorbox.smoke.results import Result
 from vendorbox.support.text import one_line
 from vendorbox.survey import names
 from vendorbox.survey.needs import dependency_for
+from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import RepoFiles, list_repo_files
+from vendorbox.survey.source_text import SourceText
 from vendorbox.survey.survey import Survey, survey
 
 _MOST_GUESSES = 3
@@ -108,10 +109,10 @@ class Adviser:
 
     def _cures(self, said: str, reason: str) -> Iterator[Remedy]:
         trees = [list_repo_files(folder) for folder in (self._folder, self._private_folder) if folder.is_dir()]
-        sources = [SourceText(tree.read(name)) for tree in trees for name in tree.python]
+        sources = [FileRepairs(SourceText(tree.read(name))) for tree in trees for name in tree.python]
         order = [*(each for each in CURES if each not in _LEAST_TRUSTING_FIRST), *_LEAST_TRUSTING_FIRST]
         for cure in (CURES[id] for id in order):
-            if cure.id not in self._box.cures and cure.turned_on != BY_HAND and _explains(cure, said, sources):
+            if cure.id not in self._box.cures and cure.turned_on != BY_AGE and _explains(cure, said, sources):
                 needs_consent = cure.turned_on == BY_CONSENT or (cure.fidelity != EXACT and cure.turned_on != BY_FIX)
                 yield Remedy("cures", cure.id, reason, consent=cure.id if needs_consent else None)
 
@@ -156,9 +157,9 @@ class Adviser:
         return found[name].package.version if found else None
 
 
-def _explains(cure: Cure, said: str, sources: list[SourceText]) -> bool:
+def _explains(cure: Cure, said: str, sources: list[FileRepairs]) -> bool:
     """The error must be the one that it mends, and the code must have what it edits."""
-    edits = (edit for source in sources for edit in cure.detect(source))
+    edits = (edit for source in sources for edit in source.of(cure))
     if cure.symptom:
         return bool(re.search(cure.symptom, said)) and any(edits)
     words = set(re.findall(r"\w+", said))

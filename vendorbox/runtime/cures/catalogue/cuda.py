@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from typing import Iterator
 
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, Cure
-from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, add_keyword, pass_receiver_through, pass_through
-from vendorbox.runtime.cures.expressions import calls, method_calls, value_end
+from vendorbox.runtime.cures.edits import GLOBAL_NAME, Repair, add_keyword, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.gone_names import GoneNames
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.syntax.calls import argument, calls, has_arguments, lacks, method_calls
+from vendorbox.runtime.cures.syntax.nodes import is_super, literal
+from vendorbox.runtime.cures.syntax.source import Source
 
 TENSOR_TYPES = tuple(
     f"{kind}Tensor" for kind in ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool")
@@ -17,42 +19,40 @@ TENSOR_TYPES = tuple(
 FUNCTIONS = ("set_device", "synchronize", "current_device", "get_device_name", "device", "device_of", "Event")
 
 _NAMES = GoneNames({f"torch.cuda.{name}": f"cpu.{name}" for name in (*TENSOR_TYPES, *FUNCTIONS)})
+_TYPE_NAMES = {f"torch.cuda.{name}" for name in TENSOR_TYPES}
 _MAY_BE_A_DEVICE = re.compile(r"cuda|dev|gpu|rank|^\d+$", re.I)
 
 
-def _hard_coded_cuda(source: SourceText) -> Iterator[Edit]:
+def _hard_coded_cuda(source: Source) -> Iterator[Repair]:
     yield from _NAMES(source)
-    for name in ("cuda", "pin_memory"):
-        for call in method_calls(source, name):
-            if not source.code[call.start : call.receiver_end].startswith("super("):
-                yield from pass_receiver_through("cpu.staying", call)
-    for call in method_calls(source, "to"):
-        if call.positional:
-            first = call.positional[0]
-            if not first.code.startswith("*") and _MAY_BE_A_DEVICE.search(source.text[first.start : first.end]):
-                yield from pass_through("cpu.destination", first.start, first.end)
-    for call in calls(source, "torch.load"):
-        if len(call.positional) > 1:
-            second = call.positional[1]
-            if not second.code.startswith("*"):
-                yield from pass_through("cpu.place", second.start, second.end)
-        if call.arguments and call.lacks("map_location", 1):
-            yield add_keyword(call, f"map_location={GLOBAL_NAME}.cpu.storage_place()")
-    yield from _keyword_arguments(source)
-    for found in re.finditer(r"""(['"])torch\.cuda\.\w+Tensor\1""", source.text):
-        if source.code[found.start()] == source.code[found.end() - 1] == '"':
-            yield from pass_through("cpu.type_name", *found.span())
+    for _, method in method_calls(source, "cuda", "pin_memory"):
+        if not is_super(method.value):
+            yield pass_receiver_through(source, method, "cpu.staying")
+    for call, _ in method_calls(source, "to"):
+        first = argument(call, "", 0)
+        if first and _MAY_BE_A_DEVICE.search(source.tree.text_of(first)):
+            yield pass_through(source, first, "cpu.destination")
+    for call, reference in calls(source, "torch.load"):
+        second = argument(call, "", 1)
+        if second:
+            yield pass_through(source, second, "cpu.place")
+        if reference.is_likely and has_arguments(call) and lacks(call, "map_location", 1):
+            yield add_keyword(source, call, f"map_location={GLOBAL_NAME}.cpu.storage_place()")
+    yield from _devices_by_name(source)
+    if not source.words.isdisjoint(TENSOR_TYPES):
+        for string in source.tree.strings():
+            if literal(string) in _TYPE_NAMES:
+                yield pass_through(source, string, "cpu.type_name")
 
 
-def _keyword_arguments(source: SourceText) -> Iterator[Edit]:
-    """Edits each `device=` and `map_location=`: where a device is used, since it may be chosen in a file of options."""
-    if not source.may_use("torch"):
+def _devices_by_name(source: Source) -> Iterator[Repair]:
+    """Repairs each `device=` and `map_location=`: where a device is used, since it may come from a file of options."""
+    names = ("device", "map_location")
+    if not source.may_use("torch") or source.words.isdisjoint(names):
         return
-    for each in re.finditer(r"[(,]\s*(?:device|map_location)\s*=(?!=)\s*", source.code):
-        end = value_end(source, each.end())
-        is_a_lambdas = re.search(r"\blambda\b[^:]*$", source.code[max(0, each.start() - 200) : each.start()])
-        if end and source.code[each.end() : end] != "None" and not is_a_lambdas:
-            yield from pass_through("cpu.place", each.end(), end)
+    for keyword in source.tree.all(ast.keyword):
+        if keyword.arg in names and literal(keyword.value) is not None and not isinstance(keyword.value, ast.Lambda):
+            yield pass_through(source, keyword.value, "cpu.place")
 
 
 CURES = (

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from typing import Iterator
 
-from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, Cure
-from vendorbox.runtime.cures.edits import Edit, call_instead, pass_through, rebind
-from vendorbox.runtime.cures.expressions import calls, method_calls
+from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, NEVER_CERTAIN, Cure
+from vendorbox.runtime.cures.edits import Repair, name_argument, pass_through, point_to, rebind
 from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.syntax.calls import argument, calls, lacks, method_calls
+from vendorbox.runtime.cures.syntax.source import Source
 
 # As they were in librosa 0.8. A dash is one that can still be given by its place.
 _LIBROSA_PARAMETERS = {
@@ -34,72 +35,72 @@ _IMAGE_FUNCTIONS = {
     **{f"scipy.misc.{name}": f"pictures.{name}" for name in ("imread", "imresize", "imsave", "toimage", "bytescale")},
     "scipy.ndimage.imread": "pictures.imread",
 }
+_OF_A_JITTER = ("brightness", "contrast", "saturation", "hue")
 
 
-def _librosa_by_place(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, *(f"librosa.{name}" for name in _LIBROSA_PARAMETERS)):
-        names = _LIBROSA_PARAMETERS[call.name.partition(".")[2]].split()
-        if len(call.positional) <= len(names) and not any(each.code.startswith("*") for each in call.positional):
-            yield from (
-                Edit(each.start, each.start, f"{name}=") for name, each in zip(names, call.positional) if name != "-"
-            )
+def _librosa_by_place(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, *(f"librosa.{name}" for name in _LIBROSA_PARAMETERS)):
+        names = _LIBROSA_PARAMETERS[reference.name.partition(".")[2]].split()[: len(call.args)]
+        is_plain = len(names) == len(call.args) and not any(isinstance(each, ast.Starred) for each in call.args)
+        if is_plain and reference.doubt is None and not any(argument(call, name) for name in names):
+            edits = [name_argument(source, call, place, name) for place, name in enumerate(names) if name != "-"]
+            if edits:
+                yield Repair(call.func, edits)
 
 
-def _jitter_as_a_transform(source: SourceText) -> Iterator[Edit]:
-    for call in method_calls(source, "get_params"):
-        text = source.code[call.start : call.end]
-        line = source.line_at(call.start)
-        if len(call.arguments) == 4 and re.search("jitter|bright", text, re.I):
-            is_unpacked = "," in line.partition("=")[0] or line.lstrip().startswith(text[:10])
-            if not is_unpacked:
-                yield from pass_through("vision.as_transform", call.start, call.end)
+def _jitter_as_a_transform(source: Source) -> Iterator[Repair]:
+    for call, _ in method_calls(source, "get_params"):
+        takes_four = len(call.args) + len(call.keywords) == len(_OF_A_JITTER)
+        is_kept_whole = not (_targets_of(source, call) or isinstance(source.tree.parents[call], ast.Expr))
+        if takes_four and is_kept_whole and re.search("jitter|bright", source.tree.text_of(call), re.I):
+            yield pass_through(source, call, "vision.as_transform")
 
 
-def _sum_of_a_generator(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "numpy.sum"):
-        if call.arguments and not call.arguments[0].code.startswith("["):
-            outside_lists = re.sub(r"\[[^\[\]]*\]", "", call.arguments[0].code)
-            yield call_instead(
-                "libraries.numpy_calls.total",
-                call,
-                re.search(r"\bfor\b", outside_lists) is not None and "[" not in outside_lists,
-            )
+def _targets_of(source: Source, call: ast.Call) -> list[ast.expr]:
+    """The targets that a call's result is unpacked into, if it is."""
+    assignment = source.tree.parents[call]
+    return getattr(assignment.targets[0], "elts", []) if isinstance(assignment, ast.Assign) else []
 
 
-def _ragged(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "numpy.random.choice", "numpy.array", "numpy.asarray"):
-        yield call_instead(f"libraries.numpy_calls.{call.name.rpartition('.')[2]}", call, certain=False)
+def _sum_of_a_generator(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "numpy.sum"):
+        summed = argument(call, "a", 0)
+        if isinstance(summed, (ast.GeneratorExp, ast.Name, ast.Attribute, ast.Call)):
+            yield point_to(source, reference, "libraries.numpy_calls.total", isinstance(summed, ast.GeneratorExp))
 
 
-def _bytes_to_array(source: SourceText) -> Iterator[Edit]:
-    return (
-        call_instead("libraries.numpy_calls.fromstring", call)
-        for call in calls(source, "numpy.fromstring")
-        if call.lacks("sep", 3)
-    )
+def _ragged(source: Source) -> Iterator[Repair]:
+    for _, reference in calls(source, "numpy.random.choice", "numpy.array", "numpy.asarray"):
+        yield point_to(source, reference, f"libraries.numpy_calls.{reference.name.rpartition('.')[2]}", certain=False)
 
 
-def _yaml_with_no_loader(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "yaml.load", "yaml.load_all"):
-        if call.lacks("Loader", 1):
-            yield call_instead(call.name.replace("yaml", "libraries.pyyaml"), call)
+def _bytes_to_array(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "numpy.fromstring"):
+        if lacks(call, "sep", 3):
+            yield point_to(source, reference, "libraries.numpy_calls.fromstring")
 
 
-def _scores_by_their_old_name(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "sklearn.metrics.precision_recall_curve"):
-        if any(each.keyword == "probas_pred" for each in call.arguments):
-            yield call_instead("libraries.scikit_learn.precision_recall_curve", call)
+def _yaml_with_no_loader(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "yaml.load", "yaml.load_all"):
+        if lacks(call, "Loader", 1):
+            yield point_to(source, reference, reference.name.replace("yaml", "libraries.pyyaml"))
 
 
-def _three_results_of_contours(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "cv2.findContours"):
-        targets = source.code[source.code.rfind("\n", 0, call.start) + 1 : call.start]
-        if re.fullmatch(r"\s*\(?(\s*[\w.]+\s*,){2}\s*[\w.]+\s*\)?\s*=\s*", targets):
-            yield call_instead("libraries.opencv.find_contours", call, not source.is_guarded(call.start))
+def _scores_by_their_old_name(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "sklearn.metrics.precision_recall_curve"):
+        if argument(call, "probas_pred"):
+            yield point_to(source, reference, "libraries.scikit_learn.precision_recall_curve")
 
 
-def _version_from_git(source: SourceText) -> Iterator[Edit]:
-    if "NotThisMethod" in source.words and "\ndef git_pieces_from_vcs(" in source.code:
+def _three_results_of_contours(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "cv2.findContours"):
+        targets = _targets_of(source, call)
+        if len(targets) == len(("image", "contours", "tree")) and not any(isinstance(t, ast.Starred) for t in targets):
+            yield point_to(source, reference, "libraries.opencv.find_contours", not source.is_guarded(call))
+
+
+def _version_from_git(source: Source) -> Iterator[Repair]:
+    if "NotThisMethod" in source.words and source.tree.top_level("git_pieces_from_vcs"):
         yield rebind(source, "git_pieces_from_vcs", "libraries.versioneer.without_git(NotThisMethod)")
 
 
@@ -111,7 +112,15 @@ CURES = (
         EXACT,
         GoneNamesInTable("numpy", doubtful=("numpy.bool", "numpy.long")),
     ),
-    Cure("numpy-sum", "`np.sum` of a generator", "NumPy 2.4", EXACT, _sum_of_a_generator, r"np\.sum\(generator\)"),
+    Cure(
+        "numpy-sum",
+        "`np.sum` of a generator",
+        "NumPy 2.4",
+        EXACT,
+        _sum_of_a_generator,
+        r"np\.sum\(generator\)",
+        sign=r"sum\((?!\[)(.*\n){0,3}?.*\bfor\b",
+    ),
     Cure(
         "numpy-ragged",
         "`np.random.choice` and `np.array` of ragged lists",
@@ -119,6 +128,7 @@ CURES = (
         EXACT,
         _ragged,
         "inhomogeneous",
+        sign=NEVER_CERTAIN,
     ),
     Cure("numpy-fromstring", "`np.fromstring` of bytes", "NumPy 2.3", EXACT, _bytes_to_array, "fromstring"),
     Cure(

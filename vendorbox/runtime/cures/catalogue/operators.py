@@ -5,13 +5,13 @@ Their Python wrappers were copied from repo to repo, so a name and its parameter
 
 from __future__ import annotations
 
-import re
+import ast
 from typing import Iterator, NamedTuple
 
 from vendorbox.runtime.cures.cure import APPROXIMATE, EXACT, STUB, Cure, Detector
-from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, rebind
-from vendorbox.runtime.cures.expressions import arguments_at
-from vendorbox.runtime.cures.source import Import, SourceText
+from vendorbox.runtime.cures.edits import GLOBAL_NAME, Repair, rebind, replace
+from vendorbox.runtime.cures.syntax.calls import call_of, method_of
+from vendorbox.runtime.cures.syntax.source import Source
 
 _CANNOT_LOAD = r"torch\.utils\.ffi|\b_ext\b"
 
@@ -22,15 +22,12 @@ class _Wrapper(NamedTuple):
     c_function: str  # one that it calls
     replacement: str
 
-    def is_in(self, source: SourceText) -> bool:
-        found = self.c_function in source.words and re.search(rf"^(def|class) {self.name}\b", source.code, re.M)
-        if not found:
-            return False
-        is_class = found[1] == "class"
-        opening = re.search(r"def __init__ *\(" if is_class else r"\(", source.block(found.start()))
-        arguments = arguments_at(source, found.start() + opening.end() - 1)[0] if opening else []
-        expected = self.parameters + 1 if is_class else self.parameters  # with `self`
-        return len(arguments) == expected
+    def is_in(self, source: Source) -> bool:
+        definition = source.tree.top_level(self.name) if source.attributes(self.c_function) else None
+        if isinstance(definition, ast.ClassDef):
+            constructor = method_of(definition, "__init__")
+            return constructor is not None and len(constructor.args.args) == self.parameters + 1  # with `self`
+        return definition is not None and len(definition.args.args) == self.parameters
 
 
 _NMS = (_Wrapper("nms_gpu", 2, "nms_cuda", "nms_of_sorted"), _Wrapper("pth_nms", 2, "gpu_nms", "nms"))
@@ -42,39 +39,42 @@ _ROI_ALIGN = (
 _ROI_POOL = (_Wrapper("RoIPoolFunction", 3, "roi_pooling_forward_cuda", "RoIPool"),)
 
 
-def _cffi_imports(source: SourceText) -> Iterator[Import]:
+def _cffi_imports(source: Source) -> Iterator[ast.ImportFrom]:
     """The imports of modules that cffi put into `_ext`. A later extension of that name holds the functions itself."""
     if "_ext" not in source.words:
         return
-    for statement in source.imports:
-        bound = "|".join(re.escape(alias or name) for name, alias in statement.names)
-        if re.search(r"(^|\.)_ext$", statement.module or "") and re.search(rf"(?<![\w.])({bound})\.\w+\(", source.code):
-            yield statement
+    for statement in source.tree.all(ast.ImportFrom):
+        if (statement.module or "").rpartition(".")[2] == "_ext":
+            mentions = (name for each in statement.names for name in source.scopes.reads[each.asname or each.name])
+            users = (source.tree.parents[name] for name in mentions)
+            if any(isinstance(user, ast.Attribute) and call_of(source, user) for user in users):
+                yield statement
 
 
-def _unbuilt(statement: Import, certain: bool = True) -> Edit:
-    stubs = (f"{alias or name} = {GLOBAL_NAME}.cffi.Unbuilt({name!r})" for name, alias in statement.names)
-    return Edit(statement.start, statement.end, "; ".join(stubs), certain)
+def _unbuilt(source: Source, statement: ast.ImportFrom, certain: bool = True) -> Repair:
+    stubs = (f"{each.asname or each.name} = {GLOBAL_NAME}.cffi.Unbuilt({each.name!r})" for each in statement.names)
+    return Repair(statement, [replace(source, statement, "; ".join(stubs))], certain)
 
 
 def _replacing(wrappers: tuple[_Wrapper, ...]) -> Detector:
-    def detect(source: SourceText) -> Iterator[Edit]:
+    def detect(source: Source) -> Iterator[Repair]:
         imports = list(_cffi_imports(source))
         for wrapper in wrappers:
             if imports and wrapper.is_in(source):
-                yield from map(_unbuilt, imports)
+                yield from (_unbuilt(source, statement) for statement in imports)
                 # The whole wrapper goes, since most refuse the CPU in Python.
                 yield rebind(source, wrapper.name, f"operators.{wrapper.replacement}")
 
     return detect
 
 
-def _any_other(source: SourceText) -> Iterator[Edit]:
+def _any_other(source: Source) -> Iterator[Repair]:
     for statement in _cffi_imports(source):
         has_replacement = any(each.is_in(source) for each in (*_NMS, *_ROI_ALIGN, *_ROI_POOL))
-        is_of_that_time = "Function" in source.words and "staticmethod" not in source.words
-        if not source.is_guarded(statement.start):
-            yield _unbuilt(statement, is_of_that_time and not has_replacement)
+        is_of_that_time = bool(source.scopes.reads["Function"] or source.attributes("Function"))
+        if not source.is_guarded(statement):
+            is_static = bool(source.scopes.reads["staticmethod"])
+            yield _unbuilt(source, statement, is_of_that_time and not is_static and not has_replacement)
 
 
 CURES = (

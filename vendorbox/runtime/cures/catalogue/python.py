@@ -1,65 +1,42 @@
-"""Cures for what Python itself has changed."""
+"""Cures for what Python's standard library has changed."""
 
 from __future__ import annotations
 
-import re
+import ast
 from typing import Iterator
 
 from vendorbox.runtime.cures.cure import EXACT, Cure
-from vendorbox.runtime.cures.edits import Edit, call_instead
-from vendorbox.runtime.cures.expressions import calls
+from vendorbox.runtime.cures.edits import Repair, point_to
 from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.syntax.calls import argument, calls
+from vendorbox.runtime.cures.syntax.meanings import module_of
+from vendorbox.runtime.cures.syntax.nodes import NO_LITERAL, literal
+from vendorbox.runtime.cures.syntax.source import Source
 
 _DISTUTILS = ("distutils", "distutils.version", "distutils.util", "distutils.spawn", "distutils.dir_util")
 _STANDARD = ("base64", "collections", "configparser", "inspect", "threading", "time")
 
 
-def _async_as_a_name(source: SourceText) -> Iterator[Edit]:
-    for start in source.occurrences("async"):
-        if not re.match(r"async\s+(def|for|with)\b", source.code[start : start + 200]):
-            yield Edit(start, start + len("async"), "non_blocking")
+def _seed_of_any_type(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "random.seed"):
+        seed = argument(call, "a", 0)
+        if seed and literal(seed) is NO_LITERAL:
+            is_numpys = isinstance(seed, ast.Call) and source.meanings.is_from(seed.func, "numpy")
+            yield point_to(source, reference, "python.random_seed.seed", is_numpys)
 
 
-def _mixed_tabs(source: SourceText) -> Iterator[Edit]:
-    if "\t" not in source.code or not re.search(r"^\t* +\S|^ +\t", source.code, re.M):
-        return
-    try:
-        compile(re.sub(r"\basync\b(?!\s+(def|for|with)\b)", "_", source.text), "", "exec", dont_inherit=True)
-    except IndentationError:
-        for found in re.finditer(r"^ *\t[ \t]*", source.code, re.M):
-            yield Edit(found.start(), found.end(), found.group().expandtabs(8))
-    except (SyntaxError, ValueError):
-        pass  # that is another cure's, or nobody's
-
-
-def _seed_of_any_type(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "random.seed"):
-        if call.arguments and not call.arguments[0].code.isdigit():
-            certain = re.match(r"(np|numpy)\.", call.arguments[0].code) is not None
-            yield call_instead("python.random_seed.seed", call, certain)
-
-
-def _distutils(source: SourceText) -> Iterator[Edit]:
-    """Edits the uses of distutils, unless the file uses its parts that build things, which are left to setuptools."""
+def _distutils(source: Source) -> Iterator[Repair]:
+    """Repairs the uses of distutils, unless the file uses its parts that build things. Those are left to setuptools."""
     if "distutils" not in source.words:
         return
-    if not re.search(r"distutils\.(?!(version|util|spawn|dir_util)\b)", source.code):
+    imported = [each.name for statement in source.tree.all(ast.Import) for each in statement.names]
+    imported += [f"{module_of(each)}.{each.names[0].name}" for each in source.tree.all(ast.ImportFrom)]
+    parts = {".".join(name.split(".")[:2]) for name in imported if name.startswith("distutils.")}
+    if parts.issubset(_DISTUTILS):
         yield from GoneNames(dict.fromkeys(_DISTUTILS, "distutils"))(source)
 
 
 CURES = (
-    Cure(
-        "mixed-tabs",
-        "Tabs among spaces, as eight columns",
-        "Python 3.0",
-        EXACT,
-        _mixed_tabs,
-        "TabError|IndentationError",
-    ),
-    Cure(
-        "async-argument", "`async=True`, as `non_blocking=True`", "Python 3.7", EXACT, _async_as_a_name, "SyntaxError"
-    ),
     Cure(
         "stdlib-moved",
         "`collections.Sequence` and other [moved names](#moved-names) of the standard library",
@@ -74,6 +51,7 @@ CURES = (
         EXACT,
         _seed_of_any_type,
         "only supported seed types",
+        sign=r"seed\(\s*(a\s*=\s*)?[\w.]+\(",
     ),
     Cure(
         "imp",

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from typing import Iterator, NamedTuple
 
-from vendorbox.runtime.cures.cure import BY_HAND, EXACT, Cure, Detector
-from vendorbox.runtime.cures.edits import Edit, add_keyword, pass_receiver_through, pass_through
-from vendorbox.runtime.cures.expressions import calls, ends_primary, method_calls, primary_end, primary_start
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.catalogue.arithmetic import SIGN_OF_INTEGERS, SIGN_OF_MASKS, integer_division, sum_of_masks
+from vendorbox.runtime.cures.cure import BY_AGE, EXACT, Cure, Detector
+from vendorbox.runtime.cures.edits import Edit, Repair, add_keyword, pass_receiver_through, pass_through
+from vendorbox.runtime.cures.syntax.calls import argument, call_of, has_arguments, method_calls, unpacks
+from vendorbox.runtime.cures.syntax.meanings import Reference
+from vendorbox.runtime.cures.syntax.nodes import FUNCTIONS, NO_LITERAL, is_super, last_word, literal
+from vendorbox.runtime.cures.syntax.source import Source
 
 _FUNCTIONAL = "torch.nn.functional"
-_RESIZERS = (f"{_FUNCTIONAL}.interpolate", f"{_FUNCTIONAL}.upsample", "torch.nn.Upsample")
-_MAKES_INTEGERS = (
-    r"\.(long|int|argmax|argmin|argsort|topk|nonzero|sort)\(|(Long|Int)Tensor|torch\.(long|int\d*|randint|randperm)\b"
-    r"|torch\.arange\([^.()]*\)|\btensor\([-\d\s,\[\]]+\)"
-)
-_NAMES_INTEGERS = r"(?<![a-z])(idx|ind|ids|index|indice|label)s?(?![a-z])"
-_COMPARISON = r"\([^,]*([<>]|[=!]=)[^,]*\)|.*\.(eq|ne|gt|ge|lt|le)\(.*\)"
+_GRID_FUNCTIONS = {f"{_FUNCTIONAL}.grid_sample": 4, f"{_FUNCTIONAL}.affine_grid": 2}  # the place of `align_corners`
+# For each, the place of `size`. `scale_factor`, `mode`, `align_corners` and `recompute_scale_factor` follow.
+_RESIZERS = {f"{_FUNCTIONAL}.interpolate": 1, "torch.nn.Upsample": 0, "torch.nn.modules.upsampling.Upsample": 0}
+_OLD_RESIZER = {f"{_FUNCTIONAL}.upsample": 1}
 
 
 class SilentChange(NamedTuple):
@@ -27,145 +28,155 @@ class SilentChange(NamedTuple):
     version: str  # of torch: the first that behaves as today's does
     what: str
     detect: Detector
+    sign: str = ""  # as a cure's
     can_be_undone: bool = True
 
 
-def _grid_corners(source: SourceText) -> Iterator[Edit]:
-    places = {f"{_FUNCTIONAL}.grid_sample": 4, f"{_FUNCTIONAL}.affine_grid": 2}
-    for call in calls(source, *places):
-        if call.arguments and call.lacks("align_corners", places[call.name]):
-            yield add_keyword(call, "align_corners=True")
+def _mentions(source: Source, *names: str) -> Iterator[tuple[ast.Call | None, Reference]]:
+    """Each call of one of these, and each place that hands such a function on, to be called out of sight."""
+    for reference in source.references(*names):
+        call = call_of(source, reference.node)
+        user = source.tree.parents[reference.node]
+        is_a_class = reference.name.rpartition(".")[2][0].isupper()
+        if call or not (is_a_class or isinstance(user, (ast.Attribute, ast.Compare))):
+            yield call, reference
 
 
-def _upsampling_corners(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, *_RESIZERS):
-        mode = call.argument("mode", 2 if call.name.endswith("Upsample") else 3)
-        is_linear = mode and re.fullmatch(r".(bi|tri)?linear.", source.text[mode.start : mode.end])
-        if is_linear and call.lacks("align_corners", 3 if call.name.endswith("Upsample") else 4):
-            yield add_keyword(call, "align_corners=True")
+def _is_plain(call: ast.Call | None, reference: Reference) -> bool:
+    """Whether the text shows which function is called, and with which arguments."""
+    return call is not None and reference.doubt is None and has_arguments(call) and not unpacks(call)
 
 
-def _fractional_scale(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, _RESIZERS[0], _RESIZERS[2]):
-        first = 0 if call.name.endswith("Upsample") else 1
-        size = call.argument("size", first)
-        scale = call.argument("scale_factor", first + 1)
-        is_whole = scale is None or re.fullmatch(r"[\d\s,()\[\]]+|\d+\.0*|None", scale.code)
-        if not is_whole and (size is None or size.code == "None") and call.lacks("recompute_scale_factor", first + 4):
-            yield add_keyword(call, "recompute_scale_factor=True")
+def _is_given(call: ast.Call | None, name: str, place: int) -> bool:
+    given = argument(call, name, place) if call else None
+    return given is not None and literal(given) is not None
 
 
-def _scheduler_first(source: SourceText) -> Iterator[Edit]:
-    for call in method_calls(source, "step"):
-        if not call.arguments and re.search("sched|lr_", source.code[call.start : call.receiver_end], re.I):
-            lines = ((start, source.line_at(start).lstrip()) for start in source.headers_above(call.start))
-            loop = next((start for start, line in lines if line.startswith(("for ", "while ", "def "))), 0)
-            earlier = source.code[loop : call.start].partition("\n")[2]
-            if not re.search(r"opt\w*\.step\(|train\w*\((?!\))", earlier, re.I):
-                yield from pass_receiver_through("old_torch.lagging", call)
+def _grid_corners(source: Source) -> Iterator[Repair]:
+    for call, reference in _mentions(source, *_GRID_FUNCTIONS):
+        place = _GRID_FUNCTIONS[reference.name]
+        if _is_given(call, "align_corners", place):
+            continue
+        if call and _is_plain(call, reference) and not argument(call, "align_corners", place):
+            yield add_keyword(source, call, "align_corners=True")
+        else:
+            yield pass_through(source, reference.node, "old_defaults.aligning_grids", reference.is_likely)
 
 
-def _current_rate(source: SourceText) -> Iterator[Edit]:
-    for call in method_calls(source, "get_lr"):
-        if not call.arguments and not re.fullmatch(r"self|super\(.*", source.code[call.start : call.receiver_end]):
-            yield from pass_receiver_through("old_torch.telling_its_rate", call)
+def _upsampling_corners(source: Source) -> Iterator[Repair]:
+    places = {**_RESIZERS, **_OLD_RESIZER}
+    for call, reference in _mentions(source, *places):
+        size = places[reference.name]
+        mode = argument(call, "mode", size + 2) if call else None
+        if _is_given(call, "align_corners", size + 3):
+            continue
+        if not call or not _is_plain(call, reference) or (mode and literal(mode) is NO_LITERAL):
+            yield pass_through(source, reference.node, "old_defaults.aligning_pixels", certain=False)
+        elif str(literal(mode)).endswith("linear") and not argument(call, "align_corners", size + 3):
+            yield add_keyword(source, call, "align_corners=True")
 
 
-def _zeroed_gradients(source: SourceText) -> Iterator[Edit]:
-    for call in method_calls(source, "zero_grad"):
-        if not call.arguments:
-            yield from pass_receiver_through("old_torch.zeroing", call)
+def _fractional_scale(source: Source) -> Iterator[Repair]:
+    places = {**_RESIZERS, **_OLD_RESIZER}
+    for call, reference in _mentions(source, *places):
+        size = places[reference.name]
+        scale = argument(call, "scale_factor", size + 1) if call else None
+        if _is_given(call, "size", size) or (call and argument(call, "recompute_scale_factor", size + 4)):
+            continue
+        if (scale and _is_whole(scale)) or (not scale and _is_plain(call, reference)):
+            continue
+        is_fraction = scale is not None and not isinstance(scale, (ast.Name, ast.Attribute, ast.Subscript))
+        if call and _is_plain(call, reference) and reference.name in _RESIZERS and not argument(call, "size", size):
+            yield add_keyword(source, call, "recompute_scale_factor=True", is_fraction)
+        else:
+            yield pass_through(source, reference.node, "old_defaults.recomputing_scale", is_fraction)
 
 
-def _integer_division(source: SourceText) -> Iterator[Edit]:
-    if "/" not in source.code or not source.may_use("torch"):
-        return
-    integers = _assigned_from(source, _MAKES_INTEGERS)
-    finds_indices = not source.words.isdisjoint(("topk", "argmax", "argsort", "nonzero"))
-    for found in re.finditer(r"(?<!/)/(?![/=])", source.code):
-        start = _term_start(source, found.start())
-        end = _factor_end(source, found.end())
-        left = source.code[start : found.start()]
-        right = source.code[found.end() : end]
-        if (
-            left.strip()
-            and right.strip()
-            and not any(re.fullmatch(r'\s*(\d*\.\d*|.*"|float\(.*)\s*', each) for each in (left, right))
-        ):
-            # `layer_idx` is mostly Python's own number, unless the file gets indices from torch.
-            is_named = (re.search if finds_indices else re.fullmatch)(_NAMES_INTEGERS, left.strip())
-            is_integer = is_named or re.search(_MAKES_INTEGERS, left) or left.strip() in integers
-            yield from pass_through("old_torch.divide", start, end, bool(is_integer) and "float" not in left + right)
-            yield Edit(*found.span(), ",", certain=False)
+def _is_whole(scale: ast.expr) -> bool:
+    values = [literal(each) for each in getattr(scale, "elts", [scale])]
+    return all(each is None or (isinstance(each, (int, float)) and each % 1 == 0) for each in values)
 
 
-def _term_start(source: SourceText, operator: int) -> int:
-    """The start of an operator's left operand: all that binds as tightly as `/` does."""
-    start = primary_start(source, source.before(operator))
-    while start < source.before(operator):
-        joint = re.search(r"(\*\*|//|[*/%@])[-+~\s]*$", source.code[max(0, start - 200) : start])
-        previous = source.before(start - len(joint.group())) if joint else 0
-        if not (joint and ends_primary(source, previous)):
-            break
-        start = primary_start(source, previous)
-    return start
+def _scheduler_first(source: Source) -> Iterator[Repair]:
+    for call, method in method_calls(source, "step"):
+        is_a_schedulers = re.search("sched|lr_", source.tree.text_of(method.value), re.I)
+        if is_a_schedulers and not has_arguments(call) and not _follows_training(source, call):
+            yield pass_receiver_through(source, method, "old_torch.lagging")
 
 
-def _factor_end(source: SourceText, start: int) -> int:
-    sign = re.compile(r"[-+~\s]*").match(source.code, start)
-    end = primary_end(source, sign.end() if sign else start)
-    power = re.compile(r"\s*\*\*").match(source.code, end)
-    return _factor_end(source, power.end()) if power else end
-
-
-def _assigned_from(source: SourceText, pattern: str) -> set[str]:
-    lines = {source.line_at(found.start()) for found in re.finditer(pattern, source.code)}
-    return {name for line in lines if " = " in line for name in re.findall(r"\w+", line.partition(" = ")[0])}
-
-
-def _sum_of_masks(source: SourceText) -> Iterator[Edit]:
-    if "+" not in source.code or not source.may_use("torch"):
-        return
-    masks = _assigned_from(
-        source, r" = (\(?[\w.\[\], :]+([<>]=?|[=!]=)[-\w.\[\] ]+\)?|.*\.(eq|ne|gt|ge|lt|le)\(.*\))\s*\n"
+def _follows_training(source: Source, step: ast.Call) -> bool:
+    """Whether the loop or the function that holds a call has already taken an optimizer's step, or trained."""
+    tree = source.tree
+    block = next(
+        each for each in tree.ancestors(step) if isinstance(each, (ast.For, ast.While, ast.Module, *FUNCTIONS))
     )
-    for found in re.finditer(r"\+(?!=)", source.code):
-        end = source.before(found.start())
-        start = primary_start(source, end)
-        operands = source.code[start:end], source.code[found.end() : primary_end(source, found.end())].strip()
-        if all(each in masks or re.fullmatch(_COMPARISON, each) for each in operands):
-            yield from pass_through("old_torch.countable", start, end)
+    for call in tree.all(ast.Call):
+        word = last_word(call)
+        is_a_step = word == "step" and "opt" in tree.text_of(call.func).lower().rpartition(".step")[0]
+        if is_a_step or ("train" in word.lower() and has_arguments(call)):
+            is_in_the_body = block in tree.ancestors(call) and tree.statement_of(call) is not block
+            if is_in_the_body and tree.span(call).start < tree.span(step).start:
+                return True
+    return False
 
 
-def _volatile(source: SourceText) -> Iterator[Edit]:
-    for start in source.occurrences("volatile"):
-        if re.match(r"volatile\s*=\s*(?!=|False)", source.code[start : start + 40]):
-            yield Edit(start, start, "")
+def _current_rate(source: Source) -> Iterator[Repair]:
+    for call, method in method_calls(source, "get_lr"):
+        if not has_arguments(call) and not is_super(method.value) and source.tree.text_of(method.value) != "self":
+            yield pass_receiver_through(source, method, "old_torch.telling_its_rate")
+
+
+def _zeroed_gradients(source: Source) -> Iterator[Repair]:
+    for call, method in method_calls(source, "zero_grad"):
+        if not has_arguments(call):
+            yield pass_receiver_through(source, method, "old_torch.zeroing")
+
+
+def _volatile(source: Source) -> Iterator[Repair]:
+    if "volatile" not in source.words:
+        return
+    given = [each.value for each in source.tree.all(ast.keyword) if each.arg == "volatile"]
+    given += [each.value for each in source.tree.all(ast.Assign) if last_word(each.targets[0]) == "volatile"]
+    for value in given:
+        if literal(value) is not False:
+            start = source.tree.span(value).start
+            yield Repair(value, [Edit(start, start, "")])
 
 
 CHANGES = (
     SilentChange("upsample-corners", "0.4", "linear upsampling no longer aligns corners", _upsampling_corners),
     SilentChange(
-        "volatile", "0.4", "`volatile=True` is ignored, so memory grows: use `torch.no_grad()`", _volatile, False
+        "volatile",
+        "0.4",
+        "`volatile=True` is ignored, so memory grows: use `torch.no_grad()`",
+        _volatile,
+        can_be_undone=False,
     ),
     SilentChange(
         "scheduler-order",
         "1.1",
         "`scheduler.step()` before the optimizer's decays the rate one epoch early",
         _scheduler_first,
+        r"(?i)(sched|lr_).*\.step\(\s*\)",
     ),
-    SilentChange("mask-sum", "1.2", "the sum of two masks is True where it was 2", _sum_of_masks),
+    SilentChange("mask-sum", "1.2", "the sum of two masks is True where it was 2", sum_of_masks, SIGN_OF_MASKS),
     SilentChange("grid-corners", "1.4", "`grid_sample` and `affine_grid` no longer align corners", _grid_corners),
     SilentChange("scheduler-rate", "1.4", "`get_lr()` is not the current rate at a step's boundary", _current_rate),
     SilentChange("fractional-scale", "1.6", "a fractional `scale_factor` samples other places", _fractional_scale),
-    SilentChange("integer-division", "1.7", "`/` of integer tensors no longer rounds", _integer_division),
+    SilentChange(
+        "integer-division",
+        "1.7",
+        "`/` and `div` of integer tensors no longer round",
+        integer_division,
+        SIGN_OF_INTEGERS,
+    ),
     SilentChange(
         "zero-grad", "2.0", "`zero_grad()` sets None, so momentum stops for a skipped parameter", _zeroed_gradients
     ),
 )
 
 CURES = tuple(
-    Cure(change.id, change.what, f"torch {change.version}", EXACT, change.detect, turned_on=BY_HAND)
+    Cure(change.id, change.what, f"torch {change.version}", EXACT, change.detect, turned_on=BY_AGE, sign=change.sign)
     for change in CHANGES
     if change.can_be_undone
 )

@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from typing import Iterator
 
+from vendorbox.runtime.cures.catalogue.views import view_as_a_shape
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector
-from vendorbox.runtime.cures.edits import GLOBAL_NAME, Edit, call_instead, pass_receiver_through, pass_through, point_to
-from vendorbox.runtime.cures.expressions import attributes, calls, method_calls, primary_end, subclasses_of
+from vendorbox.runtime.cures.edits import (
+    GLOBAL_NAME,
+    Repair,
+    call_on_operands,
+    pass_receiver_through,
+    pass_through,
+    point_to,
+    replace,
+)
 from vendorbox.runtime.cures.gone_names import GoneNames
-from vendorbox.runtime.cures.source import SourceText
+from vendorbox.runtime.cures.syntax.calls import (
+    argument,
+    call_of,
+    calls,
+    has_arguments,
+    lacks,
+    method_calls,
+    method_of,
+    subclasses_of,
+)
+from vendorbox.runtime.cures.syntax.nodes import NO_LITERAL, index_of, is_number, is_read, is_super, last_word, literal
+from vendorbox.runtime.cures.syntax.source import Source
 
 _REFUSED_LOAD = r"[Ww]eights.only|torch-load-"
-_READS_FIRST = re.compile(r"((?:\.cpu\(\))?)\[0\](?!\s*[-+*/]?=[^=])")
+_NAMES_A_LOSS = re.compile(r"loss|err|cost|\.(sum|mean|norm)\(\)", re.I)
 _FUNCTION = ("torch.autograd.Function", "torch.autograd.function.Function")
 _SAMPLER = ("torch.utils.data.Sampler", "torch.utils.data.sampler.Sampler")
 _VARIABLE = ("torch.autograd.Variable", "torch.autograd.variable.Variable")
@@ -23,109 +43,114 @@ _FOURIER = GoneNames({f"torch.{name}": f"fourier.{name}" for name in ("rfft", "i
 
 
 def _load_with(replacement: str) -> Detector:
-    def detect(source: SourceText) -> Iterator[Edit]:
-        for call in calls(source, "torch.load", "torch.serialization.load"):
-            if not any(each.keyword == "weights_only" for each in call.arguments):
-                yield call_instead(f"checkpoints.{replacement}", call)
+    def detect(source: Source) -> Iterator[Repair]:
+        for call, reference in calls(source, "torch.load", "torch.serialization.load"):
+            if not argument(call, "weights_only"):
+                yield point_to(source, reference, f"checkpoints.{replacement}")
 
     return detect
 
 
-def _first_of_a_scalar(source: SourceText) -> Iterator[Edit]:
-    if "[0]" not in source.code:
+def _first_of_a_scalar(source: Source) -> Iterator[Repair]:
+    parents = source.tree.parents if "data" in source.words else {}
+    for data in source.attributes("data"):
+        indexed: ast.AST = data
+        if last_word(parents[data]) == "cpu":
+            indexed = call_of(source, parents[data]) or data
+        first = parents[indexed]
+        is_indexed = isinstance(first, ast.Subscript) and first.value is indexed and is_number(index_of(first), 0)
+        if is_indexed and is_read(first):
+            is_loss = _NAMES_A_LOSS.search(source.tree.text_of(data.value)) is not None
+            yield pass_through(source, indexed, "tensors.indexable", is_loss)
+
+
+def _one_minus_a_mask(source: Source) -> Iterator[Repair]:
+    if "1" not in source.words:
         return
-    for owner, end in attributes(source, "data"):
-        found = _READS_FIRST.match(source.code, end)
-        if found:
-            is_loss = re.search(r"loss|err|cost|\.(sum|mean|norm)\(\)", source.code[owner.start : owner.end], re.I)
-            yield from pass_through("tensors.indexable", owner.start, found.end(1), bool(is_loss))
+    for operation in source.tree.all(ast.BinOp):
+        if isinstance(operation.op, ast.Sub) and is_number(operation.left, 1):
+            right = operation.right
+            is_arithmetic = isinstance(right, ast.BinOp) and not isinstance(right.op, (ast.BitAnd, ast.BitOr))
+            if literal(right) is NO_LITERAL and not is_arithmetic:
+                yield call_on_operands(source, operation, "arithmetic.subtract", certain=False)
 
 
-def _view_as_a_shape(source: SourceText) -> Iterator[Edit]:
-    """Edits each `.view` that takes sizes. NumPy's `view`, and torch's with a dtype, take none."""
-    transposes = "topk" in source.words and ".t()" in source.code  # the much-copied `accuracy`
-    for call in method_calls(source, "view"):
-        sizes = [each.code for each in call.positional]
-        if "-1" in sizes or len(sizes) > 1:
-            receiver = source.code[call.start : call.receiver_end]
-            certain = re.search(r"\.(t|transpose|permute)\([^()]*\)$", receiver) or (transposes and "[:" in receiver)
-            yield from pass_receiver_through("tensors.viewable", call, bool(certain))
+def _real_spectrogram(source: Source) -> Iterator[Repair]:
+    for call, reference in calls(source, "torch.stft", "torch.istft"):
+        if lacks(call, "return_complex", 9):
+            replacement = reference.name.replace("torch", "fourier")
+            yield point_to(source, reference, replacement, reference.name == "torch.stft")
 
 
-def _one_minus_a_mask(source: SourceText) -> Iterator[Edit]:
-    for found in re.finditer(r"(?:[(\[,=]|\breturn)\s*(1\s*-)(?=\s*[^\W\d]|\s*\()", source.code):
-        end = primary_end(source, found.end())
-        if end > found.end() and not re.compile(r"\s*[*/%@(\[]").match(source.code, end):
-            yield Edit(*found.span(1), f"{GLOBAL_NAME}.tensors.complement(", certain=False)
-            yield Edit(end, end, ")", certain=False)
-
-
-def _real_spectrogram(source: SourceText) -> Iterator[Edit]:
-    for call in calls(source, "torch.stft", "torch.istft"):
-        if call.lacks("return_complex", 9):
-            yield call_instead(call.name.replace("torch", "fourier"), call, call.name == "torch.stft")
-
-
-def _old_fourier(source: SourceText) -> Iterator[Edit]:
+def _old_fourier(source: Source) -> Iterator[Repair]:
     yield from _FOURIER(source)
-    for call in calls(source, "torch.fft"):  # now a module
-        yield call_instead("fourier.fft", call)._replace(name="module")
+    for _, reference in calls(source, "torch.fft"):  # now a module
+        yield point_to(source, reference, "fourier.fft")._replace(name="module")
 
 
-def _old_algebra(source: SourceText) -> Iterator[Edit]:
+def _old_algebra(source: Source) -> Iterator[Repair]:
     yield from _ALGEBRA(source)
-    for call in method_calls(source, "symeig"):
-        if source.reference_ending_at(call.name_end) is None:
-            yield from pass_receiver_through("algebra.with_symeig", call)
+    for _, method in method_calls(source, "symeig"):
+        if not source.meanings.is_from(method, "torch"):
+            yield pass_receiver_through(source, method, "algebra.with_symeig")
 
 
-def _function_with_state(source: SourceText) -> Iterator[Edit]:
-    for base, body in subclasses_of(source, *_FUNCTION):
-        if re.search(r"def forward\(\s*self\b", body) and not re.search(r"@staticmethod\s+def forward\(", body):
-            yield point_to("autograd.Function", base.start, base.end)
+def _function_with_state(source: Source) -> Iterator[Repair]:
+    for definition, base in subclasses_of(source, *_FUNCTION):
+        forward = method_of(definition, "forward")
+        if not forward or {"staticmethod", "classmethod"} & {last_word(each) for each in forward.decorator_list}:
+            continue
+        if method_of(definition, "__init__") or [each.arg for each in forward.args.args[:1]] == ["self"]:
+            yield point_to(source, base, "autograd.Function")
 
 
-def _type_is_variable(source: SourceText) -> Iterator[Edit]:
-    if "Variable" not in source.words:
+def _type_is_variable(source: Source) -> Iterator[Repair]:
+    if "type" not in source.words:
         return
-    for found in re.finditer(r"(?<![\w.])type(?=\()", source.code):
-        end = primary_end(source, found.start())
-        compared = re.compile(r"\s*(?:==|!=|is not|is)\s*[\w.]+").match(source.code, end)
-        other = compared and source.reference_ending_at(compared.end())
-        if other and other.name in _VARIABLE:
-            yield point_to("autograd.type_of", *found.span())
+    for reference in source.references(*_VARIABLE):
+        comparison = source.tree.parents[reference.node]
+        if isinstance(comparison, ast.Compare):
+            for other in (comparison.left, *comparison.comparators):
+                if isinstance(other, ast.Call) and source.meanings.is_builtin(other.func, "type"):
+                    yield Repair(other.func, [replace(source, other.func, f"{GLOBAL_NAME}.autograd.type_of")])
 
 
-def _module_backend(source: SourceText) -> Iterator[Edit]:
-    for owner, end in attributes(source, "_backend"):
-        if re.match(r"\.(Embedding|Linear)\b", source.code[end : end + 11]):
-            yield point_to("autograd.backend", owner.start, end)
+def _module_backend(source: Source) -> Iterator[Repair]:
+    for backend in source.attributes("_backend"):
+        function = source.tree.parents[backend]
+        if isinstance(function, ast.Attribute) and function.attr in ("Embedding", "Linear"):
+            yield pass_receiver_through(source, backend, "autograd.with_backend")
 
 
-def _all_buffers(source: SourceText) -> Iterator[Edit]:
-    if "def _all_buffers" in source.code:
-        return
-    for call in method_calls(source, "_all_buffers"):
-        if not call.arguments:
-            yield Edit(call.name_end - len("_all_buffers"), call.name_end, "buffers", name="_all_buffers")
+def _all_buffers(source: Source) -> Iterator[Repair]:
+    for call, method in method_calls(source, "_all_buffers"):
+        if not has_arguments(call) and not source.scopes.bindings_of("_all_buffers"):
+            yield pass_receiver_through(source, method, "autograd.with_all_buffers")._replace(name="_all_buffers")
 
 
-def _sampler_with_a_source(source: SourceText) -> Iterator[Edit]:
-    for base, body in subclasses_of(source, *_SAMPLER):
-        if re.search(r"super\([^()]*\)\.__init__\(\s*[^\s)]", body):
-            yield point_to("loaders.Sampler", base.start, base.end)
+def _sampler_with_a_source(source: Source) -> Iterator[Repair]:
+    for definition, base in subclasses_of(source, *_SAMPLER):
+        passing_on = (call for call, method in method_calls(source, "__init__") if is_super(method.value))
+        if any(has_arguments(call) and definition in source.tree.ancestors(call) for call in passing_on):
+            yield point_to(source, base, "loaders.Sampler")
     if "Sampler" not in source.words:
         return
-    for call in calls(source, *(f"{name}.__init__" for name in _SAMPLER)):
-        yield call_instead("loaders.Sampler.__init__", call)
+    for _, reference in calls(source, *(f"{name}.__init__" for name in _SAMPLER)):
+        yield point_to(source, reference, "loaders.Sampler.__init__")
 
 
-def _next_as_a_method(source: SourceText) -> Iterator[Edit]:
-    for call in method_calls(source, "next"):
-        receiver = source.code[call.start : call.receiver_end]
-        if not call.arguments and receiver != "self" and not receiver.startswith("super("):
-            is_iterator = receiver.startswith("iter(") or f"{receiver} = iter(" in source.code
-            yield from pass_receiver_through("loaders.with_next", call, is_iterator)
+def _next_as_a_method(source: Source) -> Iterator[Repair]:
+    for call, method in method_calls(source, "next"):
+        receiver = source.tree.text_of(method.value)
+        if not has_arguments(call) and receiver != "self" and not is_super(method.value):
+            is_iterator = last_word(method.value) == "iter" or receiver in _given_iterators(source)
+            yield pass_receiver_through(source, method, "loaders.with_next", is_iterator)
+
+
+def _given_iterators(source: Source) -> set[str]:
+    """The text of each target that the file assigns `iter(…)` to."""
+    assignments = (each for each in source.tree.all(ast.Assign) if last_word(each.value) == "iter")
+    return {source.tree.text_of(target) for each in assignments for target in each.targets}
 
 
 CURES = (
@@ -163,14 +188,16 @@ CURES = (
         EXACT,
         _first_of_a_scalar,
         "0-dim tensor",
+        sign=r"\.data(\.cpu\(\))?\s*\[\s*0",
     ),
     Cure(
         "view-reshape",
-        "`.view` of a result that is no longer contiguous, as `.reshape`",
+        "`.view` of a result that is no longer contiguous, as `.reshape`, [where a copy will do](#views)",
         "torch 1.7",
         EXACT,
-        _view_as_a_shape,
+        view_as_a_shape,
         "view size is not compatible",
+        sign=r"\.(t|transpose|permute)\([^()]*\)[\s\\]*\.view\(|\]\.view\(",
     ),
     Cure(
         "mask-complement",
@@ -238,5 +265,6 @@ CURES = (
         EXACT,
         _next_as_a_method,
         "no attribute 'next'",
+        sign=r"\.\s*next\s*\(",
     ),
 )

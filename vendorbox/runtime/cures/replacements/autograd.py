@@ -65,4 +65,16 @@ class _Linear:
     apply = __call__ = staticmethod(torch.nn.functional.linear)
 
 
-backend = SimpleNamespace(Embedding=SimpleNamespace(apply=_embedding), Linear=_Linear)
+_BACKEND = SimpleNamespace(Embedding=SimpleNamespace(apply=_embedding), Linear=_Linear)
+
+
+def with_backend(owner: Any) -> Any:
+    """The owner of `._backend`: for a module that has none of its own, something that has torch's old one."""
+    is_torchs = not hasattr(owner, "_backend") or type(owner._backend).__module__.startswith("torch.")
+    return SimpleNamespace(_backend=_BACKEND) if isinstance(owner, torch.nn.Module) and is_torchs else owner
+
+
+def with_all_buffers(owner: Any) -> Any:
+    """The receiver of `._all_buffers()`: for a module that lacks the method, something that has it."""
+    lacks_it = isinstance(owner, torch.nn.Module) and not hasattr(owner, "_all_buffers")
+    return SimpleNamespace(_all_buffers=owner.buffers) if lacks_it else owner

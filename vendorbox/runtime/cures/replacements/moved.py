@@ -8,12 +8,17 @@ from typing import Any
 
 from vendorbox.runtime.cures.moved_names import MOVED
 
+# NumPy 2 has these again, for its own scalars. They were Python's `bool` and `int`.
+_MEANT_OTHERWISE_NOW = ("numpy.bool", "numpy.long")
+
 
 def __getattr__(written: str) -> Any:
     name = gone = written.replace("__", ".")
     while gone and gone not in MOVED:
         gone = gone.rpartition(".")[0]
     candidates = [name, MOVED[gone] + name[len(gone) :]] if gone else []
+    if name in _MEANT_OTHERWISE_NOW:
+        candidates.reverse()
     for candidate in candidates:
         try:
             with warnings.catch_warnings():

@@ -16,8 +16,9 @@ def _is_torchs(method: Any) -> bool:
 
 
 def lagging(scheduler: Any) -> Any:
-    """The receiver of a scheduler's `.step()`, whose first call does nothing: a new scheduler stood before epoch 0."""
-    if isinstance(scheduler, _SCHEDULER) and scheduler.last_epoch == 0 and not hasattr(scheduler, "_has_begun"):
+    """The receiver of a scheduler's `.step()`, whose first call does nothing: it began an epoch earlier."""
+    is_new = isinstance(scheduler, _SCHEDULER) and getattr(scheduler, "_step_count", 0) == 1  # its constructor's step
+    if is_new and not hasattr(scheduler, "_has_begun"):
         scheduler._has_begun = True
         return with_methods(step=lambda: None)
     return scheduler
@@ -33,19 +34,6 @@ def zeroing(owner: Any) -> Any:
     """The receiver of `.zero_grad()`, which fills the gradients with zeros again, where torch now sets None."""
     is_changed = _is_torchs(owner.zero_grad) and hasattr(torch, "compile")  # both came with 2.0
     return with_methods(zero_grad=partial(owner.zero_grad, set_to_none=False)) if is_changed else owner
-
-
-def _is_integer(value: Any) -> bool:
-    if isinstance(value, torch.Tensor):
-        return not (value.is_floating_point() or value.is_complex())
-    return type(value) is int
-
-
-def divide(left: Any, right: Any) -> Any:
-    """`left / right`, which rounds towards zero for a tensor of integers and an integer."""
-    if isinstance(left, torch.Tensor) and _is_integer(left) and _is_integer(right):
-        return torch.div(left, right, rounding_mode="trunc")
-    return left / right
 
 
 def countable(mask: torch.Tensor) -> torch.Tensor:

@@ -1,9 +1,12 @@
-"""Makes `.data[0]`, `.view` and `1 - mask` work as they did. Whatever is not a tensor passes unchanged."""
+"""Makes `.data[0]`, `.view` and `async=` work as they did. Whatever is not a tensor passes unchanged."""
 
+import inspect
+from functools import partial
 from typing import Any
 
 import torch
 
+from vendorbox.runtime.cures.replacements.libraries.read_only import read_only
 from vendorbox.runtime.cures.replacements.scripting import is_scripting, with_methods
 
 
@@ -32,6 +35,29 @@ def _reshaping(value: Any) -> Any:
     return with_methods(view=value.reshape) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value
 
 
-def complement(value: torch.Tensor) -> torch.Tensor:
-    """`1 - value`, which is the negation for a tensor of bools."""
-    return ~value if isinstance(value, torch.Tensor) and value.dtype == torch.bool else 1 - value
+def viewable_to_read(value: torch.Tensor) -> torch.Tensor:
+    """Like `viewable`, for a view that others get. If it has to be a copy, that cannot be written to."""
+    if is_scripting():
+        return value.contiguous()
+    else:
+        return _reshaping_to_read(value)
+
+
+def _reshaping_to_read(value: Any) -> Any:
+    def view(*sizes: Any) -> Any:
+        result = value.reshape(*sizes)
+        return result if result.data_ptr() == value.data_ptr() else read_only(result, value)
+
+    return with_methods(view=view) if isinstance(value, torch.Tensor) and not value.is_contiguous() else value
+
+
+def taking_async(method: Any) -> Any:
+    """A method that is called with `async=`. torch's own get that as `non_blocking`."""
+    if inspect.isbuiltin(method) or str(getattr(method, "__module__", "")).startswith("torch."):
+        return partial(_renaming_async, method)
+    return method
+
+
+def _renaming_async(method: Any, *arguments: Any, **options: Any) -> Any:
+    options["non_blocking"] = options.pop("async")
+    return method(*arguments, **options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import pkgutil
 import sys
 from types import SimpleNamespace
 from typing import Any, Iterable, Iterator
@@ -64,6 +65,12 @@ def get_distribution(wanted: object) -> Any:
 def require(*wanted: Any) -> list[Any]:
     """The distributions that meet these requirements. Their own dependencies are not looked at."""
     return [get_distribution(each) for lines in wanted for each in parse_requirements(lines)]
+
+
+def declare_namespace(name: str) -> None:
+    """Lets a package have parts in several folders of the path."""
+    package = importlib.import_module(name)
+    package.__path__ = pkgutil.extend_path(package.__path__, name)
 
 
 def resource_filename(module: str, name: str) -> str:
