@@ -1,9 +1,11 @@
 """Builds real trees, archives and git repos."""
 
 import io
+import os
 import subprocess
 import tarfile
 import textwrap
+from unittest.mock import patch
 
 
 def write_tree(folder, files):
@@ -36,16 +38,18 @@ def git(folder, *arguments):
 class Upstream:
     """Somebody else's repo."""
 
-    def __init__(self, folder, files):
+    def __init__(self, folder, files, day=None):
         self.folder, self.url = folder, folder.as_uri()
         folder.mkdir(parents=True)
         git(folder, "init", "--quiet", "--initial-branch=main")
-        self.first = self.commit(files)
+        self.first = self.commit(files, day)
 
-    def commit(self, files):
+    def commit(self, files, day=None):
         write_tree(self.folder, files)
         git(self.folder, "add", "--all")
-        git(self.folder, "commit", "--quiet", "--allow-empty", "--message", "change")
+        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T12:00:00Z") if day else {}
+        with patch.dict(os.environ, dates):
+            git(self.folder, "commit", "--quiet", "--allow-empty", "--message", "change")
         return git(self.folder, "rev-parse", "HEAD")
 
     def add_submodule(self, other, path, url=None):

@@ -32,7 +32,7 @@ REPO = {
 
 def test_inspect(lab, tmp_path):
     repo = write_tree(tmp_path / "repo", REPO)
-    (repo / "broken.py").write_bytes(b"x = '\xff'")
+    (repo / "broken.py").write_bytes(b"# coding: none\nx = 1")
     found = lab.json("inspect", repo)
     assert found["install"] == ["my-kit>=2", "numpy", "opencv-python-headless", "scipy", "tensorboard"]
     assert (found["optional"], found["scripts_only"], found["unused"]) == (["h5py"], ["tensorboardx"], ["wandb"])
@@ -80,7 +80,7 @@ def test_roots(tmp_path, files, roots):
     [
         ({}, "2019-06-01", "1.1.0", True),
         ({}, "2021-01-01", "1.7.1", False),
-        ({"README.md": "Needs PyTorch 1.7"}, "2019-06-01", "1.7", False),
+        ({"README.md": "Needs PyTorch 1.7"}, "2019-06-01", "1.7", True),
         ({"requirements.txt": "torchvision==0.4.2"}, "2023-01-01", "1.3.1", True),
     ],
 )

@@ -55,7 +55,17 @@ def _describe(found: "Survey", clashes: dict[str, list[str]]) -> dict[str, Any]:
         **{key: said and said.value for key, said in versions.items()},
         "era": {"torch": found.era.torch, "date": found.era.date, "evidence": found.era.evidence},
         "cures": [{"id": cure, "places": places} for cure, places in found.cures.items()],
-        "silent_changes": [each._asdict() for each in found.silent],
+        "silent_changes": [
+            {
+                "change": each.change.id,
+                "file": each.place.file,
+                "line": each.line,
+                "message": each.message,
+                "cure": each.change.id if each.change.can_be_undone else None,
+                "evidence": each.evidence,
+            }
+            for each in found.silent
+        ],
         "extensions": [each._asdict() for each in found.extensions],
         "build": found.builds.entries,
         "licence": found.licence,
@@ -79,9 +89,7 @@ def _show(found: dict[str, Any]) -> None:
         "Not imported": in_a_line(found["unused"]),
         "Unknown": ["{module} ({need}, {place})".format(**each) for each in found["unknown"]],
         "States": in_a_line(f"{key} {found[key]}" for key in ("torch", "python", "cuda") if found[key]),
-        "Era": [f"torch {era['torch']}", *era["evidence"]]
-        if era["torch"]
-        else ["unknown, so silent changes are not looked for"],
+        "Era": [f"torch {era['torch']}", *era["evidence"]] if era["torch"] else ["unknown"],
         "Cures": [f"{each['id']} ({', '.join(each['places'][:3])})" for each in found["cures"]],
         "Changed": [
             "{file}:{line}: {message}".format(**each) + f" (cure: {each['cure'] or 'none'})"

@@ -3,8 +3,9 @@
 import logging
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from vendorbox.engine.change import is_read_only
@@ -33,13 +34,19 @@ from vendorbox.survey.entry_modules import modules_to_check
 log = logging.getLogger(__name__)
 
 
-def run_checks(project: Project, names: Sequence[str], options: Options, settings: SmokeSettings) -> list[Result]:
+# Runs more jobs where the first ones ran, with the given interpreter.
+RunAgain = Callable[[Sequence[Job], Path], list[Outcome]]
+
+
+def run_checks(
+    project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, *, both_ways: bool = True
+) -> list[Result]:
     """Runs the checks of the named boxes on this machine, or else those of every box, and saves the results."""
     plan = CheckPlan(project, project.read_manifest(), names, options, settings)
     outcomes = []
     for python, jobs in plan.jobs.items():
         outcomes += run_here(jobs, python, project.root)
-    results = plan.results(outcomes)
+    results = plan.results(outcomes, partial(run_here, root=project.root) if both_ways else None)
     plan.save(results)
     return results
 
@@ -61,6 +68,7 @@ class CheckPlan:
         self._partition = partition
         specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
         self.environment, self.boxes = prepare_for_checks(project, manifest, options, [spec.name for spec in specs])
+        self._specs = {spec.name: spec for spec in specs}
         self.target = self.environment.target_name
         self._fingerprints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
         self._planned = [self._plan(spec, check) for spec in specs for check in self._checks(spec)]
@@ -69,9 +77,15 @@ class CheckPlan:
             if isinstance(job, Job):
                 self.jobs.setdefault(self.boxes[job.box].python or self.environment.python, []).append(job)
 
-    def results(self, outcomes: Iterable[Outcome]) -> list[Result]:
-        """A result for every check, skipped ones too. `outcomes` are those of `jobs`, in their order."""
+    def results(self, outcomes: Iterable[Outcome], run_again: RunAgain | None) -> list[Result]:
+        """A result for every check, skipped ones too. `outcomes` are those of `jobs`, in their order.
+
+        With `run_again`, a check that has run code with an open choice of behaviour is also tried the other way.
+        """
         by_job = dict(zip((id(job) for jobs in self.jobs.values() for job in jobs), outcomes, strict=True))
+        if run_again:
+            for python in self.jobs:
+                by_job |= self._try_both_ways(python, by_job, run_again)
         results = [self._complete(each, by_job[id(each)]) if isinstance(each, Job) else each for each in self._planned]
         return [replace(result, target=self.target) for result in results]
 
@@ -107,6 +121,21 @@ class CheckPlan:
         safe = re.sub(r"[^\w-]", "-", name)[:80]
         unique = "" if safe == name else f"-{zlib.crc32(name.encode()):08x}"
         return self.project.state_entry(StateEntry.REPORTS) / "traces" / box / f"{safe}{unique}.json"
+
+    def _try_both_ways(self, python: Path, by_job: Mapping[int, Outcome], run_again: RunAgain) -> dict[int, Outcome]:
+        """New outcomes for those jobs of an interpreter that have computed something with a box's code."""
+        ran = [(job, by_job[id(job)]) for job in self.jobs[python] if job.check.kind != "import"]
+        ran = [(job, outcome) for job, outcome in ran if outcome.reached and outcome.result.torch]
+        if not ran:
+            return {}
+        from vendorbox.engine.both_ways import BothWays
+        from vendorbox.engine.inferred_cures import BoxHistory
+
+        histories = {name: BoxHistory(self.boxes[name].path) for name in {job.box for job, _ in ran}}
+        trials = {id(job): BothWays(job, outcome, self._specs[job.box], histories[job.box]) for job, outcome in ran}
+        jobs = [job for trial in trials.values() for job in trial.jobs]
+        outcomes = iter(run_again(jobs, python) if jobs else ())
+        return {key: trial.judge([next(outcomes) for _ in trial.jobs]) for key, trial in trials.items()}
 
     def _complete(self, job: Job, outcome: Outcome) -> Result:
         box = self.boxes[job.box]

@@ -112,6 +112,8 @@ def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "device": box.isolation and box.isolation.device,
         "needs": list(box.needs),
         "cures": list(box.cures),
+        "inferred-cures": list(box.inferred_cures),
+        "uncured": list(box.uncured),
         "stubs": list(box.stubs),
         "side-effects": box.side_effects,
         "targets": box.targets and list(box.targets),

@@ -57,7 +57,10 @@ class Box:
         self.files: dict[str, str] = {}  # the paths of its pinned files, by name
         self.pinned_copies: dict[str, PinnedCopy] = {}  # what vouches for each. A standalone release has none
         self.stubs: list[str] = record.get("stubs", [])
-        self.cures = cure_ids(record.get("cures", []), self.stubs)
+        self.uncured: tuple[str, ...] = tuple(record.get("uncured", ()))
+        chosen = record.get("cures", [])
+        self.inferred_cures = tuple(cure for cure in record.get("inferred-cures", ()) if cure not in chosen)
+        self.cures = cure_ids([*chosen, *self.inferred_cures], self.uncured, self.stubs)
         self.needs: list[str] = record.get("needs", [])
         self.targets: list[str] | None = record.get("targets")
         self.keeps_side_effects = record.get("side-effects") == "keep"
@@ -123,14 +126,25 @@ class Box:
         part = max((path for path in self.commits if not path or name.startswith(path + "/")), key=len)
         return part, name[len(part) :].lstrip("/")
 
+    def cured(self, text: str, path: str, ids: Sequence[str]) -> str:
+        """A file that runs as the box's code, with those of these cures that are on for it."""
+        from vendorbox.runtime import cures
+
+        for each in (path, os.path.realpath(path)):
+            top = next((top for top in (self.folder, self.checkout) if layout.is_inside(each, top)), None)
+            if top and not (self.private_folder and layout.is_inside(each, self.private_folder)):
+                return cures.apply(ids, text, os.path.relpath(each, top).replace(os.sep, "/"), self.uncured)
+        # The age of a box says nothing of its private packages, or of a check's script.
+        return cures.apply([id for id in ids if id not in self.inferred_cures], text, path, self.uncured)
+
     def root_folders(self) -> list[str]:
         """`roots` as strings, for code that cannot afford to load pathlib."""
         return [os.path.normpath(os.path.join(self.folder, root)) for root in self.relative_roots]
 
 
-def cure_ids(cures: Iterable[str], stubs: Iterable[str]) -> tuple[str, ...]:
-    """A box's cures as they are reported, with each stub as `stub:MODULE`."""
-    return (*cures, *(f"stub:{module}" for module in stubs))
+def cure_ids(cures: Iterable[str], uncured: Sequence[str], stubs: Iterable[str]) -> tuple[str, ...]:
+    """A box's cures as they are reported: those that are on anywhere, and each stub as `stub:MODULE`."""
+    return (*(cure for cure in dict.fromkeys(cures) if cure not in uncured), *(f"stub:{module}" for module in stubs))
 
 
 def needed_by(name: str, needs: Mapping[str, Sequence[str]]) -> list[str]:

@@ -71,6 +71,7 @@ def _describe_box(lab: Lab, name: str) -> dict[str, Any]:
         "locked_commit": box.commit,
         "sha256": box.sha256,
         "cures": list(box.cures),
+        "uncured": list(box.uncured),
         "patches": box.patches,
         "edited": bool(changed),
         "diff": _hash_changes(changed) if changed else None,

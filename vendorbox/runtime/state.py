@@ -21,7 +21,17 @@ HALF_CHANGED = "the last command here did not finish"
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
 _TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke", "licence"}
 # With only these, a `path` box needs no sync.
-_PLAIN_FOLDER_KEYS = {"path", "roots", "needs", "cures", "stubs", "side-effects", "targets"}
+_PLAIN_FOLDER_KEYS = {
+    "path",
+    "roots",
+    "needs",
+    "cures",
+    "inferred-cures",
+    "uncured",
+    "stubs",
+    "side-effects",
+    "targets",
+}
 _SYNC = "run `vendorbox sync`"
 
 
@@ -129,7 +139,9 @@ class Lab:
         if is_elsewhere:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         elif self._owner and box.cures:
-            box.cures = _cures_for_this_torch(box.cures)
+            box.cures = _cures_for_this_torch(box.cures, box.cures)
+        elif box.inferred_cures and _torch_version().startswith(("0.", "1.")):  # the catalogue is slow to load
+            box.cures = _cures_for_this_torch(box.cures, box.inferred_cures)
         if box.private and not layout.owner_of(environment):  # a box's own environment holds them itself
             box.private_folder = layout.private_folder(self.state_folder, environment, name)
         return box
@@ -174,16 +186,21 @@ class Lab:
             raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
 
 
-def _cures_for_this_torch(cures: tuple[str, ...]) -> tuple[str, ...]:
-    """The cures that this environment's torch has a use for.
+def _cures_for_this_torch(cures: tuple[str, ...], optional: tuple[str, ...]) -> tuple[str, ...]:
+    """The cures, without those of the optional ones that this environment's torch has no use for.
 
     On a torch from before what a cure undoes, the code is right as it stands.
     """
-    from vendorbox.runtime.abi import abi_of
     from vendorbox.runtime.cures.by_torch_release import comes_after
 
-    torch = abi_of()["torch"]
-    return tuple(cure for cure in cures if not (torch and comes_after(cure, torch)))
+    torch = _torch_version()
+    return tuple(cure for cure in cures if not (torch and cure in optional and comes_after(cure, torch)))
+
+
+def _torch_version() -> str:
+    from vendorbox.runtime.abi import abi_of
+
+    return abi_of()["torch"] or ""
 
 
 def current_target() -> str | None:
@@ -289,7 +306,8 @@ def _record_of_plain_folder(name: str, table: dict[str, Any]) -> dict[str, Any]:
             wanted = "a list of strings"
         if not is_valid:
             raise BoxError(f"boxes.{name}.{key} in {layout.MANIFEST} is not valid", hint=f"give it as {wanted}")
-    require_known_cures(table.get("cures", []))
+    uncured = (entry.partition(" in ")[0] for entry in table.get("uncured", []))
+    require_known_cures([*table.get("cures", []), *table.get("inferred-cures", []), *uncured])
     return {"roots": ["."], **table, "kind": "path", "source": table["path"], "folder": table["path"]}
 
 

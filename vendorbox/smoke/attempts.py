@@ -51,6 +51,7 @@ class Attempt:
         self.steps = {event["step"]: event for event in events if "step" in event}
         self.warnings = tuple(dict.fromkeys(event["warning"] for event in events if "warning" in event))
         self.refused = tuple(dict.fromkeys(event["refused"] for event in events if "refused" in event))
+        self.reached = sorted({file for event in events for file in event.get("reached", ())})
         self.memory = {key: value for event in events for key, value in event.get("memory", {}).items()}
         self.facts: dict[str, Any] = {
             key: value for event in events if "step" not in event for key, value in event.items()

@@ -25,6 +25,12 @@ class Job:
     trace: Path | None = None
     exchange: Path | None = None  # for `compare`, which takes only a forward pass
     trying: tuple[str, ...] = ()  # cures, beyond the box's own
+    probing: bool = False  # only for its numbers, to compare with those of another way to compute
+    inferring: tuple[str, ...] = ()  # more for the box's `inferred-cures`
+    sparing: tuple[str, ...] = ()  # more for its `uncured`
+
+    def __str__(self) -> str:
+        return " with ".join([self.check.name, *self.trying]) + (", to compare both ways" if self.probing else "")
 
     @property
     def steps(self) -> list[str]:
@@ -33,6 +39,8 @@ class Job:
         kind = self.check.kind
         if self.exchange:
             return list(protocol.ESSENTIAL_STEPS[kind])
+        if self.probing:
+            return [*protocol.ESSENTIAL_STEPS[kind], *{"model": ["backward"], "script": ["drift"]}.get(kind, [])]
         is_parallel = isinstance(check, ModelCheck) and check.multi_gpu is not None
         applies = {
             "gpu": self.settings.device_type != "cpu",
@@ -52,13 +60,16 @@ class Job:
             "box": self.box,
             "folder": self.folder,
             "check": {"kind": self.check.kind, **asdict(self.check)},
-            "steps": [name for name in self.steps if name not in self.check.skip],
+            "steps": [name for name in self.steps if name not in self.check.skip or (self.probing and name == "drift")],
             "device": self.settings.device,
-            "record": self.settings.record,
+            "record": self.settings.record or self.probing,
             "fingerprint": self.fingerprint,
             "profile": self.trace,
             "exchange": self.exchange,
             "trying": self.trying,
+            "probing": self.probing,
+            "inferring": self.inferring,
+            "sparing": self.sparing,
             "env": variables or {},
             "threads": threads,
         }

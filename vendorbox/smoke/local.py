@@ -29,7 +29,7 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
 
     def run(number: int, job: Job) -> Outcome:
         slot = free.get()
-        log.info("Checking %s: %s", job.box, " with ".join([job.check.name, *job.trying]))
+        log.info("Checking %s: %s", job.box, job)
         try:
             folder = job.write(Path(reports, str(number)), slot.variables, threads)
             with observing(slot.uuid, folder) as usage:

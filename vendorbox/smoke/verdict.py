@@ -1,7 +1,7 @@
 """From what a check has left behind to its result."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     result: Result
     fingerprint: Mapping[str, Any] | None = None
     divergence: Mapping[str, Any] | None = None  # for `compare`
+    reached: Sequence[str] = ()  # the box's files that it has run
 
 
 class Interruption(NamedTuple):
@@ -80,7 +81,7 @@ def read_outcome(
         return Outcome(
             replace(result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip())
         )
-    return Outcome(result, attempt.facts.get("fingerprint"), attempt.facts.get("divergence"))
+    return Outcome(result, attempt.facts.get("fingerprint"), attempt.facts.get("divergence"), attempt.reached)
 
 
 def _file_warnings(attempt: Attempt, failure: Failure | None) -> Iterator[str]:

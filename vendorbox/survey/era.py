@@ -1,16 +1,18 @@
 """Which torch a repo was written for."""
 
-import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
+from functools import cache
 
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from vendorbox.hardware import facts
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.history import History
+from vendorbox.survey.ages import day_of, release_day
 from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles
@@ -20,6 +22,7 @@ _FIRST_RELEASES = {
     "2017-08-28": "0.2",
     "2017-12-05": "0.3",
     "2018-04-24": "0.4",
+    "2018-07-26": "0.4.1",
 }  # before the facts
 
 
@@ -31,9 +34,64 @@ class Era:
     date: date | None  # as of which its libraries are to be taken
     evidence: tuple[str, ...]
 
+
+@dataclass(frozen=True)
+class HeldTorch:
+    """The releases of torch that a repo's pin or upper bound allows. A lower bound alone holds it to nothing."""
+
+    oldest: Version
+    newest: Version
+    evidence: str
+
     def is_before(self, version: str) -> bool:
-        """Whether the repo is known to be older than this release of torch."""
-        return self.torch is not None and Version(self.torch) < Version(version)
+        """Whether all of them are older than this release."""
+        return self.newest < Version(version)
+
+    def is_from(self, version: str) -> bool:
+        """Whether none of them is older than this release."""
+        return self.oldest >= Version(version)
+
+
+def held_torch(stated: Declarations, modules: Sequence[Module]) -> HeldTorch | None:
+    """What a repo holds torch to: in a dependency file or its README, in an assert, or through torchvision."""
+    torches = {each: each for each in map(Version, _days_of_releases().values())}
+    if (said := stated.versions.get("torch")) and (held := _held(said.value, torches, f"{said.file} says torch")):
+        return held
+    for module in modules:
+        if (checked := module.checked_torch()) and (held := _held(checked, torches, f"{module.path} asserts torch")):
+            return held
+    # torchvision has needed one release of torch only since 0.3.
+    pairs = ((Version(each.companions.get("torchvision", "0")), each.version) for each in facts.releases().values())
+    paired = {vision: torch for vision, torch in pairs if vision >= Version("0.3")}
+    said = stated.versions.get("torchvision")
+    return _held(said.value, paired, f"{said.file} says torchvision") if said else None
+
+
+def _held(specifier: str, torch_by_release: Mapping[Version, Version], who: str) -> HeldTorch | None:
+    try:
+        clauses = SpecifierSet(re.sub(r"\+[^,]*", "", specifier))  # a build's label names no other release
+        named = [Version(each.version.removesuffix(".*")) for each in clauses]
+    except (InvalidSpecifier, InvalidVersion):
+        return None
+    if all(each.operator in (">", ">=", "!=") for each in clauses):
+        return None
+    allowed = [torch for release, torch in torch_by_release.items() if clauses.contains(release)]
+    # A pin of a release that the facts lack, such as a nightly one, counts as the others of its series.
+    series = {each.release[:2] for each in named}
+    allowed = allowed or [torch for release, torch in torch_by_release.items() if release.release[:2] in series]
+    return HeldTorch(min(allowed), max(allowed), f"{who}{specifier}") if allowed else None
+
+
+@cache
+def day_of_release(version: str) -> date:
+    """The day on which torch first had this version, or a later one."""
+    return date.fromisoformat(
+        min(day for day, each in _days_of_releases().items() if Version(each) >= Version(version))
+    )
+
+
+def _days_of_releases() -> dict[str, str]:
+    return _FIRST_RELEASES | {each.date: str(each.version) for each in facts.releases().values()}
 
 
 def find_era(repo: RepoFiles, stated: Declarations, modules: Sequence[Module]) -> Era:
@@ -85,7 +143,7 @@ def _named_in(specifier: str) -> str | None:
 
 
 def _release_on(day: date) -> str:
-    dates = _FIRST_RELEASES | {each.date: str(each.version) for each in facts.releases().values()}
+    dates = _days_of_releases()
     return max((version for when, version in dates.items() if when <= day.isoformat()), key=Version, default="0.1")
 
 
@@ -95,9 +153,5 @@ def _last_change(repo: RepoFiles) -> date | None:
     None for a plain folder, whose files have the dates of their copying.
     """
     if (repo.top / ".git").exists():
-        seconds = History(Git(repo.top)).last_change_time("*.py") or 0
-    else:
-        of_a_release = (name for name in repo.shallow if name == "PKG-INFO" or name.endswith(".dist-info/METADATA"))
-        seconds = int(max((os.path.getmtime(repo.top / name) for name in of_a_release), default=0))
-    day = datetime.fromtimestamp(min(seconds, 2**33), UTC).date()
-    return day if day.year >= 2016 else None  # reproducible builds date everything 1980
+        return day_of(History(Git(repo.top)).last_change_time("*.py") or 0)
+    return release_day(repo)

@@ -18,24 +18,24 @@ class FileRepairs:
     """One file, as the cures see it."""
 
     def __init__(self, text: SourceText) -> None:
-        self._as_written = self.source = self._glanced_at(text)
+        self.as_written = self.source = self._glanced_at(text)
         # The other cures see the file once it parses.
         if any(self.certain_lines(cure) for cure in old_syntax.CURES):
             self.source = Source(cures.apply([cure.id for cure in old_syntax.CURES], text.text))
 
     def of(self, cure: Cure) -> list[Repair]:
         """Every repair that a cure would make."""
-        return cures.repairs_of(cure, self._as_written if cure in old_syntax.CURES else self.source)
+        return cures.repairs_of(cure, self.as_written if cure in old_syntax.CURES else self.source)
 
     def certain_lines(self, cure: Cure) -> list[int]:
         """The lines that are sure to need a cure."""
         if not self._shows(cure):
             return []
-        source = self._as_written if cure in old_syntax.CURES else self.source
+        source = self.as_written if cure in old_syntax.CURES else self.source
         return sorted({each.line(source) for each in self.of(cure) if each.certain})
 
     def _shows(self, cure: Cure) -> bool:
-        return re.search(cure.sign, self._as_written.glance) is not None
+        return re.search(cure.sign, self.as_written.glance) is not None
 
     @staticmethod
     def _glanced_at(text: SourceText) -> Source:

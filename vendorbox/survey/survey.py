@@ -4,17 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from vendorbox.runtime.cures import CURES
-from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.cures.cure import BY_ADD
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.builds import SuggestedBuilds, find_builds
 from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.declared.discovery import read_declared
-from vendorbox.survey.era import Era, find_era
+from vendorbox.survey.era import Era, find_era, held_torch
 from vendorbox.survey.extensions import DeclaredExtension, find_extensions
 from vendorbox.survey.licence import find_licence
 from vendorbox.survey.models import FoundModel, find_models
@@ -22,16 +20,7 @@ from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import ImportLayout, find_roots
-
-
-class SilentUse(NamedTuple):
-    """A line that computes something else under today's torch, with no error."""
-
-    change: str
-    file: str
-    line: int
-    message: str
-    cure: str | None
+from vendorbox.survey.silent_changes import SilentChanges, SilentUse
 
 
 @dataclass(frozen=True)
@@ -86,7 +75,6 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     layout = ImportLayout(repo)
     modules = [module for path in repo.python if (module := read_module(repo, path))]
     roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
-    era = find_era(repo, stated, modules)
     extensions = find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
     return Survey(
@@ -94,9 +82,9 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         layout.top_level(roots),
         stated,
         find_dependencies(modules, layout, roots, stated, built),
-        era,
+        find_era(repo, stated, modules),
         _cures_needed(modules, layout.top_level(roots)),
-        _silent_uses(modules, era),
+        SilentChanges(repo, held_torch(stated, modules)).certain_and_old(modules),
         extensions,
         find_builds(extensions, modules),
         find_licence(repo),
@@ -114,15 +102,3 @@ def _cures_needed(modules: Sequence[Module], own: Collection[str]) -> dict[str, 
                     places[cure.id] += [f"{module.path}:{line}" for line in lines]
     # A repo may carry its own copy of what a cure stands in for.
     return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}
-
-
-def _silent_uses(modules: Sequence[Module], era: Era) -> list[SilentUse]:
-    changes = {each.id: each for each in CHANGES if era.is_before(each.version)}
-    found = []
-    for module in modules:
-        for id, line in (
-            (id, line) for id in changes if id in CURES for line in module.repairs.certain_lines(CURES[id])
-        ):
-            message = f"since torch {changes[id].version}, {changes[id].what}"
-            found.append(SilentUse(id, module.path, line, message, id if changes[id].can_be_undone else None))
-    return found

@@ -142,7 +142,7 @@ def _cures_that_help(
 ) -> Iterator[str]:
     """The cures that take this difference away. Each is tried."""
     old, new = map(str, versions)
-    known = (change.id for change in CHANGES if change.can_be_undone and change.id not in box.cures)
+    known = (change.id for change in CHANGES if change.can_be_undone and change.id not in box.cure_ids)
     cures = [cure for cure in known if comes_after(cure, old) and not comes_after(cure, new)]
     for cure, outcome in zip(cures, now.run([replace(job, trying=(each,)) for each in cures], project), strict=True):
         if outcome.divergence and outcome.divergence.get("place", place + 1) > place:

@@ -1,14 +1,18 @@
 """`vendorbox smoke`: runs the checks here, or as a Slurm job for each partition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from vendorbox.engine.checks import CheckPlan, run_checks
+from vendorbox.engine.checks import CheckPlan, RunAgain, run_checks
 from vendorbox.engine.options import Options
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import SmokeSettings
+from vendorbox.smoke.verdict import Outcome
 
 
 def smoke(
@@ -20,20 +24,26 @@ def smoke(
     from vendorbox.smoke.slurm import SlurmBatch, run_on_slurm
 
     manifest = project.read_manifest()
-    plans = []
+    plans: dict[CheckPlan, RunAgain] = {}
     batches = []
+
+    def run_again(
+        partition: str | None, sbatch: Mapping[str, str | bool], jobs: Sequence[Job], python: Path
+    ) -> list[Outcome]:
+        return run_on_slurm([SlurmBatch(jobs, python, partition, sbatch)], project)[0]
+
     for partition in dict.fromkeys(partitions) or (None,):
         choice = replace(options.environment, target=options.environment.target or _target_for(partition, manifest))
         plan = CheckPlan(project, manifest, names, replace(options, environment=choice), settings, partition)
         described = [each for each in manifest.targets if each.name == plan.target or len(manifest.targets) == 1]
         sbatch = described[0].slurm if described else {}
-        plans.append(plan)
+        plans[plan] = partial(run_again, partition, sbatch)
         batches += [SlurmBatch(jobs, python, partition, sbatch) for python, jobs in plan.jobs.items()]
     outcomes_by_batch = iter(run_on_slurm(batches, project))
     results = []
-    for plan in plans:
-        results += plan.results([outcome for _ in plan.jobs for outcome in next(outcomes_by_batch)])
-    plans[0].save(results)
+    for plan, again in plans.items():
+        results += plan.results([outcome for _ in plan.jobs for outcome in next(outcomes_by_batch)], again)
+    next(iter(plans)).save(results)
     return results
 
 

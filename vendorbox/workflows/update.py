@@ -2,12 +2,13 @@
 
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change
+from vendorbox.engine.inferred_cures import cured_places, leave_out_new_code
 from vendorbox.engine.locking import LockMoves, LockResult, lock_project
 from vendorbox.engine.options import Options
 from vendorbox.engine.pins import pin_box, without_login
@@ -19,11 +20,13 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest, parse_manifest
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
+from vendorbox.runtime.cures.places import Place
 from vendorbox.sources.git.vendored import VendoredRepo, pin_as_found
 from vendorbox.sources.git.worktree import UNCOMMIT_HINT, Worktree
 from vendorbox.sources.overlay import diffs
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pristine import pristine_tree
+from vendorbox.support.text import first_few
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +59,11 @@ def update(
             if from_checkout and origin_keys(change.manifest.boxes[name].origin)["rev"]:
                 with change.editing_manifest() as text:  # the old `rev` no longer says what the box is
                     text.set_box_keys(name, {"rev": moves.pins[name].commit})
+        boxes = [change.manifest.boxes[name] for name in names]
+        cured = {box.name: cured_places(project.checkout_of(box), box) for box in boxes if box.inferred_cures}
         locked = lock_project(change, moves)
-        if _carry_patches(change, locked, names):
+        has_carried = _carry_patches(change, locked, names)
+        if _spare_new_code(change, locked, cured) or has_carried:
             locked = replace(lock_project(change, moves), previous=locked.previous)
         return sync_to(change, locked, must_build=names)
 
@@ -110,6 +116,20 @@ def _carry_patches(change: Change, locked: LockResult, names: Sequence[str]) -> 
                 change.undo.write(patch.file, text)
                 carried = True
     return carried
+
+
+def _spare_new_code(change: Change, locked: LockResult, cured_before: Mapping[str, set[Place]]) -> bool:
+    """Keeps inferred cures from code that has been written since. True if the manifest has changed."""
+    before = change.manifest
+    for name, places in cured_before.items():
+        place_boxes(change, locked)
+        box = change.manifest.boxes[name]
+        inferred = leave_out_new_code(change.project.checkout_of(box), box, places)
+        if inferred.uncured:
+            log.info("New code in `%s` keeps today's behaviour: %s", name, first_few(list(inferred.uncured)))
+            with change.editing_manifest() as text:
+                inferred.write(text, name, box)
+    return change.manifest is not before
 
 
 def _fresh_recipes(manifest: Manifest, names: Sequence[str]) -> dict[str, recipes.Recipe]:

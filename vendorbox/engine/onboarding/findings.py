@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from vendorbox.engine.inferred_cures import Inference
 from vendorbox.engine.onboarding.neighbours import neighbours_of
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.editing import ManifestText
@@ -41,7 +42,12 @@ def wanted_packages(found: Survey, present: Collection[str], excluded: Collectio
 
 
 def write_findings(
-    text: ManifestText, name: str, found: Survey, packages: Mapping[Requirement, str], left_out: Sequence[str]
+    text: ManifestText,
+    name: str,
+    found: Survey,
+    inferred: Inference,
+    packages: Mapping[Requirement, str],
+    left_out: Sequence[str],
 ) -> None:
     """Adds the keys and the remarks to a box's table, which must be the last thing in the text."""
     if list(found.roots) != ["."]:
@@ -56,6 +62,7 @@ def write_findings(
         text.add_to_list(
             name, "cures", {cure: f"needed in {first_few(places)}" for cure, places in found.cures.items()}
         )
+    inferred.write(text, name)
     text.add_remarks([*_remarks(found), *left_out, *_check_to_start_from(name, found)])
 
 
@@ -66,9 +73,6 @@ def _remarks(found: Survey) -> Iterator[str]:
         "Optional, and not installed": [each.providers[0] for each in found.with_need(Need.OPTIONAL)],
         "Only its scripts import": [each.providers[0] for each in found.with_need(Need.SCRIPTS)],
         "Imports of no known package": [each.module for each in found.unknown],
-        "Cures for what has changed in silence since": list(
-            dict.fromkeys(each.cure for each in found.silent if each.cure)
-        ),
     }
     yield from (f"{label}: {', '.join(items)}" for label, items in lists.items() if items)
     yield from found.builds.remarks
@@ -88,7 +92,7 @@ def _check_to_start_from(name: str, found: Survey) -> Iterator[str]:
 
 
 def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest, folder: Path) -> None:
-    """Logs what the user should know of a new box: clashes, unknown imports, and what has changed in silence."""
+    """Logs what the user should know of a new box: clashes, unknown imports, and what no cure can undo."""
     clashes = found.clashes(neighbours_of(folder, project, manifest))
     if contested := [each for each, others in clashes.items() if others[0].startswith(("box", "the lab"))]:
         log.info("It shares names with the project, and keeps its own: %s", first_few(contested))
@@ -98,14 +102,7 @@ def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest
             log.warning(message, each.place, each.module, name)
     if scripts := [each.providers[0] for each in found.with_need(Need.SCRIPTS)]:
         log.info("Only its scripts need these, which are not installed: %s", ", ".join(scripts))
-    for change in dict.fromkeys(each.change for each in found.silent):
-        uses = [each for each in found.silent if each.change == change]
-        places = ", ".join(f"{each.file}:{each.line}" for each in uses[:_WARNINGS_OF_A_KIND])
-        if len(uses) > _WARNINGS_OF_A_KIND:
-            places += ", and more that `vendorbox inspect` lists"
-        message = uses[0].message
-        if uses[0].cure:
-            message += f'. For the old result, add "{change}" to boxes.{name}.cures'
-        log.warning("%s: %s", places, message)
+    if lasting := [each for each in found.silent if not each.change.can_be_undone]:
+        log.warning("%s: %s", first_few([str(each) for each in lasting]), lasting[0].message)
     for note in found.notes[:_WARNINGS_OF_A_KIND]:
         log.info("Note: %s", note)

@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change
+from vendorbox.engine.inferred_cures import infer_cures
 from vendorbox.engine.locking import LockMoves, lock_project, package_names, pin_boxes
 from vendorbox.engine.onboarding.findings import tell_findings, wanted_packages, write_findings
 from vendorbox.engine.onboarding.naming import require_free_folder
@@ -72,7 +73,9 @@ def take_in(change: Change, newcomers: Sequence[Newcomer], must_build: Collectio
             log.info("Reading %s", box.name)
         surveys[box.name] = _survey(box)
     needs = _needs_among(surveys)
+    inferred = {box.name: infer_cures(box.folder) for box in newcomers}
     for box in newcomers:
+        inferred[box.name].tell(box.name)
         surveys[box.name] = _without_imports_of(surveys[box.name], [surveys[other] for other in needs[box.name]])
         tell_findings(surveys[box.name], box.name, change.project, change.manifest, box.folder)
     wanted = _packages_by_box(change, surveys)
@@ -90,9 +93,8 @@ def take_in(change: Change, newcomers: Sequence[Newcomer], must_build: Collectio
                 text.add_box(box.name, keys)
                 trial.write_build_constraints(text, box.name)
                 packages = wanted[box.name]
-                write_findings(
-                    text, box.name, surveys[box.name], trial.standing_for(packages), trial.left_out(packages)
-                )
+                installed, left_out = trial.standing_for(packages), trial.left_out(packages)
+                write_findings(text, box.name, surveys[box.name], inferred[box.name], installed, left_out)
         locked = lock_project(change, _moves(newcomers))
         # A dependency may bring OpenCV, whose headless twin owns the same files.
         if trial.prefer(alternatives, package_names(locked.lock)):

@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Mapping
 
+from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change
-from vendorbox.engine.locking import LockMoves, lock_project
+from vendorbox.engine.inferred_cures import infer_cures
+from vendorbox.engine.locking import LockMoves, lock_project, pin_boxes
 from vendorbox.engine.onboarding.intake import pin_newcomer
 from vendorbox.engine.onboarding.naming import require_free_folder, require_free_name
 from vendorbox.engine.sync import SyncResult, sync_to
@@ -25,11 +27,24 @@ def take_in_recipe(change: Change, name: str, keys: Mapping[str, object]) -> tup
     assert newcomer.pin is not None
     with change.editing_manifest() as text:
         text.add_box(name, newcomer.keys)
-    locked = lock_project(change, LockMoves({name: newcomer.pin}))
+    pinned = pin_boxes(change, LockMoves({name: newcomer.pin}))
+    place_boxes(change, pinned)
+    for box in (*brought, name):
+        _infer_cures_of(change, box)
+    locked = lock_project(change, LockMoves({box: pinned.lock.boxes[box] for box in (*brought, name)}))
     synced = sync_to(change, locked, must_build=[name, *brought])
     for box in (*brought, name):
         _warn_if_unverified(change.manifest, box)
     return synced, brought
+
+
+def _infer_cures_of(change: Change, name: str) -> None:
+    """The age of the code decides on the silent changes for which the recipe has made no choice."""
+    box = change.manifest.boxes[name]
+    inferred = infer_cures(change.project.checkout_of(box), box)
+    inferred.tell(name)
+    with change.editing_manifest() as text:
+        inferred.write(text, name, box)
 
 
 def _add_needed(change: Change, recipe: Recipe, chain: tuple[str, ...]) -> dict[str, object]:

@@ -31,6 +31,8 @@ KEYS = (
     "private",
     "needs",
     "cures",
+    "inferred-cures",
+    "uncured",
     "stubs",
     "side-effects",
     "targets",
@@ -87,6 +89,8 @@ class BoxSpec:
     private: tuple[Requirement, ...]
     needs: tuple[str, ...]
     cures: tuple[str, ...]
+    inferred_cures: tuple[str, ...]  # chosen by the age of the code, and not by the user
+    uncured: tuple[str, ...]
     stubs: tuple[str, ...]
     side_effects: str
     targets: tuple[str, ...] | None  # None means all
@@ -101,7 +105,7 @@ class BoxSpec:
     @property
     def cure_ids(self) -> tuple[str, ...]:
         """The box's cures as they are reported, with each stub as `stub:MODULE`."""
-        return cure_ids(self.cures, self.stubs)
+        return cure_ids([*self.cures, *self.inferred_cures], self.uncured, self.stubs)
 
     @property
     def has_overlay(self) -> bool:
@@ -132,7 +136,9 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         written=table.values,
         private=_private(table),
         needs=table.strings("needs"),
-        cures=_cures(table),
+        cures=_cures(table, "cures"),
+        inferred_cures=_cures(table, "inferred-cures"),
+        uncured=_cures(table, "uncured"),
         stubs=_stubs(table),
         side_effects=_side_effects(table),
         targets=_targets(table),
@@ -192,12 +198,12 @@ def _private(table: Table) -> tuple[Requirement, ...]:
     return private
 
 
-def _cures(table: Table) -> tuple[str, ...]:
-    cures = tuple(dict.fromkeys(table.strings("cures")))
+def _cures(table: Table, key: str) -> tuple[str, ...]:
+    cures = tuple(dict.fromkeys(table.strings(key)))
     try:
-        require_known_cures(cures)
+        require_known_cures([each.partition(" in ")[0] for each in cures] if key == "uncured" else cures)
     except VendorboxError as error:
-        raise table.error("cures", f"is not valid: {error.message}", error.hint) from None
+        raise table.error(key, f"is not valid: {error.message}", error.hint) from None
     return cures
 
 

@@ -6,6 +6,7 @@ import faulthandler
 import json
 import os
 import sys
+from types import ModuleType
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.enclosure.bytecode import keep_bytecode
@@ -35,10 +36,21 @@ def confine(job_file: str) -> Job:
     lab = current_lab()
     lab.state_folder = job["scratch"]  # the copy's bytecode is of no use later
     if job["box"] in lab.boxes:
-        lab.boxes[job["box"]].folder = job["copy"]
-        lab.boxes[job["box"]].cures += tuple(job["trying"])
+        box = lab.boxes[job["box"]]
+        box.folder = job["copy"]
+        box.cures += (*job["trying"], *job["inferring"])
+        box.inferred_cures += tuple(job["inferring"])
+        box.uncured += tuple(job["sparing"])
     refuse_writes(job, journal_of(job).write)
     return job
+
+
+def report_reached(job: Job) -> None:
+    """Tells the journal which of the box's files this interpreter has run."""
+    top = os.path.join(job["copy"], "")
+    scopes = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()) if type(module) is ModuleType)
+    files = {str(scope.get("__file__")) for scope in scopes}
+    journal_of(job).write(reached=sorted(file[len(top) :] for file in files if file.startswith(top)))
 
 
 def report_redirect(journal: CheckJournal) -> None:

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.confine import confine, report_redirect
+from vendorbox.runtime.checks.confine import confine, report_reached, report_redirect
 from vendorbox.runtime.checks.journal import journal_of
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.seeding import seed
@@ -32,6 +32,7 @@ def _watch_interpreter(job: Job) -> None:
 
     def report(torch: Any) -> None:
         report_redirect(journal_of(job))
+        report_reached(job)
         if getattr(sys.modules.get("torch.cuda"), "_initialized", False):
             peak = max(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())))
             if peak:

@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import vendorbox
-from vendorbox.runtime.checks.confine import confine, report_redirect
+from vendorbox.runtime.checks.confine import confine, report_reached, report_redirect
 from vendorbox.runtime.checks.devices import prepare_device
 from vendorbox.runtime.checks.inputs import write_data
 from vendorbox.runtime.checks.journal import CheckJournal, StepFailed, journal_of
@@ -36,6 +36,7 @@ def work(job_file: str) -> None:
             if box.side_effects:
                 journal.warn(f"importing `{box.name}` changes {'; '.join(box.side_effects)}")
         report_redirect(journal)
+        report_reached(job)
         journal.write(done=True, memory={"process_peak": _resident_peak()})
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):  # the box may have closed or replaced it
@@ -56,6 +57,10 @@ def _run(job: Job, journal: CheckJournal) -> None:
         from vendorbox.runtime.checks.kinds.model.tracing import trace_model
 
         trace_model(job, device, journal)
+    elif kind == "model" and job["probing"]:
+        from vendorbox.runtime.checks.kinds.model.probing import probe_model
+
+        probe_model(job, device, journal)
     elif kind == "model":
         from vendorbox.runtime.checks.kinds.model.steps import check_model
 

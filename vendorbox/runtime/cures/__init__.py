@@ -7,7 +7,7 @@ drop a change that was made only to the syntax tree. A cure's id never changes i
 from __future__ import annotations
 
 import warnings
-from typing import Callable, Collection
+from typing import Collection
 
 from vendorbox.runtime.cures.catalogue import (
     cuda,
@@ -22,6 +22,7 @@ from vendorbox.runtime.cures.catalogue import (
 from vendorbox.runtime.cures.cure import BY_CONSENT, STUB, Cure
 from vendorbox.runtime.cures.edits import Repair, apply_repairs
 from vendorbox.runtime.cures.gone_names import GoneNames
+from vendorbox.runtime.cures.places import Place, is_covered
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.errors import BoxError
 
@@ -29,17 +30,15 @@ from vendorbox.runtime.errors import BoxError
 _PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, torch_names)
 CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
-# Whether a cure is to pass over a place: its id, the definition that holds the place, and the code of its line.
-Exemption = Callable[[str, str, str], bool]
 
-
-def apply(ids: Collection[str], text: str, file: str = "the file", is_exempt: Exemption | None = None) -> str:
-    """The text of a source file with these cures applied, in the catalogue's order."""
+def apply(ids: Collection[str], text: str, file: str = "", uncured: Collection[str] = ()) -> str:
+    """The text of a source file with these cures applied, in the catalogue's order, but for the `uncured` places."""
     source = first = Source(text)
     for cure in [*(cure for cure in CURES.values() if cure.id in ids), *(_stub(id) for id in ids if id not in CURES)]:
         repairs = repairs_of(cure, source)
-        if is_exempt:
-            repairs = [each for each in repairs if not is_exempt(cure.id, *place_of(each, source, first))]
+        if uncured:
+            places = (Place(cure.id, file, *place_of(each, source, first)) for each in repairs)
+            repairs = [each for each, place in zip(repairs, places) if not is_covered(place, uncured)]
         if repairs:
             cured = Source(apply_repairs(source.text, source, repairs))
             _require_sound(cure, source, cured, file)
@@ -53,9 +52,9 @@ def repairs_of(cure: Cure, source: Source) -> list[Repair]:
     return [each for each in found if each.name or not (each.node and source.is_compiled_elsewhere(each.node))]
 
 
-def place_of(repair: Repair, source: Source, uncured: Source) -> tuple[str, str]:
+def place_of(repair: Repair, source: Source, as_written: Source) -> tuple[str, str]:
     """The definition that holds a repair, and the code of its line as the file has it."""
-    line = uncured.text.split("\n")[repair.line(source) - 1 :][:1]
+    line = as_written.text.split("\n")[repair.line(source) - 1 :][:1]
     return source.definition_of(repair.node) if repair.node else "", " ".join("".join(line).split())
 
 

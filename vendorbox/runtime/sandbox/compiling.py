@@ -64,11 +64,7 @@ def encoding_of(data: bytes) -> str:
 
 def cure(text: str, path: str, namespace: Namespace) -> str:
     """The text of the file at a path, with the box's cures."""
-    if not namespace.source_cures:
-        return text
-    from vendorbox.runtime import cures
-
-    return cures.apply(namespace.source_cures, text)
+    return namespace.box.cured(text, path, namespace.source_cures) if namespace.source_cures else text
 
 
 def parse(source: str | bytes, path: str) -> ast.Module:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from vendorbox.sources.git.command import Git
@@ -59,12 +60,25 @@ class History:
         seconds = self._log("--", pattern, max_count=1, format="%at")
         return int(seconds) if seconds.isdecimal() else None
 
+    def times_of_changes(self, pattern: str) -> list[int]:
+        """When each change to a file that matches the pattern was written, in seconds since 1970."""
+        return [
+            int(each) for each in self._log("--full-history", "--", pattern, format="%at").split() if each.isdecimal()
+        ]
+
+    def last_commit_before(self, day: date) -> str | None:
+        """The newest commit up to HEAD that was made before a day."""
+        return self._log(max_count=1, format="%H", before=f"{day}T00:00:00Z") or None
+
     def line_times(self, path: str) -> dict[int, int]:
-        """When each line of a file at HEAD was written, by git's blame: seconds since 1970, by line number."""
+        """When each line of a file was written, by git's blame: seconds since 1970, by line number.
+
+        A line keeps its age through a change of white space, and when a few lines are moved or copied with it.
+        """
         # The repository's settings could otherwise run a program, or name a list of commits that is not there.
         plain = ["--no-textconv", "--no-ignore-revs-file"]
         try:
-            report = str(self._git.reader.blame("--line-porcelain", *plain, "HEAD", "--", path))
+            report = str(self._git.reader.blame("--line-porcelain", *plain, "-w", "-M80", "-C80", "--", path))
         except GitError:
             return {}
         times = [int(line.split()[1]) for line in report.split("\n") if line.startswith("author-time ")]

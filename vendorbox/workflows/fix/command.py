@@ -96,7 +96,8 @@ class _Mender:
             self._apply(repair.kept)
             self._undo.settle()  # what has helped so far stays
             raise
-        if self._applied != repair.kept:  # `status` shows the last run
+        # `status` shows the last run, and the trials have not been run both ways.
+        if self._applied != repair.kept or (repair.kept and len(_failures(repair.results)) < len(repair.results)):
             self._apply(repair.kept)
             repair.results = run_checks(self._project, [repair.box], self._options, self._settings)
 
@@ -147,7 +148,7 @@ class _Mender:
                 raise
             log.info("  That cannot be done: %s", error.message)
             return None
-        return run_checks(self._project, [self._repair.box], self._options, self._settings)
+        return run_checks(self._project, [self._repair.box], self._options, self._settings, both_ways=False)
 
     def _apply(self, remedies: list[Remedy]) -> None:
         """Locks and syncs with exactly these remedies.

@@ -37,7 +37,7 @@ def record_or_compare(
         raise NotApplicable(f"its outputs are random or unstable, and were recorded on {recorded['device']}")
     expected = {hide_secrets(path): summary for path, summary in recorded["outputs"].items()}
     for path in {**expected, **found}:
-        change = _change(found.get(path), expected.get(path), job["check"]["tolerance"])
+        change = change_between(found.get(path), expected.get(path), job["check"]["tolerance"])
         if change:
             raise Fault("output-drift", f"`{path}` {change} since it was recorded under torch {recorded['torch']}")
 
@@ -69,7 +69,10 @@ def _rounded(number: float) -> float:
     return float(f"{number:.8g}")
 
 
-def _change(found: dict[str, Any] | None, recorded: dict[str, Any] | None, tolerance: float | None) -> str | None:
+def change_between(
+    found: dict[str, Any] | None, recorded: dict[str, Any] | None, tolerance: float | None
+) -> str | None:
+    """How the summary of an output differs from an earlier one, or None if it is within the tolerance."""
     if found is None or recorded is None:
         return "has appeared" if found else "has gone"
     for key, what in (("shape", "shape"), ("dtype", "type"), ("not_finite", "count of NaN and infinite values")):

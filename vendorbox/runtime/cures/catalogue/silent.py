@@ -31,6 +31,11 @@ class SilentChange(NamedTuple):
     sign: str = ""  # as a cure's
     can_be_undone: bool = True
 
+    @property
+    def cure(self) -> Cure:
+        """The cure that undoes it. For one that cannot be undone, that only finds the places."""
+        return Cure(self.id, self.what, f"torch {self.version}", EXACT, self.detect, turned_on=BY_AGE, sign=self.sign)
+
 
 def _mentions(source: Source, *names: str) -> Iterator[tuple[ast.Call | None, Reference]]:
     """Each call of one of these, and each place that hands such a function on, to be called out of sight."""
@@ -175,8 +180,4 @@ CHANGES = (
     ),
 )
 
-CURES = tuple(
-    Cure(change.id, change.what, f"torch {change.version}", EXACT, change.detect, turned_on=BY_AGE, sign=change.sign)
-    for change in CHANGES
-    if change.can_be_undone
-)
+CURES = tuple(change.cure for change in CHANGES if change.can_be_undone)

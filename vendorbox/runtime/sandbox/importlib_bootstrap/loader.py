@@ -89,7 +89,7 @@ class BoxLoader(AuthoredLoader):
         box = self.namespace.box
         status = os.stat(self.path)
         require_unmoved(box, layout.time_of(status))
-        cures = self.namespace.source_cures
+        cures = (self.namespace.source_cures, self.namespace.box.inferred_cures, self.namespace.box.uncured)
         stamp = (status.st_mtime_ns, status.st_size, box.sha256)  # two releases can give a file one size and time
         key = (_SANDBOX_VERSION, sys.hexversion, self.path, stamp, cures)
         try:
