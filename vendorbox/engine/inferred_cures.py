@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PurePosixPath
 
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.editing import ManifestText
@@ -12,6 +13,7 @@ from vendorbox.runtime.cures.places import Place, Uncured, is_covered
 from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.era import held_torch
 from vendorbox.survey.modules import read_module
+from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.silent_changes import SilentChanges, SilentUse
 
@@ -24,15 +26,16 @@ class BoxHistory:
     def __init__(self, folder: Path) -> None:
         repo = list_repo_files(folder)
         files = (path for path in repo.python if not path.endswith("setup.py"))
-        self.modules = [module for path in files if (module := read_module(repo, path))]
-        self._changes = SilentChanges(repo, held_torch(read_declared(repo), self.modules))
+        self._modules = {path: module for path in files if (module := read_module(repo, path))}
+        self._changes = SilentChanges(repo, held_torch(read_declared(repo), list(self._modules.values())))
+        self._repairs = cache(lambda path: FileRepairs(path, self._modules[path].source))
 
     def uses(self, change: SilentChange, files: Collection[str] | None = None, *, is_on: bool) -> list[SilentUse]:
         """The lines that a change bears on, in these files or in all. Empty if its cure is off and none can be old."""
-        modules = [each for each in self.modules if files is None or each.path in files]
-        if not is_on and not any(self._changes.may_be_old(each, change) for each in modules):
+        paths = [each for each in self._modules if files is None or each in files]
+        if not is_on and not any(self._changes.may_be_old(each, change) for each in paths):
             return []
-        return self._changes.of(modules, change)
+        return self._changes.of([self._repairs(each) for each in paths], change)
 
 
 @dataclass
@@ -110,17 +113,15 @@ def _inferred_uses(folder: Path, box: BoxSpec) -> Iterator[SilentUse]:
 
 
 def entries_for(wanted: Sequence[SilentUse], among: Sequence[SilentUse]) -> dict[str, str]:
-    """Entries of `uncured` that cover the wanted lines and no others: whole files and functions where that will do."""
+    """Entries of `uncured` for the wanted lines and no others: whole folders, files or functions where possible."""
     chosen = set(wanted)
-    others: dict[str, list[Place]] = {}
-    for use in among:
-        if use not in chosen:
-            others.setdefault(use.place.file, []).append(use.place)
+    others = [use.place for use in among if use not in chosen]
     entries: dict[str, str] = {}
     for use in wanted:
         cure, file, definition, code = use.place
-        wide_ones = (Uncured(cure, file), Uncured(cure, file, definition))
-        fitting = (each for each in wide_ones if not any(map(each.covers, others.get(file, ()))))
+        folders = [str(each) for each in reversed(PurePosixPath(file).parents) if each.name]
+        wide_ones = (*(Uncured(cure, path) for path in (*folders, file)), Uncured(cure, file, definition))
+        fitting = (each for each in wide_ones if not any(map(each.covers, others)))
         entry = next(fitting, Uncured(cure, file, definition, code))
         entries.setdefault(str(entry), use.evidence or "nothing shows that it is older than the change")
     return entries

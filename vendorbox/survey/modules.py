@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from vendorbox.survey.entry_modules import is_script
-from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import RepoFiles
 from vendorbox.survey.source_text import SourceText
 
@@ -41,11 +39,6 @@ class Module:
     is_script: bool
     uses: tuple[ImportUse, ...]
     classes: tuple[ClassDefinition, ...]
-
-    @cached_property
-    def repairs(self) -> FileRepairs:
-        """What the cures would repair in it."""
-        return FileRepairs(self.source)
 
     def search_paths(self) -> Iterator[tuple[list[str], int | None]]:
         """For each edit of `sys.path`: its strings, and how many folders above the file's own it starts, if it does."""

@@ -1,45 +1,82 @@
 """What the cures would repair in a repo's files. Only the files that show a sign of it are parsed."""
 
 import re
+from collections.abc import Iterator
 
 from vendorbox.runtime import cures
 from vendorbox.runtime.cures.catalogue import old_syntax
 from vendorbox.runtime.cures.cure import Cure
 from vendorbox.runtime.cures.edits import Repair
-from vendorbox.runtime.cures.syntax.source import Source
+from vendorbox.runtime.cures.syntax.meanings import CUSTOMARY
+from vendorbox.runtime.cures.syntax.source import Source, words_of
 from vendorbox.survey.source_text import SourceText
 
-# The strings that hold code, or the name of a module.
-_TELLING_STRINGS = re.compile(r"""f(?:r?"{3}(?s:.*?)"{3}|r?'{3}(?s:.*?)'{3}|r?["'].*)""")
-_LOOKUPS = re.compile(r"(?:__import__|import_module|getattr)\(\s*.*")
+_FSTRINGS = re.compile(r"""fr?(?:"{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|["'].*)""")
+_IMPORTS_BY_CALL = re.compile(r"(?:__import__|import_module)\(\s*.*")
+_LAST_WORD = re.compile(r"(\w*)\s*$")
+
+
+class _SurveyedSource(Source):
+    """A source whose imports a survey has read already. They rule out most mentions without any parsing."""
+
+    def __init__(self, text: SourceText) -> None:
+        self._imports_by_call = not text.words.isdisjoint(("__import__", "import_module"))
+        strings = _FSTRINGS.findall(text.text) + (_IMPORTS_BY_CALL.findall(text.text) if self._imports_by_call else [])
+        super().__init__(text.text, "\n".join([text.code, *strings]), text.words | words_of(" ".join(strings)))
+        self._imported = {
+            f"{each.module}.{name}" if each.module else name: alias or (name if each.module else "")
+            for each in text.imports
+            for name, alias in each.names
+        }
+
+    def may_mention(self, name: str) -> bool:
+        if not super().may_mention(name):
+            return False
+        if (
+            self.has_star_import
+            or self._imports_by_call
+            or any(f"{each}.".startswith(f"{name}.") for each in self._imported)
+        ):
+            return True
+        parent, _, word = name.rpartition(".")
+        spellings = {parent.rpartition(".")[2], self._imported.get(parent)}
+        spellings.update(short for short, full in CUSTOMARY.items() if full == parent)
+        return any(owner in spellings or self._is_an_alias(owner) for owner in set(self._owners_of(word)))
+
+    def _owners_of(self, word: str) -> Iterator[str]:
+        for found in re.finditer(rf"\.\s*{word}\b", self.glance):
+            last = _LAST_WORD.search(self.glance, max(0, found.start() - 40), found.start())
+            yield last[1] if last else ""
+
+    def _is_an_alias(self, word: str) -> bool:
+        """Whether the file has a line such as `xp = numpy`."""
+        values = re.findall(rf"(?m){word} = (\w+)[\w.]* *$", self.glance) if word else []
+        return any(value in self._imported or value in self._imported.values() for value in values)
 
 
 class FileRepairs:
     """One file, as the cures see it."""
 
-    def __init__(self, text: SourceText) -> None:
-        self.as_written = self.source = self._glanced_at(text)
-        # The other cures see the file once it parses.
-        if any(self.certain_lines(cure) for cure in old_syntax.CURES):
+    def __init__(self, path: str, text: SourceText) -> None:
+        self.path = path
+        self.as_written: Source = _SurveyedSource(text)
+        self.source: Source = self.as_written
+        if any(self.certain_lines(cure) for cure in old_syntax.CURES):  # the other cures see the file once it parses
             self.source = Source(cures.apply([cure.id for cure in old_syntax.CURES], text.text))
 
     def of(self, cure: Cure) -> list[Repair]:
         """Every repair that a cure would make."""
-        return cures.repairs_of(cure, self.as_written if cure in old_syntax.CURES else self.source)
+        return cures.repairs_of(cure, self._source_for(cure))
+
+    def certain(self, cure: Cure) -> list[Repair]:
+        """The repairs that the file is sure to need."""
+        if cure.sign and not cure.sign(self.as_written.glance):
+            return []
+        return [each for each in self.of(cure) if each.certain]
 
     def certain_lines(self, cure: Cure) -> list[int]:
-        """The lines that are sure to need a cure."""
-        if not self._shows(cure):
-            return []
-        source = self.as_written if cure in old_syntax.CURES else self.source
-        return sorted({each.line(source) for each in self.of(cure) if each.certain})
+        """The lines of those."""
+        return sorted({each.line(self._source_for(cure)) for each in self.certain(cure)})
 
-    def _shows(self, cure: Cure) -> bool:
-        return re.search(cure.sign, self.as_written.glance) is not None
-
-    @staticmethod
-    def _glanced_at(text: SourceText) -> Source:
-        strings = _TELLING_STRINGS.findall(text.text)
-        if not text.words.isdisjoint(("__import__", "import_module", "getattr")):
-            strings += _LOOKUPS.findall(text.text)
-        return Source(text.text, "\n".join([text.code, *strings]))
+    def _source_for(self, cure: Cure) -> Source:
+        return self.as_written if cure in old_syntax.CURES else self.source

@@ -1,8 +1,7 @@
 """Which lines a silent change of torch bears on, and whether each was written for the torch from before it."""
 
 import ast
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -16,7 +15,6 @@ from vendorbox.runtime.cures.syntax.calls import call_of
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.survey.ages import Age, Ages
 from vendorbox.survey.era import HeldTorch, day_of_release
-from vendorbox.survey.modules import Module
 from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import RepoFiles
 from vendorbox.survey.source_text import SourceText
@@ -53,43 +51,44 @@ class SilentChanges:
         self._ages = Ages(repo)
         self._held = held
 
-    def certain_and_old(self, modules: Iterable[Module]) -> list[SilentUse]:
+    def certain_and_old(self, file: FileRepairs) -> list[SilentUse]:
         """The lines to show: those that are likely to be affected, and not all that might be."""
         return [
             use
-            for module in modules
             for change in CHANGES
-            if self.may_be_old(module, change) and re.search(change.sign, module.repairs.source.glance)
-            for use in self._uses(module, change, [each for each in module.repairs.of(change.cure) if each.certain])
+            if self.may_be_old(file.path, change)
+            for use in self._uses(file, change, file.certain(change.cure))
             if use.is_old
         ]
 
-    def of(self, modules: Sequence[Module], change: SilentChange) -> list[SilentUse]:
+    def of(self, files: Sequence[FileRepairs], change: SilentChange) -> list[SilentUse]:
         """Every line that a change's cure would repair."""
-        return [use for module in modules for use in self._uses(module, change, module.repairs.of(change.cure))]
+        return [use for file in files for use in self._uses(file, change, file.of(change.cure))]
 
-    def may_be_old(self, module: Module, change: SilentChange) -> bool:
+    def may_be_old(self, path: str, change: SilentChange) -> bool:
         """Whether anything speaks for a file's being older than a change. This costs less than reading the file."""
         is_held = self._held is not None and self._held.is_before(change.version)
-        return is_held or self._ages.may_be_before(module.path, day_of_release(change.version))
+        return is_held or self._ages.may_be_before(path, day_of_release(change.version))
 
-    def _uses(self, module: Module, change: SilentChange, repairs: Sequence[Repair]) -> Iterator[SilentUse]:
-        source = module.repairs.source
+    def _uses(self, file: FileRepairs, change: SilentChange, repairs: Sequence[Repair]) -> Iterator[SilentUse]:
+        if not repairs:
+            return
+        source = file.source
         day = day_of_release(change.version)
         by_line = {each.line(source): each for each in sorted(repairs, key=lambda each: each.certain)}
         earlier: set[tuple[str, str]] | None = None
         for line, repair in sorted(by_line.items()):
-            age = self._ages.of(module.path, line, day)
-            if age and age.is_exact and age.day >= day and self._ages.may_be_before(module.path, day):
-                earlier = self._earlier_uses(module.path, change, day) if earlier is None else earlier
+            age = self._ages.of(file.path, line, day)
+            if age and age.is_exact and age.day >= day and self._ages.may_be_before(file.path, day):
+                earlier = self._earlier_uses(file.path, change, day) if earlier is None else earlier
                 if _gist(source, repair) in earlier:  # it has only been reformatted or moved since
                     age = Age(date.fromordinal(day.toordinal() - 1), False)
-            place = Place(change.id, module.path, *place_of(repair, source, module.repairs.as_written))
+            place = Place(change.id, file.path, *place_of(repair, source, file.as_written))
             if change.id == "integer-division" and not repair.certain and self._is_before_integer_results(age):
-                evidence = f"{module.path}:{line} is from before torch 0.4.1, when `sum` and `arange` gave no integers"
+                evidence = f"{file.path}:{line} is from before torch 0.4.1"
                 yield SilentUse(change, place, line, is_likely=False, is_old=False, is_new=True, evidence=evidence)
             else:
-                yield SilentUse(change, place, line, repair.certain, *self._weigh(change, f"{module.path}:{line}", age))
+                yield SilentUse(change, place, line, repair.certain, *self._weigh(change, f"{file.path}:{line}", age))
 
     def _weigh(self, change: SilentChange, where: str, age: Age | None) -> tuple[bool, bool, str]:
         """Whether anything shows that a line is old, whether anything shows that it is new, and what."""
@@ -108,7 +107,7 @@ class SilentChanges:
         return is_held or (age is not None and age.day < day_of_release(_FIRST_WITH_INTEGER_RESULTS))
 
     def _earlier_uses(self, file: str, change: SilentChange, day: date) -> set[tuple[str, str]]:
-        repairs = FileRepairs(SourceText(self._ages.as_it_was(file, day) or ""))
+        repairs = FileRepairs(file, SourceText(self._ages.as_it_was(file, day) or ""))
         return {_gist(repairs.source, each) for each in repairs.of(change.cure)}
 
 

@@ -18,6 +18,7 @@ from vendorbox.survey.licence import find_licence
 from vendorbox.survey.models import FoundModel, find_models
 from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
+from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.survey.roots import ImportLayout, find_roots
 from vendorbox.survey.silent_changes import SilentChanges, SilentUse
@@ -77,14 +78,15 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
     extensions = find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
+    cures, silent = _repairs(modules, SilentChanges(repo, held_torch(stated, modules)), layout.top_level(roots))
     return Survey(
         roots,
         layout.top_level(roots),
         stated,
         find_dependencies(modules, layout, roots, stated, built),
         find_era(repo, stated, modules),
-        _cures_needed(modules, layout.top_level(roots)),
-        SilentChanges(repo, held_torch(stated, modules)).certain_and_old(modules),
+        cures,
+        silent,
         extensions,
         find_builds(extensions, modules),
         find_licence(repo),
@@ -93,12 +95,18 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     )
 
 
-def _cures_needed(modules: Sequence[Module], own: Collection[str]) -> dict[str, list[str]]:
+def _repairs(
+    modules: Sequence[Module], changes: SilentChanges, own: Collection[str]
+) -> tuple[dict[str, list[str]], list[SilentUse]]:
+    """The cures that the code is sure to need, and its old lines that have changed in silence."""
     places: dict[str, list[str]] = defaultdict(list)
+    silent = []
     for module in modules:
         if not module.path.endswith("setup.py"):
+            repairs = FileRepairs(module.path, module.source)  # one at a time, since their trees are large
+            silent += changes.certain_and_old(repairs)
             for cure in CURES.values():
-                if cure.turned_on == BY_ADD and (lines := module.repairs.certain_lines(cure)):
+                if cure.turned_on == BY_ADD and (lines := repairs.certain_lines(cure)):
                     places[cure.id] += [f"{module.path}:{line}" for line in lines]
     # A repo may carry its own copy of what a cure stands in for.
-    return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}
+    return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}, silent

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import partial
 from typing import Callable, Iterable, NamedTuple
 
 from vendorbox.runtime.cures.edits import Repair
@@ -17,9 +19,18 @@ BY_FIX = "`--fix`"
 BY_CONSENT = "`--allow`"
 BY_AGE = "`add`, by the code's age"  # it undoes a silent change, to which no error points
 
-NEVER_CERTAIN = r"\A(?!)"  # as a `sign`
-
 Detector = Callable[[Source], Iterable[Repair]]
+Sign = Callable[[str], object]  # whether a glance at a file's text leaves a certain repair possible
+
+
+def showing(pattern: str) -> Sign:
+    """The sign that a text has a match for a pattern."""
+    return partial(re.search, pattern)
+
+
+def never_certain(text: str) -> bool:
+    """The sign of a cure that only an error can call for."""
+    return False
 
 
 class Cure(NamedTuple):
@@ -33,4 +44,4 @@ class Cure(NamedTuple):
     symptom: str = ""  # a pattern for the error. With none, the error must hold the `name` of a repair
     turned_on: str = BY_ADD
     requires: tuple[str, ...] = ()  # packages that its replacement imports
-    sign: str = ""  # a pattern that every file with a certain repair matches. It spares a survey the parsing of others
+    sign: Sign | None = None  # it spares a survey the parsing of most files

@@ -109,7 +109,7 @@ class Adviser:
 
     def _cures(self, said: str, reason: str) -> Iterator[Remedy]:
         trees = [list_repo_files(folder) for folder in (self._folder, self._private_folder) if folder.is_dir()]
-        sources = [FileRepairs(SourceText(tree.read(name))) for tree in trees for name in tree.python]
+        sources = [FileRepairs(name, SourceText(tree.read(name))) for tree in trees for name in tree.python]
         order = [*(each for each in CURES if each not in _LEAST_TRUSTING_FIRST), *_LEAST_TRUSTING_FIRST]
         for cure in (CURES[id] for id in order):
             if cure.id not in self._box.cures and cure.turned_on != BY_AGE and _explains(cure, said, sources):

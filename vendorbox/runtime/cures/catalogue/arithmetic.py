@@ -18,10 +18,36 @@ _NAMES_INTEGERS = r"(?<![a-z])(idx|ind|ids|index|indice|label)s?(?![a-z])"
 _COMPARING = ("eq", "ne", "gt", "ge", "lt", "le")
 _TAKING_A_MASK = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "masked_scatter_", "where")
 
-SIGN_OF_INTEGERS = r"(?s)\A(?=.*(?:/|div\()).*(?:{}|\.(?:{})\(|(?:Long|Int)Tensor|torch\.tensor\()".format(
-    r"(?:idx|ind|ids|index|indice|label)s? */", "|".join(_MAKING_INTEGERS)
-)
-SIGN_OF_MASKS = r"[<>=)]\s*[^=\n]*\) *\+|\w = [^=\n]*(?:[<>]|[=!]=|\.(?:eq|ne|gt|ge|lt|le)\()"
+_COMPARISON = re.compile(r"[^-<>][<>][^<>]|[=!]=|\.(?:eq|ne|gt|ge|lt|le)\(")
+_MAKER = re.compile(rf"\.(?:{'|'.join(_MAKING_INTEGERS)}|tensor)\(")
+_WORD_AT_THE_END = re.compile(r"(\w*)[\s)\\]*$")
+
+
+def _left_operand_shows(text: str, operator: str, pattern: re.Pattern[str]) -> bool:
+    """Whether a pattern is before an operator on its line, or where the name before the operator is assigned."""
+    lefts = [left for line in text.split("\n") if operator in line for left in line.split(operator)[:-1]]
+    if any(left.rstrip().endswith((")", "]")) and pattern.search(left) for left in lefts):
+        return True
+    names = {found[1] for found in (_WORD_AT_THE_END.search(left[-60:]) for left in lefts) if found}
+    assignments = (line.partition("=") for line in text.split("\n") if "=" in line) if names else ()
+    return any(
+        not names.isdisjoint(targets.replace(",", " ").split()[-2:]) and pattern.search(value) and value[0] != "="
+        for targets, _, value in assignments
+    )
+
+
+def may_divide_integers(text: str) -> bool:
+    """The sign of a division that is likely to have integers on its left."""
+    if "/" not in text and "div(" not in text:
+        return False
+    as_operators = text.replace("//", "").replace(".div(", "/")
+    is_named = re.search(r"(?:idx|ind|ids|index|indice|label)\w*[\s)\]]*/", as_operators) is not None
+    return is_named or "torch.div(" in text or _left_operand_shows(as_operators, "/", _MAKER)
+
+
+def may_add_masks(text: str) -> bool:
+    """The sign of a sum that has a comparison on its left."""
+    return _left_operand_shows(text, "+", _COMPARISON)
 
 
 def integer_division(source: Source) -> Iterator[Repair]:

@@ -6,7 +6,7 @@ import ast
 import re
 from typing import Iterator
 
-from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, NEVER_CERTAIN, Cure
+from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, Cure, never_certain, showing
 from vendorbox.runtime.cures.edits import Repair, name_argument, pass_through, point_to, rebind
 from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
 from vendorbox.runtime.cures.syntax.calls import argument, calls, lacks, method_calls
@@ -119,7 +119,7 @@ CURES = (
         EXACT,
         _sum_of_a_generator,
         r"np\.sum\(generator\)",
-        sign=r"sum\((?!\[)(.*\n){0,3}?.*\bfor\b",
+        sign=showing(r"sum\((?!\[)(.*\n){0,3}?.*\bfor\b"),
     ),
     Cure(
         "numpy-ragged",
@@ -128,7 +128,7 @@ CURES = (
         EXACT,
         _ragged,
         "inhomogeneous",
-        sign=NEVER_CERTAIN,
+        sign=never_certain,
     ),
     Cure("numpy-fromstring", "`np.fromstring` of bytes", "NumPy 2.3", EXACT, _bytes_to_array, "fromstring"),
     Cure(

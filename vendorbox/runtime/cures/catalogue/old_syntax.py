@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from vendorbox.runtime.cures.cure import EXACT, Cure
+from vendorbox.runtime.cures.cure import EXACT, Cure, showing
 from vendorbox.runtime.cures.edits import Edit, Repair, pass_through
 from vendorbox.runtime.cures.syntax.calls import argument, method_calls
 from vendorbox.runtime.cures.syntax.source import Source
@@ -74,7 +74,7 @@ CURES = (
         EXACT,
         _mixed_tabs,
         "TabError|IndentationError",
-        sign=r"(?m)^\t* +\S|^ +\t",
+        sign=showing(r"\t"),
     ),
     Cure(
         "async-argument",
@@ -83,5 +83,6 @@ CURES = (
         EXACT,
         _async_as_a_name,
         "SyntaxError",
+        sign=showing(r"async\b(?!\s+(def|with)\b)"),
     ),
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Iterator
 
-from vendorbox.runtime.cures.cure import EXACT, Cure
+from vendorbox.runtime.cures.cure import EXACT, Cure, showing
 from vendorbox.runtime.cures.edits import Repair, point_to
 from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
 from vendorbox.runtime.cures.syntax.calls import argument, calls
@@ -51,7 +51,7 @@ CURES = (
         EXACT,
         _seed_of_any_type,
         "only supported seed types",
-        sign=r"seed\(\s*(a\s*=\s*)?[\w.]+\(",
+        sign=showing(r"seed\(\s*(a\s*=\s*)?[\w.]+\("),
     ),
     Cure(
         "imp",

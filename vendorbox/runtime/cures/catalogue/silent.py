@@ -6,8 +6,13 @@ import ast
 import re
 from typing import Iterator, NamedTuple
 
-from vendorbox.runtime.cures.catalogue.arithmetic import SIGN_OF_INTEGERS, SIGN_OF_MASKS, integer_division, sum_of_masks
-from vendorbox.runtime.cures.cure import BY_AGE, EXACT, Cure, Detector
+from vendorbox.runtime.cures.catalogue.arithmetic import (
+    integer_division,
+    may_add_masks,
+    may_divide_integers,
+    sum_of_masks,
+)
+from vendorbox.runtime.cures.cure import BY_AGE, EXACT, Cure, Detector, Sign, showing
 from vendorbox.runtime.cures.edits import Edit, Repair, add_keyword, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.syntax.calls import argument, call_of, has_arguments, method_calls, unpacks
 from vendorbox.runtime.cures.syntax.meanings import Reference
@@ -28,7 +33,7 @@ class SilentChange(NamedTuple):
     version: str  # of torch: the first that behaves as today's does
     what: str
     detect: Detector
-    sign: str = ""  # as a cure's
+    sign: Sign | None = None  # as a cure's
     can_be_undone: bool = True
 
     @property
@@ -43,6 +48,8 @@ def _mentions(source: Source, *names: str) -> Iterator[tuple[ast.Call | None, Re
         call = call_of(source, reference.node)
         user = source.tree.parents[reference.node]
         is_a_class = reference.name.rpartition(".")[2][0].isupper()
+        if not reference.is_likely and reference.name.lower().endswith("upsample"):
+            continue  # many a repo has one of its own
         if call or not (is_a_class or isinstance(user, (ast.Attribute, ast.Compare))):
             yield call, reference
 
@@ -162,9 +169,9 @@ CHANGES = (
         "1.1",
         "`scheduler.step()` before the optimizer's decays the rate one epoch early",
         _scheduler_first,
-        r"(?i)(sched|lr_).*\.step\(\s*\)",
+        showing(r"\.step\(\s*\)"),
     ),
-    SilentChange("mask-sum", "1.2", "the sum of two masks is True where it was 2", sum_of_masks, SIGN_OF_MASKS),
+    SilentChange("mask-sum", "1.2", "the sum of two masks is True where it was 2", sum_of_masks, may_add_masks),
     SilentChange("grid-corners", "1.4", "`grid_sample` and `affine_grid` no longer align corners", _grid_corners),
     SilentChange("scheduler-rate", "1.4", "`get_lr()` is not the current rate at a step's boundary", _current_rate),
     SilentChange("fractional-scale", "1.6", "a fractional `scale_factor` samples other places", _fractional_scale),
@@ -173,7 +180,7 @@ CHANGES = (
         "1.7",
         "`/` and `div` of integer tensors no longer round",
         integer_division,
-        SIGN_OF_INTEGERS,
+        may_divide_integers,
     ),
     SilentChange(
         "zero-grad", "2.0", "`zero_grad()` sets None, so momentum stops for a skipped parameter", _zeroed_gradients

@@ -7,7 +7,7 @@ import re
 from typing import Iterator
 
 from vendorbox.runtime.cures.catalogue.views import view_as_a_shape
-from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector
+from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector, showing
 from vendorbox.runtime.cures.edits import (
     GLOBAL_NAME,
     Repair,
@@ -188,7 +188,7 @@ CURES = (
         EXACT,
         _first_of_a_scalar,
         "0-dim tensor",
-        sign=r"\.data(\.cpu\(\))?\s*\[\s*0",
+        sign=showing(r"\.data(\.cpu\(\))?\s*\[\s*0"),
     ),
     Cure(
         "view-reshape",
@@ -197,7 +197,7 @@ CURES = (
         EXACT,
         view_as_a_shape,
         "view size is not compatible",
-        sign=r"\.(t|transpose|permute)\([^()]*\)[\s\\]*\.view\(|\]\.view\(",
+        sign=showing(r"\.(t|transpose|permute)\([^()]*\)[\s\\]*\.view\(|\]\.view\("),
     ),
     Cure(
         "mask-complement",
@@ -265,6 +265,6 @@ CURES = (
         EXACT,
         _next_as_a_method,
         "no attribute 'next'",
-        sign=r"\.\s*next\s*\(",
+        sign=showing(r"\.\s*next\s*\("),
     ),
 )

@@ -11,7 +11,7 @@ from vendorbox.runtime.cures.syntax.scopes import Binding, Scopes
 from vendorbox.runtime.cures.syntax.tree import Tree
 
 # `from common import *` is how many a file gets these.
-_CUSTOMARY = {
+CUSTOMARY = {
     "F": "torch.nn.functional",
     "Image": "PIL.Image",
     "Variable": "torch.autograd.Variable",
@@ -44,7 +44,7 @@ class Reference(NamedTuple):
     @property
     def is_likely(self) -> bool:
         """Whether it is sure, or is doubted only in a word that has one usual meaning."""
-        return self.doubt is None or _CUSTOMARY.get(self.doubt.word) == self.doubt.meaning
+        return self.doubt is None or CUSTOMARY.get(self.doubt.word) == self.doubt.meaning
 
 
 class Meanings:
@@ -129,7 +129,7 @@ class Meanings:
     def _of_unbound(self, name: ast.Name) -> list[Reference]:
         if not self._stars:
             return []
-        usual = _CUSTOMARY.get(name.id, name.id)
+        usual = CUSTOMARY.get(name.id, name.id)
         if name.id in _NEVER_DOUBTED:
             return [Reference(name, usual, None)]
         found = [Reference(name, usual, Doubt(name.id, usual))]
@@ -146,7 +146,7 @@ class Meanings:
             return [node.name if node.asname else node.name.partition(".")[0]]
         if isinstance(statement, ast.ImportFrom):
             full = f"{module_of(statement)}.{node.name}"
-            usual = _CUSTOMARY.get(node.name, full)  # a repo's module may hand on what it has imported
+            usual = CUSTOMARY.get(node.name, full)  # a repo's module may hand on what it has imported
             return [full] if usual.partition(".")[0] == full.partition(".")[0] else [full, usual]
         if isinstance(statement, ast.Assign) and depth < _DEEPEST_ALIAS:
             if literal(statement.value) is None:

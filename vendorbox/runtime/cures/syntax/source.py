@@ -24,13 +24,14 @@ def words_of(text: str) -> set[str]:
 class Source:
     """A file's text and its tree.
 
-    `glance` is the text in which to look before parsing. A caller may give one with comments and prose left out.
+    `glance` is the text in which to look before parsing. A caller may give one with comments and prose left out,
+    and its words.
     """
 
-    def __init__(self, text: str, glance: str | None = None) -> None:
+    def __init__(self, text: str, glance: str | None = None, words: set[str] | None = None) -> None:
         self.text = text if text.isascii() else _UNDECODED.sub("?", text)
         self.glance = text if glance is None else glance
-        self.words = words_of(self.glance)
+        self.words = words_of(self.glance) if words is None else words
         self.has_star_import = _STAR_IMPORT.search(self.glance) is not None
         self._tree: Tree | None = None
         self._scopes: Scopes | None = None
@@ -96,4 +97,5 @@ class Source:
         return ".".join(reversed(around))
 
     def may_mention(self, name: str) -> bool:
+        """Whether the file has the words for a dotted name."""
         return name.rpartition(".")[2] in self.words and self.may_use(name.partition(".")[0])
