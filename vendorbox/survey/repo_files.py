@@ -1,11 +1,10 @@
 """The files of a repo that are worth reading. It follows no link out of it, and does not wade through data."""
 
-import io
 import os
-import tokenize
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from vendorbox.runtime.sandbox.compiling import decode
 from vendorbox.support.files import read_text
 
 NATIVE_SUFFIXES = (".cu", ".cpp", ".cc", ".c", ".pyx")
@@ -44,10 +43,7 @@ class RepoFiles:
                 return ""
             if not name.endswith(".py"):
                 return "\n".join(read_text(Path(path)).splitlines())
-            data = Path(path).read_bytes()
-            # Python lets a comment hold bytes of another encoding, in the first lines too.
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(data.decode(errors="replace").encode()).readline)
-            return io.TextIOWrapper(io.BytesIO(data), encoding, "replace").read()
+            return decode(Path(path).read_bytes())
         except (OSError, SyntaxError, ValueError, LookupError) as error:
             self.note(name, f"skipped, since it cannot be read: {getattr(error, 'strerror', None) or error}")
             return ""

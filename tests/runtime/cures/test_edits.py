@@ -50,7 +50,6 @@ def cured(text):
             "import numpy as np\ndef f(np=X) -> X: 0".replace("X", "__cured__.moved.numpy__int"),
         ),
         ("import librosa\nlibrosa.load(a, # b, (\n (c))", "import librosa\nlibrosa.load(a, # b, (\n sr=(c))"),
-        ("import numpy as np  # \udcd6\udcd0\nnp.NaN", "import numpy as np  # ??\n__cured__.moved.numpy__NaN"),
     ],
 )
 def test_every_spelling(text, expected):

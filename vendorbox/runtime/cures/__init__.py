@@ -40,10 +40,10 @@ def apply(ids: Collection[str], text: str, file: str = "", uncured: Collection[s
             places = (Place(cure.id, file, *place_of(each, source, first)) for each in repairs)
             repairs = [each for each, place in zip(repairs, places) if not is_covered(place, uncured)]
         if repairs:
-            cured = Source(apply_repairs(source.text, source, repairs))
+            cured = Source(apply_repairs(source, repairs))
             _require_sound(cure, source, cured, file)
             source = cured
-    return text if source is first else source.text
+    return source.text
 
 
 def repairs_of(cure: Cure, source: Source) -> list[Repair]:

@@ -39,8 +39,9 @@ class Repair(NamedTuple):
         return source.text.count("\n", 0, self.edits[0].start) + 1
 
 
-def apply_repairs(text: str, source: Source, repairs: Sequence[Repair]) -> str:
+def apply_repairs(source: Source, repairs: Sequence[Repair]) -> str:
     """The text with the repairs made. An edit that overlaps an earlier one is dropped."""
+    text = source.text
     edits = [edit for repair in repairs for edit in repair.edits]
     edits += _keep_labels(source, (repair.node for repair in repairs if repair.node))
     pieces = []

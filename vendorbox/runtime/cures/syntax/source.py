@@ -12,7 +12,6 @@ from vendorbox.runtime.cures.syntax.scopes import Scopes
 from vendorbox.runtime.cures.syntax.tree import Tree
 
 _PUNCTUATION = {code: " " for code in range(128) if not (chr(code).isalnum() or chr(code) == "_")}
-_UNDECODED = re.compile("[\ud800-\udfff]")  # bytes in a comment that are not of the file's encoding
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 
 
@@ -29,7 +28,7 @@ class Source:
     """
 
     def __init__(self, text: str, glance: str | None = None, words: set[str] | None = None) -> None:
-        self.text = text if text.isascii() else _UNDECODED.sub("?", text)
+        self.text = text
         self.glance = text if glance is None else glance
         self.words = words_of(self.glance) if words is None else words
         self.has_star_import = _STAR_IMPORT.search(self.glance) is not None
