@@ -112,8 +112,8 @@ def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "device": box.isolation and box.isolation.device,
         "needs": list(box.needs),
         "cures": list(box.cures),
-        "inferred-cures": list(box.inferred_cures),
-        "uncured": list(box.uncured),
+        # Only where a box has them: a snapshot's state cannot be written anew, and must still compare as equal.
+        **{key: list(ids) for key, ids in (("inferred-cures", box.inferred_cures), ("uncured", box.uncured)) if ids},
         "stubs": list(box.stubs),
         "side-effects": box.side_effects,
         "targets": box.targets and list(box.targets),

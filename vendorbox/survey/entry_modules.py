@@ -2,11 +2,11 @@
 
 import ast
 import re
-import tokenize
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from vendorbox.runtime.sandbox.compiling import decode
 from vendorbox.survey.source_text import SourceText
 
 _NOT_LIBRARY = re.compile(
@@ -83,9 +83,9 @@ def _is_library(file: Path) -> bool:
     if _NOT_LIBRARY.fullmatch(file.stem) or _SCRIPT_NAME.fullmatch(file.stem):
         return False
     try:
-        with tokenize.open(file) as source, warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(source.read()).body
-    except (SyntaxError, ValueError):
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(decode(file.read_bytes())).body
+    except (SyntaxError, ValueError, LookupError):
         return True  # the check will show the fault
     return not any(_does_work(statement) for statement in statements if not _is_main_guard(statement))
 
