@@ -88,7 +88,7 @@ def test_with_an_existing_environment(project, index, bare_python):
     said = project("run", "--env", bare_python, "python", "-c", "import vendorbox; vendorbox.use('old')", status=1)
     assert "vendorbox sync" in said.stderr
     index.requests.clear()
-    project("smoke", "--env", bare_python)
+    project("smoke", "--env", bare_python, status=1)  # it syncs, and then finds only scripts
     assert {path.split("/")[1] for path in index.requests} == {"timm"}
     assert project.python(VERSIONS, VENDORBOX_ENV=str(bare_python)) == "1.0 ('0.3', '2.0') ('1.0', '2.0')"
 

@@ -44,12 +44,17 @@ def modules_to_check(roots: list[Path]) -> tuple[str, ...]:
         folders = [_empty_package(name, roots) for name in names]
         if None in folders:
             break
-        names = [
+        inside = [
             f"{name}.{inner}"
             for name, folder in zip(names, folders, strict=True)
             if folder and not folder.is_symlink()
             for inner in entry_modules([folder])
         ]
+        if not inside and any(
+            re.search(rb"(?m)^\w", (each / "__init__.py").read_bytes()) for each in filter(None, folders)
+        ):
+            break  # a few constants are all the code that there is
+        names = inside
     return tuple(names)
 
 
