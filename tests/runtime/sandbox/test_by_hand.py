@@ -126,6 +126,9 @@ BY_HAND = r"""
         else:
             raise AssertionError
 
+    pathlib.Path("a/broken.py").write_text("print 'old'")
+    assert read("a/broken.py") == "print 'old'" and compile("print('new')", "a/broken.py", "exec")
+
     # The builtins are as they were to everyone else.
     class Holder:
         opener = open

@@ -256,7 +256,7 @@ def _read_from_box(opened: Any, path: str, caller: FrameType) -> Any:
         reading.require_pinned(box, path)
     elif reading.is_for_exec(caller):
         loader = _loader_in_box("", path)
-        return reading.with_cures(loader, opened) if loader else opened
+        return reading.with_cures(loader, path, opened) if loader else opened
     elif box.cures or box.overlay:
         _last_read[:] = [path]
     return opened

@@ -24,8 +24,11 @@ def source_for(loader: BoxLoader, file: str, source: Any, *, is_to_run: bool) ->
     """
     if not os.path.isfile(file):
         return _out_of_archive(loader, source) if sys._getframe(3).f_globals.get("__name__") == "zipimport" else source
-    as_written = compiling.decode(loader.get_data(file))
-    as_it_runs = loader.get_source(loader.name)
+    try:
+        as_written = compiling.decode(loader.get_data(file))
+        as_it_runs = loader.get_source(loader.name)
+    except SyntaxError:  # the caller has mended it, or is about to be told
+        return source
     if isinstance(source, ast.AST):
         is_whole = ast.dump(source) == ast.dump(_parse(as_written))
     else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import io
-import os
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.sandbox import places
@@ -32,7 +31,7 @@ def require_pinned(box: Box, path: str) -> None:
 
 def is_for_exec(frame: FrameType) -> bool:
     """Whether source that this frame reads goes to `exec` as a text: there, or in the caller of a helper."""
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pathlib"):
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("pathlib"):
         frame = frame.f_back
     names = frame.f_code.co_names
     if "exec" not in names and "read" in "".join(names) and frame.f_back and not _is_a_librarys(frame):
@@ -45,12 +44,15 @@ def _is_a_librarys(frame: FrameType) -> bool:
     return isinstance(file, str) and places.owner_of_file(file) is places.LIBRARY
 
 
-def with_cures(loader: BoxLoader, opened: IO[Any]) -> IO[Any]:
+def with_cures(loader: BoxLoader, path: str, opened: IO[Any]) -> IO[Any]:
     """The file's source as it runs, in the form in which it was opened. That file itself, if it is the same."""
     from vendorbox.runtime.sandbox import compiling
 
-    as_it_runs = loader.get_source(loader.name)
-    data = loader.get_data(opened.name)
+    try:
+        as_it_runs = loader.get_source(loader.name)
+    except SyntaxError:  # which is for `exec` to raise, if the text gets there
+        return opened
+    data = loader.get_data(path)
     if as_it_runs == compiling.decode(data):
         return opened
     loader.prepare(vars(builtins))
@@ -58,7 +60,7 @@ def with_cures(loader: BoxLoader, opened: IO[Any]) -> IO[Any]:
     stream: Any = _Text(as_it_runs)
     if not isinstance(opened, io.TextIOBase):
         stream = _Bytes(as_it_runs.encode(compiling.encoding_of(data), "replace"))
-    stream.name = os.fspath(opened.name)
+    stream.name = opened.name
     return stream  # type: ignore[no-any-return]
 
 
