@@ -24,10 +24,9 @@ CASES = [case for file in sorted(HERE.glob("cases/*.toml")) for case in tomllib.
 OWNERS = {"each": ["alpha", "beta"], "all": ["alpha", "beta", "host"]}
 LACKS = {"python3.7": {"py39", "pickle-libraries"}, "python3.13": {"imp", "pickle-libraries"}}
 
-# docs/sandbox.md gives these limits.
+# docs/sandbox.md gives this limit.
 LIMITS = {
     "dunder-names": "a contested module's __name__ is its unique name",
-    "warnings": "a contested module's __name__ is its unique name",
 }
 
 

@@ -22,6 +22,8 @@ RUNS_LATER = GENERATOR | COROUTINE | ASYNC_GENERATOR
 def function_behind(callable_: Any) -> FunctionType | None:
     """The Python function that does a callable's work, past `functools.wraps`, `partial` and binding."""
     for _ in range(100):  # a mock has no end of attributes
+        if not callable(callable_):
+            break
         if type(callable_) is MethodType:
             callable_ = callable_.__func__
         elif type(callable_).__module__ == "functools" and hasattr(callable_, "func"):

@@ -124,6 +124,8 @@ def _ask_finders(
     namespace: Namespace, name: str, plain: str, path: Sequence[str] | None, *, ahead: bool
 ) -> ModuleSpec | None:
     found = namespace.ask_finders(plain, path if "." in plain else None, ahead=ahead)
+    if found is None and name != plain and "." in plain:  # six's finder builds its names on its own `__name__`
+        found = namespace.ask_finders(name, path, ahead=ahead)
     if found is None:
         return None
     from vendorbox.runtime.sandbox.importlib_bootstrap.own_loaders import under_home

@@ -23,9 +23,10 @@ _READ_SYS_PATH = ("pkgutil", "site", "imp", "importlib.metadata", "importlib_met
 
 
 def install(finder: Finder) -> None:
-    """Routes `find_spec`, pickle, torch's builds, and the libraries that read `sys.modules` or `sys.path`."""
+    """Routes `find_spec`, pickle, warning filters, torch's builds, and libraries that look into `sys`."""
     finder.when_imported("importlib.util", _route_find_spec)
     finder.when_imported("pickle", _route_pickle)
+    finder.when_imported("warnings", _route_filters)
     if "logging.config" in sys.modules:  # it has kept the `__import__` that it met
         sys.modules["logging.config"].BaseConfigurator.importer = staticmethod(__import__)
     for name in _READ_SYS_MODULES:
@@ -76,6 +77,25 @@ def _route_find_spec(util: Any) -> None:
 
     find_spec.__doc__ = original.__doc__
     replace_everywhere({original: find_spec})
+
+
+def _route_filters(warnings: Any) -> None:
+    """Lets a box's filter name a module of the box's by its plain name."""
+    original = warnings.filterwarnings
+
+    def filterwarnings(
+        action: Any, message: Any = "", category: Any = Warning, module: Any = "", *more: Any, **rest: Any
+    ) -> None:
+        author = authors.author_of(sys._getframe(1).f_globals)
+        if module and isinstance(module, str) and not isinstance(author, str) and not module.startswith("(?"):
+            package = author.package.replace(".", r"\.")
+            module = rf"(?:{package}\.)?(?:{module.lstrip('^')})"
+        original(action, message, category, module, *more, **rest)
+
+    filterwarnings.__doc__ = original.__doc__
+    filterwarnings.__module__ = "warnings"  # for a pool's initializer, which is pickled
+    filterwarnings.__qualname__ = "filterwarnings"
+    warnings.filterwarnings = filterwarnings
 
 
 def _route_allow_list(unpickler: Any) -> None:

@@ -124,6 +124,8 @@ def _boxes_served() -> set[str]:
             nearest = nearest or author
             if author is nearest or nearest.box in author.needed:
                 boxes |= _with_needs(author)
+        elif frame.f_globals.get("__name__") == "torch.cuda":
+            return _boxes_exported()  # it counts the cards by a variable, and must agree with CUDA itself
         elif frame.f_code.co_name == "_bootstrap" and frame.f_globals.get("__name__") == "multiprocessing.process":
             return boxes or _starters  # what lies below is the parent's stack
     return boxes
