@@ -16,7 +16,7 @@ RESTORED = "{}, now restored"
 SEED_TAKEN_BACK = (
     "{}, now taken back: what the box draws later does not follow its own seed, so seed before you call it"
 )
-OWN_VARIABLE = "{}, for its own Python code and child processes only: compiled code, such as CUDA, reads yours"
+OWN_VARIABLE = "{}, but only for its own Python code and child processes: compiled code, such as CUDA, reads yours"
 PERHAPS_A_THREADS = "{}, now restored, unless it was another thread of yours that did so meanwhile"
 STAYS = "{}, which stays"
 
