@@ -56,7 +56,8 @@ def bare(bare_project):
 
 def _torch_project(folder, box=None, **keys):
     lab = Environment(pythons.torch_python(), borrows=True)
-    return make_isolated_project(folder, BOX | {"nets_here.py": BOX["old/nets.py"]}, lab=lab, box=box or lab, **keys)
+    here = {f"{name}_here.py": BOX[f"old/{name}.py"] for name in ("nets", "idioms")}
+    return make_isolated_project(folder, BOX | here, lab=lab, box=box or lab, **keys)
 
 
 @pytest.fixture(

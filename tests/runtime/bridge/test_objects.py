@@ -42,7 +42,7 @@ def test_plain_data_crosses_by_value():
         decimal.Decimal("0.1"),
         int,
     ):
-        back = things().echo(value)
+        back = things().copied(value)
         assert (type(back), back) == (type(value), value)
         assert things().evaluate("'vendorbox' not in type(value).__module__", value=value)
     point = things().Point(1, y=2)
@@ -57,7 +57,7 @@ def test_plain_data_crosses_by_value():
 def test_shared_and_circular_containers_keep_their_shape():
     ring = [shared := collections.deque(), shared]
     ring.append(ring)
-    back = things().echo(ring)
+    back = things().copied(ring)
     assert back[0] is back[1] is not shared
     assert back[2] is back
 

@@ -42,7 +42,7 @@ def test_every_dtype_in_every_shape():
     for name in (names + newer).split():
         whole = torch.arange(24).reshape(2, 3, 4).to(getattr(torch, name))
         views = (whole, whole.permute(2, 0, 1), whole[:, 1:, ::2], whole[0, 0].expand(3, 4), whole[1, 2, 3], whole[:0])
-        for view, back in zip(views, nets().echo(views), strict=True):
+        for view, back in zip(views, nets().copied(views), strict=True):
             assert (back.dtype, back.shape, back.tolist()) == (view.dtype, view.shape, view.tolist())
         assert nets().evaluate("str(x.dtype), tuple(x.shape)", x=whole) == (f"torch.{name}", (2, 3, 4))
 
@@ -62,24 +62,24 @@ def test_what_one_side_lacks_raises():
         *([(torch.ones(2, dtype=torch.uint16), "1.3.1 has no tensors of uint16")] if is_old() else []),
     ):
         with pytest.raises(vendorbox.BoxError, match=what):
-            nets().echo(tensor)
+            nets().copied(tensor)
     with pytest.raises(vendorbox.BoxError, match="holds no values"):
-        torch.vmap(lambda row: nets().echo(row))(torch.ones(2, 2))
+        torch.vmap(lambda row: nets().copied(row))(torch.ones(2, 2))
 
 
 @in_lab
 def test_sparse_and_conjugated_tensors():
-    assert torch.equal(nets().echo(torch.eye(3).to_sparse()).to_dense(), torch.eye(3))
-    assert nets().echo(torch.tensor([1 + 2j]).conj().imag).tolist() == [-2]
+    assert torch.equal(nets().copied(torch.eye(3).to_sparse()).to_dense(), torch.eye(3))
+    assert nets().copied(torch.tensor([1 + 2j]).conj().imag).tolist() == [-2]
 
 
 @in_lab
 def test_a_result_is_its_own_memory():
     sent = [torch.full((size,), float(size)) for size in (10, 3_000_000, 10, 70_000)]
-    results = [nets().echo(each) for each in sent]
+    results = [nets().copied(each) for each in sent]
     assert all(map(torch.equal, results, sent))
     assert nets().evaluate("x.add_(1)", x=sent[0])[0] == 11
-    assert sent[0][0] == results[0][0] == 10
+    assert (sent[0][0], results[0][0]) == (11, 10)
 
 
 @in_lab
@@ -87,7 +87,7 @@ def test_large_values_of_every_kind():
     whole = torch.arange(2_000_000).reshape(1000, 2000) % 7
     for dtype in (torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.int64):
         for view in (whole.to(dtype), whole.to(dtype).t(), whole.to(dtype)[1:, 1:]):
-            assert torch.equal(nets().echo(view), view)
+            assert torch.equal(nets().copied(view), view)
     array = nets().evaluate("x + 1", x=whole.numpy().T)
     assert array.flags.writeable
     assert numpy.array_equal(array, whole.numpy().T + 1)
@@ -95,7 +95,7 @@ def test_large_values_of_every_kind():
 
 @in_lab
 def test_large_results_that_are_kept_never_change():
-    echo, size = nets().echo, 300_000
+    echo, size = nets().copied, 300_000
     views = [echo(torch.full((size,), float(number)))[-2:] for number in range(300)]
     assert [view[1].item() for view in views] == list(range(300))
     many = echo([torch.full((size,), float(number)) for number in range(40)])
@@ -104,7 +104,7 @@ def test_large_results_that_are_kept_never_change():
 
 @in_lab
 def test_a_large_result_is_not_shared_with_a_forked_child():
-    echo = nets().echo
+    echo = nets().copied
     written, dropped = echo(numpy.full(500_000, 1.0)), echo(numpy.full(500_000, 2.0))
     go, ready = os.pipe()
     if (child := os.fork()) == 0:
@@ -121,7 +121,7 @@ def test_a_large_result_is_not_shared_with_a_forked_child():
 
 @in_lab
 def test_large_calls_reuse_their_memory_and_leave_no_file_open():
-    count, echo, x = "len(__import__('os').listdir('/dev/fd'))", nets().echo, torch.zeros(2_000_000)
+    count, echo, x = "len(__import__('os').listdir('/dev/fd'))", nets().copied, torch.zeros(2_000_000)
     counts = []
     for _ in range(2):
         for _ in range(30):
@@ -134,8 +134,8 @@ def test_large_calls_reuse_their_memory_and_leave_no_file_open():
 def test_an_idle_lab_gives_spare_memory_back():
     count = "sum(int(line.split()[1]) for line in open('/proc/self/status') if line.startswith('RssShmem'))"
     if sys.platform == "linux":
-        kept = nets().echo(torch.ones(500_000))
-        nets().echo(torch.ones(20_000_000))
+        kept = nets().copied(torch.ones(500_000))
+        nets().copied(torch.ones(20_000_000))
         before = eval(count), nets().evaluate(count)
         with patch("vendorbox.runtime.bridge.transport.shared_blocks._IDLE_SECONDS", 0):
             wait_until(lambda: max(eval(count) - before[0], nets().evaluate(count) - before[1]) < -70_000)
@@ -151,7 +151,7 @@ def test_a_slice_brings_only_its_own_values():
 def test_torchs_small_values():
     x = torch.tensor([[1.0, 5.0]])
     values = (x.shape, torch.float16, torch.device("cpu"), torch.strided)
-    assert nets().echo(values) == values
+    assert nets().copied(values) == values
     best = nets().evaluate("x.max(1)", x=x)
     assert (best.values.item(), best.indices.item(), best[0].item()) == (5, 1, 5)
     assert nets().evaluate("best.indices.item()", best=x.max(1)) == 1
@@ -166,14 +166,14 @@ def test_arrays():
     dtypes = ("?", "u1", "i8", "f2", ">f4", "c16", "U3", "S2", "M8[s]", "O", [("a", "i2"), ("b", "f8", (2,))])
     for dtype, view in itertools.product(dtypes, (whole, whole.T, whole[:, ::-1, 1], whole[:0], whole[0, 0, 0, ...])):
         array = view.astype(dtype)
-        back = nets().echo(array)
+        back = nets().copied(array)
         assert (back.dtype, back.shape, back.flags.writeable) == (array.dtype, array.shape, True)
         assert numpy.array_equal(back, array)
     assert nets().evaluate("x.tolist()", x=whole[:, ::-1].T) == whole[:, ::-1].T.tolist()
     for value in (numpy.float32(0.1), numpy.float64(2), numpy.int64(3), numpy.True_, numpy.dtype("f2"), numpy.uint8):
-        back = nets().echo(value)
+        back = nets().copied(value)
         assert (type(back), back) == (type(value), value)
-    assert nets().echo(numpy.ma.masked_equal([1, 2], 2)).tolist() == [1, None]
+    assert nets().copied(numpy.ma.masked_equal([1, 2], 2)).tolist() == [1, None]
 
 
 @in_lab
@@ -203,7 +203,7 @@ def test_forked_loader_workers():
         samples.epoch = epoch
         loader = torch.utils.data.DataLoader(samples, 2, num_workers=2, multiprocessing_context="fork", timeout=60)
         for number, (values, drawn, epochs) in enumerate(loader):
-            assert nets().echo(values).mean(1).tolist() == [2 * number, 2 * number + 1]
+            assert nets().copied(values).mean(1).tolist() == [2 * number, 2 * number + 1]
             assert epochs.tolist() == [epoch, epoch]
             noise.update(drawn.flatten().tolist())
     assert len(noise) == 2 * 8 * 2

@@ -27,14 +27,26 @@ class BasePeer:
         self.classes: dict[int, Any] = {}  # made here for its errors and named tuples
         # The handle of each argument that needs a gradient, by the id of the leaf that stands for it.
         self.originals: dict[int, tuple[Any, object]] = {}
-        self.collects_gradients = 0
+        self.collected_leaves: list[int] = []  # the ids of those whose gradients the other process is waiting for
 
     def request(self, operation: str, arguments: tuple[Any, ...]) -> Any:
         """Has the other process run an operation, and gives its result or raises its error."""
         raise NotImplementedError
 
-    def news(self) -> Any:
-        """What rides along with every message: grad mode, and mostly nothing else."""
+    def has_counterpart(self, value: object) -> bool:
+        """Whether the value is a replica or a twin."""
+        raise NotImplementedError
+
+    def twin_in_place_of(self, weight: Any) -> Any:
+        """The twin of a tensor that has the very memory and form of the weight, or None."""
+        raise NotImplementedError
+
+    def dissolve(self, twin: Any) -> None:
+        """Ends the link of a twin, whose memory a replica has taken over."""
+        raise NotImplementedError
+
+    def news(self, modes: Any) -> Any:
+        """What rides along with every message: the thread's modes, and mostly nothing else."""
         raise NotImplementedError
 
     def take_back(self, news: Any) -> None:

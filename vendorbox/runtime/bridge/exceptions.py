@@ -70,7 +70,7 @@ class _RemoteClass(ABCMeta):
         handle = origin_of(cls)
         if handle is None:
             return super().__call__(*arguments, **options)
-        return handle.peer.request("call", (cls, options, *arguments))
+        return handle.peer.request("call", (cls, tuple(options.items()), *arguments))
 
     def __getattr__(cls, name: str) -> Any:
         handle = None if name.startswith("_") else origin_of(cls)

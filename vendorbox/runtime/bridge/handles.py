@@ -29,3 +29,10 @@ class ByHandle:
 
     def __init__(self, value: object) -> None:
         self.value = value
+
+
+class ByValue:
+    """Makes a tensor or an array cross as a bare copy, which gets no twin."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value

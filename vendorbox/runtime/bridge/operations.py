@@ -17,6 +17,10 @@ def _special(target: object, name: str, *arguments: Any) -> Any:
     return (method.__get__(target, type(target)) if hasattr(method, "__get__") else method)(*arguments)
 
 
+def _class_method(target: object, name: str, arguments: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
+    return getattr(type(target), name)(target, *arguments, **dict(options))
+
+
 def _as_array(target: object, dtype: Any) -> Any:
     import numpy
 
@@ -30,14 +34,15 @@ def _load_weights(module: Any, state: dict[str, Any], prefix: str, metadata: Any
 
 
 def _accumulate(tensor: Any, gradient: Any) -> None:
-    from vendorbox.runtime.bridge.training.gradients import accumulate
+    from vendorbox.runtime.bridge.training.arguments import accumulate
 
     accumulate(tensor, gradient)
 
 
 COMMON: dict[str, Callable[..., Any]] = {
-    "call": lambda function, options, *arguments: function(*arguments, **options) if options else function(*arguments),
-    "method": lambda target, name, arguments, options: getattr(target, name)(*arguments, **options),
+    "call": lambda function, options, *arguments: function(*arguments, **dict(options or ())),
+    "method": lambda target, name, arguments, options: getattr(target, name)(*arguments, **dict(options)),
+    "class_method": _class_method,
     "special": _special,
     "getattr": getattr,
     "setattr": setattr,
@@ -55,14 +60,22 @@ COMMON: dict[str, Callable[..., Any]] = {
     "nothing": lambda: None,
 }
 
-# How closely the replicas are looked at around each. Those that move replicas themselves look at none.
+# How closely the replicas are looked at around each. Those that move replicas and twins themselves look at none.
 _DEPTHS = {
-    "call": GRADIENTS,
+    **dict.fromkeys(("call", "method", "class_method", "nothing"), GRADIENTS),
     **dict.fromkeys(("backward_in_place", "accumulate", "accumulate_own"), EVERYTHING),
-    **dict.fromkeys(("method", "deepcopy", "pickle", "load_weights", "nothing"), VALUES),
-    **dict.fromkeys(("fetch", "update", "tidy"), None),
+    **dict.fromkeys(("backward", "deepcopy", "pickle", "load_weights"), VALUES),
+    **dict.fromkeys(("fetch", "update", "edit", "tidy", "start_over"), None),
 }
-ON_ONE_MODULE = ("call", "method", "load_weights")  # if their first argument is one
+ON_ONE_MODULE = ("call", "method", "class_method", "load_weights")  # if their first argument is one
+# These do what the program has asked for. The modes that they leave behind hold for the caller.
+COMPUTING = frozenset({"call", "method", "class_method", "special"})
+# What these carry is the program's own, so that which can be edited gets a twin.
+LINKING = COMPUTING | {"getattr", "setattr", "asarray", "edit", "fetch", "update"}
+# Their tensors keep their graphs, as the results of a call do.
+SENDING_CHANGES = frozenset({"edit", "update"})
+# These run the program's code only for some targets. The second argument is the name of what they ask for.
+LIGHT = frozenset({"special", "getattr", "setattr"})
 
 
 def depth_of(operation: str) -> int | None:

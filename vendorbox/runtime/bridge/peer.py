@@ -10,19 +10,21 @@ import os
 import socket
 import threading
 import weakref
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from vendorbox.runtime.bridge import exceptions, operations
 from vendorbox.runtime.bridge.base_peer import BasePeer
-from vendorbox.runtime.bridge.call_context import CallContext
-from vendorbox.runtime.bridge.messages import scalars
-from vendorbox.runtime.bridge.messages.reader import Reader
-from vendorbox.runtime.bridge.messages.writer import Described, Writer
+from vendorbox.runtime.bridge.context.call_context import CallContext
+from vendorbox.runtime.bridge.messages.post import Incoming, Outgoing, Post
+from vendorbox.runtime.bridge.messages.writer import Described
+from vendorbox.runtime.bridge.training import reach
 from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel, ChannelClosed
+from vendorbox.runtime.bridge.twins.twin import Twin
+from vendorbox.runtime.bridge.twins.twin_sync import TwinSync
 
-VERSION = 1  # of all that crosses
+VERSION = 2  # of all that crosses
 _RETURNED = "returned"
 _RAISED = "raised"
 
@@ -41,12 +43,17 @@ class Peer(BasePeer):
         super().__init__(box, is_cpu_only=is_cpu_only)
         self.control = control
         self.weight_sync = WeightSync(self)
-        self.call_context = CallContext(self.is_lab)
-        self._has_missed_changes = False
+        self.call_context = CallContext(box, is_lab=self.is_lab, is_cpu_only=is_cpu_only)
+        self.twin_sync = TwinSync(self)
+        self._post = Post((self, self.weight_sync, self.twin_sync))
+        self._has_missed_changes = self._has_lost_twins = False
         self.operations: dict[str, Callable[..., Any]] = {
             **operations.COMMON,
             "fetch": self.weight_sync.fetch,
             "update": self.weight_sync.update,
+            "edit": self.twin_sync.apply,
+            "start_over": self.twin_sync.start_over,
+            "look_at_all": lambda: self.twin_sync.send_edits(self.twin_sync.resting()),
             "tidy": self._tidy_here,
         }
         self.channels: weakref.WeakSet[Channel] = weakref.WeakSet()
@@ -66,47 +73,47 @@ class Peer(BasePeer):
     def request(self, operation: str, arguments: tuple[Any, ...]) -> Any:
         if self.has_ended:
             raise self.error_once_gone()
-        if self.weight_sync.by_id:
+        if self._has_lost_twins and not self._thread.is_tidying:
+            self._has_lost_twins = False
+            self.twin_sync.start_over(self.request("start_over", (self.twin_sync.start_over(),)))
+        if self.weight_sync.by_id or self.twin_sync.by_number:
             self._send_changes(operation, arguments)
         thread = self._thread
         channel, thread.channel = thread.channel, None
+        modes = self.call_context.read_modes()
         try:
             if channel is None:
                 channel = self._adopt(self.open_channel())
-            outcome, value, reader = self._exchange(channel, operation, arguments)
+            reply = self._exchange(channel, operation, arguments, modes)
         except ChannelClosed:
             raise self.error_once_gone() from None
         finally:
             thread.channel = None if channel is None or channel.is_closed else channel
-        if reader is None:
-            return value
         try:
-            reader.finish()
-            if outcome == _RAISED:
+            value = reply.take()
+            if reply.modes is not None and self.call_context.modes is not None:
+                self.call_context.modes.adopt(reply.modes)
+            if reply.kind == _RAISED:
                 raise exceptions.with_traceback(value[0], value[1], self)
             return value
         finally:
-            del value, reader  # or an error and this frame would hold each other
+            value = None  # or an error and this frame would hold each other
 
-    def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...]) -> tuple[str, Any, Reader | None]:
-        message = scalars.write_request(self, operation, arguments)
+    def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...], modes: Any) -> Incoming:
         device = channel.device
-        descriptors = None
-        if message is None:
-            writer = Writer(self, self.weight_sync, channel, False)
-            message, descriptors = writer.write(operation, arguments)
-            if self.is_cpu_only and self.is_lab:
-                channel.device = writer.device or device
+        outgoing = self._post.write_request(channel, operation, arguments, modes)
+        if self.is_cpu_only and self.is_lab:
+            channel.device = outgoing.device or device
         try:
-            channel.send(message, descriptors)
+            channel.send(outgoing.message, outgoing.descriptors)
             while True:
-                kind, value, grad_enabled, reader = self._read(channel)
-                if kind in (_RETURNED, _RAISED):
-                    return kind, value, reader
-                self._answer(channel, kind, value, grad_enabled, reader)
+                incoming = self._read(channel)
+                if incoming.kind in (_RETURNED, _RAISED):
+                    return incoming
+                self._answer(channel, incoming)
         except BaseException:
             channel.close()  # nobody knows how much of a message is on it
-            self._has_missed_changes = True
+            self._has_missed_changes = self._has_lost_twins = True
             self.call_context.forget()
             self.interrupt()
             raise
@@ -117,7 +124,7 @@ class Peer(BasePeer):
         """Answers until the asking thread ends or gives up."""
         try:
             while True:
-                self._answer(channel, *self._read(channel))
+                self._answer(channel, self._read(channel))
         except (ChannelClosed, KeyboardInterrupt):
             pass
         except BaseException:
@@ -126,89 +133,102 @@ class Peer(BasePeer):
         finally:
             channel.close()
 
-    def _answer(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> None:
+    def _answer(self, channel: Channel, request: Incoming) -> None:
+        left: list[Any] = [None]  # the modes that the operation has left behind, if they are not the caller's
         try:
-            value = self._run(channel, operation, arguments, grad, reader)
-            if type(value) in scalars.SCALARS:
-                message = scalars.write_reply(self, _RETURNED, value)
-                descriptors = None
-            else:
-                writer = Writer(self, self.weight_sync, channel, True)
-                message, descriptors = writer.write(_RETURNED, value)
-                channel.unread = writer.lasting
+            result = [self._run(channel, request, left)]
+            outgoing = self._post.write_reply(channel, request.kind, _RETURNED, result, left[0])
         except BaseException as error:
             if channel.is_closed:
                 raise
-            message, descriptors = self._write_error(channel, error)
+            outgoing = self._write_error(channel, request.kind, error, left[0])
         if channel.is_closed:
             raise ChannelClosed
-        channel.send(message, descriptors)
+        channel.unread = outgoing.lasting
+        channel.send(outgoing.message, outgoing.descriptors)
 
-    def _run(self, channel: Channel, operation: str, arguments: Any, grad: bool, reader: Reader | None) -> Any:
+    def _run(self, channel: Channel, request: Incoming, left: list[Any]) -> Any:
         thread = self._thread
-        before = self.call_context.set_grad_enabled(grad)
+        modes = self.call_context.modes
         thread.channel = channel
         try:
-            if reader is not None:
-                reader.finish()
-            try:
-                return self.operations[operation](*arguments)
-            finally:
-                if self.weight_sync.by_id and not channel.is_closed:
-                    self._send_changes(operation, arguments)
+            if modes is None or (request.modes is True and modes.read() is True):
+                return self._perform(channel, request, left, True)
+            with modes.entered(request.modes, is_cpu_only=self.is_cpu_only):
+                return self._perform(channel, request, left, modes.read())
         finally:
             thread.channel = None
-            self.call_context.set_grad_enabled(before)
 
-    def _write_error(self, channel: Channel, error: BaseException) -> tuple[bytes, list[int]]:
+    def _perform(self, channel: Channel, request: Incoming, left: list[Any], modes: Any) -> Any:
+        operation, arguments = request.kind, request.take()
+        if operation in operations.COMPUTING:
+            self.call_context.require(request.modes)
+        counts_as = operation
+        weights = self.weight_sync.by_id
+        if weights and operation in operations.LIGHT and reach.may_use(weights, operation, *arguments[:2]):
+            counts_as = "nothing"
+            self.request(counts_as, ())  # the caller has looked at version counters alone
+        try:
+            return self.operations[operation](*arguments)
+        finally:
+            now = self.call_context.read_modes()
+            if now != modes and self.call_context.modes is not None:
+                left[0] = now if operation in operations.COMPUTING else None
+                self.call_context.modes.adopt(modes)
+            if (self.weight_sync.by_id or self.twin_sync.by_number) and not channel.is_closed:
+                self._send_changes(counts_as, arguments, request.twins)
+
+    def _write_error(self, channel: Channel, operation: str, error: BaseException, modes: Any) -> Outgoing:
         text = exceptions.format_traceback(error)
         try:
-            writer = Writer(self, self.weight_sync, channel, True)
-            written = writer.write(_RAISED, (error, text))
+            return self._post.write_reply(channel, operation, _RAISED, [(error, text)], modes, links=False)
         except Exception:  # it holds something that cannot cross
-            writer = Writer(self, self.weight_sync, channel, True)
-            written = writer.write(_RAISED, (Described(exceptions.describe(error, with_contents=False)), text))
-        channel.unread = writer.lasting
-        return written
+            bare = Described(exceptions.describe(error, with_contents=False))
+            return self._post.write_reply(channel, operation, _RAISED, [(bare, text)], modes, links=False)
 
-    def _read(self, channel: Channel) -> tuple[str, Any, bool, Reader | None]:
+    def _read(self, channel: Channel) -> Incoming:
         message = channel.receive()
-        reader = None
         channel.unread = None
-        if message[:1] == scalars.MARK:
-            kind, value, news = scalars.read(self, message)
-        else:
-            reader = Reader(self, self.weight_sync, channel, message)
-            kind, value, news = reader.read()
-        if type(news) is bool:
-            return kind, value, news, reader
-        grad_enabled, released, changes = news
+        incoming, news = self._post.read(channel, message)
+        if type(news) is not tuple:
+            incoming.modes = news
+            return incoming
+        incoming.modes, released, changes = news
         if released:
             self.weight_sync.drop_originals(self.held_objects.release(released))
         if changes:
             self.call_context.apply(changes)
-        return kind, value, grad_enabled, reader
+        return incoming
 
-    def news(self) -> Any:
+    def has_counterpart(self, value: object) -> bool:
+        return id(value) in self.weight_sync.by_id or id(value) in self.twin_sync.by_id
+
+    def twin_in_place_of(self, weight: Any) -> Any:
+        return self.twin_sync.overlaps.in_place_of(weight) if self.twin_sync.by_id else None
+
+    def dissolve(self, twin: Any) -> None:
+        self.twin_sync.dissolve(twin)
+
+    def news(self, modes: Any) -> Any:
         changes = None if self._thread.is_tidying else self.call_context.changes()
-        if not changes and not self.releases:
-            return self.call_context.grad_enabled()
+        if not changes and not self.releases and type(modes) is not tuple:
+            return modes
         released = []
         try:
             while True:
                 released.append(self.releases.popleft())
         except IndexError:
-            return self.call_context.grad_enabled(), released, changes
+            return modes, released, changes
 
     def take_back(self, news: Any) -> None:
-        if type(news) is not bool:
+        if type(news) is tuple:
             self.releases.extend(news[1])
             self.call_context.forget()
 
     def tidy(self) -> None:
         """Frees what either side has dropped, when no call comes to carry the news."""
         is_idle = self.shared_blocks.has_idle_blocks()
-        if is_idle or self.releases or self.weight_sync.unused_copies():
+        if is_idle or self.releases or self.weight_sync.unused_copies() or self.twin_sync.needs_tidying():
             self._thread.is_tidying = True
             self.request("tidy", (is_idle,))
             self._tidy_here(is_idle)
@@ -219,15 +239,23 @@ class Peer(BasePeer):
         if is_idle:
             self.shared_blocks.drop_spare_blocks()
 
+    def look_at_resting_twins(self) -> None:
+        """Raises if an edit to a twin that is compared only in turn has gone unnoticed so far."""
+        if self.twin_sync.resting() and not self.has_ended and not self._has_missed_changes:
+            self.twin_sync.send_edits(self.twin_sync.resting())
+            self.request("look_at_all", ())
+
     def catch_up(self) -> None:
         if self._has_missed_changes and not self.has_ended:
             self._has_missed_changes = False
             self.request("nothing", ())
 
-    def _send_changes(self, operation: str, arguments: tuple[Any, ...]) -> None:
+    def _send_changes(self, operation: str, arguments: tuple[Any, ...], given: Sequence[Twin] = ()) -> None:
         depth = operations.depth_of(operation)
-        if depth is not None:
+        if depth is not None and self.weight_sync.by_id:
             self.weight_sync.send_changes(depth, arguments[0] if operation in operations.ON_ONE_MODULE else None)
+        if depth is not None and self.twin_sync.by_id:
+            self.twin_sync.send_edits(given)
 
     def _adopt(self, channel: Channel) -> Channel:
         if self.is_cpu_only and not self.is_lab:
@@ -262,6 +290,7 @@ class Peer(BasePeer):
         self.has_ended = True
         for channel in list(self.channels):
             channel.wake()
+        self.twin_sync.clear()
         self.shared_blocks.clear()
 
     def leave_to_parent(self) -> None:
@@ -273,6 +302,7 @@ class Peer(BasePeer):
         self._thread = _ThreadState()
         self.held_objects.lock = threading.RLock()
         self.weight_sync.renew_locks()
+        self.twin_sync.renew_locks()
 
 
 def start_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:

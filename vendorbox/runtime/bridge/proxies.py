@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import sys
+from abc import ABCMeta
 from typing import TYPE_CHECKING, Any
 
 from vendorbox.runtime.bridge.errors import CannotCross
@@ -18,11 +20,20 @@ HANDLE = "_vendorbox_handle"
 _OPERATORS = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
 _OTHERS = (
     "call len iter next reversed contains getitem setitem delitem enter exit bool int float complex index round "
-    "neg pos abs invert divmod eq ne lt le gt ge hash str format fspath instancecheck subclasscheck"
+    "neg pos abs invert divmod eq ne lt le gt ge hash str format fspath instancecheck subclasscheck "
+    "get set delete"
 )
 _SPECIAL = [f"__{name}__" for name in _OTHERS.split()]
 _SPECIAL += [f"__{form}{name}__" for name in _OPERATORS.split() for form in ("", "r", "i")]
 _IS_ARRAY = 1 << len(_SPECIAL)
+# Libraries ask `isinstance` about these, as a scheduler does of its optimizer. The first that fits is taken.
+_KINDS = (
+    ("torch.optim", "Optimizer"),
+    ("torch.utils.data", "IterableDataset"),
+    ("torch.utils.data", "Dataset"),
+    *(("builtins", name) for name in ("dict", "list", "set")),
+)
+_KIND_SHIFT = len(_SPECIAL) + 1
 # Their values hold addresses, which mean nothing here.
 _NEVER_ASKED = frozenset(
     {"__array_interface__", "__array_struct__", "__cuda_array_interface__", "__torch_function__", HANDLE}
@@ -30,12 +41,17 @@ _NEVER_ASKED = frozenset(
 
 
 def abilities_of(cls: type) -> int:
-    """The special methods that a class has, as a number with a bit for each."""
+    """The special methods that a class has, as a number with a bit for each, and above those its kind."""
     names = {name for base in cls.__mro__[:-1] for name in vars(base)}
     abilities = sum(1 << place for place, name in enumerate(_SPECIAL) if name in names)
     if "__array__" in names or "__array_interface__" in names:
         abilities |= _IS_ARRAY
-    return abilities
+    kind = next((place for place, each in enumerate(_KINDS, 1) if _library_class(*each) in cls.__mro__), 0)
+    return abilities | kind << _KIND_SHIFT
+
+
+def _library_class(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, None)
 
 
 def handle_of(proxy: Any) -> Handle:
@@ -105,7 +121,7 @@ class Proxy(Remote):
 
 
 def _call(self: Any, *arguments: Any, **options: Any) -> Any:
-    return self._vendorbox_handle.peer.request("call", (self, options or None, *arguments))
+    return self._vendorbox_handle.peer.request("call", (self, tuple(options.items()) or None, *arguments))
 
 
 def _as_array(self: Any, dtype: object = None, copy: object = None) -> Any:
@@ -133,12 +149,40 @@ class RemoteAttribute:
         self._name = name
 
     def __get__(self, proxy: Remote | None, cls: object = None) -> Any:
-        return None if proxy is None else Remote.__getattr__(proxy, self._name)
+        if proxy is not None:
+            return Remote.__getattr__(proxy, self._name)
+        return None if self._name == "__doc__" else self._unbound
+
+    def _unbound(self, proxy: Any, *arguments: Any, **options: Any) -> Any:
+        return handle_of(proxy).peer.request("class_method", (proxy, self._name, arguments, tuple(options.items())))
+
+
+class StandInClass(ABCMeta):
+    """The metaclass of what `type(proxy)` gives. A method that was replaced there would never reach the original."""
+
+    def __setattr__(cls, name: str, value: object) -> None:
+        # `abc`, `typing` and `torch.compile` keep marks of their own on a class.
+        if str(sys._getframe(1).f_globals.get("__name__")).startswith(("abc", "typing", "torch._dynamo")):
+            return super().__setattr__(name, value)
+        raise CannotCross(
+            f"`{name}` cannot be set on the class of a stand-in for a {cls.__name__} of another process",
+            hint="set it on the instance, or on the class that you import from the box",
+        )
+
+
+@functools.lru_cache(maxsize=None)
+def _looks_like(name: str, base: type) -> type:
+    return StandInClass(name, (base,), {})
 
 
 @functools.lru_cache(maxsize=None)
 def _proxy_class(name: str, abilities: int) -> type:
-    return type(name, (Proxy,), {**special_methods(abilities), "__slots__": (), "__doc__": RemoteAttribute("__doc__")})
+    members = {**special_methods(abilities), "__slots__": (), "__doc__": RemoteAttribute("__doc__")}
+    if abilities >> _KIND_SHIFT:
+        kind = _KINDS[(abilities >> _KIND_SHIFT) - 1]
+        # `isinstance` falls back on `__class__`.
+        members["__class__"] = property(lambda self: _looks_like(name, _library_class(*kind) or object))
+    return StandInClass(name, (Proxy,), members)
 
 
 def make(handle: Handle, name: str, abilities: int) -> Any:

@@ -12,10 +12,10 @@ import sys
 import time
 from typing import Any
 
+from vendorbox.runtime.bridge.context.random_generators import GENERATORS
 from vendorbox.runtime.bridge.errors import CannotCross, WorkerDied
 from vendorbox.runtime.bridge.messages.scalars import PROTOCOL
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
-from vendorbox.runtime.bridge.random_generators import GENERATORS
 from vendorbox.runtime.bridge.transport import channel as channels
 from vendorbox.runtime.bridge.transport.channel import Channel
 from vendorbox.runtime.errors import BoxError
@@ -147,10 +147,10 @@ class LabPeer(Peer):
             )
         return WorkerDied("the lab's process has ended or has given up the call", hint="see the lab's own output")
 
-    def _enter(self, version: int, arguments: list[str]) -> None:
+    def _enter(self, version: int, arguments: tuple[str, ...]) -> None:
         if version != VERSION:
             raise BoxError(f"box `{self.box}` was synced by another version of vendorbox", hint="run `vendorbox sync`")
-        sys.argv[:] = arguments
+        self.call_context.surroundings.apply({"arguments": list(arguments)})
         if find_box(self.box).python is not None:
             raise BoxError(f"{sys.prefix} is not the environment of box `{self.box}`", hint="run `vendorbox sync`")
         router.enter(self.box)

@@ -14,6 +14,7 @@ import weakref
 from typing import TYPE_CHECKING
 
 from vendorbox.runtime import launch
+from vendorbox.runtime.bridge.context.surroundings import LEAD_TO_THE_LAB
 from vendorbox.runtime.bridge.errors import WorkerDied
 from vendorbox.runtime.bridge.peer import VERSION, Peer, start_thread
 from vendorbox.runtime.bridge.transport import channel as channels
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 # Python puts the working directory first, and that is the lab's.
 _MAIN = "import sys; sys.path[:] = filter(None, sys.path); import vendorbox.runtime.bridge.worker as w; w.main()"
-_LEAD_TO_THE_LAB = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONINSPECT", "__PYVENV_LAUNCHER__")
 _TIDY_SECONDS = 0.5
 _EXIT_SECONDS = 5
 _FORK_SECONDS = 30
@@ -81,7 +81,7 @@ def _start(box: Box) -> WorkerPeer:
         os.close(their_lifeline)
     worker.watch(process)
     try:
-        worker.request("enter", (VERSION, list(sys.argv)))
+        worker.request("enter", (VERSION, tuple(sys.argv)))
     except BaseException as error:
         worker.hang_up()
         if isinstance(error, WorkerDied):
@@ -94,7 +94,7 @@ def _start(box: Box) -> WorkerPeer:
 def _variables(box: Box) -> dict[str, str]:
     changes = {
         **launch.variables(str(box.python), with_shim=False),
-        **dict.fromkeys(_LEAD_TO_THE_LAB),
+        **dict.fromkeys(LEAD_TO_THE_LAB),
         "VENDORBOX_PROJECT": current_lab().root,
         **current_lab().versions_variable(box.name),
         **({"CUDA_VISIBLE_DEVICES": ""} if box.device == "cpu" else {}),
@@ -177,11 +177,14 @@ class WorkerPeer(Peer):
 
     def stop(self) -> None:
         """Ends the worker in good order, so that it can flush its files and run its exit handlers."""
-        if not self.has_ended:
-            self.end()
-            self._shut_control()
-            self._is_gone.wait(_EXIT_SECONDS)
-        self.hang_up()
+        try:
+            self.look_at_resting_twins()
+        finally:
+            if not self.has_ended:
+                self.end()
+                self._shut_control()
+                self._is_gone.wait(_EXIT_SECONDS)
+            self.hang_up()
 
     def hang_up(self) -> None:
         """Ends the worker at once."""

@@ -1,5 +1,6 @@
 """Models that torch 1.3.1 and today's both run. The lab has this file too, for the same steps in one process."""
 
+import copy
 import gc
 import os
 import signal
@@ -22,13 +23,18 @@ def echo(value):
     return value
 
 
+def copied(value):
+    return copy.deepcopy(value)
+
+
 def mix(x, y):
     return {"product": (x * y).sin(), "rest": [x.sum() + y.exp().sum(), (x > 0).long()]}
 
 
 def watched_square(x):
     result = x * x
-    watched.append(weakref.ref(result))
+    result.grad_fn.metadata["mark"] = mark = torch.zeros(1)
+    watched.append(weakref.ref(mark))
     return result
 
 

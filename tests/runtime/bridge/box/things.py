@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import copy
 import ctypes
 import enum
 import json
@@ -55,6 +56,10 @@ class BadShape(ValueError):
 
 def echo(value):
     return value
+
+
+def copied(value):
+    return copy.deepcopy(value)
 
 
 def evaluate(expression, **names):

@@ -9,48 +9,70 @@ from vendorbox.runtime.bridge import exceptions, proxies, records
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import Handle
 from vendorbox.runtime.bridge.interfaces import IncomingMessage
+from vendorbox.runtime.bridge.messages.copies import Syncs
 from vendorbox.runtime.bridge.training.replica import Replica
-from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 from vendorbox.runtime.bridge.transport.memory import prefer_huge_pages
+from vendorbox.runtime.bridge.twins import containers
+from vendorbox.runtime.bridge.twins.twin import Twin
 from vendorbox.runtime.bridge.values import plain
-from vendorbox.runtime.sandbox.pickling import UnroutedUnpickler
+from vendorbox.runtime.sandbox.pickling import UnroutedUnpickler, unrouted_loads
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.transport.channel import Channel
+    from vendorbox.runtime.bridge.transport.shared_blocks import SharedBlock
 
 
 class Reader(UnroutedUnpickler, IncomingMessage):
     """Reads one message. It reads on after a failure, so that every handle in the message is released."""
 
-    def __init__(self, peer: BasePeer, weight_sync: WeightSync, channel: Channel, message: bytes) -> None:
+    def __init__(self, syncs: Syncs, channel: Channel, message: bytes) -> None:
         super().__init__(io.BytesIO(message))
-        self.peer = peer
-        self.weight_sync = weight_sync
+        self.peer, self.weight_sync, self.twin_sync = syncs
         self._channel = channel
         self.device = channel.device
         self.failure: Exception | None = None
         self.unfilled: list[Replica] = []
         self.outputs: dict[int, Any] = {}
+        self.originals: dict[int, Handle] = {}  # if the outputs are arguments
         self.graph: Any = None
-        self.kept: list[Any] = []
+        self.late_views: list[tuple[Any, ...]] = []  # of weights that are yet to be filled
         self._built: dict[int, tuple[object, Any]] = {}
+        self._blocks: dict[tuple[int, int], SharedBlock] = {}
+        self._new_twins: list[Twin] = []
+        self._copies: tuple[Any, ...] = ()
+        self.twins: list[Twin] = []  # all that the message brings or names
 
-    def read(self) -> Any:
+    def read(self, has_copies: bool) -> Any:
         """Gives the message's kind, value and news. The value is not ready for use before `finish`."""
-        content = self.load()
+        _, kind, value, news = self.load()
         if self.outputs:
             self.graph = self.load()
+        if has_copies:
+            self._copies = self.load()
         if self._channel.descriptors:
             self._channel.close_descriptors()
-        return content
+        return kind, value, unrouted_loads(news) if type(news) is bytes else news
+
+    def link(self, links: list[Any], are_arguments: bool) -> None:
+        """Makes twins of the copies whose originals are still in use."""
+        for value, link in zip(self._copies, links):
+            if link is not None and value is None:
+                self.twin_sync.refuse(link)
+            elif link is not None:
+                twin = _twin_class(value)(self.peer, [value])
+                self.twin_sync.link_received(twin, link, are_arguments, self._blocks)
+                self.twins.append(twin)
+                self._new_twins.append(twin)
 
     def borrow(self, place: Any, size: int) -> Any:
         if type(place) is int:
             return None
         if place[0] >= len(self._channel.descriptors):
             raise CannotCross("a large value was lost, since too many files are open", hint="raise `ulimit -n`")
-        return self.peer.shared_blocks.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
+        block, buffer = self.peer.shared_blocks.borrow(self._channel.descriptors[place[0]], place[1], place[2], size)
+        self._blocks[block.contents, size] = block
+        return buffer
 
     def copy_out(self, offset: int, address: int, size: int) -> None:
         prefer_huge_pages(address, size)
@@ -65,10 +87,21 @@ class Reader(UnroutedUnpickler, IncomingMessage):
             raise self.failure
         if self.unfilled:
             self.weight_sync.fill(self.unfilled)
+        for tensor, *view in self.late_views:
+            tensor.data = _build_view(self, *view)
         if self.outputs:
-            from vendorbox.runtime.bridge.training.gradients import attach
+            self._join_graph()
 
-            attach(self.weight_sync, [self.outputs[place] for place in sorted(self.outputs)], *self.graph)
+    def _join_graph(self) -> None:
+        from vendorbox.runtime.bridge.training import arguments, gradients
+
+        places = sorted(self.outputs)
+        if self.originals:
+            arguments.take_in(self.weight_sync, [(self.outputs[at], self.originals[at]) for at in places], self.graph)
+        else:
+            gradients.attach(self.weight_sync, [self.outputs[place] for place in places], *self.graph)
+        for twin in self._new_twins:
+            twin.note_graph()
 
     def persistent_load(self, description: Any) -> Any:
         if type(description) is int:
@@ -82,6 +115,19 @@ class Reader(UnroutedUnpickler, IncomingMessage):
                 self.failure = self.failure or _explain(error, self.peer)
             known = self._built[id(description)] = (description, value)
         return known[1]
+
+
+def _twin_class(value: Any) -> type[Twin]:
+    kind = containers.twin_class(type(value))
+    if kind is not None:
+        return kind
+    if hasattr(value, "grad_fn"):
+        from vendorbox.runtime.bridge.twins.tensor_twins import TensorTwin
+
+        return TensorTwin
+    from vendorbox.runtime.bridge.twins.array_twins import ArrayTwin
+
+    return ArrayTwin
 
 
 def _explain(error: Exception, peer: BasePeer) -> Exception:
@@ -112,12 +158,35 @@ def _build_output(reader: Reader, description: tuple[Any, ...], place: int) -> A
     return tensor
 
 
-def _build_argument(reader: Reader, description: tuple[Any, ...], original: Handle, is_leaf: bool) -> Any:
-    from vendorbox.runtime.bridge.training.gradients import stand_in
+def _build_argument(reader: Reader, description: tuple[Any, ...], original: Handle, place: int) -> Any:
+    reader.originals[place] = original
+    return _build_output(reader, description, place)
 
-    argument, node = stand_in(_build_tensor(reader, description), original, is_leaf)
-    reader.kept.append(node)
-    return argument
+
+def _build_twin(reader: Reader, number: int) -> Any:
+    twin = reader.twin_sync.named(number)
+    reader.twins.append(twin)
+    return twin.local
+
+
+def _build_leaf(reader: Reader, description: tuple[Any, ...], requires_grad: bool, gradient: Any) -> Any:
+    tensor = _build_tensor(reader, description)
+    if requires_grad:
+        tensor.requires_grad = True
+    if gradient is not None:
+        tensor.grad = gradient
+    return tensor
+
+
+def _build_view(reader: Reader, base: Any, *geometry: Any) -> Any:
+    from vendorbox.runtime.bridge.training.torch_replicas import empty_tensor
+    from vendorbox.runtime.bridge.values import tensors
+
+    replica = reader.weight_sync.by_id.get(id(base))
+    if replica is None or replica.is_filled:
+        return tensors.view_of(base, *geometry)
+    reader.late_views.append((empty_tensor(False), base, *geometry))
+    return reader.late_views[-1][0]
 
 
 def _build_replica(reader: Reader, key: int, description: Any) -> Any:
@@ -156,6 +225,10 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "proxy": _build_proxy,
     "handle": lambda reader, key: Handle(reader.peer, key),
     "tensor": _build_tensor,
+    "leaf": _build_leaf,
+    "view": _build_view,
+    "twin": _build_twin,
+    "twin itself": lambda reader, number: reader.twin_sync.named(number),
     "output": _build_output,
     "argument": _build_argument,
     "weight": _build_replica,

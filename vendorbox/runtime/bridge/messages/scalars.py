@@ -13,18 +13,18 @@ MARK = b"!"  # no pickle starts with it
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
-def write_request(peer: BasePeer, operation: str, arguments: tuple[Any, ...]) -> bytes | None:
+def write_request(peer: BasePeer, operation: str, arguments: tuple[Any, ...], modes: Any) -> bytes | None:
     """A request in the short form, or None unless it holds a proxy from that process and then only scalars."""
     if arguments and issubclass(type(arguments[0]), Proxy) and SCALARS.issuperset(map(type, arguments[1:])):
         handle = arguments[0]._vendorbox_handle
         if handle.peer is peer:
-            return MARK + unrouted_dumps((operation, handle.key, arguments[1:], peer.news()), PROTOCOL)
+            return MARK + unrouted_dumps((operation, handle.key, arguments[1:], peer.news(modes)), PROTOCOL)
     return None
 
 
-def write_reply(peer: BasePeer, kind: str, value: object) -> bytes:
+def write_reply(peer: BasePeer, kind: str, value: object, modes: Any) -> bytes:
     """A reply in the short form, for a value that is a scalar."""
-    return MARK + unrouted_dumps((kind, None, value, peer.news()), PROTOCOL)
+    return MARK + unrouted_dumps((kind, None, value, peer.news(modes)), PROTOCOL)
 
 
 def read(peer: BasePeer, message: bytes) -> tuple[str, Any, Any]:

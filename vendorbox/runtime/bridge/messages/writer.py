@@ -10,23 +10,25 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from vendorbox.runtime.bridge import exceptions, proxies, records
 from vendorbox.runtime.bridge.errors import CannotCross
-from vendorbox.runtime.bridge.handles import ByHandle, Handle
+from vendorbox.runtime.bridge.handles import ByHandle, ByValue, Handle
 from vendorbox.runtime.bridge.interfaces import OutgoingMessage
+from vendorbox.runtime.bridge.messages.copies import Copies, Syncs
 from vendorbox.runtime.bridge.messages.scalars import PROTOCOL
+from vendorbox.runtime.bridge.operations import COMPUTING
 from vendorbox.runtime.bridge.training.replica import ByReplica
-from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 from vendorbox.runtime.bridge.transport import shared_blocks
 from vendorbox.runtime.bridge.transport.channel import MOST_DESCRIPTORS
+from vendorbox.runtime.bridge.twins import containers
+from vendorbox.runtime.bridge.twins.twin import Twin
 from vendorbox.runtime.bridge.values import plain
-from vendorbox.runtime.sandbox.pickling import UnroutedPickler
+from vendorbox.runtime.sandbox.pickling import UnroutedPickler, unrouted_dumps
 
 if TYPE_CHECKING:
-    from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.transport.channel import Channel
 
     _Describer = Callable[["Writer", Any], Any]
 
-_PLAIN = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset})
+_FIXED = frozenset({type(None), bool, int, float, str, bytes, tuple, frozenset})
 
 
 class Described:
@@ -39,43 +41,78 @@ class Described:
 class Writer(UnroutedPickler, OutgoingMessage):
     """Writes one message."""
 
-    def __init__(self, peer: BasePeer, weight_sync: WeightSync, channel: Channel, is_reply: bool) -> None:
+    def __init__(self, syncs: Syncs, channel: Channel, *, gives_results: bool, links: bool) -> None:
+        """`gives_results` joins tensors to their graph, and `links` gives a twin to each value that can be edited."""
         self._file = io.BytesIO()
         super().__init__(self._file, PROTOCOL)
-        self.peer = peer
-        self.weight_sync = weight_sync
-        self.is_reply = is_reply
+        self.peer, self.weight_sync, self.twin_sync = syncs
+        self.gives_results = gives_results
+        self.links = links
         self._arena = channel.arena
         self.device = None
         self.lasting: list[object] = []  # until the message is read: no release may overtake it
+        self._wholes: list[object] = []  # those that must be described before their views
+        self._begin()
+
+    def _begin(self) -> None:
         self.outputs: list[Any] = []
+        self.copies = Copies(self.twin_sync, self.weight_sync)
         self._exported: list[int] = []
         self._described: dict[int, tuple[object, Any]] = {}
         self._offset = 0
         self._blocks: list[shared_blocks.SharedBlock] = []
 
-    def write(self, kind: str, value: object) -> tuple[bytes, list[int]]:
+    def write(self, kind: str, value: object, news: Any) -> tuple[bytes, list[int]]:
         """Gives the message's bytes, and the descriptors of the blocks that it lends. A failure takes all back."""
-        news = self.peer.news()
         try:
-            self.dump((kind, value, news))
-            if self.outputs:
-                from vendorbox.runtime.bridge.training.gradients import CalleeGraph
-
-                self.dump(CalleeGraph(self.peer, self.weight_sync, self.outputs).describe())
+            while not self._dump(kind, value, news):
+                self._take_back()
+                self._file.seek(0)
+                self._file.truncate()
+                self._begin()
         except BaseException as error:
-            self.peer.held_objects.release(self._exported)
+            self._take_back()
             self.peer.take_back(news)
-            for block in self._blocks:
-                block.free()
             if isinstance(error, RecursionError):
                 raise CannotCross("a value is nested too deeply to cross", hint="flatten it") from None
             raise
+        finally:
+            self.clear_memo()
+            self._described, self.outputs, self._wholes = {}, [], []
         return self._file.getvalue(), [block.descriptor for block in self._blocks]
+
+    def _dump(self, kind: str, value: object, news: Any) -> bool:
+        self.dump((tuple(self._wholes), kind, value, unrouted_dumps(news, PROTOCOL) if type(news) is tuple else news))
+        if self.copies.late_wholes and not self._wholes:
+            self._wholes = self.copies.late_wholes
+            return False
+        if self.outputs:
+            self.dump(self._describe_graph(kind, value))
+        if self.copies.new:
+            self.dump(self.copies.values())
+        return True
+
+    def _describe_graph(self, kind: str, value: Any) -> tuple[Any, ...] | None:
+        """The graph below the results. That below arguments too, if the callee may hold a weight that lies in it."""
+        from vendorbox.runtime.bridge.training import gradients
+
+        crossing: set[int] = set()
+        if not self.gives_results:
+            given = [each for each, _ in self._described.values() if each is not value[0]]
+            crossing = gradients.leaves_in(given)
+            if kind not in COMPUTING or (self.peer.is_lab and not crossing):
+                return None
+        return gradients.CalleeGraph(self.peer, self.weight_sync, self.outputs, crossing).describe()
+
+    def _take_back(self) -> None:
+        self.clear_memo()
+        self.peer.held_objects.release(self._exported)
+        for block in self._blocks:
+            block.free()
 
     def persistent_id(self, value: object) -> Any:
         cls = type(value)
-        if cls in _PLAIN:
+        if cls in _FIXED:
             return None
         known = self._described.get(id(value))
         if known is None:
@@ -83,11 +120,22 @@ class Writer(UnroutedPickler, OutgoingMessage):
             known = self._described[id(value)] = (value, describe(self, value))
         return known[1]
 
+    def twin_of(self, value: object) -> tuple[Any, ...] | None:
+        """The description of a value that the other process has a twin of, or else None."""
+        twin = self.twin_sync.by_id.get(id(value))
+        return None if twin is None else ("twin", self.copies.name(twin))
+
+    def link(self, kind: type[Twin], value: object) -> None:
+        """Has a value that is being copied get a twin."""
+        if self.links:
+            self.copies.add(kind, value)
+
     def put(self, address: int, size: int) -> Any:
         if size >= shared_blocks.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
             lent = self.peer.shared_blocks.lend(address, size)
             if lent is not None:
                 self.lasting.append(lent[0])
+                self.copies.blocks[address, size] = lent[0]
                 return _append(self._blocks, lent[0]), lent[0].number, lent[1]
         offset = self._offset
         self._offset = self._arena.write(offset, address, size)
@@ -122,6 +170,10 @@ def _describer_for(cls: type) -> _Describer:
     numpy: Any = sys.modules.get("numpy")
     if cls in _OWN_CLASSES:
         return _OWN_CLASSES[cls]
+    if cls in (list, dict, set):  # pickle writes them itself
+        return _container_describer(containers.twin_class(cls) or Twin, lambda _: None)
+    if issubclass(cls, Twin):
+        return lambda writer, twin: ("twin itself", writer.copies.name(twin))
     if hasattr(torch, "nn") and issubclass(cls, (torch.Tensor, torch.nn.Module)):
         return _describe_tensor if issubclass(cls, torch.Tensor) else _describe_replica
     if cls is getattr(torch, "device", None):
@@ -131,12 +183,13 @@ def _describer_for(cls: type) -> _Describer:
 
         if issubclass(cls, numpy.dtype):
             return lambda writer, dtype: ("array", "dtype", arrays.describe_dtype(dtype))
-        return arrays.describe
+        return arrays.describe if issubclass(cls, (numpy.generic, numpy.ma.MaskedArray)) else _describe_array
     if issubclass(cls, BaseException):
         return lambda writer, error: writer.returning(exceptions.origin_of(error)) or exceptions.describe(error)
     describe_plain = plain.describer_for(cls)
     if describe_plain is not None:
-        return lambda writer, value: describe_plain(value)
+        kind = containers.twin_class(cls)
+        return _container_describer(kind, describe_plain) if kind else lambda writer, value: describe_plain(value)
     if records.is_record(cls):
         return records.describe
     name = cls.__name__
@@ -156,6 +209,7 @@ _OWN_CLASSES: dict[type, _Describer] = {
     Handle: Writer.returning,
     ByHandle: lambda writer, wrapped: ("handle", writer.export(wrapped.value)),
     ByReplica: lambda writer, wrapped: _describe_replica(writer, wrapped.value),
+    ByValue: lambda writer, wrapped: _describe_copy(writer, wrapped.value),
     Described: lambda writer, described: described.description,
     TracebackType: lambda writer, _: ("named", "builtins", "None"),
 }
@@ -163,7 +217,7 @@ _OWN_CLASSES: dict[type, _Describer] = {
 
 def _describe_class(writer: Writer, cls: type) -> Any:
     if plain.is_builtin_class(cls):
-        return "builtin", cls.__name__, [base.__name__ for base in cls.__mro__]
+        return "builtin", cls.__name__, tuple(base.__name__ for base in cls.__mro__)
     if issubclass(cls, BaseException):
         return writer.returning(exceptions.origin_of(cls)) or exceptions.describe_class(cls)
     numpy = sys.modules.get("numpy")
@@ -172,20 +226,75 @@ def _describe_class(writer: Writer, cls: type) -> Any:
     return None
 
 
+def _container_describer(kind: type[Twin], describe_copy: Callable[[Any], Any]) -> _Describer:
+    def describe(writer: Writer, value: Any) -> Any:
+        known = writer.twin_of(value)
+        if known is not None:
+            return known
+        writer.link(kind, value)
+        return describe_copy(value)
+
+    return describe
+
+
+def _describe_array(writer: Writer, array: Any) -> Any:
+    from vendorbox.runtime.bridge.twins.array_twins import ArrayTwin
+    from vendorbox.runtime.bridge.values import arrays
+
+    known = writer.twin_of(array) or (writer.links and writer.copies.as_view(ArrayTwin, array))
+    if known:
+        return known
+    description = arrays.describe(writer, array)
+    writer.link(ArrayTwin, array)
+    return description
+
+
 def _describe_tensor(writer: Writer, tensor: Any) -> Any:
+    from vendorbox.runtime.bridge.twins.tensor_twins import TensorTwin
     from vendorbox.runtime.bridge.values import tensors
 
     if isinstance(tensor, sys.modules["torch"].nn.Parameter):
         return _describe_replica(writer, tensor)
-    if not tensor.requires_grad:
-        return "tensor", tensors.describe(writer, tensor)
-    if tensor.is_leaf:
-        is_callees_own = writer.is_reply and id(tensor) not in writer.peer.originals
-        if is_callees_own or id(tensor) in writer.weight_sync.by_id:
-            return _describe_replica(writer, tensor)
-    if writer.is_reply:
-        return "output", tensors.describe(writer, tensor), _append(writer.outputs, tensor)
-    return "argument", tensors.describe(writer, tensor), ByHandle(tensor), tensor.is_leaf
+    tensors.require_plain(tensor)
+    twin = writer.twin_sync.by_id.get(id(tensor))
+    if tensor.grad_fn is not None:
+        # Only an argument on its way home is named: any other would take its gradient past the other side's graph.
+        if twin is not None and twin.is_received and twin.is_argument and writer.gives_results:
+            return writer.twin_of(tensor)
+        description = _describe_copy(writer, tensor)
+    elif not writer.links and not tensor.requires_grad:
+        return _describe_copy(writer, tensor)
+    elif twin is not None:
+        tensors.note_device(writer, tensor)
+        return writer.twin_of(tensor)
+    elif id(tensor) in writer.weight_sync.by_id or (
+        tensor.requires_grad and (writer.gives_results or tensor._backward_hooks)
+    ):
+        return _describe_replica(writer, tensor)
+    else:
+        view = writer.copies.as_view(TensorTwin, tensor)
+        if view is not None:
+            tensors.note_device(writer, tensor)
+            return view
+        description = "leaf", tensors.describe(writer, tensor), tensor.requires_grad, tensor.grad
+    writer.link(TensorTwin, tensor)
+    return description
+
+
+def _describe_copy(writer: Writer, value: Any) -> Any:
+    """Describes a tensor or an array by its values, whether or not it has a twin."""
+    if not hasattr(value, "grad_fn"):
+        from vendorbox.runtime.bridge.values import arrays
+
+        return arrays.describe(writer, sys.modules["numpy"].asarray(value))
+    from vendorbox.runtime.bridge.training.gradients import frozen
+    from vendorbox.runtime.bridge.values import tensors
+
+    if value.grad_fn is None:
+        return "tensor", tensors.describe(writer, value)
+    if writer.gives_results:
+        return "output", tensors.describe(writer, value), _append(writer.outputs, value)
+    return "argument", tensors.describe(writer, value), ByHandle(frozen(value)), _append(writer.outputs, value)
 
 
 def _append(items: list[Any], item: object) -> int:

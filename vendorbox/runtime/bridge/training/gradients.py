@@ -1,58 +1,66 @@
 """Autograd across the boundary.
 
-An argument that needs a gradient arrives on a leaf that stands for it. The results of a call are the outputs of
-one `autograd.Function`, whose inputs are the originals of the leaves that the other process's graph reaches.
+The results of a call are the outputs of one `autograd.Function`, whose inputs are the counterparts of the leaves that
+the other process's graph reaches.
 """
 
 from __future__ import annotations
 
-import weakref
-from typing import TYPE_CHECKING, Any
+import contextlib
+from typing import TYPE_CHECKING, Any, Callable, Container, Iterator
 
 import torch
 
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import ByHandle, Handle
+from vendorbox.runtime.bridge.training.tensor_hooks import silenced
+from vendorbox.runtime.bridge.values.tensors import lasting_tensors
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.training.weight_sync import WeightSync
 
 
-def stand_in(value: Any, original: Handle, is_leaf: bool) -> tuple[Any, Any]:
-    """The argument as the callee sees it, and a node that must live for as long as the call."""
-    leaf = value.requires_grad_()
-    originals = original.peer.originals
-    key = id(value)
-    originals[key] = (original, weakref.ref(leaf, lambda _: originals.pop(key, None)))
-    with torch.enable_grad():
-        argument = leaf.view_as(leaf) if is_leaf else leaf.clone()  # only a leaf refuses to change in place
-    node = argument.grad_fn.next_functions[0][0]
-    node.metadata["leaf"] = leaf  # old torch would let the Python object go, and its id with it
-
-    def pass_on(_: object, incoming: tuple[Any, ...]) -> None:
-        """The node runs only if the callee itself calls `backward`."""
-        if incoming[0] is not None and not original.peer.collects_gradients:
-            original.peer.request("accumulate", (original, incoming[0].detach()))
-
-    node.register_hook(pass_on)
-    return (leaf if is_leaf else argument), node
+def without_values(tensor: Any) -> Any:
+    """A tensor of the same form that takes no memory."""
+    if tensor.is_sparse:
+        return tensor.detach()
+    return torch.empty_strided(tensor.shape, [0] * tensor.dim(), dtype=tensor.dtype, device=tensor.device)
 
 
-def accumulate(tensor: Any, gradient: Any) -> None:
-    """Sends a gradient back from an argument, for a callee that has called `backward` itself."""
-    # The caller's own `backward` may come through the same graph later.
-    torch.autograd.backward([tensor], [gradient.to(tensor.device)], retain_graph=True)
+class _Frozen(torch.autograd.Function):  # type: ignore[misc]
+    """Gives a tensor with no values, whose gradient goes to the input."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Any) -> Any:
+        if hasattr(context, "set_materialize_grads"):
+            context.set_materialize_grads(False)
+        return without_values(tensor)
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> Any:
+        return gradient
+
+
+def frozen(tensor: Any) -> Any:
+    """A tensor's present place in the graph. A later edit in place moves the tensor itself to another."""
+    with lasting_tensors(), torch.enable_grad():
+        return _Frozen.apply(tensor)
 
 
 class CalleeGraph:
     """The callee's side of a call that awaits its backward."""
 
-    def __init__(self, peer: BasePeer, weight_sync: WeightSync, outputs: list[Any]) -> None:
+    def __init__(
+        self, peer: BasePeer, weight_sync: WeightSync, outputs: list[Any], crossing: Container[int] = ()
+    ) -> None:
+        """`crossing` has the ids of leaves that are about to get a counterpart."""
         self._peer = peer
-        self._outputs = outputs
+        self._outputs = [frozen(output) for output in outputs]
         leaves, self._is_reentrant = _leaves_below(outputs)
-        self._shared = [leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in weight_sync.by_id]
+        self._shared = [
+            leaf for leaf in leaves if id(leaf) in peer.originals or id(leaf) in crossing or peer.has_counterpart(leaf)
+        ]
         weight_sync.train_in_this_thread(self._shared)
         known = set(map(id, self._shared))
         self._own = [leaf for leaf in leaves if id(leaf) not in known]
@@ -61,7 +69,7 @@ class CalleeGraph:
     def describe(self) -> tuple[Any, ...]:
         """The arguments for `attach` in the caller's process, after the outputs."""
         originals = self._peer.originals
-        inputs = [originals[id(leaf)][0] if id(leaf) in originals else leaf for leaf in self._shared]
+        inputs = tuple(originals[id(leaf)][0] if id(leaf) in originals else leaf for leaf in self._shared)
         return ByHandle(self), inputs, bool(self._own), self._is_reentrant
 
     def backward(self, gradients: list[Any], wanted: list[bool]) -> list[Any]:
@@ -75,12 +83,26 @@ class CalleeGraph:
         found: dict[int, Any] = {}
         if used and leaves:
             outputs, gradients = map(list, zip(*used))
-            if self._is_reentrant:
-                return self._by_accumulating(outputs, gradients)
-            results = torch.autograd.grad(outputs, leaves, gradients, retain_graph=True, allow_unused=True)
+            with self._collecting():
+                if self._is_reentrant:
+                    return self._by_accumulating(outputs, gradients)
+                results = torch.autograd.grad(outputs, leaves, gradients, retain_graph=True, allow_unused=True)
             found = {id(leaf): each.detach() for leaf, each in zip(leaves, results) if each is not None}
         self._own_gradients = [(leaf, found[id(leaf)]) for leaf in self._own if id(leaf) in found]
         return [found.get(id(leaf)) for leaf in self._shared]
+
+    @contextlib.contextmanager
+    def _collecting(self) -> Iterator[None]:
+        """While it lasts, gradients stop at this graph's leaves, to be handed to the caller."""
+        collected = self._peer.collected_leaves
+        keys = [id(leaf) for leaf in self._shared if id(leaf) in self._peer.originals]
+        collected += keys
+        try:
+            with silenced(self._shared if self._is_reentrant else self._shared + self._own):
+                yield
+        finally:
+            for key in keys:
+                collected.remove(key)
 
     def _by_accumulating(self, outputs: list[Any], gradients: list[Any]) -> list[Any]:
         """Finds the gradients through the leaves' `.grad`.
@@ -88,14 +110,12 @@ class CalleeGraph:
         `torch.utils.checkpoint` refuses `autograd.grad`. The weights that it hides get theirs as replicas.
         """
         before = [leaf.grad for leaf in self._shared]
-        self._peer.collects_gradients += 1
         try:
             for leaf in self._shared:
                 leaf.grad = None
             torch.autograd.backward(outputs, gradients, retain_graph=True)
             return [leaf.grad for leaf in self._shared]
         finally:
-            self._peer.collects_gradients -= 1
             for leaf, gradient in zip(self._shared, before):
                 leaf.grad = gradient
 
@@ -104,6 +124,14 @@ class CalleeGraph:
         pairs, self._own_gradients = self._own_gradients, []
         if pairs:
             torch.autograd.backward(*zip(*pairs))
+
+
+def leaves_in(values: list[Any]) -> set[int]:
+    """The ids of the leaves that need a gradient, among some values and in the modules among them."""
+    modules = [each for each in values if issubclass(type(each), torch.nn.Module)]
+    tensors = [each for each in values if issubclass(type(each), torch.Tensor)]
+    tensors += [weight for module in modules for weight in torch.nn.Module.parameters(module)]
+    return {id(tensor) for tensor in tensors if tensor.requires_grad and tensor.grad_fn is None}
 
 
 def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
@@ -118,7 +146,8 @@ def _leaves_below(outputs: list[Any]) -> tuple[list[Any], bool]:
             leaf = node.variable
             leaves[id(leaf)] = leaf
         is_reentrant = is_reentrant or kind == "CheckpointFunctionBackward"
-        for below, _ in node.next_functions:
+        # An argument's second way leads into the caller's graph.
+        for below, _ in node.next_functions[: 1 if kind == "ArrivalBackward" else None]:
             if below is not None and below not in seen:
                 seen.add(below)
                 waiting.append(below)
@@ -132,21 +161,25 @@ def attach(
     inputs: list[Any],
     has_own_leaves: bool,
     is_reentrant: bool,
+    *,
+    is_idle: Callable[[], bool] = bool,
 ) -> None:
-    """Makes tensors that have just arrived the outputs of the call."""
-    call = _CallerSide(graph, inputs, is_reentrant)
+    """Makes tensors that have just arrived the outputs of the call. While `is_idle`, no gradient goes through it."""
+    call = _CallerSide(graph, inputs, is_reentrant, is_idle)
     weight_sync.train_in_this_thread(inputs)
     # It gets a gradient from `backward` and none from `autograd.grad`, just as the callee's own leaves should.
-    anchor = torch.zeros((), device="cpu", requires_grad=has_own_leaves or is_reentrant or not inputs)
-    if has_own_leaves:
-        anchor.register_hook(call.accumulate_own)
-    RemoteCall.apply(call, outputs, anchor, *inputs)
+    with lasting_tensors(), torch.enable_grad():  # a result that needs a gradient does so in any mode
+        anchor = torch.zeros((), device="cpu", requires_grad=has_own_leaves or is_reentrant or not inputs)
+        if has_own_leaves:
+            anchor.register_hook(call.accumulate_own)
+        RemoteCall.apply(call, outputs, anchor, *inputs)
 
 
 class _CallerSide:
     """The caller's side of a call that awaits its backward."""
 
-    def __init__(self, graph: Handle, inputs: list[Any], is_reentrant: bool) -> None:
+    def __init__(self, graph: Handle, inputs: list[Any], is_reentrant: bool, is_idle: Callable[[], bool]) -> None:
+        self.is_idle = is_idle
         self.graph: Handle | None = graph
         self.box = graph.peer.box
         self.inputs = inputs
@@ -175,6 +208,8 @@ class RemoteCall(torch.autograd.Function):  # type: ignore[misc]
         call = context.call
         graph = call.graph
         inputs = call.inputs
+        if call.is_idle() or all(each is None for each in gradients):
+            return (None,) * len(context.needs_input_grad)
         if graph is None:
             raise RuntimeError(
                 f"Trying to backward through a call of box `{call.box}` a second time, but its graph has been freed. "

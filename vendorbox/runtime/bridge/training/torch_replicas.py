@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from vendorbox.runtime.bridge.training.replica import COUNTERS, EVERYTHING, GRADIENTS, ByReplica, Replica
-from vendorbox.runtime.bridge.transport.memory import same_bytes
-from vendorbox.runtime.bridge.values import tensors
+from vendorbox.runtime.bridge.handles import ByValue
+from vendorbox.runtime.bridge.training import standard_layers
+from vendorbox.runtime.bridge.training.last_sent import UNKNOWN, LastSent, is_alike
+from vendorbox.runtime.bridge.training.module_calls import HOOK_TABLES
+from vendorbox.runtime.bridge.training.replica import (
+    COUNTERS,
+    EVERYTHING,
+    GRADIENTS,
+    ByReplica,
+    Replica,
+    may_read_gradients,
+)
+from vendorbox.runtime.bridge.training.tensor_hooks import LeafHooks
+from vendorbox.runtime.bridge.values import tensor_users, tensors
 
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.handles import Handle
 
-_UNKNOWN: Any = object()
 _TABLES = ("_parameters", "_buffers", "_modules")
-_count_users = getattr(torch._C, "_storage_Use_Count", None)
 
 
 def replica_for(peer: BasePeer, local: Any, handle: Handle | None) -> Replica:
@@ -28,122 +35,83 @@ def replica_for(peer: BasePeer, local: Any, handle: Handle | None) -> Replica:
 
 def empty_tensor(is_parameter: bool) -> Any:
     """A tensor or a parameter that awaits its original's values."""
-    with _lasting_tensors():
+    with tensors.lasting_tensors():
         tensor = torch.empty(0, device="cpu")
         return torch.nn.Parameter(tensor, requires_grad=False) if is_parameter else tensor
-
-
-def _lasting_tensors() -> Any:
-    """A context outside inference mode, in which a new tensor could never be trained."""
-    return torch.inference_mode(False) if hasattr(torch, "inference_mode") else contextlib.nullcontext()
-
-
-def _counters(tensor: Any) -> tuple[Any, ...] | None:
-    if tensor is None:
-        return None
-    try:
-        return tensor._version, tensor.data_ptr(), tensor.dtype
-    except RuntimeError:  # a sparse tensor has no address, and one from inference mode no version
-        return (tensor._version if tensor.is_sparse else 0), id(tensor), tensor.dtype
-
-
-def _is_alike(first: Any, second: Any) -> bool:
-    same_form = first.shape == second.shape and first.dtype == second.dtype and first.device == second.device
-    return same_form and not first.is_sparse and not second.is_sparse
-
-
-class _LastSent:
-    """A tensor as the other process has it. A write through `.data` moves no counter, so the values are kept."""
-
-    def __init__(self) -> None:
-        self.counters: Any = _UNKNOWN
-        self.values: Any = None
-
-    def differs(self, tensor: Any, by_value: bool) -> bool:
-        if _counters(tensor) != self.counters:
-            return True
-        if tensor is None or not by_value or tensor.is_sparse:
-            return False
-        if not _is_alike(tensor, self.values):
-            return True
-        if tensor.device.type != "cpu":
-            return not torch.equal(tensor, self.values)
-        first = tensors.dense(tensor.detach())  # it holds the storage while the GIL is free
-        second = self.values
-        return first.stride() != second.stride() or not same_bytes(
-            first.data_ptr(), second.data_ptr(), tensors.byte_size(first)
-        )
-
-    def note(self, tensor: Any) -> Any:
-        self.counters = _counters(tensor)
-        with _lasting_tensors():
-            if tensor is None or tensor.is_sparse or tensor.device.type != "cpu":
-                self.values = None if tensor is None else tensor.detach().clone()
-            else:
-                self.values = tensors.copied(tensor, self.values)
-        return self.values
 
 
 class TensorReplica(Replica):
     """Keeps a weight's values, its `requires_grad` and its gradient equal on both sides."""
 
+    is_tensor = True
+
     def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
         super().__init__(peer, local, handle)
-        self._data = _LastSent()
-        self._gradient = _LastSent()
+        self._data = LastSent()
+        self._gradient = LastSent()
         self._requires_grad: bool | None = None
+        self._hooks = LeafHooks()
 
     def is_unused(self) -> bool:
         """Whether nothing holds the tensor or its storage, as an entry of a `state_dict` does."""
         if not super().is_unused():
             return False
-        if self.local.is_sparse or not hasattr(self.local, "untyped_storage") or _count_users is None:
-            return True
-        storage = self.local.untyped_storage()
-        return bool(_count_users(storage._cdata) <= 2)
+        return self.local.is_sparse or not tensor_users.storage_users(self.local)
 
     def forget(self) -> None:
-        self._data.counters = self._gradient.counters = _UNKNOWN
+        self._data.counters = self._gradient.counters = UNKNOWN
         self._requires_grad = None
 
-    def change(self, depth: int) -> dict[str, Any] | None:
+    def change(self, depth: int) -> tuple[Any, ...] | None:
         tensor = self.local
-        change = {}
+        change: dict[str, Any] = {}
         if self.peer.is_forked and tensor.is_cuda:
             return None  # CUDA does not survive a fork
         if self._data.differs(tensor, depth > COUNTERS):
             before = self._data.counters
-            change["data"] = self._data.note(tensor)
-            change["counts"] = before is not _UNKNOWN and before[0] != self._data.counters[0]
+            if before is UNKNOWN and self.handle is None:
+                change["memory"] = self.peer.twin_in_place_of(tensor)
+            change["data"] = ByValue(self._data.note(tensor))
+            change["counts"] = before is not UNKNOWN and before[0] != self._data.counters[0]
         is_leaf = tensor.is_leaf
         if (is_leaf and tensor.requires_grad) != self._requires_grad:
             change["requires_grad"] = self._requires_grad = is_leaf and tensor.requires_grad
+        if is_leaf and self._hooks.differ(tensor):
+            change["hooks"] = self._hooks.change(tensor)
         if is_leaf and self._looks_at_gradient(depth):
             gradient = tensor.grad
             if self._gradient.differs(gradient, depth > COUNTERS):
-                change["grad"] = self._gradient.note(gradient)
-        return change or None
+                values = self._gradient.note(gradient)
+                change["grad"] = None if values is None else ByValue(values)
+        return tuple(change.items()) or None
 
     def _looks_at_gradient(self, depth: int) -> bool:
-        # The lab's gradients would only be ballast for a forward pass, unless the box has come to use them.
+        # The lab's gradients would only be ballast, unless the box has come to use them.
         if depth < GRADIENTS and self.peer.is_lab and self._gradient.counters is None:
             return False
-        return depth == EVERYTHING or self.trainer is threading.current_thread() or not self.trainer.is_alive()
+        return depth == EVERYTHING or may_read_gradients(self.trainer)
 
-    def apply(self, change: dict[str, Any]) -> None:
+    def apply(self, parts: tuple[Any, ...]) -> None:
+        change = dict(parts)
         tensor = self.local
-        with _lasting_tensors(), torch.no_grad():
+        with tensors.lasting_tensors(), torch.no_grad():
+            twin = change.get("memory")
+            if twin is not None and not self.is_filled and is_alike(twin.local, change["data"]):
+                tensor.data = twin.local.data
+                self.peer.dissolve(twin)
             if "data" in change:
                 self._take_data(change["data"], change["counts"])
             if "requires_grad" in change and tensor.is_leaf:
                 tensor.requires_grad = self._requires_grad = change["requires_grad"]
+            if "hooks" in change:
+                self._hooks.apply(tensor, change["hooks"])
             if "grad" in change:
                 self._take_gradient(change["grad"])
 
     def _take_gradient(self, values: Any) -> None:
         tensor = self.local
         values = None if values is None else values.to(tensor.device)
-        if values is not None and tensor.grad is not None and _is_alike(tensor.grad, values):
+        if values is not None and tensor.grad is not None and is_alike(tensor.grad, values):
             tensor.grad.copy_(values)
         else:
             tensor.grad = None if values is None else values.clone()
@@ -153,57 +121,103 @@ class TensorReplica(Replica):
         tensor = self.local
         if self.peer.is_cpu_only and self.is_filled:
             values = values.to(tensor.device)
-        if _is_alike(tensor, values):
+        if is_alike(tensor, values) and (tensor.stride() == values.stride() or not tensors.is_dense(tensor)):
             # If it moves the version here too, a backward that needs the old values raises as it should.
             (tensor if counts else tensor.data).copy_(values)
         else:
-            tensor.data = values.clone()
-            if tensor.is_leaf and tensor.grad is not None and not _is_alike(tensor.grad, values):
+            tensor.data = values.clone() if values.is_sparse else tensors.same_layout(values)
+            if tensor.is_leaf and tensor.grad is not None and not is_alike(tensor.grad, values):
                 tensor.grad = None
                 self._gradient.note(None)
         self._data.note(tensor)
 
 
 class ModuleReplica(Replica):
-    """Keeps a module's mode equal on both sides, and which parameters, buffers and children it has."""
+    """Keeps a module's mode equal on both sides, and which parameters, buffers and children it has.
 
-    _layout: Any = _UNKNOWN
+    A standard layer's other attributes too.
+    """
+
+    _layout: Any = UNKNOWN
+    _runs_torch_alone = False
+
+    def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
+        super().__init__(peer, local, handle)
+        self._is_standard = standard_layers.is_standard(type(local))
+        self._attributes: dict[str, Any] = {}
 
     def forget(self) -> None:
-        self._layout = _UNKNOWN
+        self._layout = UNKNOWN
+        if self.handle is None:
+            self._attributes = dict.fromkeys(self._attributes, UNKNOWN)
 
-    def weights(self, replicas: list[Replica]) -> set[int]:
-        """The ids of its parameters and of all buffers, since batch norm changes those and no counter shows it."""
-        close = {id(replica.local) for replica in replicas if type(replica.local) is torch.Tensor}
+    def weights(self, replicas: dict[int, Replica], depth: int) -> set[int] | None:
+        """The ids of its parameters and buffers, unless a call may run other code than torch's."""
+        close: set[int] = set()
         waiting = [self.local]
         while waiting:
-            scope = vars(waiting.pop())
-            close.update([id(each) for _, each in scope["_parameters"].items()])
+            module = waiting.pop()
+            replica = replicas.get(id(module))
+            if depth >= GRADIENTS and not (isinstance(replica, ModuleReplica) and replica.runs_torch_alone()):
+                return None
+            scope = vars(module)
+            close.update([id(each) for table in _TABLES[:2] for _, each in scope[table].items()])
             waiting += [each for _, each in scope["_modules"].items() if each is not None]
         return close
 
+    def runs_torch_alone(self) -> bool:
+        """Whether it is a standard layer with no hook, and no method that has been replaced."""
+        if self.handle is None:
+            return standard_layers.runs_torch_alone(self.local)
+        return self._runs_torch_alone and "forward" not in standard_layers.attributes_of(self.local)
+
     def _current_layout(self) -> list[Any]:
         scope = vars(self.local)
-        return [self.local.training, *[(name, id(each)) for table in _TABLES for name, each in scope[table].items()]]
+        entries = [(name, id(each)) for table in _TABLES for name, each in scope[table].items()]
+        return [self.local.training, self._is_standard and self.handle is None and self.runs_torch_alone(), entries]
+
+    def _changed_attributes(self) -> tuple[tuple[Any, ...], tuple[str, ...]]:
+        if not self._is_standard:
+            return (), ()
+        before, now = self._attributes, standard_layers.attributes_of(self.local)
+        changed = tuple((name, value) for name, value in now.items() if before.get(name, UNKNOWN) is not value)
+        deleted = tuple(before.keys() - now.keys())
+        if changed or deleted:
+            standard_layers.restore_own(self.local)
+            self._attributes = standard_layers.attributes_of(self.local)
+        return changed, deleted
 
     def change(self, depth: int) -> tuple[Any, ...] | None:
         layout = self._current_layout()
-        if layout == self._layout:
+        changed, deleted = self._changed_attributes()
+        if layout == self._layout and not changed and not deleted:
             return None
         self._layout = layout
         scope = vars(self.local)
-        tables = [{name: None if each is None else ByReplica(each) for name, each in scope[t].items()} for t in _TABLES]
-        return self.local.training, tables, set(scope.get("_non_persistent_buffers_set", ()))
+        tables = tuple(
+            tuple((name, None if each is None else ByReplica(each)) for name, each in scope[table].items())
+            for table in _TABLES
+        )
+        return (*layout[:2], tables, frozenset(scope.get("_non_persistent_buffers_set", ())), changed, deleted)
 
     def apply(self, change: tuple[Any, ...]) -> None:
         module = self.local
-        training, tables, not_saved = change
+        training, runs_torch_alone, tables, not_saved, changed, deleted = change
         if module.training != training:
             torch.nn.Module.__setattr__(module, "training", training)
+        if self._is_standard:
+            self._runs_torch_alone = runs_torch_alone
+            for name in deleted:
+                vars(module).pop(name, None)
+            vars(module).update(changed)
         for table, entries in zip(_TABLES, tables):
-            self._take_entries(table, entries)
+            self._take_entries(table, dict(entries))
         if hasattr(torch.nn.Module, "get_buffer") or "_non_persistent_buffers_set" in vars(module):
-            vars(module)["_non_persistent_buffers_set"] = not_saved
+            vars(module)["_non_persistent_buffers_set"] = set(not_saved)
+        if self._is_standard:
+            standard_layers.restore_own(module)
+            self._attributes = {name: value for name, value in self._attributes.items() if name not in deleted}
+            self._attributes.update(each for each in changed if each[0] not in HOOK_TABLES)
         self._layout = self._current_layout()
 
     def _take_entries(self, table: str, entries: dict[str, Any]) -> None:
@@ -218,3 +232,5 @@ class ModuleReplica(Replica):
             if name not in present or old is not entry:
                 vars(self.local).pop(name, None)
                 present[name] = entry
+                if table == "_parameters" and name in vars(self.local).get("_flat_weights_names", ()):
+                    setattr(self.local, name, entry)  # a recurrent layer keeps a list of its own

@@ -35,6 +35,10 @@ class WeightSync:
                 self.by_id[id(replica.local)] = replica
             return replica, replica.local
 
+    def tensors(self) -> list[Any]:
+        """The weights that both processes have."""
+        return [each.local for each in list(self.by_id.values()) if each.is_filled and each.is_tensor]
+
     def train_in_this_thread(self, tensors: list[Any]) -> None:
         """Makes the calling thread the one that may read these tensors' gradients."""
         thread = threading.current_thread()
@@ -48,14 +52,14 @@ class WeightSync:
 
         Only the receiver knows whether it still has a copy, so it is the one to ask.
         """
-        changes = self._peer.request("fetch", ([replica.handle for replica in empty],))
+        changes = self._peer.request("fetch", tuple(replica.handle for replica in empty))
         with self._changing:
             for replica, change in zip(empty, changes):
                 if not replica.is_filled:
                     replica.apply(change)
                     replica.is_filled = True
 
-    def fetch(self, originals: list[Any]) -> list[Any]:
+    def fetch(self, *originals: Any) -> tuple[Any, ...]:
         """Answers `fill`: gives all of each original's state, and follows its changes from now on."""
         from vendorbox.runtime.bridge.training.torch_replicas import replica_for
 
@@ -63,9 +67,9 @@ class WeightSync:
             replicas = [self.by_id.setdefault(id(each), replica_for(self._peer, each, None)) for each in originals]
             for replica in replicas:
                 replica.forget()
-            return [replica.change(EVERYTHING) for replica in replicas]
+            return tuple(replica.change(EVERYTHING) for replica in replicas)
 
-    def update(self, changes: list[tuple[Any, Any]]) -> None:
+    def update(self, *changes: tuple[Any, Any]) -> None:
         """Takes on the changes that the other process has sent."""
         with self._changing:
             for local, change in changes:
@@ -74,15 +78,15 @@ class WeightSync:
     def send_changes(self, depth: int, called: Any) -> None:
         """Sends what has changed in the replicas.
 
-        A call of a module looks at the values of its own weights alone, so that a walk over layers stays cheap.
+        A call of torch's own layers looks at the values of their weights alone, so that a walk over layers stays cheap.
         """
         with self._sending:
             replicas = list(self.by_id.values())
-            if id(called) in self.by_id:
-                close = self.by_id[id(called)].weights(replicas)
-                self._send([(replica, VALUES if id(replica.local) in close else COUNTERS) for replica in replicas])
-            else:
+            close = self.by_id[id(called)].weights(self.by_id, depth) if id(called) in self.by_id else None
+            if close is None:
                 self._send([(replica, depth) for replica in replicas])
+            else:
+                self._send([(replica, VALUES if id(replica.local) in close else COUNTERS) for replica in replicas])
             self.drop_unused_copies()
 
     def _send(self, looks: list[tuple[Replica, int]]) -> None:
@@ -96,7 +100,7 @@ class WeightSync:
                         changed.append((replica, change))
             replica = None
             if changed:
-                self._peer.request("update", ([(ByReplica(each.local), change) for each, change in changed],))
+                self._peer.request("update", tuple((ByReplica(each.local), change) for each, change in changed))
         except BaseException:
             for each in [replica, *(each for each, _ in changed)]:
                 if each is not None:

@@ -29,12 +29,14 @@ class SharedBlock:
     """One mapped file that holds a large value. It owns the descriptor."""
 
     address = 0
+    is_pinned = False  # then its owner has yet to read what the borrower wrote
 
     def __init__(self, descriptor: int, size: int, number: int) -> None:
         self.descriptor = descriptor
         self.size = size
         self.number = number
         self.address = memory.map_shared(descriptor, size)
+        self.contents = self.address + _HEADER
         self.state = ctypes.c_uint8.from_address(self.address)
         self.last_lent = 0
         self.is_borrowed = False
@@ -81,7 +83,7 @@ class SharedBlocks:
         self._lock = threading.RLock()
         _all.add(self)
 
-    def lend(self, address: int, size: int) -> tuple[SharedBlock, list[int]] | None:
+    def lend(self, address: int, size: int) -> tuple[SharedBlock, tuple[int, ...]] | None:
         """A block that holds these bytes, and the numbers of all that may be lent again. None if there is no room."""
         with self._lock:
             self._clock += 1
@@ -93,13 +95,13 @@ class SharedBlocks:
                 return None
             block.state.value = _LENT
             block.last_lent = self._clock
-            numbers = [each.number for each in self._own]
-        ctypes.memmove(block.address + _HEADER, address, size)
+            numbers = tuple(each.number for each in self._own)
+        ctypes.memmove(block.contents, address, size)
         return block, numbers
 
     def _free_block(self, size: int) -> SharedBlock | None:
-        fitting = (block for block in self._own if block.state.value == _FREE and size <= block.size <= 2 * size)
-        return next(fitting, None)
+        free = (block for block in self._own if block.state.value == _FREE and not block.is_pinned)
+        return next((block for block in free if size <= block.size <= 2 * size), None)
 
     def _new_block(self, size: int) -> SharedBlock | None:
         if len(self._own) >= _MOST_BLOCKS:
@@ -111,17 +113,17 @@ class SharedBlocks:
             return None
         return self._own[-1]
 
-    def borrow(self, descriptor: int, number: int, numbers: list[int], size: int) -> Any:
-        """A buffer on a block of the other process's. The block is free again when the buffer goes."""
+    def borrow(self, descriptor: int, number: int, numbers: tuple[int, ...], size: int) -> tuple[SharedBlock, Any]:
+        """A block of the other process's, and a buffer on it. The block is free again when the buffer goes."""
         with self._lock:
             self._last_use = time.monotonic()
             self._let_go_of([each for each in self._borrowed if each not in numbers])
             block = self._borrowed.get(number)
             if block is None:
                 block = self._borrowed[number] = SharedBlock(os.dup(descriptor), os.fstat(descriptor).st_size, number)
-            buffer: Any = (ctypes.c_char * (block.size - _HEADER)).from_address(block.address + _HEADER)
+            buffer: Any = (ctypes.c_char * (block.size - _HEADER)).from_address(block.contents)
             buffer.in_use = _InUse(block)
-        return memoryview(buffer).cast("B")[:size]
+        return block, memoryview(buffer).cast("B")[:size]
 
     def _let_go_of(self, numbers: list[int]) -> None:
         for block in map(self._borrowed.pop, numbers):

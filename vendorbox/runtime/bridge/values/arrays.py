@@ -34,10 +34,11 @@ def describe(writer: OutgoingMessage, array: Any) -> tuple[Any, ...]:
         return "array", "masked", array.data, numpy.ma.getmaskarray(array), array.fill_value
     dtype = describe_dtype(array.dtype)
     if array.dtype.hasobject:
-        return "array", "objects", dtype, array.shape, numpy.asarray(array).ravel().tolist()
+        return "array", "objects", dtype, array.shape, tuple(numpy.asarray(array).ravel().tolist())
     order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     dense = numpy.asarray(array, order=order)
-    return "array", "bytes", dtype, array.shape, order, dense.nbytes, writer.put(_address(dense), dense.nbytes)
+    place = writer.put(address_of(dense), dense.nbytes)
+    return "array", "bytes", dtype, array.shape, order, array.flags.writeable, dense.nbytes, place
 
 
 def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
@@ -50,16 +51,24 @@ def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
         return numpy.dtype(parts[0])
     if form == "objects":
         dtype, shape, items = parts
-        array = numpy.empty(len(items), dtype)
+        array = numpy.empty(shape, dtype)
+        flat = array.reshape(-1)
         for index, item in enumerate(items):
-            array[index] = item
-        return array.reshape(shape)
-    dtype, shape, order, size, place = parts
+            flat[index] = item
+        return array
+    if form == "view":
+        base, dtype, shape, offset, strides, is_writeable = parts
+        view = numpy.ndarray(shape, dtype, base.ravel("K").view("u1"), offset, strides)
+        view.flags.writeable = is_writeable
+        return view
+    dtype, shape, order, is_writeable, size, place = parts
     array = numpy.ndarray(shape, dtype, reader.borrow(place, size), order=order)
     if array.base is None:
-        reader.copy_out(place, _address(array), size)
+        reader.copy_out(place, address_of(array), size)
+    array.flags.writeable = is_writeable
     return array
 
 
-def _address(array: Any) -> int:
+def address_of(array: Any) -> int:
+    """Where an array's first item lies."""
     return int(array.__array_interface__["data"][0])

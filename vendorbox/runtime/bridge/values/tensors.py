@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +21,8 @@ _CPU = torch.device("cpu")
 
 def describe(writer: OutgoingMessage, tensor: Any) -> tuple[Any, ...]:
     """A tensor's form as plain data. Its bytes go into the message's shared memory."""
-    _require_plain(tensor)
-    device = "cpu" if tensor.device == _CPU else str(tensor.device)
-    if device != "cpu" and writer.device is None:
-        writer.device = device
+    require_plain(tensor)
+    device = note_device(writer, tensor)
     if tensor.requires_grad:
         tensor = tensor.detach()
     if tensor.is_sparse:
@@ -32,6 +31,14 @@ def describe(writer: OutgoingMessage, tensor: Any) -> tuple[Any, ...]:
     size = byte_size(tensor)
     geometry = str(tensor.dtype)[len("torch.") :], tuple(tensor.shape), tensor.stride()
     return "strided", geometry, device, size, writer.put(tensor.data_ptr(), size)
+
+
+def note_device(writer: OutgoingMessage, tensor: Any) -> str:
+    """Gives the name of a tensor's device, which the message remembers if it is the first that is not the CPU."""
+    device = "cpu" if tensor.device == _CPU else str(tensor.device)
+    if device != "cpu" and writer.device is None:
+        writer.device = device
+    return device
 
 
 def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
@@ -79,16 +86,45 @@ def _on_buffer(buffer: Any, dtype: str, shape: tuple[int, ...], strides: tuple[i
 
 def dense(tensor: Any) -> Any:
     """The same values in one run of memory. A transposed or channels-last tensor is that already."""
-    if _HAS_LAZY_SIGNS and (tensor.is_conj() or tensor.is_neg()):
+    if has_lazy_sign(tensor):
         tensor = tensor.resolve_conj().resolve_neg()
+    return tensor if is_dense(tensor) else tensor.contiguous()
+
+
+def has_lazy_sign(tensor: Any) -> bool:
+    """Whether the tensor's memory holds its values with another sign."""
+    return _HAS_LAZY_SIGNS and bool(tensor.is_conj() or tensor.is_neg())
+
+
+def is_dense(tensor: Any) -> bool:
+    """Whether the tensor's values fill one run of memory, as they are."""
+    if has_lazy_sign(tensor):
+        return False
     if tensor.is_contiguous():
-        return tensor
+        return True
     expected = 1
     for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
         if size != 1 and stride != expected:
-            return tensor.contiguous()
+            return False
         expected *= size
-    return tensor
+    return True
+
+
+def same_layout(tensor: Any) -> Any:
+    """A copy of a dense tensor with the same strides, which `clone` does not keep in old torch."""
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=tensor.device).copy_(tensor)
+
+
+def view_of(base: Any, shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> Any:
+    """A tensor in the memory of a dense one. A write to it moves no version of a weight, as with `.data`."""
+    plain = base.data if base.requires_grad else base
+    return plain.as_strided(shape, strides, base.storage_offset() + offset)
+
+
+def lasting_tensors() -> Any:
+    """A context outside inference mode, in which a new tensor could never be trained."""
+    is_inferring = hasattr(torch, "inference_mode") and torch.is_inference_mode_enabled()
+    return torch.inference_mode(False) if is_inferring else contextlib.nullcontext()
 
 
 def copied(tensor: Any, reusable: Any) -> Any:
@@ -104,7 +140,7 @@ def copied(tensor: Any, reusable: Any) -> Any:
         or reusable.device != _CPU
         or (reusable.dtype, reusable.shape, reusable.stride()) != geometry
     ):
-        _require_plain(source)
+        require_plain(source)
         reusable = torch.empty_strided(source.shape, source.stride(), dtype=source.dtype, device=_CPU)
     if byte_size(source):
         ctypes.memmove(reusable.data_ptr(), source.data_ptr(), byte_size(source))
@@ -116,7 +152,8 @@ def byte_size(tensor: Any) -> int:
     return int(tensor.numel() * tensor.element_size())
 
 
-def _require_plain(tensor: Any) -> None:
+def require_plain(tensor: Any) -> None:
+    """Raises for a kind of tensor that cannot cross."""
     if tensor.layout is not torch.strided and not tensor.is_sparse:
         kind = f"a tensor of layout {tensor.layout}"
         hint = "send `to_dense()` or `to_sparse_coo()`"

@@ -1,39 +1,45 @@
-"""What code takes from its process and not from its arguments: grad mode, random numbers, the working directory."""
+"""Carries the state of the process along with each message: random numbers, torch's switches, the surroundings."""
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Any
 
-from vendorbox.runtime.bridge.random_generators import GENERATORS, RandomGenerator
+from vendorbox.runtime.bridge.context.modes import Modes
+from vendorbox.runtime.bridge.context.random_generators import GENERATORS, RandomGenerator
+from vendorbox.runtime.bridge.context.surroundings import Surroundings
+from vendorbox.runtime.bridge.context.switches import Switches
 from vendorbox.runtime.sandbox.settings import is_loading
+
+_SWITCHES = "switches"
+_SURROUNDINGS = "surroundings"
 
 
 class CallContext:
-    """Carries grad mode, the state of random numbers and the lab's working directory along with each message.
+    """Both processes draw from the same streams of random numbers, and see the same settings, as they would in one."""
 
-    Both processes draw from the same streams of random numbers, as their code would in one.
-    """
-
-    def __init__(self, is_lab: bool) -> None:
+    def __init__(self, box: str, *, is_lab: bool, is_cpu_only: bool) -> None:
+        self._box = box
         self._is_lab = is_lab
-        self._torch: Any = None
+        self._is_cpu_only = is_cpu_only
+        self.modes: Modes | None = None  # until torch is imported
+        self._switches: Switches | None = None
+        self.surroundings = Surroundings(is_cpu_only=is_cpu_only)
         self._generators: dict[str, RandomGenerator] = {}
         self._absent = list(GENERATORS)
         self._agreed: dict[str, object] = {}  # what the other process has, by fingerprint
         self._waiting: dict[str, Any] = {}  # the lab's states for libraries that the worker has yet to import
 
-    def grad_enabled(self) -> bool:
-        """Whether torch records gradients in this thread. With no torch, True."""
-        return self._torch is None or self._torch.is_grad_enabled()
+    def read_modes(self) -> Any:
+        """This thread's modes. With no torch, those that it would start with."""
+        return True if self.modes is None else self.modes.read()
 
-    def set_grad_enabled(self, enabled: bool) -> bool:
-        """Sets this thread's grad mode, and gives what it was."""
-        before = self._torch is None or self._torch.is_grad_enabled()
-        if before != enabled and self._torch is not None:
-            self._torch.set_grad_enabled(enabled)
-        return before
+    def require(self, modes: Any) -> None:
+        """Raises unless this process's torch can compute as the caller's would."""
+        if self.modes is not None and self._switches is not None:
+            self._switches.require_all(self._box)
+            if type(modes) is not bool:
+                self.modes.require(modes, is_cpu_only=self._is_cpu_only)
 
     def changes(self) -> dict[str, Any]:
         """The states that the other process lacks, by name. From now on they count as sent."""
@@ -46,33 +52,36 @@ class CallContext:
             if fingerprint != agreed.get(name):
                 changes[name] = generator.state()
                 agreed[name] = fingerprint
-        if self._is_lab:
-            try:
-                folder = os.getcwd()
-            except OSError:
-                return changes
-            if folder != agreed.get("folder"):
-                changes["folder"] = agreed["folder"] = folder
+        switches = self._switches is not None and self._switches.changes()
+        if switches:
+            changes[_SWITCHES] = switches
+        surroundings = self.surroundings.changes()
+        if surroundings:
+            changes[_SURROUNDINGS] = surroundings
         return changes
 
     def forget(self) -> None:
         """Makes the next message carry every state, since one may have been lost."""
         self._agreed = {}
+        self.surroundings.forget()
+        if self._switches is not None:
+            self._switches.forget()
 
     def apply(self, changes: dict[str, Any]) -> None:
         """Takes on the states that the other process has sent."""
         self._look_for_libraries()
         for name, value in changes.items():
-            if name == "folder":
-                if os.access(value, os.X_OK):
-                    os.chdir(value)
+            if name == _SURROUNDINGS:
+                self.surroundings.apply(value)
+            elif name == _SWITCHES and self._switches is not None:
+                self._switches.apply(value)
             elif name in self._generators:
                 self._restore(name, value)
             elif not self._is_lab:
                 self._waiting[name] = value
 
     def take_up(self, library: Any) -> None:
-        """Begins to follow the random numbers of a library that has been imported."""
+        """Begins to follow the state of a library that has been imported."""
         name = library.__name__
         if name not in self._absent:
             return
@@ -82,7 +91,10 @@ class CallContext:
         except AttributeError:
             return  # it only has the name
         if name == "torch":
-            self._torch = library
+            self.modes = Modes(library, self._box)
+            self._switches = Switches(library, is_lab=self._is_lab, is_cpu_only=self._is_cpu_only)
+            if _SWITCHES in self._waiting:
+                self._switches.apply(self._waiting.pop(_SWITCHES))
         if name in self._waiting:
             self._restore(name, self._waiting.pop(name))
         elif not self._is_lab:

@@ -1,0 +1,106 @@
+"""What a call takes from its thread and its process."""
+
+import contextlib
+import os
+import sys
+from unittest.mock import patch
+
+import pytest
+
+import vendorbox
+from tests.runtime.bridge.comparing import as_in_one_process, idioms, is_old
+from tests.runtime.bridge.host import IN_LAB, hosted
+
+if IN_LAB:
+    import torch
+
+in_lab = hosted("torches")
+
+
+@contextlib.contextmanager
+def moved(write, value, back):
+    write(value)
+    try:
+        yield
+    finally:
+        write(back)
+
+
+@contextlib.contextmanager
+def attribute(owner, name, value):
+    with moved(lambda each: setattr(owner, name, each), value, getattr(owner, name)):
+        yield
+
+
+def assert_follows(context, expression, *, old_lacks):
+    box = idioms()
+    read, before, lacks = box.function(f"lambda: {expression}"), eval(expression), old_lacks and is_old()
+    with context:
+        assert eval(expression) != before
+        if lacks:
+            with pytest.raises(vendorbox.BoxError, match=r"torch 1\.3\.1"):
+                box.run("pass")
+        else:
+            assert read() == eval(expression)
+    assert eval(expression) == before == (before if lacks else read()), expression
+    box.run("pass")
+
+
+@in_lab
+def test_the_labs_settings_hold_in_the_box():
+    backends, product = torch.backends, "torch.ones(2, 2).mm(torch.ones(2, 2)).dtype"
+    for context, expression in (
+        (moved(torch.set_default_dtype, torch.float64, torch.float32), product),
+        (attribute(backends.cudnn, "benchmark", True), "torch.backends.cudnn.benchmark"),
+        (attribute(backends.cudnn, "deterministic", True), "torch.backends.cudnn.deterministic"),
+        (attribute(backends.cudnn, "enabled", False), "torch.backends.cudnn.enabled"),
+        (moved(torch.set_anomaly_enabled, True, False), "torch.is_anomaly_enabled()"),
+        (patch.dict(os.environ, LATER="set"), "__import__('os').environ.get('LATER')"),
+        (patch.object(sys, "argv", ["train.py", "--fast"]), "__import__('sys').argv[1:]"),
+    ):
+        assert_follows(context, expression, old_lacks=False)
+    for context, expression in (
+        (torch.autocast("cpu"), product),
+        (torch.autocast("cpu", torch.float16), product),
+        (moved(torch.use_deterministic_algorithms, True, False), "torch.are_deterministic_algorithms_enabled()"),
+        (moved(torch.set_float32_matmul_precision, "medium", "highest"), "torch.get_float32_matmul_precision()"),
+        (attribute(backends.cuda.matmul, "allow_tf32", True), "torch.backends.cuda.matmul.allow_tf32"),
+        (attribute(backends.cuda.matmul, "fp32_precision", "tf32"), "torch.backends.cuda.matmul.fp32_precision"),
+        (torch.device("meta"), "torch.ones(1).device.type"),
+    ):
+        assert_follows(context, expression, old_lacks=True)
+    if not is_old():
+        assert_follows(torch.inference_mode(), "torch.is_inference_mode_enabled()", old_lacks=True)
+        assert_follows(
+            attribute(backends.cudnn, "allow_tf32", False), "torch.backends.cudnn.allow_tf32", old_lacks=True
+        )
+
+
+@in_lab
+@as_in_one_process
+def test_what_the_box_sets_holds_in_the_lab(box):
+    def read():
+        return torch.is_grad_enabled(), torch.backends.cudnn.deterministic, os.getenv("FROM_BOX"), os.getcwd()
+
+    for on, folder in ((True, "old"), (False, "..")):
+        settings = f"torch.set_grad_enabled({not on}); torch.backends.cudnn.deterministic = {on}"
+        box.run(f"import os; {settings}; os.environ['FROM_BOX'] = '{on}'; os.chdir('{folder}')")
+        yield read()
+    with box.torch.no_grad():
+        yield read()
+    yield read(), box.run("with torch.no_grad(): result = read()", read=read)
+
+
+@in_lab
+@as_in_one_process
+def test_training_under_autocast(box):
+    net, x = box.Net(), torch.rand(4, 3)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.5)
+    for _ in range(3):
+        with torch.autocast("cpu", enabled=not is_old()):
+            y = net(x)
+        y.float().pow(2).mean().backward()
+        optimizer.step()
+        yield y
+    if not is_old():
+        yield str(box.run("with torch.autocast('cpu'): result = f().dtype", f=lambda: x.mm(x.t())))

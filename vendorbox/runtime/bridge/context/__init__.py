@@ -1,0 +1,1 @@
+"""What code takes from its process and its thread, and not from its arguments. It follows each call."""
