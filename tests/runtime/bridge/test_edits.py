@@ -75,7 +75,9 @@ def test_tensors_and_arrays_that_the_callee_edits(box):
     yield out, objects
     with torch.inference_mode():
         box.run("x.add_(1)", x=(inferred := torch.ones(2)))
-    yield inferred
+    masked, matrix = numpy.ma.MaskedArray([1, 2]), numpy.ones((2, 2)).view(numpy.matrix)
+    box.run("masked[0] = numpy.ma.masked; masked[1] = 5; matrix *= matrix", masked=masked, matrix=matrix)
+    yield inferred, masked, matrix
     with pytest.raises(ValueError, match="read-only"):
         box.run("x[0] = 1", x=numpy.broadcast_to(0.0, 3))
 
@@ -91,6 +93,11 @@ def test_values_that_share_memory(box):
         row = box.run("result = x[1]", x=whole)
         row += 5
         yield whole
+    whole = torch.ones(2, 3)
+    row = whole[0]
+    yield box.run("row.requires_grad_().sum().backward(); result = row", whole=whole, row=row) is row, row.grad
+    box.run("row.data = torch.zeros(3); whole.add_(1)", whole=whole, row=(row := whole[1]))
+    yield whole, row
     net = box.Net()
     yield box.run("w.fill_(1); result = net.first.weight.sum().item()", w=net.first.weight.data, net=net)
     state = box.run("result = net.state_dict()", net=net)

@@ -89,6 +89,8 @@ def test_what_would_miss_the_box_raises():
             cls.forward = None
     with nn.modules.module.register_module_forward_hook(print), pytest.raises(vendorbox.BoxError, match="all modules"):
         net(batch())
+    with torch.no_grad(), pytest.raises(vendorbox.BoxError, match="cannot be traced"):
+        torch.jit.trace(lambda x: net(x), batch())
 
 
 @in_lab
@@ -184,3 +186,42 @@ def test_weights_that_are_used_in_other_ways(box):
 def test_an_iterable_dataset_is_shared_out(box):
     for options in ({}, {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 60}):
         yield list(torch.utils.data.DataLoader(box.Shards(), None, **options))
+
+
+@in_lab
+@as_in_one_process
+def test_replaced_memory_leaves_its_old_views_alone(box):
+    net = box.Net()
+    saved = net.first.bias.data
+    box.run("net.first.bias.data = torch.ones(4)", net=net)
+    yield saved, net(batch())
+    net.first.bias.data = saved
+    gradients = []
+    for _ in range(3):
+        box.run("net.first.weight.grad = None; net(torch.rand(4, 3)).pow(2).sum().backward()", net=net)
+        gradients.append(net.first.weight.grad)
+    yield gradients
+
+
+@in_lab
+@as_in_one_process
+def test_computed_weights_keep_their_graph(box):
+    net, gain = box.Net(), torch.tensor(2.0, requires_grad=True)
+    weights = {name: weight * gain for name, weight in net.named_parameters()}
+    torch.func.functional_call(net, weights, batch()).pow(2).sum().backward()
+    yield gain.grad, net.first.weight.grad, net(batch())
+    box.run("net.register_buffer('penalty', net.first.bias.pow(2).sum())", net=net)
+    net.eval()
+    yield torch.autograd.grad(net.penalty, net.first.bias)
+
+
+@in_lab
+@as_in_one_process
+def test_attributes_that_go_past_the_usual_way(box):
+    net, x = box.Net(), batch()
+    vars(net)["helpers"] = [nn.Linear(3, 3)]
+    yield net(x)
+    object.__setattr__(net, "gains", [3.0])
+    net.first.bias.decays, x.source = False, "lab"
+    yield net(x), box.run("net.norm.bias.rate = x.seen = 2; result = net.first.bias.decays, x.source", net=net, x=x)
+    yield net.norm.bias.rate, x.seen

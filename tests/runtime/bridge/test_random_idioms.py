@@ -1,10 +1,10 @@
 """Runs random programs in one process and across the bridge. Each line runs in the lab or in the box, by chance."""
 
-import contextlib
 import random
 
 import pytest
 
+import vendorbox
 from tests.runtime.bridge.comparing import assert_same, flat, idioms
 from tests.runtime.bridge.host import IN_LAB, hosted
 
@@ -46,6 +46,8 @@ LINES = """
     {p}.requires_grad_({n} > 1)
     {p}.grad = torch.full_like({p}.data, {n})
     {p}.grad = None
+    holder.kept = {p}.data
+    {l}[1:] = [{t}[0]]
     {p}.grad is None or {p}.grad.data.clamp_(-0.1, 0.1)
     net.state_dict()["first.bias"].add_(0.1)
     net.norm.momentum = {n} / 10
@@ -106,15 +108,21 @@ def results_of(box, seed, length):
 
 
 def compare(seeds, length):
+    refused = []
     for seed in seeds:
-        runs = []
-        for box in (idioms_here, idioms()):
-            with contextlib.ExitStack() as stack:
-                stack.callback(setattr, torch.backends.cudnn, "benchmark", False)
-                runs.append(list(results_of(box, seed, length)))
+        runs = [], []
+        for box, results in zip((idioms_here, idioms()), runs, strict=True):
+            try:
+                results += results_of(box, seed, length)
+            except vendorbox.BoxError as error:
+                if "overlap" not in str(error):  # a part has crossed before its whole
+                    raise
+                refused.append(seed)
+            torch.backends.cudnn.benchmark = False
         lines = [f"{'box' if is_in_box else 'lab'}: {line}" for is_in_box, line in program(seed, length)]
-        for step, pair in enumerate(zip(*runs, strict=True)):
+        for step, pair in enumerate(zip(*runs, strict=seed not in refused)):
             assert_same(*pair, "\n".join([f"seed {seed}", *lines[: step + 1]]))
+    assert len(refused) <= len(seeds) // 4
 
 
 @in_lab

@@ -151,7 +151,7 @@ def test_a_slice_brings_only_its_own_values():
 def test_torchs_small_values():
     x = torch.tensor([[1.0, 5.0]])
     values = (x.shape, torch.float16, torch.device("cpu"), torch.strided)
-    assert nets().copied(values) == values
+    assert nets().echo(values) == values
     best = nets().evaluate("x.max(1)", x=x)
     assert (best.values.item(), best.indices.item(), best[0].item()) == (5, 1, 5)
     assert nets().evaluate("best.indices.item()", best=x.max(1)) == 1

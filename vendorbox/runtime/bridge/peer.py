@@ -113,7 +113,7 @@ class Peer(BasePeer):
                 self._answer(channel, incoming)
         except BaseException:
             channel.close()  # nobody knows how much of a message is on it
-            self._has_missed_changes = self._has_lost_twins = True
+            self._has_missed_changes, self._has_lost_twins = True, self.is_lab
             self.call_context.forget()
             self.interrupt()
             raise

@@ -6,14 +6,16 @@ import os
 import sys
 from typing import Any
 
+from vendorbox.runtime.sandbox.side_effects import variables
+
 LEAD_TO_THE_LAB = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONINSPECT", "__PYVENV_LAUNCHER__")
 # Each process has its own, which lead to its own environment.
 _OWN = (*LEAD_TO_THE_LAB, "PATH", "VIRTUAL_ENV", "LD_LIBRARY_PATH", "VENDORBOX_PROJECT")
 
 
 def _variables() -> dict[bytes, bytes]:
-    """Undecoded, since decoding them all would outlast a small call."""
-    return getattr(os.environ, "_data", {})
+    """Without those that a box has for itself. Undecoded, since decoding them all would outlast a small call."""
+    return variables._labs
 
 
 class Surroundings:

@@ -22,16 +22,16 @@ class Copies:
     def __init__(self, twin_sync: TwinSync, weight_sync: WeightSync) -> None:
         self._twin_sync = twin_sync
         self._weight_sync = weight_sync
-        self.new: list[tuple[type[Twin], list[Any]]] = []
+        self.new: list[tuple[type[Twin], list[Any], bool]] = []
         self.blocks: dict[tuple[int, int], SharedBlock] = {}  # by the address and size of what each was filled from
         self.late_wholes: list[Any] = []  # those that were met after a view of them
         self._named: list[Twin] = []
         self._by_memory: dict[Any, list[Any]] = {}
         self._weights: dict[Any, list[Any]] | None = None
 
-    def add(self, kind: type[Twin], value: object) -> None:
-        """Adds a value that is being copied."""
-        self.new.append((kind, [value]))
+    def add(self, kind: type[Twin], value: object, is_view: bool) -> None:
+        """Adds a value that is being copied, or described as a view."""
+        self.new.append((kind, [value], is_view))
 
     def name(self, twin: Twin) -> int:
         """Gives the number by which the message names a twin."""
@@ -41,7 +41,7 @@ class Copies:
 
     def values(self) -> tuple[Any, ...]:
         """The values that are being copied."""
-        return tuple(holder[0] for _, holder in self.new)
+        return tuple(holder[0] for _, holder, _ in self.new)
 
     def as_view(self, kind: type[BulkTwin], value: Any) -> tuple[Any, ...] | None:
         """Describes a value as a view of one that the other process has or is getting, if it lies in such a one."""
@@ -77,6 +77,9 @@ class Copies:
         links = []
         self.new.reverse()
         while self.new:  # a container goes before its items, which may then be free
-            kind, holder = self.new.pop()
-            links.append(self._twin_sync.link_sent(kind(peer, holder), are_arguments, self.blocks))
+            kind, holder, is_view = self.new.pop()
+            twin = kind(peer, holder)
+            twin.is_view = is_view
+            links.append(self._twin_sync.link_sent(twin, are_arguments, self.blocks))
+            del twin, holder
         return links

@@ -91,6 +91,9 @@ class Reader(UnroutedUnpickler, IncomingMessage):
             tensor.data = _build_view(self, *view)
         if self.outputs:
             self._join_graph()
+        if self.outputs or self.late_views:
+            for twin in self._new_twins:
+                twin.note_graph()
 
     def _join_graph(self) -> None:
         from vendorbox.runtime.bridge.training import arguments, gradients
@@ -100,8 +103,6 @@ class Reader(UnroutedUnpickler, IncomingMessage):
             arguments.take_in(self.weight_sync, [(self.outputs[at], self.originals[at]) for at in places], self.graph)
         else:
             gradients.attach(self.weight_sync, [self.outputs[place] for place in places], *self.graph)
-        for twin in self._new_twins:
-            twin.note_graph()
 
     def persistent_load(self, description: Any) -> Any:
         if type(description) is int:
@@ -169,6 +170,12 @@ def _build_twin(reader: Reader, number: int) -> Any:
     return twin.local
 
 
+def _add_attributes(reader: Reader, tensor: Any, attributes: tuple[tuple[str, Any], ...]) -> Any:
+    if tensor is not None:
+        vars(tensor).update(attributes)
+    return tensor
+
+
 def _build_leaf(reader: Reader, description: tuple[Any, ...], requires_grad: bool, gradient: Any) -> Any:
     tensor = _build_tensor(reader, description)
     if requires_grad:
@@ -225,6 +232,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "proxy": _build_proxy,
     "handle": lambda reader, key: Handle(reader.peer, key),
     "tensor": _build_tensor,
+    "with attributes": _add_attributes,
     "leaf": _build_leaf,
     "view": _build_view,
     "twin": _build_twin,

@@ -125,10 +125,10 @@ class Writer(UnroutedPickler, OutgoingMessage):
         twin = self.twin_sync.by_id.get(id(value))
         return None if twin is None else ("twin", self.copies.name(twin))
 
-    def link(self, kind: type[Twin], value: object) -> None:
+    def link(self, kind: type[Twin], value: object, *, is_view: bool = False) -> None:
         """Has a value that is being copied get a twin."""
         if self.links:
-            self.copies.add(kind, value)
+            self.copies.add(kind, value, is_view)
 
     def put(self, address: int, size: int) -> Any:
         if size >= shared_blocks.SMALLEST and len(self._blocks) < MOST_DESCRIPTORS:
@@ -183,7 +183,8 @@ def _describer_for(cls: type) -> _Describer:
 
         if issubclass(cls, numpy.dtype):
             return lambda writer, dtype: ("array", "dtype", arrays.describe_dtype(dtype))
-        return arrays.describe if issubclass(cls, (numpy.generic, numpy.ma.MaskedArray)) else _describe_array
+        is_wrapped = issubclass(cls, (numpy.generic, numpy.ma.MaskedArray, numpy.matrix))
+        return arrays.describe if is_wrapped else _describe_array
     if issubclass(cls, BaseException):
         return lambda writer, error: writer.returning(exceptions.origin_of(error)) or exceptions.describe(error)
     describe_plain = plain.describer_for(cls)
@@ -257,6 +258,7 @@ def _describe_tensor(writer: Writer, tensor: Any) -> Any:
         return _describe_replica(writer, tensor)
     tensors.require_plain(tensor)
     twin = writer.twin_sync.by_id.get(id(tensor))
+    view = None
     if tensor.grad_fn is not None:
         # Only an argument on its way home is named: any other would take its gradient past the other side's graph.
         if twin is not None and twin.is_received and twin.is_argument and writer.gives_results:
@@ -273,12 +275,11 @@ def _describe_tensor(writer: Writer, tensor: Any) -> Any:
         return _describe_replica(writer, tensor)
     else:
         view = writer.copies.as_view(TensorTwin, tensor)
-        if view is not None:
-            tensors.note_device(writer, tensor)
-            return view
-        description = "leaf", tensors.describe(writer, tensor), tensor.requires_grad, tensor.grad
-    writer.link(TensorTwin, tensor)
-    return description
+        tensors.note_device(writer, tensor)
+        description = view or ("leaf", tensors.describe(writer, tensor), tensor.requires_grad, tensor.grad)
+    writer.link(TensorTwin, tensor, is_view=view is not None)
+    attributes = vars(tensor) and tensors.attributes_of(tensor)
+    return ("with attributes", Described(description), tuple(attributes.items())) if attributes else description
 
 
 def _describe_copy(writer: Writer, value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from vendorbox.runtime.bridge import proxies
+from vendorbox.runtime.bridge.values import tensors
 
 SAVING = "state_dict"
 LOADING = "_load_from_state_dict"
@@ -31,6 +32,7 @@ def call(*arguments: Any, **options: Any) -> Any:
 
 def _call(arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     module = arguments[0]
+    tensors.require_untraced()
     if any(map(vars(torch.nn.modules.module).get, _GLOBAL_TABLES)):
         hint = "register the hook on each layer, in a loop over `modules()`"
         raise proxies.refusal(module, "be called while a hook on all modules is registered here", hint)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _ALWAYS_REMOTE = ("train", *HOOK_REGISTRATIONS)
 _ALWAYS_LOCAL = frozenset({"training", "dump_patches", "call_super_init", "get_extra_state", "set_extra_state"})
+_OF_EVERY_PROXY = frozenset({*vars(torch.nn.Module()), HANDLE}) - frozenset(HOOK_TABLES)
 _SAVING_HOOKS = ("_state_dict_hooks", "_state_dict_pre_hooks")
 
 
@@ -56,6 +57,13 @@ def make(handle: Handle, description: tuple[Any, ...]) -> Any:
         vars(proxy).pop(table, None)
     vars(proxy)[HANDLE] = handle
     return proxy
+
+
+def take_strays(proxy: Any) -> tuple[tuple[str, Any], ...]:
+    """Takes out what has been written straight into a proxy's `__dict__`, which belongs in the original's."""
+    scope = vars(proxy)
+    names = [name for name in scope.keys() - _OF_EVERY_PROXY if name == "forward" or not hasattr(torch.nn.Module, name)]
+    return tuple((name, scope.pop(name)) for name in names)
 
 
 class ModuleProxy(Remote, torch.nn.Module):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""Replicas of tensors and modules: how each notices a change, and takes one."""
+"""The replica of a weight: how it notices a change, and takes one."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from vendorbox.runtime.bridge.handles import ByValue
-from vendorbox.runtime.bridge.training import standard_layers
+from vendorbox.runtime.bridge.training.attributes import Attributes
 from vendorbox.runtime.bridge.training.last_sent import UNKNOWN, LastSent, is_alike
-from vendorbox.runtime.bridge.training.module_calls import HOOK_TABLES
+from vendorbox.runtime.bridge.training.module_replicas import ModuleReplica
 from vendorbox.runtime.bridge.training.replica import (
     COUNTERS,
     EVERYTHING,
     GRADIENTS,
-    ByReplica,
     Replica,
     may_read_gradients,
 )
@@ -24,8 +23,6 @@ from vendorbox.runtime.bridge.values import tensor_users, tensors
 if TYPE_CHECKING:
     from vendorbox.runtime.bridge.base_peer import BasePeer
     from vendorbox.runtime.bridge.handles import Handle
-
-_TABLES = ("_parameters", "_buffers", "_modules")
 
 
 def replica_for(peer: BasePeer, local: Any, handle: Handle | None) -> Replica:
@@ -51,14 +48,22 @@ class TensorReplica(Replica):
         self._gradient = LastSent()
         self._requires_grad: bool | None = None
         self._hooks = LeafHooks()
+        self._attributes = Attributes()
+        # What the other process has records of. Holding them keeps new memory from taking their addresses.
+        self._old_data: Any = None
+        self._old_gradient: Any = None
 
     def is_unused(self) -> bool:
         """Whether nothing holds the tensor or its storage, as an entry of a `state_dict` does."""
         if not super().is_unused():
             return False
-        return self.local.is_sparse or not tensor_users.storage_users(self.local)
+        return self.local.is_sparse or tensor_users.storage_users(self.local) <= self._holds_its_memory()
+
+    def _holds_its_memory(self) -> bool:
+        return self._old_data is not None and not _has_moved(self.local, self._old_data)
 
     def forget(self) -> None:
+        self._attributes.forget()
         self._data.counters = self._gradient.counters = UNKNOWN
         self._requires_grad = None
 
@@ -73,6 +78,11 @@ class TensorReplica(Replica):
                 change["memory"] = self.peer.twin_in_place_of(tensor)
             change["data"] = ByValue(self._data.note(tensor))
             change["counts"] = before is not UNKNOWN and before[0] != self._data.counters[0]
+            change["has_moved"] = self._old_data is not None and _has_moved(tensor, self._old_data)
+            self._old_data = tensor.data
+        attributes = self._attributes.change(tensors.attributes_of(tensor))
+        if attributes is not None:
+            change["attributes"] = attributes
         is_leaf = tensor.is_leaf
         if (is_leaf and tensor.requires_grad) != self._requires_grad:
             change["requires_grad"] = self._requires_grad = is_leaf and tensor.requires_grad
@@ -83,6 +93,10 @@ class TensorReplica(Replica):
             if self._gradient.differs(gradient, depth > COUNTERS):
                 values = self._gradient.note(gradient)
                 change["grad"] = None if values is None else ByValue(values)
+                change["is_new"] = (
+                    gradient is None or self._old_gradient is None or _has_moved(gradient, self._old_gradient)
+                )
+                self._old_gradient = None if gradient is None else gradient.data
         return tuple(change.items()) or None
 
     def _looks_at_gradient(self, depth: int) -> bool:
@@ -100,28 +114,31 @@ class TensorReplica(Replica):
                 tensor.data = twin.local.data
                 self.peer.dissolve(twin)
             if "data" in change:
-                self._take_data(change["data"], change["counts"])
+                self._take_data(change["data"], change["counts"], change["has_moved"])
+            self._attributes.apply(vars(tensor), change.get("attributes"))
             if "requires_grad" in change and tensor.is_leaf:
                 tensor.requires_grad = self._requires_grad = change["requires_grad"]
             if "hooks" in change:
                 self._hooks.apply(tensor, change["hooks"])
             if "grad" in change:
-                self._take_gradient(change["grad"])
+                self._take_gradient(change["grad"], change["is_new"])
 
-    def _take_gradient(self, values: Any) -> None:
+    def _take_gradient(self, values: Any, is_new: bool) -> None:
         tensor = self.local
         values = None if values is None else values.to(tensor.device)
-        if values is not None and tensor.grad is not None and is_alike(tensor.grad, values):
+        if not is_new and tensor.grad is not None and is_alike(tensor.grad, values):
             tensor.grad.copy_(values)
         else:
             tensor.grad = None if values is None else values.clone()
         self._gradient.note(tensor.grad)
+        self._old_gradient = None if values is None else tensor.grad.data
 
-    def _take_data(self, values: Any, counts: bool) -> None:
+    def _take_data(self, values: Any, counts: bool, has_moved: bool) -> None:
         tensor = self.local
         if self.peer.is_cpu_only and self.is_filled:
             values = values.to(tensor.device)
-        if is_alike(tensor, values) and (tensor.stride() == values.stride() or not tensors.is_dense(tensor)):
+        fits = is_alike(tensor, values) and (tensor.stride() == values.stride() or not tensors.is_dense(tensor))
+        if fits and not has_moved:  # `weight.data = other` leaves the views of the old memory alone
             # If it moves the version here too, a backward that needs the old values raises as it should.
             (tensor if counts else tensor.data).copy_(values)
         else:
@@ -130,107 +147,8 @@ class TensorReplica(Replica):
                 tensor.grad = None
                 self._gradient.note(None)
         self._data.note(tensor)
+        self._old_data = tensor.data
 
 
-class ModuleReplica(Replica):
-    """Keeps a module's mode equal on both sides, and which parameters, buffers and children it has.
-
-    A standard layer's other attributes too.
-    """
-
-    _layout: Any = UNKNOWN
-    _runs_torch_alone = False
-
-    def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
-        super().__init__(peer, local, handle)
-        self._is_standard = standard_layers.is_standard(type(local))
-        self._attributes: dict[str, Any] = {}
-
-    def forget(self) -> None:
-        self._layout = UNKNOWN
-        if self.handle is None:
-            self._attributes = dict.fromkeys(self._attributes, UNKNOWN)
-
-    def weights(self, replicas: dict[int, Replica], depth: int) -> set[int] | None:
-        """The ids of its parameters and buffers, unless a call may run other code than torch's."""
-        close: set[int] = set()
-        waiting = [self.local]
-        while waiting:
-            module = waiting.pop()
-            replica = replicas.get(id(module))
-            if depth >= GRADIENTS and not (isinstance(replica, ModuleReplica) and replica.runs_torch_alone()):
-                return None
-            scope = vars(module)
-            close.update([id(each) for table in _TABLES[:2] for _, each in scope[table].items()])
-            waiting += [each for _, each in scope["_modules"].items() if each is not None]
-        return close
-
-    def runs_torch_alone(self) -> bool:
-        """Whether it is a standard layer with no hook, and no method that has been replaced."""
-        if self.handle is None:
-            return standard_layers.runs_torch_alone(self.local)
-        return self._runs_torch_alone and "forward" not in standard_layers.attributes_of(self.local)
-
-    def _current_layout(self) -> list[Any]:
-        scope = vars(self.local)
-        entries = [(name, id(each)) for table in _TABLES for name, each in scope[table].items()]
-        return [self.local.training, self._is_standard and self.handle is None and self.runs_torch_alone(), entries]
-
-    def _changed_attributes(self) -> tuple[tuple[Any, ...], tuple[str, ...]]:
-        if not self._is_standard:
-            return (), ()
-        before, now = self._attributes, standard_layers.attributes_of(self.local)
-        changed = tuple((name, value) for name, value in now.items() if before.get(name, UNKNOWN) is not value)
-        deleted = tuple(before.keys() - now.keys())
-        if changed or deleted:
-            standard_layers.restore_own(self.local)
-            self._attributes = standard_layers.attributes_of(self.local)
-        return changed, deleted
-
-    def change(self, depth: int) -> tuple[Any, ...] | None:
-        layout = self._current_layout()
-        changed, deleted = self._changed_attributes()
-        if layout == self._layout and not changed and not deleted:
-            return None
-        self._layout = layout
-        scope = vars(self.local)
-        tables = tuple(
-            tuple((name, None if each is None else ByReplica(each)) for name, each in scope[table].items())
-            for table in _TABLES
-        )
-        return (*layout[:2], tables, frozenset(scope.get("_non_persistent_buffers_set", ())), changed, deleted)
-
-    def apply(self, change: tuple[Any, ...]) -> None:
-        module = self.local
-        training, runs_torch_alone, tables, not_saved, changed, deleted = change
-        if module.training != training:
-            torch.nn.Module.__setattr__(module, "training", training)
-        if self._is_standard:
-            self._runs_torch_alone = runs_torch_alone
-            for name in deleted:
-                vars(module).pop(name, None)
-            vars(module).update(changed)
-        for table, entries in zip(_TABLES, tables):
-            self._take_entries(table, dict(entries))
-        if hasattr(torch.nn.Module, "get_buffer") or "_non_persistent_buffers_set" in vars(module):
-            vars(module)["_non_persistent_buffers_set"] = set(not_saved)
-        if self._is_standard:
-            standard_layers.restore_own(module)
-            self._attributes = {name: value for name, value in self._attributes.items() if name not in deleted}
-            self._attributes.update(each for each in changed if each[0] not in HOOK_TABLES)
-        self._layout = self._current_layout()
-
-    def _take_entries(self, table: str, entries: dict[str, Any]) -> None:
-        present = vars(self.local)[table]
-        before = dict(present.items())
-        if list(before) != list(entries):
-            present.clear()
-        for name, entry in entries.items():
-            old = before.get(name)
-            if self.peer.is_cpu_only and table != "_modules" and old is not None and entry is not None:
-                entry.data = entry.data.to(old.device)
-            if name not in present or old is not entry:
-                vars(self.local).pop(name, None)
-                present[name] = entry
-                if table == "_parameters" and name in vars(self.local).get("_flat_weights_names", ()):
-                    setattr(self.local, name, entry)  # a recurrent layer keeps a list of its own
+def _has_moved(tensor: Any, before: Any) -> bool:
+    return bool(tensor.is_sparse or before.is_sparse or tensor.data_ptr() != before.data_ptr())

@@ -17,7 +17,7 @@ class Overlaps:
 
     def add(self, twin: Twin) -> None:
         """Files a twin under the memory in which it lies now."""
-        if isinstance(twin, BulkTwin):
+        if isinstance(twin, BulkTwin) and not twin.is_view:
             self.remove(twin)
             twin.memory = twin.memory_of(twin.local)
             if twin.memory is not None:

@@ -10,6 +10,7 @@ import torch
 from vendorbox.runtime.bridge.errors import CannotCross
 from vendorbox.runtime.bridge.handles import ByValue
 from vendorbox.runtime.bridge.training import tensor_hooks
+from vendorbox.runtime.bridge.training.attributes import Attributes
 from vendorbox.runtime.bridge.training.last_sent import LastSent, counters_of, is_alike
 from vendorbox.runtime.bridge.training.replica import may_read_gradients
 from vendorbox.runtime.bridge.twins.twin import BulkTwin, references
@@ -39,7 +40,7 @@ class TensorTwin(BulkTwin):
 
     @staticmethod
     def as_view(value: Any, base: Any) -> tuple[Any, ...] | None:
-        if value.requires_grad or value.dtype != base.dtype or value.device != base.device:
+        if value.requires_grad or value.grad is not None or value.dtype != base.dtype or value.device != base.device:
             return None
         if not tensors.is_dense(base) or tensors.has_lazy_sign(value):
             return None
@@ -54,6 +55,8 @@ class TensorTwin(BulkTwin):
             return True
         if self.local.grad_fn is not None:
             return self.is_argument and not self.is_received  # the callee may yet put a hook on its copy
+        if self.is_view:
+            return tensor_users.is_in_a_graph(self.local)
         if tensor_users.is_held_by_torch(self.local):
             return True
         return not self.is_received and not self.is_in_own_memory()
@@ -68,6 +71,8 @@ class TensorTwin(BulkTwin):
         return not tensor_users.storage_users(self.local) and not _is_inference(self.local)
 
     def cost(self) -> int:
+        if self.is_view:
+            return _OWN_COST
         return _OWN_COST + tensors.byte_size(self.local._values() if self.local.is_sparse else self.local)
 
     def note_form(self) -> None:
@@ -79,6 +84,8 @@ class TensorTwin(BulkTwin):
 
     def note(self) -> None:
         self.note_form()
+        if self.is_view:
+            return
         if self._values is None:
             self._values = LastSent()
         self._values.note(self.local)
@@ -90,6 +97,8 @@ class TensorTwin(BulkTwin):
         """The gradient that it has now has crossed with it."""
         self._gradient = self._read_gradient() if self.local.grad_fn is None else None
         self._hooks = tensor_hooks.LeafHooks()
+        self._attributes = Attributes()
+        self._attributes.change(tensors.attributes_of(self.local))
 
     def _read_gradient(self) -> Any:
         may_read = self.thread is threading.current_thread() or may_read_gradients(self.thread)
@@ -99,13 +108,19 @@ class TensorTwin(BulkTwin):
         tensor = self.local
         if self.peer.is_forked and tensor.is_cuda:
             return False  # CUDA does not survive a fork
-        if counters_of(tensor) != self._counters or _form_of(tensor) != self._form:
+        if self.is_view and tensor.grad_fn is not None:
+            return False  # its whole carries the edit
+        first = int(self.is_view)  # a view's version is its whole's
+        if counters_of(tensor)[first:] != self._counters[first:] or _form_of(tensor) != self._form:
             return True
         if tensor.requires_grad != self._requires_grad:
             return True
-        return self._has_news_of_gradient(tensor)
+        return self._has_other_news(tensor)
 
-    def _has_news_of_gradient(self, tensor: Any) -> bool:
+    def _has_other_news(self, tensor: Any) -> bool:
+        """Whether its attributes, its gradient or its hooks have changed."""
+        if (tensor.__dict__ or self._attributes.sent) and self._attributes.differ(tensors.attributes_of(tensor)):
+            return True
         if self._node is None and not self._requires_grad and self._gradient is None:
             return tensor.grad is not None
         if self._node is None:
@@ -116,22 +131,19 @@ class TensorTwin(BulkTwin):
         tensor = self.holder[0]
         if self._marks is None or self._values is None:
             return self.is_marked() or self.has_other_values()
-        return (
-            _marks_of(tensor) != self._marks
-            or self._has_news_of_gradient(tensor)
-            or self._values.has_other_bytes(tensor)
-        )
+        return _marks_of(tensor) != self._marks or self._has_other_news(tensor) or self._values.has_other_bytes(tensor)
 
     def has_other_values(self) -> bool:
-        if self.peer.is_forked and self.local.is_cuda:
+        if self.is_view or (self.peer.is_forked and self.local.is_cuda):
             return False
         return self._values is None or self._values.has_other_values(self.local)
 
     def edit(self) -> Any:
         tensor = self.local
         version, *place = counters_of(tensor)
-        counts = version != self._counters[0]
+        counts = version != self._counters[0] and not self.is_view
         has_moved = place != list(self._counters[1:])
+        self.is_view = self.is_view and not has_moved
         values = new_form = None
         if tensor.grad_fn is not None and counts and tensor.grad_fn is not self._node:
             values = ByValue(tensor)
@@ -141,10 +153,10 @@ class TensorTwin(BulkTwin):
         elif counts or has_moved or self.is_lost or self.has_other_values():
             values = ByValue(tensor.detach())
         is_leaf = tensor.grad_fn is None
-        hooks = self._new_hooks()
+        hooks, attributes = self._new_hooks(), self._attributes.change(tensors.attributes_of(tensor))
         self._gradient = self._read_gradient() if is_leaf else None
         self.note()
-        return (values, counts, has_moved), new_form, is_leaf, tensor.requires_grad, self._gradient, hooks
+        return (values, counts, has_moved), new_form, is_leaf, tensor.requires_grad, self._gradient, hooks, attributes
 
     def _new_hooks(self) -> tuple[Any, ...]:
         tensor = self.local
@@ -156,8 +168,10 @@ class TensorTwin(BulkTwin):
         return tensor_hooks.hand_over(tensor, was_retained)
 
     def apply(self, edit: Any) -> None:
-        (values, counts, has_moved), new_form, is_leaf, requires_grad, gradient, hooks = edit
+        (values, counts, has_moved), new_form, is_leaf, requires_grad, gradient, hooks, attributes = edit
         tensor = self.local
+        self.is_view = self.is_view and not has_moved
+        self._attributes.apply(vars(tensor), attributes)
         with torch.inference_mode() if _is_inference(tensor) else tensors.lasting_tensors():
             if values is not None:
                 self._take_values(values.to(tensor.device) if self.peer.is_cpu_only else values, counts, has_moved)

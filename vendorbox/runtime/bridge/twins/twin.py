@@ -20,6 +20,7 @@ class Twin:
 
     number = 0  # the same in both processes
     is_received = False  # whether the value was made from the other process's
+    is_view = False  # then its values are those of a whole, which has a twin or a replica of its own
     is_argument = False  # whether it first crossed in a request
     sent = received = 0  # how many messages have named it, each way
     offer: tuple[int, int] | None = None  # those counts in the other process, when it last had no use for the value

@@ -53,16 +53,16 @@ class TwinSync:
         twin.is_argument = is_argument
         if not twin.has_users():
             return None
-        block = self._block_under(twin, blocks) if is_argument else None
+        block = self._block_under(twin, blocks) if is_argument and not twin.is_view else None
         if block is not None and isinstance(twin, BulkTwin) and _is_left_alone(twin):
             twin.block = block
             block.is_pinned = True
         self._link(twin, next(self._numbers))
-        return twin.number, twin.block is not None
+        return twin.number, twin.block is not None, twin.is_view
 
     def link_received(self, twin: Twin, link: Any, is_argument: bool, blocks: dict[tuple[int, int], Any]) -> None:
         """Links a value that has been built from a message."""
-        number, is_in_block = link
+        number, is_in_block, twin.is_view = link
         twin.is_received = True
         twin.is_argument = is_argument
         if is_in_block:

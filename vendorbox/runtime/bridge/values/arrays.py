@@ -31,7 +31,11 @@ def describe(writer: OutgoingMessage, array: Any) -> tuple[Any, ...]:
     if isinstance(array, numpy.generic):
         return "array", "scalar", describe(writer, numpy.asarray(array))
     if isinstance(array, numpy.ma.MaskedArray):
+        if array.mask is numpy.ma.nomask:
+            array.mask = False  # a mask of its own, in which an edit can arrive
         return "array", "masked", array.data, numpy.ma.getmaskarray(array), array.fill_value
+    if isinstance(array, numpy.matrix):
+        return "array", "matrix", numpy.asarray(array)
     dtype = describe_dtype(array.dtype)
     if array.dtype.hasobject:
         return "array", "objects", dtype, array.shape, tuple(numpy.asarray(array).ravel().tolist())
@@ -47,6 +51,8 @@ def build(reader: IncomingMessage, form: str, *parts: Any) -> Any:
         return build(reader, *parts[0][1:])[()]
     if form == "masked":
         return numpy.ma.MaskedArray(parts[0], mask=parts[1], fill_value=parts[2])
+    if form == "matrix":
+        return parts[0].view(numpy.matrix)
     if form == "dtype":
         return numpy.dtype(parts[0])
     if form == "objects":

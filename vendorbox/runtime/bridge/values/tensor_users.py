@@ -50,10 +50,15 @@ def _counts_when_alone(is_view: bool) -> tuple[int, ...]:
         return _counts(torch.zeros(2, device="cpu")[:1] if is_view else torch.zeros(2, device="cpu"))
 
 
+def is_in_a_graph(tensor: Any) -> bool:
+    """Whether torch holds this very tensor, as a graph does its leaves."""
+    return _holders(tensor) > 1
+
+
 def is_held_by_torch(tensor: Any) -> bool:
     """Whether the tensor is part of a graph, is another's gradient, or shares memory with one that is in use."""
     if tensor.is_sparse:
-        return _holders(tensor) > 1
+        return is_in_a_graph(tensor)
     if storage_users(tensor) > 1:
         return True
     counts = _counts(tensor)

@@ -110,6 +110,11 @@ def is_dense(tensor: Any) -> bool:
     return True
 
 
+def attributes_of(tensor: Any) -> dict[str, Any]:
+    """What a program has set on a tensor. Old torch and `torch.compile` keep marks of their own there."""
+    return {name: value for name, value in vars(tensor).items() if not name.startswith(("retains_grad", "_dynamo"))}
+
+
 def same_layout(tensor: Any) -> Any:
     """A copy of a dense tensor with the same strides, which `clone` does not keep in old torch."""
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=tensor.device).copy_(tensor)
@@ -167,8 +172,14 @@ def require_plain(tensor: Any) -> None:
         kind = "a tensor that holds no values of its own"
         hint = "call the box outside vmap, tracing and fake modes"
     else:
-        return
+        return require_untraced()
     raise CannotCross(f"{kind} cannot cross to or from an isolated box", hint=hint)
+
+
+def require_untraced() -> None:
+    """Raises under `torch.jit.trace`, which would take a call's results for constants."""
+    if torch._C._get_tracing_state() is not None:
+        raise CannotCross("a call to or from an isolated box cannot be traced", hint="trace the model inside the box")
 
 
 def _is_wrapper(tensor: Any) -> bool:
