@@ -86,6 +86,18 @@ def test_a_release_goes_by_its_date(tmp_path, day, files, expected):
     assert chosen(tmp_path) == expected
 
 
+def test_a_folder_in_the_labs_repository_is_as_old_as_its_commit_there(tmp_path):
+    lab = history(tmp_path / "lab", (OLD, {"copied/m.py": WARP})).folder
+    assert chosen(lab / "copied") == ON
+    assert chosen(write_tree(lab / "untracked", {"m.py": WARP})) == OFF
+
+
+def test_a_submodule_has_a_history_of_its_own(tmp_path):
+    outer = history(tmp_path / "outer", (NEW, {"n.py": IMPORTS + LATER}))
+    outer.add_submodule(history(tmp_path / "inner", (OLD, {"m.py": WARP})), "inner")
+    assert chosen(outer.folder) == (["grid-corners"], ["grid-corners in n.py"], [])
+
+
 @pytest.mark.parametrize(
     ("entry", "is_covered"),
     [

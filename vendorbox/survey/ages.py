@@ -70,10 +70,8 @@ class Ages:
         found = [] if is_own or not (since := self._unchanged_since(file)) else [Age(since, False)]
         if repository and repository.days:
             first, last = repository.days[0], repository.days[-1]
-            if first == last:
-                found.append(Age(last, is_own))
-            elif last < day:
-                found.append(Age(last, False))
+            if is_own and (first == last or last < day):  # another's repository may not hold the file at all
+                found.append(Age(last, is_exact=first == last))
             elif seconds := repository.line_times(self._path_in(repository, file)).get(line):
                 found.append(Age(_commit_day(seconds), is_own))
         return min(found, default=None)
