@@ -78,6 +78,12 @@ FILES = {
         def buffers(owner): return list(owner._all_buffers())
         def is_flag(value): return isinstance(value, np.bool)
         def ratios(x, n: int, y: float): return x / n, n / n, y / n, x / y, torch.div(x, n), 1 - y
+        def resizer(mode, scale): return nn.Upsample(scale_factor=scale, mode=mode)
+        def through(owner, x, grid): return owner.F.grid_sample(x, grid)
+        def votes(x):
+            found = x > 0
+            found += x > 1
+            return found
         def halved(x): return x.div(2)
         def resumed(scheduler): scheduler.step()
     """,
@@ -114,6 +120,9 @@ PROGRAM = """
     for mode, corners in (("bilinear", True), ("nearest", None)):
         expected = F.interpolate(x, size=6, mode=mode, align_corners=corners)
         assert torch.equal(others.resize(x, mode, 1.7), expected)
+        assert torch.equal(others.resizer(mode, 1.7)(x), expected)
+    assert torch.equal(others.through(types.SimpleNamespace(F=F), x, grid), old)
+    assert others.votes(torch.arange(3)).tolist() == [0, 1, 2]
 
     head._backend = types.SimpleNamespace(Linear="own")
     head._all_buffers = lambda: ["own"]

@@ -31,7 +31,7 @@ _PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, t
 CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
 
-def apply(ids: Collection[str], text: str, file: str = "", uncured: Collection[str] = ()) -> str:
+def apply(ids: Collection[str], text: str, file: str = "this file", uncured: Collection[str] = ()) -> str:
     """The text of a source file with these cures applied, in the catalogue's order, but for the `uncured` places."""
     source = first = Source(text)
     for cure in [*(cure for cure in CURES.values() if cure.id in ids), *(_stub(id) for id in ids if id not in CURES)]:

@@ -6,11 +6,11 @@ import ast
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from vendorbox.runtime.cures.syntax.meanings import Reference
+from vendorbox.runtime.cures.syntax.nodes import GLOBAL_NAME
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.cures.syntax.tokens import punctuation
 
 REPLACEMENTS = "vendorbox.runtime.cures.replacements"
-GLOBAL_NAME = "__cured__"  # that package, among the globals of a cured module
 
 _FIRST = -(10**9)
 

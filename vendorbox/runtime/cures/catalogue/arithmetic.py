@@ -6,9 +6,16 @@ import ast
 import re
 from typing import Iterator
 
-from vendorbox.runtime.cures.edits import Repair, call_on_operands, pass_receiver_through, pass_through, point_to
+from vendorbox.runtime.cures.edits import (
+    Edit,
+    Repair,
+    call_on_operands,
+    pass_receiver_through,
+    pass_through,
+    point_to,
+)
 from vendorbox.runtime.cures.syntax.calls import argument, call_of, calls, lacks, method_calls
-from vendorbox.runtime.cures.syntax.nodes import NO_LITERAL, last_word, literal
+from vendorbox.runtime.cures.syntax.nodes import GLOBAL_NAME, NO_LITERAL, last_word, literal
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.cures.syntax.values import later_reads, origins
 
@@ -120,6 +127,15 @@ def sum_of_masks(source: Source) -> Iterator[Repair]:
         adds_to_a_mask = isinstance(operation.op, ast.Add) and _is_mask(source, operation.left)
         if adds_to_a_mask and _is_mask(source, operation.right) and not _only_selects(source, operation):
             yield pass_through(source, operation.left, "old_torch.countable")
+    for update in source.tree.all(ast.AugAssign):
+        name = update.target
+        if isinstance(update.op, ast.Add) and isinstance(name, ast.Name) and _is_mask(source, name):
+            function = source.scopes.function_of(name)
+            reads = [each for each in source.scopes.reads[name.id] if source.scopes.function_of(each) is function]
+            if _is_mask(source, update.value) and not all(_is_taken_as_a_mask(source, each) for each in reads):
+                start, end = source.tree.span(name)
+                converted = f"{name.id} = {GLOBAL_NAME}.old_torch.countable({name.id}); {name.id}"
+                yield Repair(name, [Edit(start, end, converted)])
 
 
 def _is_mask(source: Source, node: ast.expr) -> bool:

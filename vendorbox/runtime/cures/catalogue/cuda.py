@@ -7,10 +7,10 @@ import re
 from typing import Iterator
 
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, Cure
-from vendorbox.runtime.cures.edits import GLOBAL_NAME, Repair, add_keyword, pass_receiver_through, pass_through
+from vendorbox.runtime.cures.edits import Repair, add_keyword, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.gone_names import GoneNames
 from vendorbox.runtime.cures.syntax.calls import argument, calls, has_arguments, lacks, method_calls
-from vendorbox.runtime.cures.syntax.nodes import is_super, literal
+from vendorbox.runtime.cures.syntax.nodes import GLOBAL_NAME, is_super, literal
 from vendorbox.runtime.cures.syntax.source import Source
 
 TENSOR_TYPES = tuple(

@@ -9,8 +9,9 @@ import ast
 from typing import Iterator, NamedTuple
 
 from vendorbox.runtime.cures.cure import APPROXIMATE, EXACT, STUB, Cure, Detector
-from vendorbox.runtime.cures.edits import GLOBAL_NAME, Repair, rebind, replace
+from vendorbox.runtime.cures.edits import Repair, rebind, replace
 from vendorbox.runtime.cures.syntax.calls import call_of, method_of
+from vendorbox.runtime.cures.syntax.nodes import GLOBAL_NAME
 from vendorbox.runtime.cures.syntax.source import Source
 
 _CANNOT_LOAD = r"torch\.utils\.ffi|\b_ext\b"

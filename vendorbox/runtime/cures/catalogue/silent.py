@@ -64,7 +64,7 @@ def _is_given(call: ast.Call | None, name: str, place: int) -> bool:
     return given is not None and literal(given) is not None
 
 
-def _grid_corners(source: Source) -> Iterator[Repair]:
+def _grids_by_name(source: Source) -> Iterator[Repair]:
     for call, reference in _mentions(source, *_GRID_FUNCTIONS):
         place = _GRID_FUNCTIONS[reference.name]
         if _is_given(call, "align_corners", place):
@@ -73,6 +73,14 @@ def _grid_corners(source: Source) -> Iterator[Repair]:
             yield add_keyword(source, call, "align_corners=True")
         else:
             yield pass_through(source, reference.node, "old_defaults.aligning_grids", reference.is_likely)
+
+
+def _grid_corners(source: Source) -> Iterator[Repair]:
+    yield from _grids_by_name(source)
+    for call, method in method_calls(source, "grid_sample", "affine_grid"):  # as in `self.F` or `common.functional`
+        is_unknown = last_word(method.value) in ("F", "functional") and isinstance(method.value, ast.Attribute)
+        if is_unknown and not source.meanings.is_from(method, "torch") and not argument(call, "align_corners"):
+            yield pass_through(source, method, "old_defaults.aligning_grids", certain=False)
 
 
 def _upsampling_corners(source: Source) -> Iterator[Repair]:

@@ -9,7 +9,6 @@ from typing import Iterator
 from vendorbox.runtime.cures.catalogue.views import view_as_a_shape
 from vendorbox.runtime.cures.cure import BY_CONSENT, BY_FIX, EXACT, Cure, Detector, showing
 from vendorbox.runtime.cures.edits import (
-    GLOBAL_NAME,
     Repair,
     call_on_operands,
     pass_receiver_through,
@@ -28,7 +27,16 @@ from vendorbox.runtime.cures.syntax.calls import (
     method_of,
     subclasses_of,
 )
-from vendorbox.runtime.cures.syntax.nodes import NO_LITERAL, index_of, is_number, is_read, is_super, last_word, literal
+from vendorbox.runtime.cures.syntax.nodes import (
+    GLOBAL_NAME,
+    NO_LITERAL,
+    index_of,
+    is_number,
+    is_read,
+    is_super,
+    last_word,
+    literal,
+)
 from vendorbox.runtime.cures.syntax.source import Source
 
 _REFUSED_LOAD = r"[Ww]eights.only|torch-load-"

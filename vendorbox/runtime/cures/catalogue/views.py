@@ -36,13 +36,14 @@ _READING = frozenset(
     masked_select matmul mm mul mul_ add_ sub_ ne reshape_as scatter scatter_ sub type_as view_as
     """.split()  # noqa: SIM905
 )
+_SIZES = (ast.Tuple, ast.List, ast.Starred)
 _CONTAINERS = (ast.Tuple, ast.List, ast.Starred, ast.IfExp, ast.ListComp, ast.GeneratorExp)
 
 
 def view_as_a_shape(source: Source) -> Iterator[Repair]:
     """Repairs each `.view` that takes sizes, where that is exact. NumPy's, and torch's with a dtype, take none."""
     for call, method in method_calls(source, "view"):
-        takes_sizes = len(call.args) > 1 or any(is_number(each, -1) for each in call.args)
+        takes_sizes = len(call.args) > 1 or any(is_number(each, -1) or isinstance(each, _SIZES) for each in call.args)
         replacement = _replacement_for(source, call, method.value) if takes_sizes else None
         if replacement:
             yield pass_receiver_through(source, method, replacement, _is_transposed(source, method.value))

@@ -29,6 +29,9 @@ class Sampler(torch.utils.data.Sampler):  # type: ignore[misc]
     def __init__(self, data_source: object = None) -> None:
         pass
 
+    def __class_getitem__(cls, item: object) -> type:
+        return cls
+
 
 def with_next(iterator: Any) -> Any:
     """The receiver of `.next()`: for an iterator that lacks the method, something that has it."""

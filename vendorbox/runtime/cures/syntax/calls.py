@@ -6,13 +6,22 @@ import ast
 from typing import Iterator
 
 from vendorbox.runtime.cures.syntax.meanings import Reference
+from vendorbox.runtime.cures.syntax.nodes import GLOBAL_NAME
 from vendorbox.runtime.cures.syntax.source import Source
 
 
 def call_of(source: Source, callee: ast.AST) -> ast.Call | None:
-    """The call of an expression, or None if it is only mentioned."""
+    """The call of an expression, or None if it is only mentioned. An earlier cure may have wrapped the function."""
     parent = source.tree.parents[callee]
+    if isinstance(parent, ast.Call) and parent.args == [callee] and _is_a_replacement(parent.func):
+        return call_of(source, parent)
     return parent if isinstance(parent, ast.Call) and parent.func is callee else None
+
+
+def _is_a_replacement(function: ast.AST) -> bool:
+    while isinstance(function, ast.Attribute):
+        function = function.value
+    return isinstance(function, ast.Name) and function.id == GLOBAL_NAME
 
 
 def calls(source: Source, *names: str) -> Iterator[tuple[ast.Call, Reference]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+GLOBAL_NAME = "__cured__"  # the package of the replacements, among the globals of a cured module
 NO_LITERAL = object()
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

@@ -77,9 +77,10 @@ class BoxLoader(AuthoredLoader):
         if binds_imports:
             scope[self.namespace.bound_imports_name] = bound_imports(self.namespace)
         if cured is not None:
-            from vendorbox.runtime.cures import edits, replacements
+            from vendorbox.runtime.cures import replacements
+            from vendorbox.runtime.cures.syntax.nodes import GLOBAL_NAME
 
-            scope[edits.GLOBAL_NAME] = replacements
+            scope[GLOBAL_NAME] = replacements
         if cured is not None or (self.namespace.source_cures and "linecache" in sys.modules):
             from vendorbox.runtime.sandbox import cured_lines
 
