@@ -94,6 +94,13 @@ def author_of(scope: dict[str, Any]) -> Namespace | str:
     return author
 
 
+def box_that_wrote(thing: object) -> Namespace | None:
+    """The box that a function, a class or an object's class comes from."""
+    module = sys.modules.get(getattr(thing, "__module__", ""))
+    author = author_of(getattr(thing, "__globals__", None) or getattr(module, "__dict__", {}))
+    return author if isinstance(author, Namespace) else None
+
+
 def asker_of_statement(frame: FrameType) -> Asker | None:
     """The box to route to, for an import that the frame's own code spells out."""
     block = blocks.block_around(frame)

@@ -89,12 +89,6 @@ def _load_module(loader: BoxLoader) -> Any:
     return bootstrap._load_module_shim(loader, loader.name)
 
 
-def _is_written_by_box(loader: object) -> bool:
-    """Whether a loader is of a subclass that a box defines."""
-    module = None if type(loader) is SourceFileLoader else sys.modules.get(type(loader).__module__)
-    return not isinstance(authors.author_of(getattr(module, "__dict__", {})), str)
-
-
 def _route_source_loader() -> None:
     original_get_code = SourceFileLoader.get_code
     original_to_code: Any = SourceFileLoader.source_to_code
@@ -102,12 +96,12 @@ def _route_source_loader() -> None:
 
     def get_code(self: SourceFileLoader, name: str) -> CodeType | None:
         loader = _loader_in_box(self.name, self.path)
-        if loader and _is_written_by_box(self):  # it may read or compile in its own way
+        if loader and authors.box_that_wrote(self):  # it may read or compile in its own way
             return self.source_to_code(self.get_data(self.path), self.path)
         return loader.get_code(name) if loader else original_get_code(self, name)
 
     def source_to_code(self: SourceFileLoader, data: Any, path: Any = "<string>", *more: Any, **options: Any) -> Any:
-        if _is_written_by_box(self):
+        if authors.box_that_wrote(self):
             data = _source_to_compile(data, os.fsdecode(path), is_to_run=True)
         return original_to_code(self, data, path, *more, **options)
 

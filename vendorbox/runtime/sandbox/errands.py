@@ -81,6 +81,8 @@ def _take_errands(owner: Any, method: str, places: dict[int, str | None]) -> Non
 def _route_executor(module: Any) -> None:
     executor = getattr(module, "ThreadPoolExecutor", None) or module.ProcessPoolExecutor
     _take_errands(executor, "submit", {1: None})
+    if module.__name__.startswith("concurrent."):
+        _take_errands(executor, "__init__", {3: "initializer"})
 
 
 def _route_future(module: Any) -> None:
@@ -88,6 +90,8 @@ def _route_future(module: Any) -> None:
 
 
 def _route_pool(module: Any) -> None:
+    for pool in (module.Pool, module.ThreadPool):
+        _take_errands(pool, "__init__", {2: "initializer"})
     for method in ("apply", "map", "starmap", "imap", "imap_unordered"):
         _take_errands(module.Pool, method, {1: "func"})
     for method in ("apply_async", "map_async", "starmap_async"):

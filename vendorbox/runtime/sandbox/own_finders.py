@@ -29,18 +29,22 @@ def finders_of(namespace: Namespace) -> OwnFinders:
     return finders
 
 
-def take_from_process(hook: Any, list_name: str) -> bool:
-    """Moves a hook that a box has written from a list of the real `sys` to the box's. False for anybody else's."""
-    scope = getattr(hook, "__globals__", None) or getattr(sys.modules.get(hook.__module__), "__dict__", {})
-    author = authors.author_of(scope)
-    if not isinstance(author, Namespace):
-        return False
+def take_from_process() -> None:
+    """Moves each hook that a box has written from the real `sys` to the box's. It gets there by `os.sys`, for one."""
+    for list_name in ("meta_path", "path_hooks"):
+        for hook in getattr(sys, list_name)[:]:
+            _take(hook, list_name)
+
+
+def _take(hook: Any, list_name: str) -> None:
+    author = authors.box_that_wrote(hook)
+    if author is None or author.owns_process:
+        return
     real = getattr(sys, list_name)
     is_ahead = real.index(hook) < (real.index(PathFinder) if PathFinder in real else len(real) - 1)
     real.remove(hook)
     own = getattr(finders_of(author), list_name)
     own.insert(0 if is_ahead else len(own), hook)
-    return True
 
 
 class OwnFinders:

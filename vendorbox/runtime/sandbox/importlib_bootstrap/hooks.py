@@ -26,6 +26,7 @@ _import_by_name = bootstrap._gcd_import
 _IMPORT_MODULE = importlib.import_module.__code__
 
 _modules = sys.modules
+_hooks_seen = [*sys.meta_path, *sys.path_hooks]
 _loaded: dict[str, Any] = {}  # top-level modules that outsiders have imported, and that have run to their end
 
 
@@ -94,6 +95,8 @@ def _import(
 
     if planted and name in planted and not level and authors.author_of(globals or {}) is LAB:
         return _without_planted(name, whole=bool(fromlist))
+    if name not in _modules:
+        _take_stray_hooks()
     count = 0
     if plain_names and not level:
         hide_boxes(name)
@@ -167,6 +170,7 @@ def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
 
 def _import_outside(frame: FrameType, name: str, run: Callable[[], Any], whole: bool) -> Any:
     """Runs an import by name that is no box's. It finds the same whatever the boxes have loaded."""
+    _take_stray_hooks()
     if authors.is_modules_own_name(name) or authors.follows_objects(frame):
         return run()
     if name in planted and authors.author_of(frame.f_globals) is LAB:
@@ -200,6 +204,7 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
     if name == "sys" and not asker.sees_lab:
         return views.sys_for(namespace)
     guard.share_path_edits(namespace)
+    _take_stray_hooks()
     real = resolve(asker, name)
     is_new_library = top not in namespace.homes and (top not in namespace.shared or name not in sys.modules)
     try:
@@ -243,6 +248,17 @@ def resolve(asker: Asker, name: str) -> str:
     if namespace.find_shadowed(top) is None:
         raise missing.not_found(top, namespace)
     return namespace.claim(top, unique=True) + name[len(top) :]
+
+
+def _take_stray_hooks() -> None:
+    """Before Python asks the process's import hooks, takes out those that a box has slipped in."""
+    if sys.meta_path and _hooks_seen != [*sys.meta_path, *sys.path_hooks]:  # None, as Python ends
+        _hooks_seen[:] = [*sys.meta_path, *sys.path_hooks]
+        if any(map(authors.box_that_wrote, _hooks_seen)):
+            from vendorbox.runtime.sandbox import own_finders
+
+            own_finders.take_from_process()
+            _hooks_seen.clear()
 
 
 def hide_boxes(name: str) -> None:

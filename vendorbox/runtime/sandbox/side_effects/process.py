@@ -53,21 +53,10 @@ class ProcessChanges:
             self._note_attributes()
 
     def copy_path_edits(self, namespace: Namespace) -> None:
-        """Puts the new entries of the real `sys.path` on the box's path, and its new import hooks among its own."""
-        if [*sys.meta_path, *sys.path_hooks] != self._real_hooks:
-            self._take_hooks()
+        """Puts the new entries of the real `sys.path` on the box's path."""
         if sys.path != self._real_path:
             namespace.path[:0] = [entry for entry in sys.path if entry not in self._real_path]
             self._real_path = sys.path[:]
-
-    def _take_hooks(self) -> None:
-        from vendorbox.runtime.sandbox import own_finders
-
-        for name in ("meta_path", "path_hooks"):
-            for hook in [hook for hook in getattr(sys, name) if hook not in self._real_hooks]:
-                if not own_finders.take_from_process(hook, name):
-                    self._kept.append(f"sys.{name} (a library's hook added)")
-        self._real_hooks = [*sys.meta_path, *sys.path_hooks]
 
     def before_library(self) -> None:
         """Notes what the box has changed so far, and gives the real `sys.argv` to a library that is to load."""
@@ -125,6 +114,12 @@ class ProcessChanges:
 
     def _collect(self) -> None:
         self._changes += settings.changes_since(self._baseline)
+        if [*sys.meta_path, *sys.path_hooks] != self._real_hooks:
+            from vendorbox.runtime.sandbox import own_finders
+
+            own_finders.take_from_process()
+            if any(hook not in self._real_hooks for hook in (*sys.meta_path, *sys.path_hooks)):
+                self._kept.append("Python's import hooks (a library's added)")
 
     def _note_attributes(self) -> None:
         for name in self._names.difference(self._attributes):

@@ -14,11 +14,12 @@ from vendorbox.runtime.sandbox import authors, blocks
 from vendorbox.runtime.sandbox.namespace import Namespace
 from vendorbox.runtime.sandbox.places import LAB, LIBRARY
 from vendorbox.runtime.sandbox.side_effects import importers
+from vendorbox.runtime.sandbox.side_effects.interception import intercept
 from vendorbox.runtime.sandbox.side_effects.report import OWN_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from types import FrameType
     from typing import Any
 
@@ -30,6 +31,9 @@ else:
 
 _environ: Any = getattr(os, "environb", os.environ)
 _labs: dict[Any, Any] = _environ._data  # encoded, as all names and values here are
+_putenv = os.putenv
+_unsetenv = getattr(os, "unsetenv", None)
+_endings: list[Callable[[], None]] = []
 _held: Held = {}
 _starters: set[str] = set()  # the boxes whose code has started this process
 
@@ -85,10 +89,21 @@ def _use(table: Any) -> None:
 def watch() -> None:
     """Starts to tell a box's writes from those of others."""
     _use(_table)
+    _endings.extend(intercept(os, name, _write_directly) for name in ("putenv", "unsetenv") if hasattr(os, name))
+
+
+def _write_directly(real: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
+    """Makes a box's `os.putenv` or `os.unsetenv`, which go round the table, a write like any other."""
+    real(*arguments, **options)
+    if isinstance(authors.author_of(sys._getframe(2).f_globals), Namespace) and importers.current():
+        name, *value = (os.fsdecode(each) for each in arguments)
+        _write(os.environ.encodekey(name), os.environ.encodevalue(value[0]) if value else None)
 
 
 def stop_watching() -> None:
-    """Leaves `os.environ` as it was, unless a box has come to have a variable."""
+    """Leaves `os` as it was, but for the table if a box has come to have a variable."""
+    while _endings:
+        _endings.pop()()
     if not _held:
         _use(_labs)
 
@@ -177,11 +192,11 @@ def export() -> None:
     for name in list(_held):
         value = _value_for(name, boxes)
         if value is not None:
-            os.putenv(name, value)
-        elif hasattr(os, "unsetenv"):
-            os.unsetenv(name)
+            _putenv(name, value)
+        elif _unsetenv:
+            _unsetenv(name)
         else:
-            os.putenv(name, "")  # which unsets it on Windows
+            _putenv(name, "")  # which unsets it on Windows
 
 
 def must_be_passed() -> bool:
@@ -203,7 +218,7 @@ def take_over(held: Held, starters: set[str]) -> None:
     _starters.clear()
     _starters.update(starters)
     if _held:
-        watch()
+        _use(_table)
         export()
 
 
