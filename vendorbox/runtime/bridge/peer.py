@@ -75,7 +75,7 @@ class Peer(BasePeer):
             raise self.error_once_gone()
         if self._has_lost_twins and not self._thread.is_tidying:
             self._has_lost_twins = False
-            self.twin_sync.start_over(self.request("start_over", (self.twin_sync.start_over(),)))
+            self._start_twins_over()
         if self.weight_sync.by_id or self.twin_sync.by_number:
             self._send_changes(operation, arguments)
         thread = self._thread
@@ -99,9 +99,20 @@ class Peer(BasePeer):
         finally:
             value = None  # or an error and this frame would hold each other
 
+    def _start_twins_over(self) -> None:
+        try:
+            self.twin_sync.start_over(self.request("start_over", (self.twin_sync.start_over(),)))
+        except KeyboardInterrupt:
+            self._has_lost_twins = True
+            raise
+
     def _exchange(self, channel: Channel, operation: str, arguments: tuple[Any, ...], modes: Any) -> Incoming:
         device = channel.device
-        outgoing = self._post.write_request(channel, operation, arguments, modes)
+        try:
+            outgoing = self._post.write_request(channel, operation, arguments, modes)
+        except KeyboardInterrupt:
+            self._has_lost_twins = self.is_lab
+            raise
         if self.is_cpu_only and self.is_lab:
             channel.device = outgoing.device or device
         try:

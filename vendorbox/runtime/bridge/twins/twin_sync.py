@@ -11,7 +11,7 @@ import itertools
 import threading
 from typing import TYPE_CHECKING, Any, Iterable
 
-from vendorbox.runtime.bridge.errors import CannotCross
+from vendorbox.runtime.bridge.errors import CannotCross, WorkerDied
 from vendorbox.runtime.bridge.transport.memory import same_bytes
 from vendorbox.runtime.bridge.twins import unused
 from vendorbox.runtime.bridge.twins.overlaps import Overlaps
@@ -153,13 +153,13 @@ class TwinSync:
                     edits = tuple(self._edit_of(twin) for twin in edited)
                 if edits:
                     self._peer.request("edit", edits)
-            except Exception:
+            except BaseException as error:
+                is_interrupted = isinstance(error, WorkerDied) or not isinstance(error, Exception)
                 for twin in edited:
-                    self.dissolve(twin)  # or one value that cannot cross would fail every call from now on
-                raise
-            except BaseException:
-                for twin in edited:
-                    twin.is_lost = True
+                    if is_interrupted:
+                        twin.is_lost = True
+                    else:
+                        self.dissolve(twin)  # or one value that cannot cross would fail every call from now on
                 raise
             if late is not None:
                 raise self._lateness(late)
