@@ -66,10 +66,13 @@ def test_the_labs_settings_hold_in_the_box():
         (moved(torch.set_float32_matmul_precision, "medium", "highest"), "torch.get_float32_matmul_precision()"),
         (attribute(backends.cuda.matmul, "allow_tf32", True), "torch.backends.cuda.matmul.allow_tf32"),
         (attribute(backends.cuda.matmul, "fp32_precision", "tf32"), "torch.backends.cuda.matmul.fp32_precision"),
+        (attribute(backends.mkldnn.matmul, "fp32_precision", "bf16"), "torch.backends.mkldnn.matmul.fp32_precision"),
         (torch.device("meta"), "torch.ones(1).device.type"),
     ):
         assert_follows(context, expression, old_lacks=True)
     if not is_old():
+        exact = attribute(backends.cudnn.conv, "fp32_precision", "ieee")
+        assert_follows(exact, "torch.backends.cudnn.conv.fp32_precision", old_lacks=True)
         assert_follows(torch.inference_mode(), "torch.is_inference_mode_enabled()", old_lacks=True)
         assert_follows(
             attribute(backends.cudnn, "allow_tf32", False), "torch.backends.cudnn.allow_tf32", old_lacks=True

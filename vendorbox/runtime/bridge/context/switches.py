@@ -60,6 +60,8 @@ _HARMLESS: dict[str, tuple[Any, ...]] = {
     **{_precision_name(*each): ("none", "ieee") for each in _PRECISIONS},
     **{_precision_name("cuda", each): ("tf32", "none", "ieee") for each in ("conv", "rnn")},
 }
+# These are slow to read. From their defaults, any move that matters changes an older switch, or makes it unreadable.
+_SHOWN_BY_OLDER = frozenset(_precision_name(*each) for each in _PRECISIONS[:-2])
 
 
 class Switches:
@@ -74,6 +76,8 @@ class Switches:
         self._lacking: dict[str, Any] = {}
         self._agreed = [_HARMLESS[name][0] for name in self._readers] if is_lab else self._read()
         self._moved: set[str] = set()
+        self._quick = [read for name, read in self._readers.items() if name not in _SHOWN_BY_OLDER]
+        self._at_rest: list[Any] | None = None  # what the quick readers give while no switch is moved
 
     def _find(self) -> None:
         torch, core = self._torch, self._torch._C
@@ -128,9 +132,19 @@ class Switches:
         except RuntimeError:
             return [_value_of(read) for read in self._readers.values()]
 
+    def _glance(self) -> list[Any] | None:
+        try:
+            return [read() for read in self._quick]
+        except RuntimeError:
+            return None
+
     def changes(self) -> dict[str, Any]:
         """The switches that the other process lacks, by name. From now on they count as sent."""
+        if self._at_rest is not None and self._glance() == self._at_rest:
+            return {}
         now = self._read()
+        is_at_rest = all(value in _HARMLESS[name] for name, value in zip(self._readers, now) if name in _SHOWN_BY_OLDER)
+        self._at_rest = self._glance() if is_at_rest else None
         if now == self._agreed:
             return {}
         before, self._agreed = self._agreed, now
@@ -140,11 +154,12 @@ class Switches:
 
     def forget(self) -> None:
         """Makes the next changes hold every switch that has been moved."""
+        self._at_rest = None
         self._agreed = [_UNKNOWN if name in self._moved else old for name, old in zip(self._readers, self._agreed)]
 
     def apply(self, changes: dict[str, Any]) -> None:
         """Moves the switches as the other process has."""
-        has_precision = "set_float32_matmul_precision" in changes or "backends.cuda.matmul.allow_tf32" in changes
+        has_precision = changes.get("set_float32_matmul_precision", "highest") != "highest"
         for name, value in changes.items():
             if name in self._writers:
                 if _value_of(self._readers[name]) != value:
@@ -153,7 +168,7 @@ class Switches:
                 self._lacking.pop(name, None)  # the older switch stands for the newer
             elif name != _TENSOR_TYPE or not self._is_cpu_only:
                 self._lacking[name] = value
-        self._agreed = self._read()
+        self._agreed, self._at_rest = self._read(), None
 
     def require_all(self, box: str) -> None:
         """Raises if the other process has moved a switch that this torch lacks."""

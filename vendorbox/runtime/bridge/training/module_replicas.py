@@ -31,6 +31,7 @@ class ModuleReplica(Replica):
     """
 
     _layout: Any = UNKNOWN
+    _seen: list[Any] | None = None
     _runs_torch_alone = False
 
     def __init__(self, peer: BasePeer, local: Any, handle: Handle | None) -> None:
@@ -82,7 +83,27 @@ class ModuleReplica(Replica):
         for table in HOOK_TABLES:
             self._attributes.sent.pop(table, None)
 
+    def _glance(self) -> list[Any]:
+        """The ids and names of all that the module holds, taken without a step of Python for each."""
+        module = self.local
+        scope, cls = vars(module), type(module)
+        found = [id(cls), id(cls.forward) if self._is_standard else 0, *scope, *map(id, scope.values())]
+        for table in _TABLES:
+            entries = scope[table]
+            found += (*entries.keys(), *map(id, entries.values()))
+        found += [each is None or each.is_leaf for each in scope["_buffers"].values()]
+        if self.handle is None and self._is_standard:
+            found += map(bool, map(scope.get, HOOK_TABLES))
+        return found
+
     def change(self, depth: int) -> tuple[Any, ...] | None:
+        if self._layout is not UNKNOWN and self._glance() == self._seen:
+            return None
+        change = self._change()
+        self._seen = self._glance()
+        return change
+
+    def _change(self) -> tuple[Any, ...] | None:
         layout = self._current_layout()
         attributes = self._changed_attributes()
         if layout == self._layout and attributes is None:
@@ -113,7 +134,7 @@ class ModuleReplica(Replica):
             self._take_entries(table, dict(entries))
         if hasattr(torch.nn.Module, "get_buffer") or "_non_persistent_buffers_set" in vars(module):
             vars(module)["_non_persistent_buffers_set"] = set(not_saved)
-        self._layout = self._current_layout()
+        self._layout, self._seen = self._current_layout(), None
 
     def _take_entries(self, table: str, entries: dict[str, Any]) -> None:
         present = vars(self.local)[table]

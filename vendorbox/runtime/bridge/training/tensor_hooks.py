@@ -93,7 +93,7 @@ class LeafHooks:
 
     def differ(self, tensor: Any) -> bool:
         """Whether a hook has been added or removed."""
-        return self._own(tensor) != self._sent
+        return bool(tensor._backward_hooks or self._sent) and self._own(tensor) != self._sent
 
     def change(self, tensor: Any) -> Callable[[Any], Any] | None:
         """A function that runs the tensor's own hooks, or None if it has none. From now on it counts as sent."""

@@ -80,9 +80,10 @@ class TensorReplica(Replica):
             change["counts"] = before is not UNKNOWN and before[0] != self._data.counters[0]
             change["has_moved"] = self._old_data is not None and _has_moved(tensor, self._old_data)
             self._old_data = tensor.data
-        attributes = self._attributes.change(tensors.attributes_of(tensor))
-        if attributes is not None:
-            change["attributes"] = attributes
+        if tensor.__dict__ or self._attributes.sent:
+            attributes = self._attributes.change(tensors.attributes_of(tensor))
+            if attributes is not None:
+                change["attributes"] = attributes
         is_leaf = tensor.is_leaf
         if (is_leaf and tensor.requires_grad) != self._requires_grad:
             change["requires_grad"] = self._requires_grad = is_leaf and tensor.requires_grad
