@@ -79,7 +79,6 @@ class Namespace:
         self.finders: Any = None  # its `OwnFinders`, once it has looked at them
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None  # has an attribute for each of the imports in its functions
-        self.remembered_imports: dict[str, tuple[Any, str, Any]] = {}  # each value, and its entry in sys.modules
         self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals
         self._stubs, in_libraries = self._sort_stubs()
         self.source_cures = (*(cure for cure in box.cures if not cure.startswith("stub:")), *in_libraries)
@@ -170,7 +169,13 @@ class Namespace:
 
     def forget_bound_imports(self) -> None:
         """Makes the imports in the box's functions run again, after the box has changed `sys.modules`."""
-        self.remembered_imports.clear()
+        holder = self.bound_imports
+        for owner in (holder, type(holder)) if holder else ():
+            for name in [name for name in list(vars(owner)) if not name.startswith("__")]:
+                try:
+                    delattr(owner, name)
+                except AttributeError:
+                    pass  # another thread was first
 
     def claim(self, top: str, *, unique: bool = False) -> str:
         """Settles the home of a top-level name."""

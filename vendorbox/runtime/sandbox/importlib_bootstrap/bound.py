@@ -26,50 +26,45 @@ def bound_imports(namespace: Namespace) -> ModuleType:
     if namespace.bound_imports is None:
         # Importable, for the sake of functions that are pickled by value.
         name = f"{namespace.package}.{MODULE}"
-        holder = namespace.bound_imports = sys.modules[name] = _holder_class(namespace)(name)
+        holder = namespace.bound_imports = sys.modules[name] = ModuleType(name)
+
+        def first_use(attribute: str) -> Any:
+            if attribute.startswith("__"):
+                raise AttributeError(attribute)
+            return _run_and_remember(attribute, holder, namespace)
 
         def plain_name(module: object) -> object:
             if not isinstance(module, str):
                 return module
             return "" if module == namespace.package else namespace.plain_name(module)
 
-        setattr(holder, PLAIN_NAME_FUNCTION, plain_name)
+        vars(holder).update({"__getattr__": first_use, PLAIN_NAME_FUNCTION: plain_name})
     return namespace.bound_imports
 
 
-def _holder_class(namespace: Namespace) -> type[ModuleType]:
-    class BoundImports(ModuleType):
-        def __getattr__(self, attribute: str) -> Any:
-            if attribute.startswith("__"):
-                raise AttributeError(attribute)
-            return _run_and_remember(attribute, namespace)
-
-        def __reduce__(self) -> tuple[Any, ...]:
-            return import_module, (self.__name__,)
-
-    return BoundImports
-
-
-def _run_and_remember(attribute: str, namespace: Namespace) -> Any:
+def _run_and_remember(attribute: str, holder: ModuleType, namespace: Namespace) -> Any:
     value, lasting = _run(attribute, namespace)
-    plain = statement_for(attribute).split()[1]
-    real = namespace.real_name(plain) or plain
-    if lasting and not guard.is_active():  # a module that is still running may yet fail
-        namespace.remembered_imports[attribute] = (value, real, sys.modules.get(real))
-        setattr(type(namespace.bound_imports), attribute, _recall(attribute, namespace))
+    if not lasting or guard.is_active():  # a module that is still running may yet fail
+        return value
+    name = statement_for(attribute).split()[1]
+    if namespace.real_name(name):
+        vars(holder)[attribute] = value
+        return value
+    # The lab may replace a library's module, as with `mock.patch.dict`, so this one is checked on each read.
+    loaded = sys.modules.get
+    module = loaded(name)
+
+    def read(_: object) -> Any:
+        return value if loaded(name) is module else _run_and_remember(attribute, holder, namespace)
+
+    if type(holder) is ModuleType:
+        holder.__class__ = type("BoundImports", (ModuleType,), {"__reduce__": _by_name})
+    setattr(type(holder), attribute, property(read))
     return value
 
 
-def _recall(attribute: str, namespace: Namespace) -> property:
-    """Gives what the import gave before, unless its module has been replaced, as by `mock.patch.dict`."""
-    remembered = namespace.remembered_imports
-    modules = sys.modules
-
-    def read(_: object) -> Any:
-        value, real, module = remembered.get(attribute, (None, "", False))
-        return value if modules.get(real) is module else _run_and_remember(attribute, namespace)
-
-    return property(read)
+def _by_name(holder: ModuleType) -> tuple[Any, ...]:
+    return import_module, (holder.__name__,)
 
 
 def _run(attribute: str, namespace: Namespace) -> tuple[Any, bool]:

@@ -60,10 +60,9 @@ class _WatchedGenerator:
     def _seed(self, real: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if not self._is_watched(arguments):
             return real(*arguments, **options)
-        importer = importers.current()
         before = self._generator.read()
         result = real(*arguments, **options)
-        self._note_seed(importer, before)
+        self._note_seed(importers.current(), before)
         return result
 
     def _set(self, real: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
