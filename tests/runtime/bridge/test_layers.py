@@ -225,3 +225,18 @@ def test_attributes_that_go_past_the_usual_way(box):
     net.first.bias.decays, x.source = False, "lab"
     yield net(x), box.run("net.norm.bias.rate = x.seen = 2; result = net.first.bias.decays, x.source", net=net, x=x)
     yield net.norm.bias.rate, x.seen
+
+
+@in_lab
+@as_in_one_process
+def test_the_labs_normalisations_on_the_boxs_layers(box):
+    net = box.Net()
+    nn.utils.weight_norm(net.first)
+    nn.utils.parametrizations.spectral_norm(net.last[1])
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for _ in range(2):
+        net(batch()).pow(2).sum().backward()
+        optimizer.step()
+    yield net(batch())
+    nn.utils.remove_weight_norm(net.first)
+    yield net(batch())

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 import sys
 from unittest.mock import patch
 
@@ -107,3 +108,15 @@ def test_training_under_autocast(box):
         yield y
     if not is_old():
         yield str(box.run("with torch.autocast('cpu'): result = f().dtype", f=lambda: x.mm(x.t())))
+
+
+@pytest.mark.slow
+@in_lab
+def test_a_call_that_is_the_first_to_import_torch():
+    code = """if True:
+        import torch, vendorbox
+        with torch.no_grad():
+            print(vendorbox.load("old", "things").evaluate("__import__('torch').is_grad_enabled()"))
+        print(torch.is_grad_enabled())
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False", "True"]

@@ -163,12 +163,27 @@ class Peer(BasePeer):
         modes = self.call_context.modes
         thread.channel = channel
         try:
-            if modes is None or (request.modes is True and modes.read() is True):
+            if modes is None:
+                return self._perform_without_torch(channel, request, left)
+            if request.modes is True and modes.read() is True:
                 return self._perform(channel, request, left, True)
             with modes.entered(request.modes, is_cpu_only=self.is_cpu_only):
                 return self._perform(channel, request, left, modes.read())
         finally:
             thread.channel = None
+
+    def _perform_without_torch(self, channel: Channel, request: Incoming, left: list[Any]) -> Any:
+        """The operation may import torch itself, which then takes on the caller's modes."""
+        if request.kind not in operations.COMPUTING:
+            return self._perform(channel, request, left, True)
+        self.call_context.awaited.modes = request.modes
+        try:
+            value = self._perform(channel, request, left, True)
+        finally:
+            vars(self.call_context.awaited).pop("modes", None)
+        left[0] = None
+        self.call_context.require(request.modes)
+        return value
 
     def _perform(self, channel: Channel, request: Incoming, left: list[Any], modes: Any) -> Any:
         operation, arguments = request.kind, request.take()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from typing import Any
 
 from vendorbox.runtime.bridge.context.modes import Modes
@@ -24,6 +25,7 @@ class CallContext:
         self._is_cpu_only = is_cpu_only
         self.modes: Modes | None = None  # until torch is imported
         self._switches: Switches | None = None
+        self.awaited = threading.local()  # the `modes` of a call that has begun before torch was imported
         self.surroundings = Surroundings(is_cpu_only=is_cpu_only)
         self._generators: dict[str, RandomGenerator] = {}
         self._absent = list(GENERATORS)
@@ -92,6 +94,7 @@ class CallContext:
             return  # it only has the name
         if name == "torch":
             self.modes = Modes(library, self._box)
+            self.modes.adopt(getattr(self.awaited, "modes", self.modes.read()))
             self._switches = Switches(library, is_lab=self._is_lab, is_cpu_only=self._is_cpu_only)
             if _SWITCHES in self._waiting:
                 self._switches.apply(self._waiting.pop(_SWITCHES))
