@@ -192,6 +192,13 @@ def test_random_numbers_are_those_of_one_process():
         random.seed(5), numpy.random.seed(5), torch.manual_seed(2**64 - 1)
         results.append([evaluate(draw), eval(draw), evaluate(draw)])
     assert results[0] == results[1] == results[2]
+    # Normal numbers come in pairs, so taking the second changes nothing but the spare one.
+    draw, results = "torch.randn(1).item()", []
+    for evaluate in (eval, nets().evaluate):
+        torch.manual_seed(0)
+        results.append([each(draw) for each in (eval, evaluate, evaluate, eval, eval, evaluate)])
+    assert len(set(results[1])) == 6
+    assert is_old() or results[0] == results[1]
 
 
 @in_lab

@@ -10,6 +10,9 @@ import sys
 from typing import Any
 
 _TORCH_HEAD = struct.Struct("QiiQ")  # its seed, numbers left, whether it is seeded, numbers drawn
+_BEFORE_WORDS = 256  # bytes of torch's generator, within which the words of its Mersenne Twister begin
+_WORDS_OFFSET = 20  # after its seed and its counts
+_FROM_WORDS = 624 * 4 + 4 + 8 + 16  # those, padding, and the spare normal numbers of either precision
 _SEEDS = 1 << 63  # old torch takes no larger one, though a generator that was never seeded may have it
 
 
@@ -79,12 +82,25 @@ class TorchGenerator(RandomGenerator):
         self._torch = module
         self._instance = module.default_generator
         self._bytes: Any = ctypes.c_char * self._instance.get_state().numel()
+        self._memory = self._find_memory()
+
+    def _find_memory(self) -> Any:
+        """The generator's C++ fields, only ever compared, or None if they are not where they have always been."""
+        address = getattr(self._instance, "_cdata", 0)
+        first_words = struct.pack("4I", *struct.unpack_from("4Q", self.state(), _TORCH_HEAD.size))
+        start = ctypes.string_at(address, _BEFORE_WORDS).find(first_words) if address else -1
+        return (
+            None
+            if start < _WORDS_OFFSET
+            else (ctypes.c_char * (_WORDS_OFFSET + _FROM_WORDS)).from_address(address + start - _WORDS_OFFSET)
+        )
 
     def fingerprint(self) -> Any:
+        return self.state() if self._memory is None else self._memory.raw
+
+    def state(self) -> Any:
         state = self._instance.get_state()
         return self._bytes.from_address(state.data_ptr()).raw
-
-    state = fingerprint
 
     def restore(self, state: bytes) -> None:
         seed, left, _, drawn = _TORCH_HEAD.unpack_from(state)
