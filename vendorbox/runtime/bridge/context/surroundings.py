@@ -15,7 +15,7 @@ _OWN = (*LEAD_TO_THE_LAB, "PATH", "VIRTUAL_ENV", "LD_LIBRARY_PATH", "VENDORBOX_P
 
 def _variables() -> dict[bytes, bytes]:
     """Without those that a box has for itself. Undecoded, since decoding them all would outlast a small call."""
-    return variables._labs
+    return variables.of_the_lab
 
 
 class Surroundings:

@@ -30,7 +30,7 @@ else:
     _Mapping = MutableMapping
 
 _environ: Any = getattr(os, "environb", os.environ)
-_labs: dict[Any, Any] = _environ._data  # encoded, as all names and values here are
+of_the_lab: dict[Any, Any] = _environ._data  # encoded, as all names and values here are
 _putenv = os.putenv
 _unsetenv = getattr(os, "unsetenv", None)
 _endings: list[Callable[[], None]] = []
@@ -46,7 +46,7 @@ class _Table(_Mapping):
 
     def __getitem__(self, name: Any) -> Any:
         if name not in _held:
-            return _labs[name]
+            return of_the_lab[name]
         value = _value_for(name, _boxes_served())
         if value is None:
             raise KeyError(name)
@@ -64,7 +64,7 @@ class _Table(_Mapping):
     def copy(self) -> dict[Any, Any]:
         """A plain dictionary."""
         boxes = _boxes_served()
-        values = {**_labs, **{name: _value_for(name, boxes) for name in list(_held)}}
+        values = {**of_the_lab, **{name: _value_for(name, boxes) for name in list(_held)}}
         return {name: value for name, value in values.items() if value is not None}
 
     def __iter__(self) -> Iterator[Any]:
@@ -105,14 +105,14 @@ def stop_watching() -> None:
     while _endings:
         _endings.pop()()
     if not _held:
-        _use(_labs)
+        _use(of_the_lab)
 
 
 def _value_for(name: Any, boxes: set[str]) -> Any:
     for box, value in reversed(list(_held[name].items())):
         if box in boxes:
             return value
-    return _labs.get(name)
+    return of_the_lab.get(name)
 
 
 def _with_needs(namespace: Namespace) -> set[str]:
@@ -165,7 +165,7 @@ def _write(name: Any, value: Any) -> None:
         if importer.keeps_changes():
             importer.report.add(what, "kept")
             box = None
-        elif value != _labs.get(name):
+        elif value != of_the_lab.get(name):
             importer.report.add(what, "the box's own", OWN_VARIABLE)
     elif not _boxes_served().intersection(_held.get(name, ())):
         box = None
@@ -174,9 +174,9 @@ def _write(name: Any, value: Any) -> None:
         values.pop(box.box.name, None)
         values[box.box.name] = value
     elif value is None:
-        _labs.pop(name, None)
+        of_the_lab.pop(name, None)
     else:
-        _labs[name] = value
+        of_the_lab[name] = value
     if name in _held:
         export()
 
