@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+class _Name(str):
+    """From one of these `str` makes a new string, even of one letter, of which Python otherwise has only one."""
+
+
 class Finder:
     """The first finder on `sys.meta_path`. It finds the boxes' modules, and adapts libraries as they load."""
 
@@ -60,7 +64,7 @@ class Finder:
         if path is not None and hasattr(path, "find_spec"):  # a stub's
             return path.find_spec(name)  # type: ignore[no-any-return]
         if top in plain_names:
-            own_string = name[:1] + name[1:]  # for `authors.is_modules_own_name`
+            own_string = str(_Name(name))  # for `authors.is_modules_own_name`
             return _find(plain_names[top], own_string, name, path)
         if top == "vendorbox" and (name + ".").startswith(PACKAGE + "."):
             return self._find_unique(name, path)
