@@ -55,6 +55,15 @@ FILES = {
             def forward(self, x): return self.layer(x.view(1, -1))
     """,
     "common.py": "import numpy as np, torch\nimport torch.nn.functional as F\nfrom numpy import random\n",
+    "hands_on.py": "from torch.nn.functional import grid_sample, interpolate\ndef affine_grid(*given): return given\n",
+    "second_hand.py": """
+        import hands_on
+        from hands_on import affine_grid, grid_sample as sample, interpolate
+        def by_name(x, grid): return sample(x, grid)
+        def by_module(x, grid): return hands_on.grid_sample(x, grid)
+        def own(): return affine_grid(1, 2)
+        def resize(x): return interpolate(x, scale_factor=1.7, mode="bilinear")
+    """,
     "starred.py": """
         import random
         from common import *
@@ -117,6 +126,10 @@ PROGRAM = """
     for warp in (starred.warp, others.with_options, pickle.loads(pickle.dumps(others.Warp())).sample):
         assert torch.equal(warp(x, grid), old)
     assert torch.equal(others.with_options(x, grid, align_corners=False), new)
+    second_hand = vendorbox.load("b", "second_hand")
+    assert torch.equal(second_hand.by_name(x, grid), old) and torch.equal(second_hand.by_module(x, grid), old)
+    assert torch.equal(second_hand.resize(x), F.interpolate(x, size=6, mode="bilinear", align_corners=True))
+    assert second_hand.own() == (1, 2)
     for mode, corners in (("bilinear", True), ("nearest", None)):
         expected = F.interpolate(x, size=6, mode=mode, align_corners=corners)
         assert torch.equal(others.resize(x, mode, 1.7), expected)

@@ -24,6 +24,7 @@ _GRID_FUNCTIONS = {f"{_FUNCTIONAL}.grid_sample": 4, f"{_FUNCTIONAL}.affine_grid"
 # For each, the place of `size`. `scale_factor`, `mode`, `align_corners` and `recompute_scale_factor` follow.
 _RESIZERS = {f"{_FUNCTIONAL}.interpolate": 1, "torch.nn.Upsample": 0, "torch.nn.modules.upsampling.Upsample": 0}
 _OLD_RESIZER = {f"{_FUNCTIONAL}.upsample": 1}
+_RESIZER_WORDS = ("interpolate", "upsample", "Upsample")
 
 
 class SilentChange(NamedTuple):
@@ -54,6 +55,18 @@ def _mentions(source: Source, *names: str) -> Iterator[tuple[ast.Call | None, Re
             yield call, reference
 
 
+def _calls_by_way_of_a_module(source: Source, *words: str) -> Iterator[ast.Call]:
+    """Each call of a function of such a name from a module that is not torch's, and that may just hand torch's on."""
+    if source.words.isdisjoint(words):
+        return
+    for call in source.tree.all(ast.Call):
+        meanings = source.meanings.of(call.func)
+        if len(meanings) == 1 and not meanings[0].doubt:
+            parts = meanings[0].name.split(".")
+            if parts[-1] in words and parts[0] != "torch":
+                yield call
+
+
 def _is_plain(call: ast.Call | None, reference: Reference) -> bool:
     """Whether the text shows which function is called, and with which arguments."""
     return call is not None and reference.doubt is None and has_arguments(call) and not unpacks(call)
@@ -77,9 +90,14 @@ def _grids_by_name(source: Source) -> Iterator[Repair]:
 
 def _grid_corners(source: Source) -> Iterator[Repair]:
     yield from _grids_by_name(source)
+    by_way_of = list(_calls_by_way_of_a_module(source, "grid_sample", "affine_grid"))
+    for call in by_way_of:
+        if not argument(call, "align_corners"):
+            yield pass_through(source, call.func, "old_defaults.aligning_grids", certain=False)
     for call, method in method_calls(source, "grid_sample", "affine_grid"):  # as in `self.F` or `common.functional`
         is_unknown = last_word(method.value) in ("F", "functional") and isinstance(method.value, ast.Attribute)
-        if is_unknown and not source.meanings.is_from(method, "torch") and not argument(call, "align_corners"):
+        is_covered = call in by_way_of or source.meanings.is_from(method, "torch")
+        if is_unknown and not is_covered and not argument(call, "align_corners"):
             yield pass_through(source, method, "old_defaults.aligning_grids", certain=False)
 
 
@@ -94,6 +112,9 @@ def _upsampling_corners(source: Source) -> Iterator[Repair]:
             yield pass_through(source, reference.node, "old_defaults.aligning_pixels", certain=False)
         elif str(literal(mode)).endswith("linear") and not argument(call, "align_corners", size + 3):
             yield add_keyword(source, call, "align_corners=True")
+    for call in _calls_by_way_of_a_module(source, *_RESIZER_WORDS):
+        if argument(call, "mode") and not argument(call, "align_corners"):
+            yield pass_through(source, call.func, "old_defaults.aligning_pixels", certain=False)
 
 
 def _fractional_scale(source: Source) -> Iterator[Repair]:
@@ -110,6 +131,10 @@ def _fractional_scale(source: Source) -> Iterator[Repair]:
             yield add_keyword(source, call, "recompute_scale_factor=True", is_fraction)
         else:
             yield pass_through(source, reference.node, "old_defaults.recomputing_scale", is_fraction)
+    for call in _calls_by_way_of_a_module(source, *_RESIZER_WORDS):
+        scale = argument(call, "scale_factor")
+        if scale and not _is_whole(scale) and not argument(call, "recompute_scale_factor"):
+            yield pass_through(source, call.func, "old_defaults.recomputing_scale", certain=False)
 
 
 def _is_whole(scale: ast.expr) -> bool:
