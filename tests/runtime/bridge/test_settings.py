@@ -56,6 +56,7 @@ def test_the_labs_settings_hold_in_the_box():
         (attribute(backends.cudnn, "deterministic", True), "torch.backends.cudnn.deterministic"),
         (attribute(backends.cudnn, "enabled", False), "torch.backends.cudnn.enabled"),
         (moved(torch.set_anomaly_enabled, True, False), "torch.is_anomaly_enabled()"),
+        (moved(torch.set_flush_denormal, True, False), "bool((torch.tensor(1e-30) * 1e-10).item())"),
         (patch.dict(os.environ, LATER="set"), "__import__('os').environ.get('LATER')"),
         (patch.object(sys, "argv", ["train.py", "--fast"]), "__import__('sys').argv[1:]"),
     ):
@@ -93,6 +94,17 @@ def test_what_the_box_sets_holds_in_the_lab(box):
     with box.torch.no_grad():
         yield read()
     yield read(), box.run("with torch.no_grad(): result = read()", read=read)
+
+
+@in_lab
+@as_in_one_process
+def test_a_generator_is_one_stream(box):
+    draw = box.function("lambda generator: torch.rand(2, generator=generator)")
+    from_the_box = box.run("result = torch.Generator(); result.manual_seed(2)")
+    for generator in (torch.Generator().manual_seed(1), torch.manual_seed(3), from_the_box):
+        yield draw(generator), torch.rand(2, generator=generator), draw(generator), torch.rand(2)
+        generator.manual_seed(4)
+        yield draw(generator)
 
 
 @in_lab

@@ -1,4 +1,4 @@
-"""The modes in which torch computes for one thread: grad mode, inference mode, autocast and the default device.
+"""The modes in which torch computes for one thread: grad mode, inference, autocast, the default device, denormals.
 
 They are a bare bool, the grad mode, unless one of the others is on.
 """
@@ -16,10 +16,16 @@ _OLD_NAMES = {
     "cpu": ("is_autocast_cpu_enabled", "set_autocast_cpu_enabled", "get_autocast_cpu_dtype", "set_autocast_cpu_dtype"),
     "cuda": ("is_autocast_enabled", "set_autocast_enabled", "get_autocast_gpu_dtype", "set_autocast_gpu_dtype"),
 }
+_DENORMAL = 5e-324
 
 
 def _never() -> bool:
     return False
+
+
+def _flushes_denormals() -> bool:
+    """torch cannot read this back, but it is a mode of the processor's, which Python's floats obey too."""
+    return not _DENORMAL * 2
 
 
 class Modes:
@@ -36,8 +42,8 @@ class Modes:
     def read(self) -> Any:
         """This thread's modes."""
         grad = self._torch.is_grad_enabled()
-        if self._is_inferring() or self._may_autocast() or self._count_function_modes():
-            others = self._is_inferring(), self._autocast(), self._default_device()
+        if self._is_inferring() or self._may_autocast() or self._count_function_modes() or _flushes_denormals():
+            others = self._is_inferring(), self._autocast(), self._default_device(), _flushes_denormals()
             return (grad, *others) if any(others) else grad
         return grad
 
@@ -85,7 +91,7 @@ class Modes:
 
     def require(self, modes: Any, *, is_cpu_only: bool) -> None:
         """Raises unless this torch has the modes."""
-        _, _, autocast, device = _spelt_out(modes)
+        _, _, autocast, device, _ = _spelt_out(modes)
         release = f"torch {self._torch.__version__}"
         for kind, dtype in autocast:
             if not self._has_autocast(kind, dtype) and not (is_cpu_only and kind == "cuda"):
@@ -100,8 +106,10 @@ class Modes:
             )
 
     def adopt(self, modes: Any) -> None:
-        """Sets the grad mode and autocast, as far as this torch has it."""
-        grad, _, autocast, _ = _spelt_out(modes)
+        """Sets the grad mode, the handling of denormals, and autocast as far as this torch has it."""
+        grad, _, autocast, _, flushes = _spelt_out(modes)
+        if _flushes_denormals() != flushes:
+            self._torch.set_flush_denormal(flushes)
         if self._torch.is_grad_enabled() != grad:
             self._torch.set_grad_enabled(grad)
         self._set_autocast(tuple(each for each in autocast if self._has_autocast(*each)))
@@ -110,7 +118,7 @@ class Modes:
     def entered(self, modes: Any, *, is_cpu_only: bool) -> Iterator[None]:
         """A context with the modes, as far as this torch has them. Without gradients, inference gives the same."""
         before = self.read()
-        _, is_inferring, _, device = _spelt_out(modes)
+        _, is_inferring, _, device, _ = _spelt_out(modes)
         with contextlib.ExitStack() as stack:
             if is_inferring != self._is_inferring() and hasattr(self._torch, "inference_mode"):
                 stack.enter_context(self._torch.inference_mode(is_inferring))
@@ -126,4 +134,4 @@ def _usual_dtype(device: str) -> str:
 
 
 def _spelt_out(modes: Any) -> tuple[Any, ...]:
-    return (modes, False, (), None) if type(modes) is bool else tuple(modes)
+    return (modes, False, (), None, False) if type(modes) is bool else tuple(modes)

@@ -126,6 +126,10 @@ def _twin_class(value: Any) -> type[Twin]:
         from vendorbox.runtime.bridge.twins.tensor_twins import TensorTwin
 
         return TensorTwin
+    if hasattr(value, "manual_seed"):
+        from vendorbox.runtime.bridge.twins.generator_twins import GeneratorTwin
+
+        return GeneratorTwin
     from vendorbox.runtime.bridge.twins.array_twins import ArrayTwin
 
     return ArrayTwin
@@ -219,6 +223,12 @@ def _build_array(reader: Reader, *description: Any) -> Any:
     return arrays.build(reader, *description)
 
 
+def _build_generator(reader: Reader, state: bytes) -> Any:
+    from vendorbox.runtime.bridge.twins import generator_twins
+
+    return generator_twins.build(state)
+
+
 def _build_device(reader: Reader, device: str) -> Any:
     is_redirected = reader.peer.is_cpu_only and not reader.peer.is_lab and device.startswith("cuda")
     return plain.named("torch", "device")("cpu" if is_redirected else device)
@@ -242,6 +252,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "weight": _build_replica,
     "module": _build_replica,
     "array": _build_array,
+    "generator": _build_generator,
     "device": _build_device,
     "made": _without_reader(plain.make),
     "named": _without_reader(plain.named),

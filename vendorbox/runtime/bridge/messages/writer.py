@@ -203,6 +203,8 @@ def _describer_for(cls: type) -> _Describer:
         return lambda writer, proxy: writer.returning(proxy._vendorbox_handle) or by_proxy(writer, proxy)
     if issubclass(cls, type):
         return lambda writer, value: _describe_class(writer, value) or by_proxy(writer, value)
+    if cls is getattr(torch, "Generator", None):
+        return lambda writer, value: _describe_generator(writer, value) or by_proxy(writer, value)
     return by_proxy
 
 
@@ -236,6 +238,17 @@ def _container_describer(kind: type[Twin], describe_copy: Callable[[Any], Any]) 
         return describe_copy(value)
 
     return describe
+
+
+def _describe_generator(writer: Writer, generator: Any) -> Any:
+    """None for a GPU's, whose state differs between releases."""
+    from vendorbox.runtime.bridge.twins.generator_twins import GeneratorTwin, state_of
+
+    if generator is sys.modules["torch"].default_generator:  # its state follows every call
+        return "named", "torch", "default_generator"
+    if str(getattr(generator, "device", "cpu")) != "cpu":
+        return None
+    return _container_describer(GeneratorTwin, lambda value: ("generator", state_of(value)))(writer, generator)
 
 
 def _describe_array(writer: Writer, array: Any) -> Any:
