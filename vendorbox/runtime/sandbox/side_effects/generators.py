@@ -129,23 +129,24 @@ class _NumPy(Generator):
 
 
 class _TorchState:
-    """The states of some of torch's generators, which are tensors."""
+    """The states of some of torch's generators. They are kept as bytes, so that no count of live tensors has them."""
 
     def __init__(self, generators: Any) -> None:
-        self._states = [(generator, generator.get_state()) for generator in generators]
+        import ctypes  # torch has loaded it
+
+        self._generators = list(generators)
+        tensors = [generator.get_state() for generator in self._generators]
+        self._states = tuple(ctypes.string_at(tensor.data_ptr(), tensor.numel()) for tensor in tensors)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _TorchState) and self._as_lists() == other._as_lists()
+        return isinstance(other, _TorchState) and self._states == other._states
 
     def __hash__(self) -> int:
-        return hash(tuple(map(bytes, self._as_lists())))
-
-    def _as_lists(self) -> list[list[int]]:
-        return [state.tolist() for _, state in self._states]
+        return hash(self._states)
 
     def restore(self) -> None:
-        for generator, state in self._states:
-            generator.set_state(state)
+        for generator, state in zip(self._generators, self._states):
+            generator.set_state(generator.get_state().new_tensor(list(state)))
 
 
 class _Torch(Generator):
