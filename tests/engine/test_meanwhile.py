@@ -120,7 +120,8 @@ def test_a_copy_of_a_project_clears_up_after_a_kill_by_itself(plain, pinned, ups
 )
 def test_a_manifest_that_is_edited_after_a_kill_keeps_the_edit(plain, pinned, upstream, edit, stays):
     plain.write({"recipes/other/recipe.toml": f'git = "{upstream("other").url}"'})
-    plain("add", "other", status=-signal.SIGKILL, **during(plain, LAST_STEP, KILL))
+    plain("add", "other", status=-signal.SIGKILL, **during(plain, "check-ignore", KILL))
+    assert "other" in boxes(plain)
     plain.append(edit)
     plain("sync")
     assert edit in plain.read("vendorbox.toml")
