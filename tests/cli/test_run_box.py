@@ -133,7 +133,9 @@ def test_what_cannot_be_run(lab, bare_python):
 
 
 @pytest.mark.torch
-@pytest.mark.parametrize("launcher", [["torchrun"], ["-m", "torch.distributed.run"]])
+@pytest.mark.parametrize(
+    "launcher", [["torchrun"], pytest.param(["-m", "torch.distributed.run"], marks=pytest.mark.slow)]
+)
 def test_torchrun(lab, launcher):
     script = """
         import torch, torch.distributed as dist, utils

@@ -92,8 +92,8 @@ class Scene:
 @pytest.mark.parametrize(
     ("command", "kills", "full_disks"),
     [
-        *((command, 2, 1) for command in ("add", "update", "patch")),
-        *((command, 1, 0) for command in ("sync", "remove", "edit", "adopt", "fix")),
+        *((command, 2, 1) for command in ("add", "update")),
+        *((command, 1, 0) for command in ("patch", "remove", "edit")),
         *(pytest.param(command, 20, 5, marks=pytest.mark.slow) for command in COMMANDS),
     ],
 )

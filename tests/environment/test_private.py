@@ -95,6 +95,7 @@ def test_with_an_existing_environment(project, index, bare_python):
 
 @pytest.mark.torch
 @pytest.mark.index
+@pytest.mark.slow
 def test_timm_0_3_2_beside_the_newest(tmp_path):
     lab = Lab(tmp_path / "lab")
     manifest = """

@@ -44,6 +44,7 @@ def test_add_finds_several_scripts_with_their_arguments(with_torch, upstream):
     assert answer_of(lab, module="net.ext") == "2"
 
 
+@pytest.mark.slow
 def test_add_is_all_or_nothing_unless_told_to_keep_going(with_torch, upstream):
     lab, repo = with_torch, upstream("ops", {"setup.py": NESTED, "fast.c": module_source("fast", "typo"), "m.py": ""})
     lab("sync")
@@ -126,6 +127,7 @@ def test_what_a_script_adds_only_for_a_gpu_is_not_built_for_a_cpu(with_torch):
 
 
 @pytest.mark.index
+@pytest.mark.slow
 def test_a_repo_for_cython_3_gets_its_rules(with_torch):
     script = (
         "from Cython.Build import cythonize\nfrom setuptools import setup\nsetup(ext_modules=cythonize('half.pyx'))"

@@ -102,12 +102,12 @@ def test_a_new_check_needs_no_sync_and_a_new_root_does(lab, flow):
     assert "has changed in vendorbox.toml" in lab.python(TRY_FLOW)
 
 
-@pytest.mark.parametrize("damage", ["", "[1]", '{"version": 1, "boxes": {"flow"', '{"version": 99}'])
-def test_unusable_state_is_written_anew(lab, flow, runtime_python, damage):
-    lab.write({".vendorbox/state.json": damage})
-    assert "run `vendorbox sync`" in plain_python(runtime_python, lab.root, "-c", TRY_FLOW)
-    lab("sync")
-    assert lab.python(TRY_FLOW) == "flow"
+def test_unusable_state_is_written_anew(lab, flow, runtime_python):
+    for damage in ("", "[1]", '{"version": 1, "boxes": {"flow"', '{"version": 99}'):
+        lab.write({".vendorbox/state.json": damage})
+        assert "run `vendorbox sync`" in plain_python(runtime_python, lab.root, "-c", TRY_FLOW), damage
+        lab("sync")
+        assert lab.python(TRY_FLOW) == "flow", damage
 
 
 def test_box_added_while_a_notebook_runs(lab, flow):

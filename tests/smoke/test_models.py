@@ -75,7 +75,7 @@ def test_planted_faults_are_named(bench):
     assert results["Leaks"]["memory"]["growth_per_step"] == 2800
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_one_run_shows_every_independent_fault_and_what_is_left_out(bench, start):
     results = bench.smoke({"LambdaAndLeak": 'skip = ["placement"]'}, VENDORBOX_SMOKE_START=start)
     assert results["LambdaAndLeak"].steps("failed") == ["spawn", "memory"]
@@ -101,6 +101,7 @@ def test_memory_figures_and_profile(bench):
         assert "aten::linear" in [event.get("name") for event in json.load(trace)["traceEvents"]]
 
 
+@pytest.mark.slow
 def test_distributed(bench):
     checks = dict.fromkeys(["dropout_and_batch_norm", "UnusedLayer", "ChoosesItsDevice"], "multi_gpu = true")
     checks["allowed"] = 'model = "nets:UnusedLayer"\nmulti_gpu = { find_unused_parameters = true }'
@@ -133,6 +134,7 @@ def test_reference(bench):
     assert min(compared[key] for key in ("seconds", "reference_seconds", "peak", "reference_peak")) > 0
 
 
+@pytest.mark.slow
 def test_recorded_outputs(bench):
     checks = {"Base": "", "Samples": "", "dropout_and_batch_norm": "", "script": 'script = "check.py"'}
     bench.write(
@@ -153,6 +155,7 @@ def test_recorded_outputs(bench):
     assert bench.read("fingerprints/a.json") == recorded
 
 
+@pytest.mark.slow
 def test_device_side_assert_is_run_again(bench, tmp_path):
     shared = tmp_path / "shared"  # as a compiler's cache, it outlasts a run
     result = bench.smoke({"AssertsLate": ""}, TRITON_CACHE_DIR=str(shared), FIRST_RUN=str(shared / "first"))[

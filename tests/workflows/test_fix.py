@@ -98,6 +98,7 @@ def test_a_stub_needs_consent_and_nothing_is_guessed_or_put_into_the_users_envir
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_a_checkpoint_runs_code_only_by_consent(lab):
     code = "import fractions, torch\ntorch.save(fractions.Fraction(1), 'x.pt')\ntorch.load('x.pt')"
     lab.write({"vendorbox.toml": MANIFEST + 'import = ["net"]', "old/net.py": code})

@@ -115,6 +115,7 @@ def test_a_box_becomes_a_recipe_that_another_project_can_add(lab, upstream, tmp_
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_verify_writes_only_what_has_passed_on_the_pinned_source(lab, upstream):
     repo = upstream(files={"net.py": "import torch\nNet = lambda: torch.nn.Linear(2, 2)"})
     check = '[[smoke]]\nmodel = "net:{}"\ninputs = [{{ shape = [1, 2] }}]'

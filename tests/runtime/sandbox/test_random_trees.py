@@ -93,7 +93,7 @@ def random_tree(owner, rng):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(each, marks=pytest.mark.slow) for each in range(12, 200))])
+@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(each, marks=pytest.mark.slow) for each in range(6, 200))])
 def test_together_as_alone(seed, threads, runtime_python, tmp_path):
     rng, project = random.Random(seed), tmp_path / "project"
     manifest = "".join(f'[boxes.{box}]\npath = "boxes/{box}"\n' for box in OWNERS[:-1])
