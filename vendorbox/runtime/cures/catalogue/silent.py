@@ -60,7 +60,8 @@ def _calls_by_way_of_a_module(source: Source, *words: str) -> Iterator[ast.Call]
     if source.words.isdisjoint(words):
         return
     for call in source.tree.all(ast.Call):
-        meanings = source.meanings.of(call.func)
+        may_be_one = isinstance(call.func, ast.Name) or last_word(call) in words
+        meanings = source.meanings.of(call.func) if may_be_one else []
         if len(meanings) == 1 and not meanings[0].doubt:
             parts = meanings[0].name.split(".")
             if parts[-1] in words and parts[0] != "torch":

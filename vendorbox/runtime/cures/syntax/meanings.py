@@ -55,6 +55,7 @@ class Meanings:
         self._scopes = scopes
         stars = (each for each in tree.all(ast.ImportFrom) if each.names[0].name == "*")
         self._stars = sorted(stars, key=lambda each: each.lineno)
+        self._known: dict[tuple[ast.Name, int], list[Reference]] = {}  # many ways lead back through `x = x.f()`
 
     def references(self, names: Collection[str], last_words: Collection[str]) -> Iterator[Reference]:
         """Each place that reads one of these dotted names, which end in those words."""
@@ -74,7 +75,9 @@ class Meanings:
     def of(self, node: ast.expr, depth: int = 0) -> list[Reference]:
         """Every dotted name that an expression may stand for."""
         if isinstance(node, ast.Name):
-            return self._of_word(node, depth)
+            if (node, depth) not in self._known:
+                self._known[node, depth] = self._of_word(node, depth)
+            return self._known[node, depth]
         if isinstance(node, ast.Attribute):
             return self._of_attribute(node, node.value, node.attr, depth)
         if not isinstance(node, ast.Call) or not node.args:
