@@ -13,16 +13,14 @@ from tests.runtime.test_api import plain_python
 DISTINCTIVE = ["flowkit", "warpnet", "quux"]  # a box that alone has one of these keeps its plain name
 TOPS = ["utils", "models", "data", *DISTINCTIVE]
 OWNERS = ["a", "b", "c", "lab"]
-BY_CALL = "found = importlib.import_module({module!r})"
-BY_LIBRARY = "found = pydoc.locate({module!r}) or importlib.import_module({module!r})"
 FORMS = [
     "import {module}; found = {module}",
     "import {module} as found",
     "from {module} import describe; found = types.SimpleNamespace(describe=describe)",
-    BY_CALL,
+    "found = importlib.import_module({module!r})",
     "found = __import__({module!r}, fromlist=['describe'])",
     "__import__({module!r}); found = sys.modules[{module!r}]",
-    BY_LIBRARY,
+    "found = pydoc.locate({module!r}) or importlib.import_module({module!r})",
 ]
 MODULE = """
 import importlib, pydoc, sys, types
@@ -62,20 +60,15 @@ print(json.dumps(results))
 ALL_MODULES = [name for top in TOPS for name in (top, f"{top}.core", f"{top}.extra")]
 
 
-def random_import(owner, own_tops, modules, rng):
+def random_import(modules, rng):
     form, module = rng.choice(FORMS), rng.choice(modules)
-    top = module.partition(".")[0]
-    if owner == "lab" and form == BY_LIBRARY and top in DISTINCTIVE and top not in own_tops:
-        # Here the lab does differ from alone, on purpose: see the case `library-follows-a-plain-name`.
-        form = BY_CALL
     return form.format(module=module)
 
 
 def random_tree(owner, rng):
     """A module imports only earlier ones, so what it finds does not depend on the order of imports."""
     files = {}
-    own_tops = rng.sample(TOPS, 3)
-    for top in own_tops:
+    for top in rng.sample(TOPS, 3):
         shape = rng.choice(["file", "package", "folder"])
         inner = [] if shape == "file" else [f"{top}/{name}.py" for name in ("core", "extra") if rng.random() < 0.7]
         own = {"file": [f"{top}.py"], "package": [f"{top}/__init__.py"], "folder": []}[shape]
@@ -87,7 +80,7 @@ def random_tree(owner, rng):
     for path in files:
         top = path.removesuffix(".py").partition("/")[0]
         earlier = [name for name in importable if TOPS.index(name.partition(".")[0]) < TOPS.index(top)] or ["nothing"]
-        early, late = (random_import(owner, own_tops, earlier, rng) for _ in range(2))
+        early, late = (random_import(earlier, rng) for _ in range(2))
         files[path] = MODULE.format(label=f"{owner}/{path}", early=early, late=late)
     return files, importable
 

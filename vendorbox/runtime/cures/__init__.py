@@ -6,7 +6,6 @@ drop a change that was made only to the syntax tree. A cure's id never changes i
 
 from __future__ import annotations
 
-import warnings
 from typing import Collection
 
 from vendorbox.runtime.cures.catalogue import (
@@ -25,6 +24,7 @@ from vendorbox.runtime.cures.gone_names import GoneNames
 from vendorbox.runtime.cures.places import Place, is_covered
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.quiet import QuietThread
 
 # In the order in which they are applied. Those that go by a call's look come before those that change it.
 _PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, torch_names)
@@ -69,8 +69,7 @@ def _require_sound(cure: Cure, before: Source, after: Source, file: str) -> None
 
 def _fault_in(text: str) -> SyntaxError | None:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with QuietThread():
             compile(text, "", "exec", dont_inherit=True)
     except SyntaxError as fault:
         return fault

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from vendorbox.runtime.import_locks import is_loading as is_loading
+from vendorbox.runtime.quiet import QuietThread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -95,6 +96,10 @@ def _write_path(_: Any, entries: list[str]) -> None:
     sys.path[:] = entries
 
 
+def _read_filters(warnings: Any) -> list[Any]:
+    return [each for each in warnings.filters[:] if type(each[3]) is not QuietThread]
+
+
 def _write_filters(warnings: Any, filters: list[Any]) -> None:
     warnings.resetwarnings()  # also makes it forget which warnings it has shown
     warnings.filters[:] = filters
@@ -145,7 +150,7 @@ _SETTINGS = (
     *(_attribute("sys", name) for name in ("stdout", "stderr", "excepthook")),
     _functions("the recursion limit", "sys", "getrecursionlimit", "setrecursionlimit", box_may_need=True),
     *map(_signal, ("SIGINT", "SIGTERM")),
-    _ListSetting("the warning filters", "warnings", lambda m: m.filters[:], _write_filters),
+    _ListSetting("the warning filters", "warnings", _read_filters, _write_filters),
     _ListSetting("the root logger", "logging", lambda m: m.root.handlers[:], _write_handlers),
     Setting("the root logger", "logging", _read_handler_settings, _write_handler_settings),
     Setting("the loggers that are disabled", "logging", _read_disabled, _write_disabled),

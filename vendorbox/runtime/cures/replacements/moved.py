@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import importlib
-import warnings
 from typing import Any
 
 from vendorbox.runtime.cures.moved_names import MOVED
+from vendorbox.runtime.quiet import QuietThread
 
 # NumPy 2 has these again, for its own scalars. They were Python's `bool` and `int`.
 _MEANT_OTHERWISE_NOW = ("numpy.bool", "numpy.long")
@@ -21,8 +21,7 @@ def __getattr__(written: str) -> Any:
         candidates.reverse()
     for candidate in candidates:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with QuietThread():
                 return globals().setdefault(written, _look_up(candidate))
         except (ImportError, AttributeError) as error:
             if getattr(error, "name", None) == name.partition(".")[0]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import sys
-import warnings
 from bisect import bisect_right
 from collections import defaultdict
 from typing import Any, Iterator, TypeVar
 
 from vendorbox.runtime.cures.syntax.nodes import literal
 from vendorbox.runtime.cures.syntax.tokens import Lines, Span
+from vendorbox.runtime.quiet import QuietThread
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -20,8 +20,7 @@ _WITHOUT_CHILDREN = frozenset(("Name", "Constant", "Num", "Str", "NameConstant",
 def parse(text: str) -> ast.Module | None:
     """The tree of a text, or None if Python cannot read it. The compiler gives the error and the warnings later."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with QuietThread():
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
