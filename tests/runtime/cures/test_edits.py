@@ -81,7 +81,7 @@ def test_every_spelling(text, expected):
         "try:\n    from apex import amp\nexcept ImportError:\n    amp = None",
         "import cv2\nfound, tree = cv2.findContours(a, b, c)\nresults = cv2.findContours(a, b, c)",
         "from sklearn.metrics import precision_recall_curve\nprecision_recall_curve(truth, y_score=scores)",
-        "import torch.nn.functional as F\ndef f(x):\n    import own as F\n    return F.grid_sample(x, x)",
+        "import torch.nn.functional as F\ndef f(x):\n    F = own()\n    return F.grid_sample(x, x)",
         "import numpy as np\nfor np in others: pass\nnp = 1\nnp.float",
         "import numpy as np\nwith a as np:\n    np = 2\n    [np.int for np in a]; np.float",
         "from numpy import *\nfloat(1); bool(1); Inf = 3\nInf",
