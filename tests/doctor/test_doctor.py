@@ -93,6 +93,7 @@ def test_project_against_its_lock_and_this_machine(lab, flow, gpus, tmp_path):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_real_torch_with_a_driver_that_is_only_a_stub(lab, gpus):
     if pythons.has_gpu():
         pytest.skip("the real driver would answer")

@@ -140,6 +140,7 @@ def test_a_lock_file_of_the_users_git_is_left_alone(lab, flow):
     assert "index.lock" in lab("update", status=1).stderr
 
 
+@pytest.mark.slow
 def test_sixteen_at_once_agree(lab, flow, upstream, tmp_path):
     lab("add", upstream("other").url)
     lab.commit()
@@ -169,6 +170,7 @@ def test_a_moved_project_works(lab, flow, tmp_path):
     assert "unchanged" in moved("sync").stdout
 
 
+@pytest.mark.slow
 def test_a_read_only_project_works_or_says_what_to_do(lab, flow, tmp_path):
     def read_only(*arguments, **variables):
         script = 'mount --bind -o ro "$0" "$0" && cd "$0" && exec "$@"'

@@ -16,7 +16,7 @@ def try_git(lab, *arguments):
     subprocess.run(["git", *arguments], cwd=lab.root, capture_output=True)
 
 
-@pytest.mark.parametrize("side", ["main", "other"])
+@pytest.mark.parametrize("side", [pytest.param("main", marks=pytest.mark.slow), "other"])
 @pytest.mark.parametrize(("how", "is_committed"), [("merge", False), ("merge", True), ("rebase", True)])
 def test_either_side_of_the_lock_gives_the_commits_of_both(plain, pinned, upstream, side, how, is_committed):
     added = upstream("added")

@@ -22,6 +22,7 @@ def settle(lab):
     pytest.fail("it never answers from stamps")
 
 
+@pytest.mark.slow
 def test_it_notices_each_change(lab, flow, index):
     checkout, index_file = lab.root / "external/flow", lab.root / ".git/index"
     second = flow.commit({"more.py": ""})

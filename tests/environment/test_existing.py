@@ -75,7 +75,7 @@ def test_what_is_no_interpreter(lab, flow):
     assert "--link needs --env" in lab.refuses("sync", "--link", status=2)
 
 
-@pytest.mark.parametrize("first", [(), ("--no-sync",)], ids=["synced", "no-sync"])
+@pytest.mark.parametrize("first", [(), pytest.param(("--no-sync",), marks=pytest.mark.slow)], ids=["synced", "no-sync"])
 def test_every_command_keeps_to_the_environment(lab, upstream, index, bare_python, tmp_path, first):
     lab("add", upstream().url, "--env", bare_python, *first)
     lab.write({"mine/net.py": "", "external/copied/model.py": ""})

@@ -143,7 +143,8 @@ def write_box(lab, build):
     lab.append(f'[boxes.ops]\npath = "ops"\nbuild = [{build}]')
 
 
-@pytest.mark.parametrize("build", ['"setup.py"', pytest.param("", marks=pytest.mark.slow, id="at import")])
+@pytest.mark.slow
+@pytest.mark.parametrize("build", ['"setup.py"', pytest.param("", id="at import")])
 def test_a_cpu_target_gets_the_cpu_half_of_an_old_extension(with_torch, build):
     write_box(with_torch, build)
     with_torch("sync")

@@ -72,6 +72,7 @@ def test_a_cffi_script_is_not_chosen_and_says_what_to_do_if_named(with_torch):
 
 
 @pytest.mark.index
+@pytest.mark.slow
 def test_old_cython_is_mended_and_generated_afresh(with_torch):
     script = """
         import numpy as np, pkg_resources

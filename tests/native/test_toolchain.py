@@ -35,6 +35,7 @@ def cluster(plain, bare_python, monkeypatch):
     return plain
 
 
+@pytest.mark.slow
 def test_kernels_are_for_the_targets_cards_and_follow_them(cluster):
     assert "for torch 2.14.1+cu130 and sm_80, sm_90" in cluster("sync").stderr
     assert answer_of(cluster) == "3"

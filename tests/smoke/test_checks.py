@@ -81,7 +81,7 @@ def test_download_that_the_code_can_do_without_is_a_warning(script):
     assert script(body, status=0)[1]["warnings"] == ["tried to reach example.invalid, which was refused"]
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_hang_shows_its_stack_and_leaves_no_process(script, monkeypatch, start):
     monkeypatch.setenv("VENDORBOX_SMOKE_START", start)
     body = """

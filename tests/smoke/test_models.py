@@ -53,6 +53,7 @@ FAULTY = {
 }
 
 
+@pytest.mark.slow
 def test_healthy_look_alikes_pass(bench):
     results = bench.smoke({name: keys for name, (keys, _) in HEALTHY.items()})
     assert {name: (each["status"], each["message"]) for name, each in results.items()} == dict.fromkeys(
@@ -114,6 +115,7 @@ def test_distributed(bench):
     )
 
 
+@pytest.mark.slow
 def test_reference(bench):
     checks = dict.fromkeys(["Fused", "WrongOutput", "WrongGradient"], 'reference = "nets:Base"')
     checks["tolerant"] = 'model = "nets:WrongOutput"\nreference = "nets:Base"\ntolerance = 0.5'
@@ -165,6 +167,7 @@ def test_device_side_assert_is_run_again(bench, tmp_path):
     assert all(text in result["message"] for text in ("# the real line", "On the CPU: IndexError", "0 to 12"))
 
 
+@pytest.mark.slow
 def test_gpu_never_falls_back(bench):
     checks = {"Base": "", "imports": 'import = ["nets"]', "command": 'command = ["-m", "nets"]'}
     for result in bench.smoke(checks, "--gpu", CUDA_VISIBLE_DEVICES="").values():

@@ -53,6 +53,7 @@ def test_a_chain_five_deep_clears_in_one_command(lab):
     ]
 
 
+@pytest.mark.slow
 def test_package_root_and_private_older_library(lab, index):
     index.wheel("tqdm", "4.0")
     index.wheel("my-extras", "1.0", files={"xtr.py": ""})

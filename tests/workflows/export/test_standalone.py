@@ -2,6 +2,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import pythons
 from tests.helpers.busy_lab import SEEN, make_busy
 from tests.helpers.files import git
@@ -16,6 +18,7 @@ WORKERS = """
 """
 
 
+@pytest.mark.slow
 def test_release_runs_from_a_clone_with_pip_alone(lab, index, upstream, tmp_path):
     flow = make_busy(lab, index, upstream)
     lab.write({"scripts/workers.py": WORKERS, "requirements.txt": "mine\n", "external/flow/best.pth": "weights"})
