@@ -15,7 +15,7 @@ _COMMON_KEYS = ("name", "timeout", "skip", "needs_gpu", "copy")
 _KEYS_BY_KIND = {
     "model": ("args", "kwargs", "inputs", "kwinputs", "loss", "target", "multi_gpu", "reference", "tolerance", "data"),
     "script": ("tolerance", "data"),
-    "command": ("data",),
+    "command": ("data", "trains"),
     "import": (),
 }
 
@@ -63,6 +63,7 @@ class CommandCheck(_Check):
 
     command: tuple[str, ...]
     folder: Path
+    trains: bool = False  # it fails unless some optimizer takes a step
 
     kind = "command"
 
@@ -110,7 +111,7 @@ def _parse_check(table: Table, folder: Path) -> Check:
     if not (words := table.strings(kind)):
         raise table.error(kind, "is empty", 'write import = ["models.net"], or command = ["train.py"]')
     if kind == "command":
-        return CommandCheck(**common, command=words, folder=folder)
+        return CommandCheck(**common, command=words, folder=folder, trains=table.get("trains", bool) or False)
     return ImportCheck(**common, modules=words)
 
 
