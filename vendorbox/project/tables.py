@@ -83,6 +83,10 @@ class Table:
         """The table under a key; empty if the key is absent."""
         return replace(self, values=self.get(key, dict) or {}, path=self.name_of(key))
 
+    def entries(self, key: str) -> "Table":
+        """A key's list as a table, in which each entry has a key such as `inputs[0]`."""
+        return replace(self, values={f"{key}[{place}]": item for place, item in enumerate(self.need(key, list))})
+
     def tables(self, key: str) -> list["Table"]:
         """A key's list of tables; empty if the key is absent."""
         values = self.values.get(key, [])

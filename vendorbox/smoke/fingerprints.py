@@ -7,12 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 from vendorbox.errors import VendorboxError
-from vendorbox.project.manifest.checks import Check, ScriptCheck
+from vendorbox.project.manifest.checks import Check, ModelCheck, ScriptCheck
 from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
 
 _VERSION = 1
-_DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data")
+_DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data", "pick", "method", "argv")
 
 
 class Fingerprints:
@@ -57,4 +57,6 @@ def _digest(check: Check) -> str:
     deciding = {key: value for key, value in asdict(check).items() if key in _DECIDING_KEYS and value}
     if isinstance(check, ScriptCheck) and check.script.is_file():
         deciding["script"] = read_text(check.script).splitlines()
+    if isinstance(check, ModelCheck) and check.file and check.file.is_file():
+        deciding["file"] = read_text(check.file).splitlines()
     return hashlib.sha256(json.dumps(deciding, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""A check's synthetic inputs and data sets, as the manifest describes them."""
+"""A check's arguments, synthetic inputs and data sets, as the manifest describes them."""
 
 import difflib
 import inspect
@@ -8,7 +8,9 @@ from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
 from vendorbox.errors import nearest
+from vendorbox.project.manifest.forms import is_form, parse_form
 from vendorbox.project.tables import Table
+from vendorbox.runtime.checks import protocol
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64")
 _DTYPES = (*_FLOATS, "uint8", "int8", "int16", "int32", "int64", "bool")
@@ -26,15 +28,31 @@ class SyntheticCall:
 Input: TypeAlias = "SyntheticCall | Sequence[Input] | Mapping[str, Input] | str | float"
 
 
+def parse_argument(table: Table, key: str) -> Any:
+    """Parses one argument of a model's constructor. Only a form makes a table anything but a dict."""
+    value = table.values[key]
+    if isinstance(value, list):
+        items = table.entries(key)
+        return [parse_argument(items, each) for each in items.values]
+    if not isinstance(value, dict):
+        return value
+    inner = table.table(key)
+    if is_form(value):
+        return parse_form(inner, parse_input if protocol.TENSOR in inner else parse_argument)
+    return {name: parse_argument(inner, name) for name in value}
+
+
 def parse_input(table: Table, key: str) -> Input:
     """Parses one input of a model: a tensor, a helper's call, a plain value, or a list or a table of those."""
     value = table.values[key]
     if isinstance(value, list):
-        items = replace(table, values={f"{key}[{place}]": item for place, item in enumerate(value)})
+        items = table.entries(key)
         return tuple(parse_input(items, each) for each in items.values)
     if not isinstance(value, dict):
         return value  # type: ignore[no-any-return]
     inner = table.table(key)
+    if is_form(value):
+        return parse_form(inner, parse_input)
     if "make" in inner:
         from vendorbox.runtime.synthetic import IN_MEMORY
 

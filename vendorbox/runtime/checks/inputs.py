@@ -1,4 +1,4 @@
-"""From a check's description of its inputs and data sets to the things themselves."""
+"""What any kind of check is given: the name of its device, and its data sets."""
 
 from __future__ import annotations
 
@@ -7,17 +7,6 @@ from typing import Any, Mapping
 from vendorbox.runtime import synthetic
 from vendorbox.runtime.checks.enclosure import scratch
 from vendorbox.runtime.checks.protocol import DEVICE_MARK
-
-
-def draw(described: Any, device: Any) -> Any:
-    """Makes the synthetic inputs that a check describes, on a device."""
-    if isinstance(described, dict) and "make" in described:
-        return getattr(synthetic, described["make"])(**described["options"], device=device)
-    if isinstance(described, dict):
-        return {key: draw(value, device) for key, value in described.items()}
-    if isinstance(described, list):
-        return [draw(item, device) for item in described]
-    return with_device(described, device)
 
 
 def with_device(value: Any, device: Any) -> Any:

@@ -17,6 +17,19 @@ DEVICE_MARK = "{device}"
 SHARED_MEMORY = os.path.realpath("/dev/shm")
 WRITE_REFUSAL = "smoke checks may not change real files"
 
+# A table with one of these keys is a form: it stands for a value that TOML does not have.
+NONE = "_none_"
+TUPLE = "_tuple_"
+PAIRS = "_pairs_"
+NAMESPACE = "_namespace_"
+ATTRDICT = "_attrdict_"
+OBJECT = "_object_"
+CALL = "_call_"
+METHOD = "_method_"
+TENSOR = "_tensor_"
+CONFIG = "_config_"
+FORMS = (NONE, TUPLE, PAIRS, NAMESPACE, ATTRDICT, OBJECT, CALL, METHOD, TENSOR, CONFIG)
+
 # How a check was kept from real files. With READ_ONLY it ran in a copy, and mounts guarded all else.
 OVERLAY = "overlay"
 READ_ONLY = "read-only"
@@ -47,3 +60,8 @@ SKIPPABLE_STEPS = {
     "command": ("finite", "gpu"),
     "import": (),
 }
+
+
+def is_in_output(loss: str) -> bool:
+    """Whether a check's `loss` says that the model returns its own, as in "output" or "output.loss"."""
+    return loss.partition(".")[0] == "output" and ":" not in loss

@@ -57,6 +57,10 @@ def _run(job: Job, journal: CheckJournal) -> None:
         from vendorbox.runtime.checks.kinds.model.tracing import trace_model
 
         trace_model(job, device, journal)
+    elif job["search"]:
+        from vendorbox.runtime.checks.finding.errands import run_errand
+
+        run_errand(job, device, journal)
     elif kind == "model" and job["probing"]:
         from vendorbox.runtime.checks.kinds.model.probing import probe_model
 

@@ -40,13 +40,15 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     text = cure(original, path, namespace)
     cured = None if text == original else text
     examines_names = own_names.may_examine_names(text)
-    if not (examines_names or _MAY_NEED_TREE.search(text)):
+    if not (examines_names or namespace.rewrite or _MAY_NEED_TREE.search(text)):
         return _compile(text, path, "exec", dont_inherit=True), cured, False, ()
     tree = parse(text, path)
     binder = _ImportBinder(namespace)
     tree.body = binder.statements(tree.body, in_function=False, optional=False)
     if examines_names and own_names.show_plain_names(tree, namespace.bound_imports_name):
         binder.has_bound = True
+    if namespace.rewrite:
+        namespace.rewrite(tree, path)
     return _compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names()
 
 

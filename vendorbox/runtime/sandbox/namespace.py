@@ -77,6 +77,7 @@ class Namespace:
         self.reported_by_parent: list[str] = []  # side effects that a spawned worker need not warn of again
         self.owns_process = False  # then there is no lab to keep names free for
         self.finders: Any = None  # its `OwnFinders`, once it has looked at them
+        self.rewrite: Any = None  # a smoke check's function that changes each file's syntax tree, given its path
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None  # has an attribute for each of the imports in its functions
         self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals

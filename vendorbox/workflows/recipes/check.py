@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
-from vendorbox.project.manifest.checks import ScriptCheck
+from vendorbox.project.manifest.checks import ModelCheck, ScriptCheck
 from vendorbox.project.manifest.origins import ArchiveOrigin, GitOrigin
 from vendorbox.project.manifest.recipes import Recipe
 from vendorbox.support.files import read_text
@@ -30,7 +30,9 @@ def faults_of(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[str]:
         yield "it has no [[smoke]] check"
     for check in box.checks:
         if isinstance(check, ScriptCheck):
-            yield from _faults_of_script(check.script, recipe.folder)
+            yield from _faults_of_script(check.script, "check", recipe.folder)
+        elif isinstance(check, ModelCheck) and check.file:
+            yield from _faults_of_script(check.file, check.model, recipe.folder)
     for patch in box.patches:
         if not patch.file.is_file():
             yield f"the patch {patch.name} is missing"
@@ -58,7 +60,7 @@ def _faults_of_source(recipe: Recipe) -> Iterator[str]:
         yield "its URL holds a login"
 
 
-def _faults_of_script(script: Path, folder: Path) -> Iterator[str]:
+def _faults_of_script(script: Path, function: str, folder: Path) -> Iterator[str]:
     if not script.is_file() or not script.resolve().is_relative_to(folder.resolve()):
         yield f"the script {script.name} is not in its folder"
         return
@@ -67,8 +69,8 @@ def _faults_of_script(script: Path, folder: Path) -> Iterator[str]:
     except (SyntaxError, ValueError) as error:
         yield f"{script.name} does not parse: {error}"
         return
-    if not any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in tree.body):
-        yield f"{script.name} defines no function `check(device)`"
+    if not any(isinstance(node, ast.FunctionDef) and node.name == function for node in tree.body):
+        yield f"{script.name} defines no function `{function}`"
 
 
 def _faults_of_verified(recipe: Recipe) -> Iterator[str]:

@@ -13,7 +13,7 @@ from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import boxes, origins
 from vendorbox.project.manifest.boxes import BoxSpec
-from vendorbox.project.manifest.checks import CommandCheck, ScriptCheck
+from vendorbox.project.manifest.checks import CommandCheck, ModelCheck, ScriptCheck
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.origins import PypiOrigin
@@ -47,6 +47,8 @@ def new_recipe(project: Project, box_name: str, name: str, description: str) -> 
         for table, check in zip(checks, box.checks, strict=True):
             if isinstance(check, ScriptCheck):
                 table["script"] = _carry(check.script, "smoke", files)
+            elif isinstance(check, ModelCheck) and check.file:
+                table["function"] = f"{_carry(check.file, 'smoke', files)}:{check.model}"
             elif isinstance(check, CommandCheck):
                 paths = {word: check.folder / word for word in check.command if word.endswith((".py", ".sh"))}
                 own = {word: _carry(path, "smoke", files) for word, path in paths.items() if path.is_file()}

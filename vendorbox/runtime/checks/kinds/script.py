@@ -5,31 +5,22 @@ from __future__ import annotations
 import sys
 import threading
 from contextlib import contextmanager
-from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any, Iterator
 
 from vendorbox.runtime.checks.devices import profiling, require_gpu_was_used
 from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.lab_files import import_lab_file
 from vendorbox.runtime.checks.outputs.fingerprint import record_or_compare
 from vendorbox.runtime.checks.outputs.leaves import leaves
 from vendorbox.runtime.checks.outputs.proof import require_it_has_run, require_no_denial, require_no_nan
 from vendorbox.runtime.checks.protocol import Job
-from vendorbox.runtime.sandbox import router
-from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 
 
 def check_script(job: Job, device: Any, journal: CheckJournal) -> None:
     """Imports the check's script, calls its `check`, and judges what that has used and returned."""
     path = job["check"]["script"]
     with journal.step("import"):
-        namespace = router.enter(job["box"])
-        name = namespace.claim("__check__", unique=True)
-        loader = BoxLoader(name, path, namespace)
-        spec = spec_from_file_location(name, path, loader=loader)
-        assert spec is not None
-        __import__(namespace.package)
-        script = sys.modules[name] = module_from_spec(spec)
-        exec(loader.prepare(vars(script)), vars(script))  # not as an import, which would undo the check's settings
+        script = import_lab_file(job["box"], path)
         if not callable(getattr(script, "check", None)):
             raise TypeError(f"{path} defines no function `check(device)`")
     with journal.step("script"), profiling(job["profile"] if "torch" in sys.modules else None, journal):

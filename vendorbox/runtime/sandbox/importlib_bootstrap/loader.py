@@ -92,7 +92,7 @@ class BoxLoader(AuthoredLoader):
         require_unmoved(box, layout.time_of(status))
         cures = (self.namespace.source_cures, self.namespace.box.inferred_cures, self.namespace.box.uncured)
         stamp = (status.st_mtime_ns, status.st_size, box.sha256)  # two releases can give a file one size and time
-        key = (_SANDBOX_VERSION, sys.hexversion, self.path, stamp, cures)
+        key = (_SANDBOX_VERSION, sys.hexversion, self.path, stamp, cures, bool(self.namespace.rewrite))
         try:
             with FileIO(self.cache) as file:
                 cached_key, cached, digest = marshal.loads(file.read())
@@ -109,7 +109,7 @@ class BoxLoader(AuthoredLoader):
         require_unmoved(box, layout.change_time(self.path))  # it may have been replaced since the first look
         compiled = compile_for_box(data, self.path, self.namespace)
         digest = box.loaded[self.path] = hashlib.sha256(data).hexdigest()
-        if not sys.dont_write_bytecode:
+        if not (sys.dont_write_bytecode or self.namespace.rewrite):
             _write(self.cache, marshal.dumps((key, compiled, digest)))
         return compiled
 

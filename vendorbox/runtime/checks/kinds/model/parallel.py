@@ -10,7 +10,7 @@ import torch
 
 from vendorbox.runtime.checks.devices import prepare_device, second_gpu
 from vendorbox.runtime.checks.faults import Fault, NotApplicable, as_fault
-from vendorbox.runtime.checks.kinds.model.subject import InputBatch, Subject, Trial, mean_square
+from vendorbox.runtime.checks.kinds.model.subject import Calling, InputBatch, Subject, Trial, mean_square
 from vendorbox.runtime.checks.protocol import Job
 
 _STEPS = 3  # the second is the first to fail for a parameter that takes no part
@@ -44,7 +44,8 @@ def _train_as_rank(job: Job, rank: int, device_name: str, backend: str) -> None:
     subject = Subject(job, device)
     model = subject.build()
     cards = [device.index] if device.type == "cuda" else None
-    wrapped = torch.nn.parallel.DistributedDataParallel(model, device_ids=cards, **job["check"]["multi_gpu"])
+    calling = Calling(model, job["check"]["method"])
+    wrapped = torch.nn.parallel.DistributedDataParallel(calling, device_ids=cards, **job["check"]["multi_gpu"])
     unused: list[str] = []
     for step in range(_STEPS):
         try:
@@ -64,7 +65,8 @@ def train_data_parallel(trial: Trial) -> None:
     other = second_gpu(subject.device)
     if other is None:
         raise NotApplicable("it needs two GPUs")
-    wrapped = torch.nn.DataParallel(subject.build(), device_ids=[subject.device.index, other.index])
+    calling = Calling(subject.build(), subject.check["method"])
+    wrapped = torch.nn.DataParallel(calling, device_ids=[subject.device.index, other.index])
     subject.backward(mean_square(InputBatch(*_doubled(list(subject.batch()))).through(wrapped)))
 
 

@@ -79,6 +79,8 @@ def send_to_worker(trial: Trial) -> None:
 
     It goes by value, so that a small /dev/shm does not matter.
     """
+    if trial.subject.check["definitions_only"]:
+        raise NotApplicable("a new process would run the whole script that defines the model")
     model = trial.subject.construct()
     if any(hasattr(module, "_c") or hasattr(module, "parametrizations") for module in model.modules()):
         raise NotApplicable("torch itself refuses to pickle scripted and parametrized modules")

@@ -8,11 +8,14 @@ import torch
 
 import vendorbox
 from vendorbox.runtime.checks.devices import full_precision
-from vendorbox.runtime.checks.inputs import draw, with_device
 from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.kinds.model.making.lab_function import LabFunction
+from vendorbox.runtime.checks.kinds.model.making.preparing import prepare_process
+from vendorbox.runtime.checks.kinds.model.making.values import Maker, MethodCall, picked
+from vendorbox.runtime.checks.outputs.leaves import leaves
 from vendorbox.runtime.checks.outputs.tensors import Snapshot, floats_in, snapshot, widened
 from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
-from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.checks.protocol import Job, is_in_output
 from vendorbox.runtime.checks.seeding import seed
 
 _FIRST_BATCH_SEED = 1000  # apart from those of the weights
@@ -24,10 +27,17 @@ class InputBatch(NamedTuple):
     args: list[Any]
     kwargs: dict[str, Any]
     targets: list[Any]
+    method: str | None = None  # to call in place of `forward`
 
     def through(self, model: Any) -> Any:
-        """The model's output for this batch."""
-        return model(*self.args, **self.kwargs)
+        """The model's output for this batch. For one that returns nothing, it is what that has put into its inputs."""
+        is_wrapped = isinstance(getattr(model, "module", None), Calling)
+        inner = model.module.model if is_wrapped else model
+        args = [each.on(inner) if isinstance(each, MethodCall) else each for each in self.args]
+        kwargs = {name: each.on(inner) if isinstance(each, MethodCall) else each for name, each in self.kwargs.items()}
+        given = {id(leaf) for _, leaf in leaves([args, kwargs])}
+        output = (model if is_wrapped or not self.method else getattr(model, self.method))(*args, **kwargs)
+        return [leaf for _, leaf in leaves([args, kwargs]) if id(leaf) not in given] if output is None else output
 
     @property
     def floats(self) -> list[Any]:
@@ -35,15 +45,31 @@ class InputBatch(NamedTuple):
         return floats_in([self.args, self.kwargs])
 
 
+class Calling(torch.nn.Module):
+    """A model behind a `forward` that calls its method, since torch's parallel wrappers call nothing else."""
+
+    def __init__(self, model: Any, method: str | None) -> None:
+        super().__init__()
+        self.model = model
+        self.method = method
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """What the model's method returns."""
+        return getattr(self.model, self.method or "__call__")(*args, **kwargs)
+
+
 class Subject:
     """Makes a check's model, batches and loss on one device. `key` is the check's key that names the model."""
 
-    def __init__(self, job: Job, device: Any, key: str = "model") -> None:
+    def __init__(self, job: Job, device: Any, key: str = "model", maker: Maker | None = None) -> None:
         self.job = job
         self.check = job["check"]
         self.device = device
         self._key = key
-        self._factory = vendorbox.load(job["box"], self.check[key])
+        self._maker = maker or Maker(job["box"], device)
+        prepare_process(job, device)
+        self._function = LabFunction(job, device) if self.check["file"] else None
+        self._factory = self._function.construct if self._function else vendorbox.load(job["box"], self.check[key])
 
     def on(self, device: Any) -> Subject:
         """The same subject on another device."""
@@ -52,10 +78,11 @@ class Subject:
     def construct(self, weights: int = 0) -> Any:
         """A new model, just as the box's code returns it. `weights` is the seed."""
         seed(weights)
-        args, kwargs = with_device([self.check["args"], self.check["kwargs"]], self.device)
-        model = self._factory(*args, **kwargs)
+        args, kwargs = self._maker.argument([self.check["args"], self.check["kwargs"]])
+        model = picked(self._factory(*args, **kwargs), self.check["pick"] if self._key == "model" else None)
         if not isinstance(model, torch.nn.Module):
-            raise TypeError(f"{self.check[self._key]} returned a {type(model).__name__}, not a torch.nn.Module")
+            advice = "; say in `pick` where the model is" if isinstance(model, (tuple, list, dict)) else ""
+            raise TypeError(f"{self.check[self._key]} returned a {type(model).__name__}, not a torch.nn.Module{advice}")
         return model
 
     def build(self, weights: int = 0) -> Any:
@@ -79,13 +106,20 @@ class Subject:
         """
         seed(_FIRST_BATCH_SEED + number)
         targets = [] if self.check["target"] is None else [self.check["target"]]
-        return InputBatch(*draw([self.check["inputs"], self.check["kwinputs"], targets], self.device))
+        args, kwargs, targets = self._maker.input([self.check["inputs"], self.check["kwinputs"], targets])
+        if self._function:
+            args, kwargs = self._function.inputs()
+        return InputBatch(args, kwargs, targets, self.check["method"])
 
     def loss(self, output: Any, batch: InputBatch) -> Any:
         """The loss that the check names, or else the output's mean square."""
         name = self.check["loss"]
+        if name is None and self._function and self._function.loss:
+            return sum(tensor.mean() for tensor in _require_floats(self._function.loss(output), "the loss"))
         if name is None:
             return mean_square(output)
+        if is_in_output(name):
+            return sum(each.mean() for each in _require_floats(picked(output, name.partition(".")[2]), "the model"))
         if ":" in name:
             function = vendorbox.load(self.job["box"], name)
             function = function() if isinstance(function, type) else function

@@ -1,0 +1,20 @@
+"""What the tool may ask of a confined process while it looks for a check."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.protocol import Job
+
+
+def run_errand(job: Job, device: Any, journal: CheckJournal) -> None:
+    """Traces or fits, as the job's `search` says. The answer is the journal's `found`."""
+    if job["search"]["errand"] == "trace":
+        from vendorbox.runtime.checks.finding.tracing.tracer import trace
+
+        trace(job, journal)
+    else:
+        from vendorbox.runtime.checks.finding.fitting.fitter import fit
+
+        fit(job, device, journal)

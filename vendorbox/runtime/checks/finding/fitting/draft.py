@@ -1,0 +1,35 @@
+"""A check as far as it has been worked out, with a note on each part that no evidence gave."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from vendorbox.runtime.checks.finding.descriptions import Path, name_at
+from vendorbox.runtime.checks.kinds.model.making.values import Maker
+from vendorbox.runtime.checks.kinds.model.subject import Subject
+from vendorbox.runtime.checks.protocol import Job
+
+GUESSED = "guessed"
+FROM_OPTIONS = "from-options"
+SHRUNK = "shrunk"
+NO_WEIGHTS = "no-weights"
+
+
+class Draft:
+    """`call` has the constructor's `args` and `kwargs`, and `keys` the other keys of the check."""
+
+    def __init__(self, job: Job, device: Any) -> None:
+        self._job = job
+        self.device = device
+        self.call: dict[str, Any] = {"args": job["search"]["args"], "kwargs": job["search"]["kwargs"]}
+        self.keys: dict[str, Any] = {}
+        self.origins: dict[str, str] = {}  # by an argument's name
+
+    def note(self, path: Path, origin: str) -> None:
+        """Remembers why the argument at a path has its value."""
+        self.origins[name_at(path)] = origin
+
+    def subject(self, call: dict[str, Any] | None = None, maker: Maker | None = None, **keys: Any) -> Subject:
+        """The check as it stands, or with another call or other keys."""
+        check = {**self._job["check"], **self.keys, **(call or self.call), **keys}
+        return Subject({**self._job, "check": check}, self.device, maker=maker)

@@ -1,0 +1,129 @@
+"""Takes one candidate for a box's model from its name to a whole check, or as far as it can get."""
+
+from __future__ import annotations
+
+import copy
+import pickle
+import sys
+import time
+from typing import Any
+
+import vendorbox
+from vendorbox.runtime.checks.faults import first_line
+from vendorbox.runtime.checks.finding.cheap_weights import count_parameters
+from vendorbox.runtime.checks.finding.descriptions import UNKNOWN, changed, walk
+from vendorbox.runtime.checks.finding.fitting.building import build_until_it_works, complete_arguments
+from vendorbox.runtime.checks.finding.fitting.draft import SHRUNK, Draft
+from vendorbox.runtime.checks.finding.fitting.pruning import WatchingMaker
+from vendorbox.runtime.checks.finding.fitting.shrinking import shrink
+from vendorbox.runtime.checks.finding.fitting.training_step import Step, find_step
+from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.kinds.model.making.weights import do_without_weights
+from vendorbox.runtime.checks.protocol import Job
+
+_LARGEST_UNSHRUNK = 400_000_000  # parameters, for a model that does not run once it is shrunk
+_TOO_LARGE = 1_500_000_000
+
+
+def fit(job: Job, device: Any, journal: CheckJournal) -> None:
+    """Reports the check in the journal, whole or not. Its steps pass or fail as those of that check would."""
+    fitter = _Fitter(job, device, journal)
+    try:
+        fitter.fit()
+    finally:
+        journal.write(found=fitter.report())
+
+
+class _Fitter:
+    def __init__(self, job: Job, device: Any, journal: CheckJournal) -> None:
+        self._job = job
+        self._journal = journal
+        self._request = job["search"]
+        self._deadline = time.monotonic() + self._request["seconds"]
+        self._draft = Draft(job, device)
+        self._facts: dict[str, Any] = {"skip": {}}
+
+    def fit(self) -> None:
+        draft, options = self._draft, self._request["options"]
+        # Now, since libraries take torch's functions as they are imported.
+        do_without_weights(lambda source: draft.keys.update(random_weights=True))
+        with self._journal.step("import"):
+            draft.subject()
+            factory = vendorbox.load(self._job["box"], self._job["check"]["model"])
+        with self._journal.step("build"):
+            complete_arguments(draft, factory, options)
+            size = self._facts["full_size"] = build_until_it_works(draft, options)
+            whole = copy.deepcopy(draft.call)
+            smaller = shrink(draft, factory, size)
+            if smaller > _TOO_LARGE:
+                raise MemoryError(f"the model has {smaller:,} parameters, and no argument was found that shrinks it")
+            model = draft.subject().build()
+        with self._journal.step("forward"):
+            step = self._find_step(model, share_of_time=0.6 if smaller < size <= _LARGEST_UNSHRUNK else 1)
+            if step.error and smaller < size <= _LARGEST_UNSHRUNK:
+                draft.call = whole
+                draft.origins = {name: origin for name, origin in draft.origins.items() if origin != SHRUNK}
+                step = self._find_step(draft.subject().build(), share_of_time=1)
+            if step.error and step.stopped_in == "forward":
+                raise step.error
+        with self._journal.step("backward"):
+            if step.error:
+                raise step.error
+            self._finish()
+
+    def _find_step(self, model: Any, share_of_time: float) -> Step:
+        self._facts["size"] = count_parameters(model)
+        deadline = time.monotonic() + (self._deadline - time.monotonic()) * share_of_time
+        step = find_step(self._draft, model, self._request["options"], self._request["inputs"], deadline)
+        self._draft.keys.update(step.keys)
+        self._facts.update(share=step.share, is_observed=step.is_observed)
+        return step
+
+    def _finish(self) -> None:
+        """Leaves out the options that the model never reads, and the steps that it fails by design."""
+        draft = self._draft
+        if any(isinstance(part, dict) and len(part) > 1 for path, part in walk(draft.call) if len(path) > 1):
+            self._prune()
+        subject = draft.subject()
+        model = subject.construct()
+        try:
+            pickle.Pickler(_Nowhere()).dump(model)
+        except Exception as error:
+            self._facts["skip"]["spawn"] = f"the model cannot be pickled: {first_line(error)}"
+
+    def _prune(self) -> None:
+        draft = self._draft
+        watching = WatchingMaker(self._job["box"], draft.device)
+        try:
+            subject = draft.subject(maker=watching)
+            model = subject.build()
+            expected = _outline(model)
+            draft.subject().batch().through(model)
+            try:
+                draft.subject().evaluate(model)
+            except Exception:
+                pass  # the check itself will say so
+            call = {key: watching.pruned(part) for key, part in draft.call.items()}
+            if call != draft.call and _outline(draft.subject(call).build()) == expected:
+                draft.call = call
+        except Exception:
+            pass  # the check is only longer
+
+    def report(self) -> dict[str, Any]:
+        redirect = sys.modules.get("vendorbox.runtime.cures.replacements.cpu")
+        unknown = {path: "?" for path, part in walk(self._draft.call) if part == UNKNOWN}
+        return {
+            **self._facts,
+            "keys": {**changed(self._draft.call, unknown), **self._draft.keys},
+            "origins": self._draft.origins,
+            "is_redirected": getattr(redirect, "was_used", False),
+        }
+
+
+class _Nowhere:
+    def write(self, data: bytes) -> None:
+        pass
+
+
+def _outline(model: Any) -> list[tuple[str, Any]]:
+    return [(name, tuple(each.shape)) for name, each in model.state_dict().items() if hasattr(each, "shape")]

@@ -1,0 +1,83 @@
+"""Searches for inputs that a model takes. It goes on from whichever have got furthest, as their errors suggest."""
+
+from __future__ import annotations
+
+import functools
+import heapq
+import itertools
+import json
+import re
+import time
+from typing import Any, Callable, Iterable, Iterator
+
+from vendorbox.runtime.checks.finding.descriptions import is_tensor, walk
+from vendorbox.runtime.checks.finding.fitting.input_guesses import InputGuesser
+from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs, Repairs
+from vendorbox.runtime.checks.finding.fitting.watching import Pass
+
+_MOST_PASSES = 1500
+_MOST_STALE = 3  # repairs in a row that change the error and get no further
+_COST_OF_STALENESS = 3  # in passes
+_PASSES_PER_LINE = 6  # after so many in vain, inputs that got one line less far are as promising
+_LARGEST_INPUT = 6_000_000  # elements
+# No input mends these, so the search ends and a cure, a package or a GPU is called for.
+_BEYOND_INPUTS = re.compile(
+    r"^(ModuleNotFound|Import|Box)Error|^AttributeError: module|CUDA|CPU not supported|on (the )?CPU|process group"
+    r"|may not use the network|view size is not compatible|Legacy autograd"
+)
+
+
+class InputSearch:
+    """`run` takes one forward pass. After `find`, `best` is the pass that got furthest, with its inputs."""
+
+    def __init__(self, guesser: InputGuesser, run: Callable[[Inputs], Pass], deadline: float) -> None:
+        self._guesser = guesser
+        self._run = run
+        self._deadline = deadline
+        self._tried: set[str] = set()
+        self._errors: set[str] = set()
+        self._queue: list[tuple[float, int, Iterator[Inputs], int, int]] = []
+        self._order = itertools.count()
+        self.best: tuple[Inputs, Pass] | None = None
+
+    def find(self, starts: Iterable[Inputs]) -> Iterator[Inputs]:
+        """Yields each set of inputs that passes. The order depends on no clock, which only ends the search."""
+        self._push(float("-inf"), iter(starts), -1, 0)
+        while self._queue and len(self._tried) < _MOST_PASSES and time.monotonic() < self._deadline:
+            cost, _, untried, progress, stale = heapq.heappop(self._queue)
+            inputs = next((each for each in untried if self._is_new(each)), None)
+            if inputs is None:
+                continue
+            self._push(cost + 1 / _PASSES_PER_LINE, untried, progress, stale)
+            result = self._run(inputs)
+            if result.error is None:
+                yield inputs
+                continue
+            if self.best is None or result.progress > self.best[1].progress:
+                self.best = inputs, result
+                if _BEYOND_INPUTS.search(f"{type(result.error).__name__}: {result.error}"):
+                    return
+            self._go_on_from(inputs, result, progress, stale)
+
+    def _go_on_from(self, inputs: Inputs, result: Pass, progress: int, stale: int) -> None:
+        error = f"{result.progress} {result.error} {result.shapes}"
+        stale = 0 if result.progress > progress else stale + 1
+        if result.progress >= progress and stale <= _MOST_STALE and error not in self._errors:
+            self._errors.add(error)
+            repairs = Repairs(inputs, result, self._guesser)
+            untried = repairs.pointed_to() if stale else itertools.chain(repairs.pointed_to(), repairs.blind())
+            self._push(stale * _COST_OF_STALENESS / _PASSES_PER_LINE - result.progress, untried, result.progress, stale)
+
+    def _push(self, cost: float, untried: Iterator[Inputs], progress: int, stale: int) -> None:
+        heapq.heappush(self._queue, (cost, next(self._order), untried, progress, stale))
+
+    def _is_new(self, inputs: Inputs) -> bool:
+        key = json.dumps(inputs, sort_keys=True)
+        if key in self._tried or any(_size_of(part) > _LARGEST_INPUT for _, part in walk(inputs)):
+            return False
+        self._tried.add(key)
+        return True
+
+
+def _size_of(described: Any) -> int:
+    return functools.reduce(int.__mul__, described["options"]["shape"], 1) if is_tensor(described) else 0

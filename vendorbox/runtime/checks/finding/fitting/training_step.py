@@ -1,0 +1,155 @@
+"""Finds the method, the inputs and the loss with which one built model takes a training step."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import time
+from typing import Any, Iterator, Mapping, NamedTuple
+
+import torch
+
+from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.faults import Fault
+from vendorbox.runtime.checks.finding.descriptions import changed, is_tensor, walk
+from vendorbox.runtime.checks.finding.fitting.building import needs_process_group
+from vendorbox.runtime.checks.finding.fitting.draft import Draft
+from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, InputGuesser
+from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs
+from vendorbox.runtime.checks.finding.fitting.input_search import InputSearch
+from vendorbox.runtime.checks.finding.fitting.watching import Pass, mark_as_input, watch
+from vendorbox.runtime.checks.finding.signatures import training_methods
+from vendorbox.runtime.checks.kinds.model.subject import forget_gradients
+from vendorbox.runtime.checks.outputs.tensors import floats_in, is_finite
+
+_SECONDS_FOR_A_PASS = 12
+_MOST_JUDGED = 6  # sets of inputs that pass forward, for one method
+_ENOUGH = 0.5  # of the parameters get a gradient, so that nothing better is looked for
+_TOO_LITTLE = 0.05
+
+
+class Step(NamedTuple):
+    """A way to train a model, as keys of a check, and how it went."""
+
+    keys: dict[str, Any]
+    share: float = 0.0  # of the trainable parameters that got a gradient
+    error: BaseException | None = None
+    stopped_in: str = "forward"
+    is_observed: bool = False  # the inputs are like those that the script gave
+
+
+def find_step(draft: Draft, model: Any, options: Mapping[str, Any], observed: Inputs | None, deadline: float) -> Step:
+    """The best step that is found in time. If none works, it is the attempt that got furthest."""
+    steps: list[Step] = []
+    methods = training_methods(model) or ["forward"]
+    for place, method in enumerate(methods):
+        share_of_time = (deadline - time.monotonic()) / min(2, len(methods) - place)
+        finder = _StepFinder(draft, model, method, options)
+        for step in itertools.islice(finder.steps(observed, time.monotonic() + share_of_time), _MOST_JUDGED):
+            steps.append(step)
+            if step.error is None and step.share >= _ENOUGH:
+                return step
+        observed = None
+    is_a_stub = [isinstance(each.error, NotImplementedError) and not str(each.error) for each in steps]
+    ranks = [(each.error is None, each.share, each.stopped_in != "forward", not stub) for each, stub in zip(steps, is_a_stub)]
+    return steps[ranks.index(max(ranks))]
+
+
+class _StepFinder:
+    def __init__(self, draft: Draft, model: Any, method: str, options: Mapping[str, Any]) -> None:
+        self._draft = draft
+        self._model = model
+        self._method = method
+        self._guesser = InputGuesser(model, method, draft.call, options)
+        self._needs_gradients = False
+
+    def steps(self, observed: Inputs | None, deadline: float) -> Iterator[Step]:
+        seen = [_with_small_batch(observed), observed] if observed else []
+        search = InputSearch(self._guesser, self._run, deadline)
+        judged = 0
+        for inputs in search.find([*seen, self._guesser.first_inputs()]):
+            judged += 1
+            step = self._judge(inputs)._replace(is_observed=inputs in seen)
+            yield step
+            if judged == 1 and step.error is None:  # an optional input may be what the rest of the model waits for
+                extras = [{name: self._guesser.guesses(name)[0]} for name in self._guesser.optional]
+                fuller = InputSearch(self._guesser, self._run, (time.monotonic() + deadline) / 2)
+                yield from map(self._judge, fuller.find({**inputs, **each} for each in extras))
+                return
+        if search.best and not judged:
+            yield Step(self._keys(search.best[0]), error=search.best[1].error)
+        elif not judged:
+            yield Step(self._keys(self._guesser.first_inputs()), error=Fault("timeout", "the time to find a check is up"))
+
+    def _keys(self, inputs: Inputs) -> dict[str, Any]:
+        by_name = self._guesser.takes_names
+        method = None if self._method == "forward" else self._method
+        return {"method": method, "inputs": [] if by_name else list(inputs.values()), "kwinputs": inputs if by_name else {}}
+
+    def _run(self, inputs: Inputs) -> Pass:
+        batch = self._draft.subject(**self._keys(inputs)).batch()
+        made = batch.kwargs or dict(zip(inputs, batch.args))
+        for path, part in walk(inputs):
+            if is_tensor(part):
+                mark_as_input(_made_at(made, path), path)
+        with torch.set_grad_enabled(self._needs_gradients):
+            result = watch(lambda: batch.through(self._model), _SECONDS_FOR_A_PASS)
+        if result.error and needs_process_group(result.error) and not self._draft.keys.get("process_group"):
+            self._draft.keys["process_group"] = True
+            return self._run(inputs)
+        if result.error and "require grad" in str(result.error) and not self._needs_gradients:
+            self._needs_gradients = True  # it differentiates as it goes
+            return self._run(inputs)
+        if result.error is None and not is_finite(result.output):
+            self._model = self._draft.subject().build()  # its running statistics are spoilt
+            return result._replace(error=Fault("non-finite-loss", "the output has NaN or infinite values"))
+        return result._replace(output=None)
+
+    def _judge(self, inputs: Inputs) -> Step:
+        keys = self._keys(inputs)
+        stopped_in = "forward"
+        try:
+            forget_gradients(self._model)
+            batch = self._draft.subject(**keys).batch()
+            output = batch.through(self._model)
+            keys["loss"] = self._loss_in(output)
+            loss = self._draft.subject(**keys).loss(output, batch)
+            stopped_in = "backward"
+            loss.backward()
+            trainable = [each for each in self._model.parameters() if each.requires_grad]
+            if not is_finite([each.grad for each in trainable]):
+                raise Fault("non-finite-loss", "a gradient has NaN or infinite values")
+            share = sum(each.numel() for each in trainable if each.grad is not None) / max(1, sum(each.numel() for each in trainable))
+            if share < _TOO_LITTLE:
+                raise Fault("no-gradient", f"only {share:.0%} of its parameters get a gradient")
+        except Exception as error:
+            return Step(keys, 0.0, error, stopped_in)
+        return Step(keys, share)
+
+    def _loss_in(self, output: Any) -> str | None:
+        """Where the model's own loss is in its output, if it has one."""
+        parts = list(output.items()) if isinstance(output, Mapping) else list(enumerate(output)) if isinstance(output, tuple) else []
+        scalars = [key for key, part in parts if _is_a_loss(part)]
+        if _is_a_loss(output) or (parts and len(scalars) == len(parts)):
+            return "output.loss" if "loss" in scalars else "output"
+        is_named = re.search(r"\breturn .*\bloss\b", self._guesser.source) and len(scalars) == 1
+        return "output.loss" if "loss" in scalars else f"output.{scalars[0]}" if is_named else None
+
+
+def _is_a_loss(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dim() == 0 and value.requires_grad and bool(floats_in(value))
+
+
+def _made_at(made: Any, path: tuple[Any, ...]) -> Any:
+    for step in path:
+        if step not in protocol.FORMS:
+            made = made[step] if isinstance(made, (dict, list, tuple)) else getattr(made, step)
+    return made
+
+
+def _with_small_batch(inputs: Inputs) -> Inputs:
+    """The inputs with a batch of two, where the batch is taken to be the first dimension of the first tensor."""
+    shapes = {path: part["options"]["shape"] for path, part in walk(inputs) if is_tensor(part)}
+    batch = next(iter(shapes.values()), [])[:1]
+    smaller = {(*path, "options", "shape", 0): BATCH for path, shape in shapes.items() if shape and shape[:1] == batch}
+    return changed(inputs, smaller)
