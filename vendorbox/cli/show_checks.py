@@ -28,16 +28,23 @@ def show_results(results: Sequence[Result]) -> None:
             each.box,
             each.check,
             each.status,
+            each.proved,
             each.card or each.device,
             f"{each.seconds:.1f} s",
             format_size(each.memory.peak) if each.memory and each.memory.peak else "",
-            "; ".join(filter(None, [each.cause or each.message.partition("\n")[0], *each.notes])),
+            "; ".join(filter(None, [_reason(each), *each.notes])),
         )
         for each in results
     ]
     if rows:
-        output.show_table(["Partition", "Box", "Check", "Result", "Device", "Time", "Peak", "Note"], rows)
+        output.show_table(["Partition", "Box", "Check", "Result", "Proved", "Device", "Time", "Peak", "Note"], rows)
     output.say(f"\n{count_by_status(results)}")
+
+
+def _reason(result: Result) -> str:
+    """Why a check did not pass. A failure has been shown in full above the table, and a skip has not."""
+    said = result.message.partition("\n")[0]
+    return f"{result.cause}: {said}" if result.cause and result.status == "skipped" else result.cause or said
 
 
 def _show_failure(result: Result) -> None:

@@ -116,6 +116,7 @@ def show_status(status: "ProjectStatus", as_json: bool) -> None:
             box.pin,
             "editing" if box.editing else box.state,
             "{status} on {device}".format(**box.smoke) if box.smoke else "not run",
+            box.smoke["proved"] if box.smoke else "",
             ", ".join(box.cures),
             ", ".join(box.targets or ()),
             box.licence or "",
@@ -124,7 +125,7 @@ def show_status(status: "ProjectStatus", as_json: bool) -> None:
         for box in status.boxes
     ]
     if rows:
-        output.show_table(["Box", "Pin", "State", "Smoke", "Cures", "Only on", "Licence", "Source"], rows)
+        output.show_table(["Box", "Pin", "State", "Smoke", "Proved", "Cures", "Only on", "Licence", "Source"], rows)
         output.say()
     if status.problems:
         output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))

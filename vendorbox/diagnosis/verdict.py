@@ -54,6 +54,11 @@ def decisive_clue(lines: list[LogLine], clues: dict[int, Clue]) -> Clue | None:
     return next((clues[index] for index in sorted(clues) if course.was_ended_by(index)), None)
 
 
+def is_aftermath(error: str) -> bool:
+    """Whether an error may only pass on another's failure, such as another rank's."""
+    return bool(_AFTERMATH.search(error))
+
+
 class _Marks:
     """Indexes of lines, in order."""
 
@@ -87,7 +92,7 @@ class _Course:
         self._own_failures = self._mark(
             lambda index, line: (
                 (line.kind in _FATAL and index in clues)
-                or (line.kind in (LineKind.EXCEPTION, LineKind.COMPILER_ERROR) and not _AFTERMATH.search(line.body))
+                or (line.kind in (LineKind.EXCEPTION, LineKind.COMPILER_ERROR) and not is_aftermath(line.body))
             )
         )
         self._progress = self._mark(lambda index, line: line.kind is LineKind.PROGRESS and index not in clues)

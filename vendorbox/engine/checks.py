@@ -19,9 +19,11 @@ from vendorbox.project.manifest.checks import Check, ImportCheck
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
+from vendorbox.runtime.overlay_record import OverlayRecord
 from vendorbox.runtime.overlays import show_new_files
 from vendorbox.runtime.state import Lab
 from vendorbox.smoke.fingerprints import Fingerprints
+from vendorbox.smoke.gpu_skips import with_need_for_gpu
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import run_here
 from vendorbox.smoke.results import NEEDS_GPU, Result
@@ -153,7 +155,13 @@ class CheckPlan:
             caveats.append("the check has changed since its outputs were recorded, so they are not compared")
         if job.trace and not result.profile and result.status == "passed":
             caveats.append("it has no profile: only torch in a model or script check is traced")
-        return replace(result, cures=box.cures, warnings=(*caveats, *result.warnings))
+        if result.status == "failed" and self._settings.device_type == "cpu":
+            record = OverlayRecord.read(str(box.overlay)) if box.overlay else None
+            compiled = record.extensions.modules if record and record.extensions else []
+            may_skip = job.check.kind == "model" or not self._specs[job.box].checks
+            result = with_need_for_gpu(result, compiled, may_skip=may_skip)
+        cures = tuple(cure for cure in box.cures if cure in result.cures)
+        return replace(result, cures=cures, warnings=(*caveats, *result.warnings))
 
 
 def prepare_for_checks(

@@ -126,16 +126,16 @@ class Box:
         part = max((path for path in self.commits if not path or name.startswith(path + "/")), key=len)
         return part, name[len(part) :].lstrip("/")
 
-    def cured(self, text: str, path: str, ids: Sequence[str]) -> str:
-        """A file that runs as the box's code, with those of these cures that are on for it."""
+    def cured(self, text: str, path: str, ids: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+        """A file that runs as the box's code, with those of these cures that are on for it, and which edited it."""
         from vendorbox.runtime import cures
 
         for each in (path, os.path.realpath(path)):
             top = next((top for top in (self.folder, self.checkout) if layout.is_inside(each, top)), None)
             if top and not (self.private_folder and layout.is_inside(each, self.private_folder)):
-                return cures.apply(ids, text, os.path.relpath(each, top).replace(os.sep, "/"), self.uncured)
+                return cures.apply_and_name(ids, text, os.path.relpath(each, top).replace(os.sep, "/"), self.uncured)
         # The age of a box says nothing of its private packages, or of a check's script.
-        return cures.apply([id for id in ids if id not in self.inferred_cures], text, path, self.uncured)
+        return cures.apply_and_name([id for id in ids if id not in self.inferred_cures], text, path, self.uncured)
 
     def root_folders(self) -> list[str]:
         """`roots` as strings, for code that cannot afford to load pathlib."""

@@ -14,6 +14,7 @@ from vendorbox.runtime.checks.secret_hiding import redacted
 from vendorbox.runtime.redaction import Redactor
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.refusals import refusal_in
+from vendorbox.smoke.torchrun import first_worker_error, programs_own_lines, without_launchers_report
 from vendorbox.support.files import decode
 
 if TYPE_CHECKING:
@@ -51,7 +52,11 @@ class Attempt:
         self.steps = {event["step"]: event for event in events if "step" in event}
         self.warnings = tuple(dict.fromkeys(event["warning"] for event in events if "warning" in event))
         self.refused = tuple(dict.fromkeys(event["refused"] for event in events if "refused" in event))
-        self.reached = sorted({file for event in events for file in event.get("reached", ())})
+        self.reached, self.imported, self.cures = (
+            tuple(sorted({name for event in events for name in event.get(key, ())}))
+            for key in ("reached", "imported", "cures")
+        )
+        self._worker_errors = [event for event in events if "rank" in event]
         self.memory = {key: value for event in events for key, value in event.get("memory", {}).items()}
         self.facts: dict[str, Any] = {
             key: value for event in events if "step" not in event for key, value in event.items()
@@ -70,7 +75,15 @@ class Attempt:
     @cached_property
     def output(self) -> str:
         """The end of what the check printed."""
-        return self._tail(protocol.OUTPUT)
+        return without_launchers_report(self._tail(protocol.OUTPUT))
+
+    @cached_property
+    def optimizer_steps(self) -> int:
+        """How many steps the optimizers of a command have taken, in all its processes."""
+        try:
+            return (self._folder / protocol.OPTIMIZER_STEPS).stat().st_size
+        except FileNotFoundError:
+            return 0
 
     @cached_property
     def failures(self) -> list[Failure]:
@@ -99,8 +112,14 @@ class Attempt:
     def _explained(self, failure: Failure) -> Failure:
         from vendorbox.diagnosis import explain_text
 
-        if failure.step == "command":
-            lines = [line for line in self.output.splitlines() if line.strip()]
+        if failure.step == "command" and (error := first_worker_error(self._worker_errors)):
+            message = f"{error['message']}\nThat ended the worker of rank {error['rank']}, and {failure.message}"
+            failure = Failure(failure.step, error["cause"], message, error["traceback"], error["place"])
+            if failure.cause:
+                return failure
+            finding = explain_text(failure.traceback) or self.finding_in_output
+        elif failure.step == "command":
+            lines = programs_own_lines(self.output)
             finding = self.finding_in_output
             said = finding.line if finding else lines[-1] if lines else ""
             failure = replace(failure, message=f"{failure.message}\n{self._with_real_paths(said)}".strip())

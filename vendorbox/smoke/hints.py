@@ -15,6 +15,12 @@ _OWN = {
     "unused-parameters": "Freeze or remove them, or write multi_gpu = {{ find_unused_parameters = true }}.",
     "never-ran": "Make `check` a plain function that does its work: no `yield`, and `asyncio.run(...)` for async code.",
     "no-test-ran": "Name tests that can run here. If they all need a GPU, give the check needs_gpu = true.",
+    "no-optimizer-step": (
+        "See that the data fills a batch and that the options ask for an epoch. A script that starts one worker for "
+        "each GPU starts none on a CPU: give the check needs_gpu = true. If it updates its weights without a "
+        "torch.optim.Optimizer, take `trains` out."
+    ),
+    "needs-gpu": "On a machine with a GPU, run `vendorbox sync` and then `vendorbox smoke --gpu`.",
     "returned-false": "Find out why it is False. If it is data to record and no verdict, return it as a number.",
     "returned-nan": f"Find the first operation that gives NaN. {_SKIP}",
     "nothing-to-check": "Give the box a [[boxes.NAME.smoke]] table with a model, a script, a command or its modules.",

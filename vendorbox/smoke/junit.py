@@ -7,6 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from vendorbox.smoke.results import Result
 from vendorbox.support.text import printable
 
+_FACTS = ("device", "card", "target", "partition", "torch", "cause", "proved", "model", "parameters", "optimizer_steps")
+
 
 def junit_report(results: Sequence[Result]) -> bytes:
     """The XML file that `smoke --junit` writes."""
@@ -39,11 +41,12 @@ def _case(result: Result) -> Element:
     name = f"{result.check} [{result.partition}]" if result.partition else result.check
     case = Element("testcase", classname=result.box, name=printable(name), time=f"{result.seconds:.2f}")
     properties = SubElement(case, "properties")
-    facts = [(key, getattr(result, key)) for key in ("device", "card", "target", "partition", "torch")]
+    facts = [(key, getattr(result, key)) for key in _FACTS]
+    imported = ("imported", " ".join(result.imported))
     steps = [(f"step.{step.name}", step.status) for step in result.steps]
-    for key, value in (*facts, *steps, *(("note", note) for note in result.notes)):
-        if value:
-            SubElement(properties, "property", name=key, value=printable(value))
+    for key, value in (*facts, imported, *steps, *(("note", note) for note in result.notes)):
+        if value not in (None, ""):
+            SubElement(properties, "property", name=key, value=printable(str(value)))
     if result.status == "failed":
         failure = SubElement(case, "failure", message=printable(result.message), type=result.cause or "error")
         failure.text = printable("\n".join(filter(None, [result.traceback, result.hint])))

@@ -27,9 +27,13 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
     for slot in slots:
         free.put(slot)
 
+    # The runs that compare a check both ways are one task to the reader.
+    headings = [f"Checking {job.box}: {job}" for job in jobs]
+
     def run(number: int, job: Job) -> Outcome:
         slot = free.get()
-        log.info("Checking %s: %s", job.box, job)
+        if headings.index(headings[number]) == number:
+            log.info("%s", headings[number])
         try:
             folder = job.write(Path(reports, str(number)), slot.variables, threads)
             with observing(slot.uuid, folder) as usage:

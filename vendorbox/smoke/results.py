@@ -8,7 +8,9 @@ from typing import Literal
 Status = Literal["passed", "failed", "skipped"]
 
 LEFT_OUT = "left out by `skip`"
+EARLIER_FAILURE = "an earlier step failed"
 NEEDS_GPU = "it needs a GPU; give --gpu"
+GPU_ONLY = "needs-gpu"  # the cause of a check that has found this out by running
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,13 @@ class Result:
     partition: str | None = None
     torch: str | None = None
     seconds: float = 0.0
+    proved: str = ""  # how far it got, in a few words
+    model: str | None = None  # MODULE:CLASS of what was built
+    parameters: int | None = None
+    imported: tuple[str, ...] = ()  # the box's modules
+    optimizer_steps: int | None = None  # of a command, in all its processes
     steps: tuple[StepResult, ...] = ()
-    cures: tuple[str, ...] = ()
+    cures: tuple[str, ...] = ()  # those that have edited a file that it ran, and the stubs that it imported
     warnings: tuple[str, ...] = ()
     confinement: str | None = None  # what kept it from real files
     left_out: tuple[str, ...] = ()  # of the box's scratch copy
@@ -99,6 +106,6 @@ def count_by_status(results: Sequence[Result]) -> str:
     """A summary of results, as in `3 passed, 1 failed`."""
     totals = Counter(result.status for result in results)
     summary = ", ".join(f"{number} {status}" for status, number in totals.items()) or "There are no boxes"
-    if without_gpu := sum(result.message == NEEDS_GPU for result in results):
+    if without_gpu := sum(result.message == NEEDS_GPU or result.cause == GPU_ONLY for result in results):
         summary += f" ({without_gpu} not run for want of a GPU; give --gpu)"
     return summary

@@ -8,6 +8,7 @@ from typing import Any
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime.stored_json import read_json
+from vendorbox.smoke.proof import strongest
 from vendorbox.smoke.results import Result
 from vendorbox.support.files import write_record
 
@@ -27,11 +28,12 @@ def forget_results(project: Project, box: str) -> None:
 
 
 def last_outcome(project: Project, box: str, pin: str) -> dict[str, Any] | None:
-    """The overall status and device of a box's last run. None if the box has not been checked at this pin."""
+    """The status and device of a box's last run, and the most that it proved. None if there was none at this pin."""
     report = read_json(str(_report_path(project, box)))
     if report is None or report["pin"] != pin:
         return None
     statuses = {result["status"] for result in report["results"]}
     devices = {result["device"] for result in report["results"]}
     status = next(each for each in ("failed", "passed", "skipped") if each in statuses)
-    return {"status": status, "device": min(devices - {"cpu"}, default="cpu")}
+    proved = strongest(result.get("proved", "") for result in report["results"] if result["status"] == status)
+    return {"status": status, "device": min(devices - {"cpu"}, default="cpu"), "proved": proved}

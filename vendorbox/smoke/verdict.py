@@ -6,14 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vendorbox.project.manifest.checks import CommandCheck
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
 from vendorbox.smoke.gpu_usage import GpuUsage
 from vendorbox.smoke.hints import hint_for
 from vendorbox.smoke.jobs import Job
+from vendorbox.smoke.proof import what_was_proved
 from vendorbox.smoke.refusals import refusal_in
-from vendorbox.smoke.results import LEFT_OUT, Memory, ReferenceComparison, Result, StepResult
+from vendorbox.smoke.results import EARLIER_FAILURE, LEFT_OUT, Memory, ReferenceComparison, Result, StepResult
 from vendorbox.support.text import first_few, one_line
 
 _IDLE_SECONDS = 2
@@ -66,6 +68,11 @@ def read_outcome(
         card=attempt.facts.get("card") if job.check.kind != "import" else None,
         torch=attempt.facts.get("torch"),
         seconds=round(attempt.facts.get("seconds", 0.0), 2),
+        model=attempt.facts.get("model"),
+        parameters=attempt.facts.get("parameters"),
+        imported=attempt.imported,
+        optimizer_steps=attempt.optimizer_steps if job.check.kind == "command" else None,
+        cures=attempt.cures,
         steps=tuple(_step(name, job, attempt, failures) for name in steps),
         warnings=(*attempt.warnings, *_file_warnings(attempt, first)),
         confinement=attempt.facts.get("confinement"),
@@ -76,6 +83,7 @@ def read_outcome(
         missing_module=missing[1] if missing else None,
         output=attempt.output if attempt.is_complete else attempt.output + hide_secrets(said),
     )
+    result = replace(result, proved=what_was_proved(result))
     if first:
         hint = hint_for(first.cause, first.step)
         return Outcome(
@@ -116,6 +124,8 @@ def _failures(
         failures.append(Failure("finite", finding.cause, f"the command ended well, but printed: {finding.line}"))
     if not failures and job.check.kind == "command" and _NO_TEST_RAN.search(attempt.output):
         failures.append(Failure("command", "no-test-ran", "the command ended well, but ran no test"))
+    if not failures and isinstance(job.check, CommandCheck) and job.check.trains and not attempt.optimizer_steps:
+        failures.append(Failure("command", "no-optimizer-step", "the command ended well, but no optimizer took a step"))
     return failures
 
 
@@ -155,6 +165,4 @@ def _step(name: str, job: Job, attempt: Attempt, failures: Mapping[str, Failure]
         return StepResult(name, "passed")
     if name in attempt.steps:
         return StepResult(name, attempt.steps[name]["status"], attempt.steps[name].get("message", ""))
-    return StepResult(
-        name, "skipped", "an earlier step failed" if failures else f"it does not apply on {job.settings.device}"
-    )
+    return StepResult(name, "skipped", EARLIER_FAILURE if failures else f"it does not apply on {job.settings.device}")

@@ -116,7 +116,7 @@ def _parse_check(table: Table, folder: Path) -> Check:
 
 
 def _kind_of(table: Table) -> str:
-    table.allow({*_COMMON_KEYS, *_KEYS_BY_KIND, *_KEYS_BY_KIND["model"]})
+    table.allow({*_COMMON_KEYS, *_KEYS_BY_KIND, *(key for keys in _KEYS_BY_KIND.values() for key in keys)})
     kinds = [kind for kind in _KEYS_BY_KIND if kind in table]
     if len(kinds) != 1:
         raise table.error("", "must have exactly one of model, script, command and import", "write one check for each")

@@ -5,11 +5,13 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+from types import TracebackType
 from typing import Any
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.confine import confine, report_reached, report_redirect
 from vendorbox.runtime.checks.journal import journal_of
+from vendorbox.runtime.checks.optimizer_steps import count_steps
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.seeding import seed
 from vendorbox.runtime.sandbox import router
@@ -23,7 +25,7 @@ def confine_descendant() -> None:
 
 
 def _watch_interpreter(job: Job) -> None:
-    """Fixes the seeds in a Python below a `command` check, and reports its use of the GPU."""
+    """Fixes the seeds in a Python below a `command` check, and reports its training and its use of the GPU."""
 
     def on_torch(torch: Any) -> None:
         seed(0)
@@ -41,3 +43,21 @@ def _watch_interpreter(job: Job) -> None:
     seed(0)
     router.start().when_imported("numpy.random", lambda generators: generators.seed(0))
     router.start().when_imported("torch", on_torch)
+    router.start().when_imported("torch.optim", lambda optim: count_steps(optim.Optimizer, job))
+    if "RANK" in os.environ:
+        _report_uncaught_error(job, os.environ["RANK"])
+
+
+def _report_uncaught_error(job: Job, rank: str) -> None:
+    """Keeps the error that ends a launcher's worker, since in the output the ranks mix their lines."""
+    show = sys.excepthook
+
+    def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        from vendorbox.runtime.checks.faults import as_fault
+
+        try:
+            journal_of(job).write(rank=rank, **vars(as_fault(error)))
+        finally:
+            show(kind, error, traceback)
+
+    sys.excepthook = report

@@ -30,6 +30,7 @@ ON_CPU = "cpu"
 JOURNAL = "journal"
 OUTPUT = "output"
 STACKS = "stacks"
+OPTIMIZER_STEPS = "optimizer-steps"  # a byte for each
 PROSE = ("message", "traceback", "place", "warning", "refused")  # the keys in a journal that can hold a box's words
 
 ESSENTIAL_STEPS = {

@@ -33,7 +33,13 @@ CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
 def apply(ids: Collection[str], text: str, file: str = "this file", uncured: Collection[str] = ()) -> str:
     """The text of a source file with these cures applied, in the catalogue's order, but for the `uncured` places."""
+    return apply_and_name(ids, text, file, uncured)[0]
+
+
+def apply_and_name(ids: Collection[str], text: str, file: str, uncured: Collection[str]) -> tuple[str, tuple[str, ...]]:
+    """Like `apply`, with the ids of those cures that have edited the text."""
     source = first = Source(text)
+    applied = []
     for cure in [*(cure for cure in CURES.values() if cure.id in ids), *(_stub(id) for id in ids if id not in CURES)]:
         repairs = repairs_of(cure, source)
         if uncured:
@@ -43,7 +49,8 @@ def apply(ids: Collection[str], text: str, file: str = "this file", uncured: Col
             cured = Source(apply_repairs(source, repairs))
             _require_sound(cure, source, cured, file)
             source = cured
-    return source.text
+            applied.append(cure.id)
+    return source.text, tuple(applied)
 
 
 def repairs_of(cure: Cure, source: Source) -> list[Repair]:

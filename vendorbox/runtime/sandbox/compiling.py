@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    # The code; the source, if cures changed it; whether imports were bound; the libraries' names that it assigns to.
-    Compiled = tuple[CodeType, str | None, bool, tuple[str, ...]]
+    # The code; the source, if cures changed it; whether imports were bound; the libraries' names that it assigns to;
+    # the cures that changed it.
+    Compiled = tuple[CodeType, str | None, bool, tuple[str, ...], tuple[str, ...]]
 
 _compile: Any = getattr(compile, "original", compile)  # without the routing in `by_path`, which leads here
 
@@ -37,17 +38,17 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     except (SyntaxError, UnicodeError, LookupError):
         _compile(data, path, "exec", dont_inherit=True)  # it takes any bytes in a comment, and names any other fault
         original = decode(data)
-    text = cure(original, path, namespace)
+    text, cures = cure(original, path, namespace)
     cured = None if text == original else text
     examines_names = own_names.may_examine_names(text)
     if not (examines_names or _MAY_NEED_TREE.search(text)):
-        return _compile(text, path, "exec", dont_inherit=True), cured, False, ()
+        return _compile(text, path, "exec", dont_inherit=True), cured, False, (), cures
     tree = parse(text, path)
     binder = _ImportBinder(namespace)
     tree.body = binder.statements(tree.body, in_function=False, optional=False)
     if examines_names and own_names.show_plain_names(tree, namespace.bound_imports_name):
         binder.has_bound = True
-    return _compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names()
+    return _compile(tree, path, "exec", dont_inherit=True), cured, binder.has_bound, binder.assigned_names(), cures
 
 
 def decode(data: bytes, errors: str = "replace") -> str:
@@ -62,9 +63,9 @@ def encoding_of(data: bytes) -> str:
     return tokenize.detect_encoding(io.BytesIO(mark + b"".join(lines)).readline)[0]
 
 
-def cure(text: str, path: str, namespace: Namespace) -> str:
-    """The text of the file at a path, with the box's cures."""
-    return namespace.box.cured(text, path, namespace.source_cures) if namespace.source_cures else text
+def cure(text: str, path: str, namespace: Namespace) -> tuple[str, tuple[str, ...]]:
+    """The text of the file at a path with the box's cures, and those that have edited it."""
+    return namespace.box.cured(text, path, namespace.source_cures) if namespace.source_cures else (text, ())
 
 
 def parse(source: str | bytes, path: str) -> ast.Module:

@@ -105,6 +105,8 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
     if namespace.is_stub(plain):
         from vendorbox.runtime.stubs import stub_spec
 
+        stubs = [stub for stub in namespace.box.stubs if f"{stub}.".startswith(f"{plain}.")]
+        namespace.tell_watchers(cures=[f"stub:{stub}" for stub in stubs])
         return stub_spec(name, plain)
     spec = _ask_finders(namespace, name, plain, path, ahead=True)
     if "." in plain:

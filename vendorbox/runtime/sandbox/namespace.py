@@ -21,7 +21,7 @@ from vendorbox.runtime.state import current_lab, find_box, require_unmoved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
@@ -43,6 +43,8 @@ plain_names: dict[str, Namespace] = {}  # top-level names that a box holds in sy
 # What boxes have put below a library's name in sys.modules, where it looks for them, and what was there before.
 planted: dict[str, ModuleType | None] = {}
 with_finders: list[Namespace] = []  # the boxes that have looked at their import hooks
+# A smoke check follows what runs. See `Namespace.tell_watchers`.
+watchers: list[Callable[[Namespace, str, str, Sequence[str]], None]] = []
 _claiming = _thread.RLock()
 
 
@@ -100,6 +102,11 @@ class Namespace:
     def is_stub(self, name: str) -> bool:
         """Whether the box gets a stub for this plain name."""
         return name in self._stubs
+
+    def tell_watchers(self, file: str = "", *, module: str = "", cures: Sequence[str] = ()) -> None:
+        """Says that a file is about to run with these cures, or that it has been imported as this module."""
+        for watcher in watchers:
+            watcher(self, file, module, cures)
 
     def real_name(self, name: str) -> str | None:
         """The name in `sys.modules` for a module of the box's, or of one that it needs. None if neither has it."""

@@ -60,9 +60,9 @@ def is_text_of(file: str, source: Any) -> bool:
 def _out_of_archive(loader: BoxLoader, source: bytes) -> Any:
     """A module from a zip file or an egg that the box has put on its path."""
     text = compiling.decode(source)
-    cured = compiling.cure(text, loader.path, loader.namespace)
+    cured, cures = compiling.cure(text, loader.path, loader.namespace)
     tree = compiling.with_bound_imports(compiling.parse(cured, loader.path), loader.namespace)
-    loader.provide(vars(builtins), None if cured == text else cured, binds_imports=True)
+    loader.provide(vars(builtins), None if cured == text else cured, cures, binds_imports=True)
     return tree
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 8
+_SANDBOX_VERSION = 9
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
@@ -64,16 +64,18 @@ class BoxLoader(AuthoredLoader):
             exec(code, vars(module))
         finally:
             guard.leave()
+        self.namespace.tell_watchers(self.path, module=self.name)
 
     def prepare(self, scope: dict[str, Any]) -> CodeType:
         """Gives the code, having put what it needs of the sandbox into `scope`."""
-        code, cured, binds_imports, assigned = self._compiled()
+        code, cured, binds_imports, assigned, cures = self._compiled()
         self.namespace.assigned.update(assigned)
-        self.provide(scope, cured, binds_imports=binds_imports)
+        self.provide(scope, cured, cures, binds_imports=binds_imports)
         return code
 
-    def provide(self, scope: dict[str, Any], cured: str | None, *, binds_imports: bool) -> None:
-        """Puts into `scope` what the file's code needs of the sandbox. `cured` is its text, if cures changed that."""
+    def provide(self, scope: dict[str, Any], cured: str | None, cures: tuple[str, ...], *, binds_imports: bool) -> None:
+        """Puts into `scope` what the file's code needs of the sandbox. `cured` is its text, if `cures` changed that."""
+        self.namespace.tell_watchers(self.path, cures=cures)
         if binds_imports:
             scope[self.namespace.bound_imports_name] = bound_imports(self.namespace)
         if cured is not None:

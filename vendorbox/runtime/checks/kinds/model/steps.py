@@ -9,6 +9,7 @@ from vendorbox.runtime.checks.devices import profiling, synchronise
 from vendorbox.runtime.checks.faults import NotApplicable
 from vendorbox.runtime.checks.journal import CheckJournal, StepFailed
 from vendorbox.runtime.checks.kinds.model import agreement, memory, parallel, placement, reference, saving, training
+from vendorbox.runtime.checks.kinds.model.identity import report_model
 from vendorbox.runtime.checks.kinds.model.subject import Subject, Trial
 from vendorbox.runtime.checks.processes.fresh_processes import FreshProcesses
 from vendorbox.runtime.checks.protocol import Job
@@ -34,6 +35,7 @@ def check_model(job: Job, device: Any, journal: CheckJournal, fresh_processes: F
         subject = Subject(job, device)
     with journal.step("build"):
         trial = Trial(subject, subject.build(), journal, fresh_processes)
+        report_model(trial.model, journal)
     _first_pass(trial)
     for name, step in _LATER_STEPS.items():
         if name in job["steps"]:
@@ -56,6 +58,7 @@ def _first_pass(trial: Trial) -> None:
         batch = subject.batch()
         with training.watching_outputs(model) as culprits:
             output = batch.through(model)
+        report_model(model, journal, has_run=True)
         loss = subject.loss(output, batch)
         synchronise(subject.device)
     if "backward" in subject.job["steps"]:
