@@ -27,7 +27,8 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
     type=click.IntRange(min=1),
     help="Run N checks at a time. The default is one, or one for each GPU.",
 )
-@click.option("--fix", is_flag=True, help="Try cures, packages and older libraries, and keep what helps.")
+@click.option("--fix", is_flag=True, help="Write a check for a box with none, and try remedies on what fails.")
+@click.option("--model", metavar="MODULE:NAME", help="With --fix: write a check for this model.")
 @click.option(
     "--allow",
     "allowed",
@@ -58,6 +59,7 @@ def smoke(
     device: str | None,
     jobs: int | None,
     fix: bool,
+    model: str | None,
     allowed: tuple[str, ...],
     profile: bool,
     record: bool,
@@ -79,8 +81,8 @@ def smoke(
 
     if partitions and not slurm:
         raise UsageError("--partition goes with --slurm", hint="add --slurm")
-    if allowed and not fix:
-        raise UsageError("--allow goes with --fix", hint="add --fix")
+    if (allowed or model is not None) and not fix:
+        raise UsageError(f"{'--allow' if allowed else '--model'} goes with --fix", hint="add --fix")
     if fix and (slurm or record):
         raise UsageError("--fix goes with neither --slurm nor --record", hint="run it by itself first")
     for name in partitions:
@@ -95,7 +97,7 @@ def smoke(
     if fix:
         from vendorbox.workflows.fix import command as fixing
 
-        repairs = fixing.fix(project, names, chosen, settings, allowed)
+        repairs = fixing.fix(project, names, chosen, settings, allowed, model)
         results = [result for repair in repairs for result in repair.results]
     else:
         results = smoke(project, names, chosen, settings, partitions if slurm else None)

@@ -11,7 +11,7 @@ from vendorbox.smoke.results import Result, count_by_status
 from vendorbox.support.text import format_size
 
 if TYPE_CHECKING:
-    from vendorbox.workflows.fix.command import Repair
+    from vendorbox.workflows.fix.mender import Repair
     from vendorbox.workflows.fix.remedies import Remedy
 
 _OUTPUT_LINES = 25
@@ -64,7 +64,7 @@ def _show_failure(result: Result) -> None:
 
 def describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
     """The `fixes` of `smoke --fix --json`."""
-    return [
+    remedies = [
         {
             "box": repair.box,
             "status": status,
@@ -77,16 +77,36 @@ def describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
         for status, remedies in (("kept", repair.kept), ("proposed", repair.proposed), ("no-help", repair.in_vain))
         for each in remedies
     ]
+    checks = [
+        {
+            "box": repair.box,
+            "status": "kept" if repair.is_check_written else "no-help",
+            "key": "smoke",
+            "value": repair.check,
+            "reason": "the check that was found" if repair.is_check_written else "the best attempt at a check",
+            "allow": None,
+        }
+        for repair in repairs
+        if repair.check
+    ]
+    return [*remedies, *checks]
 
 
 def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
     """Prints what `smoke --fix` kept, and for a box that still fails, what it tried and what it proposes."""
     for repair in repairs:
         lines = [f"kept {each} ({each.reason})" for each in repair.kept]
+        if repair.check:
+            lines.append("wrote this check:" if repair.is_check_written else "found no whole check. The best attempt:")
+            lines += [f"  {line}" for line in repair.check.splitlines()]
         if any(result.status == "failed" for result in repair.results):
             lines += [f"{each} did not help" for each in repair.in_vain]
             lines += [_proposal(each, repair.box, env) for each in repair.proposed]
-            if not repair.proposed:
+            if repair.check and not repair.is_check_written:
+                lines.append(
+                    f"finish it under [[boxes.{repair.box}.smoke]], or choose another model with --model MODULE:NAME"
+                )
+            elif not repair.proposed:
                 lines.append("nothing is left to try for what still fails")
         if lines:
             output.say("\n  ".join([f"\n{repair.box}:", *lines]))

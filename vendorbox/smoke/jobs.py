@@ -9,8 +9,11 @@ from typing import Any
 from vendorbox.project.manifest.checks import Check, ModelCheck
 from vendorbox.runtime import launch
 from vendorbox.runtime.checks import protocol
+from vendorbox.smoke.config_forms import with_configs_read
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.support.user_folders import cache_folder
+
+FOR_MODELS = ("torch", "torch._dynamo")  # the first optimizer imports the second, which takes as long as torch does
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Job:
     probing: bool = False  # only for its numbers, to compare with those of another way to compute
     inferring: tuple[str, ...] = ()  # more for the box's `inferred-cures`
     sparing: tuple[str, ...] = ()  # more for its `uncured`
+    search: Mapping[str, Any] | None = None  # an errand of the search for a check, in place of the check's steps
 
     def __str__(self) -> str:
         return " with ".join([self.check.name, *self.trying]) + (", to compare both ways" if self.probing else "")
@@ -39,6 +43,8 @@ class Job:
         kind = self.check.kind
         if self.exchange:
             return list(protocol.ESSENTIAL_STEPS[kind])
+        if self.search:
+            return [*protocol.ESSENTIAL_STEPS[kind], "backward"]
         if self.probing:
             return [*protocol.ESSENTIAL_STEPS[kind], *{"model": ["backward"], "script": ["drift"]}.get(kind, [])]
         is_parallel = isinstance(check, ModelCheck) and check.multi_gpu is not None
@@ -59,7 +65,7 @@ class Job:
         described = {
             "box": self.box,
             "folder": self.folder,
-            "check": {"kind": self.check.kind, **asdict(self.check)},
+            "check": {"kind": self.check.kind, **with_configs_read(asdict(self.check), self.folder)},
             "steps": [name for name in self.steps if name not in self.check.skip or (self.probing and name == "drift")],
             "device": self.settings.device,
             "record": self.settings.record or self.probing,
@@ -70,6 +76,7 @@ class Job:
             "probing": self.probing,
             "inferring": self.inferring,
             "sparing": self.sparing,
+            "search": self.search,
             "env": variables or {},
             "threads": threads,
         }
@@ -81,13 +88,10 @@ class Job:
 
 
 def worth_preloading(jobs: Iterable[Job]) -> list[str]:
-    """The modules to import once, before the checks are forked.
-
-    The first optimizer imports torch._dynamo, which takes as long as torch does.
-    """
+    """The modules to import once, before the checks are forked."""
     kinds = [job.check.kind for job in jobs if job.check.kind != "command"]
     if "model" in kinds or kinds.count("script") > 1:
-        return ["torch", "torch._dynamo"]
+        return list(FOR_MODELS)
     return ["torch"] if len(kinds) > 1 else []
 
 

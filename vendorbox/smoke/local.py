@@ -1,16 +1,19 @@
 """Runs checks on this machine."""
 
+import itertools
 import logging
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
 from vendorbox.smoke.gpu_usage import observing
-from vendorbox.smoke.jobs import Job, check_variables, worth_preloading
+from vendorbox.smoke.jobs import FOR_MODELS, Job, check_variables, worth_preloading
 from vendorbox.smoke.launcher import Launcher
+from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.slots import Slot, slots_for
 from vendorbox.smoke.verdict import Outcome, read_outcome
 
@@ -52,6 +55,29 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
             return list(pool.map(run, range(len(jobs)), jobs))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+            launcher.stop()
+
+
+@contextmanager
+def one_by_one(python: Path, root: Path, settings: SmokeSettings) -> Iterator[Callable[[Job], Outcome]]:
+    """Gives a function that runs a model's job, for jobs that each depend on the one before. torch is imported once."""
+    slot = slots_for(settings)[0]
+    numbers = itertools.count()
+
+    def run(job: Job) -> Outcome:
+        folder = job.write(Path(reports, str(next(numbers))), slot.variables)
+        with observing(slot.uuid, folder) as usage:
+            said = launcher.run(folder)
+        return read_outcome(job, folder, usage, said)
+
+    with (
+        tempfile.TemporaryDirectory(prefix="vendorbox-smoke-", ignore_cleanup_errors=True) as reports,
+        Launcher(python, check_variables(python, root, settings), Path(reports)) as launcher,
+    ):
+        try:
+            launcher.start_server(FOR_MODELS)
+            yield run
+        finally:
             launcher.stop()
 
 

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     fingerprint: Mapping[str, Any] | None = None
     divergence: Mapping[str, Any] | None = None  # for `compare`
     reached: Sequence[str] = ()  # the box's files that it has run
+    found: Mapping[str, Any] | None = None  # by an errand of the search for a check
 
 
 class Interruption(NamedTuple):
@@ -86,10 +87,12 @@ def read_outcome(
     result = replace(result, proved=what_was_proved(result))
     if first:
         hint = hint_for(first.cause, first.step)
-        return Outcome(
-            replace(result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip())
+        result = replace(
+            result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip()
         )
-    return Outcome(result, attempt.facts.get("fingerprint"), attempt.facts.get("divergence"), attempt.reached)
+        return Outcome(result, found=attempt.facts.get("found"))
+    facts = attempt.facts
+    return Outcome(result, facts.get("fingerprint"), facts.get("divergence"), attempt.reached, facts.get("found"))
 
 
 def _file_warnings(attempt: Attempt, failure: Failure | None) -> Iterator[str]:

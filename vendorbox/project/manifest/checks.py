@@ -12,7 +12,17 @@ from vendorbox.project.tables import Table
 from vendorbox.runtime.checks.protocol import SKIPPABLE_STEPS, is_in_output
 
 _COMMON_KEYS = ("name", "timeout", "skip", "needs_gpu", "copy")
-_TRAINING_KEYS = ("method", "loss", "target", "multi_gpu", "process_group", "random_weights", "argv", "tolerance", "data")
+_TRAINING_KEYS = (
+    "method",
+    "loss",
+    "target",
+    "multi_gpu",
+    "process_group",
+    "random_weights",
+    "argv",
+    "tolerance",
+    "data",
+)
 _KEYS_BY_KIND = {
     "model": ("args", "kwargs", "pick", "inputs", "kwinputs", "reference", "definitions_only", *_TRAINING_KEYS),
     "function": _TRAINING_KEYS,

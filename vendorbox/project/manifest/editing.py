@@ -68,6 +68,23 @@ class ManifestText:
         """Writes comments of vendorbox's at the end, which is below a box that has just been added."""
         self._text += "".join(f"{REMARK} {one_line(line)}".rstrip() + "\n" for line in lines)
 
+    def add_check(self, box: str, lines: Sequence[str]) -> None:
+        """Adds a check below a box's other tables. `lines` are its keys and comments, as TOML."""
+        sections = _sections(self._text)
+        own = [place for place, (keys, _) in enumerate(sections) if keys[:2] == ["boxes", box]]
+        last = sections[own[-1] if own else -1][1]
+        closing = list(itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(last)))[::-1]
+        end = len(last) - len(list(itertools.dropwhile(lambda line: line.startswith(REMARK), closing)))
+        header = f"[[boxes.{tomlkit.key(box).as_string()}.smoke]]"
+        last[:end] = ["".join(last[:end]).rstrip("\n"), "\n".join(["\n", header, *lines, ""])]
+        text = "".join(line for _, section in sections for line in section)
+        if _parse(text) is not None:
+            self._text = text
+            return
+        with self._document() as document:  # the box, or its list of checks, is written inline
+            table = document["boxes"][box]
+            _set(table, "smoke", [*table.unwrap().get("smoke", ()), tomllib.loads("\n".join(lines))])
+
     def remove_box(self, name: str) -> None:
         self._remove_table("boxes", name)
 

@@ -1,214 +1,156 @@
-"""`smoke --fix`: run, diagnose, try one remedy, run again. Only what has helped stays in the manifest."""
+"""`smoke --fix`: writes a check for each box that has none, and tries remedies on each box that fails."""
 
 import logging
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from vendorbox.engine.change import Change, changing
-from vendorbox.engine.checks import run_checks
-from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.checks import prepare_for_checks, run_checks
 from vendorbox.engine.options import Options
-from vendorbox.engine.status import status
 from vendorbox.engine.sync import lock_and_sync
-from vendorbox.errors import UsageError, VendorboxError, nearest
+from vendorbox.errors import UsageError, nearest
+from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.checks import ModelCheck
 from vendorbox.project.paths import Project
-from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import SmokeSettings
-from vendorbox.support.undo import ChangedMeanwhile
-from vendorbox.workflows.fix.remedies import Adviser, Remedy, write_remedies
+from vendorbox.workflows.fix.finding.search import REDIRECT, CheckSearch
+from vendorbox.workflows.fix.finding.writing import check_lines
+from vendorbox.workflows.fix.mender import Mender, Repair, failures
+from vendorbox.workflows.fix.remedies import Remedy, write_remedies
 
 log = logging.getLogger(__name__)
 
-_MOST_TRIALS = 40  # for one box
 
+@dataclass(frozen=True)
+class _Checks:
+    """A box's checks, as the trial of a remedy."""
 
-@dataclass
-class Repair:
-    """What became of one box."""
-
+    project: Project
     box: str
-    results: list[Result]
-    kept: list[Remedy] = field(default_factory=list)
-    # Remedies that need --allow, and packages for an environment of the user's.
-    proposed: list[Remedy] = field(default_factory=list)
-    in_vain: list[Remedy] = field(default_factory=list)
+    options: Options
+    settings: SmokeSettings
+
+    def run(self, *, both_ways: bool = False) -> list[Result]:
+        return run_checks(self.project, [self.box], self.options, self.settings, both_ways=both_ways)
+
+    def is_worth_trying(self, remedy: Remedy, failure: Result) -> bool:
+        return True
 
 
 def fix(
-    project: Project, names: Sequence[str], options: Options, settings: SmokeSettings, allowed: Collection[str]
+    project: Project,
+    names: Sequence[str],
+    options: Options,
+    settings: SmokeSettings,
+    allowed: Collection[str] = (),
+    model: str | None = None,
 ) -> list[Repair]:
-    """Runs the checks, and tries remedies on each box that fails. `allowed` are the inexact ones that it may use."""
+    """Gives what became of each box. `allowed` are the inexact remedies that it may use, and `model` the user's choice."""
     for name in allowed:
         if name not in CURES and not re.fullmatch(r"stub:[\w.]+", name):
             raise UsageError(
                 f"there is no cure `{name}`", hint=nearest(name, list(CURES), "write a stub as stub:MODULE")
             )
-    results = run_checks(project, names, options, settings)
-    repairs = [
-        Repair(box, [each for each in results if each.box == box])
-        for box in dict.fromkeys(each.box for each in results)
-    ]
-    if not _failures(results):
+    manifest = project.read_manifest()
+    boxes = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
+    lacking = _lacking_model(boxes, model) if model is not None else [box for box in boxes if not box.checks]
+    searches = _searches(project, lacking, replace(options, keep_moved=True), settings, model)
+    others = [box.name for box in boxes if box.name not in searches]
+    results = run_checks(project, others, options, settings) if others or not boxes else []
+    repairs = [Repair(box.name, [each for each in results if each.box == box.name]) for box in boxes]
+    if not searches and not failures(results):
         return repairs
     # One change, so that other commands wait for it, and a kill leaves no remedy that has not been tried.
     with changing(project, replace(options, keep_moved=True)) as change:
         for repair in repairs:
-            if _failures(repair.results):
-                _Mender(change, repair, settings, allowed).mend()
+            checks = _Checks(project, repair.box, change.options, settings)
+            if repair.box in searches:
+                _find_check(change, repair, searches[repair.box], allowed)
+                if not repair.is_check_written:
+                    continue
+                change.undo.settle()  # an interruption from here on does not lose the check
+                repair.results = checks.run(both_ways=True)
+            if failures(repair.results):
+                _mend_checks(change, repair, checks, allowed)
     return repairs
 
 
-class _Mender:
-    """Tries remedies on one box. Each set of them is applied in a part of the change, which can fail by itself."""
+def _lacking_model(boxes: Sequence[BoxSpec], model: str) -> list[BoxSpec]:
+    """The box that `--model` is meant for, unless it has a check of that model."""
+    if len(boxes) != 1:
+        raise UsageError("--model is for one box", hint="name it, as in `vendorbox smoke BOX --fix --model …`")
+    if not re.fullmatch(r"\w[\w.]*:\w[\w.]*", model):
+        raise UsageError(f"--model must be MODULE:NAME, not {model!r}", hint="write --model models.net:Net")
+    (box,) = boxes
+    if any(isinstance(check, ModelCheck) and check.model == model for check in box.checks):
+        return []
+    if box.recipe and box.checks:
+        hint = f"write [[boxes.{box.name}.smoke]] yourself; the box's own checks replace its recipe's"
+        raise UsageError(f"box `{box.name}` has its checks from a recipe", hint=hint)
+    return [box]
 
-    def __init__(self, change: Change, repair: Repair, settings: SmokeSettings, allowed: Collection[str]) -> None:
-        self._project = change.project
-        self._options = change.options
-        self._undo = change.undo
-        self._repair = repair
-        self._settings = settings
-        self._allowed = allowed
-        self._manifest_before = change.project.read_manifest()  # with what has mended other boxes
-        self._lock_before = change.undo.seen(change.project.lock_path)
-        self._applied: list[Remedy] = []
 
-    def mend(self) -> None:
-        repair = self._repair
-        try:
-            for _ in range(_MOST_TRIALS):
-                remedy = self._next_remedy()
-                if remedy is None:
-                    break
-                log.info("Trying %s on %s", remedy, repair.box)
-                results = self._try([*repair.kept, remedy])
-                if results and _has_helped(repair.results, results):
-                    repair.kept.append(remedy)
-                    repair.results = results
-                    repair.in_vain = [each for each in repair.in_vain if each.is_guess]
-                else:
-                    repair.in_vain.append(remedy)
-            self._drop_what_is_not_needed()
-        except KeyboardInterrupt:
-            self._apply(repair.kept)
-            self._undo.settle()  # what has helped so far stays
-            raise
-        # `status` shows the last run, and the trials have not been run both ways.
-        if self._applied != repair.kept or (repair.kept and len(_failures(repair.results)) < len(repair.results)):
-            self._apply(repair.kept)
-            repair.results = run_checks(self._project, [repair.box], self._options, self._settings)
+def _searches(
+    project: Project, boxes: Sequence[BoxSpec], options: Options, settings: SmokeSettings, model: str | None
+) -> dict[str, CheckSearch]:
+    """A search for each of the boxes that can run here and defines a model."""
+    if not boxes:
+        return {}
+    environment, placed = prepare_for_checks(project, project.read_manifest(), options, [box.name for box in boxes])
+    searches = {}
+    for box in boxes:
+        is_elsewhere = box.isolation and box.isolation.device == "cpu" and settings.device_type != "cpu"
+        if box.is_for(environment.target_name) and not is_elsewhere:
+            search = CheckSearch(
+                project, box, placed[box.name].overlay or placed[box.name].path, options, settings, model
+            )
+            if search.has_a_model:
+                searches[box.name] = search
+            else:
+                log.info(
+                    "Box `%s` seems to define no model, so it gets no check; --model MODULE:NAME names one", box.name
+                )
+    return searches
 
-    def _next_remedy(self) -> Remedy | None:
-        repair = self._repair
-        self._apply(repair.kept)
-        for path in (self._project.manifest_path, self._project.lock_path):
-            self._undo.require_unchanged(path)
-        manifest = self._project.read_manifest()
-        found = status(self._project, manifest, self._options.environment)
-        assert found.environment is not None
-        state = str(self._project.state_folder)
-        private = layout.private_folder(
-            state, layout.environment_name(state, str(found.environment.prefix)), repair.box
-        )
-        folder = next(box.path for box in found.boxes if box.name == repair.box)
-        adviser = Adviser(manifest.boxes[repair.box], folder, Path(private), self._project.root)
-        repair.proposed = []
-        for remedy in (each for failure in _failures(repair.results) for each in adviser.remedies(failure)):
-            if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed):
-                is_isolated = manifest.boxes[repair.box].isolation is not None
-                is_barred = remedy.key == "requires" and not self._options.environment.is_managed and not is_isolated
-                if not is_barred and remedy.consent in (None, *self._allowed):
-                    return remedy
-                repair.proposed.append(remedy)
-        return None
 
-    def _drop_what_is_not_needed(self) -> None:
-        """A later remedy can make an earlier one needless, and a guess may only have changed the error."""
-        repair = self._repair
-        for remedy in reversed(list(repair.kept)):
-            later = repair.kept[repair.kept.index(remedy) + 1 :]
-            is_superseded = any(each.key == "private" or _are_rivals(each, remedy) for each in later)
-            is_unproven = (remedy.is_guess or remedy.value.startswith("torch-load")) and bool(_failures(repair.results))
-            if is_superseded or is_unproven:
-                others = [each for each in repair.kept if each != remedy]
-                results = self._try(others)
-                if results and not _has_helped(results, repair.results, surely=is_unproven and not later):
-                    repair.kept = others
-                    repair.results = results
-                    repair.in_vain.append(remedy)
-
-    def _try(self, remedies: list[Remedy]) -> list[Result] | None:
-        try:
-            self._apply(remedies)
-        except VendorboxError as error:
-            if isinstance(error, ChangedMeanwhile) or self._undo.is_stuck:
-                raise
-            log.info("  That cannot be done: %s", error.message)
-            return None
-        return run_checks(self._project, [self._repair.box], self._options, self._settings, both_ways=False)
-
-    def _apply(self, remedies: list[Remedy]) -> None:
-        """Locks and syncs with exactly these remedies.
-
-        It starts from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace.
-        """
-        if remedies == self._applied:
+def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Collection[str]) -> None:
+    """Searches, with remedies if need be, and writes the check if it is whole."""
+    log.info("Looking for a check for %s", repair.box)
+    repair.results = search.run()
+    if failures(repair.results):
+        Mender(change, repair, search, allowed).mend()
+    attempt = search.attempt_behind(repair.results)
+    with changing(change.project, change.options) as part:
+        part.undo.require_unchanged(change.project.manifest_path)
+        box = part.manifest.boxes[repair.box]
+        lines = check_lines(attempt, _free_name(box, attempt.candidate.model), search.leads.configs)
+        repair.check = "\n".join(lines)
+        if attempt.result.status != "passed":
             return
-        box = self._manifest_before.boxes[self._repair.box]
-        trial = PackageTrial(may_build=any(each.key in ("requires", "private") for each in remedies))
-
-        def attempt() -> None:
-            part.manifest = self._manifest_before
-            with part.editing_manifest() as text:
-                trial.write_build_constraints(text, box.name)
-                write_remedies(text, box, remedies)
-            lock_and_sync(part)
-
-        with changing(self._project, self._options) as part:
-            part.undo.require_unchanged(self._project.manifest_path)
-            part.undo.write(self._project.lock_path, self._lock_before)
-            trial.until_it_works(attempt)
-        self._applied = list(remedies)
+        with part.editing_manifest() as text:
+            if attempt.found["is_redirected"] and REDIRECT not in box.cures:
+                repair.kept.append(Remedy("cures", REDIRECT, "the model names CUDA itself"))
+                write_remedies(text, box, repair.kept[-1:])
+            text.add_check(box.name, lines)
+        lock_and_sync(part)
+    repair.is_check_written = True
 
 
-def _failures(results: Sequence[Result]) -> list[Result]:
-    return [each for each in results if each.status == "failed"]
+def _free_name(box: BoxSpec, model: str) -> str:
+    taken = {check.name for check in box.checks}
+    choices = ["train-step", model.partition(":")[2], *(f"train-step-{number}" for number in range(2, len(taken) + 2))]
+    return next(name for name in choices if name not in taken)
 
 
-def _are_rivals(first: Remedy, second: Remedy) -> bool:
-    return first.key == second.key == "cures" and CURES[first.value].symptom == CURES[second.value].symptom != ""
-
-
-def _has_helped(before: Sequence[Result], after: Sequence[Result], surely: bool = False) -> bool:
-    """No check has fallen back, and one has got further; or, unless `surely`, one now stops at another error."""
-    pairs = list(zip(before, after, strict=True))
-    if any(_progress(new) < _progress(old) for old, new in pairs):
-        return False
-    return any(
-        _progress(new) > _progress(old) or (_place(new) != _place(old) if surely else _error(new) != _error(old))
-        for old, new in pairs
-        if old.status == "failed"
-    )
-
-
-def _progress(result: Result) -> int:
-    return next((place for place, step in enumerate(result.steps) if step.status == "failed"), len(result.steps))
-
-
-def _place(result: Result) -> list[str]:
-    """The lines of the box's own code that the traceback passes through."""
-    frames = re.findall(r'File "(.*)", line (\d+)', result.traceback or result.output)
-    return [
-        f"{file}:{line}"
-        for file, line in frames
-        if not re.search(r"-packages[/\\]|[/\\]private[/\\]|[/\\]lib[/\\]python", file)
-    ]
-
-
-def _error(result: Result) -> tuple[object, ...]:
-    return re.sub(
-        r"0x[0-9a-f]+|/\S+", "", result.message.partition("\n")[0] if result.traceback else result.message
-    ), _place(result)
+def _mend_checks(change: Change, repair: Repair, checks: _Checks, allowed: Collection[str]) -> None:
+    mending = Repair(repair.box, repair.results)
+    is_outdated = Mender(change, mending, checks, allowed).mend()
+    # `status` shows the last run, and the trials have not been run both ways.
+    is_partly_mended = mending.kept and len(failures(mending.results)) < len(mending.results)
+    repair.results = checks.run(both_ways=True) if is_outdated or is_partly_mended else mending.results
+    repair.kept += mending.kept
+    repair.proposed = mending.proposed
+    repair.in_vain = mending.in_vain

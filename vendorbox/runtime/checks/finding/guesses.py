@@ -8,7 +8,9 @@ from typing import Any
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.finding.descriptions import NONE
 
-_WEIGHTS = re.compile(r"pre_?train|^(load_|init_)?(weights?|ckpt|checkpoint)(_(path|file|url|name))?$|^(resume|download)$")
+_WEIGHTS = re.compile(
+    r"pre_?train|^(load_|init_)?(weights?|ckpt|checkpoint)(_(path|file|url|name))?$|^(resume|download)$"
+)
 _OPTIONS = re.compile(r"(model_?)?(args|opts?|options|cfgs?|configs?|conf|hparams|hps|hp|h|params|settings)")
 _COUNT = r"(^|_)(n|num|nb|no|number)_?"
 # The first pattern that a name has decides.

@@ -43,7 +43,9 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
 
 
 def _is_about_weights(value: Any) -> bool:
-    return value is True or (isinstance(value, str) and bool(re.search(r"[/.]|imagenet", value)) and not os.path.exists(value))
+    return value is True or (
+        isinstance(value, str) and bool(re.search(r"[/.]|imagenet", value)) and not os.path.exists(value)
+    )
 
 
 def _value_for(draft: Draft, path: Path, options: Mapping[str, Any]) -> Any:

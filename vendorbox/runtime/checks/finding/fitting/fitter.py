@@ -18,6 +18,7 @@ from vendorbox.runtime.checks.finding.fitting.pruning import WatchingMaker
 from vendorbox.runtime.checks.finding.fitting.shrinking import shrink
 from vendorbox.runtime.checks.finding.fitting.training_step import Step, find_step
 from vendorbox.runtime.checks.journal import CheckJournal
+from vendorbox.runtime.checks.kinds.model.identity import report_model
 from vendorbox.runtime.checks.kinds.model.making.weights import do_without_weights
 from vendorbox.runtime.checks.protocol import Job
 
@@ -48,8 +49,9 @@ class _Fitter:
         # Now, since libraries take torch's functions as they are imported.
         do_without_weights(lambda source: draft.keys.update(random_weights=True))
         with self._journal.step("import"):
-            draft.subject()
-            factory = vendorbox.load(self._job["box"], self._job["check"]["model"])
+            factory = self._import()
+        if self._request["only_import"]:
+            return
         with self._journal.step("build"):
             complete_arguments(draft, factory, options)
             size = self._facts["full_size"] = build_until_it_works(draft, options)
@@ -58,6 +60,7 @@ class _Fitter:
             if smaller > _TOO_LARGE:
                 raise MemoryError(f"the model has {smaller:,} parameters, and no argument was found that shrinks it")
             model = draft.subject().build()
+            report_model(model, self._journal)
         with self._journal.step("forward"):
             step = self._find_step(model, share_of_time=0.6 if smaller < size <= _LARGEST_UNSHRUNK else 1)
             if step.error and smaller < size <= _LARGEST_UNSHRUNK:
@@ -70,6 +73,16 @@ class _Fitter:
             if step.error:
                 raise step.error
             self._finish()
+
+    def _import(self) -> Any:
+        try:
+            self._draft.subject()
+        except SystemExit:  # it parses the command line as it loads
+            if not self._request["argv"]:
+                raise
+            self._draft.keys["argv"] = self._request["argv"]
+            self._draft.subject()
+        return vendorbox.load(self._job["box"], self._job["check"]["model"])
 
     def _find_step(self, model: Any, share_of_time: float) -> Step:
         self._facts["size"] = count_parameters(model)

@@ -40,10 +40,25 @@ class InputGuesser:
         except (OSError, TypeError):
             self.source = ""
         self._layers = [each for each in model.modules() if isinstance(each, _LAYERS)]
-        own = [call, {name: list(v) if isinstance(v, tuple) else v for name, v in vars(model).items() if name[0] != "_"}]
+        own = [
+            call,
+            {name: list(v) if isinstance(v, tuple) else v for name, v in vars(model).items() if name[0] != "_"},
+        ]
         own_sides = _numbers_named(own, _SIDE_NAME, 8, 1024)
         self.side = next((each for each in own_sides if each <= _LARGEST_FIRST_SIDE), SIDE)
-        self.sides = [*own_sides, SIDE, 128, *_numbers_named(options, _SIDE_NAME, 8, 512), 224, 256, 32, 28, 96, 320, 512]
+        self.sides = [
+            *own_sides,
+            SIDE,
+            128,
+            *_numbers_named(options, _SIDE_NAME, 8, 512),
+            224,
+            256,
+            32,
+            28,
+            96,
+            320,
+            512,
+        ]
         self.lengths = [*_numbers_named([own, options], _LENGTH_NAME, 2, 20_000), 64, 16, 8, 128, 256, POINTS, 8192, 1]
         self.widths = list(dict.fromkeys(width for each in self._layers for width in [_width_of(each)] if width))[:6]
         self._arguments = {name_at(path): value for path, value in walk(own) if type(value) is int}
@@ -62,7 +77,14 @@ class InputGuesser:
             options = like.get("options") if isinstance(like, dict) and like.get("make") == "tensor" else None
             is_ids = bool(options) and "int" in options["dtype"] and len(stated) > 2 and not by_name  # type: ignore[index]
             by_name.insert(0, tensor(**{**options, "shape": stated}) if options and not is_ids else tensor(stated))
-        others = [self._vector(), self._sequence(), self._tokens(), self._image(), self._labels(), tensor([BATCH], low=0.1)]
+        others = [
+            self._vector(),
+            self._sequence(),
+            self._tokens(),
+            self._image(),
+            self._labels(),
+            tensor([BATCH], low=0.1),
+        ]
         found = [*by_name, *self._by_first_layer(), *others, tensor([BATCH, LENGTH]), self._signal(), self._clip()]
         found += [1, NONE, 0.5, False, ["a small test", "one more test"]]
         return [each for place, each in enumerate(found) if each not in found[:place]]
@@ -130,7 +152,9 @@ class InputGuesser:
     def _stated_shape(self, name: str) -> list[int] | None:
         """The shape of an input by `n, c, t = x.shape`, or by a remark such as `x: (N, C, H, W)`."""
         unpacked = re.search(rf"(\w+(?:, *\w+)+)\)? *= *{name}\.(?:shape|size\(\))(?!\[)", self.source)
-        remark = re.search(rf"\b{name}\b[^\n=(\[]*(?:\(\w[\w.]*\))?:[^\n(\[]*[(\[]([\w *]+(?:(?:,| x) [\w *]+)+)[)\]]", self.source)
+        remark = re.search(
+            rf"\b{name}\b[^\n=(\[]*(?:\(\w[\w.]*\))?:[^\n(\[]*[(\[]([\w *]+(?:(?:,| x) [\w *]+)+)[)\]]", self.source
+        )
         found = unpacked or remark
         if not found or re.search(r"\b(int|float|str|Tensor|bool|optional)\b", found[1]):
             return None
@@ -140,9 +164,15 @@ class InputGuesser:
     def _size_called(self, letter: str, place: int, letters: list[str]) -> int:
         if letter.isdigit() and 0 < int(letter) <= POINTS:
             return int(letter)
-        if letter in ("b", "bs", "bsz") or "batch" in letter or (place == 0 and not re.search("^[lt]$|len|seq", letter)):
+        if (
+            letter in ("b", "bs", "bsz")
+            or "batch" in letter
+            or (place == 0 and not re.search("^[lt]$|len|seq", letter))
+        ):
             return BATCH
-        if re.fullmatch(r"[hw]\w?|height|width", letter) or (letter == "_" and len(letters) >= 4 and place >= len(letters) - 2):
+        if re.fullmatch(r"[hw]\w?|height|width", letter) or (
+            letter == "_" and len(letters) >= 4 and place >= len(letters) - 2
+        ):
             return self.side
         if letter == "c" or "chan" in letter or (letter == "_" and place == 1):
             return self._arguments.get("in_channels") or self._width(torch.nn.modules.conv._ConvNd, 3)
@@ -203,7 +233,9 @@ _LAYERS = (torch.nn.modules.conv._ConvNd, torch.nn.Linear, torch.nn.Embedding, t
 
 
 def _width_of(layer: Any) -> int:
-    return next((getattr(layer, name) for name in ("in_channels", "in_features", "input_size") if hasattr(layer, name)), 0)
+    return next(
+        (getattr(layer, name) for name in ("in_channels", "in_features", "input_size") if hasattr(layer, name)), 0
+    )
 
 
 def _numbers_named(described: Any, pattern: Any, least: int, most: int) -> list[int]:

@@ -140,12 +140,16 @@ class Repairs:
     def _ranks(self) -> Iterator[Inputs]:
         text = self._said + self._failed.lines.partition("\n")[0]
         wanted = [int(each) for pattern in _RANKS for each in re.findall(pattern, text)]
-        is_about_ranks = re.search(r"[Dd]imension out of range|too many indices|tuple index|dimensions|[Ww]rong shape", text)
+        is_about_ranks = re.search(
+            r"[Dd]imension out of range|too many indices|tuple index|dimensions|[Ww]rong shape", text
+        )
         for path in self._blamed[:2]:
             rank = len(at(self._inputs, path)["options"]["shape"])
             had = re.search(r"got (\d)|input.dim\(\) = (\d)", self._said)
             shifted = [rank + each - int(had[1] or had[2]) for each in wanted] if had else []
-            for other in dict.fromkeys([*wanted, *shifted, *([rank + 1, rank - 1] if is_about_ranks or wanted else [])]):
+            for other in dict.fromkeys(
+                [*wanted, *shifted, *([rank + 1, rank - 1] if is_about_ranks or wanted else [])]
+            ):
                 yield from (self._with(path, each) for each in with_rank(self._inputs, path, other, self._guesser))
 
     def _mismatches(self) -> list[tuple[int, int]]:
@@ -160,14 +164,29 @@ class Repairs:
         said = re.sub(r"dim(ension)?( =)? -?\d|number \d|tensor \d|entry \d|mat\d|\dD", "", self._said)
         numbers = list(dict.fromkeys(int(each) for each in re.findall(r"(?<![\w.])\d+(?!\.\d)|(?<=\dx)\d+", said)))[:6]
         if not numbers or isinstance(self._failed.error, AssertionError):
-            numbers += [*self._numbers_in_code(), *(size for path in self._blamed[:1] for size in at(self._inputs, path)["options"]["shape"][1:])]
+            numbers += [
+                *self._numbers_in_code(),
+                *(size for path in self._blamed[:1] for size in at(self._inputs, path)["options"]["shape"][1:]),
+            ]
         pairs = [(a, b) for a in numbers for b in numbers if a != b and a and b]
         present = {size for path in self._blamed for size in at(self._inputs, path)["options"]["shape"]}
-        return sorted(dict.fromkeys(pairs), key=lambda pair: (pair[0] not in present, pair[0] == BATCH, pair[1] == LENGTH))
+        return sorted(
+            dict.fromkeys(pairs), key=lambda pair: (pair[0] not in present, pair[0] == BATCH, pair[1] == LENGTH)
+        )
 
     def _numbers_in_code(self) -> list[int]:
         """The sizes that the failing line compares with: written out, or the model's attributes."""
         line = self._failed.lines.partition("\n")[0]
-        values = [getattr(each, name, None) for name in re.findall(r"self\.(\w+)", line) for each in self._guesser.model.modules()]
-        numbers = [part for each in values for part in (each if isinstance(each, (list, tuple, torch.Size)) else [each])]
-        return list(dict.fromkeys([each for each in numbers if type(each) is int] + [int(each) for each in re.findall(r"= *(\d+)", line)]))[:4]
+        values = [
+            getattr(each, name, None)
+            for name in re.findall(r"self\.(\w+)", line)
+            for each in self._guesser.model.modules()
+        ]
+        numbers = [
+            part for each in values for part in (each if isinstance(each, (list, tuple, torch.Size)) else [each])
+        ]
+        return list(
+            dict.fromkeys(
+                [each for each in numbers if type(each) is int] + [int(each) for each in re.findall(r"= *(\d+)", line)]
+            )
+        )[:4]

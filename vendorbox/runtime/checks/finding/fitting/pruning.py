@@ -52,7 +52,11 @@ def _watched_dict(kind: type, read: set[Any]) -> type:
 
         return method
 
-    methods: Dict[str, Any] = {name: reading(name, True) for name in ("__getitem__", "__contains__", "get", "pop", "setdefault")}
-    methods.update({name: reading(name, False) for name in ("__iter__", "__len__", "items", "keys", "values", "__eq__")})
+    methods: Dict[str, Any] = {
+        name: reading(name, True) for name in ("__getitem__", "__contains__", "get", "pop", "setdefault")
+    }
+    methods.update(
+        {name: reading(name, False) for name in ("__iter__", "__len__", "items", "keys", "values", "__eq__")}
+    )
     methods["copy"] = lambda self: type(self)(dict.items(self))
     return type(kind.__name__, (AttrDict if kind is AttrDict else dict,), methods)

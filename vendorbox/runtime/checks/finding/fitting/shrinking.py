@@ -52,5 +52,7 @@ def _smaller(call: dict[str, Any], pattern: Any, lessen: Callable[[int], int]) -
         numbers = numbers_in(value) if path and path[-1] == name_at(path) and pattern.search(name_at(path)) else []
         less: Any = [lessen(each) for each in numbers]
         if less != numbers:
-            changes[path] = {protocol.TUPLE: less} if isinstance(value, dict) else less[0] if type(value) is int else less
+            changes[path] = (
+                {protocol.TUPLE: less} if isinstance(value, dict) else less[0] if type(value) is int else less
+            )
     return changes

@@ -26,9 +26,15 @@ def resized(inputs: Any, blamed: Sequence[Path], wrong: int, right: int, *, sure
             side = shape[-1] * math.sqrt(right / wrong) if _is_picture(shape) and not same else 0
             for each in (round(side), round(side / 8) * 8, round(side / 4) * 4) if side >= 4 else ():
                 yield _with_sides(inputs, shape[-1], each)
-            shapes += [_set(shape, {place: shape[place] + right - wrong}) for place in _channel_places(shape) if not same]
+            shapes += [
+                _set(shape, {place: shape[place] + right - wrong}) for place in _channel_places(shape) if not same
+            ]
         else:
-            shapes += [_set(shape, {place: shape[place] * right // wrong}) for place in places if shape[place] * right % wrong == 0]
+            shapes += [
+                _set(shape, {place: shape[place] * right // wrong})
+                for place in places
+                if shape[place] * right % wrong == 0
+            ]
             shapes += [_set(shape, {place: right}) for place in places]
             shapes += [_set(shape, {0: right})] if shape[:1] == [wrong] else []
         yield from (_with_shape(inputs, path, each) for each in shapes if min(each, default=1) > 0 and each != shape)
@@ -90,7 +96,9 @@ def _with_shape(inputs: Any, path: Path, shape: list[int]) -> Any:
 def _with_sides(inputs: Any, side: int, other: int) -> Any:
     shapes = {path: _shape(inputs, path) for path, part in walk(inputs) if is_tensor(part)}
     pictures = {path: shape for path, shape in shapes.items() if _is_picture(shape) and shape[-1] == side}
-    return changed(inputs, {(*path, "options", "shape"): [*shape[:-2], other, other] for path, shape in pictures.items()})
+    return changed(
+        inputs, {(*path, "options", "shape"): [*shape[:-2], other, other] for path, shape in pictures.items()}
+    )
 
 
 def _everywhere(inputs: Any, old: int, new: int, is_meant: Callable[[int], bool] = lambda _: True) -> Any:
@@ -99,7 +107,9 @@ def _everywhere(inputs: Any, old: int, new: int, is_meant: Callable[[int], bool]
     for path, part in walk(inputs):
         if is_tensor(part):
             options = dict(part["options"])
-            options["shape"] = [new if size == old and is_meant(place) else size for place, size in enumerate(options["shape"])]
+            options["shape"] = [
+                new if size == old and is_meant(place) else size for place, size in enumerate(options["shape"])
+            ]
             if old != BATCH and (options["low"], options["high"]) == (old, old + 1):
                 options.update(low=new, high=new + 1)
             elif old != BATCH and options["high"] == old and "edge" in name_at(path):

@@ -51,7 +51,9 @@ def find_step(draft: Draft, model: Any, options: Mapping[str, Any], observed: In
                 return step
         observed = None
     is_a_stub = [isinstance(each.error, NotImplementedError) and not str(each.error) for each in steps]
-    ranks = [(each.error is None, each.share, each.stopped_in != "forward", not stub) for each, stub in zip(steps, is_a_stub)]
+    ranks = [
+        (each.error is None, each.share, each.stopped_in != "forward", not stub) for each, stub in zip(steps, is_a_stub)
+    ]
     return steps[ranks.index(max(ranks))]
 
 
@@ -79,12 +81,18 @@ class _StepFinder:
         if search.best and not judged:
             yield Step(self._keys(search.best[0]), error=search.best[1].error)
         elif not judged:
-            yield Step(self._keys(self._guesser.first_inputs()), error=Fault("timeout", "the time to find a check is up"))
+            yield Step(
+                self._keys(self._guesser.first_inputs()), error=Fault("timeout", "the time to find a check is up")
+            )
 
     def _keys(self, inputs: Inputs) -> dict[str, Any]:
         by_name = self._guesser.takes_names
         method = None if self._method == "forward" else self._method
-        return {"method": method, "inputs": [] if by_name else list(inputs.values()), "kwinputs": inputs if by_name else {}}
+        return {
+            "method": method,
+            "inputs": [] if by_name else list(inputs.values()),
+            "kwinputs": inputs if by_name else {},
+        }
 
     def _run(self, inputs: Inputs) -> Pass:
         batch = self._draft.subject(**self._keys(inputs)).batch()
@@ -119,7 +127,9 @@ class _StepFinder:
             trainable = [each for each in self._model.parameters() if each.requires_grad]
             if not is_finite([each.grad for each in trainable]):
                 raise Fault("non-finite-loss", "a gradient has NaN or infinite values")
-            share = sum(each.numel() for each in trainable if each.grad is not None) / max(1, sum(each.numel() for each in trainable))
+            share = sum(each.numel() for each in trainable if each.grad is not None) / max(
+                1, sum(each.numel() for each in trainable)
+            )
             if share < _TOO_LITTLE:
                 raise Fault("no-gradient", f"only {share:.0%} of its parameters get a gradient")
         except Exception as error:
@@ -128,7 +138,13 @@ class _StepFinder:
 
     def _loss_in(self, output: Any) -> str | None:
         """Where the model's own loss is in its output, if it has one."""
-        parts = list(output.items()) if isinstance(output, Mapping) else list(enumerate(output)) if isinstance(output, tuple) else []
+        parts = (
+            list(output.items())
+            if isinstance(output, Mapping)
+            else list(enumerate(output))
+            if isinstance(output, tuple)
+            else []
+        )
         scalars = [key for key, part in parts if _is_a_loss(part)]
         if _is_a_loss(output) or (parts and len(scalars) == len(parts)):
             return "output.loss" if "loss" in scalars else "output"

@@ -17,7 +17,12 @@ import torch
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks.finding.descriptions import Path
 
-_NOT_THE_MODELS = (os.path.dirname(torch.__file__), layout.RUNTIME, os.path.dirname(os.__file__) + os.sep + "contextlib", "<")
+_NOT_THE_MODELS = (
+    os.path.dirname(torch.__file__),
+    layout.RUNTIME,
+    os.path.dirname(os.__file__) + os.sep + "contextlib",
+    "<",
+)
 _SOURCES = "_made_from"  # on a tensor: the paths of the inputs that it was computed from
 _Mode: Any = getattr(getattr(torch, "overrides", None), "TorchFunctionMode", object)
 
@@ -55,7 +60,9 @@ def tensors_among(value: Any, depth: int = 3) -> Iterator[Any]:
     if isinstance(value, torch.Tensor):
         yield value
     elif depth and (isinstance(value, (list, tuple, dict)) or type(value).__name__ == "Namespace"):
-        parts = value if isinstance(value, (list, tuple)) else (value if isinstance(value, dict) else vars(value)).values()
+        parts = (
+            value if isinstance(value, (list, tuple)) else (value if isinstance(value, dict) else vars(value)).values()
+        )
         for each in list(parts)[:64]:
             yield from tensors_among(each, depth - 1)
 
@@ -125,7 +132,11 @@ def watch(forward: Callable[[], Any], seconds: float) -> Pass:
 
 def _failed_pass(progress: int, error: BaseException, following: _Following) -> Pass:
     operation = following.failed[1] if following.failed and following.failed[0] is error else None
-    frames = [each for each in traceback.walk_tb(error.__traceback__) if not each[0].f_code.co_filename.startswith(_NOT_THE_MODELS)]
+    frames = [
+        each
+        for each in traceback.walk_tb(error.__traceback__)
+        if not each[0].f_code.co_filename.startswith(_NOT_THE_MODELS)
+    ]
     frames.reverse()
     lines = [_statement_at(frame.f_code.co_filename, line) for frame, line in frames]
     suspects: list[Any] = [operation.arguments if operation else []]

@@ -35,7 +35,11 @@ class Describer:
     """
 
     def __init__(
-        self, folder: str, plain_name: Callable[[str], str], module: Callable[[Any], Any], arrays: Callable[[Any], Any] | None = None
+        self,
+        folder: str,
+        plain_name: Callable[[str], str],
+        module: Callable[[Any], Any],
+        arrays: Callable[[Any], Any] | None = None,
     ) -> None:
         self._arrays = arrays
         self._folder = os.path.join(folder, "")
@@ -156,7 +160,9 @@ class Describer:
         if type(value).__module__ in ("builtins", "collections"):
             return table
         # The form covers the tables inside it too.
-        inner = {key: each.get(protocol.ATTRDICT, each) if isinstance(each, dict) else each for key, each in table.items()}
+        inner = {
+            key: each.get(protocol.ATTRDICT, each) if isinstance(each, dict) else each for key, each in table.items()
+        }
         return {protocol.ATTRDICT: inner}
 
     def _object(self, value: Any, depth: int) -> Any:
@@ -164,7 +170,11 @@ class Describer:
         own = {name: each for name, each in vars(value).items() if not name.startswith("_")}
         wanted = [each for each in parameters_of(kind) if each.kind not in VARIADIC]
         has_methods = any(inspect.isfunction(each) and name[0] != "_" for name, each in inspect.getmembers(kind))
-        if has_methods and self.name(kind) and all(each.name in own or each.default is not each.empty for each in wanted):
+        if (
+            has_methods
+            and self.name(kind)
+            and all(each.name in own or each.default is not each.empty for each in wanted)
+        ):
             if wanted or not own:
                 fields = {each.name: own[each.name] for each in wanted if each.name in own}
                 return {protocol.CALL: self.name(kind), **self.call(kind, (), fields, depth)}
@@ -181,9 +191,14 @@ def like(example: Any) -> dict[str, Any]:
     """Synthetic data with a tensor's shape, type and range."""
     if example.layout != torch.strided and example.dim() == 2:
         rows, columns = example.shape
-        return {"make": "sparse_matrix", "options": {"rows": rows, "columns": columns, "density": min(0.2, 4 / columns)}}
+        return {
+            "make": "sparse_matrix",
+            "options": {"rows": rows, "columns": columns, "density": min(0.2, 4 / columns)},
+        }
     dtype = str(example.dtype).replace("torch.", "")
     if example.is_floating_point() or dtype == "bool" or not example.numel():
         is_constant = example.numel() > 1 and bool((example == 1).all())
-        return tensor(example.shape, dtype.replace("bfloat16", "float32").replace("float16", "float32"), int(is_constant))
+        return tensor(
+            example.shape, dtype.replace("bfloat16", "float32").replace("float16", "float32"), int(is_constant)
+        )
     return tensor(example.shape, dtype, int(example.min()), int(example.max()) + 1)

@@ -130,7 +130,9 @@ def _one_name_each(statement: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
 
 def _tried(statement: ast.stmt) -> ast.stmt:
     lines = [f"{_GUARD}.failed()", *_instead_of(statement)]
-    attempt: Any = _written(f"try: pass\nexcept {_GUARD}.caught:\n" + "".join(f" {line}\n" for line in lines), statement)[0]
+    attempt: Any = _written(
+        f"try: pass\nexcept {_GUARD}.caught:\n" + "".join(f" {line}\n" for line in lines), statement
+    )[0]
     attempt.body = [statement]
     return attempt  # type: ignore[no-any-return]
 

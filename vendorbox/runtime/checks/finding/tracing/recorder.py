@@ -22,7 +22,9 @@ _MOST_REPORTED = 30  # on each level
 
 
 class _Construction:
-    def __init__(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any], parent: _Construction | None) -> None:
+    def __init__(
+        self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any], parent: _Construction | None
+    ) -> None:
         self.module = module
         self.args = args
         self.kwargs = kwargs
@@ -70,7 +72,9 @@ class Recorder:
             "parameters": count_parameters(module) if is_whole else 0,
             "is_optimised": is_whole and any(id(each) in self._optimised for each in module.parameters()),
             "can_run": bool(training_methods(module)),
-            "holds": sorted({type(each).__name__ for each in module.modules() if each is not module}) if is_whole else [],
+            "holds": sorted({type(each).__name__ for each in module.modules() if each is not module})
+            if is_whole
+            else [],
             "parts": self.sightings(construction),
         }
 

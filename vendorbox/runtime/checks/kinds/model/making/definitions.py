@@ -41,7 +41,9 @@ def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
             if id(each) not in kept and (_changed_by(each) | (_called_on(each) - modules)) & wanted
         ]
         if not more:
-            return [each for each in statements if id(each) in kept or "sys.path" in _call_of(each) or _imports_sys(each)]
+            return [
+                each for each in statements if id(each) in kept or "sys.path" in _call_of(each) or _imports_sys(each)
+            ]
         kept.update(map(id, more))
         wanted.update(node.id for each in more for node in ast.walk(each) if isinstance(node, ast.Name))
 

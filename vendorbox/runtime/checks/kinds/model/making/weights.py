@@ -31,7 +31,11 @@ def do_without_weights(tell: Callable[[str], None]) -> None:
 
     @wraps(load)
     def load_if_there(f: Any, *args: Any, **kwargs: Any) -> Any:
-        return download(os.fspath(f)) if isinstance(f, (str, os.PathLike)) and not os.path.exists(f) else load(f, *args, **kwargs)
+        return (
+            download(os.fspath(f))
+            if isinstance(f, (str, os.PathLike)) and not os.path.exists(f)
+            else load(f, *args, **kwargs)
+        )
 
     @wraps(load_state_dict)
     def load_unless_empty(model: Any, state_dict: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,123 @@
+"""A check that was found, as lines of the manifest, with a comment on where each part came from."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tomlkit
+
+from vendorbox.project.manifest.editing import inline
+from vendorbox.runtime.checks import protocol
+from vendorbox.support.text import first_few, one_line
+from vendorbox.workflows.fix.finding.citing import citing_config
+from vendorbox.workflows.fix.finding.search import Attempt
+
+_WIDTH = 110
+_NAMES_SHOWN = 8
+_NEARLY_ALL = 0.9
+_ORIGINS = {
+    "from-options": "From the repo's options",
+    "guessed": "Guessed",
+    "no-weights": "Turned off, so that nothing is downloaded",
+}
+
+
+def check_lines(attempt: Attempt, name: str, configs: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """The keys and the comments of a check's table. An attempt that failed gives as much as it has."""
+    candidate, found = attempt.candidate, attempt.found
+    keys = found.get("keys", {})
+    kwargs = keys.get("kwargs", {})
+    if candidate.config in configs:
+        kwargs = citing_config(kwargs, str(candidate.config), configs[str(candidate.config)])
+    beside = f" It is trained beside {first_few(candidate.others)}." if candidate.others else ""
+    lines = [*_key("name", name), *_comment(f"Model: {candidate.evidence}.{beside}"), *_key("model", candidate.model)]
+    reasons = {
+        "definitions_only": (attempt.check.definitions_only, "its file is a script, whose work must not start"),
+        "argv": (keys.get("argv"), "its module reads the command line as it loads"),
+        "process_group": (keys.get("process_group"), "it uses torch.distributed"),
+        "random_weights": (keys.get("random_weights"), "it would load weights as it is built"),
+    }
+    for key, (value, reason) in reasons.items():
+        lines += _key(key, value, reason) if value else ()
+    if keys.get("args") or kwargs:
+        lines += [*_comment(" ".join(_about_arguments(attempt))), *_key("args", keys["args"]), *_key("kwargs", kwargs)]
+    if "kwinputs" in keys:
+        lines += _comment(" ".join(_about_inputs(attempt)))
+        lines += _key("method", keys["method"])
+        lines += [*_key("inputs", keys["inputs"], is_input=True), *_key("kwinputs", keys["kwinputs"], is_input=True)]
+        lines += _key("loss", keys.get("loss"), "it returns its own")
+    if skipped := found.get("skip"):
+        lines += _key("skip", list(skipped), "; ".join(skipped.values()))
+    return lines
+
+
+def _about_arguments(attempt: Attempt) -> Iterator[str]:
+    source, found = attempt.candidate.source, attempt.found
+    yield f"Arguments: from {source}." if source else "Arguments: the constructor's defaults."
+    written = repr(found["keys"])
+    shrunk = f"Made smaller, from {found.get('full_size', 0) / 1e6:,.0f}M parameters"
+    for origin, words in {**_ORIGINS, "shrunk": shrunk}.items():
+        if names := [name for name, each in found["origins"].items() if each == origin and repr(name) in written]:
+            yield f"{words}: {first_few(names, _NAMES_SHOWN)}."
+
+
+def _about_inputs(attempt: Attempt) -> Iterator[str]:
+    found = attempt.found
+    if found.get("is_observed"):
+        yield f"Inputs: like those that {attempt.candidate.source.partition(', as ')[0]} gives it."
+    else:
+        yield f"Inputs: found by trial, from `{found['keys']['method'] or 'forward'}`, the first layers and their errors."
+    if 0 < found.get("share", 0) < _NEARLY_ALL:
+        yield f"They give {found['share']:.0%} of its parameters a gradient."
+
+
+def _comment(text: str) -> list[str]:
+    return [
+        f"# {line}"
+        for line in textwrap.wrap(one_line(text, 600), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    ]
+
+
+def _key(key: str, value: Any, reason: str = "", *, is_input: bool = False) -> list[str]:
+    """The lines for a key. There are none for an empty value."""
+    lines = list(_assignments([key], _as_written(value, is_input))) if value else []
+    return [*lines[:-1], f"{lines[-1]}  # {one_line(reason, _WIDTH)}"] if reason and lines else lines
+
+
+def _assignments(keys: list[str], value: Any) -> Iterator[str]:
+    """One line, or for a long table a line for each of its keys."""
+    line = ".".join(tomlkit.key(key).as_string() for key in keys) + f" = {_inline(value)}"
+    if len(line) <= _WIDTH or not isinstance(value, dict) or not value:
+        yield line
+    else:
+        for key, part in value.items():
+            yield from _assignments([*keys, key], part)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict) and value:
+        return (
+            "{ " + ", ".join(f"{tomlkit.key(key).as_string()} = {_inline(each)}" for key, each in value.items()) + " }"
+        )
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return str(tomlkit.item(inline(value)).as_string())
+
+
+def _as_written(value: Any, is_input: bool) -> Any:
+    """From the runtime's description to the manifest's, which leaves out whatever is at its default."""
+    if isinstance(value, list):
+        return [_as_written(each, is_input) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if is_input and value.keys() == {"make", "options"}:
+        options = value["options"]
+        if value["make"] != "tensor":
+            return {"make": value["make"], **options}
+        span = 1 if "float" in options["dtype"] else 2
+        usual = {"dtype": "float32", "low": 0, "high": span if options["low"] == 0 else None}
+        return {key: each for key, each in options.items() if each != usual.get(key)}
+    is_call = protocol.CALL in value or protocol.METHOD in value
+    return {
+        key: _as_written(each, is_input or key == protocol.TENSOR) for key, each in value.items() if each or not is_call
+    }
