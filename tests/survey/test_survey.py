@@ -20,7 +20,7 @@ REPO = {
     "models/warp.py": WARP,
     "models/net.py": """
         from torch import nn
-        class Stage(nn.Module): pass
+        class Stage(nn.Module): layer = nn.Linear(1, 1)
         class Net(Stage):
             def __init__(self, classes: int, width=8): self.stage = Stage()
     """,
@@ -41,7 +41,13 @@ def test_inspect(lab, tmp_path):
     assert [(each["file"], each["line"], each["cure"]) for each in found["silent_changes"]] == [
         ("models/warp.py", 4, "grid-corners")
     ]
-    assert found["models"][0] == {"model": "models.net:Net", "arguments": ["classes"]}
+    assert found["models"][0] == {
+        "model": "models.net:Net",
+        "arguments": ["classes"],
+        "path": "models/net.py",
+        "evidence": "no other module holds it",
+        "is_part": False,
+    }
     assert [(each["name"], each["has_cuda"]) for each in found["extensions"]] == [("corr", True)]
     assert (found["licence"], found["era"]["torch"]) == ("custom, non-commercial", "1.2.0")
     assert {"utils", "models"} < found["clashes"].keys()

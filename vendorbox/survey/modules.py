@@ -11,6 +11,7 @@ from vendorbox.survey.source_text import SourceText
 
 _PYTHON_2 = re.compile(r"""\n[ \t]*(?:print[ \t]+[\w">]|exec[ \t]+[\w"]|except[ \t]+[\w.]+[ \t]*,[ \t]*\w+[ \t]*:)""")
 _CLASS = re.compile(r"\nclass (\w+) *\(([^()]*)\)")
+_GUARD = re.compile(r"\s*(try|except)\b|.*TYPE_CHECKING")
 _SEARCH_PATH = re.compile(r"(?:sys\.path\.(?:append|insert|extend)|add_path|addsitedir)\(|sys\.path *\+?= *(?=\[)")
 _CHECKED_VERSION = re.compile(r"""torch\.__version__\)? *(==|>=|\.startswith\() *(?:[\w.]+\()?['"](\d+\.\d[\d.]*)""")
 
@@ -21,6 +22,7 @@ class ImportUse(NamedTuple):
     module: str
     line: int
     is_optional: bool  # under `try` or `if`, or in a function
+    has_fallback: bool = False  # directly under `try`, or only for type checkers
 
 
 class ClassDefinition(NamedTuple):
@@ -91,5 +93,6 @@ def _uses(source: SourceText) -> Iterator[ImportUse]:
         line = line + source.text.count("\n", counted, statement.start)
         counted = statement.start
         is_optional = statement.start > 0 and source.code[statement.start - 1] != "\n"
+        has_fallback = is_optional and _GUARD.match(source.header_of(statement.start)) is not None
         for name, _ in statement.names:
-            yield ImportUse(f"{statement.module}.{name}" if statement.module else name, line, is_optional)
+            yield ImportUse(statement.dotted(name), line, is_optional, has_fallback)

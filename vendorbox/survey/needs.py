@@ -10,9 +10,9 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.survey import names
 from vendorbox.survey.declared.declarations import Declarations, DeclaredPackage
 from vendorbox.survey.entry_modules import is_beside_the_library
+from vendorbox.survey.import_layout import ImportLayout
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import folder_of
-from vendorbox.survey.roots import ImportLayout
 
 
 class Need(enum.IntEnum):

@@ -1,6 +1,7 @@
 """The files of a repo that are worth reading. It follows no link out of it, and does not wade through data."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -22,7 +23,9 @@ class RepoFiles:
     top: Path
     python: list[str] = field(default_factory=list)  # from the top, with `/`
     native: list[str] = field(default_factory=list)
+    configs: list[str] = field(default_factory=list)  # YAML and JSON, at any depth
     shallow: list[str] = field(default_factory=list)  # every file, down to two folders deep
+    submodules: list[str] = field(default_factory=list)  # the folders of other repos, each with a `/` at its end
     notes: list[str] = field(default_factory=list)
 
     def note(self, name: str, what: str) -> None:
@@ -33,6 +36,10 @@ class RepoFiles:
         """Whether a name is a plain file, and inside the repo after every link is followed."""
         path = os.path.realpath(self.top / name) if "\0" not in name else ""
         return os.path.isfile(path) and Path(path).is_relative_to(self.top)
+
+    def is_in_submodule(self, name: str) -> bool:
+        """Whether a file belongs to another repo that this one holds."""
+        return name.startswith(tuple(self.submodules))
 
     def read(self, name: str) -> str:
         """A file's text. Empty, with a note, if it cannot be read."""
@@ -53,7 +60,9 @@ def list_repo_files(top: Path) -> RepoFiles:
     """Walks a repo, and lists its files with the shallowest first."""
     repo = RepoFiles(top.resolve())
     _walk(repo, "", 0)
-    for names in (repo.python, repo.native, repo.shallow):
+    if repo.holds(".gitmodules"):
+        repo.submodules = [f"{path}/" for path in re.findall(r"(?m)^\s*path *= *(\S+)", repo.read(".gitmodules"))]
+    for names in (repo.python, repo.native, repo.configs, repo.shallow):
         names.sort(key=lambda name: (name.count("/"), name))
     return repo
 
@@ -90,6 +99,8 @@ def _visit(repo: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> i
             repo.python.append(name)
         elif name.endswith(NATIVE_SUFFIXES):
             repo.native.append(name)
+        elif name.endswith((".yaml", ".yml", ".json")):
+            repo.configs.append(name)
         if depth <= 2:
             repo.shallow.append(name)
     return 0
@@ -98,6 +109,12 @@ def _visit(repo: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> i
 def folder_of(name: str) -> str:
     """The folder of a path in a repo, which is `.` at the top."""
     return name.rpartition("/")[0] or "."
+
+
+def folders_above(name: str) -> list[str]:
+    """The folders that hold a path, from its own up to `.`."""
+    parts = name.split("/")
+    return [*("/".join(parts[:end]) for end in range(len(parts) - 1, 0, -1)), "."]
 
 
 def join_within_repo(folder: str, relative: str) -> str | None:

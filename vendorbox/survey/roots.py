@@ -1,36 +1,14 @@
 """The folders that a repo's authors had on `sys.path`. Neither `src/` nor an `__init__.py` is a sure sign."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.entry_modules import is_beside_the_library
+from vendorbox.survey.import_layout import ImportLayout
 from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
-
-
-class ImportLayout:
-    """Which names can be imported from which of a repo's folders."""
-
-    def __init__(self, repo: RepoFiles) -> None:
-        self.names_in: dict[str, set[str]] = defaultdict(set)  # what can be imported from each folder
-        self.holders: dict[str, set[str]] = defaultdict(set)  # and the reverse
-        self.packages = {folder_of(path) for path in repo.python if path.endswith("__init__.py")}
-        for path in repo.python:
-            folder = folder_of(path)
-            name = path.rpartition("/")[2].removesuffix(".py")
-            while name not in self.names_in[folder]:
-                self.names_in[folder].add(name)
-                self.holders[name].add(folder)
-                if folder != ".":
-                    name = folder.rpartition("/")[2]
-                    folder = folder_of(folder)
-
-    def top_level(self, roots: Sequence[str]) -> list[str]:
-        """The top-level modules that these roots offer."""
-        found = {name for root in roots for name in self.names_in.get(root, ()) if name.isidentifier()}
-        return sorted(found - {"setup", "__init__", "__main__", "conftest"})
 
 
 def find_roots(

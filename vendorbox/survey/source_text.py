@@ -31,6 +31,12 @@ class Import(NamedTuple):
     module: str | None
     names: list[tuple[str, str | None]]  # each with its `as`
 
+    def dotted(self, name: str) -> str:
+        """The full name of one of the things that it imports."""
+        if not self.module:
+            return name
+        return self.module + name if self.module.endswith(".") else f"{self.module}.{name}"
+
 
 class Argument(NamedTuple):
     """One argument of a call, with its place in the source."""
@@ -80,6 +86,19 @@ class SourceText:
                 return self.code[header:end]
             end = self.code.find("\n", end + 1)
         return self.code[header:]
+
+    def header_of(self, position: int) -> str:
+        """The line that opens the block in which a position lies. Empty at the top level."""
+        start = self.code.rfind("\n", 0, position) + 1
+        if self.code[start:position].rstrip().endswith(":"):
+            return self.line_at(position)
+        depth = _indentation(self.line_at(position))
+        while start and depth:
+            start = self.code.rfind("\n", 0, start - 1) + 1
+            line = self.line_at(start)
+            if _begins_statement(line) and _indentation(line) < depth:
+                return line
+        return ""
 
     def arguments_at(self, opening: int) -> tuple[list[Argument], int]:
         """What a pair of brackets holds, and its end. That is 0 if it is never closed."""

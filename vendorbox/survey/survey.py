@@ -14,13 +14,18 @@ from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.era import Era, find_era, held_torch
 from vendorbox.survey.extensions import DeclaredExtension, find_extensions
+from vendorbox.survey.import_graph import ImportGraph
+from vendorbox.survey.import_layout import ImportLayout
 from vendorbox.survey.licence import find_licence
 from vendorbox.survey.models import FoundModel, find_models
 from vendorbox.survey.modules import Module, read_module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
+from vendorbox.survey.ranking.mentions import Mentions
+from vendorbox.survey.ranking.scores import rank_networks
+from vendorbox.survey.ranking.scripts import training_scripts
 from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.survey.roots import ImportLayout, find_roots
+from vendorbox.survey.roots import find_roots
 from vendorbox.survey.silent_changes import SilentChanges, SilentUse
 
 
@@ -76,6 +81,9 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     layout = ImportLayout(repo)
     modules = [module for path in repo.python if (module := read_module(repo, path))]
     roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
+    mentions = Mentions(repo, modules)
+    trainers = training_scripts(repo, modules, mentions)
+    ranked = rank_networks(repo, ImportGraph(modules, layout, roots), mentions, trainers, repo.top.name)
     extensions = find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
     cures, silent = _repairs(modules, SilentChanges(repo, held_torch(stated, modules)), layout.top_level(roots))
@@ -90,7 +98,7 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         extensions,
         find_builds(extensions, modules),
         find_licence(repo),
-        find_models(modules, [root for root in roots if root == "." or root not in layout.packages] or roots),
+        find_models(ranked, layout, roots),
         list(dict.fromkeys(repo.notes)),
     )
 

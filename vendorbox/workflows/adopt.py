@@ -18,9 +18,9 @@ from vendorbox.errors import UsageError
 from vendorbox.project.paths import Project
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.git.vendored import VendoredRepo, VendoredRepos, pin_as_found
+from vendorbox.survey.import_layout import ImportLayout
 from vendorbox.survey.path_edits import HandWiring, WiringLine
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.survey.roots import ImportLayout
 
 log = logging.getLogger(__name__)
 

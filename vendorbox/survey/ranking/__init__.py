@@ -1,0 +1,1 @@
+"""What tells a repo's main model from its other networks."""
