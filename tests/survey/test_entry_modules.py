@@ -16,6 +16,8 @@ def test_libraries_are_imported_and_scripts_are_not(tmp_path):
         "loop.py": "for batch in data:\n    loss.backward()",
         "models/convert.py": "import sys\npath = sys.argv[1]",
         "setup.py": "",
+        "bench.py": "",
+        "points.py": "import cv2\ncv2.namedWindow('points')",
         "tests/__init__.py": "",
         "my-script.py": "",
         "README": "",

@@ -4,6 +4,7 @@ from tests.helpers.files import Upstream, write_tree
 from vendorbox.survey.survey import survey
 
 WARP = "import torch.nn.functional as F\n\ndef warp(x, grid):\n    return F.grid_sample(x, grid)\n"
+NET = "from torch import nn\nclass Net(nn.Module):\n    def forward(self, x): return self.layer(x)\n"
 REPO = {
     "requirements.txt": "torch==1.2.0\nscipy==1.2.1\nopencv-python\nwandb\napex\nmy-kit>=2",
     "LICENSE": "Redistribution and use in source and binary forms is permitted for non-commercial purposes.",
@@ -20,6 +21,7 @@ REPO = {
     "models/warp.py": WARP,
     "models/net.py": """
         from torch import nn
+        import utils
         class Stage(nn.Module): layer = nn.Linear(1, 1)
         class Net(Stage):
             def __init__(self, classes: int, width=8): self.stage = Stage()
@@ -75,6 +77,30 @@ def test_inspect(lab, tmp_path):
         ({"train.py": "from src.net import N", "src/net.py": ""}, ["."]),
         ({"kit/__init__.py": "import yaml", "kit/yaml.py": ""}, ["."]),
         ({"a/net.py": "import utils, net", "a/utils.py": "", "b/net.py": "import utils", "b/utils.py": ""}, ["a"]),
+        # The folder that has the model wins, though the other's imports are more.
+        (
+            {
+                "a/x.py": "import utils, y",
+                "a/y.py": "import utils",
+                "a/utils.py": "",
+                "b/net.py": NET + "import utils",
+                "b/utils.py": "",
+            },
+            ["b"],
+        ),
+        # The model gets the name by which its training script imports it.
+        ({"run.py": "", "fit/train.py": "from net import Net\nNet()", "fit/net.py": NET}, [".", "fit"]),
+        ({"net.py": NET, "prepare/frames.py": "import crop", "prepare/crop.py": ""}, ["."]),
+        ({"kit/__init__.py": "", "kit/ops/triton/scan.py": "import triton"}, ["."]),
+        (
+            {"main.py": "import sys, fused\nsys.path.append('ops')", "ops/fused/a.py": "", "requirements.txt": "fused"},
+            ["."],
+        ),
+        ({"main.py": "import sys, timm\nsys.path.append('own')", "own/timm/__init__.py": ""}, [".", "own"]),
+        (
+            {"main.py": "import light", "light/setup.py": "", "light/light/__init__.py": "", "net.py": NET},
+            [".", "light"],
+        ),
     ],
 )
 def test_roots(tmp_path, files, roots):
@@ -87,6 +113,8 @@ def test_roots(tmp_path, files, roots):
         ({}, "2019-06-01", "1.1.0", True),
         ({}, "2021-01-01", "1.7.1", False),
         ({"README.md": "Needs PyTorch 1.7"}, "2019-06-01", "1.7", True),
+        ({"README.md": "Needs PyTorch 1.7+"}, "2021-07-01", "1.7", False),
+        ({"README.md": "Needs PyTorch 1.7+"}, "2024-03-01", "2.2.1", False),
         ({"requirements.txt": "torchvision==0.4.2"}, "2023-01-01", "1.3.1", True),
     ],
 )
@@ -107,6 +135,61 @@ def test_imports_of_a_module_that_is_itself_optional_or_a_tool(tmp_path):
     }
     needs = {each.module: each.need.name for each in survey(write_tree(tmp_path, files)).dependencies}
     assert needs == {"scipy": "REQUIRED", "tensorflow": "OPTIONAL", "onnx": "SCRIPTS"}
+
+
+def test_one_late_fix_does_not_make_a_lower_bound_outgrown(tmp_path):
+    repo = Upstream(tmp_path / "repo", {"warp.py": "", "requirements.txt": "torch>=1.7"}, day="2021-01-01")
+    repo.commit({"warp.py": WARP}, day="2021-02-01")
+    repo.commit({"warp.py": WARP + "# a typo"}, day="2024-03-01")
+    assert survey(repo.folder).era.torch == "1.7"
+
+
+PAPER = {
+    "train.py": "import wandb, options\nfrom kit.net import Net\nNet()",
+    "options.py": "def read():\n    import yaml, pandas",
+    "kit/__init__.py": "import scipy",
+    "kit/net.py": NET + "try:\n    from fast import op\nexcept ImportError:\n    from . import slow",
+    "kit/slow.py": "import einops\nfrom .ops import _C",
+    "kit/ops/__init__.py": "",
+    "kit/plots.py": "import tensorflow",
+}
+
+
+def needs_of(folder):
+    return {each.module: each.need.name for each in survey(folder).dependencies if each.providers}
+
+
+def test_only_what_the_model_and_its_options_import_is_required(tmp_path):
+    assert needs_of(write_tree(tmp_path, PAPER)) == {
+        **dict.fromkeys(("scipy", "einops", "yaml"), "REQUIRED"),
+        "tensorflow": "OTHER_PARTS",
+        "pandas": "OPTIONAL",
+        "wandb": "SCRIPTS",
+    }
+    closure = survey(tmp_path).model_closure
+    assert set(closure.files) == {"kit/__init__.py", "kit/net.py", "kit/slow.py", "kit/ops/__init__.py"}
+    assert closure.unbuilt == ("kit/ops/_C",)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"kit/net.py": ""},
+        {"train.py": None, "setup.py": ""},
+        {"PKG-INFO": "Name: kit"},
+        {"kit/__init__.py": "for name in names:\n    import_module(name)"},
+    ],
+)
+def test_a_library_keeps_all_that_it_imports(tmp_path, files):
+    tree = {path: text for path, text in (PAPER | files).items() if text is not None}
+    assert needs_of(write_tree(tmp_path, tree))["tensorflow"] == "REQUIRED"
+
+
+@pytest.mark.parametrize(("tags", "is_kept"), [("cp311-cp311-linux_x86_64", False), ("py3-none-any", True)])
+def test_the_url_of_a_wheel_for_the_authors_machine_is_not_kept(tmp_path, tags, is_kept):
+    url = f"https://example.org/scan-2.2+cu12torch2.5-{tags}.whl"
+    (scan,) = survey(write_tree(tmp_path, {"README.md": f"pip install {url}", "net.py": "import scan"})).dependencies
+    assert (scan.requirement().name, scan.requirement().url) == ("scan", url if is_kept else None)
 
 
 def test_data_is_not_waded_through(tmp_path):

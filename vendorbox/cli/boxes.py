@@ -1,11 +1,16 @@
 """Commands that change what a project holds."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from vendorbox.cli import options, output, show_project
 from vendorbox.errors import UsageError
+
+if TYPE_CHECKING:
+    from vendorbox.engine.options import Options
+    from vendorbox.project.paths import Project
 
 
 @click.command()
@@ -27,10 +32,12 @@ def init(listing: Path | None, as_json: bool) -> None:
 @click.command()
 @click.argument("source", required=False)
 @click.option("--package", "packages", metavar="SPEC", multiple=True, help="Add an ordinary dependency instead.")
+@click.option("--script", "scripts", metavar="BOX:FILE", multiple=True, help="Add what a box's script imports instead.")
 @click.option("--name", metavar="NAME", help="The box's name.")
 @options.rev
 @options.roots
 @click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
+@click.option("--no-python", is_flag=True, help="Accept a box that has no Python file.")
 @options.keep_going
 @options.no_sync
 @options.env
@@ -40,10 +47,12 @@ def init(listing: Path | None, as_json: bool) -> None:
 def add(
     source: str | None,
     packages: tuple[str, ...],
+    scripts: tuple[str, ...],
     name: str | None,
     rev: str | None,
     roots: tuple[str, ...],
     sha256: str | None,
+    no_python: bool,
     keep_going: bool,
     no_sync: bool,
     env: Path | None,
@@ -60,15 +69,19 @@ def add(
     from vendorbox.project.paths import Project
     from vendorbox.workflows.add.command import BoxRequest, add_box, add_packages
 
-    if (source is None) != bool(packages) or (packages and (name or rev or roots or sha256)):
-        raise UsageError("give either a SOURCE or --package", hint="see `vendorbox add --help`")
-    project = Project.find_or_begin()
+    is_about_a_box = source is not None or any((name, rev, roots, sha256, no_python))
+    if is_about_a_box + bool(packages) + bool(scripts) != 1 or (is_about_a_box and source is None):
+        raise UsageError("give either a SOURCE, --package or --script", hint="see `vendorbox add --help`")
+    project = Project.find() if scripts else Project.find_or_begin()
     chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync, keep_going=keep_going)
+    if scripts:
+        _add_for_scripts(project, scripts, chosen, as_json)
+        return
     if source is None:
         synced = add_packages(project, packages, chosen)
         show_project.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
         return
-    name, licence, synced, brought = add_box(project, BoxRequest(source, name, rev, roots, sha256), chosen)
+    name, licence, synced, brought = add_box(project, BoxRequest(source, name, rev, roots, sha256, no_python), chosen)
     if keep_going and synced.failures:
         output.remark(f"Added {name}, which does not build yet. Repair it, then run `vendorbox sync`")
         synced.raise_failures()
@@ -78,6 +91,16 @@ def add(
         line = f"Added {box.name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
         lines.append(line + (f" (licence: {box.licence})" if box.licence else ""))
     show_project.show_synced(synced, lines, as_json, added=[name, *brought], licence=licence)
+
+
+def _add_for_scripts(project: "Project", scripts: tuple[str, ...], chosen: "Options", as_json: bool) -> None:
+    from vendorbox.workflows.add.script_packages import add_script_packages
+
+    added, is_complete, synced = add_script_packages(project, scripts, chosen)
+    line = f"Added {', '.join(added) or 'nothing'} for {', '.join(scripts)}"
+    if not is_complete:
+        line += "; some imports are still not provided, as the warnings say"
+    show_project.show_synced(synced, [line], as_json, added=added, is_complete=is_complete)
 
 
 @click.command()

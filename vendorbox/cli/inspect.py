@@ -38,7 +38,8 @@ def _describe(found: "Survey", clashes: dict[str, list[str]]) -> dict[str, Any]:
         return [str(each.requirement()) for each in dependencies]
 
     declared = [str(each.requirement) for each in found.stated.packages.values() if not each.is_optional]
-    undeclared = [each for each in found.with_need(Need.REQUIRED) if not each.declared or each.declared.is_optional]
+    of_library = [*found.with_need(Need.REQUIRED), *found.with_need(Need.OTHER_PARTS)]
+    undeclared = [each for each in of_library if not each.declared or each.declared.is_optional]
     versions = {key: found.stated.versions.get(key) for key in ("torch", "python", "cuda")}
     return {
         "roots": found.roots,
@@ -46,6 +47,7 @@ def _describe(found: "Survey", clashes: dict[str, list[str]]) -> dict[str, Any]:
         "clashes": clashes,
         "requires": sorted({*declared, *lines(undeclared)}.difference(TORCH_FAMILY)),
         "install": lines(found.with_need(Need.REQUIRED)),
+        "other_parts": lines(found.with_need(Need.OTHER_PARTS)),
         "optional": lines(found.with_need(Need.OPTIONAL)),
         "scripts_only": lines(found.with_need(Need.SCRIPTS)),
         "unused": found.unused,
@@ -79,11 +81,13 @@ def _show(found: dict[str, Any]) -> None:
         return list(filter(None, [", ".join(items)]))
 
     era = found["era"]
+    models = [each for each in found["models"] if not each["is_part"]]
     rows = {
         "Roots": in_a_line(found["roots"]),
         "Names": in_a_line(found["names"]),
         "Clashes": [f"{name}, with {' and '.join(others)}" for name, others in found["clashes"].items()],
         "Needs": in_a_line(found["install"]),
+        "Other parts": in_a_line(found["other_parts"]),
         "Optional": in_a_line(found["optional"]),
         "For scripts": in_a_line(found["scripts_only"]),
         "Not imported": in_a_line(found["unused"]),
@@ -100,7 +104,8 @@ def _show(found: dict[str, Any]) -> None:
             for each in found["extensions"]
         ],
         "Licence": [found["licence"] or "none found"],
-        "Models": [f"{each['model']}({', '.join(each['arguments'])})" for each in found["models"][:5]],
+        "Models": [f"{each['model']}({', '.join(each['arguments'])}): {each['evidence']}" for each in models[:5]],
+        "Parts": in_a_line([] if models else [each["model"] for each in found["models"][:5]]),
         "Notes": found["notes"],
     }
     for label, lines in rows.items():

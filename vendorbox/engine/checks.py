@@ -29,7 +29,6 @@ from vendorbox.smoke.saved_results import save_results
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.support.text import first_few
-from vendorbox.survey.entry_modules import modules_to_check
 
 log = logging.getLogger(__name__)
 
@@ -100,8 +99,12 @@ class CheckPlan:
         return self.boxes[box].overlay or self.boxes[box].path
 
     def _checks(self, spec: BoxSpec) -> tuple[Check, ...]:
-        roots = (self._folder(spec.name) / root for root in spec.roots)
-        return spec.checks or (ImportCheck(name="import", modules=modules_to_check(list(filter(Path.is_dir, roots)))),)
+        if spec.checks:
+            return spec.checks
+        from vendorbox.survey.default_check import modules_to_check  # slow to load, and most boxes have checks
+
+        modules = modules_to_check(self._folder(spec.name), spec.roots, self.boxes[spec.name].path.resolve().name)
+        return (ImportCheck(name="import", modules=modules),)
 
     def _plan(self, spec: BoxSpec, check: Check) -> Job | Result:
         skipped = Result(spec.name, check.name, "skipped", partition=self._partition)

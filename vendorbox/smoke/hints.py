@@ -17,7 +17,7 @@ _OWN = {
     "no-test-ran": "Name tests that can run here. If they all need a GPU, give the check needs_gpu = true.",
     "returned-false": "Find out why it is False. If it is data to record and no verdict, return it as a number.",
     "returned-nan": f"Find the first operation that gives NaN. {_SKIP}",
-    "nothing-to-check": "Give the box a [[boxes.NAME.smoke]] table with a model, a script, a command or its modules.",
+    "nothing-to-check": "Run `vendorbox smoke --fix` to have a check written, or write a [[boxes.NAME.smoke]] table.",
     "timeout": "The stacks show where each thread stood. If it is only slow, raise the check's `timeout`.",
     "crash": "Compiled code has failed, or the system has killed the process for its memory. The output may tell.",
     "network-access": "Turn the download off in the check's arguments, or fill torch's or Hugging Face's cache first.",

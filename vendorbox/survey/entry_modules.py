@@ -11,12 +11,20 @@ from vendorbox.survey.source_text import SourceText
 
 _NOT_LIBRARY = re.compile(
     r"(setup|conftest|noxfile|hubconf|docs?|examples?|notebooks?|scripts?|tools|tests?|test_.*|.*_test|demos?"
-    r"|benchmarks?|experiments?|build|dist|third_party|external|venv|env)"
+    r"|benchmarks?|evals|experiments?|build|dist|third_party|external|venv|env)"
 )
 _NEVER_LIBRARY = re.compile(r"setup|conftest|docs|examples?|scripts|tests?|test_.*|.*_test|demos?")
 _SCRIPT_NAME = re.compile(r"(main|train|eval|evaluate|run|demo|infer|inference|predict|download|prepare)(_.*)?")
 # At a file's top level, calls such as these do work, where a library only defines things.
-_WORK = re.compile(r"parse_args|parse_known_args|main|run|train|fit|mkdir|makedirs|system|download.*|input|exit")
+_WORK = re.compile(
+    r"parse_args|parse_known_args|main|run|train|fit|mkdir|makedirs|system|download.*|input|exit"
+    r"|show|imshow|namedWindow|mainloop|launch|serve_forever"
+)
+_READS_OPTIONS = re.compile(r"parse_args")
+# These may be parts of a library, but importing one shows nothing of it.
+_TOOL_NAME = re.compile(
+    r"(bench(mark)?|launch(er)?|submit|view(er)?|visuali[sz](e|er|ation)|preprocess(ing)?|convert)(_.*)?"
+)
 
 
 def entry_modules(roots: Iterable[Path]) -> list[str]:
@@ -28,7 +36,12 @@ def entry_modules(roots: Iterable[Path]) -> list[str]:
     for root in roots:
         for path in sorted(root.iterdir()):
             name = path.name.removesuffix(".py")
-            if not name.isidentifier() or name.startswith("_") or _NOT_LIBRARY.fullmatch(name):
+            if (
+                not name.isidentifier()
+                or name.startswith("_")
+                or _NOT_LIBRARY.fullmatch(name)
+                or _TOOL_NAME.fullmatch(name)
+            ):
                 continue
             if (path / "__init__.py").is_file() or _is_library(path):
                 found[name] = None
@@ -37,8 +50,8 @@ def entry_modules(roots: Iterable[Path]) -> list[str]:
     return list(found)
 
 
-def modules_to_check(roots: list[Path]) -> tuple[str, ...]:
-    """What the default check imports: the entry modules, or what lies in them if all are empty packages."""
+def library_modules(roots: list[Path]) -> tuple[str, ...]:
+    """The entry modules, or what lies in them if all are empty packages."""
     names = entry_modules(roots)
     while names:
         folders = [_empty_package(name, roots) for name in names]
@@ -82,31 +95,53 @@ def is_script(path: str, source: SourceText) -> bool:
     return "__name__" in source.words or re.search(r"(?m)^(?!def )\S.*\bparse_args\(", source.code) is not None
 
 
+def does_work(text: str) -> bool:
+    """Whether importing a file would do more than define things."""
+    return any(_has_call(each, _WORK) or _reads_argv(each) or _trains(each) for each in _run_at_import(text))
+
+
+def starts_a_run(source: SourceText) -> bool:
+    """Whether importing a file would read the command line or train. A library may do less, such as make a cache."""
+    if source.words.isdisjoint(("parse_args", "backward")):
+        return False
+    return any(_has_call(each, _READS_OPTIONS) or _trains(each) for each in _run_at_import(source.text))
+
+
 def _is_library(file: Path) -> bool:
     if file.suffix != ".py" or not file.is_file() or not file.stem.isidentifier():
         return False
-    if _NOT_LIBRARY.fullmatch(file.stem) or _SCRIPT_NAME.fullmatch(file.stem):
+    if any(pattern.fullmatch(file.stem) for pattern in (_NOT_LIBRARY, _SCRIPT_NAME, _TOOL_NAME)):
         return False
     try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(decode(file.read_bytes())).body
+        return not does_work(decode(file.read_bytes()))
     except (SyntaxError, ValueError, LookupError):
         return True  # the check will show the fault
-    return not any(_does_work(statement) for statement in statements if not _is_main_guard(statement))
+
+
+def _run_at_import(text: str) -> list[ast.stmt]:
+    """A file's statements, but for definitions and what only a script runs. None of a file that does not parse."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    definitions = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    return [each for each in statements if not isinstance(each, definitions) and not _is_main_guard(each)]
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
 
 
-def _does_work(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return False
-    if isinstance(statement, ast.For | ast.While) and re.search(r"\.(backward|step)\(", ast.unparse(statement)):
-        return True
-    for node in ast.walk(statement):
-        if isinstance(node, ast.Attribute) and node.attr == "argv":
-            return True
-        if isinstance(node, ast.Call) and _WORK.fullmatch(ast.unparse(node.func).rpartition(".")[2]):
-            return True
-    return False
+def _trains(statement: ast.stmt) -> bool:
+    is_loop = isinstance(statement, ast.For | ast.While)
+    return is_loop and re.search(r"\.(backward|step)\(", ast.unparse(statement)) is not None
+
+
+def _reads_argv(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Attribute) and node.attr == "argv" for node in ast.walk(statement))
+
+
+def _has_call(statement: ast.stmt, names: re.Pattern[str]) -> bool:
+    calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+    return any(names.fullmatch(ast.unparse(each.func).rpartition(".")[2]) for each in calls)

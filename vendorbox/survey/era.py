@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
+from statistics import median_high
+from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -24,6 +26,7 @@ _FIRST_RELEASES = {
     "2018-04-24": "0.4",
     "2018-07-26": "0.4.1",
 }  # before the facts
+_BOUND_LASTS = timedelta(days=365)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,16 @@ class HeldTorch:
     def is_from(self, version: str) -> bool:
         """Whether none of them is older than this release."""
         return self.oldest >= Version(version)
+
+
+class _Clue(NamedTuple):
+    torch: str
+    said: str
+    specifier: str = ""
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return ">" in self.specifier and not re.search("<|==|~=", self.specifier)
 
 
 def held_torch(stated: Declarations, modules: Sequence[Module]) -> HeldTorch | None:
@@ -97,24 +110,31 @@ def _days_of_releases() -> dict[str, str]:
 def find_era(repo: RepoFiles, stated: Declarations, modules: Sequence[Module]) -> Era:
     """Dates a repo.
 
-    Stated versions come first. The last change to the code is a poor clock, and the head commit a worse one.
+    Stated versions come first, but for a lower bound that was left behind.
+    The last change to the code is a poor clock, and the head commit a worse one.
     """
     clues = list(_stated(stated, modules))
     changed = _last_change(repo)
+    if changed and clues and clues[0].is_lower_bound:
+        middle = _middle_change(repo) or changed
+        if Version(clues[0].torch) < Version(_release_on(middle - _BOUND_LASTS)):
+            exact = [each for each in clues if not each.is_lower_bound]
+            written = _Clue(_release_on(middle), f"its code was still being written on {middle}")
+            clues = [*exact, written, *(each for each in clues if each.is_lower_bound)]
     if changed:
-        clues.append((_release_on(changed), f"its code was last changed on {changed}"))
-    torch = clues[0][0] if clues else None
+        clues.append(_Clue(_release_on(changed), f"its code was last changed on {changed}"))
+    torch = clues[0].torch if clues else None
     release = next((each for each in facts.releases().values() if torch and each.version >= Version(torch)), None)
     released = date.fromisoformat(release.in_use_on()) if release else None
-    return Era(torch, changed or released, tuple(said for _, said in clues))
+    return Era(torch, changed or released, tuple(each.said for each in clues))
 
 
-def _stated(stated: Declarations, modules: Sequence[Module]) -> Iterator[tuple[str, str]]:
+def _stated(stated: Declarations, modules: Sequence[Module]) -> Iterator[_Clue]:
     if (said := stated.versions.get("torch")) and (version := _named_in(said.value)):
-        yield version, f"{said.file} says torch{said.value}"
+        yield _Clue(version, f"{said.file} says torch{said.value}", said.value)
     for module in modules:
         if (checked := module.checked_torch()) and (version := _named_in(checked)):
-            yield version, f"{module.path} asserts torch{checked}"
+            yield _Clue(version, f"{module.path} asserts torch{checked}", checked)
             break
     if (said := stated.versions.get("torchvision")) and (version := _named_in(said.value)):
         paired = (
@@ -123,7 +143,7 @@ def _stated(stated: Declarations, modules: Sequence[Module]) -> Iterator[tuple[s
             if Version(each.companions.get("torchvision", "0")) >= Version(version)
         )
         if release := next(paired, None):
-            yield str(release.version), f"{said.file} says torchvision{said.value}"
+            yield _Clue(str(release.version), f"{said.file} says torchvision{said.value}", said.value)
 
 
 def _named_in(specifier: str) -> str | None:
@@ -145,6 +165,12 @@ def _named_in(specifier: str) -> str | None:
 def _release_on(day: date) -> str:
     dates = _days_of_releases()
     return max((version for when, version in dates.items() if when <= day.isoformat()), key=Version, default="0.1")
+
+
+def _middle_change(repo: RepoFiles) -> date | None:
+    """The day by which half of the changes to a repo's Python code were made. One late fix does not move it."""
+    times = History(Git(repo.top)).times_of_changes("*.py") if (repo.top / ".git").exists() else []
+    return day_of(median_high(times)) if times else None
 
 
 def _last_change(repo: RepoFiles) -> date | None:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vendorbox.survey.import_layout import ImportLayout
+from vendorbox.survey.imports.graph import ImportGraph
+from vendorbox.survey.imports.layout import ImportLayout
 from vendorbox.survey.ranking.definitions import Definition
 from vendorbox.survey.ranking.scores import RankedNetwork
 
@@ -21,16 +22,19 @@ class FoundModel(NamedTuple):
     is_part: bool  # a building block or an auxiliary network, which must never be passed off as the model
 
 
-def find_models(ranked: Sequence[RankedNetwork], layout: ImportLayout, roots: Sequence[str]) -> list[FoundModel]:
-    """The likeliest main models among those that can be imported from the roots. Parts come last."""
-    found: dict[str, FoundModel] = {}
+def find_models(
+    ranked: Sequence[RankedNetwork], graph: ImportGraph, layout: ImportLayout, roots: Sequence[str]
+) -> dict[FoundModel, float]:
+    """The likeliest main models among those that can be imported from the roots, with their scores. Parts come last."""
+    found = {}
     for each in ranked:
-        if module := layout.module_name(each.path, roots):
-            model = f"{module}:{each.lineage[0].name}"
-            found.setdefault(model, FoundModel(model, _required(each.lineage), each.path, each.evidence, each.is_part))
+        module = layout.module_name(each.path, roots)
+        if module and graph.file_from_roots(module) == each.path:  # an earlier root may have the same name
+            name = f"{module}:{each.lineage[0].name}"
+            found[FoundModel(name, _required(each.lineage), each.path, each.evidence, each.is_part)] = each.score
             if len(found) == _MODELS_LISTED:
                 break
-    return list(found.values())
+    return found
 
 
 def _required(lineage: Sequence[Definition]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from vendorbox.survey.source_text import SourceText
 
 _PYTHON_2 = re.compile(r"""\n[ \t]*(?:print[ \t]+[\w">]|exec[ \t]+[\w"]|except[ \t]+[\w.]+[ \t]*,[ \t]*\w+[ \t]*:)""")
 _CLASS = re.compile(r"\nclass (\w+) *\(([^()]*)\)")
+_DEFINITION = re.compile(r"(?m)^(?:def|class) .*(?:\n(?:[ \t)].*)?$)*")
 _GUARD = re.compile(r"\s*(try|except)\b|.*TYPE_CHECKING")
 _SEARCH_PATH = re.compile(r"(?:sys\.path\.(?:append|insert|extend)|add_path|addsitedir)\(|sys\.path *\+?= *(?=\[)")
 _CHECKED_VERSION = re.compile(r"""torch\.__version__\)? *(==|>=|\.startswith\() *(?:[\w.]+\()?['"](\d+\.\d[\d.]*)""")
@@ -22,7 +23,8 @@ class ImportUse(NamedTuple):
     module: str
     line: int
     is_optional: bool  # under `try` or `if`, or in a function
-    has_fallback: bool = False  # directly under `try`, or only for type checkers
+    is_guarded: bool = False  # directly under `try` or `except`, or only for type checkers
+    is_fallback: bool = False  # under an `except` at the top of the file
 
 
 class ClassDefinition(NamedTuple):
@@ -63,6 +65,12 @@ class Module:
 
         return re.sub(r"""(?<![\w.'"/])[A-Za-z_]\w*(?![\w('"/])""", value, text[:300]) if depth else text
 
+    def imports_by_name_as_it_loads(self) -> bool:
+        """Whether it calls `import_module` or `__import__` outside its functions and classes."""
+        if self.source.words.isdisjoint(("import_module", "__import__")):
+            return False
+        return re.search(r"(import_module|__import__)\(", _DEFINITION.sub("", self.source.code)) is not None
+
     def checked_torch(self) -> str | None:
         """The range of torch's versions that the code asserts, if it does."""
         if "__version__" in self.source.words:
@@ -93,6 +101,7 @@ def _uses(source: SourceText) -> Iterator[ImportUse]:
         line = line + source.text.count("\n", counted, statement.start)
         counted = statement.start
         is_optional = statement.start > 0 and source.code[statement.start - 1] != "\n"
-        has_fallback = is_optional and _GUARD.match(source.header_of(statement.start)) is not None
+        header = source.header_of(statement.start) if is_optional else ""
+        is_guarded = _GUARD.match(header) is not None
         for name, _ in statement.names:
-            yield ImportUse(statement.dotted(name), line, is_optional, has_fallback)
+            yield ImportUse(statement.dotted(name), line, is_optional, is_guarded, header.startswith("except"))

@@ -10,6 +10,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
+
 TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
 
 _PYTHON_2 = "cPickle cStringIO StringIO Queue ConfigParser urllib2 urlparse httplib HTMLParser Tkinter __builtin__"
@@ -44,6 +46,17 @@ def providers_of(module: str) -> tuple[str, ...]:
         module = module.rpartition(".")[0]
     found: tuple[str, ...] = _table()["imports"].get(module, ())
     return found
+
+
+def is_library(module: str) -> bool:
+    """Whether a top-level name is that of a known package, and not one that many repos have for their own code."""
+    is_known = providers_of(module) or module in TORCH_FAMILY or module in _table()["with-torch"]
+    return bool(is_known) and module not in GENERIC_NAMES
+
+
+def reads_options(module: str) -> bool:
+    """Whether an import is of one of the small libraries through which a script reads its options."""
+    return module.partition(".")[0] in _table()["option-readers"]
 
 
 def declared_provider(module: str, declared: Iterable[str]) -> str | None:

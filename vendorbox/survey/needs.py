@@ -1,26 +1,27 @@
 """What the code imports, held against what the repo declares."""
 
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey import names
+from vendorbox.survey.code_map import CodeMap
 from vendorbox.survey.declared.declarations import Declarations, DeclaredPackage
 from vendorbox.survey.entry_modules import is_beside_the_library
-from vendorbox.survey.import_layout import ImportLayout
-from vendorbox.survey.modules import Module
-from vendorbox.survey.repo_files import folder_of
+from vendorbox.survey.imports.graph import OutsideImport
+from vendorbox.survey.repo_files import RepoFiles, folder_of
 
 
 class Need(enum.IntEnum):
-    """How much a repo needs a package: only for its scripts, for an optional part, or for its library."""
+    """How much a repo needs a package, from least to most."""
 
     SCRIPTS = 0
     OPTIONAL = 1
-    REQUIRED = 2
+    OTHER_PARTS = 2  # library code imports it, but not on the way to the model
+    REQUIRED = 3  # for the model and its options, or for the library of a repo that is not about one model
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,50 @@ class Dependency:
         return requirement
 
 
-def find_dependencies(
-    modules: Sequence[Module], layout: ImportLayout, roots: Sequence[str], stated: Declarations, built: Iterable[str]
-) -> list[Dependency]:
+def find_dependencies(code: CodeMap, stated: Declarations, built: Iterable[str]) -> list[Dependency]:
     """What a repo imports from outside, but for torch and torchvision, each with its strongest need."""
-    own = {*layout.top_level(roots), *built, ""}
-    modules = [each for each in modules if not each.path.endswith("setup.py")]
+    own = {*code.layout.top_level(code.roots), *built, ""}
+    is_library = not code.likeliest or _is_packaged_library(stated.repo, code.trainers)
+    found = {
+        _key(each): each for each in _by_place(code, own, stated, Need.REQUIRED if is_library else Need.OTHER_PARTS)
+    }
+    training = code.graph.closure(code.trainers if code.likeliest else (), lambda path: True)
+    options = dependencies_of((each for each in training.outside if names.reads_options(each.module)), own, stated)
+    found |= {_key(each): each for each in options if each.providers}
+    found |= {_key(each): each for each in dependencies_of(code.model_closure().outside, own, stated)}
+    return [found[key] for key in sorted(found)]
+
+
+def dependencies_of(imports: Iterable[OutsideImport], own: Collection[str], stated: Declarations) -> list[Dependency]:
+    """The dependencies that some imports need, but for torch, torchvision and the top-level names in `own`."""
+    found: dict[str, Dependency] = {}
+    for module, place in imports:
+        each = dependency_for(module, stated, Need.REQUIRED, place)
+        if each.module not in own and not _is_always_there(each):
+            found.setdefault(_key(each), each)
+    return list(found.values())
+
+
+def _key(dependency: Dependency) -> str:
+    return dependency.providers[0] if dependency.providers else dependency.module
+
+
+def _is_always_there(dependency: Dependency) -> bool:
+    return _key(dependency) in ("torch", "torchvision")
+
+
+def _is_packaged_library(repo: RepoFiles, trainers: Sequence[str]) -> bool:
+    """Whether it is made to be installed and imported: a release, or a package that has no training script."""
+    if any(path == "PKG-INFO" or path.endswith(".dist-info/METADATA") for path in repo.shallow):
+        return True
+    is_packaged = "setup.py" in repo.shallow or "pyproject.toml" in repo.shallow
+    return is_packaged and all(path.startswith(("example", "demo", "tutorial")) for path in trainers)
+
+
+def _by_place(code: CodeMap, own: Collection[str], stated: Declarations, of_library: Need) -> Iterable[Dependency]:
+    """Every dependency, with the need that the places of its imports show."""
+    layout = code.layout
+    modules = [each for each in code.modules if not each.path.endswith("setup.py")]
     inner = (module for module in modules if not is_beside_the_library(module.path))
     own_uses = {
         (use.module, use.is_optional) for module in inner for use in module.uses if use.module.partition(".")[0] in own
@@ -78,17 +117,17 @@ def find_dependencies(
             elif use.is_optional or is_optional:
                 need = Need.OPTIONAL
             else:
-                need = Need.REQUIRED
+                need = of_library
             top = use.module.partition(".")[0]
             if top in own or strongest.get(use.module, -1) >= need or names.is_standard(top):
                 continue
             strongest[use.module] = need
             each = dependency_for(use.module, stated, need, f"{module.path}:{use.line}")
             is_sibling = top in layout.names_in[folder_of(module.path)] and (is_script or not each.providers)
-            key = each.providers[0] if each.providers else top
-            if not is_sibling and key not in ("torch", "torchvision") and (key not in found or found[key].need < need):
+            key = _key(each)
+            if not is_sibling and not _is_always_there(each) and (key not in found or found[key].need < need):
                 found[key] = each
-    return [found[key] for key in sorted(found)]
+    return found.values()
 
 
 def dependency_for(module: str, stated: Declarations, need: Need = Need.REQUIRED, place: str = "") -> Dependency:

@@ -10,22 +10,18 @@ from vendorbox.runtime.cures.cure import BY_ADD
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
 from vendorbox.survey.builds import SuggestedBuilds, find_builds
+from vendorbox.survey.code_map import map_code
 from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.era import Era, find_era, held_torch
 from vendorbox.survey.extensions import DeclaredExtension, find_extensions
-from vendorbox.survey.import_graph import ImportGraph
-from vendorbox.survey.import_layout import ImportLayout
+from vendorbox.survey.imports.graph import Closure
 from vendorbox.survey.licence import find_licence
-from vendorbox.survey.models import FoundModel, find_models
-from vendorbox.survey.modules import Module, read_module
+from vendorbox.survey.models import FoundModel
+from vendorbox.survey.modules import Module
 from vendorbox.survey.needs import Dependency, Need, find_dependencies
-from vendorbox.survey.ranking.mentions import Mentions
-from vendorbox.survey.ranking.scores import rank_networks
-from vendorbox.survey.ranking.scripts import training_scripts
 from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.survey.roots import find_roots
 from vendorbox.survey.silent_changes import SilentChanges, SilentUse
 
 
@@ -44,7 +40,14 @@ class Survey:
     builds: SuggestedBuilds
     licence: str | None
     models: Sequence[FoundModel]
+    model_closure: Closure  # what is imported with the likeliest models; empty if the repo has none
+    trainers: Sequence[str]  # the scripts that train it, the likeliest first
     notes: Sequence[str]
+
+    @property
+    def main_model(self) -> FoundModel | None:
+        """The likeliest model. None if the repo has only building blocks, or no module at all."""
+        return next((each for each in self.models if not each.is_part), None)
 
     def with_need(self, need: Need) -> list[Dependency]:
         """The dependencies with this need whose distribution is known."""
@@ -78,27 +81,26 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     """Reads the repo in a folder. Its `roots` are found if none are given."""
     repo = list_repo_files(folder)
     stated = read_declared(repo)
-    layout = ImportLayout(repo)
-    modules = [module for path in repo.python if (module := read_module(repo, path))]
-    roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
-    mentions = Mentions(repo, modules)
-    trainers = training_scripts(repo, modules, mentions)
-    ranked = rank_networks(repo, ImportGraph(modules, layout, roots), mentions, trainers, repo.top.name)
+    code = map_code(repo, roots, stated.packages)
+    modules = code.modules
+    top_level = code.layout.top_level(code.roots)
     extensions = find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
-    cures, silent = _repairs(modules, SilentChanges(repo, held_torch(stated, modules)), layout.top_level(roots))
+    cures, silent = _repairs(modules, SilentChanges(repo, held_torch(stated, modules)), top_level)
     return Survey(
-        roots,
-        layout.top_level(roots),
+        code.roots,
+        top_level,
         stated,
-        find_dependencies(modules, layout, roots, stated, built),
+        find_dependencies(code, stated, built),
         find_era(repo, stated, modules),
         cures,
         silent,
         extensions,
         find_builds(extensions, modules),
         find_licence(repo),
-        find_models(ranked, layout, roots),
+        code.models,
+        code.model_closure(),
+        code.trainers,
         list(dict.fromkeys(repo.notes)),
     )
 

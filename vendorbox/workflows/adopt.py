@@ -18,7 +18,7 @@ from vendorbox.errors import UsageError
 from vendorbox.project.paths import Project
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.git.vendored import VendoredRepo, VendoredRepos, pin_as_found
-from vendorbox.survey.import_layout import ImportLayout
+from vendorbox.survey.imports.layout import ImportLayout
 from vendorbox.survey.path_edits import HandWiring, WiringLine
 from vendorbox.survey.repo_files import list_repo_files
 
@@ -58,7 +58,7 @@ def adopt(project: Project, named: Sequence[Path], options: Options, *, move: bo
         if not all(VendoredRepo(box.folder).is_present for box in newcomers):
             check_out(change, newcomers)  # submodules that were never initialised
         wiring = HandWiring(project.root, folders, found_at)
-        newcomers = [replace(box, labs_roots=wiring.roots.get(box.name, ())) for box in newcomers]
+        newcomers = [replace(box, labs_roots=wiring.roots.get(box.name, ()), is_in_use=True) for box in newcomers]
         synced = take_in(change, newcomers) if newcomers else None
         offered = {
             name: ImportLayout(list_repo_files(project.checkout_of(box))).top_level(box.roots)

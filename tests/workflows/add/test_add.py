@@ -49,7 +49,11 @@ def test_source_and_default_name(text, key, name, tmp_path):
         (["pypi:torch", "--rev", "v1"], 2, "only to a git source"),
         (["--package", "not-on-the-index"], 1, "the project requires not-on-the-index"),
         (["--package", "a b"], 2, "not a requirement"),
-        ([], 2, "either a SOURCE or --package"),
+        ([], 2, "either a SOURCE, --package or --script"),
+        (["URL", "--script", "flow:net.py"], 2, "either a SOURCE, --package or --script"),
+        (["--script", "net.py"], 2, "does not name a box and a file"),
+        (["--script", "flwo:net.py"], 2, "did you mean `flow`?"),
+        (["--script", "flow:../../vendorbox.toml"], 2, "has no Python file"),
     ],
 )
 def test_bad_input_changes_nothing(lab, flow, upstream, arguments, status, said):

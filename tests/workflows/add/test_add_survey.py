@@ -1,5 +1,8 @@
 import tomllib
 
+import pytest
+
+from tests.helpers.files import git
 from tests.survey.test_survey import WARP
 
 
@@ -43,6 +46,53 @@ def test_one_provider_for_an_import(lab, index, upstream):
     index.wheel("ultralytics", "8.0", ["opencv-python"])
     lab("add", upstream(files={"net.py": "import cv2, ultralytics"}).url)
     assert sorted(box(lab)["requires"]) == ["opencv-python", "ultralytics"]
+
+
+def test_add_installs_for_the_model_and_script_adds_the_rest(lab, index, upstream):
+    for name in ("scipy", "tqdm", "pandas"):
+        index.wheel(name, "1.0")
+    files = {
+        "net.py": "import scipy, torch\nclass Net(torch.nn.Module):\n    def forward(self, x): return self.layer(x)",
+        "plots.py": "import tensorflow",
+        "logs.py": "import tqdm",
+        "train.py": "import logs, sys\nif sys.argv[1:]:\n    import pandas, einops, mystery, net\n    net.Net()",
+    }
+    assert "`vendorbox add --script flow:train.py`" in lab("add", upstream(files=files).url).stderr
+    assert box(lab)["requires"] == ["scipy"]
+    assert lab.read("vendorbox.toml").endswith(
+        "#: Only other parts than the model import: tensorflow, tqdm\n"
+        "#: Only its scripts import: einops, pandas\n"
+        "#: Imports of no known package: mystery\n"
+        "#: The likeliest model is net:Net (train.py builds it); `vendorbox smoke --fix` writes its check\n"
+    )
+    failed = lab("run", "--box", "flow", "python", "train.py", status=1)
+    assert "`vendorbox add --script flow:train.py --script flow:logs.py`" in failed.stderr
+    assert "did you mean `flow:train.py`?" in lab.refuses("add", "--script", "flow:external/flow/train.py", status=2)
+    done = lab("add", "--script", "flow:train.py", "--script", "flow:logs.py")
+    assert sorted(box(lab)["requires"]) == ["pandas", "scipy", "tqdm"]
+    assert all(text in done.stderr for text in ("einops is left out", "imports `mystery`"))
+    assert "still not provided" in done.stdout
+    lab("run", "--box", "flow", "python", "train.py")
+    again = lab.json("add", "--script", "flow:logs.py")
+    assert (again["added"], again["is_complete"]) == ([], True)
+
+
+def test_a_repo_with_no_python_is_refused(lab, upstream):
+    repo = upstream(files={"net.py": "", "README.md": "Moved."})
+    with_code = git(repo.folder, "rev-parse", "HEAD")
+    git(repo.folder, "rm", "-r", "*.py")
+    repo.commit({"README.md": "Retired."})
+    repo.commit({"README.md": "Retired for good."})
+    assert f"`--rev {with_code[:12]}`" in lab.refuses("add", repo.url)
+    lab("add", repo.url, "--no-python", "--no-sync")
+    assert box(lab) == {"git": repo.url}
+
+
+@pytest.mark.slow
+def test_a_package_whose_address_is_dead_is_left_out(lab, index, upstream):
+    files = {"requirements.txt": f"{index.url}/gone/scan-1.0-py3-none-any.whl", "net.py": "import scan"}
+    assert "its address is dead" in lab("add", upstream(files=files).url).stderr
+    assert "requires" not in box(lab)
 
 
 def test_init_from_the_labs_own_file(lab):

@@ -1,7 +1,8 @@
 """What the survey of a new box found, as keys and remarks in the manifest and as messages to the user."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,7 +14,7 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.paths import Project
 from vendorbox.runtime.cures import CURES
 from vendorbox.support.text import first_few
-from vendorbox.survey.needs import Need
+from vendorbox.survey.needs import Dependency, Need
 from vendorbox.survey.survey import Survey
 
 log = logging.getLogger(__name__)
@@ -22,12 +23,23 @@ _WARNINGS_OF_A_KIND = 10
 
 
 def wanted_packages(found: Survey, present: Collection[str], excluded: Collection[str]) -> dict[Requirement, str]:
-    """The packages to install for a box, each with the reason.
+    """The packages to install for a box, each with the reason."""
+    wanted = packages_for(found.with_need(Need.REQUIRED), present, excluded)
+    for cure in found.cures:
+        for package in set(CURES[cure].requires).difference(each.name for each in wanted):
+            wanted[Requirement(package)] = f"for the cure {cure}"
+    return wanted
+
+
+def packages_for(
+    dependencies: Iterable[Dependency], present: Collection[str], excluded: Collection[str]
+) -> dict[Requirement, str]:
+    """A package for each dependency that has one, with the reason.
 
     Of several that give one import, one that is `present` already is taken.
     """
     wanted = {}
-    for each in found.with_need(Need.REQUIRED):
+    for each in dependencies:
         if set(each.providers).issubset(excluded):
             continue
         reason = f"imported in {each.place}"
@@ -35,9 +47,6 @@ def wanted_packages(found: Survey, present: Collection[str], excluded: Collectio
             reason += f"; {each.declared.file} says {each.declared.requirement.specifier}"
         choices = [name for name in (*present, *each.providers) if name not in excluded]
         wanted[each.requirement(choices)] = reason
-    for cure in found.cures:
-        for package in set(CURES[cure].requires).difference(each.name for each in wanted):
-            wanted[Requirement(package)] = f"for the cure {cure}"
     return wanted
 
 
@@ -63,7 +72,7 @@ def write_findings(
             name, "cures", {cure: f"needed in {first_few(places)}" for cure, places in found.cures.items()}
         )
     inferred.write(text, name)
-    text.add_remarks([*_remarks(found), *left_out, *_check_to_start_from(name, found)])
+    text.add_remarks([*_remarks(found), *left_out, *_likeliest_model(found)])
 
 
 def _remarks(found: Survey) -> Iterator[str]:
@@ -71,6 +80,7 @@ def _remarks(found: Survey) -> Iterator[str]:
         yield f"Written for torch {found.era.torch}: {found.era.evidence[0]}"
     lists = {
         "Optional, and not installed": [each.providers[0] for each in found.with_need(Need.OPTIONAL)],
+        "Only other parts than the model import": [each.providers[0] for each in found.with_need(Need.OTHER_PARTS)],
         "Only its scripts import": [each.providers[0] for each in found.with_need(Need.SCRIPTS)],
         "Imports of no known package": [each.module for each in found.unknown],
     }
@@ -78,17 +88,17 @@ def _remarks(found: Survey) -> Iterator[str]:
     yield from found.builds.remarks
 
 
-def _check_to_start_from(name: str, found: Survey) -> Iterator[str]:
-    if not found.models:
-        return
-    model = found.models[0]
-    yield "A check to start from, once it has the right arguments and inputs:"
-    yield f"[[boxes.{name if '.' not in name else repr(name)}.smoke]]"
-    yield f'model = "{model.model}"'
-    if model.arguments:
-        arguments = ", ".join(f"{each} = …" for each in model.arguments)
-        yield f"kwargs = {{ {arguments} }}"
-    yield "inputs = [{ shape = [2, 3, 32, 32] }]"
+def _likeliest_model(found: Survey) -> Iterator[str]:
+    if model := found.main_model:
+        yield f"The likeliest model is {model.model} ({model.evidence}); `vendorbox smoke --fix` writes its check"
+
+
+def warn_of_unknown(dependencies: Iterable[Dependency], box: str) -> None:
+    """Warns of each of these imports for which no package is known."""
+    for each in dependencies:
+        if not each.providers:
+            message = "%s imports `%s`, which is in no known package; name it in boxes.%s.requires, or in `stubs`"
+            log.warning(message, each.place, each.module, box)
 
 
 def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest, folder: Path) -> None:
@@ -96,12 +106,13 @@ def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest
     clashes = found.clashes(neighbours_of(folder, project, manifest))
     if contested := [each for each, others in clashes.items() if others[0].startswith(("box", "the lab"))]:
         log.info("It shares names with the project, and keeps its own: %s", first_few(contested))
-    for each in found.unknown:
-        if each.need == Need.REQUIRED:
-            message = "%s imports `%s`, which is in no known package; name it in boxes.%s.requires, or in `stubs`"
-            log.warning(message, each.place, each.module, name)
-    if scripts := [each.providers[0] for each in found.with_need(Need.SCRIPTS)]:
-        log.info("Only its scripts need these, which are not installed: %s", ", ".join(scripts))
+    warn_of_unknown([each for each in found.unknown if each.need == Need.REQUIRED], name)
+    if others := sorted(
+        each.providers[0] for need in (Need.OTHER_PARTS, Need.SCRIPTS) for each in found.with_need(need)
+    ):
+        command = shlex.quote(f"{name}:{found.trainers[0] if found.trainers else 'FILE'}")
+        log.info("Not installed, since only its scripts and side parts import them: %s", ", ".join(others))
+        log.info("`vendorbox add --script %s` adds what that script needs", command)
     if lasting := [each for each in found.silent if not each.change.can_be_undone]:
         log.warning("%s: %s", first_few([str(each) for each in lasting]), lasting[0].message)
     for note in found.notes[:_WARNINGS_OF_A_KIND]:

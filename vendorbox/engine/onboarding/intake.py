@@ -22,6 +22,7 @@ from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.project.manifest.origins import PypiOrigin
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
+from vendorbox.survey.needs import Need
 from vendorbox.survey.survey import Survey, survey
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Newcomer:
     pin: Pin | None = None  # None leaves the pinning to the lock
     roots: Sequence[str] = ()  # that the user gave, in place of the survey's
     labs_roots: Sequence[str] = ()  # that the lab's code had on its path, which come before the survey's
+    is_in_use: bool = False  # the lab's code already imports from it, and perhaps not only the model
 
 
 def pin_newcomer(change: Change, name: str, keys: Mapping[str, object]) -> Newcomer:
@@ -104,10 +106,22 @@ def take_in(change: Change, newcomers: Sequence[Newcomer], must_build: Collectio
     return trial.until_it_works(attempt)
 
 
+def present_packages(change: Change) -> list[str]:
+    """The packages that the project asks for, and then those that it has locked."""
+    asked = [each.package for each in sourced_requirements(change.manifest)]
+    return [*asked, *package_names(change.project.read_lock())]
+
+
 def _survey(box: Newcomer) -> Survey:
     found = survey(box.folder, box.roots)
     roots = list(dict.fromkeys([*box.labs_roots, *found.roots]))
-    return found if roots == list(found.roots) else survey(box.folder, roots)
+    found = found if roots == list(found.roots) else survey(box.folder, roots)
+    if not box.is_in_use:
+        return found
+    whole = [
+        replace(each, need=Need.REQUIRED) if each.need == Need.OTHER_PARTS else each for each in found.dependencies
+    ]
+    return replace(found, dependencies=whole)
 
 
 def _needs_among(surveys: Mapping[str, Survey]) -> dict[str, list[str]]:
@@ -129,8 +143,7 @@ def _without_imports_of(found: Survey, needed: Sequence[Survey]) -> Survey:
 
 
 def _packages_by_box(change: Change, surveys: Mapping[str, Survey]) -> dict[str, dict[Requirement, str]]:
-    present = [each.package for each in sourced_requirements(change.manifest)]
-    present += package_names(change.project.read_lock())
+    present = present_packages(change)
     wanted = {}
     for name, found in surveys.items():
         wanted[name] = wanted_packages(found, present, excluded_packages(change.manifest))

@@ -34,10 +34,11 @@ class PackageTrial:
         """A remark for each of the `wanted` packages that could not be had."""
         return [self._left_out[each] for each in wanted if each in self._left_out]
 
-    def write_build_constraints(self, text: ManifestText, box: str) -> None:
+    def write_build_constraints(self, text: ManifestText, box: str, inherited: Sequence[Requirement] = ()) -> None:
         """Holds the box to an older setuptools, if a package has failed to build without it."""
         if self._needs_old_setuptools:
-            text.add_to_list(box, "build-constraints", {"setuptools<81": "a package's setup.py imports pkg_resources"})
+            reasons = {"setuptools<81": "a package's setup.py imports pkg_resources"}
+            text.add_to_list(box, "build-constraints", reasons, [str(each) for each in inherited])
 
     def prefer(self, alternatives: Iterable[Sequence[str]], locked: Collection[str]) -> bool:
         """Takes another package for the same import, if that is locked anyway. True if anything has changed."""
@@ -69,6 +70,10 @@ class PackageTrial:
             said = " ".join(error.output.split())
             culprit = self._first_named(re.findall(r"(?:build|because) `([\w.-]+)", said))
             why = "it does not build"
+            # Only an answer of "gone": a network that is down is no reason to leave a package out.
+            if culprit is None and (gone := re.search(r"download `([\w.-]+) @ .*client error \(4(04|10)", said)):
+                culprit = self._first_named([gone[1]])
+                why = "its address is dead"
         if culprit is None:
             return False
         if culprit.specifier:

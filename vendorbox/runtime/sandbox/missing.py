@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from vendorbox.runtime.sandbox.namespace import Namespace, boxes_with
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
 
 
 def not_found(name: str, namespace: Namespace | None) -> ModuleNotFoundError:
@@ -38,8 +43,26 @@ def explain(error: ModuleNotFoundError, namespace: Namespace | None) -> None:
             lines.append(f"hint: box `{other.name}` has `{top}`, {how}")
         elif other is not namespace.box and other not in namespace.needed:
             lines.append(f"hint: box `{other.name}` has `{top}`, {how} and for boxes that list it in `needs`")
+    if namespace is not None and len(lines) == 2 and error.name == top:  # nothing else explains it
+        lines += _script_hint(namespace.box.name, namespace.box.folder)
     error.msg = "\n".join(lines)
     error.args = (error.msg,)
+
+
+def _script_hint(box: str, folder: str) -> list[str]:
+    """Names the box's outermost file that is running, and the one that asked, which that may have loaded by name."""
+    files = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        path = frame.f_code.co_filename
+        if path.startswith(folder + os.sep) and path.endswith(".py"):
+            files.append(path[len(folder) + 1 :])
+        frame = frame.f_back
+    named = [f"{box}:{path}" for path in dict.fromkeys(files[-1:] + files[:1])]
+    if not named or not all(character.isalnum() or character in ":/._- " for character in "".join(named)):
+        return []  # a hint is pasted into a shell
+    options = " ".join(f"--script '{each}'" if " " in each else f"--script {each}" for each in named)
+    return [f"hint: `vendorbox add {options}` adds the packages that this code imports"]
 
 
 def _cures_for(module: str) -> list[str]:

@@ -66,6 +66,11 @@ class History:
             int(each) for each in self._log("--full-history", "--", pattern, format="%at").split() if each.isdecimal()
         ]
 
+    def last_commit_with(self, pattern: str) -> str | None:
+        """The last commit on this branch that had a file that matches the pattern, given that HEAD has none."""
+        parents = self._log("--first-parent", "--no-renames", "--", pattern, max_count=1, format="%P").split()
+        return parents[0] if parents else None
+
     def last_commit_before(self, day: date) -> str | None:
         """The newest commit up to HEAD that was made before a day."""
         return self._log(max_count=1, format="%H", before=f"{day}T00:00:00Z") or None

@@ -93,7 +93,13 @@ def _file_in(url: str) -> str:
 
 
 def _fetchable(url: str) -> str | None:
-    """A URL as anyone can fetch it. None for a path on its author's machine, and for what needs their login."""
+    """A URL as anyone can fetch it.
+
+    None for a path on its author's machine, for what needs their login, and for a wheel that was compiled for their
+    Python and their torch.
+    """
+    if _file_in(url).endswith(".whl") and not _file_in(url).endswith("-none-any.whl"):
+        return None
     url = re.sub(r"^(git\+)?git://", "git+https://", url)
     if not re.match(r"(git\+)?https?://[^@/\s$]+/[^\s$]*$", url):
         return None

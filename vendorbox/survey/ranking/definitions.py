@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from vendorbox.runtime.cures.syntax.source import words_of
-from vendorbox.survey.import_graph import ImportGraph
+from vendorbox.survey.imports.graph import ImportGraph
 from vendorbox.survey.modules import Module
 
 _STATEMENT = re.compile(r"\n(?=[^\s)\]}])(?:(class|def) +(\w+)|(import|from)\b|(\w+) *(?::[^=\n]+)?=(?!=))?")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from vendorbox.survey.import_graph import ImportGraph
+from vendorbox.survey.imports.graph import ImportGraph
 from vendorbox.survey.modules import Module
 from vendorbox.survey.ranking.definitions import Definition, Definitions
 from vendorbox.survey.ranking.mentions import Mention, Mentions, class_paths

@@ -19,6 +19,7 @@ from vendorbox.errors import UsageError
 from vendorbox.project.paths import Project
 from vendorbox.sources.download import address_of, download
 from vendorbox.support.urls import has_broken_login, without_credentials
+from vendorbox.workflows.add.empty_source import require_python
 from vendorbox.workflows.add.source_argument import SourceArgument, parse_source
 
 
@@ -31,6 +32,7 @@ class BoxRequest:
     rev: str | None = None
     roots: Sequence[str] = ()
     sha256: str | None = None
+    may_lack_python: bool = False
 
 
 class Added(NamedTuple):
@@ -55,6 +57,8 @@ def add_box(project: Project, request: BoxRequest, options: Options) -> Added:
         else:
             newcomer = replace(pin_newcomer(change, name, keys), roots=request.roots)
             check_out(change, [newcomer])
+            if not request.may_lack_python:
+                require_python(newcomer)
             synced = take_in(change, [newcomer], must_build=[name])
             brought = []
         return Added(name, change.manifest.boxes[name].licence, synced, brought)

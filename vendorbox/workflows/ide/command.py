@@ -25,7 +25,7 @@ from vendorbox.runtime.state import Lab
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import parse_toml, read_text, write_record
 from vendorbox.support.text import first_few
-from vendorbox.survey.import_layout import ImportLayout
+from vendorbox.survey.imports.layout import ImportLayout
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.workflows.ide.settings_files import JsonSettings, Place, SettingsFile, TomlSettings
 

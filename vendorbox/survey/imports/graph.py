@@ -1,12 +1,11 @@
 """Which of a repo's files an import leads to, and all that importing a file brings with it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
 from vendorbox.survey import names
-from vendorbox.survey.import_layout import ImportLayout
-from vendorbox.survey.modules import ImportUse, Module
+from vendorbox.survey.imports.layout import ImportLayout
+from vendorbox.survey.modules import Module
 from vendorbox.survey.repo_files import folder_of, folders_above, join_within_repo
 
 
@@ -52,38 +51,51 @@ class ImportGraph:
         holders = self._layout.holders.get(parts[0])
         if not holders or names.is_standard(parts[0]):
             return None
-        found = [self._descend(each, each, parts) for each in self._search_path(importer, parts[0]) if each in holders]
-        # Folders with no `__init__.py` merge, so the one that has the module counts.
-        return next((each for each in found if each.files), found[0] if found else None)
+        return self._search([each for each in self._search_path(importer, parts[0]) if each in holders], parts)
+
+    def file_from_roots(self, module: str) -> str | None:
+        """The file that a check or the lab gets for a module's name."""
+        parts = module.split(".")
+        found = self._search([each for each in self._roots if parts[0] in self._layout.names_in.get(each, ())], parts)
+        return self.file_of(found.stem) if found and not found.rest else None
 
     def file_of(self, stem: str) -> str | None:
         """The file that holds the code of a module or a package."""
         package = "__init__.py" if stem == "." else f"{stem}/__init__.py"
         return next((path for path in (package, f"{stem}.py") if path in self.modules), None)
 
-    def closure(self, paths: Iterable[str], *, lazy_too: bool = False) -> Closure:
-        """What these files import as they load. With `lazy_too`, also what they import in functions and branches."""
+    def closure(self, paths: Iterable[str], lazily: Callable[[str], bool] = lambda path: False) -> Closure:
+        """What these files import as they load. Of a file that `lazily` accepts, its functions' imports count too."""
         files = list(dict.fromkeys(each for path in paths for each in (*self._packages_around(path), path)))
         seen = set(files)
-        outside, unbuilt, starts = [], [], []
+        outside = []
+        unbuilt = []
+        starts: list[str] = []
         for path in files:  # which grows
-            for use in self._uses(path, lazy_too):
-                found = self.locate(path, use.module)
-                if found is None:
-                    if not use.module.startswith(".") and not names.is_standard(use.module.partition(".")[0]):
-                        outside.append(OutsideImport(use.module, f"{path}:{use.line}"))
-                    continue
-                if found.start:
-                    starts.append(found.start)
-                if found.rest and self._lacks(found):
-                    unbuilt.append(f"{found.stem}/{found.rest[0]}".removeprefix("./"))
-                files += [each for each in found.files if each not in seen]
-                seen.update(found.files)
+            if path not in self.modules:
+                continue
+            reached = self._found_by_scanning(self.modules[path])
+            for use in self.modules[path].uses:
+                is_sure = not use.is_optional or (lazily(path) and not use.is_guarded)
+                found = self.locate(path, use.module) if is_sure or use.is_fallback else None
+                if found:
+                    reached += found.files
+                    starts += filter(None, [found.start])
+                    if found.rest and self._lacks(found):
+                        unbuilt.append(f"{found.stem}/{found.rest[0]}".removeprefix("./"))
+                elif is_sure and not use.module.startswith(".") and not names.is_standard(use.module.partition(".")[0]):
+                    outside.append(OutsideImport(use.module, f"{path}:{use.line}"))
+            files += [each for each in dict.fromkeys(reached) if each not in seen]
+            seen.update(reached)
         return Closure(tuple(files), tuple(outside), tuple(dict.fromkeys(unbuilt)), tuple(dict.fromkeys(starts)))
 
-    def _uses(self, path: str, lazy_too: bool) -> list[ImportUse]:
-        uses = self.modules[path].uses if path in self.modules else ()
-        return [use for use in uses if not use.is_optional or (lazy_too and not use.has_fallback)]
+    def _found_by_scanning(self, module: Module) -> list[str]:
+        """The files beside an `__init__.py` that imports by computed names as it loads, as registries do."""
+        if not module.path.endswith("__init__.py") or not module.imports_by_name_as_it_loads():
+            return []
+        folder = folder_of(module.path)
+        beside = (self.file_of(f"{folder}/{name}") for name in sorted(self._layout.names_in[folder]))
+        return [each for each in beside if each and not self.modules[each].is_script]
 
     def _lacks(self, found: Destination) -> bool:
         """Whether the name is sought in a package that neither has such a file nor binds the name itself."""
@@ -104,19 +116,26 @@ class ImportGraph:
 
     def _search_path(self, importer: str, top: str) -> list[str]:
         """The roots, with the folders around the file, from one of which its authors may have run it."""
-        if names.providers_of(top) and top not in GENERIC_NAMES:
+        if names.is_library(top):
             beside = [folder_of(importer)] if importer in self.modules and self.modules[importer].is_script else []
             return [*beside, *self._roots]
         above = folders_above(importer)
         outer = [each for each in above if each not in self._layout.packages and each != "."]
+        last_resort = [above[0], *outer, "."]
         # Inside a root, `import utils` means the root's, even where a subfolder has its own.
         if self._layout.root_of(importer, self._roots) and not any(map(self._has_script, outer)):
-            return [*sorted(self._roots, key=lambda root: root not in outer), *above]
-        return [*outer, *self._roots, *above]
+            return [*sorted(self._roots, key=lambda root: root not in outer), *last_resort]
+        return [*outer, *self._roots, *last_resort]
 
     def _has_script(self, folder: str) -> bool:
         files = (self.modules.get(f"{folder}/{name}.py") for name in self._layout.names_in.get(folder, ()))
         return any(each and each.is_script for each in files)
+
+    def _search(self, folders: Sequence[str], parts: Sequence[str]) -> Destination | None:
+        """Folders with no `__init__.py` merge, and give way to a real module of their name."""
+        found = [self._descend(each, each, parts) for each in folders]
+        real = (each for each in found if self.file_of(f"{each.start}/{parts[0]}".removeprefix("./")))
+        return next(real, None) or next((each for each in found if each.files), found[0] if found else None)
 
     def _descend(self, start: str | None, folder: str, parts: Sequence[str]) -> Destination:
         files = [file] if start is None and (file := self.file_of(folder)) else []
