@@ -26,10 +26,14 @@ _TRAINS = re.compile(r"optimizer|\boptim\b|backward\(|training_step")
 
 def is_auxiliary(network: Definition) -> bool:
     """Whether it is a loss, a discriminator, an average of weights, a metric's network, or somebody else's code."""
-    words = " ".join(_WORD.findall(network.name)).lower()
-    if _AUXILIARY.search(words) or _AUXILIARY_PLACE.search(network.module.path):
+    if is_auxiliary_name(network.name, network.module.path):
         return True
     return _FEATURE_EXTRACTOR.match(network.name) is not None and "Linear(" not in network.code
+
+
+def is_auxiliary_name(name: str, path: str) -> bool:
+    """Whether a network's name or its file alone says so."""
+    return bool(_AUXILIARY.search(" ".join(_WORD.findall(name)).lower()) or _AUXILIARY_PLACE.search(path))
 
 
 def is_named_as_block(network: Definition) -> bool:

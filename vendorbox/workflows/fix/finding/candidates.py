@@ -1,7 +1,7 @@
 """Which network is a box's main model, and the sets of arguments that the evidence gives it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,7 +88,7 @@ class Candidates:
         found = self._trace(lead)
         self.options.update(found.get("options", {}))
         seen = list(_everywhere(found.get("sightings", ())))
-        whole = _whole_models(found.get("sightings", ()))
+        whole = _whole_models(found.get("sightings", ()), self._ranks)
         if not self._main:
             believed = [each for each in whole if self._is_believed(each, is_training)]
             if believed:
@@ -170,14 +170,15 @@ def _everywhere(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
         yield from _everywhere(each["parts"])
 
 
-def _whole_models(sightings: Sequence[Sighting]) -> list[Sighting]:
+def _whole_models(sightings: Sequence[Sighting], known: Collection[tuple[str, str]]) -> list[Sighting]:
     """The networks that are models in their own right. One that only trains others gives way to those."""
     found = []
     for each in sightings:
-        if each["model"] and is_auxiliary_name(_name(each["model"]), each["file"]):
+        is_known = _identity(each["file"], each["model"] or "") in known
+        if each["model"] and not is_known and is_auxiliary_name(_name(each["model"]), each["file"]):
             continue
         is_trainer = not each["can_run"] or any(map(_ADVERSARY.search, each["holds"]))
-        found += _whole_models(each["parts"]) if is_trainer or not each["model"] else [each]
+        found += _whole_models(each["parts"], known) if is_trainer or not each["model"] else [each]
     return found
 
 

@@ -11,7 +11,8 @@ from vendorbox.runtime.checks.finding.fitting.building import measure
 from vendorbox.runtime.checks.finding.fitting.draft import SHRUNK, Draft
 from vendorbox.runtime.checks.finding.signatures import named_parameters_of
 
-LARGE = 70_000_000  # parameters
+_LARGE = 70_000_000  # parameters
+_SMALL_ENOUGH = 30_000_000
 _DEPTH = re.compile(r"(^|_)(depths?|n?layers?|blocks|stages|layers_per_block)$")
 _WIDTH = re.compile(
     r"(emb|embd|embed|embedding|hidden|model|base|intermediate|inner|ffn?|mlp|down)_?(dims?|size|channels)$"
@@ -22,7 +23,7 @@ _MOST_HALVINGS = 4
 
 def shrink(draft: Draft, factory: Any, size: int) -> int:
     """Takes layers away from a large model, and then width, as far as it can still be built. Gives its new size."""
-    if size <= LARGE:
+    if size <= _LARGE:
         return size
     defaults = {each.name: each.default for each in named_parameters_of(factory)}
     defaults = {name: list(value) if isinstance(value, tuple) else value for name, value in defaults.items()}
@@ -33,7 +34,7 @@ def shrink(draft: Draft, factory: Any, size: int) -> int:
         changes = _smaller({**draft.call, "kwargs": {**defaults, **draft.call["kwargs"]}}, pattern, lessen)
         for some in [changes, *({path: value} for path, value in changes.items() if len(changes) > 1)]:
             try:
-                smaller = measure(draft, changed(draft.call, some)) if some and size > LARGE else size
+                smaller = measure(draft, changed(draft.call, some)) if some and size > _SMALL_ENOUGH else size
             except Exception:
                 continue
             if smaller < size:
