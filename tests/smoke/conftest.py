@@ -27,7 +27,7 @@ class Bench(Lab):
 
     @staticmethod
     def _keys(name, keys):
-        if keys.startswith(("script", "command", "import")):
+        if keys.startswith(("script", "command", "import", "function")):
             return keys
         model = "" if keys.startswith("model") else f'model = "nets:{name}"\n'
         return model + keys + ("" if "inputs" in keys else "\ninputs = [{ shape = [2, 4] }]")
