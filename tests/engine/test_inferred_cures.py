@@ -1,5 +1,6 @@
 """Which code gets torch's old behaviour by default, and how a check asks where that is open."""
 
+import json
 import os
 import tomllib
 from datetime import UTC, datetime
@@ -186,7 +187,9 @@ def test_a_conflict_fails_only_the_check_whose_outputs_differ(lab, tmp_path):
     repo = history(tmp_path / "flow", (NEW, {"m.py": NETS, "requirements.txt": "torch==1.1.0"}))
     assert "conflicts for grid-corners" in lab("add", repo.url).stderr
     lab.append(CHECKS["warping"] + CHECKS["unaffected"])
-    found = results_of(lab, status=1)
+    done = lab("smoke", "--json", status=1)
+    assert done.stderr.count("warping, to compare both ways") == 1
+    found = {each["check"]: each for each in json.loads(done.stdout)["results"]}
     assert found["unaffected"]["steps"][-1] == {"name": "both-ways", "status": "passed", "message": "", "cause": None}
     assert (found["unaffected"]["status"], found["warping"]["cause"]) == ("passed", "silent-change")
     assert "m.py:4: since torch 1.4" in found["warping"]["message"]

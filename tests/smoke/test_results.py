@@ -31,7 +31,7 @@ MODELS = """
 
     def factory(): return Net()
     def wrapped(): return nn.DataParallel(torch.compile(Net(), backend="eager"))
-    def scripted(): return torch.jit.script(Net())
+    def scripted(): return torch.jit.script(Net()) if hasattr(torch.jit, "script") else Net()
     def frozen(): return Net().requires_grad_(False)
     def plain(): return nn.Sequential(nn.Linear(4, 1))
 """
@@ -124,7 +124,15 @@ def test_wrapped_models_and_a_triton_kernel(bench):
     assert "trained models.net:Net (15 parameters)" in bench("status", "--env", pythons.torch_python()).stdout
 
 
-def test_modules_and_cures_that_a_check_reached(bench, runtime_python):
+@pytest.mark.slow
+@pytest.mark.torch
+def test_only_a_run_on_the_cpu_is_skipped(bench):
+    bench.write({"a/net.py": "def refuses():\n    raise RuntimeError('x must be a CUDA tensor')"})
+    results = [bench.smoke({"x": 'model = "net:refuses"'}, "--device", device)["x"] for device in ("cpu", "meta")]
+    assert [(each["status"], each["steps"][1]["status"]) for each in results] == [("skipped",) * 2, ("failed",) * 2]
+
+
+def test_modules_and_cures_that_a_check_reached(bench):
     old = "from collections import Mapping"
     files = {
         "a/old.py": old,
@@ -139,7 +147,7 @@ def test_modules_and_cures_that_a_check_reached(bench, runtime_python):
     bench.declare(checks | {"train": 'command = ["train.py"]'})
     keys = 'path = "a"\ncures = ["imp", "stdlib-moved"]\nstubs = ["visdom", "wandb"]'
     bench.write({"vendorbox.toml": bench.read("vendorbox.toml").replace('path = "a"', keys)})
-    results = bench.json("smoke", "--env", runtime_python, status=1)["results"]
+    results = bench.json("smoke", "--env", sys.executable, status=1)["results"]
     assert {each["check"]: (each["proved"], each["imported"], each["cures"]) for each in results} == {
         "old": ("imported only", ["old"], ["stdlib-moved"]),
         "clock": ("imported only", ["clock"], ["imp", "stub:visdom"]),
@@ -149,6 +157,7 @@ def test_modules_and_cures_that_a_check_reached(bench, runtime_python):
     }
 
 
+@pytest.mark.slow
 def test_default_check_of_a_box_whose_extension_has_cuda_sources_only(plain):
     cuda_only = '{ module = "layers.fused", sources = ["kernel.cu"] }'
     add_built_box(plain, build='{ module = "layers._C", sources = ["csrc/*.cpp"] }, ' + cuda_only)
@@ -162,6 +171,7 @@ def test_default_check_of_a_box_whose_extension_has_cuda_sources_only(plain):
     assert saved["imported"] == ["layers._C"]
 
 
+@pytest.mark.slow
 def test_status_tells_what_was_proved_and_reads_results_without_that(bench):
     bench.write({"a/net.py": ""})
     bench.declare({"import": 'import = ["net"]'})

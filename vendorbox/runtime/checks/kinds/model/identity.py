@@ -33,6 +33,7 @@ def _unwrapped(model: Any) -> Any:
 
 def _class_of(model: Any) -> str:
     module, name = type(model).__module__, type(model).__qualname__
-    if module.startswith("torch.jit") and hasattr(getattr(model, "_c", None), "qualified_name"):
+    # An old torch lacks that name, and its object raises a RuntimeError if it is asked.
+    if module.startswith("torch.jit") and hasattr(type(getattr(model, "_c", None)), "qualified_name"):
         module, _, name = _TORCHSCRIPTS_OWN.sub("", model._c.qualified_name).rpartition(".")
     return f"{_HOME.sub('', module)}:{name}"
