@@ -129,7 +129,7 @@ class CommandLines:
         """
         system = [sysconfig.get_path("include"), sysconfig.get_path("platinclude")]
         if self._numpy:
-            system += glob.glob(f"{glob.escape(self._numpy)}/*core/include")
+            system += [HEADERS, *glob.glob(f"{glob.escape(self._numpy)}/*core/include")]
         if self._torch:
             inner = ("", "/torch/csrc/api/include", "/TH", "/THC")
             system += [HEADERS, f"{HEADERS}/TH", f"{HEADERS}/THC", *(f"{self._torch}/include{end}" for end in inner)]

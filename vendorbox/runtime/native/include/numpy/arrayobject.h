@@ -1,0 +1,4 @@
+// NumPy's header, with the old names that NumPy 2 dropped.
+#pragma once
+#include_next <numpy/arrayobject.h>
+#include <vendorbox/numpy_names.h>
