@@ -144,14 +144,18 @@ def test_cuda_modules_are_left_out_of_a_cpu_build_and_say_so(plain):
     plain.write(
         {"ops/csrc/kernel.cu": "", "ops/guarded.py": guarded, "ops/layers/_C.so": "its author's binary" * 300_000}
     )
+    plain.write({"ops/twice.py": "try:\n    import layers\nexcept:\n    from . import layers"})
     plain.append("[targets.laptop]")
-    assert "no GPU to build for: layers._C" in plain("sync", "--target", "laptop").stderr
+    said = plain("sync", "--target", "laptop").stderr
+    assert "no GPU to build for: layers._C" in said
+    assert "the build of box `ops` yields no binary: its extensions have only CUDA sources" in said
     assert "layers._C" not in plain("sync", "--target", "laptop").stderr
     assert plain.python("import vendorbox; print(vendorbox.load('ops', 'guarded:_C'))") == "fallback"
-    code = "import vendorbox; ops = vendorbox.load('ops', 'layers'); print('imported'); ops._C.nms()"
+    code = "import vendorbox; ops = vendorbox.load('ops', 'twice:layers'); print('imported'); ops._C.Boxes.nms()"
     done = plain("run", "python", "-c", code, status=1)
     assert done.stdout == "imported\n"
     assert "layers._C is not built: it needs CUDA" in done.stderr
+    assert "only CUDA sources, so it needs a GPU" in done.stderr
 
 
 def test_c_sources_and_a_module_at_the_top(plain):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.helpers.lab import Lab
-from tests.helpers.native import answer_of, module_source
+from tests.helpers.native import answer_of, import_error, module_source
 
 pytestmark = pytest.mark.torch
 
@@ -169,3 +169,53 @@ def test_macros_of_a_scripts_own_command_are_not_lost(with_torch, base):
     assert answer_of(with_torch, module="fast") == "321"
     with_torch.write({"ops/setup.py": OWN_COMMAND.format(base=base, ones="open('absent').read()")})
     assert "List the module's `sources` and `flags`" in with_torch("sync", status=1).stderr
+
+
+@pytest.mark.index
+@pytest.mark.slow
+def test_a_script_inside_its_package_builds_into_the_folder_that_the_import_names(with_torch):
+    script = "from Cython.Build import cythonize\nfrom setuptools import setup\nsetup(ext_modules=cythonize('dp.pyx'))"
+    files = {"setup.py": script, "dp.pyx": "def answer():\n    return 4", "__init__.py": "from .path.dp import answer"}
+    with_torch.write({f"ops/path/{name}": text for name, text in files.items()})
+    with_torch("add", "./ops")
+    assert answer_of(with_torch, module="path") == "4"
+
+
+@pytest.mark.slow
+def test_only_a_needed_extension_fails_the_build(with_torch):
+    script = """
+        from setuptools import Extension, setup
+
+        names = ("typo", "lost", "hollow", "main", "side")
+        setup(ext_modules=[Extension(f"net.{name}", [f"{name}.c"]) for name in names])
+    """
+    answers = {"typo": "nowhere", "hollow": "elsewhere()", "main": 1, "side": 2}
+    with_torch.write({f"ops/{name}.c": module_source(name, each, "int elsewhere();") for name, each in answers.items()})
+    with_torch.write({"ops/setup.py": script, "ops/net/__init__.py": ""})
+    with_torch.append('[boxes.ops]\npath = "ops"\nbuild = { setup = "setup.py", needed = ["main"] }')
+    assert "net.typo is left out, since it is not `needed` and compiling typo.c failed" in with_torch("sync").stderr
+    assert [answer_of(with_torch, module=f"net.{name}") for name in ("main", "side")] == ["1", "2"]
+    error = import_error(with_torch, module="net.typo")
+    assert "the extension net.typo is not built: compiling typo.c failed" in error
+    assert "'nowhere' undeclared" in error
+    assert "undefined symbol: elsewhere" in import_error(with_torch, module="net.hollow")
+    with_torch.edit("vendorbox.toml", '["main"]', '["main", "net.typo"]')
+    assert "box `ops` did not build: compiling typo.c failed" in with_torch("sync", status=1).stderr
+    with_torch.edit("vendorbox.toml", '"net.typo"]', '"net.typo"], skip = ["main"]')
+    assert "names main, which `skip` leaves out" in with_torch("sync", status=2).stderr
+
+
+def test_numpys_old_names_compile_without_torch(with_torch):
+    head = """
+        #include <numpy/arrayobject.h>
+        static long count() {
+            _import_array();
+            PyObject* given = Py_BuildValue("[ii]", 20, 22);
+            PyObject* array = PyArray_FROM_OTF(given, PyArray_DOUBLE, NPY_IN_ARRAY);
+            return ((double*)PyArray_DATA(array))[1] * PyArray_DIM(array, 0) + (PyArray_TYPE(array) != NPY_FLOAT64);
+        }
+    """
+    with_torch.write({"ops/old.cpp": module_source("old", "count()", head)})
+    with_torch.append('[boxes.ops]\npath = "ops"\nbuild = { module = "old", sources = ["old.cpp"] }')
+    with_torch("sync")
+    assert answer_of(with_torch, module="old") == "44"

@@ -19,6 +19,12 @@ def test_packages_keep_their_text():
     )
 
 
+def test_needed_counts_only_where_it_is_set():
+    plain, partial = (Build((SetupScript("setup.py", (), {}, (), each),), (), False) for each in (None, ()))
+    assert hashed_form(plain) != hashed_form(partial)
+    assert plain.as_json()["setups"] == ({"setup": "setup.py", "args": (), "env": {}, "skip": ()},)
+
+
 def test_what_decides_an_overlay_keeps_its_text():
     build = Build(
         (SetupScript("setup.py", ("-x",), {"A": "é"}, ()),),

@@ -24,6 +24,7 @@ from vendorbox.project.manifest.builds import Build
 from vendorbox.runtime import edits, launch, layout, trees
 from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.native import store
+from vendorbox.runtime.native.absent import NEEDS_GPU, failure_source
 from vendorbox.runtime.native.protocol import PROGRESS
 from vendorbox.runtime.native.toolchain import Toolchain
 from vendorbox.runtime.overlay_record import BuiltExtensions
@@ -89,16 +90,12 @@ class BoxBuild:
                 log.info("Taking the build of %s from the cache", self._box.name)
             else:
                 answer = self._compile(toolchain, Path(out))
-                if not answer["reads_outside"]:
+                # A failure may be this machine's alone, such as a lack of memory.
+                if not answer["reads_outside"] and not answer["failed"]:
                     about = {"box": self._box.name, "what": "the whole box", "torch": self._site.abi["torch"]}
                     out = cache.commit(out, key, {**about, "python": self._site.abi["python"], "answer": answer})
             outputs = self._lay_over(Path(out))
-        for warning in answer["warnings"]:
-            log.warning("box `%s`: %s", self._box.name, warning)
-        if self._no_nvcc and self._build.at_import:
-            log.warning("box `%s` cannot compile CUDA at import: %s", self._box.name, self._no_nvcc)
-        if left_out := [module for module, why in answer["left_out"].items() if "CUDA" in why]:
-            log.info("  left out, since there is no GPU to build for: %s", ", ".join(left_out))
+        self._tell(answer)
         return BuiltExtensions(
             roots=answer["roots"],
             modules=answer["modules"],
@@ -108,6 +105,25 @@ class BoxBuild:
             outputs=outputs,
             content_key=self._content_key(),
         )
+
+    def _tell(self, answer: dict[str, Any]) -> None:
+        """Logs what the build has not given."""
+        name = self._box.name
+        for warning in answer["warnings"]:
+            log.warning("box `%s`: %s", name, warning)
+        if self._no_nvcc and self._build.at_import:
+            log.warning("box `%s` cannot compile CUDA at import: %s", name, self._no_nvcc)
+        for_gpu = [module for module, why in answer["left_out"].items() if why == NEEDS_GPU]
+        if for_gpu:
+            log.info("  left out, since there is no GPU to build for: %s", ", ".join(for_gpu))
+        if not answer["modules"] and (self._build.setups or self._build.listed):
+            if not answer["left_out"]:
+                why = "it declares no extension"
+            elif len(for_gpu) == len(answer["left_out"]):
+                why = "its extensions have only CUDA sources, and using one needs a GPU"
+            else:
+                why = f"it leaves out {', '.join(answer['left_out'])}"
+            log.warning("the build of box `%s` yields no binary: %s", name, why)
 
     def _require_scripts(self) -> None:
         for script in (each.setup for each in self._build.setups):
@@ -136,7 +152,7 @@ class BoxBuild:
             self._staged.pin,
             code,
             [patch.digest() for patch in self._box.patches],
-            asdict(self._build),
+            self._build.as_json(),
             self._box.roots,
         ]
         return store.key_of(box, self._site.abi, self._site.cards)
@@ -159,7 +175,7 @@ class BoxBuild:
             top = Path(scratch).resolve() / "box"
             job_file = Path(scratch, "job.json")
             trees.copy_tree(str(self._staged.folder), str(top), LARGE_FILE)
-            job = {"box": name, "top": top, "roots": self._box.roots, **asdict(self._build), "out": out}
+            job = {"box": name, "top": top, "roots": self._box.roots, **self._build.as_json(), "out": out}
             job |= {"toolchain": {**asdict(toolchain), "tools": list(self._tools())}, "no_nvcc": bool(self._no_nvcc)}
             job_file.write_text(json.dumps({**job, "cache": cache_folder(), "log": self._log}, default=str))
             finished = process.run(
@@ -184,6 +200,14 @@ class BoxBuild:
             raise VendorboxError(**answer["error"])
         for library in answer["with_kernels"]:
             require_kernels(out / library, toolchain, offline=self._offline)
+        for module, failed in answer["failed"].items():
+            error = explain_failure(**failed["failure"], log=self._log)
+            why = error.message.rpartition("\n")[0]  # without the log's path, since an overlay may leave this machine
+            answer["left_out"][module] = why
+            answer["warnings"].append(f"{module} is left out, since it is not `needed` and {error.message}")
+            if failed["stand_in"]:
+                source = failure_source(module, why, error.hint.replace("BOX", name))
+                (out / failed["stand_in"]).write_text(source, encoding="utf-8")
         return answer
 
     def _tools(self) -> Iterator[Path]:

@@ -14,12 +14,15 @@ _FORMS: dict[type, tuple[str, tuple[str, ...]]] = {
     ListedExtension: ("Listed", ("module", "sources", "include", "flags", "libraries", "cuda_sources", "cuda_flags")),
     Build: ("Build", ("setups", "listed", "at_import")),
 }
+# These count only where they are set.
+_OPTIONAL_KEYS: dict[type, tuple[str, ...]] = {SetupScript: ("needed",)}
 
 
 def hashed_form(value: object) -> str:
     """The text to hash for one of the classes above, a plain value, or a tuple of those."""
     if type(value) in _FORMS:
         label, keys = _FORMS[type(value)]
+        keys += tuple(key for key in _OPTIONAL_KEYS.get(type(value), ()) if getattr(value, key) is not None)
         fields = ", ".join(f"{key}={hashed_form(getattr(value, key))}" for key in keys)
         return f"{label}({fields})"
     if isinstance(value, tuple):

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from vendorbox.errors import ManifestError
 from vendorbox.project.tables import Table
@@ -18,6 +19,7 @@ class SetupScript:
     args: tuple[str, ...]
     env: Mapping[str, str]
     skip: tuple[str, ...]
+    needed: tuple[str, ...] | None = None  # the modules whose failure fails the build; None for all
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Build:
     setups: tuple[SetupScript, ...]
     listed: tuple[ListedExtension, ...]
     at_import: bool  # the box compiles by itself, and needs only the toolchain
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields, less those that are not set. Bundles store builds under a hash of this."""
+        return asdict(self, dict_factory=lambda fields: {key: value for key, value in fields if value is not None})
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ def parse_build(table: Table) -> Build | None:
 
 
 def _setup(table: Table) -> SetupScript:
-    table.allow(["setup", "args", "env", "skip", "module", "at-import"])
+    table.allow(["setup", "args", "env", "skip", "needed", "module", "at-import"])
     script = path_inside(table, "setup", table.need("setup", str), "the box")
     variables = table.table("env")
     if not script.endswith(".py"):
@@ -101,7 +107,10 @@ def _setup(table: Table) -> SetupScript:
         if not name.isidentifier():
             raise variables.error(name, "is not a variable's name", 'write env = { NAME = "value" }')
     env = {name: variables.need(name, str) for name in variables.values}
-    return SetupScript(script, table.strings("args"), env, table.strings("skip"))
+    needed = table.strings("needed") if "needed" in table.values else None
+    if both := sorted(set(table.strings("skip")).intersection(needed or ())):
+        raise table.error("needed", f"names {both[0]}, which `skip` leaves out", "take it out of one of the two")
+    return SetupScript(script, table.strings("args"), env, table.strings("skip"), needed)
 
 
 def _listed(table: Table) -> ListedExtension:

@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.errors import BoxError
-from vendorbox.runtime.native.absent import stand_in_module
+from vendorbox.runtime.native.absent import NEEDS_GPU, stand_in_module
 from vendorbox.runtime.native.compiling import Compiler
 from vendorbox.runtime.native.extension import Extension
-from vendorbox.runtime.native.planning import NEEDS_GPU
 from vendorbox.runtime.native.store import Store
 from vendorbox.runtime.native.toolchain import Toolchain, version_of
 

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
@@ -32,11 +33,15 @@ def main(job_file: str) -> None:
     try:
         answer = _build(job, os.path.dirname(job_file))
     except BuildFailure as failure:
-        answer = {"failure": {"doing": failure.doing, "output": failure.output.replace(job["top"] + os.sep, "")}}
+        answer = {"failure": _described(failure, job["top"])}
     except VendorboxError as error:
         answer = {"error": {"message": error.message, "hint": error.hint, "cause": error.cause}}
     with open(job_file, "w", encoding="utf-8") as file:
         json.dump(answer, file)
+
+
+def _described(failure: BuildFailure, top: str) -> dict[str, str]:
+    return {"doing": failure.doing, "output": failure.output.replace(top + os.sep, "")}
 
 
 def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
@@ -53,41 +58,62 @@ def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
         plan.add_setup(**entry)
     for entry in job["listed"]:
         plan.add_listed(**entry)
+    plan.follow_imports()
     if job["no_nvcc"] and plan.has_cuda:
         return {"wants_nvcc": True}
     generated = [name for name in edits.files_in(top) if name.endswith(".py") and name not in before]
 
     compiler = Compiler(job["box"], top, toolchain, Store(job["cache"]), log, _tell)
-    libraries = compiler.build([cython.translate(each, compiler) for each in plan.extensions])
 
     def output(path: str) -> str:
         path = os.path.join(job["out"], os.path.relpath(path, top))
         os.makedirs(os.path.dirname(path), exist_ok=True)
         return path
 
+    def binary_of(extension: Extension) -> str:
+        return output(extension.place + EXTENSION_SUFFIXES[0])
+
+    def make(extensions: list[Extension]) -> None:
+        libraries = compiler.build([cython.translate(each, compiler) for each in extensions])
+        for extension, library in zip(extensions, libraries):
+            shutil.copy(library, binary_of(extension))
+            in_child(partial(_load, extension, binary_of(extension)), f"loading {extension.module}", log)
+
+    built = [each for each in plan.extensions if each.is_needed]
+    make(built)
+    failed = {}
+    for extension in (each for each in plan.extensions if not each.is_needed):
+        try:
+            make([extension])
+            built.append(extension)
+        except BuildFailure as failure:
+            with suppress(FileNotFoundError):
+                os.unlink(binary_of(extension))
+            stand_in = os.path.relpath(extension.place + ".py", top) if _wants_stand_in(extension) else None
+            failed[extension.module] = {"failure": _described(failure, top), "stand_in": stand_in}
     for name in generated:  # such as a version.py
         shutil.copy(os.path.join(top, name), output(os.path.join(top, name)))
     for extension, why in plan.left_out:
-        if not extension.is_library and not os.path.exists(extension.place + ".py"):  # the repo's own fallback
+        if _wants_stand_in(extension):
             with open(output(extension.place + ".py"), "w", encoding="utf-8") as file:
                 file.write(stand_in_source(extension.module, why))
-    files = [output(extension.place + EXTENSION_SUFFIXES[0]) for extension in plan.extensions]
-    for extension, library, path in zip(plan.extensions, libraries, files):
-        shutil.copy(library, path)
-        in_child(partial(_load, extension, path), f"loading {extension.module}", log)
 
     roots = [each.root for each in (*plan.extensions, *(absent for absent, _ in plan.left_out))]
     return {
         "roots": [os.path.relpath(root, top) for root in dict.fromkeys(roots) if layout.is_inside(root, top)],
-        "modules": [extension.module for extension in plan.extensions],
-        "with_kernels": [
-            os.path.relpath(path, job["out"]) for each, path in zip(plan.extensions, files) if each.has_cuda
-        ],
+        "modules": [extension.module for extension in built],
+        "with_kernels": [os.path.relpath(binary_of(each), job["out"]) for each in built if each.has_cuda],
+        "failed": failed,
         "left_out": {extension.module: why for extension, why in plan.left_out},
-        "links_torch": any(extension.uses_torch for extension in plan.extensions),
+        "links_torch": any(extension.uses_torch for extension in built),
         "warnings": plan.warnings,
         "reads_outside": compiler.reads_outside,
     }
+
+
+def _wants_stand_in(extension: Extension) -> bool:
+    """A library of operators is never imported, and a Python file of the same name is the repo's own fallback."""
+    return not extension.is_library and not os.path.exists(extension.place + ".py")
 
 
 def _load(extension: Extension, path: str) -> None:

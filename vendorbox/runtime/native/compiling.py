@@ -52,6 +52,7 @@ class Compiler:
 
     def build(self, extensions: Sequence[Extension]) -> list[str]:
         """Builds the extensions, and gives the path of each one's library in the cache."""
+        self._has_failed = False
         units = [(extension, source) for extension in extensions for source in extension.sources]
 
         def compile_unit(number: int) -> str:

@@ -33,6 +33,7 @@ class Extension:
     place: str = ""  # its file, less the suffix
     env: dict[str, str] = field(default_factory=dict)
     lacks_kernels: bool = False  # calls into its CUDA sources are to raise
+    is_needed: bool = True  # if it does not build, neither does the box
 
     @property
     def has_cuda(self) -> bool:

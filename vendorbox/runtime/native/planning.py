@@ -10,16 +10,16 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from vendorbox.runtime import layout, trees
+from vendorbox.runtime import trees
 from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.errors import VendorboxError
 from vendorbox.runtime.native import cython
+from vendorbox.runtime.native.absent import NEEDS_GPU, SKIPPED
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.forking import in_child
+from vendorbox.runtime.native.placing import Places
 from vendorbox.runtime.native.setup_script import record_extensions
 from vendorbox.runtime.native.toolchain import Toolchain
-
-NEEDS_GPU = "it needs CUDA, and the box was built for a target with no GPU"
 
 
 class BuildPlan:
@@ -31,13 +31,16 @@ class BuildPlan:
         self._scratch = scratch
         self._log = log
         self._roots = [os.path.normpath(os.path.join(top, root)) for root in roots]
+        self._places = Places(top, self._roots)
         self.extensions: list[Extension] = []
         self.left_out: list[tuple[Extension, str]] = []
         self.warnings: list[str] = []
         self.has_cuda = False  # whether or not it is built
 
-    def add_setup(self, setup: str, args: list[str], env: dict[str, str], skip: list[str]) -> None:
-        """Adds the extensions that a setup.py declares."""
+    def add_setup(
+        self, setup: str, args: list[str], env: dict[str, str], skip: list[str], needed: list[str] | None = None
+    ) -> None:
+        """Adds the extensions that a setup.py declares. Without `needed`, the box needs them all."""
         script = os.path.normpath(os.path.join(self._top, setup))
 
         def declared(toolchain: Toolchain) -> list[Extension]:
@@ -54,9 +57,13 @@ class BuildPlan:
             self.warnings.append(f"{setup} declares no extension; it may want `args` or `env` in `build`")
         for name in set(skip).difference(each.module for each in (*found, *for_gpu)):
             self.warnings.append(f"{setup} has no extension {name} to skip")
+        for name in needed or ():
+            if found and not any(_is_named(each, name) for each in (*found, *for_gpu)):
+                self.warnings.append(f"{setup} has no extension {name}, which `needed` names")
         for extension, why_not in (*((each, None) for each in found), *((each, NEEDS_GPU) for each in for_gpu)):
             self.has_cuda |= extension.has_cuda and extension.module not in skip
-            self._add(extension, "`skip` in its `build` leaves it out" if extension.module in skip else why_not)
+            extension.is_needed = needed is None or any(_is_named(extension, name) for name in needed)
+            self._add(extension, SKIPPED if extension.module in skip else why_not)
 
     def _declared_without_gpu(
         self, declared: Callable[[Toolchain], list[Extension]]
@@ -118,13 +125,15 @@ class BuildPlan:
             yield from (os.path.relpath(path, self._top) for path in paths)
 
     def _add(self, extension: Extension, why_not: str | None) -> None:
-        extension = cython.with_pyx(self._placed(replace(extension, sources=list(dict.fromkeys(extension.sources)))))
+        extension = replace(extension, sources=list(dict.fromkeys(extension.sources)))
+        extension = cython.with_pyx(self._places.by_name(extension))
         if any(each.place == extension.place for each in (*self.extensions, *(absent for absent, _ in self.left_out))):
             return
         missing = extension.missing_sources()
         if not why_not and missing:
             why_not = f"the box lacks its source {missing[0]}"
-            if not all(source.endswith(".pyx") for source in missing):  # which releases often leave out
+            # Releases often leave out a .pyx.
+            if extension.is_needed and not all(source.endswith(".pyx") for source in missing):
                 hint = "if it belongs to a git submodule, add the box from git; or name the module in `skip`"
                 raise VendorboxError(f"{extension.module} cannot be built: {why_not}", hint=hint)
             self.warnings.append(f"{extension.module} is left out: {why_not}")
@@ -136,16 +145,22 @@ class BuildPlan:
         else:
             self.left_out.append((extension, why_not or NEEDS_GPU))
 
-    def _placed(self, extension: Extension) -> Extension:
-        """The extension, moved into its package if that lies under a root of the box and not beside the script."""
-        top, *rest = extension.module.split(".")
-        if rest and not os.path.isdir(os.path.dirname(extension.place)):
-            for root in self._roots:
-                if os.path.isdir(os.path.join(root, top)):
-                    return replace(extension, root=root, place=os.path.join(root, top, *rest))
-        if not layout.is_inside(os.path.realpath(extension.place), self._top):
-            raise VendorboxError(f"{extension.module} would lie outside the box", hint="list its sources in `build`")
-        return extension
+    def follow_imports(self) -> None:
+        """Moves each extension to where the box imports it from. It comes last, so that none takes another's place."""
+        taken = {each.place for each in (*self.extensions, *(absent for absent, _ in self.left_out))}
+
+        def moved(extension: Extension) -> Extension:
+            extension = self._places.by_imports(extension, taken)
+            taken.add(extension.place)
+            return extension
+
+        self.extensions = [moved(each) for each in self.extensions]
+        self.left_out = [(moved(each), why) for each, why in self.left_out]
+
+
+def _is_named(extension: Extension, name: str) -> bool:
+    """Whether a name in `needed` is the extension's whole name or the end of it."""
+    return f".{extension.module}".endswith(f".{name}")
 
 
 def _includes_torch(extension: Extension) -> bool:
