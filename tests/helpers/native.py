@@ -6,6 +6,16 @@ import shutil
 from tests.helpers.files import write_tree
 
 GPU_TARGET = '[targets.cluster]\ngpus = ["A100", "H100"]\ndriver = "580.65.06"\n'
+# A repo's main model, for net/model.py, and the script that trains it.
+NET = """from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(2, 2)
+    def forward(self, x):
+        return self.linear(x)
+"""
+TRAINING = "from net.model import Net\nmodel = Net()\nmodel(batch).backward()"
 
 
 def module_source(name, answer, head=""):

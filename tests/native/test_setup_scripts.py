@@ -3,7 +3,7 @@
 import pytest
 
 from tests.helpers.lab import Lab
-from tests.helpers.native import answer_of, import_error, module_source
+from tests.helpers.native import NET, TRAINING, answer_of, import_error, module_source
 
 pytestmark = pytest.mark.torch
 
@@ -219,3 +219,23 @@ def test_numpys_old_names_compile_without_torch(with_torch):
     with_torch.append('[boxes.ops]\npath = "ops"\nbuild = { module = "old", sources = ["old.cpp"] }')
     with_torch("sync")
     assert answer_of(with_torch, module="old") == "44"
+
+
+@pytest.mark.slow
+def test_fix_builds_what_add_left_out_once_a_check_stops_at_it(with_torch):
+    script = "from setuptools import Extension, setup\nsetup(ext_modules=[{}])"
+    files = {"net/model.py": NET, "train.py": TRAINING}
+    files["ops/setup.py"] = script.format("Extension('one', ['one.c']), Extension('two', ['two.c'])")
+    files |= {f"ops/{name}.c": module_source(name, 1) for name in ("one", "two")}
+    files["both.py"] = "import one, two\nassert one.answer() + two.answer() == 2"
+    with_torch.write({f"box/{name}": text for name, text in files.items()})
+    with_torch("add", "./box")
+    assert "The model does not need one, two" in with_torch.read("vendorbox.toml")
+    assert not list(with_torch.root.glob(".vendorbox/builds/*/box"))
+    with_torch.append('[[boxes.box.smoke]]\nimport = ["both"]')
+    done = with_torch.json("smoke", "--fix")
+    assert [(each["status"], each["key"], each["value"]) for each in done["fixes"]] == [
+        ("kept", "build", "one"),
+        ("kept", "build", "two"),
+    ]
+    assert [each["status"] for each in done["results"]] == ["passed"]

@@ -83,7 +83,8 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
     roots = [Path(root).as_posix() for root in roots] or find_roots(repo, layout, modules, stated.packages)
     mentions = Mentions(repo, modules)
     trainers = training_scripts(repo, modules, mentions)
-    ranked = rank_networks(repo, ImportGraph(modules, layout, roots), mentions, trainers, repo.top.name)
+    graph = ImportGraph(modules, layout, roots)
+    models = find_models(rank_networks(repo, graph, mentions, trainers, repo.top.name), layout, roots)
     extensions = find_extensions(repo, modules)
     built = [each.name.partition(".")[0] for each in extensions if each.name]
     cures, silent = _repairs(modules, SilentChanges(repo, held_torch(stated, modules)), layout.top_level(roots))
@@ -96,9 +97,9 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         cures,
         silent,
         extensions,
-        find_builds(extensions, modules),
+        find_builds(repo, extensions, graph, models),
         find_licence(repo),
-        find_models(ranked, layout, roots),
+        models,
         list(dict.fromkeys(repo.notes)),
     )
 

@@ -78,3 +78,26 @@ def test_every_toml_spelling_can_be_edited(start):
     assert tomllib.loads(str(text))["boxes"]["a"]["rev"] == "v1"
     text.remove_box("a")
     assert tomllib.loads(str(text)) == {"boxes": {"b": {"path": "b"}}, "project": {"torch-index": "pypi"}}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("# mine", ["b.py"]),
+        ('build = "a.py"  # mine', ["a.py", "b.py"]),
+        ('build = "b.py"  # mine', "b.py"),
+        ('build = [\n    "a.py",  # mine\n]', ["a.py", "b.py"]),
+        ("build = { at-import = true }  # mine", [{"at-import": True}, "b.py"]),
+        ('[[boxes.a.build]]\nsetup = "a.py"  # mine', [{"setup": "a.py"}, {"setup": "b.py"}]),
+        ('[boxes.a.build]\nsetup = "a.py"  # mine', [{"setup": "a.py"}, {"setup": "b.py"}]),
+        (
+            'build = [{ setup = "b.py", needed = ["x"], skip = ["m", "y"] }]  # mine',
+            [{"setup": "b.py", "needed": ["x", "m"], "skip": ["y"]}],
+        ),
+    ],
+)
+def test_an_entry_joins_a_build_of_any_form(given, expected):
+    text = ManifestText(f'[boxes.a]\npath = "a"\n{given}\n')
+    text.add_build("a", "b.py", "m")
+    assert tomllib.loads(str(text))["boxes"]["a"]["build"] == expected
+    assert "# mine" in str(text)

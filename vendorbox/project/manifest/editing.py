@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from tomlkit.items import Comment, InlineTable, Table, Whitespace
+from tomlkit.items import AoT, Array, Comment, InlineTable, Table, Whitespace
 
 from vendorbox.support.text import one_line
 
@@ -63,6 +63,28 @@ class ManifestText:
         lines = [f"    {tomlkit.item(value).as_string()},  # {one_line(reason)}\n" for value, reason in reasons.items()]
         with self._document() as document:
             document["boxes"][box][key] = tomlkit.array(_opened(written) + "".join(lines) + "]")
+
+    def add_build(self, box: str, entry: str | Mapping[str, Any], module: str) -> None:
+        """Adds an entry to a box's `build`. If its script is there already, the module goes from `skip` to `needed`."""
+        script = entry if isinstance(entry, str) else entry.get("setup")
+        with self._document() as document:
+            table = document["boxes"][box]
+            given = table.get("build", [])
+            entries = given if isinstance(given, list) else [given]
+            same = [each for each in entries if isinstance(each, dict) and script and each.get("setup") == script]
+            if same:
+                if module in same[0].get("skip", ()):
+                    same[0]["skip"].remove(module)
+                if "needed" in same[0]:
+                    same[0]["needed"].append(module)
+            elif isinstance(given, AoT | Table):
+                added = tomlkit.table()
+                added.update({"setup": entry} if isinstance(entry, str) else entry)
+                table["build"] = AoT([*entries, added])
+            elif isinstance(given, Array):
+                given.append(inline(entry))
+            elif script not in entries:
+                _set(table, "build", [*(each.unwrap() for each in entries), entry])
 
     def add_remarks(self, lines: Sequence[str]) -> None:
         """Writes comments of vendorbox's at the end, which is below a box that has just been added."""

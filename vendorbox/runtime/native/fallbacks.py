@@ -79,7 +79,7 @@ def _blocks_in(node: ast.AST) -> Iterator[ast.AST]:
 
 def _holds(nodes: Sequence[ast.AST], line: int) -> bool:
     lines = [inner.lineno for each in nodes for inner in ast.walk(each) if hasattr(inner, "lineno")]
-    return min(lines) <= line <= max(lines)
+    return bool(min(lines) <= line <= max(lines))
 
 
 def _catches(handler: ast.ExceptHandler) -> bool:

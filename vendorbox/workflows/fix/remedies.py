@@ -18,6 +18,7 @@ from vendorbox.runtime.cures.cure import BY_AGE, BY_CONSENT, BY_FIX, EXACT, Cure
 from vendorbox.smoke.results import Result
 from vendorbox.support.text import one_line
 from vendorbox.survey import names
+from vendorbox.survey.builds import AT_IMPORT, BuildEntry
 from vendorbox.survey.needs import dependency_for
 from vendorbox.survey.repairs import FileRepairs
 from vendorbox.survey.repo_files import RepoFiles, list_repo_files
@@ -27,6 +28,8 @@ from vendorbox.survey.survey import Survey, survey
 _MOST_GUESSES = 3
 _LEAST_TRUSTING_FIRST = ("torch-load-tensors", "torch-load-objects", "torch-load-any")
 _MAY_BE_A_NEWER_LIBRARY = (None, "removed-python-api", "missing-package", "module-shadowed")
+_NO_SUCH_NAME = r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'"
+_HOME = r"^vendorbox\.boxes\.\w+\."
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Remedy:
     reason: str = field(compare=False)
     consent: str | None = field(default=None, compare=False)  # what --allow must name
     is_guess: bool = field(default=False, compare=False)  # the error does not point to it
+    entry: BuildEntry | None = field(default=None, compare=False)  # for `build`, whose value is the module
 
     def __str__(self) -> str:
         kinds = {
@@ -46,6 +50,7 @@ class Remedy:
             "private": "a private",
             "stubs": "a stub for",
             "roots": "the root",
+            "build": "the build of",
         }
         return f"{kinds[self.key]} {self.value}"
 
@@ -62,6 +67,9 @@ def write_remedies(text: ManifestText, box: BoxSpec, remedies: Sequence[Remedy])
     inherited = {key: [str(value) for value in values] for key, values in lists.items()}
     asked = {each.name for each in box.requirements.requires}
     for remedy in remedies:
+        if remedy.entry:
+            text.add_build(box.name, remedy.entry, remedy.value)
+            continue
         text.add_to_list(box.name, remedy.key, {remedy.value: remedy.reason}, inherited[remedy.key])
         if remedy.key == "cures":
             for package in sorted(set(CURES[remedy.value].requires) - asked):
@@ -94,17 +102,18 @@ class Adviser:
             Remedy("roots", root, reason)
             for root in re.findall(r'add "([^"]+)" to boxes\.\S+\.roots', said + failure.output)
         )
+        yield from self._builds(said, reason)
         missing = re.findall(r"No module named '([\w.]+)'", said)
         if missing:
             yield from self._packages(missing[-1], reason)
         if failure.cause in _MAY_BE_A_NEWER_LIBRARY and (not missing or "." in missing[-1]):
             yield from self._older_libraries(failure, said, reason)
         yield from (each for each in cures if each.consent)
-        unbuilt = re.findall(r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'", said)
+        unbuilt = re.findall(_NO_SUCH_NAME, said)
         stubs = missing[-1:] or [f"{owner}.{name}" for name, owner in unbuilt if failure.cause == "extension-not-built"]
         for name in stubs:
             if name != "torch":
-                module = re.sub(r"^vendorbox\.boxes\.\w+\.", "", name)
+                module = re.sub(_HOME, "", name)
                 yield Remedy("stubs", module, reason, consent=f"stub:{module}")
 
     def _cures(self, said: str, reason: str) -> Iterator[Remedy]:
@@ -115,6 +124,21 @@ class Adviser:
             if cure.id not in self._box.cures and cure.turned_on != BY_AGE and _explains(cure, said, sources):
                 needs_consent = cure.turned_on == BY_CONSENT or (cure.fidelity != EXACT and cure.turned_on != BY_FIX)
                 yield Remedy("cures", cure.id, reason, consent=cure.id if needs_consent else None)
+
+    def _builds(self, said: str, reason: str) -> Iterator[Remedy]:
+        """The entries for extensions of the box's own that `add` left out."""
+        build = self._box.build
+        if build and "build" not in self._box.written:  # a recipe's choice stands
+            return
+        if "at-import = true" in said and not (build and build.at_import):
+            yield Remedy("build", "what it compiles at import", reason, entry=AT_IMPORT)
+        present = {each.setup: each for each in build.setups} if build else {}
+        for module in _absent_modules(said):
+            for name, entry in self._survey.builds.entries_for(module).items():
+                script = present.get(entry if isinstance(entry, str) else str(entry["setup"]))
+                # A `skip` with no `needed` beside it is the user's own.
+                if script is None or (script.needed is not None and name in script.skip):
+                    yield Remedy("build", name, reason, entry=entry)
 
     def _packages(self, module: str, reason: str) -> Iterator[Remedy]:
         asked = [canonicalize_name(each.name) for each in (*self._box.requirements.requires, *self._box.private)]
@@ -155,6 +179,17 @@ class Adviser:
         except UvError:
             return None
         return found[name].package.version if found else None
+
+
+def _absent_modules(said: str) -> list[str]:
+    """The modules whose absence could give this error.
+
+    A guarded import leaves its name unbound, and the folder of an extension's sources imports as an empty package.
+    """
+    whole = r"No module named '([\w.]+)'|extension ([\w.]+) is not built|name '(\w+)' is not defined"
+    found = ["".join(groups) for groups in re.findall(rf"{whole}|module '([\w.]+)' has no attribute", said)]
+    found += [f"{owner}.{name}" for name, owner in re.findall(_NO_SUCH_NAME, said)]
+    return list(dict.fromkeys(re.sub(_HOME, "", each) for each in found))
 
 
 def _explains(cure: Cure, said: str, sources: list[FileRepairs]) -> bool:
