@@ -10,7 +10,7 @@ from typing import NamedTuple
 from vendorbox.runtime.native.fallbacks import Handling, called_name, handlings, imported_names
 from vendorbox.survey import names
 from vendorbox.survey.import_graph import ImportGraph
-from vendorbox.survey.modules import ImportUse
+from vendorbox.survey.modules import ImportUse, Module
 
 _LOADERS = ("import_module", "__import__", "find_spec", "load_ext", "load_library", "CDLL")
 _NEVER_AT_IMPORT = re.compile(r"TYPE_CHECKING|__main__")
@@ -28,32 +28,32 @@ class ModelNeeds:
     """The import closure of a model's file, with the imports under `if` and under a `try` that has no fallback."""
 
     def __init__(self, graph: ImportGraph, path: str) -> None:
-        self._graph = graph
         self._tree = cache(self._parse)
-        self.files = [path]
+        self._files: dict[str, Module] = {}
         self.sought: list[SoughtModule] = []
-        for file in self.files:  # which grows
-            reached = list(graph.closure([file]).files)
-            for use in self._binding_uses(file):
-                found = graph.locate(file, use.module)
-                reached += found.files if found else ()
-                self.sought += sought_by(graph, file, use)
-            self.files += [each for each in dict.fromkeys(reached) if each not in self.files]
+        starts = [path]
+        while starts:
+            new = [each for each in graph.closure(starts).files if each not in self._files and each in graph.modules]
+            self._files |= {each: graph.modules[each] for each in new}
+            uses = [(file, use) for file in new for use in self._binding_uses(file)]
+            self.sought += [each for file, use in uses for each in sought_by(graph, file, use)]
+            found = filter(None, (graph.locate(file, use.module) for file, use in uses))
+            starts = [file for each in found for file in each.files if file not in self._files]
 
     def loads_by_name(self, name: str) -> bool:
         """Whether a file on the way spells the name in a string, and loads modules by other means than `import`."""
         quoted = re.compile(rf"""['"./]{re.escape(name)}(\.so|\*)?['"]""")
-        sources = (self._graph.modules[each].source for each in self.files if each in self._graph.modules)
+        sources = (each.source for each in self._files.values())
         return any(not each.words.isdisjoint(_LOADERS) and quoted.search(each.text) for each in sources)
 
     def loads_a_library_below(self, folder: str) -> bool:
         """Whether a file on the way, in that folder, loads operators from a path that it works out."""
-        below = (each for each in self.files if folder == "." or each.startswith(f"{folder}/"))
-        return any("load_library" in self._graph.modules[each].source.words for each in below if self._tree(each).body)
+        below = (module for path, module in self._files.items() if folder == "." or path.startswith(f"{folder}/"))
+        return any("load_library" in each.source.words for each in below)
 
     def relies_on(self, path: str, line: int, callers: tuple[str, ...] = ()) -> bool:
         """Whether the model may run a line, with no fallback should it fail."""
-        if path not in self.files or self._has_fallback(path, line):
+        if path not in self._files or self._has_fallback(path, line):
             return False
         around = _definitions_around(self._tree(path), line)
         if not around or isinstance(around[0], ast.ClassDef):
@@ -61,15 +61,15 @@ class ModelNeeds:
         function = around[0].name
         return function not in callers and any(
             self.relies_on(file, call.lineno, (*callers, function))
-            for file in self.files
-            if file in self._graph.modules and function in self._graph.modules[file].source.words
+            for file, module in self._files.items()
+            if function in module.source.words
             for call in ast.walk(self._tree(file))
             if isinstance(call, ast.Call) and called_name(call) == function
         )
 
     def _binding_uses(self, path: str) -> Iterator[ImportUse]:
         """The imports that may run as a file loads, and whose failure it cannot get past."""
-        uses = self._graph.modules[path].uses if path in self._graph.modules else ()
+        uses = self._files[path].uses
         yield from (use for use in uses if not use.is_optional)
         if any(use.is_optional for use in uses):
             for statement in _run_at_import(self._tree(path)):
@@ -83,8 +83,8 @@ class ModelNeeds:
     def _parse(self, path: str) -> ast.Module:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self._graph.modules[path].source.text)
-        except (KeyError, SyntaxError, ValueError, RecursionError):
+                return ast.parse(self._files[path].source.text)
+        except (SyntaxError, ValueError, RecursionError):
             return ast.Module([], [])
 
 
