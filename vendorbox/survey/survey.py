@@ -96,7 +96,7 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         cures,
         silent,
         extensions,
-        find_builds(extensions, modules),
+        find_builds(repo, extensions, code.graph, code.models),
         find_licence(repo),
         code.models,
         code.model_closure(),
