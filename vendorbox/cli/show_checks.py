@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from vendorbox.workflows.fix.remedies import Remedy
 
 _OUTPUT_LINES = 25
+_CHECK_LINES = 40
 
 
 def show_results(results: Sequence[Result]) -> None:
@@ -98,7 +99,10 @@ def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
         lines = [f"kept {each} ({each.reason})" for each in repair.kept]
         if repair.check:
             lines.append("wrote this check:" if repair.is_check_written else "found no whole check. The best attempt:")
-            lines += [f"  {line}" for line in repair.check.splitlines()]
+            check = repair.check.splitlines()
+            lines += [f"  {line}" for line in check[:_CHECK_LINES]]
+            if len(check) > _CHECK_LINES:
+                lines.append(f"  … and {len(check) - _CHECK_LINES} more lines, which --json gives")
         if any(result.status == "failed" for result in repair.results):
             lines += [f"{each} did not help" for each in repair.in_vain]
             lines += [_proposal(each, repair.box, env) for each in repair.proposed]

@@ -12,7 +12,7 @@ from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
 
 _VERSION = 1
-_DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data", "pick", "method", "argv")
+_DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data", "pick", "attributes", "method", "argv")
 
 
 class Fingerprints:

@@ -10,7 +10,7 @@ from vendorbox.survey import names
 from vendorbox.survey.entry_modules import is_beside_the_library
 from vendorbox.survey.extension_needs import ModelNeeds, SoughtModule, sought_by
 from vendorbox.survey.extensions import BuildScript, DeclaredExtension, find_build_scripts
-from vendorbox.survey.import_graph import ImportGraph
+from vendorbox.survey.imports.graph import ImportGraph
 from vendorbox.survey.models import FoundModel
 from vendorbox.survey.repo_files import RepoFiles, folder_of
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vendorbox.runtime.native.fallbacks import Handling, called_name, handlings, imported_names
 from vendorbox.survey import names
-from vendorbox.survey.import_graph import ImportGraph
+from vendorbox.survey.imports.graph import ImportGraph
 from vendorbox.survey.modules import ImportUse, Module
 
 _LOADERS = ("import_module", "__import__", "find_spec", "load_ext", "load_library", "CDLL")

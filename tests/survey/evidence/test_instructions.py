@@ -6,7 +6,9 @@ from vendorbox.survey.repo_files import list_repo_files
 
 
 def repo(tmp_path, readme):
-    write_tree(tmp_path, {"README.md": readme, "train.py": "", "cnn/fit.py": "", "s/go.sh": "N=2\npython train.py -n $N"})
+    write_tree(
+        tmp_path, {"README.md": readme, "train.py": "", "cnn/fit.py": "", "s/go.sh": "N=2\npython train.py -n $N"}
+    )
     return list_repo_files(tmp_path)
 
 
@@ -28,6 +30,11 @@ def test_the_first_command(tmp_path, readme, expected):
 
 
 def test_snippets_are_python_that_imports(tmp_path):
-    readme = "```bash\nimport x\n```\n```\npip install it\n```\n```python\n>>> import a\n>>> a.f()\n3\n```\n\n    import b\n"
-    lines = [[line for line in each.code.splitlines() if line[:1] not in "#"] for each in find_snippets(repo(tmp_path, readme))]
+    readme = (
+        "```bash\nimport x\n```\n```\npip install it\n```\n```python\n>>> import a\n>>> a.f()\n3\n```\n\n    import b\n"
+    )
+    lines = [
+        [line for line in each.code.splitlines() if line[:1] not in "#"]
+        for each in find_snippets(repo(tmp_path, readme))
+    ]
     assert lines == [["import a", "a.f()"], ["import b"]]

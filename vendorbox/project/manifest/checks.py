@@ -24,7 +24,17 @@ _TRAINING_KEYS = (
     "data",
 )
 _KEYS_BY_KIND = {
-    "model": ("args", "kwargs", "pick", "inputs", "kwinputs", "reference", "definitions_only", *_TRAINING_KEYS),
+    "model": (
+        "args",
+        "kwargs",
+        "pick",
+        "attributes",
+        "inputs",
+        "kwinputs",
+        "reference",
+        "definitions_only",
+        *_TRAINING_KEYS,
+    ),
     "function": _TRAINING_KEYS,
     "script": ("tolerance", "data"),
     "command": ("data", "trains"),
@@ -52,6 +62,7 @@ class ModelCheck(_Check):
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     pick: str | None = None  # the way to the model in what the callable returns
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # to set once it is built
     method: str | None = None  # to call in place of `forward`
     inputs: Sequence[Input] = ()
     kwinputs: Mapping[str, Input] = field(default_factory=dict)
@@ -202,6 +213,7 @@ def _parse_model(table: Table, common: dict[str, Any]) -> ModelCheck:
         args=tuple(parse_argument(table, "args")) if table.get("args", list) else (),
         kwargs=parse_argument(table, "kwargs") if table.get("kwargs", dict) else {},
         pick=table.get("pick", str),
+        attributes=parse_argument(table, "attributes") if table.get("attributes", dict) else {},
         inputs=inputs,
         kwinputs=kwinputs,
         reference=callable_name(table, "reference") if "reference" in table else None,

@@ -70,7 +70,7 @@ def _evaluate(node: ast.expr, names: dict[str, Any]) -> Any:
         case ast.Name(name):
             return names[name]
         case ast.Call(ast.Name("dict"), [], keywords):
-            table = {}
+            table: dict[str, Any] = {}
             for each in keywords:
                 value = _evaluate(each.value, names)
                 table.update({each.arg: value} if each.arg else value)

@@ -99,9 +99,9 @@ def _with_bases(repo: RepoFiles, path: str, depth: int) -> dict[str, Any]:
             own.pop(key, None)
     if isinstance(own.get("defaults"), list):
         for group, name in _hydra_defaults(own.pop("defaults")):
-            if file := _beside(repo, path, f"{group}/{name}".lstrip("/").removesuffix(".yaml") + ".yaml"):
-                part = _with_bases(repo, file, depth + 1)
-                for step in () if "@package _global_" in repo.read(file) else reversed(group.strip("/").split("/")):
+            if chosen := _beside(repo, path, f"{group}/{name}".lstrip("/").removesuffix(".yaml") + ".yaml"):
+                part = _with_bases(repo, chosen, depth + 1)
+                for step in () if "@package _global_" in repo.read(chosen) else reversed(group.strip("/").split("/")):
                     part = {step: part} if step else part
                 inherited = _merged(inherited, part)
     return _merged(inherited, own)  # type: ignore[no-any-return]

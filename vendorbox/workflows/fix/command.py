@@ -48,7 +48,7 @@ def fix(
     allowed: Collection[str] = (),
     model: str | None = None,
 ) -> list[Repair]:
-    """Gives what became of each box. `allowed` are the inexact remedies that it may use, and `model` the user's choice."""
+    """Gives what became of each box. It may use the inexact remedies that are `allowed`. `model` is the user's."""
     for name in allowed:
         if name not in CURES and not re.fullmatch(r"stub:[\w.]+", name):
             raise UsageError(

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -101,18 +101,18 @@ class Mender:
         folder = next(box.path for box in found.boxes if box.name == repair.box)
         adviser = Adviser(manifest.boxes[repair.box], folder, Path(private), self._project.root)
         repair.proposed = []
-        for remedy, failure in (
-            (each, failure) for failure in failures(repair.results) for each in adviser.remedies(failure)
-        ):
-            if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed) and self._trial.is_worth_trying(
-                remedy, failure
-            ):
+        for remedy in self._worth_trying(adviser):
+            if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed):
                 is_isolated = manifest.boxes[repair.box].isolation is not None
                 is_barred = remedy.key == "requires" and not self._options.environment.is_managed and not is_isolated
                 if not is_barred and remedy.consent in (None, *self._allowed):
                     return remedy
                 repair.proposed.append(remedy)
         return None
+
+    def _worth_trying(self, adviser: Adviser) -> Iterator[Remedy]:
+        for failure in failures(self._repair.results):
+            yield from (each for each in adviser.remedies(failure) if self._trial.is_worth_trying(each, failure))
 
     def _drop_what_is_not_needed(self) -> None:
         """A later remedy can make an earlier one needless, and a guess may only have changed the error."""

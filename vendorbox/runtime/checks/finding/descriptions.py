@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Iterator, Sequence, Tuple, Union
+from typing import Any, Iterator, Sequence, Tuple, TypeVar, Union
 
 from vendorbox.runtime.checks import protocol
 
 Path = Tuple[Union[str, int], ...]
+
+T = TypeVar("T")
 
 NONE = {protocol.NONE: True}
 UNKNOWN = {"_unknown_": True}  # what a script could not work out. No written check holds it
@@ -35,6 +37,11 @@ def walk(described: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from walk(part, (*path, place))
 
 
+def has_unknown(described: Any) -> bool:
+    """Whether any part of a description is unknown."""
+    return any(part == UNKNOWN for _, part in walk(described))
+
+
 def at(described: Any, path: Path) -> Any:
     """The part at a path."""
     for step in path:
@@ -42,7 +49,7 @@ def at(described: Any, path: Path) -> Any:
     return described
 
 
-def changed(described: Any, changes: dict[Path, Any]) -> Any:
+def changed(described: T, changes: dict[Path, Any]) -> T:
     """A copy with other parts at these paths."""
     result = copy.deepcopy(described)
     for path, part in changes.items():

@@ -33,6 +33,7 @@ class Candidate:
     args: Sequence[Any] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     inputs: Mapping[str, Any] | None = None  # those that it was seen to be given
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # the plain ones that it was seen to have
     argv: Sequence[str] = ()
     config: str | None = None
     others: Sequence[str] = ()  # the networks that are trained beside it
@@ -88,7 +89,7 @@ class Candidates:
         found = self._trace(lead)
         self.options.update(found.get("options", {}))
         seen = list(_everywhere(found.get("sightings", ())))
-        whole = _whole_models(found.get("sightings", ()), self._ranks)
+        whole = self._whole_models(found.get("sightings", ()))
         if not self._main:
             believed = [each for each in whole if self._is_believed(each, is_training)]
             if believed:
@@ -119,10 +120,32 @@ class Candidates:
             seen["args"],
             seen["kwargs"],
             seen["inputs"],
+            seen["attributes"],
             lead.argv,
             lead.config,
             list(dict.fromkeys(others)),
         )
+
+    def _whole_models(self, sightings: Sequence[Sighting]) -> list[Sighting]:
+        """The networks that are models in their own right. One that only trains others gives way to those."""
+        found = []
+        for each in sightings:
+            if not each["model"] or self._is_a_trainer(each):
+                found += self._whole_models(each["parts"])
+            elif _identity(each["file"], each["model"]) in self._ranks or not is_auxiliary_name(
+                _name(each["model"]), each["file"]
+            ):
+                found.append(each)
+        return found
+
+    def _is_a_trainer(self, seen: Sighting) -> bool:
+        """Whether it cannot run, holds an adversary, or puts losses and optimizers around the likeliest model."""
+        if is_auxiliary_name(_name(seen["model"]), seen["file"]):
+            return False  # and what it holds is auxiliary too
+        likeliest = [_name(each.model) for each in self._code.likeliest]
+        is_around = _name(seen["model"]) not in likeliest and bool(set(likeliest) & set(seen["holds"]))
+        has_losses = seen["has_optimizers"] or any(is_auxiliary_name(name, "") for name in seen["holds"])
+        return not seen["can_run"] or any(map(_ADVERSARY.search, seen["holds"])) or (is_around and has_losses)
 
     def _is_believed(self, seen: Sighting, is_training: bool) -> bool:
         """A script may stop before its model, having built only something else. So there must be a second sign."""
@@ -168,18 +191,6 @@ def _everywhere(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
     yield from (each for each in sightings if each["model"])
     for each in sightings:
         yield from _everywhere(each["parts"])
-
-
-def _whole_models(sightings: Sequence[Sighting], known: Collection[tuple[str, str]]) -> list[Sighting]:
-    """The networks that are models in their own right. One that only trains others gives way to those."""
-    found = []
-    for each in sightings:
-        is_known = _identity(each["file"], each["model"] or "") in known
-        if each["model"] and not is_known and is_auxiliary_name(_name(each["model"]), each["file"]):
-            continue
-        is_trainer = not each["can_run"] or any(map(_ADVERSARY.search, each["holds"]))
-        found += _whole_models(each["parts"], known) if is_trainer or not each["model"] else [each]
-    return found
 
 
 def _cores_of(wrapper: Sighting, models: Sequence[Sighting]) -> list[Sighting]:

@@ -28,7 +28,7 @@ def _cited(table: Any, path: str, config: Mapping[str, Any], *, may_have_more: b
     size = _count(table)
     if not isinstance(table, dict) or size <= _LONG:
         return None
-    forms = []
+    forms: list[dict[str, Any]] = []
     for key, section in sections(config):
         instantiate = TARGET in section
         stated = arguments_in(section, instantiate=True) if instantiate else described(section, instantiate=False)

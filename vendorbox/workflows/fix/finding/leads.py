@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from vendorbox.support.text import one_line
 from vendorbox.survey.code_map import CodeMap
 from vendorbox.survey.evidence.config_formats import SUFFIXES
 from vendorbox.survey.evidence.configs import read_config
@@ -19,7 +20,9 @@ from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
 _MOST_CONFIGS = 40
 _MOST_FACTORIES = 6
 _MOST_OF_A_KIND = 2
+_LONGEST_COMMAND = 70  # characters that are shown
 _IS_CONFIG = re.compile(r"(?i)conf|cfg|option|hparam|param|experiment")
+_OPTIONS = re.compile(r"(?m)^def (get_\w*(?:config|cfg)\w*)\(\)|^((?:default_)?(?:cfg|config|hparams)) *= ")
 _NOT_A_CONFIG = re.compile(r"(?i)(^|/)(\.|test|env|conda|docker|mkdocs)|__init__")
 
 
@@ -95,12 +98,28 @@ class Leads:
             each for each in dict.fromkeys([*callers, *direct]) if not re.match("_|test|main|train", each)
         ]:
             yield Lead(model.path, model.path, module=module, factories=tuple(factories[:_MOST_FACTORIES]))
+        if len(model.arguments) == 1 and re.search(r"(?i)c(on)?fi?g|opt|args|param", model.arguments[0]):
+            for (home, options, call), _ in zip(self._options_in_code(model), range(_MOST_OF_A_KIND), strict=False):
+                code = f"from {module} import {name}\nfrom {home} import {options}\n{name}({options}{call})\n"
+                yield Lead(f"`{options}` in {home}", "example.py", code=code)
         if any(isinstance(each, ast.If) and "__main__" in ast.dump(each.test) for each in tree.body):
             yield Lead(f"`{model.path}`", model.path, module=module)
 
+    def _options_in_code(self, model: FoundModel) -> Iterator[tuple[str, str, str]]:
+        """Sets of options that the repo's modules hold or return: the module, the name, and `()` for a function."""
+        cited = [path for path in self.config_files if path in model.evidence]
+        nearby = self._code.graph.closure([model.path]).files
+        for path in dict.fromkeys([*cited, *nearby, *self.config_files]):
+            module = self._code.graph.modules.get(path)
+            home = self._code.layout.module_name(path, self._code.roots)
+            for function, variable in _OPTIONS.findall(module.source.code) if module and home else ():
+                yield str(home), function or variable, "()" if function else ""
+
     def _ways_to_run(self, script: str) -> list[Lead]:
-        commands = [each for each in self._commands if each.script == script]
-        commands.sort(key=lambda each: bool(re.search(r"\b(eval\w*|test|sample|resume|help)\b", " ".join(each.argv))))
+        commands = [each for each in self._commands if each.script == script and not {"-h", "--help"} & {*each.argv}]
+        commands.sort(
+            key=lambda each: bool(re.search(r"\b(eval\w*|test|demo\w*|sample|resume)\b", " ".join(each.argv)))
+        )
         root = self._code.layout.root_of(script, self._code.roots) or "."
         bare = Command(script, (), root if root == folder_of(script) else ".", False, "")
         distinct = {each.argv: each for each in reversed([*commands[:1], bare, *commands[1:]])}
@@ -113,11 +132,10 @@ class Leads:
         name = (
             self._code.layout.module_name(command.script, self._code.roots) if command.is_module or is_relative else ""
         )
-        source = f", as {command.source} runs it" if command.source else ""
+        source = f", as {command.source} runs it" if command.source and argv else ""
         named = (join_within_repo(command.folder, word.rpartition("=")[2]) for word in argv)
         config = next((each for each in named if each in self.config_files), next(iter(self.config_files), None))
-        line = shlex.join([command.script, *argv])
-        evidence = f"`{line if len(line) < 60 else command.script}`{source}"
+        evidence = f"`{one_line(shlex.join([command.script, *argv]), _LONGEST_COMMAND)}`{source}"
         return Lead(evidence, command.script, argv, command.folder, name or "", config=config)
 
     def _with_real_config(self, word: str, folder: str) -> str:
@@ -136,7 +154,7 @@ class Leads:
 
     @cached_property
     def config_files(self) -> list[str]:
-        """The repo's configs: those of its training commands first, then those that it speaks of or that name the model."""
+        """The repo's configs: those of its training commands first, and then those that its README speaks of."""
         python = [path for path in self._repo.python if re.search(r"(?i)(^|/)\w*(configs?|cfgs?)/", path)]
         files = [
             path

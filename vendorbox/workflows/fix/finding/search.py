@@ -55,6 +55,8 @@ class Attempt(NamedTuple):
 class CheckSearch:
     """The search for one box. `run` may be called again after a remedy."""
 
+    _run_job: Callable[[Job], Outcome]  # during a run
+
     def __init__(
         self,
         project: Project,
@@ -73,6 +75,8 @@ class CheckSearch:
         self._wanted = _chosen_model(wanted, self._code, box.name) if wanted else None
         self.leads = Leads(repo, self._code, [self._wanted] if self._wanted else self._code.likeliest)
         self._seconds_left = float(SECONDS)
+        self._deadline = 0.0
+        self._folder = folder
         self._known_options: Mapping[str, Any] = {}
         self._attempts: list[Attempt] = []  # the best of each run
 
@@ -103,13 +107,11 @@ class CheckSearch:
         with one_by_one(box.python or environment.python, self._project.root, self._settings) as self._run_job:
             best = self._search_again(self._attempts[-1]) if self._attempts else self._search()
         self._seconds_left = self._deadline - time.monotonic()
-        result = best.result
+        result = replace(best.result, cures=tuple(each for each in best.result.cures if each in box.cures))
         if result.status == "failed" and self._settings.device_type == "cpu":
             result = with_need_for_gpu(result, [], may_skip=True)
         self._attempts.append(best._replace(result=replace(result, target=environment.target_name)))
         return [self._attempts[-1].result]
-
-    _run_job: Callable[[Job], Outcome]
 
     def _search_again(self, earlier: Attempt) -> Attempt:
         """After a remedy. What a script built while the model could not even be imported is not to be trusted."""
@@ -161,7 +163,7 @@ class CheckSearch:
             errand="fit",
             only_import=only_import,
             options=self._known_options,
-            **{key: getattr(candidate, key) for key in ("args", "kwargs", "inputs", "argv")},
+            **{key: getattr(candidate, key) for key in ("args", "kwargs", "inputs", "attributes", "argv")},
         )
         return Attempt(candidate, check, outcome.result, outcome.found or {})
 

@@ -41,11 +41,13 @@ def check_lines(attempt: Attempt, name: str, configs: Mapping[str, Mapping[str, 
         lines += _key(key, value, reason) if value else ()
     if keys.get("args") or kwargs:
         lines += [*_comment(" ".join(_about_arguments(attempt))), *_key("args", keys["args"]), *_key("kwargs", kwargs)]
+    lines += _key("attributes", keys.get("attributes"), "which it reads, and its constructor does not set")
     if "kwinputs" in keys:
         lines += _comment(" ".join(_about_inputs(attempt)))
         lines += _key("method", keys["method"])
         lines += [*_key("inputs", keys["inputs"], is_input=True), *_key("kwinputs", keys["kwinputs"], is_input=True)]
         lines += _key("loss", keys.get("loss"), "it returns its own")
+    lines += _key("timeout", keys.get("timeout"), "no smaller input was found, and a CPU is slow at this one")
     if skipped := found.get("skip"):
         lines += _key("skip", list(skipped), "; ".join(skipped.values()))
     return lines
@@ -66,7 +68,8 @@ def _about_inputs(attempt: Attempt) -> Iterator[str]:
     if found.get("is_observed"):
         yield f"Inputs: like those that {attempt.candidate.source.partition(', as ')[0]} gives it."
     else:
-        yield f"Inputs: found by trial, from `{found['keys']['method'] or 'forward'}`, the first layers and their errors."
+        method = found["keys"]["method"] or "forward"
+        yield f"Inputs: found by trial, from `{method}`, the first layers and their errors."
     if 0 < found.get("share", 0) < _NEARLY_ALL:
         yield f"They give {found['share']:.0%} of its parameters a gradient."
 

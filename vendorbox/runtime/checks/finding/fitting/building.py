@@ -9,7 +9,7 @@ from typing import Any, Iterator, Mapping
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.finding.cheap_weights import count_parameters, unfilled_weights
-from vendorbox.runtime.checks.finding.descriptions import NONE, UNKNOWN, Path, at, changed, name_at, walk
+from vendorbox.runtime.checks.finding.descriptions import NONE, UNKNOWN, Path, at, changed, has_unknown, name_at, walk
 from vendorbox.runtime.checks.finding.fitting.draft import FROM_OPTIONS, GUESSED, NO_WEIGHTS, Draft
 from vendorbox.runtime.checks.finding.guesses import asks_for_weights, guess_argument, holds_options
 from vendorbox.runtime.checks.finding.signatures import named_parameters_of
@@ -34,12 +34,22 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
     for path, value in walk(draft.call):
         name = name_at(path)
         is_named = bool(path) and path[-1] == name
-        if value == UNKNOWN or (is_named and type(value) is int and value == 0 and re.search(r"vocab|tokens?$", name)):
-            changes[path] = _value_for(draft, path, options)
+        if value == UNKNOWN or (
+            is_named and type(value) is int and value in (0, 1) and re.search(r"vocab|tokens?$", name)
+        ):
+            changes[path] = value_for(draft, path, options)
         elif is_named and asks_for_weights(name) and _is_about_weights(value):
             changes[path] = False if value is True else NONE
             draft.note(path, NO_WEIGHTS)
     draft.call = changed(draft.call, changes)
+
+
+def enlarge_sizes_of_data(draft: Draft) -> bool:
+    """Guesses each such size that is 1, as one that is worked out from missing data often is. False if none is."""
+    ones = [path for path, value in walk(draft.call) if value is not True and value == 1 and path[-1] == name_at(path)]
+    changes = {path: value_for(draft, path, {}) for path in ones if _SIZE_OF_DATA.search(name_at(path))}
+    draft.call = changed(draft.call, changes)
+    return bool(changes)
 
 
 def _is_about_weights(value: Any) -> bool:
@@ -48,21 +58,17 @@ def _is_about_weights(value: Any) -> bool:
     )
 
 
-def _value_for(draft: Draft, path: Path, options: Mapping[str, Any]) -> Any:
+def value_for(draft: Draft, path: Path, options: Mapping[str, Any]) -> Any:
     name = name_at(path)
     if holds_options(name):
         draft.note(path, FROM_OPTIONS)
-        return {protocol.ATTRDICT: {key: value for key, value in options.items() if not _has_unknown(value)}}
-    if options.get(name, NONE) not in (NONE, 0) and not _has_unknown(options[name]):
+        return {protocol.ATTRDICT: {key: value for key, value in options.items() if not has_unknown(value)}}
+    if options.get(name, NONE) not in (NONE, 0) and not has_unknown(options[name]):
         draft.note(path, FROM_OPTIONS)
         return options[name]
     draft.note(path, GUESSED)
     guess = guess_argument(name)
     return _ANY_SIZE if guess is None else guess
-
-
-def _has_unknown(described: Any) -> bool:
-    return any(part == UNKNOWN for _, part in walk(described))
 
 
 def measure(draft: Draft, call: dict[str, Any] | None = None) -> int:
@@ -122,13 +128,13 @@ def _repairs(draft: Draft, error: Exception, lines: str, options: Mapping[str, A
         tables = [path for path, _ in walk(call) if path[-1:] in ((protocol.NAMESPACE,), (protocol.ATTRDICT,))]
         tables = [path for path in tables if key not in at(call, path)]
         if tables:
-            yield changed(call, {(*path, key): _value_for(draft, (key,), options) for path in tables})
+            yield changed(call, {(*path, key): value_for(draft, (key,), options) for path in tables})
     unexpected = re.search(r"unexpected keyword argument '(\w+)'", said)
     if unexpected:
         yield {**call, "kwargs": {name: each for name, each in call["kwargs"].items() if name != unexpected[1]}}
     for name in re.findall(r"'(\w+)'", said) if re.search(r"missing \d+ required", said) else ():
         if name not in call["kwargs"]:
-            call = changed(call, {("kwargs", name): _value_for(draft, ("kwargs", name), options)})
+            call = changed(call, {("kwargs", name): value_for(draft, ("kwargs", name), options)})
             yield call
     words = set(re.findall(r"\w+", lines + said))
     named = [(path, value) for path, value in walk(call) if path and path[-1] == name_at(path)]

@@ -22,6 +22,7 @@ class Draft:
         self._job = job
         self.device = device
         self.call: dict[str, Any] = {"args": job["search"]["args"], "kwargs": job["search"]["kwargs"]}
+        self.seen_attributes: dict[str, Any] = job["search"]["attributes"]
         self.keys: dict[str, Any] = {}
         self.origins: dict[str, str] = {}  # by an argument's name
 

@@ -12,8 +12,13 @@ import vendorbox
 from vendorbox.runtime.checks.faults import first_line
 from vendorbox.runtime.checks.finding.cheap_weights import count_parameters
 from vendorbox.runtime.checks.finding.descriptions import UNKNOWN, changed, walk
-from vendorbox.runtime.checks.finding.fitting.building import build_until_it_works, complete_arguments
+from vendorbox.runtime.checks.finding.fitting.building import (
+    build_until_it_works,
+    complete_arguments,
+    enlarge_sizes_of_data,
+)
 from vendorbox.runtime.checks.finding.fitting.draft import SHRUNK, Draft
+from vendorbox.runtime.checks.finding.fitting.effort import timeout_for
 from vendorbox.runtime.checks.finding.fitting.pruning import WatchingMaker
 from vendorbox.runtime.checks.finding.fitting.shrinking import shrink
 from vendorbox.runtime.checks.finding.fitting.training_step import Step, find_step
@@ -67,6 +72,8 @@ class _Fitter:
                 draft.call = whole
                 draft.origins = {name: origin for name, origin in draft.origins.items() if origin != SHRUNK}
                 step = self._find_step(draft.subject().build(), share_of_time=1)
+            if step.error and enlarge_sizes_of_data(draft):
+                step = self._find_step(draft.subject().build(), share_of_time=1)
             if step.error and step.stopped_in == "forward":
                 raise step.error
         with self._journal.step("backward"):
@@ -89,6 +96,7 @@ class _Fitter:
         deadline = time.monotonic() + (self._deadline - time.monotonic()) * share_of_time
         step = find_step(self._draft, model, self._request["options"], self._request["inputs"], deadline)
         self._draft.keys.update(step.keys)
+        self._draft.keys["timeout"] = timeout_for(step.effort)
         self._facts.update(share=step.share, is_observed=step.is_observed)
         return step
 

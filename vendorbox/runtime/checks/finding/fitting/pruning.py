@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Any, Dict
+from typing import Any
 
 from vendorbox.runtime.checks.kinds.model.making.values import AttrDict, Maker
 
@@ -52,7 +52,7 @@ def _watched_dict(kind: type, read: set[Any]) -> type:
 
         return method
 
-    methods: Dict[str, Any] = {
+    methods: dict[str, Any] = {
         name: reading(name, True) for name in ("__getitem__", "__contains__", "get", "pop", "setdefault")
     }
     methods.update(

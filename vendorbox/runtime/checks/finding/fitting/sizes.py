@@ -6,7 +6,7 @@ import math
 from typing import Any, Callable, Iterator, Sequence
 
 from vendorbox.runtime.checks.finding.descriptions import Path, at, changed, is_tensor, name_at, tensor, walk
-from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, LENGTH, InputGuesser
+from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, LENGTH, POINTS, InputGuesser
 
 
 def resized(inputs: Any, blamed: Sequence[Path], wrong: int, right: int, *, surely: bool) -> Iterator[Any]:
@@ -55,6 +55,16 @@ def with_other_extents(inputs: Any, blamed: Sequence[Path], guesser: InputGuesse
     if any(LENGTH in shape for shape in shapes):
         yield from (_everywhere(inputs, LENGTH, other) for other in guesser.lengths)
     yield from (_everywhere(inputs, BATCH, other, lambda place: place == 0) for other in (1, 4))
+
+
+def with_smaller_extents(inputs: Any) -> Iterator[Any]:
+    """Inputs with smaller pictures, or else with shorter sequences, the smallest first."""
+    shapes = [part["options"]["shape"] for _, part in walk(inputs) if is_tensor(part)]
+    side = max((shape[-1] for shape in shapes if _is_picture(shape)), default=0)
+    yield from (_with_sides(inputs, side, other) for other in (32, 64, 128, 256) if other < side)
+    for length in (POINTS, LENGTH) if not side else ():
+        if any(length in shape for shape in shapes):
+            yield from (_everywhere(inputs, length, other) for other in (8, 16, 256) if other < length)
 
 
 def with_rank(inputs: Any, path: Path, rank: int, guesser: InputGuesser) -> Iterator[Any]:

@@ -11,18 +11,20 @@ import torch
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.faults import Fault
-from vendorbox.runtime.checks.finding.descriptions import changed, is_tensor, walk
+from vendorbox.runtime.checks.finding.descriptions import changed, has_unknown, is_tensor, walk
 from vendorbox.runtime.checks.finding.fitting.building import needs_process_group
 from vendorbox.runtime.checks.finding.fitting.draft import Draft
+from vendorbox.runtime.checks.finding.fitting.effort import LIGHT, counting
 from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, InputGuesser
 from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs
 from vendorbox.runtime.checks.finding.fitting.input_search import InputSearch
+from vendorbox.runtime.checks.finding.fitting.sizes import with_smaller_extents
 from vendorbox.runtime.checks.finding.fitting.watching import Pass, mark_as_input, watch
 from vendorbox.runtime.checks.finding.signatures import training_methods
 from vendorbox.runtime.checks.kinds.model.subject import forget_gradients
 from vendorbox.runtime.checks.outputs.tensors import floats_in, is_finite
 
-_SECONDS_FOR_A_PASS = 12
+_SECONDS_FOR_A_PASS = 20
 _MOST_JUDGED = 6  # sets of inputs that pass forward, for one method
 _ENOUGH = 0.5  # of the parameters get a gradient, so that nothing better is looked for
 _TOO_LITTLE = 0.05
@@ -36,6 +38,7 @@ class Step(NamedTuple):
     error: BaseException | None = None
     stopped_in: str = "forward"
     is_observed: bool = False  # the inputs are like those that the script gave
+    effort: int = 0  # multiplications in a forward pass
 
 
 def find_step(draft: Draft, model: Any, options: Mapping[str, Any], observed: Inputs | None, deadline: float) -> Step:
@@ -63,15 +66,22 @@ class _StepFinder:
         self._model = model
         self._method = method
         self._guesser = InputGuesser(model, method, draft.call, options)
+        self._options = options
         self._needs_gradients = False
+        self._effort = 0  # of the last pass that went through
 
     def steps(self, observed: Inputs | None, deadline: float) -> Iterator[Step]:
-        seen = [_with_small_batch(observed), observed] if observed else []
+        first = self._guesser.first_inputs()
+        known = {name: each for name, each in (observed or {}).items() if not has_unknown(each)}
+        is_seen = any(is_tensor(part) for _, part in walk(known)) and known.keys() >= first.keys()
+        seen = [_with_small_batch(known), known] if is_seen else []
         search = InputSearch(self._guesser, self._run, deadline)
         judged = 0
-        for inputs in search.find([*seen, self._guesser.first_inputs()]):
+        for inputs in search.find([*seen, first]):
             judged += 1
-            step = self._judge(inputs)._replace(is_observed=inputs in seen)
+            is_observed = inputs in seen
+            inputs = self._lightened(inputs)
+            step = self._judge(inputs)._replace(is_observed=is_observed)
             yield step
             if judged == 1 and step.error is None:  # an optional input may be what the rest of the model waits for
                 extras = [{name: self._guesser.guesses(name)[0]} for name in self._guesser.optional]
@@ -84,6 +94,12 @@ class _StepFinder:
             yield Step(
                 self._keys(self._guesser.first_inputs()), error=Fault("timeout", "the time to find a check is up")
             )
+
+    def _lightened(self, inputs: Inputs) -> Inputs:
+        """The smallest inputs that pass too, if those that have just passed are heavy."""
+        if self._effort <= LIGHT:
+            return inputs
+        return next((each for each in with_smaller_extents(inputs) if self._run(each).error is None), inputs)
 
     def _keys(self, inputs: Inputs) -> dict[str, Any]:
         by_name = self._guesser.takes_names
@@ -100,10 +116,12 @@ class _StepFinder:
         for path, part in walk(inputs):
             if is_tensor(part):
                 mark_as_input(_made_at(made, path), path)
-        with torch.set_grad_enabled(self._needs_gradients):
+        with torch.set_grad_enabled(self._needs_gradients), counting(self._model) as counts:
             result = watch(lambda: batch.through(self._model), _SECONDS_FOR_A_PASS)
         if result.error and needs_process_group(result.error) and not self._draft.keys.get("process_group"):
             self._draft.keys["process_group"] = True
+            return self._run(inputs)
+        if result.error and self._set_missing_attribute(result.error):
             return self._run(inputs)
         if result.error and "require grad" in str(result.error) and not self._needs_gradients:
             self._needs_gradients = True  # it differentiates as it goes
@@ -111,7 +129,21 @@ class _StepFinder:
         if result.error is None and not is_finite(result.output):
             self._model = self._draft.subject().build()  # its running statistics are spoilt
             return result._replace(error=Fault("non-finite-loss", "the output has NaN or infinite values"))
+        self._effort = self._effort if result.error else sum(counts)
         return result._replace(output=None)
+
+    def _set_missing_attribute(self, error: BaseException) -> bool:
+        """Some scripts give the model an attribute once it is built, such as a rate that follows a schedule."""
+        lacking = re.match(rf"'{type(self._model).__name__}' object has no attribute '([a-z]\w*)'", str(error))
+        attributes = self._draft.keys.setdefault("attributes", {})
+        if not lacking or lacking[1] in attributes:
+            return False
+        value = self._draft.seen_attributes.get(lacking[1], self._options.get(lacking[1]))
+        if type(value) not in (bool, int, float, str):
+            return False
+        attributes[lacking[1]] = value
+        setattr(self._model, lacking[1], value)
+        return True
 
     def _judge(self, inputs: Inputs) -> Step:
         keys = self._keys(inputs)
@@ -130,11 +162,15 @@ class _StepFinder:
             share = sum(each.numel() for each in trainable if each.grad is not None) / max(
                 1, sum(each.numel() for each in trainable)
             )
+            if not any(each.grad is not None and bool(each.grad.abs().sum()) for each in trainable) and _is_constant(
+                output
+            ):
+                raise Fault("no-gradient", "its output does not depend on its weights")
             if share < _TOO_LITTLE:
                 raise Fault("no-gradient", f"only {share:.0%} of its parameters get a gradient")
         except Exception as error:
             return Step(keys, 0.0, error, stopped_in)
-        return Step(keys, share)
+        return Step(keys, share, effort=self._effort)
 
     def _loss_in(self, output: Any) -> str | None:
         """Where the model's own loss is in its output, if it has one."""
@@ -156,6 +192,11 @@ def _is_a_loss(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.dim() == 0 and value.requires_grad and bool(floats_in(value))
 
 
+def _is_constant(output: Any) -> bool:
+    """Whether each output is one number for each example, as the softmax over a single class is."""
+    return all(each.dim() and each.shape[-1] == 1 for each in floats_in(output))
+
+
 def _made_at(made: Any, path: tuple[Any, ...]) -> Any:
     for step in path:
         if step not in protocol.FORMS:
@@ -166,6 +207,6 @@ def _made_at(made: Any, path: tuple[Any, ...]) -> Any:
 def _with_small_batch(inputs: Inputs) -> Inputs:
     """The inputs with a batch of two, where the batch is taken to be the first dimension of the first tensor."""
     shapes = {path: part["options"]["shape"] for path, part in walk(inputs) if is_tensor(part)}
-    batch = next(iter(shapes.values()), [])[:1]
+    batch: list[int] = next(iter(shapes.values()), [])[:1]
     smaller = {(*path, "options", "shape", 0): BATCH for path, shape in shapes.items() if shape and shape[:1] == batch}
     return changed(inputs, smaller)

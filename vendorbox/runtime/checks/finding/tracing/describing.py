@@ -52,7 +52,8 @@ class Describer:
         parameters = parameters_of(function)
         by_place = [each for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
         if len(args) <= len(by_place) and not any(each.kind == each.POSITIONAL_ONLY for each in parameters):
-            args, kwargs = (), {**{each.name: value for each, value in zip(by_place, args)}, **kwargs}
+            kwargs = {**dict(zip((each.name for each in by_place), args)), **kwargs}
+            args = ()
         defaults = {each.name: self.value(each.default, depth + 1) for each in parameters if each.name in kwargs}
         described = {name: self.value(value, depth + 1) for name, value in kwargs.items()}
         return {
@@ -170,14 +171,10 @@ class Describer:
         own = {name: each for name, each in vars(value).items() if not name.startswith("_")}
         wanted = [each for each in parameters_of(kind) if each.kind not in VARIADIC]
         has_methods = any(inspect.isfunction(each) and name[0] != "_" for name, each in inspect.getmembers(kind))
-        if (
-            has_methods
-            and self.name(kind)
-            and all(each.name in own or each.default is not each.empty for each in wanted)
-        ):
-            if wanted or not own:
-                fields = {each.name: own[each.name] for each in wanted if each.name in own}
-                return {protocol.CALL: self.name(kind), **self.call(kind, (), fields, depth)}
+        keeps_its_arguments = all(each.name in own or each.default is not each.empty for each in wanted)
+        if has_methods and self.name(kind) and keeps_its_arguments and (wanted or not own):
+            fields = {each.name: own[each.name] for each in wanted if each.name in own}
+            return {protocol.CALL: self.name(kind), **self.call(kind, (), fields, depth)}
         if not isinstance(value, (argparse.Namespace, SimpleNamespace)):
             shared = {name: each for name, each in inspect.getmembers(kind) if name[0] != "_" and not callable(each)}
             own = {**{name: getattr(value, name, None) for name in shared}, **own}

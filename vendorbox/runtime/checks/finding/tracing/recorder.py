@@ -68,9 +68,15 @@ class Recorder:
             "file": os.path.relpath(self._file_of(type(module)) or "", self._folder).replace(os.sep, "/"),
             **(construction.described or {}),
             "line": construction.line,
+            "attributes": {
+                name: self.describer.value(value)
+                for name, value in vars(module).items()
+                if type(value) in (bool, int, float, str) and name[0] != "_"
+            },
             "inputs": construction.inputs,
             "parameters": count_parameters(module) if is_whole else 0,
             "is_optimised": is_whole and any(id(each) in self._optimised for each in module.parameters()),
+            "has_optimizers": hasattr(type(module), "configure_optimizers"),
             "can_run": bool(training_methods(module)),
             "holds": sorted({type(each).__name__ for each in module.modules() if each is not module})
             if is_whole
@@ -81,10 +87,9 @@ class Recorder:
     def _file_of(self, kind: type) -> str | None:
         """The box's file that defines a class."""
         for each in kind.__mro__:
-            file = getattr(sys.modules.get(each.__module__), "__file__", None)
-            if each.__name__ == kind.__name__ and file and layout.is_inside(file, self._folder):
-                if vars(sys.modules[each.__module__]).get(kind.__name__) is kind:
-                    return str(file)
+            scope = getattr(sys.modules.get(each.__module__), "__dict__", {})
+            if scope.get(kind.__name__) is kind and layout.is_inside(scope.get("__file__") or os.sep, self._folder):
+                return str(scope["__file__"])
         return None
 
     def _describe_module(self, module: Any) -> Any:

@@ -100,7 +100,7 @@ class _Tracer:
 
     def _plain_name(self, module: str) -> str:
         if module == "__main__":
-            return self._lead["module"] or os.path.splitext(os.path.basename(self._path))[0]
+            return str(self._lead["module"] or os.path.splitext(os.path.basename(self._path))[0])
         return self._namespace.plain_name(module)
 
     def finish(self) -> NoReturn:

@@ -32,7 +32,10 @@ def _unwrapped(model: Any) -> Any:
 
 
 def _class_of(model: Any) -> str:
-    module, name = type(model).__module__, type(model).__qualname__
+    kind = type(model)
+    # A decorator may have put a subclass of the same name in the place of the repo's class.
+    kind = next((each for each in kind.__mro__ if each.__name__ == each.__qualname__ == kind.__name__), kind)
+    module, name = kind.__module__, kind.__qualname__
     # An old torch lacks that name, and its object raises a RuntimeError if it is asked.
     if module.startswith("torch.jit") and hasattr(type(getattr(model, "_c", None)), "qualified_name"):
         module, _, name = _TORCHSCRIPTS_OWN.sub("", model._c.qualified_name).rpartition(".")

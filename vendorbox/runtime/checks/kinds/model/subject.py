@@ -45,7 +45,7 @@ class InputBatch(NamedTuple):
         return floats_in([self.args, self.kwargs])
 
 
-class Calling(torch.nn.Module):
+class Calling(torch.nn.Module):  # type: ignore[misc]
     """A model behind a `forward` that calls its method, since torch's parallel wrappers call nothing else."""
 
     def __init__(self, model: Any, method: str | None) -> None:
@@ -83,6 +83,8 @@ class Subject:
         if not isinstance(model, torch.nn.Module):
             advice = "; say in `pick` where the model is" if isinstance(model, (tuple, list, dict)) else ""
             raise TypeError(f"{self.check[self._key]} returned a {type(model).__name__}, not a torch.nn.Module{advice}")
+        for name, value in self._maker.argument(self.check["attributes"]).items():
+            setattr(model, name, value)
         return model
 
     def build(self, weights: int = 0) -> Any:
