@@ -77,6 +77,11 @@ def test_subclasses_of_other_libraries_modules_are_modules(tmp_path, header):
     assert (found.model, found.arguments, found.is_part) == ("net:Net", ("config",), False)
 
 
+def test_the_training_script_comes_before_its_helpers(tmp_path):
+    files = {"train_util.py": "def step(): loss.backward()", "scripts/image_train.py": "import train_util\nmain()"}
+    assert survey(write_tree(tmp_path, files)).trainers[0] == "scripts/image_train.py"
+
+
 def test_imports_that_go_in_a_circle_end(tmp_path):
     files = {
         "a.py": "from b import *\nfrom b import Gone\n" + nets("Net", holding=["Gone"]),

@@ -97,7 +97,7 @@ def _add_for_scripts(project: "Project", scripts: tuple[str, ...], chosen: "Opti
     from vendorbox.workflows.add.script_packages import add_script_packages
 
     added, is_complete, synced = add_script_packages(project, scripts, chosen)
-    line = f"Added {', '.join(added) or 'nothing'} for {', '.join(scripts)}"
+    line = (f"Added {', '.join(added)}" if added else "No package to add") + f" for {', '.join(scripts)}"
     if not is_complete:
         line += "; some imports are still not provided, as the warnings say"
     show_project.show_synced(synced, [line], as_json, added=added, is_complete=is_complete)

@@ -8,6 +8,7 @@ from vendorbox.survey.ranking.mentions import Mentions
 from vendorbox.survey.repo_files import RepoFiles
 
 _TRAINS_BY_NAME = re.compile(r"train|^main|^run$|^run_(?!.*(eval|test|demo|infer))|finetun")
+_RUNS_SOMETHING = re.compile(r"\n(?:(?:if|for|while|with)\b|[\w.]+\()")
 _SIDE_TASK = re.compile(r"eval|test|lincls|linear|probe|finetun|classifier|search|demo|bench")
 _SIDE_FOLDER = re.compile(r"(^|/)(tests?|docs?|eval\w*|third_?party|3rdparty|externals?|benchmarks?)/")
 
@@ -23,6 +24,7 @@ def training_scripts(repo: RepoFiles, modules: Iterable[Module], mentions: Menti
             weight = 1.0 if re.fullmatch(r"(main_)?(pre)?train(ing|_net)?|main", stem) else 0.85
             weight *= 0.7 if _SIDE_TASK.search(stem) else 1
             weight *= 1 if mentions.is_in_readme(module.path) else 0.85
+            weight *= 1 if _RUNS_SOMETHING.search(module.source.code) else 0.7  # or it is only a script's helper
             weight *= 0.4 if repo.is_in_submodule(module.path) else 1
             found.append((module, weight * 0.93 ** module.path.count("/")))
     return sorted(found, key=lambda each: -each[1])
