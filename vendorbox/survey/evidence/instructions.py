@@ -55,7 +55,7 @@ def find_commands(repo: RepoFiles) -> list[Command]:
 def _commands_in(repo: RepoFiles, path: str) -> Iterator[Command]:
     variables: dict[str, str] = {}
     folder = folder_of(path)
-    for line in re.sub(r"\\[ \t]*\n", " ", repo.read(path)).splitlines():
+    for line in re.sub(r"\\[ \t]*(?:#.*)?\n", " ", repo.read(path)).splitlines():
         line = re.sub(r"\$\{?(\w+)\}?", lambda each: variables.get(each[1], each[0]), line)
         if assigned := _VARIABLE.match(line):
             variables[assigned[1]] = assigned[2].strip("'\"")
@@ -87,7 +87,7 @@ def _command_from(repo: RepoFiles, words: list[str], folders: list[str], source:
 
 def _filled_in(words: list[str]) -> tuple[str, ...]:
     options: list[list[str]] = [[]]
-    for word in words:
+    for word in filter(str.strip, words):
         if re.match(r"--?[A-Za-z]|[\w.]+=", word):
             options.append([])
         options[-1].append(word)

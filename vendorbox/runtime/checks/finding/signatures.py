@@ -41,4 +41,12 @@ def training_methods(model: Any) -> list[str]:
     names = "forward compute_loss loss get_loss forward_train training_losses training_step train_step".split()  # noqa: SIM905
     own = [each for each in type(model).__mro__ if not each.__module__.startswith(_FRAMEWORKS)]
     is_container = any(each.__name__ == "Sequential" for each in type(model).__mro__)
-    return [name for name in names if any(name in vars(each) for each in own) or (is_container and name == "forward")]
+    found = [name for name in names if any(name in vars(each) for each in own) or (is_container and name == "forward")]
+    # Some models leave the whole pass to their callers, and have only its stages.
+    stages = [name for each in own for name in vars(each) if name.startswith("forward_") and name not in names]
+    return found + stages if "forward" not in found or _only_raises(model.forward) else found
+
+
+def _only_raises(function: Any) -> bool:
+    code = getattr(function, "__code__", None)
+    return code is not None and code.co_names == ("NotImplementedError",)

@@ -16,6 +16,7 @@ from vendorbox.runtime.checks.finding.fitting.watching import Pass
 Inputs = Dict[str, Any]
 
 _OF_A_DICT = ("items", "keys", "values", "get", "pop", "update", "setdefault")
+_INDEXED_BY_TEXT = re.compile(r"invalid data type 'str'|too many indices|__contains__ only|\(got str\)|index.* str")
 _WANTS_WHOLE = re.compile(r"(Long|long|Int\b|int64|integ|indices|index tensor)")
 _OUT_OF_RANGE = re.compile(r"out of (range|bounds)|smaller than|must be (non-negative|between)|between 0 and 1")
 _RANKS = (
@@ -80,10 +81,9 @@ class Repairs:
 
     def _structures(self) -> Iterator[Inputs]:
         """A tensor that is used as a dict or an object becomes one, and those get the keys that they are asked for."""
-        operation, error = self._failed.operation, self._failed.error
-        keys = [each for each in operation.arguments[1:2] if isinstance(each, str)] if operation else []
-        if operation and operation.name in ("__getitem__", "__contains__", "__setitem__") and keys:
-            yield from (self._with(path, {keys[0]: self._first_guess(keys[0])}) for path in self._blamed)
+        error = self._failed.error
+        for text in self._failed.texts[:1] if _INDEXED_BY_TEXT.search(self._said) else ():
+            yield from (self._with(path, {text: self._first_guess(text)}) for path in self._blamed)
         lacking = re.search(r"'(\w+)' object has no attribute '(\w+)'", self._said)
         if lacking and lacking[1] == "Tensor" and lacking[2] in _OF_A_DICT:
             keys = re.findall(r"""(?:\[|\.get\(|\.pop\()['"](\w+)['"]""", self._failed.lines + self._guesser.source)

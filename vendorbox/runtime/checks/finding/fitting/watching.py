@@ -48,6 +48,7 @@ class Pass(NamedTuple):
     operation: Operation | None = None
     lines: str = ""  # the model's code at the error, innermost first
     nones: list[str] = []  # noqa: RUF012  (its variables that were None)
+    texts: list[str] = []  # noqa: RUF012  (the strings in the failing statement, and in the variables that it names)
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -146,7 +147,9 @@ def _failed_pass(progress: int, error: BaseException, following: _Following) -> 
     # What has only just come into play is the likeliest to be wrong, as the rest has got this far.
     blamed = sorted(sources, key=lambda path: (-following.first_uses.get(path, len(following.first_uses)), str(path)))
     nones = [name for frame, _ in frames for name, value in frame.f_locals.items() if value is None]
-    return Pass(progress, None, error, blamed, operation, "\n".join(lines), nones)
+    named = [frames[0][0].f_locals.get(word) for word in re.findall(r"\w+", lines[0])] if frames else []
+    texts = [*re.findall(r"""['"](\w+)['"]""", "".join(lines[:1])), *(each for each in named if isinstance(each, str))]
+    return Pass(progress, None, error, blamed, operation, "\n".join(lines), nones, texts)
 
 
 def _statement_at(file: str, line: int) -> str:
