@@ -38,6 +38,7 @@ def init(listing: Path | None, as_json: bool) -> None:
 @options.roots
 @click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
 @click.option("--no-python", is_flag=True, help="Accept a box that has no Python file.")
+@click.option("--fix", is_flag=True, help="Then find a check and make it pass, as `smoke --fix` does.")
 @options.keep_going
 @options.no_sync
 @options.env
@@ -53,13 +54,14 @@ def add(
     roots: tuple[str, ...],
     sha256: str | None,
     no_python: bool,
+    fix: bool,
     keep_going: bool,
     no_sync: bool,
     env: Path | None,
     target: str | None,
     offline: bool,
     as_json: bool,
-) -> None:
+) -> int:
     """Pin a box, then lock and sync.
 
     SOURCE is a recipe's name, a git URL, pypi:NAME==VERSION, an archive or a folder.
@@ -69,18 +71,20 @@ def add(
     from vendorbox.project.paths import Project
     from vendorbox.workflows.add.command import BoxRequest, add_box, add_packages
 
-    is_about_a_box = source is not None or any((name, rev, roots, sha256, no_python))
+    is_about_a_box = source is not None or any((name, rev, roots, sha256, no_python, fix))
     if is_about_a_box + bool(packages) + bool(scripts) != 1 or (is_about_a_box and source is None):
         raise UsageError("give either a SOURCE, --package or --script", hint="see `vendorbox add --help`")
+    if fix and no_sync:
+        raise UsageError("--fix runs the box, so it does not go with --no-sync", hint="leave one of them out")
     project = Project.find() if scripts else Project.find_or_begin()
     chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync, keep_going=keep_going)
     if scripts:
         _add_for_scripts(project, scripts, chosen, as_json)
-        return
+        return 0
     if source is None:
         synced = add_packages(project, packages, chosen)
         show_project.show_synced(synced, [f"Added {', '.join(packages)}"], as_json, added=packages)
-        return
+        return 0
     name, licence, synced, brought = add_box(project, BoxRequest(source, name, rev, roots, sha256, no_python), chosen)
     if keep_going and synced.failures:
         output.remark(f"Added {name}, which does not build yet. Repair it, then run `vendorbox sync`")
@@ -90,7 +94,23 @@ def add(
         pin = synced.locked.lock.boxes[box.name]
         line = f"Added {box.name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
         lines.append(line + (f" (licence: {box.licence})" if box.licence else ""))
-    show_project.show_synced(synced, lines, as_json, added=[name, *brought], licence=licence)
+    fields = {"added": [name, *brought], "licence": licence}
+    if not (fix and as_json):
+        show_project.show_synced(synced, lines, as_json, **fields)
+    if not fix:
+        return 0
+    from vendorbox.cli.show_checks import describe_run, show_repairs, show_results
+    from vendorbox.smoke.settings import SmokeSettings
+    from vendorbox.workflows.fix import command as fixing
+
+    repairs = fixing.fix(project, [name], chosen, SmokeSettings())
+    results = [result for repair in repairs for result in repair.results]
+    if as_json:
+        show_project.show_synced(synced, lines, as_json, **fields, **describe_run(results, repairs))
+    else:
+        show_results(results)
+        show_repairs(repairs, chosen.environment.python)
+    return any(result.status == "failed" for result in results)
 
 
 def _add_for_scripts(project: "Project", scripts: tuple[str, ...], chosen: "Options", as_json: bool) -> None:

@@ -72,7 +72,7 @@ def smoke(
     as_json: bool,
 ) -> int:
     """Prove on synthetic data that each box works."""
-    from vendorbox.cli.show_checks import describe_repairs, show_repairs, show_results
+    from vendorbox.cli.show_checks import describe_run, show_repairs, show_results
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
@@ -103,7 +103,7 @@ def smoke(
         results = smoke(project, names, chosen, settings, partitions if slurm else None)
     _write_reports(results, project.root.name, junit, html)
     if as_json:
-        output.show_json({"results": [asdict(result) for result in results], "fixes": describe_repairs(repairs)})
+        output.show_json(describe_run(results, repairs))
     else:
         show_results(results)
         show_repairs(repairs, chosen.environment.python)

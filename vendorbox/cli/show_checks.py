@@ -3,6 +3,7 @@
 import shlex
 import textwrap
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,8 +64,12 @@ def _show_failure(result: Result) -> None:
     output.say(textwrap.indent("\n".join(filter(None, parts)), "  ") + "\n")
 
 
-def describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
-    """The `fixes` of `smoke --fix --json`."""
+def describe_run(results: Sequence[Result], repairs: "Sequence[Repair]") -> dict[str, Any]:
+    """The JSON of `smoke`."""
+    return {"results": [asdict(result) for result in results], "fixes": _describe_repairs(repairs)}
+
+
+def _describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
     remedies = [
         {
             "box": repair.box,

@@ -19,6 +19,7 @@ from vendorbox.survey.survey import Survey
 
 log = logging.getLogger(__name__)
 
+LIKELIEST_MODEL = "The likeliest model is"  # begins a remark that goes once the box has a check
 _WARNINGS_OF_A_KIND = 10
 
 
@@ -90,7 +91,7 @@ def _remarks(found: Survey) -> Iterator[str]:
 
 def _likeliest_model(found: Survey) -> Iterator[str]:
     if model := found.main_model:
-        yield f"The likeliest model is {model.model} ({model.evidence}); `vendorbox smoke --fix` writes its check"
+        yield f"{LIKELIEST_MODEL} {model.model} ({model.evidence}); `vendorbox smoke --fix` writes its check"
 
 
 def warn_of_unknown(dependencies: Iterable[Dependency], box: str) -> None:

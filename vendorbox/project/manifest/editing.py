@@ -90,6 +90,15 @@ class ManifestText:
         """Writes comments of vendorbox's at the end, which is below a box that has just been added."""
         self._text += "".join(f"{REMARK} {one_line(line)}".rstrip() + "\n" for line in lines)
 
+    def remove_remark(self, box: str, beginning: str) -> None:
+        """Takes out the comments of vendorbox's below a box that begin with these words."""
+        self._text = "".join(
+            line
+            for keys, lines in _sections(self._text)
+            for line in lines
+            if keys[:2] != ["boxes", box] or not line.startswith(f"{REMARK} {beginning}")
+        )
+
     def add_check(self, box: str, lines: Sequence[str]) -> None:
         """Adds a check below a box's other tables. `lines` are its keys and comments, as TOML."""
         sections = _sections(self._text)

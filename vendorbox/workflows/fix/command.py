@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from vendorbox.engine.change import Change, changing
 from vendorbox.engine.checks import prepare_for_checks, run_checks
+from vendorbox.engine.onboarding.findings import LIKELIEST_MODEL
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import lock_and_sync
 from vendorbox.errors import UsageError, nearest
@@ -134,6 +135,7 @@ def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Co
             if attempt.found["is_redirected"] and REDIRECT not in box.cures:
                 repair.kept.append(Remedy("cures", REDIRECT, "the model names CUDA itself"))
                 write_remedies(text, box, repair.kept[-1:])
+            text.remove_remark(box.name, LIKELIEST_MODEL)
             text.add_check(box.name, lines)
         lock_and_sync(part)
     repair.is_check_written = True

@@ -1,7 +1,7 @@
 """Which network is a box's main model, and the sets of arguments that the evidence gives it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -115,6 +115,8 @@ class InputGuesser:
                 yield tensor(shape, "bool", 1, 2)
             yield NONE
         yield from self._of_a_graph(name)
+        if any(each.lower().startswith(f"{name}_len") for each in self.required[2:]) and name != self.required[0]:
+            yield from (self._signal(), self._sequence(), self._tokens())  # it has lengths, so it is no label
         if has(r"^(t|ts|time|times|timesteps?|time_cond|diffusion_step)$"):
             yield from (tensor([BATCH], "int64", 1, 10), tensor([BATCH], low=0.1))
         if has(r"sigma|noise_l"):

@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterable, Iterator
 from vendorbox.runtime.checks.finding.descriptions import is_tensor, walk
 from vendorbox.runtime.checks.finding.fitting.input_guesses import InputGuesser
 from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs, Repairs
-from vendorbox.runtime.checks.finding.fitting.watching import Pass
+from vendorbox.runtime.checks.finding.fitting.watching import Pass, TooSlow
 
 _MOST_PASSES = 1500
 _MOST_STALE = 3  # repairs in a row that change the error and get no further
@@ -50,19 +50,25 @@ class InputSearch:
                 continue
             self._push(cost + 1 / _PASSES_PER_LINE, untried, progress, stale)
             result = self._run(inputs)
+            if result.error and not isinstance(result.error, TooSlow) and result.progress > self._furthest:
+                result = self._run(inputs)  # a first pass also runs imports and fills caches, which is no progress
             if result.error is None:
                 yield inputs
                 continue
-            if self.best is None or result.progress > self.best[1].progress:
+            if result.progress > self._furthest:
                 self.best = inputs, result
                 if _BEYOND_INPUTS.search(f"{type(result.error).__name__}: {result.error}"):
                     return
             self._go_on_from(inputs, result, progress, stale)
 
+    @property
+    def _furthest(self) -> int:
+        return self.best[1].progress if self.best else -1
+
     def _go_on_from(self, inputs: Inputs, result: Pass, progress: int, stale: int) -> None:
         error = f"{result.progress} {result.error} {result.shapes}"
         stale = 0 if result.progress > progress else stale + 1
-        if result.progress >= progress and stale <= _MOST_STALE and error not in self._errors:
+        if stale <= _MOST_STALE and error not in self._errors:
             self._errors.add(error)
             repairs = Repairs(inputs, result, self._guesser)
             untried = repairs.pointed_to() if stale else itertools.chain(repairs.pointed_to(), repairs.blind())

@@ -37,7 +37,9 @@ def resized(inputs: Any, blamed: Sequence[Path], wrong: int, right: int, *, sure
             ]
             shapes += [_set(shape, {place: right}) for place in places]
             shapes += [_set(shape, {0: right})] if shape[:1] == [wrong] else []
-        yield from (_with_shape(inputs, path, each) for each in shapes if min(each, default=1) > 0 and each != shape)
+        for each in (each for each in shapes if min(each, default=1) > 0 and each != shape):
+            yield _with_shape(inputs, path, each)
+            yield _with_all_shaped(inputs, shape, each)
         if surely and same and wrong != BATCH:
             yield _everywhere(inputs, wrong, right)
 
@@ -101,6 +103,11 @@ def _channel_places(shape: list[int]) -> list[int]:
 
 def _with_shape(inputs: Any, path: Path, shape: list[int]) -> Any:
     return changed(inputs, {(*path, "options", "shape"): shape})
+
+
+def _with_all_shaped(inputs: Any, old: list[int], new: list[int]) -> Any:
+    alike = [path for path, part in walk(inputs) if is_tensor(part) and _shape(inputs, path) == old]
+    return changed(inputs, {(*path, "options", "shape"): new for path in alike})
 
 
 def _with_sides(inputs: Any, side: int, other: int) -> Any:

@@ -131,8 +131,9 @@ class Describer:
 
     def _container(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if hasattr(value, "_fields") or dataclasses.is_dataclass(value):
-            names = getattr(value, "_fields", None) or [each.name for each in dataclasses.fields(value) if each.init]
+        is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
+        if is_named_tuple or dataclasses.is_dataclass(value):
+            names = value._fields if is_named_tuple else [each.name for each in dataclasses.fields(value) if each.init]
             fields = {name: getattr(value, name) for name in names}
             if self.name(kind):
                 return {protocol.CALL: self.name(kind), **self.call(kind, (), fields, depth)}

@@ -1,0 +1,129 @@
+"""Which model is taken, what is done to build it, and what is said when nothing works."""
+
+import pytest
+
+from tests.helpers import pythons
+from tests.helpers.files import git
+
+pytestmark = [pytest.mark.torch, pytest.mark.slow]
+
+NETS = """
+    import torch
+    from torch import nn
+
+    class Encoder(nn.Linear):
+        def __init__(self):
+            super().__init__(4, 4)
+
+    class Discriminator(nn.Linear):
+        def __init__(self):
+            super().__init__(4, 400)
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = Encoder()
+            self.head = nn.Linear(4, 2)
+        def forward(self, x):
+            return self.head(self.encoder(x))
+"""
+TRAIN = "import torch, nets\nmodel = nets.Net()\noptimizer = torch.optim.SGD(model.parameters(), 1)\n"
+FORWARD = "return self.head(self.encoder(x))"
+BUILT = "self.head = nn.Linear(4, 2)"
+
+
+def test_a_model_that_cannot_run_is_not_replaced_by_a_part(finding):
+    nets = NETS.replace(FORWARD, "raise RuntimeError('needs the moon')")
+    result = finding.fix({"nets.py": nets, "train.py": TRAIN}, status=1)
+    assert (result["model"], result["message"]) == ("nets:Net", "RuntimeError: needs the moon")
+    assert finding.checks == []
+    (attempt,) = finding.report["fixes"]
+    assert (attempt["status"], 'model = "nets:Net"' in attempt["value"]) == ("no-help", True)
+
+
+def test_the_user_chooses_a_model_and_then_a_second(finding):
+    files = {"nets.py": NETS, "train.py": TRAIN}
+    assert finding.fix(files, "--model", "nets:Discriminator")["model"] == "nets:Discriminator"
+    flags = ("smoke", "--fix", "--env", pythons.torch_python(), "--model")
+    finding(*flags, "nets:Net")
+    assert [(each["name"], each["model"]) for each in finding.checks] == [
+        ("train-step", "nets:Discriminator"),
+        ("Net", "nets:Net"),
+    ]
+    assert "nets:Net" in finding.refuses(*flags, "nets:Nett", status=2)
+    assert "MODULE:NAME" in finding.refuses(*flags, "Net", status=2)
+
+
+def test_a_trainer_gives_way_to_the_model_in_it(finding):
+    solver = """
+        import torch, nets
+        class Solver(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.nets = torch.nn.ModuleList([nets.Discriminator(), nets.Net()])
+                self.optimizer = torch.optim.Adam(self.parameters())
+            def forward(self, x):
+                return self.nets[0](x)
+    """
+    files = {"nets.py": NETS, "solver.py": solver, "main.py": "import solver\nsolver.Solver()"}
+    assert finding.fix(files)["model"] == "nets:Net"
+
+
+def test_a_huge_model_is_shrunk_and_nothing_is_downloaded(finding):
+    nets = """
+        import torch, torchvision
+        class Net(torch.nn.Module):
+            def __init__(self, depth=48, hidden_size=4096):
+                super().__init__()
+                self.backbone = torchvision.models.squeezenet1_1(weights="DEFAULT")
+                self.first = torch.nn.Linear(1000, hidden_size)
+                self.layers = torch.nn.Sequential(*(torch.nn.Linear(hidden_size, hidden_size) for _ in range(depth)))
+            def forward(self, images):
+                torch.distributed.barrier()
+                return self.layers(self.first(self.backbone(images))) * self.rate
+    """
+    result = finding.fix({"nets.py": nets, "train.py": TRAIN + "model.rate = 0.25"})
+    (check,) = finding.checks
+    assert (check["kwargs"], check["attributes"]) == ({"depth": 2, "hidden_size": 2048}, {"rate": 0.25})
+    assert check["random_weights"] is check["process_group"] is True
+    assert "Made smaller, from 811M parameters: depth, hidden_size." in finding.text
+    assert not any("refused" in each for each in result["warnings"])
+
+
+def test_a_real_fault_is_reported_and_not_skipped(finding):
+    nets = NETS.replace(BUILT, f"{BUILT}; self.seen = []").replace(
+        FORWARD, f"self.seen.append(torch.ones(9999)); {FORWARD}"
+    )
+    assert finding.fix({"nets.py": nets, "train.py": TRAIN}, status=1)["cause"] == "memory-leak"
+    assert "skip" not in finding.checks[0]
+
+
+def test_a_cure_that_the_search_needs_is_kept(finding):
+    finding.fix({"nets.py": NETS.replace(FORWARD, FORWARD + ".t().view(-1)"), "train.py": TRAIN})
+    assert [each["value"] for each in finding.report["fixes"] if each["key"] == "cures"] == ["view-reshape"]
+
+
+def test_a_kernel_for_cuda_alone_is_a_skip(finding):
+    result = finding.fix({"nets.py": NETS.replace(FORWARD, "raise RuntimeError('x must be a CUDA tensor')")})
+    assert (result["status"], result["cause"], result["model"], finding.checks) == (
+        "skipped",
+        "needs-gpu",
+        "nets:Net",
+        [],
+    )
+
+
+def test_a_repo_with_no_model_is_only_imported(finding):
+    assert finding.fix({"helpers.py": "def f(): pass"})["proved"] == "imported only"
+    assert finding.checks == []
+
+
+def test_from_a_url_to_a_training_step(finding, tmp_path):
+    upstream = type(finding)(tmp_path / "upstream")
+    upstream.write({"nets.py": NETS, "train.py": TRAIN})
+    for repo in (upstream, finding):
+        git(repo.root, "init")
+    upstream.commit()
+    done = finding.json("add", upstream.root.as_uri(), "--name", "repo", "--fix", "--env", pythons.torch_python())
+    assert (done["added"], done["results"][0]["proved"]) == (["repo"], "trained nets:Net (30 parameters)")
+    assert "--fix" not in finding.text
