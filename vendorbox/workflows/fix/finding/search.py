@@ -14,6 +14,7 @@ from vendorbox.errors import UsageError, nearest
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.checks import ModelCheck
 from vendorbox.project.paths import Project
+from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.gpu_skips import with_need_for_gpu
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.local import one_by_one
@@ -22,6 +23,7 @@ from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
 from vendorbox.support.text import one_line
 from vendorbox.survey.code_map import CodeMap, map_code
+from vendorbox.survey.entry_modules import does_work, starts_a_run
 from vendorbox.survey.models import FoundModel
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.workflows.fix.finding.candidates import Candidate, Candidates
@@ -76,6 +78,7 @@ class CheckSearch:
         self.leads = Leads(repo, self._code, [self._wanted] if self._wanted else self._code.likeliest)
         self._seconds_left = float(SECONDS)
         self._deadline = 0.0
+        self._needs_redirect = False
         self._folder = folder
         self._known_options: Mapping[str, Any] = {}
         self._attempts: list[Attempt] = []  # the best of each run
@@ -135,23 +138,33 @@ class CheckSearch:
     def _seconds_for(self, most: float) -> float:
         return min(most, self._deadline - time.monotonic() - _SECONDS_OF_GRACE)
 
-    def _errand(self, check: ModelCheck, seconds: float, **errand: Any) -> Outcome:
+    def _errand(self, check: ModelCheck, seconds: float, *, is_redirected: bool, **errand: Any) -> Outcome:
         check = replace(check, timeout=max(seconds, 0) + _SECONDS_OF_GRACE)
         search = {"seconds": seconds, **errand}
-        return self._run_job(Job(self._name, self._folder, check, self._settings, trying=(REDIRECT,), search=search))
+        trying = (REDIRECT,) if is_redirected else ()
+        return self._run_job(Job(self._name, self._folder, check, self._settings, trying=trying, search=search))
 
     def _trace(self, lead: Lead) -> Mapping[str, Any]:
         seconds = self._seconds_for(_SECONDS_FOR_A_LEAD + _SECONDS_FOR_A_FIT / 2) - _SECONDS_FOR_A_FIT / 2
         if seconds <= 1:
             return {}
         log.info("  Watching what %s builds", one_line(lead.evidence.partition(", as ")[0]))
-        outcome = self._errand(ModelCheck(name="search", model=""), seconds, errand="trace", **asdict(lead))
+        outcome = self._errand(
+            ModelCheck(name="search", model=""), seconds, is_redirected=True, errand="trace", **asdict(lead)
+        )
         log.debug("%s", outcome.result.output)
         return outcome.found or {}
 
+    def _is_a_script(self, path: str) -> bool:
+        """Whether importing a file would start work, or bring in all that training needs."""
+        module = self._code.graph.modules.get(path)
+        if module is None:
+            return False
+        is_main = module.is_script and (path in self._code.trainers or does_work(module.source.text))
+        return is_main or starts_a_run(module.source)
+
     def _fit(self, candidate: Candidate, *, only_import: bool = False) -> Attempt:
-        module = self._code.graph.modules.get(candidate.file)
-        check = ModelCheck(name="train-step", model=candidate.model, definitions_only=bool(module and module.is_script))
+        check = ModelCheck(name="train-step", model=candidate.model, definitions_only=self._is_a_script(candidate.file))
         log.info(
             "  Trying %s%s",
             one_line(candidate.model),
@@ -160,11 +173,15 @@ class CheckSearch:
         outcome = self._errand(
             check,
             self._seconds_for(_SECONDS_FOR_A_FIT),
+            is_redirected=self._needs_redirect,
             errand="fit",
             only_import=only_import,
             options=self._known_options,
             **{key: getattr(candidate, key) for key in ("args", "kwargs", "inputs", "attributes", "argv")},
         )
+        if not self._needs_redirect and re.search(CURES[REDIRECT].symptom, outcome.result.message):
+            self._needs_redirect = True  # so many models do that it is not left to the remedies, which take longer
+            return self._fit(candidate, only_import=only_import)
         return Attempt(candidate, check, outcome.result, outcome.found or {})
 
 

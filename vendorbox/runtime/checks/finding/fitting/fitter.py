@@ -6,6 +6,7 @@ import copy
 import pickle
 import sys
 import time
+import warnings
 from typing import Any
 
 import vendorbox
@@ -33,6 +34,7 @@ _TOO_LARGE = 1_500_000_000
 
 def fit(job: Job, device: Any, journal: CheckJournal) -> None:
     """Reports the check in the journal, whole or not. Its steps pass or fail as those of that check would."""
+    warnings.simplefilter("ignore")  # they would be about guesses
     fitter = _Fitter(job, device, journal)
     try:
         fitter.fit()

@@ -31,10 +31,12 @@ class InputGuesser:
         function = getattr(model, method)
         parameters = list(inspect.signature(function).parameters.values())
         named = [each for each in parameters if each.kind not in VARIADIC]
-        self.required = [each.name for each in named if each.default is each.empty] or [each.name for each in named[:1]]
-        self.optional = [each.name for each in named if each.name not in self.required and each.default is None]
-        self.takes_names = bool(named) and not any(each.kind == each.POSITIONAL_ONLY for each in named)
-        self.required = self.required or ["input"]
+        self.required = [each.name for each in named if each.default is each.empty]
+        hands_on = not self.required and any(each.kind == each.VAR_POSITIONAL for each in parameters)
+        self.takes_names = not hands_on and not any(each.kind == each.POSITIONAL_ONLY for each in named)
+        self.required = self.required or (["input"] if hands_on else [each.name for each in named[:1]])
+        optional = [each.name for each in named if each.name not in self.required and each.default is None]
+        self.optional = optional if self.takes_names else []
         try:
             self.source = inspect.getsource(function)
         except (OSError, TypeError):

@@ -44,6 +44,7 @@ class Repairs:
         yield from self._optional_inputs(surely=True)
         yield from self._types_and_ranges()
         yield from self._ranks()
+        yield from self._features_for_a_linear_layer()
         for wrong, right in self._mismatches():
             yield from resized(self._inputs, self._blamed, wrong, right, surely=True)
 
@@ -84,6 +85,8 @@ class Repairs:
         error = self._failed.error
         for text in self._failed.texts[:1] if _INDEXED_BY_TEXT.search(self._said) else ():
             yield from (self._with(path, {text: self._first_guess(text)}) for path in self._blamed)
+        if not self._guesser.takes_names and re.search(r"missing \d+ required positional", self._said):
+            yield {**self._inputs, **{name: self._first_guess(name) for name in re.findall(r"'(\w+)'", self._said)}}
         lacking = re.search(r"'(\w+)' object has no attribute '(\w+)'", self._said)
         if lacking and lacking[1] == "Tensor" and lacking[2] in _OF_A_DICT:
             keys = re.findall(r"""(?:\[|\.get\(|\.pop\()['"](\w+)['"]""", self._failed.lines + self._guesser.source)
@@ -151,6 +154,14 @@ class Repairs:
                 [*wanted, *shifted, *([rank + 1, rank - 1] if is_about_ranks or wanted else [])]
             ):
                 yield from (self._with(path, each) for each in with_rank(self._inputs, path, other, self._guesser))
+
+    def _features_for_a_linear_layer(self) -> Iterator[Inputs]:
+        """An input that goes straight into such a layer is no picture, whatever was guessed."""
+        shapes = self._failed.shapes
+        if self._failed.operation and self._failed.operation.name == "linear" and len(shapes[0]) >= 4:
+            for path in self._blamed:
+                if tuple(at(self._inputs, path)["options"]["shape"]) == shapes[0]:
+                    yield from (self._with(path, tensor([*lead, shapes[1][-1]])) for lead in ([BATCH], [BATCH, LENGTH]))
 
     def _mismatches(self) -> list[tuple[int, int]]:
         """Pairs of a size that is there and the one that seems to be wanted."""

@@ -17,12 +17,12 @@ from vendorbox.runtime.checks.finding.fitting.watching import Pass, TooSlow
 
 _MOST_PASSES = 1500
 _MOST_STALE = 3  # repairs in a row that change the error and get no further
-_COST_OF_STALENESS = 3  # in passes
+_COST_OF_STALENESS = 5  # in passes
 _PASSES_PER_LINE = 6  # after so many in vain, inputs that got one line less far are as promising
 _LARGEST_INPUT = 6_000_000  # elements
 # No input mends these, so the search ends and a cure, a package or a GPU is called for.
 _BEYOND_INPUTS = re.compile(
-    r"^(ModuleNotFound|Import|Box)Error|^AttributeError: module|CUDA|CPU not supported|on (the )?CPU|process group"
+    r"^(ModuleNotFound|Import|Box)Error|^AttributeError: module|CUDA|NVIDIA|CPU not supported|on (the )?CPU|process group"
     r"|may not use the network|view size is not compatible|Legacy autograd"
 )
 
@@ -66,7 +66,7 @@ class InputSearch:
         return self.best[1].progress if self.best else -1
 
     def _go_on_from(self, inputs: Inputs, result: Pass, progress: int, stale: int) -> None:
-        error = f"{result.progress} {result.error} {result.shapes}"
+        error = re.sub(r"input\[[^]]*]", "", f"{result.progress} {result.error} {result.blamed[:1]}")
         stale = 0 if result.progress > progress else stale + 1
         if stale <= _MOST_STALE and error not in self._errors:
             self._errors.add(error)

@@ -26,9 +26,9 @@ def resized(inputs: Any, blamed: Sequence[Path], wrong: int, right: int, *, sure
             side = shape[-1] * math.sqrt(right / wrong) if _is_picture(shape) and not same else 0
             for each in (round(side), round(side / 8) * 8, round(side / 4) * 4) if side >= 4 else ():
                 yield _with_sides(inputs, shape[-1], each)
-            shapes += [
-                _set(shape, {place: shape[place] + right - wrong}) for place in _channel_places(shape) if not same
-            ]
+            for place in () if same else _channel_places(shape):  # it may be joined to other inputs, or to itself
+                shapes += [_set(shape, {place: shape[place] + right - wrong})]
+                shapes += [_set(shape, {place: shape[place] * right // wrong})] * (shape[place] * right % wrong == 0)
         else:
             shapes += [
                 _set(shape, {place: shape[place] * right // wrong})
