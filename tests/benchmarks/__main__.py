@@ -8,7 +8,17 @@ from pathlib import Path
 from unittest.mock import patch
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-for name in sys.argv[1:] or ["sandbox", "commands", "targets", "smoke", "survey", "native", "bridge", "bundle"]:
+for name in sys.argv[1:] or [
+    "sandbox",
+    "commands",
+    "targets",
+    "smoke",
+    "finding",
+    "survey",
+    "native",
+    "bridge",
+    "bundle",
+]:
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ):
         (config := Path(folder, "gitconfig")).write_text("[user]\nname = bench\nemail = bench@example.invalid\n")
         os.environ.update(GIT_CONFIG_GLOBAL=str(config), VENDORBOX_CACHE_DIR=f"{folder}/cache")
