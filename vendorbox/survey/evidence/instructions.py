@@ -67,7 +67,7 @@ def _commands_in(repo: RepoFiles, path: str) -> Iterator[Command]:
 
 
 def _words(text: str) -> list[str]:
-    text = re.sub(r"<[^<>]*>", "<>", re.sub(r"\[--[^\]]*\]", "", text))
+    text = re.sub(r"<[^<>]*>|(?<= )\([a-z]+ [a-z ]*\)", "<>", re.sub(r"\[--[^\]]*\]", "", text))
     try:
         return shlex.split(text)
     except ValueError:  # an apostrophe in prose

@@ -44,7 +44,9 @@ def training_methods(model: Any) -> list[str]:
     found = [name for name in names if any(name in vars(each) for each in own) or (is_container and name == "forward")]
     # Some models leave the whole pass to their callers, and have only its stages.
     stages = [name for each in own for name in vars(each) if name.startswith("forward_") and name not in names]
-    return found + stages if "forward" not in found or _only_raises(model.forward) else found
+    if "forward" in found and not _only_raises(model.forward):
+        return found
+    return [name for name in found if name != "forward"] + stages
 
 
 def _only_raises(function: Any) -> bool:

@@ -10,7 +10,7 @@ import torch
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.finding.descriptions import NONE, Path, at, changed, is_tensor, name_at, tensor, walk
 from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, LENGTH, InputGuesser
-from vendorbox.runtime.checks.finding.fitting.sizes import resized, with_other_extents, with_rank
+from vendorbox.runtime.checks.finding.fitting.sizes import resized, with_larger_extents, with_other_extents, with_rank
 from vendorbox.runtime.checks.finding.fitting.watching import Pass
 
 Inputs = Dict[str, Any]
@@ -19,6 +19,7 @@ _OF_A_DICT = ("items", "keys", "values", "get", "pop", "update", "setdefault")
 _INDEXED_BY_TEXT = re.compile(r"invalid data type 'str'|too many indices|__contains__ only|\(got str\)|index.* str")
 _WANTS_WHOLE = re.compile(r"(Long|long|Int\b|int64|integ|indices|index tensor)")
 _OUT_OF_RANGE = re.compile(r"out of (range|bounds)|smaller than|must be (non-negative|between)|between 0 and 1")
+_TOO_SMALL = re.compile(r"too small|smaller than kernel|can.t be greater than|[Pp]adding size should be|k out of range")
 _RANKS = (
     r"unpack \(expected (\d)",
     r"len\(dims\) = (\d)",
@@ -44,6 +45,9 @@ class Repairs:
         yield from self._optional_inputs(surely=True)
         yield from self._types_and_ranges()
         yield from self._ranks()
+        if _TOO_SMALL.search(self._said):
+            yield from with_larger_extents(self._inputs, self._blamed)
+            return  # its numbers say nothing of the size that is wanted
         yield from self._features_for_a_linear_layer()
         for wrong, right in self._mismatches():
             yield from resized(self._inputs, self._blamed, wrong, right, surely=True)

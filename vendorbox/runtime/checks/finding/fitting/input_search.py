@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import heapq
 import itertools
 import json
 import re
 import time
-from typing import Any, Callable, Iterable, Iterator
+from typing import Callable, Iterable, Iterator
 
-from vendorbox.runtime.checks.finding.descriptions import is_tensor, walk
 from vendorbox.runtime.checks.finding.fitting.input_guesses import InputGuesser
 from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs, Repairs
+from vendorbox.runtime.checks.finding.fitting.sizes import size_of
 from vendorbox.runtime.checks.finding.fitting.watching import Pass, TooSlow
 
 _MOST_PASSES = 1500
@@ -79,11 +78,7 @@ class InputSearch:
 
     def _is_new(self, inputs: Inputs) -> bool:
         key = json.dumps(inputs, sort_keys=True)
-        if key in self._tried or any(_size_of(part) > _LARGEST_INPUT for _, part in walk(inputs)):
+        if key in self._tried or size_of(inputs) > _LARGEST_INPUT:
             return False
         self._tried.add(key)
         return True
-
-
-def _size_of(described: Any) -> int:
-    return functools.reduce(int.__mul__, described["options"]["shape"], 1) if is_tensor(described) else 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Callable, Iterator, Sequence
 
@@ -67,6 +68,24 @@ def with_smaller_extents(inputs: Any) -> Iterator[Any]:
     for length in (POINTS, LENGTH) if not side else ():
         if any(length in shape for shape in shapes):
             yield from (_everywhere(inputs, length, other) for other in (8, 16, 256) if other < length)
+
+
+def with_larger_extents(inputs: Any, blamed: Sequence[Path]) -> Iterator[Any]:
+    """Inputs with larger pictures, more frames or longer sequences, the smallest first."""
+    for path in blamed[:1]:
+        shape = _shape(inputs, path)
+        if _is_picture(shape):
+            yield from (_with_sides(inputs, shape[-1], other) for other in (128, 224, 256, 512) if other > shape[-1])
+        if len(shape) == 5:
+            yield _with_shape(inputs, path, _set(shape, {2: 2 * shape[2]}))
+        if LENGTH in shape:
+            yield from (_everywhere(inputs, LENGTH, other) for other in (128, 256, POINTS, 8192, 32000))
+
+
+def size_of(inputs: Any) -> int:
+    """How many numbers the described tensors hold."""
+    shapes = (part["options"]["shape"] for _, part in walk(inputs) if is_tensor(part))
+    return sum(functools.reduce(int.__mul__, shape, 1) for shape in shapes)
 
 
 def with_rank(inputs: Any, path: Path, rank: int, guesser: InputGuesser) -> Iterator[Any]:

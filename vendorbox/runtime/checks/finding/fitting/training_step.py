@@ -18,7 +18,7 @@ from vendorbox.runtime.checks.finding.fitting.effort import LIGHT, counting
 from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, InputGuesser
 from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs
 from vendorbox.runtime.checks.finding.fitting.input_search import InputSearch
-from vendorbox.runtime.checks.finding.fitting.sizes import with_smaller_extents
+from vendorbox.runtime.checks.finding.fitting.sizes import size_of, with_smaller_extents
 from vendorbox.runtime.checks.finding.fitting.watching import Pass, mark_as_input, watch
 from vendorbox.runtime.checks.finding.signatures import training_methods
 from vendorbox.runtime.checks.kinds.model.subject import forget_gradients
@@ -26,6 +26,8 @@ from vendorbox.runtime.checks.outputs.tensors import floats_in, is_finite
 
 _SECONDS_FOR_A_PASS = 20
 _MOST_JUDGED = 6  # sets of inputs that pass forward, for one method
+_MORE_BATCHES = (1, 2)  # those that a check takes next
+_CHEAP_TO_REPEAT = 5 * LIGHT
 _ENOUGH = 0.5  # of the parameters get a gradient, so that nothing better is looked for
 _TOO_LITTLE = 0.05
 
@@ -53,10 +55,7 @@ def find_step(draft: Draft, model: Any, options: Mapping[str, Any], observed: In
             if step.error is None and step.share >= _ENOUGH:
                 return step
         observed = None
-    is_a_stub = [isinstance(each.error, NotImplementedError) and not str(each.error) for each in steps]
-    ranks = [
-        (each.error is None, each.share, each.stopped_in != "forward", not stub) for each, stub in zip(steps, is_a_stub)
-    ]
+    ranks = [(each.error is None, each.share, each.stopped_in != "forward") for each in steps]
     return steps[ranks.index(max(ranks))]
 
 
@@ -96,10 +95,10 @@ class _StepFinder:
             )
 
     def _lightened(self, inputs: Inputs) -> Inputs:
-        """The smallest inputs that pass too, if those that have just passed are heavy."""
-        if self._effort <= LIGHT:
-            return inputs
-        return next((each for each in with_smaller_extents(inputs) if self._run(each).error is None), inputs)
+        """Smaller inputs that pass too, if those that have just passed are heavy. They are no smaller than need be."""
+        smaller = [each for each in with_smaller_extents(inputs) if self._effort > LIGHT]
+        light = [each for each in smaller if self._effort * size_of(each) <= LIGHT * size_of(inputs)]
+        return next((each for each in smaller[max(len(light) - 1, 0) :] if self._run(each).error is None), inputs)
 
     def _keys(self, inputs: Inputs) -> dict[str, Any]:
         by_name = self._guesser.takes_names
@@ -111,7 +110,15 @@ class _StepFinder:
         }
 
     def _run(self, inputs: Inputs) -> Pass:
-        batch = self._draft.subject(**self._keys(inputs)).batch()
+        """A pass, or the first of a few that fails: a model that draws random numbers may have been lucky."""
+        result = self._run_batch(inputs, 0)
+        for number in _MORE_BATCHES:
+            if result.error is None and self._effort <= _CHEAP_TO_REPEAT:
+                result = self._run_batch(inputs, number)
+        return result
+
+    def _run_batch(self, inputs: Inputs, number: int) -> Pass:
+        batch = self._draft.subject(**self._keys(inputs)).batch(number)
         made = batch.kwargs or dict(zip(inputs, batch.args))
         for path, part in walk(inputs):
             if is_tensor(part):
@@ -120,12 +127,12 @@ class _StepFinder:
             result = watch(lambda: batch.through(self._model), _SECONDS_FOR_A_PASS)
         if result.error and needs_process_group(result.error) and not self._draft.keys.get("process_group"):
             self._draft.keys["process_group"] = True
-            return self._run(inputs)
+            return self._run_batch(inputs, number)
         if result.error and self._set_missing_attribute(result.error):
-            return self._run(inputs)
+            return self._run_batch(inputs, number)
         if result.error and "require grad" in str(result.error) and not self._needs_gradients:
             self._needs_gradients = True  # it differentiates as it goes
-            return self._run(inputs)
+            return self._run_batch(inputs, number)
         if result.error is None and not is_finite(result.output):
             self._model = self._draft.subject().build()  # its running statistics are spoilt
             return result._replace(error=Fault("non-finite-loss", "the output has NaN or infinite values"))
