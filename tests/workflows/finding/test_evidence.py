@@ -115,7 +115,7 @@ TRAIN = """
 """
 WRITTEN = """[[boxes.repo.smoke]]
 name = "train-step"
-# Model: train.py:12 builds it.
+# Model: train.py:13 builds it.
 model = "translator:Translator"
 # Arguments: from `train.py --width 6`, as README.md runs it. Guessed: pad_idx.
 kwargs = { options = { _namespace_ = { width = 6, bands = 13 } }, vocab_size = 16, pad_idx = 0 }

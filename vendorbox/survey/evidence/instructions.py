@@ -14,7 +14,7 @@ from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
 _MOST_FILES = 40  # of each kind
 _LAUNCHER = re.compile(r"\b(?:python[\d.]*|torchrun|deepspeed|accelerate launch)\s")
 _VARIABLE = re.compile(r"""(?m)^[ \t]*(?:export +)?(\w+)=("[^"]*"|'[^']*'|\S*)[ \t]*$""")
-_PLACEHOLDER = re.compile(r"[<>${}]|\.\.\.|^\[.*[A-Za-z]|^[A-Z]+(_[A-Z]+)+$")
+_PLACEHOLDER = re.compile(r"[<>${}]|\.\.\.|^\[.*[A-Za-z]|(^|=)[A-Z]+(_[A-Z]+)+$")
 _FENCE = re.compile(r"(?ms)^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)^[ \t]*```")
 _INDENTED = re.compile(r"(?m)(?:^(?: {2,}|\t).*\n|^\n)+")
 

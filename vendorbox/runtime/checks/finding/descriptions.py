@@ -59,8 +59,12 @@ def changed(described: T, changes: dict[Path, Any]) -> T:
 
 def name_at(path: Path) -> str:
     """The nearest name on a path, which says what the part is for."""
-    names = [step for step in path if isinstance(step, str) and step not in (*protocol.FORMS, "args", "kwargs")]
-    return names[-1] if names else ""
+    name, is_a_name = "", False
+    for step in path:
+        is_structure = step in protocol.FORMS or (step in ("args", "kwargs") and not is_a_name)
+        name = step if isinstance(step, str) and not is_structure else name
+        is_a_name = is_structure and step != "args"  # a model may well call its options `args`
+    return name
 
 
 def numbers_in(described: Any) -> list[int]:

@@ -46,7 +46,7 @@ class InputGuesser:
             call,
             {name: list(v) if isinstance(v, tuple) else v for name, v in vars(model).items() if name[0] != "_"},
         ]
-        own_sides = _numbers_named(own, _SIDE_NAME, 8, 1024)
+        own_sides = _numbers_named(own, _SIDE_NAME, 14, 1024)
         self.side = next((each for each in own_sides if each <= _LARGEST_FIRST_SIDE), SIDE)
         self.sides = [
             *own_sides,

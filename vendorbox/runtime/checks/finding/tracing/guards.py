@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, Callable
 
 from vendorbox.runtime.checks.finding.tracing.unknown import Unknown
+from vendorbox.runtime.checks.kinds.model.making.definitions import one_name_each
 
 _GUARD = "__guard__"
 _DEEPEST = 8  # Python allows twenty nested blocks
@@ -73,10 +74,8 @@ class _Rewriter:
             self._descend(statement, depth)
             if _must_stay_bare(statement) or depth > _DEEPEST:
                 result.append(statement)
-            elif isinstance(statement, (ast.Import, ast.ImportFrom)):
-                result += [_tried(each) for each in _one_name_each(statement)]
             else:
-                result.append(_tried(statement))
+                result += map(_tried, one_name_each(statement))
         return result
 
     def _descend(self, node: Any, depth: int) -> None:
@@ -121,11 +120,6 @@ def _has_no_say(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
 def _must_stay_bare(statement: ast.stmt) -> bool:
     is_docstring = isinstance(statement, ast.Expr) and type(statement.value).__name__ in ("Constant", "Str")
     return is_docstring or isinstance(statement, _CANNOT_FAIL) or getattr(statement, "module", "") == "__future__"
-
-
-def _one_name_each(statement: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
-    fields = dict(ast.iter_fields(statement))
-    return [ast.copy_location(type(statement)(**{**fields, "names": [each]}), statement) for each in statement.names]
 
 
 def _tried(statement: ast.stmt) -> ast.stmt:

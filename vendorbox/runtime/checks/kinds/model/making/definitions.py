@@ -18,9 +18,19 @@ def import_only_definitions(box: str, module: str, name: str) -> None:
 
     def rewrite(tree: ast.Module, path: str) -> None:
         if path.replace("\\", "/")[: -len(".py")] in stems:
-            tree.body = _needed_for(name.partition(".")[0], tree.body)
+            tree.body = _needed_for(
+                name.partition(".")[0], [part for each in tree.body for part in one_name_each(each)]
+            )
 
     namespace.rewrite = rewrite
+
+
+def one_name_each(statement: ast.stmt) -> list[ast.stmt]:
+    """An import as one statement for each name that it binds. Any other statement stays as it is."""
+    if not isinstance(statement, _IMPORTS):
+        return [statement]
+    fields = dict(ast.iter_fields(statement))
+    return [ast.copy_location(type(statement)(**{**fields, "names": [each]}), statement) for each in statement.names]
 
 
 def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:

@@ -12,12 +12,15 @@ from vendorbox.runtime.checks.journal import journal_of
 from vendorbox.runtime.checks.kinds.model.making.definitions import import_only_definitions
 from vendorbox.runtime.checks.kinds.model.making.weights import do_without_weights
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 
 
 def prepare_process(job: Job, device: Any) -> None:
     """Applies the check's `argv`, `definitions_only`, `random_weights` and `process_group`. It may be called again."""
     check = job["check"]
-    sys.argv[1:] = check["argv"]
+    if check["argv"]:
+        sys.argv[1:] = check["argv"]
+        guard.enabled = False  # as under `run --box`. It would hide the command line from an import
     if check["definitions_only"]:
         import_only_definitions(job["box"], *check["model"].split(":"))
     if check["random_weights"]:
