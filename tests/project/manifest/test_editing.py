@@ -55,6 +55,20 @@ def test_a_new_key_stays_with_its_table():
     assert str(text) == '[project]\ntorch = ">=2"\npython = "3.11"\n\n# About a.\n[boxes.a]\npath = "a"\n'
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_new_check_goes_below_its_box_and_its_remarks(newline):
+    before = (
+        '[boxes."a.b"]\npath = "a"\n#: Old.\n#: Likely: Net\n\n# About c.\n[boxes.c]\npath = "c"\n#: Likely: Other\n'
+    )
+    text = ManifestText(before.replace("\n", newline))
+    text.remove_remark("a.b", "Likely")
+    text.add_check("a.b", ['model = "m:Net"  # why'])
+    after = before.replace("#: Likely: Net\n", '\n[[boxes."a.b".smoke]]\nmodel = "m:Net"  # why\n')
+    assert str(text) == after.replace("\n", newline)
+    text.remove_box("a.b")
+    assert str(text).strip() == before[before.index("# About c.") :].replace("\n", newline).strip()
+
+
 def test_a_requirement_replaces_its_namesake():
     text = ManifestText(TEXT)
     text.add_requirement(Requirement("SciPy>=1.10"))
@@ -76,6 +90,8 @@ def test_every_toml_spelling_can_be_edited(start):
     text.set_project_key("torch-index", "pypi")
     text.set_box_keys("a", {"rev": "v1"})
     assert tomllib.loads(str(text))["boxes"]["a"]["rev"] == "v1"
+    text.add_check("a", ["# Why.", 'model = "m:Net"', "kwargs.n = 1"])
+    assert tomllib.loads(str(text))["boxes"]["a"]["smoke"][-1] == {"model": "m:Net", "kwargs": {"n": 1}}
     text.remove_box("a")
     assert tomllib.loads(str(text)) == {"boxes": {"b": {"path": "b"}}, "project": {"torch-index": "pypi"}}
 

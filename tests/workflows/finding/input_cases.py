@@ -37,7 +37,7 @@ def fixed_size(self, x):
 
 @case(conv=nn.Conv2d(3, 2, 3))
 def asserts_its_size(self, x):
-    assert x.shape[-1] == self.side and x.shape[-2] == self.side
+    assert x.shape[-2:] == (self.side, self.side)
     return self.conv(x)
 
 

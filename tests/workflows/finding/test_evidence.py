@@ -200,3 +200,23 @@ def test_a_model_that_its_own_script_defines(finding):
     """
     assert finding.fix({"gan.py": script})["model"] == "gan:Generator"
     assert (finding.checks[0]["definitions_only"], finding.shapes()) == (True, {"z": [2, 7]})
+
+
+@slow
+def test_a_config_class_that_the_model_names_is_filled_in_and_shrunk(finding):
+    nets = """
+        import dataclasses, torch
+        @dataclasses.dataclass
+        class Sizes:
+            vocab_size: int
+            n_layers: int = 64
+            dim: int = 2048
+        class Net(torch.nn.Sequential):
+            def __init__(self, sizes: Sizes):
+                layers = (torch.nn.Linear(sizes.dim, sizes.dim) for _ in range(sizes.n_layers))
+                super().__init__(torch.nn.Embedding(sizes.vocab_size, sizes.dim), *layers)
+    """
+    finding.fix({"nets.py": nets})
+    assert finding.checks[0]["kwargs"] == {
+        "sizes": {"_call_": "nets:Sizes", "kwargs": {"vocab_size": 100, "n_layers": 2}}
+    }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from vendorbox.runtime.checks.journal import CheckJournal
@@ -10,6 +11,7 @@ from vendorbox.runtime.checks.protocol import Job
 
 def run_errand(job: Job, device: Any, journal: CheckJournal) -> None:
     """Traces or fits, as the job's `search` says. The answer is the journal's `found`."""
+    os.environ["HF_HUB_OFFLINE"] = "1"  # or it would retry each refused download for half a minute
     if job["search"]["errand"] == "trace":
         from vendorbox.runtime.checks.finding.tracing.tracer import trace
 

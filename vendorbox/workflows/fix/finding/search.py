@@ -57,6 +57,7 @@ class Attempt(NamedTuple):
 class CheckSearch:
     """The search for one box. `run` may be called again after a remedy."""
 
+    _attempts: list[Attempt]  # the best of each run
     _run_job: Callable[[Job], Outcome]  # during a run
 
     def __init__(
@@ -81,7 +82,7 @@ class CheckSearch:
         self._needs_redirect = False
         self._folder = folder
         self._known_options: Mapping[str, Any] = {}
-        self._attempts: list[Attempt] = []  # the best of each run
+        self._attempts = []
 
     @property
     def has_a_model(self) -> bool:
@@ -97,7 +98,8 @@ class CheckSearch:
 
     def attempt_behind(self, results: Sequence[Result]) -> Attempt:
         """The attempt that a run's results came from."""
-        return next(each for each in reversed(self._attempts) if each.result is results[0])
+        (attempt,) = [each for each in self._attempts if each.result is results[0]]
+        return attempt
 
     def run(self) -> list[Result]:
         """Searches with the project as it is now. The one result passes if a whole check was found."""

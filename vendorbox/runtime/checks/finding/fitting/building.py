@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
+import inspect
 import os
 import re
+import sys
 import traceback
 from typing import Any, Iterator, Mapping
 
@@ -25,7 +28,8 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
     kwargs = draft.call["kwargs"]
     for name, parameter in list(parameters.items())[len(draft.call["args"]) :]:
         if parameter.default is parameter.empty:
-            kwargs.setdefault(name, UNKNOWN)
+            if kwargs.get(name, UNKNOWN) == UNKNOWN:
+                kwargs[name] = _config_for(draft, factory, parameter)
         elif kwargs.get(name) == UNKNOWN and not (parameter.default is None and _SIZE_OF_DATA.search(name)):
             del kwargs[name]
         elif asks_for_weights(name) and parameter.default is True:
@@ -37,17 +41,29 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
         if value == UNKNOWN or (
             is_named and type(value) is int and value in (0, 1) and re.search(r"vocab|tokens?$", name)
         ):
-            changes[path] = value_for(draft, path, options)
+            changes[path] = _value_for(draft, path, options)
         elif is_named and asks_for_weights(name) and _is_about_weights(value):
             changes[path] = False if value is True else NONE
             draft.note(path, NO_WEIGHTS)
     draft.call = changed(draft.call, changes)
 
 
+def _config_for(draft: Draft, factory: Any, parameter: inspect.Parameter) -> Any:
+    """A config of the class that the model names for it, as dataclasses and Hugging Face's models do; or unknown."""
+    kind = getattr(factory, "config_class", None) if parameter.name == "config" else None
+    kind = kind or parameter.annotation
+    if isinstance(kind, str):
+        kind = getattr(sys.modules.get(factory.__module__), kind, None)
+    if not isinstance(kind, type) or not (dataclasses.is_dataclass(kind) or kind.__name__.endswith("Config")):
+        return UNKNOWN
+    required = [each.name for each in named_parameters_of(kind) if each.default is each.empty]
+    return {protocol.CALL: draft.name_of(kind), "kwargs": dict.fromkeys(required, UNKNOWN)}
+
+
 def enlarge_sizes_of_data(draft: Draft) -> bool:
     """Guesses each such size that is 1, as one that is worked out from missing data often is. False if none is."""
     ones = [path for path, value in walk(draft.call) if value is not True and value == 1 and path[-1] == name_at(path)]
-    changes = {path: value_for(draft, path, {}) for path in ones if _SIZE_OF_DATA.search(name_at(path))}
+    changes = {path: _value_for(draft, path, {}) for path in ones if _SIZE_OF_DATA.search(name_at(path))}
     draft.call = changed(draft.call, changes)
     return bool(changes)
 
@@ -58,7 +74,8 @@ def _is_about_weights(value: Any) -> bool:
     )
 
 
-def value_for(draft: Draft, path: Path, options: Mapping[str, Any]) -> Any:
+def _value_for(draft: Draft, path: Path, options: Mapping[str, Any]) -> Any:
+    """A value for the argument at a path: the repo's option of that name, or else a guess."""
     name = name_at(path)
     if holds_options(name):
         draft.note(path, FROM_OPTIONS)
@@ -128,13 +145,13 @@ def _repairs(draft: Draft, error: Exception, lines: str, options: Mapping[str, A
         tables = [path for path, _ in walk(call) if path[-1:] in ((protocol.NAMESPACE,), (protocol.ATTRDICT,))]
         tables = [path for path in tables if key not in at(call, path)]
         if tables:
-            yield changed(call, {(*path, key): value_for(draft, (key,), options) for path in tables})
+            yield changed(call, {(*path, key): _value_for(draft, (key,), options) for path in tables})
     unexpected = re.search(r"unexpected keyword argument '(\w+)'", said)
     if unexpected:
         yield {**call, "kwargs": {name: each for name, each in call["kwargs"].items() if name != unexpected[1]}}
     for name in re.findall(r"'(\w+)'", said) if re.search(r"missing \d+ required", said) else ():
         if name not in call["kwargs"]:
-            call = changed(call, {("kwargs", name): value_for(draft, ("kwargs", name), options)})
+            call = changed(call, {("kwargs", name): _value_for(draft, ("kwargs", name), options)})
             yield call
     words = set(re.findall(r"\w+", lines + said))
     named = [(path, value) for path, value in walk(call) if path and path[-1] == name_at(path)]

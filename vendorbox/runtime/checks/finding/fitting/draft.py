@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import vendorbox
 from vendorbox.runtime.checks.finding.descriptions import Path, name_at
 from vendorbox.runtime.checks.kinds.model.making.values import Maker
 from vendorbox.runtime.checks.kinds.model.subject import Subject
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.sandbox import router
 
 GUESSED = "guessed"
 FROM_OPTIONS = "from-options"
@@ -29,6 +31,14 @@ class Draft:
     def note(self, path: Path, origin: str) -> None:
         """Remembers why the argument at a path has its value."""
         self.origins[name_at(path)] = origin
+
+    def load(self, name: str) -> Any:
+        """What `MODULE:NAME` means in the box."""
+        return vendorbox.load(self._job["box"], name)
+
+    def name_of(self, kind: type) -> str:
+        """`MODULE:NAME` of a class."""
+        return f"{router.enter(self._job['box']).plain_name(kind.__module__)}:{kind.__qualname__}"
 
     def subject(self, call: dict[str, Any] | None = None, maker: Maker | None = None, **keys: Any) -> Subject:
         """The check as it stands, or with another call or other keys."""

@@ -1,4 +1,4 @@
-"""How much arithmetic a forward pass takes. It is counted and not timed, so that every machine writes the same check."""
+"""How much arithmetic a forward pass takes. It is counted, not timed, so that all machines write one check."""
 
 from __future__ import annotations
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import pickle
+import re
 import sys
 import time
 import warnings
+from contextlib import suppress
 from typing import Any
 
-import vendorbox
 from vendorbox.runtime.checks.faults import first_line
-from vendorbox.runtime.checks.finding.cheap_weights import count_parameters
 from vendorbox.runtime.checks.finding.descriptions import UNKNOWN, changed, walk
 from vendorbox.runtime.checks.finding.fitting.building import (
     build_until_it_works,
@@ -27,6 +27,7 @@ from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.kinds.model.identity import report_model
 from vendorbox.runtime.checks.kinds.model.making.weights import do_without_weights
 from vendorbox.runtime.checks.protocol import Job
+from vendorbox.runtime.redaction import hide_secrets
 
 _LARGEST_UNSHRUNK = 400_000_000  # parameters, for a model that does not run once it is shrunk
 _TOO_LARGE = 1_500_000_000
@@ -91,10 +92,9 @@ class _Fitter:
                 raise
             self._draft.keys["argv"] = self._request["argv"]
             self._draft.subject()
-        return vendorbox.load(self._job["box"], self._job["check"]["model"])
+        return self._draft.load(self._job["check"]["model"])
 
     def _find_step(self, model: Any, share_of_time: float) -> Step:
-        self._facts["size"] = count_parameters(model)
         deadline = time.monotonic() + (self._deadline - time.monotonic()) * share_of_time
         step = find_step(self._draft, model, self._request["options"], self._request["inputs"], deadline)
         self._draft.keys.update(step.keys)
@@ -112,7 +112,8 @@ class _Fitter:
         try:
             pickle.Pickler(_Nowhere()).dump(model)
         except Exception as error:
-            self._facts["skip"]["spawn"] = f"the model cannot be pickled: {first_line(error)}"
+            said = re.sub(r" at 0x\w+|^[\w.]+: ", "", hide_secrets(first_line(error)))
+            self._facts["skip"]["spawn"] = f"the model cannot be pickled: {said}"
 
     def _prune(self) -> None:
         draft = self._draft
@@ -122,10 +123,8 @@ class _Fitter:
             model = subject.build()
             expected = _outline(model)
             draft.subject().batch().through(model)
-            try:
+            with suppress(Exception):  # the check itself will say so
                 draft.subject().evaluate(model)
-            except Exception:
-                pass  # the check itself will say so
             call = {key: watching.pruned(part) for key, part in draft.call.items()}
             if call != draft.call and _outline(draft.subject(call).build()) == expected:
                 draft.call = call

@@ -21,8 +21,8 @@ _PASSES_PER_LINE = 6  # after so many in vain, inputs that got one line less far
 _LARGEST_INPUT = 6_000_000  # elements
 # No input mends these, so the search ends and a cure, a package or a GPU is called for.
 _BEYOND_INPUTS = re.compile(
-    r"^(ModuleNotFound|Import|Box)Error|^AttributeError: module|CUDA|NVIDIA|CPU not supported|on (the )?CPU|process group"
-    r"|may not use the network|view size is not compatible|Legacy autograd"
+    r"^(ModuleNotFound|Import|Box)Error|^AttributeError: module|CUDA|NVIDIA|CPU not supported"
+    r"|on (the )?CPU|process group|may not use the network|view size is not compatible|Legacy autograd"
 )
 
 

@@ -25,8 +25,8 @@ def resized(inputs: Any, blamed: Sequence[Path], wrong: int, right: int, *, sure
                 shapes += [_set(shape, {first: right, other: wrong}) for other in places if shape[other] == right]
             shapes += [_set(shape, dict.fromkeys(some, right)) for some in (same, *([each] for each in same))]
             side = shape[-1] * math.sqrt(right / wrong) if _is_picture(shape) and not same else 0
-            for each in (round(side), round(side / 8) * 8, round(side / 4) * 4) if side >= 4 else ():
-                yield _with_sides(inputs, shape[-1], each)
+            sides = (round(side / 8) * 8, round(side / 4) * 4, round(side)) if side >= 8 else ()
+            yield from (_with_sides(inputs, shape[-1], other) for other in sides)
             for place in () if same else _channel_places(shape):  # it may be joined to other inputs, or to itself
                 shapes += [_set(shape, {place: shape[place] + right - wrong})]
                 shapes += [_set(shape, {place: shape[place] * right // wrong})] * (shape[place] * right % wrong == 0)

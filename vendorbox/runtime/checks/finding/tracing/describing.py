@@ -112,7 +112,7 @@ class Describer:
 
     def _text(self, text: str) -> Any:
         """A text, unless it would put a secret or one of this machine's paths into the manifest."""
-        text = text.replace(self._folder, "")
+        text = text.replace(self._folder, "").encode().decode()  # which raises for what TOML cannot hold
         if text in ("cpu", "cuda", "cuda:0"):
             return protocol.DEVICE_MARK
         is_local = any(os.environ.get(name, "\0") in text for name in ("HOME", "TMPDIR")) or self._folder[:-1] in text

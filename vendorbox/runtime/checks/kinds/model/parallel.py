@@ -74,6 +74,6 @@ def _doubled(value: Any) -> Any:
     """The batch twice over, so that each card gets what the check describes."""
     if isinstance(value, dict):
         return {key: _doubled(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_doubled(item) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(_doubled(item) for item in value)
     return torch.cat([value, value]) if isinstance(value, torch.Tensor) and value.dim() else value
