@@ -12,7 +12,19 @@ from vendorbox.project.paths import Project
 from vendorbox.support.files import read_text, write_atomically
 
 _VERSION = 1
-_DECIDING_KEYS = ("model", "args", "kwargs", "inputs", "kwinputs", "data", "pick", "attributes", "method", "argv")
+_DECIDING_KEYS = (
+    "model",
+    "args",
+    "kwargs",
+    "inputs",
+    "kwinputs",
+    "data",
+    "pick",
+    "attributes",
+    "method",
+    "argv",
+    "seed",
+)
 
 
 class Fingerprints:

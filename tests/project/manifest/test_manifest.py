@@ -64,7 +64,7 @@ def refusal(text, root):
         (CHECK + 'skip = ["import"]', "can be left out are backward"),
         (CHECK + 'reference = "plain"', "MODULE:CALLABLE"),
         (BOX + '[[boxes.a.smoke]]\ncommand = "train.py -e 1"', '["train.py", "-e", "1"]'),
-        (BOX + '[[boxes.a.smoke]]\ncommand = ["x"]\nmulti_gpu = true', "only to a `model` check"),
+        (BOX + '[[boxes.a.smoke]]\ncommand = ["x"]\nmulti_gpu = true', "only to a `model` or `function` check"),
         (CHECK + 'inputs = [{ shape = [1], dtype = "flaot32" }]', "did you mean `float32`?"),
         (CHECK + "inputs = [{ shape = [1], low = 2, high = 1 }]", "must be above low"),
         (CHECK + 'loss = "cross_entropy"', "needs a target"),

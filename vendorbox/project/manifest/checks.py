@@ -20,6 +20,7 @@ _TRAINING_KEYS = (
     "process_group",
     "random_weights",
     "argv",
+    "seed",
     "tolerance",
     "data",
 )
@@ -74,6 +75,7 @@ class ModelCheck(_Check):
     random_weights: bool = False
     definitions_only: bool = False
     argv: tuple[str, ...] = ()
+    seed: int = 0  # of the weights
 
     kind = "model"
 
@@ -194,7 +196,11 @@ def _parse_training(table: Table) -> dict[str, Any]:
     method = table.get("method", str)
     if method is not None and not method.isidentifier():
         raise table.error("method", f"must be a method's name, not {method!r}", 'write method = "compute_loss"')
+    seed = table.get("seed", int) or 0
+    if not 0 <= seed < 2**31:
+        raise table.error("seed", f"cannot be {seed}", "write a small number, as in seed = 1")
     return {
+        "seed": seed,
         "method": method,
         "loss": loss,
         "target": parse_input(table, "target") if "target" in table else None,

@@ -17,7 +17,7 @@ _TYPES: dict[str, tuple[type, dict[str, type]]] = {
     protocol.NAMESPACE: (dict, {}),
     protocol.ATTRDICT: (dict, {}),
     protocol.OBJECT: (str, {}),
-    protocol.CALL: (str, _CALL_KEYS),
+    protocol.CALL: (str, {**_CALL_KEYS, "attributes": dict}),
     protocol.METHOD: (str, _CALL_KEYS),
     protocol.TENSOR: (dict, {}),
     protocol.CONFIG: (str, {"pick": str, "set": dict, "instantiate": bool}),

@@ -93,7 +93,7 @@ def _parse_call(table: Table, helpers: Sequence[Callable[..., object]]) -> Synth
     if name not in by_name:
         raise table.error("make", f"cannot be {name!r}", nearest(name, list(by_name), f"use {', '.join(by_name)}"))
     options = replace(table, values={key: value for key, value in table.values.items() if key != "make"})
-    if name == "tensor":
+    if name in ("tensor", "array"):
         return SyntheticCall(name, _parse_tensor(options))
     defaults = {key: each.default for key, each in inspect.signature(by_name[name]).parameters.items()}
     options.allow(defaults.keys() - {"device", "path"})

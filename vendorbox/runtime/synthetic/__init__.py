@@ -2,6 +2,7 @@
 
 from vendorbox.runtime.synthetic.data_sets import coco, hdf5, image_folder
 from vendorbox.runtime.synthetic.tensors import (
+    array,
     boxes,
     images,
     point_clouds,
@@ -12,6 +13,7 @@ from vendorbox.runtime.synthetic.tensors import (
 )
 
 __all__ = [
+    "array",
     "boxes",
     "coco",
     "hdf5",
@@ -24,5 +26,5 @@ __all__ = [
     "video_clips",
 ]
 
-IN_MEMORY = (tensor, images, video_clips, boxes, point_clouds, token_ids, sparse_matrix)
+IN_MEMORY = (tensor, array, images, video_clips, boxes, point_clouds, token_ids, sparse_matrix)
 ON_DISK = (image_folder, coco, hdf5)

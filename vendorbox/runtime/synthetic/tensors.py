@@ -19,6 +19,13 @@ def tensor(
     return values.to(device=device, dtype=getattr(torch, dtype))
 
 
+def array(
+    shape: Sequence[int], dtype: str = "float32", low: float = 0, high: float | None = None, device: Any = "cpu"
+) -> Any:
+    """Like `tensor`, as a NumPy array, for a model that makes its own tensors. It is on no device."""
+    return tensor(shape, dtype, low, high).numpy()
+
+
 def images(count: int = 2, channels: int = 3, height: int = 32, width: int = 32, device: Any = "cpu") -> Any:
     """[count, channels, height, width] in [0, 1]: smooth, with some noise, as photographs are."""
     coarse = tensor([count, channels, 4, 4])

@@ -1,7 +1,6 @@
 """The commands and the code that a repo's README and shell scripts tell people to run."""
 
 import ast
-import doctest
 import re
 import shlex
 import textwrap
@@ -112,8 +111,9 @@ def find_snippets(repo: RepoFiles) -> list[Snippet]:
 
 def as_code(example: str) -> str:
     """An example as Python can run it, without its prompts. Empty if it is not Python."""
+    prompted = re.findall(r"(?m)^[ \t]*(?:>>>|\.\.\.) (.*)", example)  # doctest refuses the indentation of many
+    code = "\n".join(prompted) if ">>> " in example else textwrap.dedent(example)
     try:
-        code = doctest.script_from_examples(example) if ">>> " in example else textwrap.dedent(example)
         with warnings.catch_warnings(action="ignore"):
             return code if ast.parse(code).body else ""
     except (SyntaxError, ValueError, RecursionError):

@@ -29,9 +29,10 @@ _BY_NAME: tuple[tuple[str, Any], ...] = (
     (r"stride|dilation|groups", 1),
     (r"heads?$", 4),
     (r"layers?$|depths?$|blocks?$|scale|factor|ratio", 2),
-    (r"len(gth)?$|block_size|max_seq", 40),
+    (r"len(gth)?$|block_size|max_seq|ctx$|positions?$", 40),
+    (r"mels?$|mel_(bins|channels)", 80),
     (r"^act(ivation)?$", "relu"),
-    (r"dim|hid|size|feat|channel|width|emb|^d_|^n[gd]f$|^nz$|units|filters", 32),
+    (r"dim|hid|size|feat|channel|width|emb|state$|^d_|^n[gd]f$|^nz$|units|filters", 32),
     (_COUNT, 4),
 )
 

@@ -33,7 +33,7 @@ class Candidate:
     args: Sequence[Any] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     inputs: Mapping[str, Any] | None = None  # those that it was seen to be given
-    attributes: Mapping[str, Any] = field(default_factory=dict)  # the plain ones that it was seen to have
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # those that the script set once it was built
     argv: Sequence[str] = ()
     config: str | None = None
     others: Sequence[str] = ()  # the networks that are trained beside it

@@ -86,10 +86,12 @@ class Leads:
                 tree = ast.parse(self._repo.read(model.path))
         except (SyntaxError, ValueError):
             return
-        docs = [
-            ast.get_docstring(each) or "" for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name
+        classes = [each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name]
+        documented = [
+            each for kind in classes for each in (kind, *kind.body) if isinstance(each, ast.ClassDef | ast.FunctionDef)
         ]
-        if docs and ">>> " in docs[0] and (code := as_code(docs[0])):
+        docs = [doc for each in documented if ">>> " in (doc := ast.get_docstring(each) or "")]
+        if docs and (code := as_code(docs[0])):
             yield Lead(f"the docstring of {name}", "example.py", code=f"import torch\nfrom {module} import *\n{code}")
         functions = {each.name: ast.dump(each) for each in tree.body if isinstance(each, ast.FunctionDef)}
         direct = [each for each, text in functions.items() if f"'{name}'" in text]

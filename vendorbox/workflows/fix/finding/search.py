@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 SECONDS = 170  # for all of one box's search, so that it has given up within three minutes
 _SECONDS_FOR_A_LEAD = 25
-_SECONDS_FOR_A_FIT = 60
+_SECONDS_FOR_A_FIT = 90
 _SECONDS_OF_GRACE = 8  # for a process to report, after its own time is up
 _MOST_FITS = 4
 REDIRECT = "cpu-redirect"

@@ -34,6 +34,7 @@ def check_lines(attempt: Attempt, name: str, configs: Mapping[str, Mapping[str, 
     reasons = {
         "definitions_only": (attempt.check.definitions_only, "its file is a script, whose work must not start"),
         "argv": (keys.get("argv"), "its module reads the command line as it loads"),
+        "seed": (keys.get("seed"), "the usual random weights let no gradient through"),
         "process_group": (keys.get("process_group"), "it uses torch.distributed"),
         "random_weights": (keys.get("random_weights"), "it would load weights as it is built"),
     }
@@ -115,11 +116,12 @@ def _as_written(value: Any, is_input: bool) -> Any:
         return value
     if is_input and value.keys() == {"make", "options"}:
         options = value["options"]
-        if value["make"] != "tensor":
+        if "shape" not in options:
             return {"make": value["make"], **options}
         span = 1 if "float" in options["dtype"] else 2
         usual = {"dtype": "float32", "low": 0, "high": span if options["low"] == 0 else None}
-        return {key: each for key, each in options.items() if each != usual.get(key)}
+        stated = {key: each for key, each in options.items() if each != usual.get(key)}
+        return stated if value["make"] == "tensor" else {"make": value["make"], **stated}
     is_call = protocol.CALL in value or protocol.METHOD in value
     return {
         key: _as_written(each, is_input or key == protocol.TENSOR) for key, each in value.items() if each or not is_call

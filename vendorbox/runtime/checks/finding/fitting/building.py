@@ -26,6 +26,7 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
     """Gives a value to each argument that is unknown or missing, and turns off the loading of weights."""
     parameters = {each.name: each for each in named_parameters_of(factory)}
     kwargs = draft.call["kwargs"]
+    draft.none_by_default = [name for name, parameter in parameters.items() if parameter.default is None]
     for name, parameter in list(parameters.items())[len(draft.call["args"]) :]:
         if parameter.default is parameter.empty:
             if kwargs.get(name, UNKNOWN) == UNKNOWN:
@@ -154,6 +155,9 @@ def _repairs(draft: Draft, error: Exception, lines: str, options: Mapping[str, A
             call = changed(call, {("kwargs", name): _value_for(draft, ("kwargs", name), options)})
             yield call
     words = set(re.findall(r"\w+", lines + said))
+    # A default of None often only means that the caller must choose.
+    unset = [name for name in draft.none_by_default if name in words and name not in call["kwargs"] and "None" in said]
+    call = {**call, "kwargs": {**call["kwargs"], **dict.fromkeys(unset, NONE)}}
     named = [(path, value) for path, value in walk(call) if path and path[-1] == name_at(path)]
     for path, value in sorted(named, key=lambda each: name_at(each[0]) not in words):
         is_guess = draft.origins.get(name_at(path)) == GUESSED
@@ -165,7 +169,8 @@ def _repairs(draft: Draft, error: Exception, lines: str, options: Mapping[str, A
 
 def _other_guesses(name: str, value: Any, said: str) -> list[Any]:
     if value == NONE or value == 0:
-        return [guess_argument(name) or _ANY_SIZE]
+        guess = guess_argument(name) or _ANY_SIZE
+        return [[guess] * 3] if re.search(r"iterable|subscriptable|len\(\)", said) else [guess]
     if re.search(r"'(int|float)'.*(iterable|subscriptable|len\(\))|unpack non-iterable|unpack \(expected", said):
         one = value[0] if isinstance(value, list) and value else value
         return [[one] * count for count in (4, 2, 3, 5)]

@@ -25,6 +25,7 @@ class Draft:
         self.device = device
         self.call: dict[str, Any] = {"args": job["search"]["args"], "kwargs": job["search"]["kwargs"]}
         self.seen_attributes: dict[str, Any] = job["search"]["attributes"]
+        self.none_by_default: list[str] = []  # among the constructor's parameters
         self.keys: dict[str, Any] = {}
         self.origins: dict[str, str] = {}  # by an argument's name
 

@@ -30,6 +30,7 @@ from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.redaction import hide_secrets
 
 _LARGEST_UNSHRUNK = 400_000_000  # parameters, for a model that does not run once it is shrunk
+_SHARE_FOR_SEARCHING = 0.7  # of the time. The rest is for the passes with what was found
 _TOO_LARGE = 1_500_000_000
 
 
@@ -48,7 +49,7 @@ class _Fitter:
         self._job = job
         self._journal = journal
         self._request = job["search"]
-        self._deadline = time.monotonic() + self._request["seconds"]
+        self._deadline = time.monotonic() + self._request["seconds"] * _SHARE_FOR_SEARCHING
         self._draft = Draft(job, device)
         self._facts: dict[str, Any] = {"skip": {}}
 
@@ -69,6 +70,7 @@ class _Fitter:
                 raise MemoryError(f"the model has {smaller:,} parameters, and no argument was found that shrinks it")
             model = draft.subject().build()
             report_model(model, self._journal)
+            self._journal.write(found=self.report())  # in case the time runs out in the middle of a pass
         with self._journal.step("forward"):
             step = self._find_step(model, share_of_time=0.6 if smaller < size <= _LARGEST_UNSHRUNK else 1)
             if step.error and smaller < size <= _LARGEST_UNSHRUNK:

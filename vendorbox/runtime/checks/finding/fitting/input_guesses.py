@@ -61,7 +61,18 @@ class InputGuesser:
             320,
             512,
         ]
-        self.lengths = [*_numbers_named([own, options], _LENGTH_NAME, 2, 20_000), 64, 16, 8, 128, 256, POINTS, 8192, 1]
+        self.lengths = [
+            *_numbers_named([own, options], _LENGTH_NAME, 2, 20_000),
+            64,
+            2 * LENGTH,
+            16,
+            8,
+            128,
+            256,
+            POINTS,
+            8192,
+            1,
+        ]
         self.widths = list(dict.fromkeys(width for each in self._layers for width in [_width_of(each)] if width))[:6]
         self._arguments = {name_at(path): value for path, value in walk(own) if type(value) is int}
         self._is_graph = bool(re.search(r"\b(edge_index|adj|adjacency)\b", self.source))
@@ -129,6 +140,8 @@ class InputGuesser:
             yield ["a small test", "one more test"]
         if has(r"^(y|c|sid|spk\w*|speaker\w*|labels?|targets?|class\w*|domain\w*)$|_(labels?|id)$"):
             yield from (self._labels(), self._tokens())
+        if has(r"hidden_states|^(context|memory|enc\w*_out\w*)$"):
+            yield self._sequence()
         if has(r"^(z|s|w|latents?|noise|style|code|cond\w*|emb\w*)$"):
             yield self._vector(name)
         if has(r"^(xyz|pos|points?|pts|pcs?|pcd|p|coords?|cloud)$|point_?cloud"):
@@ -182,8 +195,8 @@ class InputGuesser:
             return self._arguments.get("in_channels") or self._width(torch.nn.modules.conv._ConvNd, 3)
         if re.search(r"^[de]$|dim|feat|hid", letter):
             return self._width(torch.nn.Linear)
-        if re.search(r"^[tlnsf_]$|len|seq|time|frame|point", letter):
-            return _FRAMES if len(letters) == 5 else LENGTH
+        if re.search(r"^([tlnsf_]|sl)$|len|seq|time|frame|point", letter):
+            return _FRAMES if len(letters) >= 5 else LENGTH
         return self._arguments.get(letter, 3)
 
     def _by_first_layer(self) -> list[Any]:
@@ -212,7 +225,7 @@ class InputGuesser:
         return tensor([BATCH, channels if channels <= 16 else 3, self.side, self.side])
 
     def _clip(self) -> Any:
-        return tensor([BATCH, self._width(torch.nn.Conv3d, 3), _FRAMES, self.side, self.side])
+        return tensor([BATCH, self._width((torch.nn.Conv3d, torch.nn.Conv2d), 3), _FRAMES, self.side, self.side])
 
     def _signal(self) -> Any:
         channels = self._width((torch.nn.Conv1d, torch.nn.ConvTranspose1d), 3)

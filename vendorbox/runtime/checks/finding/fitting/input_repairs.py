@@ -15,6 +15,7 @@ from vendorbox.runtime.checks.finding.fitting.watching import Pass
 
 Inputs = Dict[str, Any]
 
+_OPENING = 400  # characters of an error, in which its sizes are
 _OF_A_DICT = ("items", "keys", "values", "get", "pop", "update", "setdefault")
 _INDEXED_BY_TEXT = re.compile(r"invalid data type 'str'|too many indices|__contains__ only|\(got str\)|index.* str")
 _WANTS_WHOLE = re.compile(r"(Long|long|Int\b|int64|integ|indices|index tensor)")
@@ -91,6 +92,9 @@ class Repairs:
             yield from (self._with(path, {text: self._first_guess(text)}) for path in self._blamed)
         if not self._guesser.takes_names and re.search(r"missing \d+ required positional", self._said):
             yield {**self._inputs, **{name: self._first_guess(name) for name in re.findall(r"'(\w+)'", self._said)}}
+        for path, part in walk(self._inputs) if "Sparse" in self._said else ():
+            if isinstance(part, dict) and part.get("make") == "sparse_matrix":
+                yield self._with(path, tensor([part["options"]["rows"], part["options"]["columns"]]))
         lacking = re.search(r"'(\w+)' object has no attribute '(\w+)'", self._said)
         if lacking and lacking[1] == "Tensor" and lacking[2] in _OF_A_DICT:
             keys = re.findall(r"""(?:\[|\.get\(|\.pop\()['"](\w+)['"]""", self._failed.lines + self._guesser.source)
@@ -176,7 +180,10 @@ class Repairs:
         channels = re.search(r"to have (\d+) channels, but got (\d+)", self._said)
         if channels:
             return [(int(channels[2]), int(channels[1]))]
-        said = re.sub(r"dim(ension)?( =)? -?\d|number \d|tensor \d|entry \d|mat\d|\dD", "", self._said)
+        parts = re.search(r"sum exactly to (\d+).*split_sizes=\[([\d, ]+)\]", self._said)
+        if parts:
+            return [(int(parts[1]), sum(map(int, parts[2].split(","))))]
+        said = re.sub(r"dim(ension)?( =)? -?\d|number \d|tensor \d|entry \d|mat\d|\dD", "", self._said[:_OPENING])
         numbers = list(dict.fromkeys(int(each) for each in re.findall(r"(?<![\w.])\d+(?!\.\d)|(?<=\dx)\d+", said)))[:6]
         if not numbers or isinstance(self._failed.error, AssertionError):
             numbers += [

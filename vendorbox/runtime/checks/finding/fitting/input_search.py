@@ -18,6 +18,7 @@ _MOST_PASSES = 1500
 _MOST_STALE = 3  # repairs in a row that change the error and get no further
 _COST_OF_STALENESS = 5  # in passes
 _PASSES_PER_LINE = 6  # after so many in vain, inputs that got one line less far are as promising
+_OPENING = 200  # characters of an error. torch may go on to list every back end
 _LARGEST_INPUT = 6_000_000  # elements
 # No input mends these, so the search ends and a cure, a package or a GPU is called for.
 _BEYOND_INPUTS = re.compile(
@@ -56,7 +57,7 @@ class InputSearch:
                 continue
             if result.progress > self._furthest:
                 self.best = inputs, result
-                if _BEYOND_INPUTS.search(f"{type(result.error).__name__}: {result.error}"):
+                if _BEYOND_INPUTS.search(f"{type(result.error).__name__}: {result.error}"[:_OPENING]):
                     return
             self._go_on_from(inputs, result, progress, stale)
 
@@ -78,7 +79,7 @@ class InputSearch:
 
     def _is_new(self, inputs: Inputs) -> bool:
         key = json.dumps(inputs, sort_keys=True)
-        if key in self._tried or size_of(inputs) > _LARGEST_INPUT:
+        if key in self._tried or (self._tried and size_of(inputs) > _LARGEST_INPUT):
             return False
         self._tried.add(key)
         return True

@@ -76,8 +76,8 @@ def with_larger_extents(inputs: Any, blamed: Sequence[Path]) -> Iterator[Any]:
         shape = _shape(inputs, path)
         if _is_picture(shape):
             yield from (_with_sides(inputs, shape[-1], other) for other in (128, 224, 256, 512) if other > shape[-1])
-        if len(shape) == 5:
-            yield _with_shape(inputs, path, _set(shape, {2: 2 * shape[2]}))
+        for place in range(1, len(shape) - 2) if len(shape) >= 5 else ():
+            yield _with_shape(inputs, path, _set(shape, {place: 2 * shape[place]}))
         if LENGTH in shape:
             yield from (_everywhere(inputs, LENGTH, other) for other in (128, 256, POINTS, 8192, 32000))
 

@@ -15,6 +15,12 @@ from vendorbox.runtime.checks.finding.descriptions import changed, has_unknown, 
 from vendorbox.runtime.checks.finding.fitting.building import needs_process_group
 from vendorbox.runtime.checks.finding.fitting.draft import Draft
 from vendorbox.runtime.checks.finding.fitting.effort import LIGHT, counting
+from vendorbox.runtime.checks.finding.fitting.gradients import (
+    ZeroGradients,
+    backward_through,
+    own_loss,
+    share_with_gradient,
+)
 from vendorbox.runtime.checks.finding.fitting.input_guesses import BATCH, InputGuesser
 from vendorbox.runtime.checks.finding.fitting.input_repairs import Inputs
 from vendorbox.runtime.checks.finding.fitting.input_search import InputSearch
@@ -22,14 +28,15 @@ from vendorbox.runtime.checks.finding.fitting.sizes import size_of, with_smaller
 from vendorbox.runtime.checks.finding.fitting.watching import Pass, mark_as_input, watch
 from vendorbox.runtime.checks.finding.signatures import training_methods
 from vendorbox.runtime.checks.kinds.model.subject import forget_gradients
-from vendorbox.runtime.checks.outputs.tensors import floats_in, is_finite
+from vendorbox.runtime.checks.outputs.tensors import is_finite
 
 _SECONDS_FOR_A_PASS = 20
 _MOST_JUDGED = 6  # sets of inputs that pass forward, for one method
 _MORE_BATCHES = (1, 2)  # those that a check takes next
 _CHEAP_TO_REPEAT = 5 * LIGHT
+_WANTS_ARRAYS = re.compile(r"ndarray.*Tensor|Tensor.*(ndarray|'astype')")
 _ENOUGH = 0.5  # of the parameters get a gradient, so that nothing better is looked for
-_TOO_LITTLE = 0.05
+_OTHER_SEEDS = (1, 2, 3)
 
 
 class Step(NamedTuple):
@@ -67,6 +74,7 @@ class _StepFinder:
         self._guesser = InputGuesser(model, method, draft.call, options)
         self._options = options
         self._needs_gradients = False
+        self._takes_arrays = False
         self._effort = 0  # of the last pass that went through
 
     def steps(self, observed: Inputs | None, deadline: float) -> Iterator[Step]:
@@ -102,6 +110,8 @@ class _StepFinder:
 
     def _keys(self, inputs: Inputs) -> dict[str, Any]:
         by_name = self._guesser.takes_names
+        if self._takes_arrays:
+            inputs = changed(inputs, {(*path, "make"): "array" for path, part in walk(inputs) if is_tensor(part)})
         method = None if self._method == "forward" else self._method
         return {
             "method": method,
@@ -121,7 +131,7 @@ class _StepFinder:
         batch = self._draft.subject(**self._keys(inputs)).batch(number)
         made = batch.kwargs or dict(zip(inputs, batch.args))
         for path, part in walk(inputs):
-            if is_tensor(part):
+            if is_tensor(part) and not self._takes_arrays:
                 mark_as_input(_made_at(made, path), path)
         with torch.set_grad_enabled(self._needs_gradients), counting(self._model) as counts:
             result = watch(lambda: batch.through(self._model), _SECONDS_FOR_A_PASS)
@@ -130,6 +140,11 @@ class _StepFinder:
             return self._run_batch(inputs, number)
         if result.error and self._set_missing_attribute(result.error):
             return self._run_batch(inputs, number)
+        if result.error and _WANTS_ARRAYS.search(str(result.error)) and not self._takes_arrays:
+            self._takes_arrays = True
+            with_arrays = self._run_batch(inputs, number)
+            self._takes_arrays = with_arrays.error is None or with_arrays.progress > result.progress
+            return with_arrays if self._takes_arrays else result
         if result.error and "require grad" in str(result.error) and not self._needs_gradients:
             self._needs_gradients = True  # it differentiates as it goes
             return self._run_batch(inputs, number)
@@ -146,62 +161,34 @@ class _StepFinder:
         if not lacking or lacking[1] in attributes:
             return False
         value = self._draft.seen_attributes.get(lacking[1], self._options.get(lacking[1]))
-        if type(value) not in (bool, int, float, str):
+        if value is None or has_unknown(value):
             return False
         attributes[lacking[1]] = value
-        setattr(self._model, lacking[1], value)
+        self._model = self._draft.subject().build()
         return True
 
     def _judge(self, inputs: Inputs) -> Step:
-        keys = self._keys(inputs)
+        """Takes a step. If the weights that were drawn let no gradient through, it draws others."""
+        step = self._take_step(self._model, self._keys(inputs))
+        for seed in _OTHER_SEEDS if isinstance(step.error, ZeroGradients) else ():
+            other = self._take_step(self._draft.subject(seed=seed).build(), {**self._keys(inputs), "seed": seed})
+            if other.error is None:
+                return other
+        return step
+
+    def _take_step(self, model: Any, keys: dict[str, Any]) -> Step:
         stopped_in = "forward"
         try:
-            forget_gradients(self._model)
+            forget_gradients(model)
             batch = self._draft.subject(**keys).batch()
-            output = batch.through(self._model)
-            keys["loss"] = self._loss_in(output)
+            output = batch.through(model)
+            keys["loss"] = own_loss(output, self._guesser.source)
             loss = self._draft.subject(**keys).loss(output, batch)
             stopped_in = "backward"
-            loss.backward()
-            trainable = [each for each in self._model.parameters() if each.requires_grad]
-            if not is_finite([each.grad for each in trainable]):
-                raise Fault("non-finite-loss", "a gradient has NaN or infinite values")
-            share = sum(each.numel() for each in trainable if each.grad is not None) / max(
-                1, sum(each.numel() for each in trainable)
-            )
-            if not any(each.grad is not None and bool(each.grad.abs().sum()) for each in trainable) and _is_constant(
-                output
-            ):
-                raise Fault("no-gradient", "its output does not depend on its weights")
-            if share < _TOO_LITTLE:
-                raise Fault("no-gradient", f"only {share:.0%} of its parameters get a gradient")
+            backward_through(loss, None if keys["loss"] else output)
+            return Step(keys, share_with_gradient(model), effort=self._effort)
         except Exception as error:
             return Step(keys, 0.0, error, stopped_in)
-        return Step(keys, share, effort=self._effort)
-
-    def _loss_in(self, output: Any) -> str | None:
-        """Where the model's own loss is in its output, if it has one."""
-        parts = (
-            list(output.items())
-            if isinstance(output, Mapping)
-            else list(enumerate(output))
-            if isinstance(output, tuple)
-            else []
-        )
-        scalars = [key for key, part in parts if _is_a_loss(part)]
-        if _is_a_loss(output) or (parts and len(scalars) == len(parts)):
-            return "output.loss" if "loss" in scalars else "output"
-        is_named = re.search(r"\breturn .*\bloss\b", self._guesser.source) and len(scalars) == 1
-        return "output.loss" if "loss" in scalars else f"output.{scalars[0]}" if is_named else None
-
-
-def _is_a_loss(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.dim() == 0 and value.requires_grad and bool(floats_in(value))
-
-
-def _is_constant(output: Any) -> bool:
-    """Whether each output is one number for each example, as the softmax over a single class is."""
-    return all(each.dim() and each.shape[-1] == 1 for each in floats_in(output))
 
 
 def _made_at(made: Any, path: tuple[Any, ...]) -> Any:

@@ -17,6 +17,7 @@ _SHORT_TRY = 4  # statements. A longer one is there for anything, and not for an
 _FAILING_ROUNDS = 3
 _MOST_ROUNDS = 200_000
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_NOT_IN_A_LAMBDA = {"Yield", "YieldFrom", "Await", "NamedExpr", "super", "locals", "vars", "eval", "globals"}
 _CANNOT_FAIL = (ast.Pass, ast.Break, ast.Continue, ast.Global, ast.Nonlocal)
 
 
@@ -37,6 +38,14 @@ class Guard:
     def failed(self) -> None:
         """Counts a statement that has failed."""
         self._failures += 1
+
+    def value(self, compute: Callable[[], Any]) -> Any:
+        """An argument of a constructor, or `Unknown` if it cannot be worked out."""
+        try:
+            return compute()
+        except self.caught:
+            self.failed()
+            return Unknown.named("")
 
     def default(self, owner: object, name: str) -> None:
         """Gives an object an attribute whose assignment has failed, unless it has one."""
@@ -71,6 +80,8 @@ class _Rewriter:
         for statement in body:
             if isinstance(statement, (ast.With, ast.AsyncWith)):
                 result += self._contexts_apart(statement)
+            if isinstance(statement, (ast.Assign, ast.Return)):
+                _guard_arguments(statement)
             self._descend(statement, depth)
             if _must_stay_bare(statement) or depth > _DEEPEST:
                 result.append(statement)
@@ -109,6 +120,24 @@ class _Rewriter:
         assignment.value = item.context_expr
         item.context_expr = ast.copy_location(ast.Name("__context__", ast.Load()), item.context_expr)
         return [_tried(assignment)]
+
+
+def _guard_arguments(statement: ast.stmt) -> None:
+    """Guards each computed argument of what looks like a constructor, such as `Net(features.shape[1])`."""
+    for call in [each for each in ast.walk(statement) if isinstance(each, ast.Call)]:
+        if getattr(call.func, "id", getattr(call.func, "attr", ""))[:1].isupper():
+            call.args = [_lazily(each) for each in call.args]
+            for keyword in call.keywords:
+                keyword.value = _lazily(keyword.value)
+
+
+def _lazily(argument: ast.expr) -> ast.expr:
+    words = {getattr(each, "id", type(each).__name__) for each in ast.walk(argument)}
+    if not isinstance(argument, (ast.Attribute, ast.Subscript, ast.Call, ast.BinOp)) or words & _NOT_IN_A_LAMBDA:
+        return argument
+    guarded: Any = _written(f"{_GUARD}.value(lambda: 0)", argument)[0]
+    guarded.value.args[0].body = argument
+    return guarded.value  # type: ignore[no-any-return]
 
 
 def _has_no_say(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

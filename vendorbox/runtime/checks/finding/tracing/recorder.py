@@ -18,6 +18,7 @@ from vendorbox.runtime.checks.finding.signatures import training_methods
 from vendorbox.runtime.checks.finding.tracing.describing import Describer, like
 
 _LEVELS = 3  # of models within models that are reported, since the outer ones may only be trainers
+_PLAIN = (bool, int, float, str, list, tuple)
 _MOST_REPORTED = 30  # on each level
 
 
@@ -31,6 +32,7 @@ class _Construction:
         self.parent = parent
         self.level: int = parent.level + 1 if parent else 0
         self.described: dict[str, Any] | None = None
+        self.attributes: dict[str, Any] = {}  # described; those that other code set once it was built
         self.line: int | None = None
         self.inputs: dict[str, Any] | None = None
 
@@ -68,19 +70,13 @@ class Recorder:
             "file": os.path.relpath(self._file_of(type(module)) or "", self._folder).replace(os.sep, "/"),
             **(construction.described or {}),
             "line": construction.line,
-            "attributes": {
-                name: self.describer.value(value)
-                for name, value in vars(module).items()
-                if type(value) in (bool, int, float, str) and name[0] != "_"
-            },
+            "attributes": construction.attributes,
             "inputs": construction.inputs,
             "parameters": count_parameters(module) if is_whole else 0,
             "is_optimised": is_whole and any(id(each) in self._optimised for each in module.parameters()),
             "has_optimizers": hasattr(type(module), "configure_optimizers"),
             "can_run": bool(training_methods(module)),
-            "holds": sorted({type(each).__name__ for each in module.modules() if each is not module})
-            if is_whole
-            else [],
+            "holds": sorted({type(each).__name__ for each in list(module.modules())[1:]}) if is_whole else [],
             "parts": self.sightings(construction),
         }
 
@@ -100,7 +96,7 @@ class Recorder:
         if construction is None or name is None:
             return UNKNOWN
         call = construction.described or self.describer.call(type(module), construction.args, construction.kwargs)
-        return {protocol.CALL: name, **call}
+        return {protocol.CALL: name, **call, "attributes": dict(construction.attributes)}
 
     def _enclosing(self, frame: FrameType) -> _Construction | None:
         for each in _frames_from(frame):
@@ -127,8 +123,19 @@ class Recorder:
                 construction.inputs = None if call["args"] else call["kwargs"]
             self._finish()
 
+    def _note_attribute(self, module: Any, name: str, value: Any, setter: FrameType) -> None:
+        construction = self._constructions.get(id(module))
+        is_the_boxs = (
+            layout.is_inside(setter.f_code.co_filename, self._folder) or setter.f_code.co_filename == self._script
+        )
+        if construction and is_the_boxs and setter.f_locals.get("self") is not module:
+            described = self.describer.value(value)
+            if described != UNKNOWN:
+                construction.attributes[name] = described
+
     def _watch_torch(self) -> None:
         call, add_group = torch.nn.Module.__call__, torch.optim.Optimizer.add_param_group
+        assign = torch.nn.Module.__setattr__
 
         def new(kind: Any, *args: Any, **kwargs: Any) -> Any:
             module = object.__new__(kind)
@@ -139,12 +146,18 @@ class Recorder:
             self._note_call(module, args, kwargs)
             return call(module, *args, **kwargs)
 
+        def assigned(module: Any, name: str, value: Any) -> None:
+            assign(module, name, value)
+            if type(value) in _PLAIN:
+                self._note_attribute(module, name, value, sys._getframe(1))
+
         def added(optimizer: Any, group: Any) -> None:
             add_group(optimizer, group)
             self._optimised.update({id(each): each for each in optimizer.param_groups[-1]["params"]})
 
         torch.nn.Module.__new__ = staticmethod(new)
         torch.nn.Module.__call__ = called
+        torch.nn.Module.__setattr__ = assigned
         torch.optim.Optimizer.add_param_group = added
 
 

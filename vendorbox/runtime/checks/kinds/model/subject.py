@@ -77,7 +77,7 @@ class Subject:
 
     def construct(self, weights: int = 0) -> Any:
         """A new model, just as the box's code returns it. `weights` is the seed."""
-        seed(weights)
+        seed(weights + self.check["seed"])
         args, kwargs = self._maker.argument([self.check["args"], self.check["kwargs"]])
         model = picked(self._factory(*args, **kwargs), self.check["pick"] if self._key == "model" else None)
         if not isinstance(model, torch.nn.Module):

@@ -91,7 +91,10 @@ class Maker:
         args, kwargs = make(described.get("args", [])), make(described.get("kwargs", {}))
         if form == protocol.METHOD:
             return MethodCall(value, args, kwargs, described.get("pick"))
-        return picked(vendorbox.load(self._box, value)(*args, **kwargs), described.get("pick"))
+        result = picked(vendorbox.load(self._box, value)(*args, **kwargs), described.get("pick"))
+        for name, attribute in described.get("attributes", {}).items():
+            setattr(result, name, make(attribute))
+        return result
 
     def _with_attributes(self, described: Any, make: Callable[[Any], Any]) -> Any:
         if isinstance(described, list):

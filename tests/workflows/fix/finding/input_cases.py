@@ -103,6 +103,27 @@ def language(self, words):
     return self.rnn(self.words(words))
 
 
+@case(conv=nn.Conv2d(3, 2, 1), pool=nn.AvgPool2d(200))
+def pools_widely(self, x):
+    return self.pool(self.conv(x))
+
+
+@case(place=nn.Linear(63, 2), view=nn.Linear(27, 2))
+def splits(self, x):
+    place, view = torch.split(x, [63, 27], dim=-1)
+    return self.place(place) + self.view(view)
+
+
+@case(out=nn.Linear(5, 2))
+def dense_adjacency(self, x, adj):
+    return self.out(x)[adj.nonzero()[:, 0]]
+
+
+@case(items=nn.Embedding(9, 4))
+def takes_arrays(self, item_ids):
+    return self.items(torch.from_numpy(item_ids))
+
+
 @case(out=nn.Linear(4, 4))
 def broken(self, x):
     return self.out(x) * (1 // 0)
@@ -117,7 +138,7 @@ subject.vendorbox.load = lambda box, name: CASES[name]  # there is no project he
 EMPTY = dict.fromkeys(["file", "pick", "target", "loss", "definitions_only", "random_weights", "process_group"])
 found = {}
 for name, kind in CASES.items():
-    check = {**EMPTY, "model": name, "argv": [], "attributes": {}}
+    check = {**EMPTY, "model": name, "argv": [], "seed": 0, "attributes": {}}
     draft = Draft(
         {"box": "", "check": check, "search": {"args": [], "kwargs": {}, "attributes": {}}}, torch.device("cpu")
     )

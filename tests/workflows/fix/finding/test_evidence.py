@@ -220,3 +220,29 @@ def test_a_config_class_that_the_model_names_is_filled_in_and_shrunk(finding):
     assert finding.checks[0]["kwargs"] == {
         "sizes": {"_call_": "nets:Sizes", "kwargs": {"vocab_size": 100, "n_layers": 2}}
     }
+
+
+@slow
+def test_a_module_as_an_argument_and_a_size_that_only_the_data_has(finding):
+    nets = """
+        import torch
+        class Backbone(torch.nn.Linear):
+            pass
+        class Net(torch.nn.Sequential):
+            def __init__(self, backbone, num_classes):
+                super().__init__(backbone, torch.nn.Linear(backbone.channels, num_classes))
+    """
+    train = """
+        import nets, torch
+        backbone = nets.Backbone(3, 5)
+        backbone.channels = 5
+        model = nets.Net(backbone, torch.zeros(0).shape[1])
+        torch.optim.SGD(model.parameters(), 1)
+    """
+    finding.fix({"nets.py": nets, "train.py": train})
+    backbone = {
+        "_call_": "nets:Backbone",
+        "kwargs": {"in_features": 3, "out_features": 5},
+        "attributes": {"channels": 5},
+    }
+    assert finding.checks[0]["kwargs"] == {"backbone": backbone, "num_classes": 10}

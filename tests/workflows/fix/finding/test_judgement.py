@@ -127,3 +127,22 @@ def test_from_a_url_to_a_training_step(finding, tmp_path):
     done = finding.json("add", upstream.root.as_uri(), "--name", "repo", "--fix", "--env", pythons.torch_python())
     assert (done["added"], done["results"][0]["proved"]) == (["repo"], "trained nets:Net (30 parameters)")
     assert "--fix" not in finding.text
+
+
+def test_weights_that_let_no_gradient_through_are_drawn_again(finding):
+    nets = NETS.replace(BUILT, f"{BUILT}; self.gate = float(torch.initial_seed() > 0)").replace(
+        FORWARD, f"{FORWARD} * self.gate"
+    )
+    finding.fix({"nets.py": nets, "train.py": TRAIN})
+    assert finding.checks[0]["seed"] == 1
+
+
+def test_a_large_variant_gives_way_to_the_small_one_and_a_default_of_none_is_filled(finding):
+    nets = """
+        import torch
+        class Net(torch.nn.Linear):
+            def __init__(self, encoder="vitl", widths=None):
+                super().__init__({"vitl": 40_000_000, "vits": 5}[encoder], len(widths))
+    """
+    finding.fix({"nets.py": nets})
+    assert finding.checks[0]["kwargs"] == {"widths": [32, 32, 32], "encoder": "vits"}

@@ -26,6 +26,9 @@ EXPECTED = {
     "Masked": {"tokens": [2, 40], "mask": [2, 40]},
     "Policy": {"obs": [2, 6], "action": [2, 3]},
     "Language": {"words": [2, 40]},
+    "PoolsWidely": {"x": [2, 3, 224, 224]},
+    "Splits": {"x": [2, 90]},
+    "DenseAdjacency": {"x": [40, 5], "adj": [40, 40]},
 }
 
 
@@ -38,5 +41,6 @@ def test_inputs_of_each_kind_are_found():
 
     assert {name: found[name]["shapes"] for name in EXPECTED} == EXPECTED
     assert [name for name in found if found[name]["error"]] == ["Broken", "Frozen"]
+    assert found["TakesArrays"]["kwinputs"]["item_ids"]["make"] == "array"
     assert "ZeroDivisionError" in found["Broken"]["error"]
     assert (found["Policy"]["method"], found["Policy"]["loss"]) == ("compute_loss", "output")
