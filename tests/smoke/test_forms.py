@@ -78,7 +78,10 @@ SCRIPT = """
     data = open("data/train.txt")
     class Net(torch.nn.Linear):
         def __init__(self):
-            super().__init__(4, options.width)
+            data = 4
+            super().__init__(data, options.width)
+    class Corpus(not_installed.Dataset):
+        pass
     while True:
         pass
 """

@@ -38,7 +38,12 @@ def is_auxiliary_name(name: str, path: str) -> bool:
 
 def is_named_as_block(network: Definition) -> bool:
     """Whether its name is that of a layer."""
-    return _BLOCK.search(network.name) is not None
+    return is_block_name(network.name)
+
+
+def is_block_name(name: str) -> bool:
+    """Whether a name is that of a layer."""
+    return _BLOCK.search(name) is not None
 
 
 def is_named_as_half(network: Definition) -> bool:

@@ -1,25 +1,21 @@
-"""Which network is a box's main model, and the sets of arguments that the evidence gives it."""
+"""The sets of arguments that the evidence gives a box's main model."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from vendorbox.project.manifest.forms import is_form
 from vendorbox.runtime.checks import protocol
 from vendorbox.survey.code_map import CodeMap
 from vendorbox.survey.evidence.configs import TARGET, arguments_in, as_callable, described, sections
 from vendorbox.survey.models import FoundModel
-from vendorbox.survey.ranking.roles import is_auxiliary_name
 from vendorbox.workflows.fix.finding.leads import Lead, Leads
+from vendorbox.workflows.fix.finding.main_model import Identity, Judge, Sighting, class_name, identity_of
 
-Sighting = Mapping[str, Any]  # as runtime/checks/finding/tracing/recorder.py reports it
 Trace = Callable[[Lead], Mapping[str, Any]]
 
 _NAMING_KEYS = (TARGET, "target", "class_path", "type", "class", "class_name", "name", "model", "arch")
 _ARGUMENT_KEYS = ("params", "init_args", "model_args", "model_params", "args", "kwargs", "model_kwargs")
-_ADVERSARY = re.compile(r"(?i)discriminator|critic$")
-_NEARLY_ALL = 0.9  # of a wrapper's parameters
-_WELL_RANKED = 3
 
 
 @dataclass(frozen=True)
@@ -46,174 +42,101 @@ class Candidates:
     """
 
     def __init__(self, code: CodeMap, leads: Leads, trace: Trace, wanted: FoundModel | None) -> None:
-        self._code = code
         self._leads = leads
         self._trace = trace
-        self._wanted = wanted
-        self._main = {_identity(wanted.path, wanted.model)} if wanted else set[tuple[str, str]]()
-        self._ranks = {
-            _identity(each.path, each.model): rank for rank, each in enumerate(code.models) if not each.is_part
-        }
-        self.options: dict[str, Any] = {}  # by name, from all scripts and the likeliest config
+        self._judge = Judge(code)
+        self._known = [wanted] if wanted else [each for each in code.models if not each.is_part]
+        self._likeliest = [wanted] if wanted else code.likeliest
+        self._main: set[Identity] = {_identity(wanted)} if wanted else set()
+        # By name: those of the likeliest config, and then those of each script that has run.
+        self.options = _plain_values(next(iter(leads.configs.values()), {}))
 
     def __iter__(self) -> Iterator[Candidate]:
-        for config in list(self._leads.configs.values())[:1]:
-            for _, table in sections(config):
-                self._note_options(
-                    {
-                        key: described(each, instantiate=False)
-                        for key, each in table.items()
-                        if not isinstance(each, dict)
-                    }
-                )
         for lead in self._leads.training_scripts():
             yield from self._from_run(lead, is_training=True)
         yield from self._from_configs()
         for lead in self._leads.examples():
             yield from self._from_run(lead, is_training=False)
-        read = (
-            [self._wanted]
-            if self._wanted
-            else [each for each in self._code.models if _identity(each.path, each.model) in self._main]
-        )
-        for model in (read or self._code.likeliest)[:1] if read or not self._main else ():
-            self._main.add(_identity(model.path, model.model))
+        for model in self._still_possible()[:1]:
+            self._main.add(_identity(model))
             for lead in self._leads.beside(model):
                 yield from self._from_run(lead, is_training=False)
             yield Candidate(model.model, model.path, model.evidence)
 
-    def _note_options(self, options: Mapping[str, Any]) -> None:
-        self.options = {**{str(key): value for key, value in options.items()}, **self.options}
+    def _still_possible(self) -> Sequence[FoundModel]:
+        return [each for each in self._known if _identity(each) in self._main] if self._main else self._likeliest
 
     def _from_run(self, lead: Lead, *, is_training: bool) -> Iterator[Candidate]:
         found = self._trace(lead)
         self.options.update(found.get("options", {}))
-        seen = list(_everywhere(found.get("sightings", ())))
-        whole = self._whole_models(found.get("sightings", ()))
-        if not self._main:
-            believed = [each for each in whole if self._is_believed(each, is_training)]
-            if believed:
-                main = max(believed, key=self._weight)
-                self._main |= {_identity(each["file"], each["model"]) for each in (main, *_cores_of(main, whole))}
-                seen.insert(0, main)
+        sightings = found.get("sightings", ())
+        chosen = [] if self._main else self._judge.main_among(sightings, is_training=is_training)
+        self._main.update(map(identity_of, chosen))
+        trained = [each["model"] for each in self._judge.whole_models(sightings) if each["is_optimised"]]
         offered = set()
-        for each in seen:
-            identity = _identity(each["file"], each["model"] or "")
-            if identity in self._main and identity not in offered:
-                offered.add(identity)
-                others = [
-                    other["model"] for other in whole if other["is_optimised"] and other["model"] != each["model"]
-                ]
-                yield self._candidate(
-                    each, lead, found.get("factory"), [name for name in others if _name(name) not in each["holds"]]
-                )
+        for each in (*chosen, *_everywhere(sightings)):
+            if identity_of(each) in self._main - offered:
+                offered.add(identity_of(each))
+                yield self._candidate(each, lead, found.get("factory"), trained)
 
-    def _candidate(self, seen: Sighting, lead: Lead, factory: str | None, others: Sequence[str]) -> Candidate:
-        place = f"{lead.file}:{seen['line']}" if seen["line"] and not lead.code and not factory else lead.evidence
+    def _candidate(self, seen: Sighting, lead: Lead, factory: str | None, trained: Sequence[str]) -> Candidate:
         source = f"`{factory}` in {lead.evidence}" if factory else lead.evidence
-        module = self._code.layout.module_name(seen["file"], self._code.roots) or seen["model"].partition(":")[0]
+        builder = f"{lead.file}:{seen['line']}" if seen["line"] and not lead.code and not factory else source
+        others = [name for name in trained if name != seen["model"] and class_name(name) not in seen["holds"]]
         return Candidate(
-            f"{module}:{_name(seen['model'])}",
+            f"{self._judge.module_of(seen)}:{class_name(seen['model'])}",
             seen["file"],
-            f"{source if factory else place} builds it",
+            f"{builder} builds it",
             source,
-            seen["args"],
-            seen["kwargs"],
-            seen["inputs"],
-            seen["attributes"],
-            lead.argv,
-            lead.config,
-            list(dict.fromkeys(others)),
+            **{key: seen[key] for key in ("args", "kwargs", "inputs", "attributes")},
+            argv=lead.argv,
+            config=lead.config,
+            others=list(dict.fromkeys(others)),
         )
-
-    def _whole_models(self, sightings: Sequence[Sighting]) -> list[Sighting]:
-        """The networks that are models in their own right. One that only trains others gives way to those."""
-        found = []
-        for each in sightings:
-            if not each["model"] or self._is_a_trainer(each):
-                found += self._whole_models(each["parts"])
-            elif _identity(each["file"], each["model"]) in self._ranks or not is_auxiliary_name(
-                _name(each["model"]), each["file"]
-            ):
-                found.append(each)
-        return found
-
-    def _is_a_trainer(self, seen: Sighting) -> bool:
-        """Whether it cannot run, holds an adversary, or puts losses and optimizers around the likeliest model."""
-        if is_auxiliary_name(_name(seen["model"]), seen["file"]):
-            return False  # and what it holds is auxiliary too
-        likeliest = [_name(each.model) for each in self._code.likeliest]
-        is_around = _name(seen["model"]) not in likeliest and bool(set(likeliest) & set(seen["holds"]))
-        has_losses = seen["has_optimizers"] or any(is_auxiliary_name(name, "") for name in seen["holds"])
-        return not seen["can_run"] or any(map(_ADVERSARY.search, seen["holds"])) or (is_around and has_losses)
-
-    def _is_believed(self, seen: Sighting, is_training: bool) -> bool:
-        """A script may stop before its model, having built only something else. So there must be a second sign."""
-        rank = self._ranks.get(_identity(seen["file"], seen["model"]), len(self._code.models) + _WELL_RANKED)
-        holds_likeliest = any(_name(each.model) in seen["holds"] for each in self._code.likeliest)
-        return (is_training and seen["is_optimised"]) or rank < _WELL_RANKED or holds_likeliest
-
-    def _weight(self, seen: Sighting) -> tuple[bool, bool, int]:
-        is_likeliest = any(
-            _name(each.model) in (_name(seen["model"]), *seen["holds"]) for each in self._code.likeliest[:1]
-        )
-        return seen["is_optimised"], is_likeliest, seen["parameters"]
 
     def _from_configs(self) -> Iterator[Candidate]:
-        known = [self._wanted] if self._wanted else [each for each in self._code.models if not each.is_part]
-        likeliest = {_identity(each.path, each.model) for each in self._code.likeliest}
         for path, config in self._leads.configs.items():
-            for key, table in sections(config):
-                naming, model = next(_models_named(table, known), ("", None))
-                if model and _identity(model.path, model.model) in (self._main or likeliest):
-                    self._main.add(_identity(model.path, model.model))
-                    source = f"`{key}` in {path}" if key else path
-                    yield Candidate(
-                        model.model,
-                        model.path,
-                        f"{path} names it",
-                        source,
-                        kwargs=_arguments(table, naming),
-                        config=path,
-                    )
-                    break
+            for key, naming, model, table in _models_named(config, self._still_possible()):
+                self._main.add(_identity(model))
+                source = f"`{key}` in {path}" if key else path
+                kwargs = _arguments(table, naming)
+                yield Candidate(model.model, model.path, f"{path} names it", source, kwargs=kwargs, config=path)
+                break
 
 
-def _identity(file: str, model: str) -> tuple[str, str]:
-    return file, _name(model)
-
-
-def _name(model: str) -> str:
-    return model.partition(":")[2]
+def _identity(model: FoundModel) -> Identity:
+    return model.path, class_name(model.model)
 
 
 def _everywhere(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
-    yield from (each for each in sightings if each["model"])
+    yield from sightings
     for each in sightings:
         yield from _everywhere(each["parts"])
 
 
-def _cores_of(wrapper: Sighting, models: Sequence[Sighting]) -> list[Sighting]:
-    """The models that the script built by themselves, and that are nearly all of one that it wrapped around them."""
-    held = [each for each in models if _name(each["model"]) in wrapper["holds"]]
-    return [each for each in held if each["parameters"] >= _NEARLY_ALL * wrapper["parameters"]]
+def _plain_values(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A config's values by their last keys. Of two with one key, the outer counts."""
+    values = [pair for _, table in sections(config) for pair in table.items() if not isinstance(pair[1], dict)]
+    return {str(key): described(value, instantiate=False) for key, value in reversed(values)}
 
 
-def _models_named(table: Mapping[str, Any], known: Sequence[FoundModel]) -> Iterator[tuple[str, FoundModel]]:
-    for key in _NAMING_KEYS:
-        if isinstance(written := table.get(key), str):
-            module, _, name = as_callable(written).rpartition(":")
-            for model in known:
-                if _name(model.model) == name and model.model.startswith(module):
-                    yield key, model
+def _models_named(
+    config: Mapping[str, Any], models: Sequence[FoundModel]
+) -> Iterator[tuple[str, str, FoundModel, Mapping[str, Any]]]:
+    """Each section that names one of the models: its dotted key, the key in it that does so, the model, and itself."""
+    for dotted, table in sections(config):
+        for key in (key for key in _NAMING_KEYS if isinstance(table.get(key), str)):
+            module, _, name = as_callable(table[key]).rpartition(":")
+            for model in models:
+                if class_name(model.model) == name and model.model.startswith(module):
+                    yield dotted, key, model, table
 
 
 def _arguments(table: Mapping[str, Any], naming: str) -> dict[str, Any]:
     key = next((key for key in _ARGUMENT_KEYS if isinstance(table.get(key), dict) and naming != TARGET), None)
     given = table[key] if key else {name: value for name, value in table.items() if name != naming}
     arguments = arguments_in(given, instantiate=True)
-    # The libraries that read such configs give tables whose keys are attributes too.
-    is_table = {
-        name: isinstance(value, dict) and not set(value) & set(protocol.FORMS) for name, value in arguments.items()
-    }
-    return {name: {protocol.ATTRDICT: value} if is_table[name] else value for name, value in arguments.items()}
+    for name, value in arguments.items():
+        if isinstance(value, dict) and not is_form(value):  # the libraries that read such configs give attributes too
+            arguments[name] = {protocol.ATTRDICT: value}
+    return arguments

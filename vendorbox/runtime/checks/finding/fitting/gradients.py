@@ -36,7 +36,7 @@ def _is_a_loss(value: Any) -> bool:
 
 
 def backward_through(loss: Any, output: Any) -> None:
-    """The backward pass. Noise joins the loss, since a last layer that starts at zero is at the mean square's minimum."""
+    """Noise joins the loss, since a last layer that starts at zero is at the mean square's minimum."""
     noise = sum((each * torch.rand_like(each)).mean() for each in floats_in(output) if each.requires_grad)
     (loss + noise).backward()
 

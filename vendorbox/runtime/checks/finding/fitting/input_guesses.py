@@ -9,7 +9,7 @@ from typing import Any, Iterator, Mapping
 import torch
 
 from vendorbox.runtime.checks import protocol
-from vendorbox.runtime.checks.finding.descriptions import NONE, name_at, numbers_in, tensor, walk
+from vendorbox.runtime.checks.finding.descriptions import NONE, is_tensor, name_at, numbers_in, tensor, walk
 from vendorbox.runtime.checks.finding.signatures import VARIADIC
 
 BATCH = 2
@@ -19,6 +19,9 @@ POINTS = 1024
 _FRAMES = 8
 _EDGES = 60
 _LARGEST_FIRST_SIDE = 256
+_USUAL_SIDES = (224, 256, 32, 28, 96, 320, 512)
+_USUAL_LENGTHS = (64, 2 * LENGTH, 16, 8, 128, 256, POINTS, 8192, 1)
+_LAYERS = (torch.nn.modules.conv._ConvNd, torch.nn.Linear, torch.nn.Embedding, torch.nn.RNNBase)
 _SIDE_NAME = re.compile(r"(img|image|input|sample|crop|fine)_?(size|res\w*|dim|shape)|^(resolution|size)$")
 _LENGTH_NAME = re.compile(r"len(gth)?$|horizon|steps$|frames|points?$|window|duration|block_size")
 
@@ -42,38 +45,12 @@ class InputGuesser:
         except (OSError, TypeError):
             self.source = ""
         self._layers = [each for each in model.modules() if isinstance(each, _LAYERS)]
-        own = [
-            call,
-            {name: list(v) if isinstance(v, tuple) else v for name, v in vars(model).items() if name[0] != "_"},
-        ]
+        public = {name: value for name, value in vars(model).items() if name[0] != "_"}
+        own = [call, {name: list(value) if isinstance(value, tuple) else value for name, value in public.items()}]
         own_sides = _numbers_named(own, _SIDE_NAME, 14, 1024)
         self.side = next((each for each in own_sides if each <= _LARGEST_FIRST_SIDE), SIDE)
-        self.sides = [
-            *own_sides,
-            SIDE,
-            128,
-            *_numbers_named(options, _SIDE_NAME, 8, 512),
-            224,
-            256,
-            32,
-            28,
-            96,
-            320,
-            512,
-        ]
-        self.lengths = [
-            *_numbers_named([own, options], _LENGTH_NAME, 2, 20_000),
-            64,
-            2 * LENGTH,
-            16,
-            8,
-            128,
-            256,
-            POINTS,
-            8192,
-            1,
-        ]
-        self.widths = list(dict.fromkeys(width for each in self._layers for width in [_width_of(each)] if width))[:6]
+        self.sides = [*own_sides, SIDE, 128, *_numbers_named(options, _SIDE_NAME, 8, 512), *_USUAL_SIDES]
+        self.lengths = [*_numbers_named([own, options], _LENGTH_NAME, 2, 20_000), *_USUAL_LENGTHS]
         self._arguments = {name_at(path): value for path, value in walk(own) if type(value) is int}
         self._is_graph = bool(re.search(r"\b(edge_index|adj|adjacency)\b", self.source))
 
@@ -86,10 +63,9 @@ class InputGuesser:
         by_name = list(self._by_name(name.lower()))
         stated = self._stated_shape(name)
         if stated:
-            like = by_name[0] if by_name else self._by_first_layer()[0]
-            options = like.get("options") if isinstance(like, dict) and like.get("make") == "tensor" else None
-            is_ids = bool(options) and "int" in options["dtype"] and len(stated) > 2 and not by_name  # type: ignore[index]
-            by_name.insert(0, tensor(**{**options, "shape": stated}) if options and not is_ids else tensor(stated))
+            like = (by_name or self._by_first_layer())[0]
+            keeps_type = is_tensor(like) and (by_name or len(stated) <= 2)  # ids have no more dimensions
+            by_name.insert(0, tensor(**{**like["options"], "shape": stated}) if keeps_type else tensor(stated))
         others = [
             self._vector(),
             self._sequence(),
@@ -106,7 +82,7 @@ class InputGuesser:
         def has(pattern: str) -> bool:
             return re.search(pattern, name) is not None
 
-        yield from re.findall(rf"\b{name} *(?:==|in) *[\[(]?['\"](\w+)['\"]", self.source)
+        yield from re.findall(rf"\b{re.escape(name)} *(?:==|in) *[\[(]?['\"](\w+)['\"]", self.source)
         if has(r"^device$"):
             yield protocol.DEVICE_MARK
         if has(r"^(is|use|with|return|has|do)_|^(train|training|test|verbose|debug)(_mode)?$"):
@@ -168,6 +144,7 @@ class InputGuesser:
 
     def _stated_shape(self, name: str) -> list[int] | None:
         """The shape of an input by `n, c, t = x.shape`, or by a remark such as `x: (N, C, H, W)`."""
+        name = re.escape(name)
         unpacked = re.search(rf"(\w+(?:, *\w+)+)\)? *= *{name}\.(?:shape|size\(\))(?!\[)", self.source)
         remark = re.search(
             rf"\b{name}\b[^\n=(\[]*(?:\(\w[\w.]*\))?:[^\n(\[]*[(\[]([\w *]+(?:(?:,| x) [\w *]+)+)[)\]]", self.source
@@ -181,15 +158,11 @@ class InputGuesser:
     def _size_called(self, letter: str, place: int, letters: list[str]) -> int:
         if letter.isdigit() and 0 < int(letter) <= POINTS:
             return int(letter)
-        if (
-            letter in ("b", "bs", "bsz")
-            or "batch" in letter
-            or (place == 0 and not re.search("^[lt]$|len|seq", letter))
-        ):
+        is_length = re.search("^[lt]$|len|seq", letter)
+        if letter in ("b", "bs", "bsz") or "batch" in letter or (place == 0 and not is_length):
             return BATCH
-        if re.fullmatch(r"[hw]\w?|height|width", letter) or (
-            letter == "_" and len(letters) >= 4 and place >= len(letters) - 2
-        ):
+        is_last_of_picture = len(letters) >= 4 and place >= len(letters) - 2
+        if re.fullmatch(r"[hw]\w?|height|width", letter) or (letter == "_" and is_last_of_picture):
             return self.side
         if letter == "c" or "chan" in letter or (letter == "_" and place == 1):
             return self._arguments.get("in_channels") or self._width(torch.nn.modules.conv._ConvNd, 3)
@@ -244,9 +217,6 @@ class InputGuesser:
 
     def _labels(self) -> Any:
         return tensor([BATCH], "int64")
-
-
-_LAYERS = (torch.nn.modules.conv._ConvNd, torch.nn.Linear, torch.nn.Embedding, torch.nn.RNNBase)
 
 
 def _width_of(layer: Any) -> int:

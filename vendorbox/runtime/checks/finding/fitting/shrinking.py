@@ -66,7 +66,7 @@ def _narrower(width: int) -> int:
 
 
 def _with_defaults(draft: Draft, factory: Any) -> dict[str, Any]:
-    """The draft's arguments, with the numbers and names that the model and each call among them would take by default."""
+    """The draft's arguments, with the numbers and names that the model and each call among them take by default."""
     calls = {path: part for path, part in walk(draft.call) if isinstance(part, dict) and protocol.CALL in part}
     functions = {(): factory, **{path: draft.load(part[protocol.CALL]) for path, part in calls.items()}}
     full = copy.deepcopy(draft.call)

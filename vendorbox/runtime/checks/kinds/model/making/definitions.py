@@ -34,8 +34,10 @@ def one_name_each(statement: ast.stmt) -> list[ast.stmt]:
 
 
 def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
-    """What comes after the last of the wanted definitions is the script's work, but for more definitions."""
-    wanted = {name, *(each.name for each in statements if isinstance(each, ast.ClassDef))}
+    """The statements that a name and the file's other networks depend on, which may be its arguments.
+
+    What follows the name's definition is the script's work, but for more definitions.
+    """
     end = max((place for place, each in enumerate(statements) if name in _changed_by(each)), default=0)
     usable = [
         each
@@ -43,19 +45,31 @@ def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
         if isinstance(each, (*_DEFINITIONS, *_IMPORTS)) or (place <= end and not _is_main_guard(each))
     ]
     modules = {bound for each in usable if isinstance(each, _IMPORTS) for bound in _changed_by(each)}
-    kept = {id(each) for each in usable if _changed_by(each) & {"*"} or getattr(each, "module", "") == "__future__"}
-    while True:
-        more = [
-            each
-            for each in usable
-            if id(each) not in kept and (_changed_by(each) | (_called_on(each) - modules)) & wanted
-        ]
-        if not more:
-            return [
-                each for each in statements if id(each) in kept or "sys.path" in _call_of(each) or _imports_sys(each)
-            ]
-        kept.update(map(id, more))
-        wanted.update(node.id for each in more for node in ast.walk(each) if isinstance(node, ast.Name))
+    wanted = {name}
+    kept: list[ast.stmt] = []
+    more = [each for each in usable if name in _changed_by(each) or _is_always_needed(each)]
+    while more:
+        kept += more
+        wanted.update(*map(_globals_read_by, more))
+        rest = (each for each in usable if each not in kept)
+        more = [each for each in rest if (_changed_by(each) | (_called_on(each) - modules)) & wanted]
+    return [each for each in statements if each in kept]
+
+
+def _is_always_needed(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.ClassDef):
+        is_network = any(getattr(each, "name", "") == "forward" for each in statement.body)
+        return is_network or statement.name.endswith(("Config", "Args"))
+    is_future = getattr(statement, "module", "") == "__future__"
+    return is_future or "*" in _changed_by(statement) or _call_of(statement).startswith("sys.path.")
+
+
+def _globals_read_by(node: ast.AST) -> set[str]:
+    read = {node.id} if isinstance(node, ast.Name) else set().union(*map(_globals_read_by, ast.iter_child_nodes(node)))
+    if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        return read
+    own = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}.union(*map(_changed_by, node.body))
+    return (read - own) | _globals_read_by(node.args)  # a default may be the global of the parameter's name
 
 
 def _changed_by(statement: ast.AST) -> set[str]:
@@ -89,11 +103,6 @@ def _names_along(node: ast.AST) -> Iterator[str]:
         node = node.value
     if isinstance(node, ast.Name):
         yield node.id
-
-
-def _imports_sys(statement: ast.stmt) -> bool:
-    """Whether it imports what an edit of `sys.path` is likely to need."""
-    return isinstance(statement, _IMPORTS) and bool(_changed_by(statement) & {"sys", "os", "osp", "Path"})
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:

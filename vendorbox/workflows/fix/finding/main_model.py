@@ -1,0 +1,89 @@
+"""Which of the networks that a script was seen to build is the repo's main model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from vendorbox.survey.code_map import CodeMap
+from vendorbox.survey.ranking.roles import is_auxiliary_name, is_block_name
+
+Sighting = Mapping[str, Any]  # as runtime/checks/finding/tracing/recorder.py reports it
+Identity = tuple[str, str]  # a class's file and name
+
+_ADVERSARY = re.compile(r"(?i)discriminator|critic$")
+_NEARLY_ALL = 0.9  # of a wrapper's parameters
+_WELL_RANKED = 3
+
+
+def class_name(model: str) -> str:
+    """`Net` of `models.net:Net`."""
+    return model.partition(":")[2]
+
+
+def identity_of(seen: Sighting) -> Identity:
+    """What tells a network from its namesakes."""
+    return seen["file"], class_name(seen["model"] or "")
+
+
+class Judge:
+    """Holds what a run has shown against what reading the repo has."""
+
+    def __init__(self, code: CodeMap) -> None:
+        self._code = code
+        self._ranked = [(each.path, class_name(each.model)) for each in code.models if not each.is_part]
+        self._parts = {(each.path, class_name(each.model)) for each in code.models if each.is_part}
+        self._likeliest = [class_name(each.model) for each in code.likeliest]
+
+    def main_among(self, sightings: Sequence[Sighting], *, is_training: bool) -> list[Sighting]:
+        """The main model, and after it any that the script built by itself and that is nearly all of it."""
+        models = self.whole_models(sightings)
+        believed = [each for each in models if self._is_believed(each, is_training)]
+        if not believed:
+            return []
+        main = max(believed, key=self._weight)
+        held = [each for each in models if identity_of(each)[1] in main["holds"]]
+        return [main, *(each for each in held if each["parameters"] >= _NEARLY_ALL * main["parameters"])]
+
+    def whole_models(self, sightings: Sequence[Sighting]) -> list[Sighting]:
+        """The networks that are models in their own right. One that only trains others gives way to those."""
+        found = []
+        for each in sightings:
+            if each["model"] and self._is_a_part(each):
+                continue
+            if not each["model"] or self._is_a_trainer(each):
+                found += self.whole_models(each["parts"])
+            elif not self._is_hidden(each):
+                found.append(each)
+        return found
+
+    def module_of(self, seen: Sighting) -> str:
+        """The name by which a check imports a network's file. A script may have known it by another."""
+        return self._code.layout.module_name(seen["file"], self._code.roots) or str(seen["model"]).partition(":")[0]
+
+    def _is_hidden(self, seen: Sighting) -> bool:
+        """Whether its module's name means another file to a check."""
+        return self._code.graph.file_from_roots(self.module_of(seen)) not in (None, seen["file"])
+
+    def _is_a_part(self, seen: Sighting) -> bool:
+        file, name = identity = identity_of(seen)
+        if identity in self._ranked:
+            return False
+        return is_auxiliary_name(name, file) or is_block_name(name) or (identity in self._parts and not seen["parts"])
+
+    def _is_a_trainer(self, seen: Sighting) -> bool:
+        """Whether it cannot run, holds an adversary, or puts losses and optimizers around the likeliest model."""
+        is_around = identity_of(seen)[1] not in self._likeliest and self._holds_likeliest(seen)
+        has_losses = seen["has_optimizers"] or any(is_auxiliary_name(name, "") for name in seen["holds"])
+        return not seen["can_run"] or any(map(_ADVERSARY.search, seen["holds"])) or (is_around and has_losses)
+
+    def _holds_likeliest(self, seen: Sighting) -> bool:
+        return any(name in seen["holds"] for name in self._likeliest)
+
+    def _is_believed(self, seen: Sighting, is_training: bool) -> bool:
+        """A script may stop before its model, having built only something else. So there must be a second sign."""
+        is_well_ranked = identity_of(seen) in self._ranked[:_WELL_RANKED]
+        return (is_training and seen["is_optimised"]) or is_well_ranked or self._holds_likeliest(seen)
+
+    def _weight(self, seen: Sighting) -> tuple[bool, bool, int]:
+        is_likeliest = any(name in (identity_of(seen)[1], *seen["holds"]) for name in self._likeliest[:1])
+        return seen["is_optimised"], is_likeliest, seen["parameters"]
