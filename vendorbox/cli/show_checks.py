@@ -86,14 +86,14 @@ def _describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
     checks = [
         {
             "box": repair.box,
-            "status": "kept" if repair.is_check_written else "no-help",
+            "status": "kept" if check.is_written else "no-help",
             "key": "smoke",
-            "value": repair.check,
-            "reason": "the check that was found" if repair.is_check_written else "the best attempt at a check",
+            "value": "\n".join(check.lines),
+            "reason": "the check that was found" if check.is_written else "the best attempt at a check",
             "allow": None,
         }
         for repair in repairs
-        if repair.check
+        for check in repair.checks
     ]
     return [*remedies, *checks]
 
@@ -102,16 +102,15 @@ def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
     """Prints what `smoke --fix` kept, and for a box that still fails, what it tried and what it proposes."""
     for repair in repairs:
         lines = [f"kept {each} ({each.reason})" for each in repair.kept]
-        if repair.check:
-            lines.append("wrote this check:" if repair.is_check_written else "found no whole check. The best attempt:")
-            check = repair.check.splitlines()
-            lines += [f"  {line}" for line in check[:_CHECK_LINES]]
-            if len(check) > _CHECK_LINES:
-                lines.append(f"  … and {len(check) - _CHECK_LINES} more lines, which --json gives")
+        for check in repair.checks:
+            lines.append("wrote this check:" if check.is_written else "found no whole check. The best attempt:")
+            lines += [f"  {line}" for line in check.lines[:_CHECK_LINES]]
+            if len(check.lines) > _CHECK_LINES:
+                lines.append(f"  … and {len(check.lines) - _CHECK_LINES} more lines, which --json gives")
         if any(result.status == "failed" for result in repair.results):
             lines += [f"{each} did not help" for each in repair.in_vain]
             lines += [_proposal(each, repair.box, env) for each in repair.proposed]
-            if repair.check and not repair.is_check_written:
+            if not all(check.is_written for check in repair.checks):
                 lines.append(
                     f"finish it under [[boxes.{repair.box}.smoke]], or choose another model with --model MODULE:NAME"
                 )

@@ -53,6 +53,14 @@ def secret_values() -> dict[str, str]:
     return found
 
 
+def is_secret_option(name: str, value: object) -> bool:
+    """Whether an option seems to hold a key or a password. `token_mixer = "attention"` does not."""
+    name = name.lstrip("-").replace("-", "_").upper()
+    if not isinstance(value, str) or not _SECRET_VARIABLE.search(name):
+        return False
+    return bool(re.search("PASSW|SECRET", name) or re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{10,}", value))
+
+
 def has_secret_name(path: str) -> bool:
     """Whether a file is named as those that hold keys or logins are. A template for one does not count."""
     name = os.path.basename(path).lower()

@@ -18,6 +18,7 @@ def read(tmp_path, files, overrides=None):
         {"c/a.yaml": "defaults: [_self_, {net: small}]\nnet: {depth: 2}", "c/net/small.yaml": "rate: 0.001"},
         {"a.yaml": "defaults: [{size: s}]", "size/s.yaml": "# @package _global_\nnet: {depth: 2, rate: 0.001}"},
         {"a.py": "_base_ = ['b.py']\nnet = dict(depth=1 + 1)", "b.py": "r = 1e-3\nnet = {'rate': r}\nx = run()"},
+        {"a.yaml": "defaults: [_self_, {x@net: s}]\nnet: {depth: 9, rate: 0.001}", "x/s.yaml": "depth: 2"},
         {"a.toml": "[net]\ndepth = 2\nrate = 1e-3"},
         {"a.yaml": "n: 2\nnet: !Net {depth: '${n}', rate: '${..r}'}\nr: 1.0e-3"},
         {"a.yaml": "\ufeffnet:\r\n  depth: 2\r\n  rate: 1e-3\r\n"},

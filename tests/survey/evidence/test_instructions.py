@@ -19,6 +19,7 @@ def repo(tmp_path, readme):
         ("python train.py --data <your data> \\\n  --lr 1 [--amp] --out $DIR  # slow", (".", "train.py", "--lr", "1")),
         ('FLAGS="--a 1 --b"\ntorchrun --nproc 8 train.py $FLAGS > log', (".", "train.py", "--a", "1", "--b")),
         ("python -m torch.distributed.launch -n 2 train.py data=DATA_DIR x=1", (".", "train.py", "x=1")),
+        ("python train.py --wandb_key 0a1b2c3d4e5f --token_dim 64", (".", "train.py", "--token_dim", "64")),
         ("cd cnn && python fit.py --cutout", ("cnn", "cnn/fit.py", "--cutout")),
         ("python -m cnn.fit", (".", "cnn/fit.py")),
         ("python gone.py, or bash ./s/go.sh", (".", "train.py", "-n", "2")),

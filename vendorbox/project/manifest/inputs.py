@@ -62,6 +62,11 @@ def parse_input(table: Table, key: str) -> Input:
     return {name: parse_input(inner, name) for name in value}
 
 
+def is_plain_dict(fields: Mapping[str, Any]) -> bool:
+    """Whether a table among the inputs reaches the model as a dict."""
+    return not (is_form(fields) or "make" in fields or _means_a_tensor(fields))
+
+
 def _means_a_tensor(fields: Mapping[str, Any]) -> bool:
     """Whether a table describes a tensor. A misspelt one counts, which would otherwise reach the model as a dict."""
     sizes = [

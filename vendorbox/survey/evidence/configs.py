@@ -97,14 +97,21 @@ def _with_bases(repo: RepoFiles, path: str, depth: int) -> dict[str, Any]:
         for file in filter(None, files):
             inherited = _merged(inherited, _with_bases(repo, file, depth + 1))
             own.pop(key, None)
-    if isinstance(own.get("defaults"), list):
-        for group, name in _hydra_defaults(own.pop("defaults")):
-            if chosen := _beside(repo, path, f"{group}/{name}".lstrip("/").removesuffix(".yaml") + ".yaml"):
-                part = _with_bases(repo, chosen, depth + 1)
-                for step in () if "@package _global_" in repo.read(chosen) else reversed(group.strip("/").split("/")):
-                    part = {step: part} if step else part
-                inherited = _merged(inherited, part)
-    return _merged(inherited, own)  # type: ignore[no-any-return]
+    entries = own.pop("defaults") if isinstance(own.get("defaults"), list) else []
+    for group, name in _hydra_defaults(entries if "_self_" in entries else [*entries, "_self_"]):
+        inherited = _merged(inherited, own if name == "_self_" else _hydra_part(repo, path, group, name, depth))
+    return inherited
+
+
+def _hydra_part(repo: RepoFiles, path: str, group: str, name: str, depth: int) -> dict[str, Any]:
+    """One entry of a list of defaults, at the place in the config where Hydra puts it."""
+    folder, _, package = group.partition("@")
+    file = _beside(repo, path, f"{folder}/{name}".lstrip("/").removesuffix(".yaml") + ".yaml")
+    part = _with_bases(repo, file, depth + 1) if file else {}
+    is_global = package == "_global_" or (file and "@package _global_" in repo.read(file))
+    for step in () if is_global or not file else reversed(re.findall(r"[^./]+", package or folder)):
+        part = {step: part}
+    return part
 
 
 def _is_small(tree: Any) -> bool:

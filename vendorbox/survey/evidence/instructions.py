@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from vendorbox.runtime.privacy import is_secret_option
 from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
 
 _MOST_FILES = 40  # of each kind
@@ -22,7 +23,7 @@ class Command(NamedTuple):
     """One command line that runs a script of the repo's."""
 
     script: str
-    argv: tuple[str, ...]  # without the options whose values are left for the reader to fill in
+    argv: tuple[str, ...]  # without the options whose values are secret, or left for the reader to fill in
     folder: str  # where it is run
     is_module: bool  # as with `python -m`
     source: str  # the file that has it
@@ -90,6 +91,11 @@ def _filled_in(words: list[str]) -> tuple[str, ...]:
         if re.match(r"--?[A-Za-z]|[\w.]+=", word):
             options.append([])
         options[-1].append(word)
+    options = [
+        each
+        for each in options
+        if each and not is_secret_option(each[0].partition("=")[0], each[-1].rpartition("=")[2])
+    ]
     return tuple(word for option in options if not any(map(_PLACEHOLDER.search, option)) for word in option)
 
 

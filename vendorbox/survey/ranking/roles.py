@@ -48,7 +48,12 @@ def is_block_name(name: str) -> bool:
 
 def is_named_as_half(network: Definition) -> bool:
     """Whether it is called an encoder or a decoder, which may be a model and more often is a part of one."""
-    return _HALF.search(network.name) is not None
+    return is_half_name(network.name)
+
+
+def is_half_name(name: str) -> bool:
+    """Whether a name is that of an encoder or a decoder."""
+    return _HALF.search(name) is not None
 
 
 def lies_aside(network: Definition) -> bool:

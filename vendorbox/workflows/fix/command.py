@@ -17,9 +17,9 @@ from vendorbox.project.paths import Project
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import SmokeSettings
-from vendorbox.workflows.fix.finding.search import REDIRECT, CheckSearch
+from vendorbox.workflows.fix.finding.search import REDIRECT, Attempt, CheckSearch
 from vendorbox.workflows.fix.finding.writing import check_lines
-from vendorbox.workflows.fix.mender import Mender, Repair, failures
+from vendorbox.workflows.fix.mender import FoundCheck, Mender, Repair, failures
 from vendorbox.workflows.fix.remedies import Remedy, write_remedies
 
 log = logging.getLogger(__name__)
@@ -68,14 +68,16 @@ def fix(
     with changing(project, replace(options, keep_moved=True)) as change:
         for repair in repairs:
             checks = _Checks(project, repair.box, change.options, settings)
-            if repair.box in searches:
-                _find_check(change, repair, searches[repair.box], allowed)
-                if not repair.is_check_written:
-                    continue
+            unfound = _find_checks(change, repair, searches[repair.box], allowed) if repair.box in searches else None
+            if unfound and not any(each.is_written for each in repair.checks):
+                repair.results = unfound
+                continue
+            if unfound is not None:
                 change.undo.settle()  # an interruption from here on does not lose the check
                 repair.results = checks.run(both_ways=True)
             if failures(repair.results):
                 _mend_checks(change, repair, checks, allowed)
+            repair.results += unfound or []
     return repairs
 
 
@@ -117,28 +119,44 @@ def _searches(
     return searches
 
 
-def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Collection[str]) -> None:
-    """Searches, with remedies if need be, and writes the check if it is whole."""
+def _find_checks(change: Change, repair: Repair, search: CheckSearch, allowed: Collection[str]) -> list[Result]:
+    """Writes the main model's check, or one for each of its halves. Gives the results of the searches that failed."""
     log.info("Looking for a check for %s", repair.box)
-    repair.results = search.run()
-    if failures(repair.results):
-        Mender(change, repair, search, allowed).mend()
-    attempt = search.attempt_behind(repair.results)
+    first = _find_check(change, repair, search, allowed)
+    if first is None:
+        log.info("Its networks are only parts of a model that is not its own; --model MODULE:NAME checks one of them")
+        return []
+    attempts = [first]
+    for model in search.other_halves(first) if first.result.status == "passed" else ():
+        search.turn_to(model)
+        attempts += filter(None, [_find_check(change, repair, search, allowed)])
+    return [each.result for each in attempts if each.result.status != "passed"]
+
+
+def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Collection[str]) -> Attempt | None:
+    """Searches, with remedies if need be, and writes the check if it is whole."""
+    searching = Repair(repair.box, search.run())
+    if not searching.results:
+        return None
+    if failures(searching.results):
+        Mender(change, searching, search, allowed).mend()
+    repair.take_remedies_of(searching)
+    attempt = search.attempt_behind(searching.results)
     with changing(change.project, change.options) as part:
         part.undo.require_unchanged(change.project.manifest_path)
         box = part.manifest.boxes[repair.box]
-        lines = check_lines(attempt, _free_name(box, attempt.candidate.model), search.leads.configs)
-        repair.check = "\n".join(lines)
-        if attempt.result.status != "passed":
-            return
-        with part.editing_manifest() as text:
-            if attempt.found["is_redirected"] and REDIRECT not in box.cures:
-                repair.kept.append(Remedy("cures", REDIRECT, "the model names CUDA itself"))
-                write_remedies(text, box, repair.kept[-1:])
-            text.remove_remark(box.name, LIKELIEST_MODEL)
-            text.add_check(box.name, lines)
-        lock_and_sync(part)
-    repair.is_check_written = True
+        name = _free_name(box, attempt.candidate.model)
+        lines = check_lines(attempt, name, search.leads.configs)
+        repair.checks.append(FoundCheck(lines, is_written=attempt.result.status == "passed"))
+        if repair.checks[-1].is_written:
+            with part.editing_manifest() as text:
+                if attempt.found["is_redirected"] and REDIRECT not in box.cures:
+                    repair.kept.append(Remedy("cures", REDIRECT, "the model names CUDA itself"))
+                    write_remedies(text, box, repair.kept[-1:])
+                text.remove_remark(box.name, LIKELIEST_MODEL)
+                text.add_check(box.name, lines)
+            lock_and_sync(part)
+    return attempt._replace(result=replace(attempt.result, check=name))
 
 
 def _free_name(box: BoxSpec, model: str) -> str:
@@ -153,6 +171,4 @@ def _mend_checks(change: Change, repair: Repair, checks: _Checks, allowed: Colle
     # `status` shows the last run, and the trials have not been run both ways.
     is_partly_mended = mending.kept and len(failures(mending.results)) < len(mending.results)
     repair.results = checks.run(both_ways=True) if is_outdated or is_partly_mended else mending.results
-    repair.kept += mending.kept
-    repair.proposed = mending.proposed
-    repair.in_vain = mending.in_vain
+    repair.take_remedies_of(mending)

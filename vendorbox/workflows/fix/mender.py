@@ -23,6 +23,14 @@ log = logging.getLogger(__name__)
 _MOST_TRIALS = 40  # for one box
 
 
+@dataclass(frozen=True)
+class FoundCheck:
+    """A check that was looked for."""
+
+    lines: Sequence[str]  # of its table, in TOML
+    is_written: bool  # or else it is only the best attempt
+
+
 @dataclass
 class Repair:
     """What became of one box."""
@@ -33,8 +41,13 @@ class Repair:
     # Remedies that need --allow, and packages for an environment of the user's.
     proposed: list[Remedy] = field(default_factory=list)
     in_vain: list[Remedy] = field(default_factory=list)
-    check: str = ""  # the table of a check that was looked for, as TOML
-    is_check_written: bool = False  # or else it is only the best attempt
+    checks: list[FoundCheck] = field(default_factory=list)
+
+    def take_remedies_of(self, stage: "Repair") -> None:
+        """Adds what one stage of the work has tried."""
+        self.kept += stage.kept
+        self.proposed += stage.proposed
+        self.in_vain += stage.in_vain
 
 
 class Trial(Protocol):

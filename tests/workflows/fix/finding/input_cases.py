@@ -124,6 +124,14 @@ def takes_arrays(self, item_ids):
     return self.items(torch.from_numpy(item_ids))
 
 
+@case(conv=nn.Conv2d(3, 4, 1))
+def detector(self, images, targets):
+    return sum(
+        (self.conv(image).mean((1, 2)) - target["boxes"]).abs().sum()
+        for image, target in zip(images, targets, strict=True)
+    )
+
+
 @case(out=nn.Linear(4, 4))
 def broken(self, x):
     return self.out(x) * (1 // 0)

@@ -117,7 +117,7 @@ WRITTEN = """[[boxes.repo.smoke]]
 name = "train-step"
 # Model: train.py:13 builds it.
 model = "translator:Translator"
-# Arguments: from `train.py --width 6`, as README.md runs it. Guessed: pad_idx.
+# Arguments: from `train.py --width 6`, as README.md runs it. Guessed: vocab_size, pad_idx.
 kwargs = { options = { _namespace_ = { width = 6, bands = 13 } }, vocab_size = 16, pad_idx = 0 }
 # Inputs: found by trial, from `forward`, the first layers and their errors.
 kwinputs.tokens = { shape = [2, 40], dtype = "int64", low = 1, high = 16 }
@@ -246,3 +246,38 @@ def test_a_module_as_an_argument_and_a_size_that_only_the_data_has(finding):
         "attributes": {"channels": 5},
     }
     assert finding.checks[0]["kwargs"] == {"backbone": backbone, "num_classes": 10}
+
+
+@slow
+def test_nothing_of_this_machine_or_this_run_is_written(finding):
+    nets = """
+        import torch
+        class Net(torch.nn.Linear):
+            def __init__(self, data, api_key, **options):
+                super().__init__(4, options["zeta"])
+            def forward(self, batch):
+                return super().forward(batch["x"])
+    """
+    train = """
+        import nets, sys, time, torch
+        model = nets.Net(sys.executable, "hunter2hunter2", zeta=3, started=time.time())
+        model({"x": torch.rand(8, 4), "shape": [64, 64]})
+    """
+    finding.fix({"nets.py": nets, "train.py": train})
+    assert finding.checks[0]["kwargs"] == {"data": 8, "api_key": 8, "zeta": 3}
+    assert finding.checks[0]["kwinputs"] == {"batch": {"_pairs_": [["x", {"shape": [2, 4]}], ["shape", [64, 64]]]}}
+
+
+@slow
+def test_a_click_script_gives_its_defaults(finding):
+    train = """
+        import click, nets
+        @click.command()
+        @click.option("--data", required=True, type=click.Path(exists=True))
+        @click.option("--size", default=5)
+        def main(data, size):
+            nets.Net(size, "deep")
+        main()
+    """
+    finding.fix({"nets.py": NETS, "train.py": train})
+    assert finding.checks[0]["kwargs"] == ARGUMENTS

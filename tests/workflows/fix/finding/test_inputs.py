@@ -42,5 +42,6 @@ def test_inputs_of_each_kind_are_found():
     assert {name: found[name]["shapes"] for name in EXPECTED} == EXPECTED
     assert [name for name in found if found[name]["error"]] == ["Broken", "Frozen"]
     assert found["TakesArrays"]["kwinputs"]["item_ids"]["make"] == "array"
+    assert [each["make"] for each in found["Detector"]["kwinputs"]["targets"]] == ["boxes", "boxes"]
     assert "ZeroDivisionError" in found["Broken"]["error"]
     assert (found["Policy"]["method"], found["Policy"]["loss"]) == ("compute_loss", "output")

@@ -152,3 +152,61 @@ def test_a_block_that_a_script_stacks_by_itself_is_not_the_model(finding):
     nets = NETS + "\n    class ResidualBlock(nn.Linear):\n        pass\n"
     train = TRAIN.replace("nets.Net()", "torch.nn.Sequential(nets.ResidualBlock(4, 4), nets.ResidualBlock(4, 4))")
     assert finding.fix({"nets.py": nets, "train.py": train})["model"] == "nets:Net"
+
+
+HALVES = NETS + "\n    class Decoder(nn.Linear):\n        def __init__(self):\n            super().__init__(4, 2)\n"
+LIGHTNING = """
+    class AutoEncoder(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder, self.decoder = Encoder(), Decoder()
+        def training_step(self, batch, batch_idx):
+            return self.decoder(self.encoder(batch)).pow(2).mean()
+        def configure_optimizers(self):
+            pass
+"""
+WITHOUT_NET = HALVES[: HALVES.index("    class Net")] + HALVES[HALVES.index("    class Decoder") :]
+WHOLES = {
+    "holds an adversary": (
+        NETS.replace(BUILT, f"{BUILT}; self.adversary = Discriminator().requires_grad_(False)"),
+        TRAIN,
+        "nets:Net",
+    ),
+    "measures a part first": (NETS, TRAIN.replace("model =", "nets.Encoder()(torch.zeros(1, 4))\nmodel ="), "nets:Net"),
+    "trains itself": (WITHOUT_NET + LIGHTNING, "import nets\nnets.AutoEncoder()", "nets:AutoEncoder"),
+    "is a stack": (
+        WITHOUT_NET,
+        TRAIN.replace("nets.Net()", "torch.nn.Sequential(nets.Encoder(), nets.Decoder())"),
+        "torch.nn.modules.container:Sequential",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WHOLES)
+def test_the_whole_is_taken_where_the_model(finding, kind):
+    nets, train, expected = WHOLES[kind]
+    result = finding.fix({"nets.py": nets, "train.py": train})
+    assert (result["model"], result["parameters"] >= 30) == (expected, True)
+
+
+def test_halves_that_are_trained_apart_each_get_a_check(finding):
+    train = "import torch, nets\nfor each in nets.Encoder(), nets.Decoder():\n    torch.optim.SGD(each.parameters(), 1)"
+    finding.write(
+        {"vendorbox.toml": '[boxes.repo]\npath = "repo"\n', "repo/nets.py": WITHOUT_NET, "repo/train.py": train}
+    )
+    results = finding.json("smoke", "--fix", "--env", pythons.torch_python())["results"]
+    assert sorted(each["model"] for each in results) == ["nets:Decoder", "nets:Encoder"]
+
+
+def test_a_layer_in_a_librarys_model_is_only_imported(finding):
+    train = (
+        "import torch, nets, torchvision\nmodel = torchvision.models.squeezenet1_1()\nmodel.extra = nets.Excite(4, 4)"
+    )
+    result = finding.fix({"nets.py": "import torch\nclass Excite(torch.nn.Linear):\n    pass", "train.py": train})
+    assert (result["proved"], finding.checks) == ("imported only", [])
+
+
+def test_the_chosen_function_gets_the_arguments_that_the_script_gives_it(finding):
+    nets = "import torch\nclass Net(torch.nn.Linear):\n    pass\ndef build(zeta):\n    return Net(zeta, 1)"
+    result = finding.fix({"nets.py": nets, "train.py": "import nets\nnets.build(23)"}, "--model", "nets:build")
+    assert result["parameters"] == 24

@@ -12,6 +12,7 @@ Path = Tuple[Union[str, int], ...]
 T = TypeVar("T")
 
 NONE = {protocol.NONE: True}
+PLACEHOLDER = 16  # what a script gets for a size of its missing data
 UNKNOWN = {"_unknown_": True}  # what a script could not work out. No written check holds it
 
 

@@ -47,6 +47,8 @@ class Candidates:
         self._judge = Judge(code)
         self._known = [wanted] if wanted else [each for each in code.models if not each.is_part]
         self._likeliest = [wanted] if wanted else code.likeliest
+        self._wanted = wanted
+        self._refuted: set[Identity] = set()  # seen as a small part of a model that is not the box's
         self._main: set[Identity] = {_identity(wanted)} if wanted else set()
         # By name: those of the likeliest config, and then those of each script that has run.
         self.options = _plain_values(next(iter(leads.configs.values()), {}))
@@ -64,27 +66,39 @@ class Candidates:
             yield Candidate(model.model, model.path, model.evidence)
 
     def _still_possible(self) -> Sequence[FoundModel]:
-        return [each for each in self._known if _identity(each) in self._main] if self._main else self._likeliest
+        if self._main:
+            return [each for each in self._known if _identity(each) in self._main]
+        return [each for each in self._likeliest if _identity(each) not in self._refuted]
 
     def _from_run(self, lead: Lead, *, is_training: bool) -> Iterator[Candidate]:
         found = self._trace(lead)
         self.options.update(found.get("options", {}))
         sightings = found.get("sightings", ())
+        self._refuted.update(identity_of(each) for each in sightings if is_training and each["is_in_foreign_model"])
         chosen = [] if self._main else self._judge.main_among(sightings, is_training=is_training)
+        chosen = [each for each in chosen if identity_of(each) not in self._refuted] or self._made_by_wanted(sightings)
         self._main.update(map(identity_of, chosen))
-        trained = [each["model"] for each in self._judge.whole_models(sightings) if each["is_optimised"]]
-        offered = set()
+        trained = [self._name_of(each) for each in self._judge.whole_models(sightings) if each["is_optimised"]]
+        offered: set[Identity] = set()
         for each in (*chosen, *_everywhere(sightings)):
             if identity_of(each) in self._main - offered:
                 offered.add(identity_of(each))
                 yield self._candidate(each, lead, found.get("factory"), trained)
 
+    def _made_by_wanted(self, sightings: Sequence[Sighting]) -> list[Sighting]:
+        """What was built last by the function that the user has chosen, if it is a function."""
+        wanted = list(_identity(self._wanted)) if self._wanted else None
+        return [each for each in sightings if each["model"] and wanted in each["functions"]][-1:]
+
+    def _name_of(self, seen: Sighting) -> str:
+        return f"{self._judge.module_of(seen)}:{class_name(seen['model'])}"
+
     def _candidate(self, seen: Sighting, lead: Lead, factory: str | None, trained: Sequence[str]) -> Candidate:
         source = f"`{factory}` in {lead.evidence}" if factory else lead.evidence
         builder = f"{lead.file}:{seen['line']}" if seen["line"] and not lead.code and not factory else source
-        others = [name for name in trained if name != seen["model"] and class_name(name) not in seen["holds"]]
+        others = [name for name in trained if name != self._name_of(seen) and class_name(name) not in seen["holds"]]
         return Candidate(
-            f"{self._judge.module_of(seen)}:{class_name(seen['model'])}",
+            self._name_of(seen),
             seen["file"],
             f"{builder} builds it",
             source,

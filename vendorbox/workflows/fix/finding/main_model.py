@@ -1,6 +1,5 @@
 """Which of the networks that a script was seen to build is the repo's main model."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,9 +9,8 @@ from vendorbox.survey.ranking.roles import is_auxiliary_name, is_block_name
 Sighting = Mapping[str, Any]  # as runtime/checks/finding/tracing/recorder.py reports it
 Identity = tuple[str, str]  # a class's file and name
 
-_ADVERSARY = re.compile(r"(?i)discriminator|critic$")
 _NEARLY_ALL = 0.9  # of a wrapper's parameters
-_WELL_RANKED = 3
+_MOST = 0.75
 
 
 def class_name(model: str) -> str:
@@ -58,7 +56,8 @@ class Judge:
 
     def module_of(self, seen: Sighting) -> str:
         """The name by which a check imports a network's file. A script may have known it by another."""
-        return self._code.layout.module_name(seen["file"], self._code.roots) or str(seen["model"]).partition(":")[0]
+        in_roots = seen["file"] and self._code.layout.module_name(seen["file"], self._code.roots)
+        return in_roots or str(seen["model"]).partition(":")[0]
 
     def _is_hidden(self, seen: Sighting) -> bool:
         """Whether its module's name means another file to a check."""
@@ -66,23 +65,30 @@ class Judge:
 
     def _is_a_part(self, seen: Sighting) -> bool:
         file, name = identity = identity_of(seen)
+        if seen["is_in_foreign_model"]:
+            return True
         if identity in self._ranked:
             return False
         return is_auxiliary_name(name, file) or is_block_name(name) or (identity in self._parts and not seen["parts"])
 
     def _is_a_trainer(self, seen: Sighting) -> bool:
-        """Whether it cannot run, holds an adversary, or puts losses and optimizers around the likeliest model."""
-        is_around = identity_of(seen)[1] not in self._likeliest and self._holds_likeliest(seen)
+        """Whether it cannot run, or only puts losses, adversaries and optimizers around one model."""
+        if not seen["can_run"]:
+            return True
         has_losses = seen["has_optimizers"] or any(is_auxiliary_name(name, "") for name in seen["holds"])
-        return not seen["can_run"] or any(map(_ADVERSARY.search, seen["holds"])) or (is_around and has_losses)
+        if not has_losses or identity_of(seen)[1] in self._likeliest:
+            return False
+        parts = [each for each in seen["parts"] if not is_auxiliary_name(identity_of(each)[1], each["file"])]
+        of_likeliest = sum(each["parameters"] for each in parts if identity_of(each)[1] in self._likeliest)
+        return bool(of_likeliest > _MOST * sum(each["parameters"] for each in parts))
 
     def _holds_likeliest(self, seen: Sighting) -> bool:
         return any(name in seen["holds"] for name in self._likeliest)
 
     def _is_believed(self, seen: Sighting, is_training: bool) -> bool:
         """A script may stop before its model, having built only something else. So there must be a second sign."""
-        is_well_ranked = identity_of(seen) in self._ranked[:_WELL_RANKED]
-        return (is_training and seen["is_optimised"]) or is_well_ranked or self._holds_likeliest(seen)
+        is_likeliest = identity_of(seen)[1] in self._likeliest
+        return (is_training and seen["is_optimised"]) or is_likeliest or self._holds_likeliest(seen)
 
     def _weight(self, seen: Sighting) -> tuple[bool, bool, int]:
         is_likeliest = any(name in (identity_of(seen)[1], *seen["holds"]) for name in self._likeliest[:1])

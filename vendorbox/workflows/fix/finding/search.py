@@ -25,18 +25,22 @@ from vendorbox.support.text import one_line
 from vendorbox.survey.code_map import CodeMap, map_code
 from vendorbox.survey.entry_modules import does_work, starts_a_run
 from vendorbox.survey.models import FoundModel
+from vendorbox.survey.ranking.roles import is_half_name
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.workflows.fix.finding.candidates import Candidate, Candidates
 from vendorbox.workflows.fix.finding.leads import Lead, Leads
+from vendorbox.workflows.fix.finding.main_model import class_name
 from vendorbox.workflows.fix.remedies import Remedy
 
 log = logging.getLogger(__name__)
 
-SECONDS = 170  # for all of one box's search, so that it has given up within three minutes
+_SECONDS = 170  # for all of one box's search, so that it has given up within three minutes
 _SECONDS_FOR_A_LEAD = 25
 _SECONDS_FOR_A_FIT = 90
+_SECONDS_KEPT_FOR_A_FIT = 45
 _SECONDS_OF_GRACE = 8  # for a process to report, after its own time is up
 _MOST_FITS = 4
+_MOST_HALVES = 3
 REDIRECT = "cpu-redirect"
 
 
@@ -77,7 +81,7 @@ class CheckSearch:
         self._code = map_code(repo, box.roots, name=box.name)
         self._wanted = _chosen_model(wanted, self._code, box.name) if wanted else None
         self.leads = Leads(repo, self._code, [self._wanted] if self._wanted else self._code.likeliest)
-        self._seconds_left = float(SECONDS)
+        self._seconds_left = float(_SECONDS)
         self._deadline = 0.0
         self._needs_redirect = False
         self._folder = folder
@@ -101,8 +105,24 @@ class CheckSearch:
         (attempt,) = [each for each in self._attempts if each.result is results[0]]
         return attempt
 
+    def other_halves(self, attempt: Attempt) -> list[str]:
+        """The networks that an encoder or a decoder is trained with. Alone, it would be half of the model."""
+        is_half = not self._wanted and is_half_name(class_name(attempt.candidate.model))
+        importable = [
+            each for each in attempt.candidate.others if self._code.graph.file_from_roots(each.partition(":")[0])
+        ]
+        return importable[:_MOST_HALVES] if is_half else []
+
+    def turn_to(self, model: str) -> None:
+        """Makes the next run look for the check of another model, in the time that is left."""
+        self._wanted = _chosen_model(model, self._code, self._name)
+        self._attempts = []
+
     def run(self) -> list[Result]:
-        """Searches with the project as it is now. The one result passes if a whole check was found."""
+        """Searches with the project as it is now.
+
+        The one result passes if a whole check was found. There is none if every network turns out to be a part.
+        """
         environment, boxes = prepare_for_checks(
             self._project, self._project.read_manifest(), self._options, [self._name]
         )
@@ -112,6 +132,8 @@ class CheckSearch:
         with one_by_one(box.python or environment.python, self._project.root, self._settings) as self._run_job:
             best = self._search_again(self._attempts[-1]) if self._attempts else self._search()
         self._seconds_left = self._deadline - time.monotonic()
+        if best is None:
+            return []
         result = replace(best.result, cures=tuple(each for each in best.result.cures if each in box.cures))
         if result.status == "failed" and self._settings.device_type == "cpu":
             result = with_need_for_gpu(result, [], may_skip=True)
@@ -121,9 +143,10 @@ class CheckSearch:
     def _search_again(self, earlier: Attempt) -> Attempt:
         """After a remedy. What a script built while the model could not even be imported is not to be trusted."""
         attempt = self._fit(earlier.candidate, only_import=earlier.progress == 0)
-        return self._search() if earlier.progress == 0 < attempt.progress else attempt
+        imports_at_last = earlier.progress == 0 and attempt.progress > 0
+        return (self._search() if imports_at_last else None) or attempt
 
-    def _search(self) -> Attempt:
+    def _search(self) -> Attempt | None:
         attempts: list[Attempt] = []
         candidates = Candidates(self._code, self.leads, self._trace, self._wanted)
         for candidate in candidates:
@@ -135,10 +158,10 @@ class CheckSearch:
             is_settled = attempts[-1].result.status == "passed" or _is_beyond_arguments(attempts[-1])
             if is_settled or len(attempts) == _MOST_FITS or self._seconds_for(1) <= 0:
                 break
-        return max(attempts, key=lambda each: each.progress)
+        return max(attempts, key=lambda each: each.progress, default=None)
 
-    def _seconds_for(self, most: float) -> float:
-        return min(most, self._deadline - time.monotonic() - _SECONDS_OF_GRACE)
+    def _seconds_for(self, most: float, sparing: float = 0) -> float:
+        return min(most, self._deadline - time.monotonic() - _SECONDS_OF_GRACE - sparing)
 
     def _errand(self, check: ModelCheck, seconds: float, *, is_redirected: bool, **errand: Any) -> Outcome:
         check = replace(check, timeout=max(seconds, 0) + _SECONDS_OF_GRACE)
@@ -147,12 +170,18 @@ class CheckSearch:
         return self._run_job(Job(self._name, self._folder, check, self._settings, trying=trying, search=search))
 
     def _trace(self, lead: Lead) -> Mapping[str, Any]:
-        seconds = self._seconds_for(_SECONDS_FOR_A_LEAD + _SECONDS_FOR_A_FIT / 2) - _SECONDS_FOR_A_FIT / 2
+        seconds = self._seconds_for(_SECONDS_FOR_A_LEAD, sparing=_SECONDS_KEPT_FOR_A_FIT)
         if seconds <= 1:
             return {}
         log.info("  Watching what %s builds", one_line(lead.evidence.partition(", as ")[0]))
+        likeliest = [class_name(each.model) for each in ([self._wanted] if self._wanted else self._code.likeliest)]
         outcome = self._errand(
-            ModelCheck(name="search", model=""), seconds, is_redirected=True, errand="trace", **asdict(lead)
+            ModelCheck(name="search", model=""),
+            seconds,
+            is_redirected=True,
+            errand="trace",
+            likeliest=likeliest,
+            **asdict(lead),
         )
         log.debug("%s", outcome.result.output)
         return outcome.found or {}

@@ -7,6 +7,8 @@ from typing import Any
 import tomlkit
 
 from vendorbox.project.manifest.editing import inline
+from vendorbox.project.manifest.forms import is_form
+from vendorbox.project.manifest.inputs import is_plain_dict
 from vendorbox.runtime.checks import protocol
 from vendorbox.support.text import first_few, one_line
 from vendorbox.workflows.fix.finding.citing import citing_config
@@ -14,10 +16,11 @@ from vendorbox.workflows.fix.finding.search import Attempt
 
 _WIDTH = 110
 _NAMES_SHOWN = 8
-_NEARLY_ALL = 0.9
+_USUAL_SHARE = 0.9  # of the parameters get a gradient
 _ORIGINS = {
     "from-options": "From the repo's options",
     "guessed": "Guessed",
+    "left-out": "Left out",
     "no-weights": "Turned off, so that nothing is downloaded",
 }
 
@@ -46,7 +49,8 @@ def check_lines(attempt: Attempt, name: str, configs: Mapping[str, Mapping[str, 
     if "kwinputs" in keys:
         lines += _comment(" ".join(_about_inputs(attempt)))
         lines += _key("method", keys["method"])
-        lines += [*_key("inputs", keys["inputs"], is_input=True), *_key("kwinputs", keys["kwinputs"], is_input=True)]
+        lines += _key("inputs", _as_written(keys["inputs"], True))
+        lines += _key("kwinputs", {name: _as_written(each, True) for name, each in keys["kwinputs"].items()})
         lines += _key("loss", keys.get("loss"), "it returns its own")
     lines += _key("timeout", keys.get("timeout"), "no smaller input was found, and a CPU is slow at this one")
     if skipped := found.get("skip"):
@@ -56,11 +60,15 @@ def check_lines(attempt: Attempt, name: str, configs: Mapping[str, Mapping[str, 
 
 def _about_arguments(attempt: Attempt) -> Iterator[str]:
     source, found = attempt.candidate.source, attempt.found
-    yield f"Arguments: from {source}." if source else "Arguments: the constructor's defaults."
+    yield f"Arguments: from {source}." if source else "Arguments: nothing in the repo was found to state them."
     written = repr(found["keys"])
     shrunk = f"Made smaller, from {found.get('full_size', 0) / 1e6:,.0f}M parameters"
     for origin, words in {**_ORIGINS, "shrunk": shrunk}.items():
-        if names := [name for name, each in found["origins"].items() if each == origin and repr(name) in written]:
+        if names := [
+            name
+            for name, each in found["origins"].items()
+            if each == origin and (repr(name) in written) != (origin == "left-out")
+        ]:
             yield f"{words}: {first_few(names, _NAMES_SHOWN)}."
 
 
@@ -71,7 +79,7 @@ def _about_inputs(attempt: Attempt) -> Iterator[str]:
     else:
         method = found["keys"]["method"] or "forward"
         yield f"Inputs: found by trial, from `{method}`, the first layers and their errors."
-    if 0 < found.get("share", 0) < _NEARLY_ALL:
+    if 0 < found.get("share", 0) < _USUAL_SHARE:
         yield f"They give {found['share']:.0%} of its parameters a gradient."
 
 
@@ -82,9 +90,9 @@ def _comment(text: str) -> list[str]:
     ]
 
 
-def _key(key: str, value: Any, reason: str = "", *, is_input: bool = False) -> list[str]:
+def _key(key: str, value: Any, reason: str = "") -> list[str]:
     """The lines for a key. There are none for an empty value."""
-    lines = list(_assignments([key], _as_written(value, is_input))) if value else []
+    lines = list(_assignments([key], _as_written(value, False))) if value else []
     return [*lines[:-1], f"{lines[-1]}  # {one_line(reason, _WIDTH)}"] if reason and lines else lines
 
 
@@ -123,6 +131,8 @@ def _as_written(value: Any, is_input: bool) -> Any:
         stated = {key: each for key, each in options.items() if each != usual.get(key)}
         return stated if value["make"] == "tensor" else {"make": value["make"], **stated}
     is_call = protocol.CALL in value or protocol.METHOD in value
-    return {
-        key: _as_written(each, is_input or key == protocol.TENSOR) for key, each in value.items() if each or not is_call
-    }
+    parts = {key: each for key, each in value.items() if each or not is_call}
+    written = {key: _as_written(each, is_input or key == protocol.TENSOR) for key, each in parts.items()}
+    if is_input and not is_form(written) and not is_plain_dict(written):  # as with a key `shape` of the model's own
+        return {protocol.PAIRS: [list(pair) for pair in written.items()]}
+    return written

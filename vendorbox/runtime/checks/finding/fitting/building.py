@@ -12,13 +12,24 @@ from typing import Any, Iterator, Mapping
 
 from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.finding.cheap_weights import count_parameters, unfilled_weights
-from vendorbox.runtime.checks.finding.descriptions import NONE, UNKNOWN, Path, at, changed, has_unknown, name_at, walk
-from vendorbox.runtime.checks.finding.fitting.draft import FROM_OPTIONS, GUESSED, NO_WEIGHTS, Draft
+from vendorbox.runtime.checks.finding.descriptions import (
+    NONE,
+    PLACEHOLDER,
+    UNKNOWN,
+    Path,
+    at,
+    changed,
+    has_unknown,
+    name_at,
+    walk,
+)
+from vendorbox.runtime.checks.finding.fitting.draft import FROM_OPTIONS, GUESSED, LEFT_OUT, NO_WEIGHTS, Draft
 from vendorbox.runtime.checks.finding.guesses import asks_for_weights, guess_argument, holds_options
 from vendorbox.runtime.checks.finding.signatures import named_parameters_of
 
 _MOST_BUILDS = 60
 _SIZE_OF_DATA = re.compile(r"vocab|token|class|feat|words|labels")  # which is 0 or None when there is no data
+_NEAR_PLACEHOLDER = tuple(range(PLACEHOLDER, PLACEHOLDER + 5))  # as from `len(vocabulary) + 2`
 _ANY_SIZE = 8
 
 
@@ -33,6 +44,7 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
                 kwargs[name] = _config_for(draft, factory, parameter)
         elif kwargs.get(name) == UNKNOWN and not (parameter.default is None and _SIZE_OF_DATA.search(name)):
             del kwargs[name]
+            draft.note((name,), LEFT_OUT)
         elif asks_for_weights(name) and parameter.default is True:
             kwargs.setdefault(name, True)
     changes = {}
@@ -46,6 +58,8 @@ def complete_arguments(draft: Draft, factory: Any, options: Mapping[str, Any]) -
         elif is_named and asks_for_weights(name) and _is_about_weights(value):
             changes[path] = False if value is True else NONE
             draft.note(path, NO_WEIGHTS)
+        elif is_named and value in _NEAR_PLACEHOLDER and _SIZE_OF_DATA.search(name) and value not in options.values():
+            draft.note(path, GUESSED)
     draft.call = changed(draft.call, changes)
 
 
@@ -149,6 +163,7 @@ def _repairs(draft: Draft, error: Exception, lines: str, options: Mapping[str, A
             yield changed(call, {(*path, key): _value_for(draft, (key,), options) for path in tables})
     unexpected = re.search(r"unexpected keyword argument '(\w+)'", said)
     if unexpected:
+        draft.note((unexpected[1],), LEFT_OUT)
         yield {**call, "kwargs": {name: each for name, each in call["kwargs"].items() if name != unexpected[1]}}
     for name in re.findall(r"'(\w+)'", said) if re.search(r"missing \d+ required", said) else ():
         if name not in call["kwargs"]:

@@ -14,6 +14,7 @@ from vendorbox.runtime.sandbox import router
 GUESSED = "guessed"
 FROM_OPTIONS = "from-options"
 SHRUNK = "shrunk"
+LEFT_OUT = "left-out"
 NO_WEIGHTS = "no-weights"
 
 

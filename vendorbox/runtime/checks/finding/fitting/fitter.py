@@ -20,9 +20,10 @@ from vendorbox.runtime.checks.finding.fitting.building import (
 )
 from vendorbox.runtime.checks.finding.fitting.draft import SHRUNK, Draft
 from vendorbox.runtime.checks.finding.fitting.effort import timeout_for
-from vendorbox.runtime.checks.finding.fitting.pruning import WatchingMaker
+from vendorbox.runtime.checks.finding.fitting.pruning import WatchingMaker, words_in_source_of
 from vendorbox.runtime.checks.finding.fitting.shrinking import shrink
 from vendorbox.runtime.checks.finding.fitting.training_step import Step, find_step
+from vendorbox.runtime.checks.finding.signatures import named_parameters_of
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.kinds.model.identity import report_model
 from vendorbox.runtime.checks.kinds.model.making.weights import do_without_weights
@@ -84,7 +85,7 @@ class _Fitter:
         with self._journal.step("backward"):
             if step.error:
                 raise step.error
-            self._finish()
+            self._finish(factory)
 
     def _import(self) -> Any:
         try:
@@ -104,11 +105,13 @@ class _Fitter:
         self._facts.update(share=step.share, is_observed=step.is_observed)
         return step
 
-    def _finish(self) -> None:
+    def _finish(self, factory: Any) -> None:
         """Leaves out the options that the model never reads, and the steps that it fails by design."""
         draft = self._draft
-        if any(isinstance(part, dict) and len(part) > 1 for path, part in walk(draft.call) if len(path) > 1):
-            self._prune()
+        named = {each.name for each in named_parameters_of(factory)}
+        has_tables = any(isinstance(part, dict) and len(part) > 1 for path, part in walk(draft.call) if len(path) > 1)
+        if has_tables or not named.issuperset(draft.call["kwargs"]):
+            self._prune(named)
         subject = draft.subject()
         model = subject.construct()
         try:
@@ -117,7 +120,7 @@ class _Fitter:
             said = re.sub(r" at 0x\w+|^[\w.]+: ", "", hide_secrets(first_line(error)))
             self._facts["skip"]["spawn"] = f"the model cannot be pickled: {said}"
 
-    def _prune(self) -> None:
+    def _prune(self, named: set[str]) -> None:
         draft = self._draft
         watching = WatchingMaker(self._job["box"], draft.device)
         try:
@@ -128,6 +131,8 @@ class _Fitter:
             with suppress(Exception):  # the check itself will say so
                 draft.subject().evaluate(model)
             call = {key: watching.pruned(part) for key, part in draft.call.items()}
+            known = named | words_in_source_of(model)
+            call["kwargs"] = {name: each for name, each in call["kwargs"].items() if name in known}
             if call != draft.call and _outline(draft.subject(call).build()) == expected:
                 draft.call = call
         except Exception:

@@ -90,6 +90,8 @@ class Repairs:
         error = self._failed.error
         for text in self._failed.texts[:1] if _INDEXED_BY_TEXT.search(self._said) else ():
             yield from (self._with(path, {text: self._first_guess(text)}) for path in self._blamed)
+            one = {"make": "boxes", "options": {}} if text in ("boxes", "labels") else {text: self._first_guess(text)}
+            yield from (self._with(path, [one] * BATCH) for path in self._blamed)
         if not self._guesser.takes_names and re.search(r"missing \d+ required positional", self._said):
             yield {**self._inputs, **{name: self._first_guess(name) for name in re.findall(r"'(\w+)'", self._said)}}
         for path, part in walk(self._inputs) if "Sparse" in self._said else ():

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import linecache
+import os
+import re
+import sys
 from argparse import Namespace
 from typing import Any
+
+import torch
 
 from vendorbox.runtime.checks.kinds.model.making.values import AttrDict, Maker
 
@@ -30,6 +36,15 @@ class WatchingMaker(Maker):
             return described
         read = self._read.get(id(described), {_EVERYTHING})
         return {key: self.pruned(each) for key, each in described.items() if key in read or _EVERYTHING in read}
+
+
+def words_in_source_of(model: Any) -> set[str]:
+    """Every word in the files that define a model's classes. An argument of any other name cannot matter to it."""
+    kinds = {base for each in model.modules() for base in type(each).__mro__}
+    files = {getattr(sys.modules.get(each.__module__), "__file__", None) for each in kinds}
+    torchs = os.path.join(os.path.dirname(torch.__file__), "")
+    lines = (line for file in files if file and not file.startswith(torchs) for line in linecache.getlines(file))
+    return {word for line in lines for word in re.findall(r"\w+", line)}
 
 
 def _watched_namespace(read: set[Any]) -> type:

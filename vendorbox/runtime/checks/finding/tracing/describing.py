@@ -20,6 +20,7 @@ from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.checks.finding.descriptions import NONE, UNKNOWN, tensor
 from vendorbox.runtime.checks.finding.signatures import VARIADIC, parameters_of
 from vendorbox.runtime.checks.finding.tracing.unknown import Unknown
+from vendorbox.runtime.privacy import holds_secret, is_secret_option
 from vendorbox.runtime.redaction import Redactor
 
 _DEEPEST = 12
@@ -55,7 +56,7 @@ class Describer:
             kwargs = {**dict(zip((each.name for each in by_place), args)), **kwargs}
             args = ()
         defaults = {each.name: self.value(each.default, depth + 1) for each in parameters if each.name in kwargs}
-        described = {name: self.value(value, depth + 1) for name, value in kwargs.items()}
+        described = self.table(kwargs, depth + 1)
         return {
             "args": [self.value(each, depth + 1) for each in args],
             "kwargs": {name: each for name, each in described.items() if each == UNKNOWN or each != defaults.get(name)},
@@ -115,8 +116,9 @@ class Describer:
         text = text.replace(self._folder, "").encode().decode()  # which raises for what TOML cannot hold
         if text in ("cpu", "cuda", "cuda:0"):
             return protocol.DEVICE_MARK
-        is_local = any(os.environ.get(name, "\0") in text for name in ("HOME", "TMPDIR")) or self._folder[:-1] in text
-        return UNKNOWN if is_local or len(text) > _LONGEST_TEXT or self._redactor.text(text) != text else text
+        is_local = os.path.isabs(text) or any(os.environ.get(name, "\0") in text for name in ("HOME", "TMPDIR"))
+        is_secret = self._redactor.text(text) != text or holds_secret(text.encode())
+        return UNKNOWN if is_local or is_secret or len(text) > _LONGEST_TEXT else text
 
     def _array(self, value: Any) -> Any:
         is_torchs = isinstance(value, torch.Tensor)
@@ -137,12 +139,12 @@ class Describer:
             fields = {name: getattr(value, name) for name in names}
             if self.name(kind):
                 return {protocol.CALL: self.name(kind), **self.call(kind, (), fields, depth)}
-            return {protocol.NAMESPACE: self._table(fields, depth)}
+            return {protocol.NAMESPACE: self.table(fields, depth)}
         if isinstance(value, (Sequence, set, frozenset)):
             items = [self.value(each, depth) for each in value] if len(value) <= _LONGEST else None
             return UNKNOWN if items is None else {protocol.TUPLE: items} if isinstance(value, tuple) else items
         if hasattr(kind, "to_diff_dict") and self.name(kind):  # a Hugging Face config
-            return {protocol.CALL: self.name(kind), "kwargs": self._table(value.to_diff_dict(), depth)}
+            return {protocol.CALL: self.name(kind), "kwargs": self.table(value.to_diff_dict(), depth)}
         if hasattr(kind, "keys") and hasattr(kind, "__getitem__"):
             return self._mapping(value, depth)
         return self._object(value, depth)
@@ -156,7 +158,7 @@ class Describer:
         table = {}
         for key in keys:
             try:
-                table[key] = self.value(value[key], depth)
+                table.update(self.table({key: value[key]}, depth))
             except Exception:  # such as a value that OmegaConf says is missing
                 table[key] = UNKNOWN
         if type(value).__module__ in ("builtins", "collections"):
@@ -179,10 +181,13 @@ class Describer:
         if not isinstance(value, (argparse.Namespace, SimpleNamespace)):
             shared = {name: each for name, each in inspect.getmembers(kind) if name[0] != "_" and not callable(each)}
             own = {**{name: getattr(value, name, None) for name in shared}, **own}
-        return {protocol.NAMESPACE: self._table(own, depth)}
+        return {protocol.NAMESPACE: self.table(own, depth)}
 
-    def _table(self, values: Mapping[str, Any], depth: int) -> dict[str, Any]:
-        return {name: self.value(each, depth) for name, each in values.items()}
+    def table(self, values: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
+        """The descriptions of named values, but for secrets."""
+        return {
+            name: UNKNOWN if is_secret_option(name, each) else self.value(each, depth) for name, each in values.items()
+        }
 
 
 def like(example: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from types import FrameType
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
@@ -18,6 +18,8 @@ from vendorbox.runtime.checks.finding.signatures import training_methods
 from vendorbox.runtime.checks.finding.tracing.describing import Describer, like
 
 _LEVELS = 3  # of models within models that are reported, since the outer ones may only be trainers
+_NEARLY_ALL = 0.9  # of a holder's parameters
+_WRAPPERS = (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel, torch.nn.ModuleList, torch.nn.ModuleDict)
 _PLAIN = (bool, int, float, str, list, tuple)
 _MOST_REPORTED = 30  # on each level
 
@@ -33,16 +35,28 @@ class _Construction:
         self.level: int = parent.level + 1 if parent else 0
         self.described: dict[str, Any] | None = None
         self.attributes: dict[str, Any] = {}  # described; those that other code set once it was built
+        self.functions: list[tuple[str, str]] = []  # the box's that were running, by file and name
         self.line: int | None = None
         self.inputs: dict[str, Any] | None = None
 
 
 class Recorder:
-    """Watches torch's modules in this process. `finish` is called when one of the box's models is first run."""
+    """Watches torch's modules in this process. `finish` is called when there is no more to learn.
 
-    def __init__(self, folder: str, script: str, plain_name: Callable[[str], str], finish: Callable[[], None]) -> None:
+    `likeliest` are the names of the classes that reading the repo points to.
+    """
+
+    def __init__(
+        self,
+        folder: str,
+        script: str,
+        likeliest: Sequence[str],
+        plain_name: Callable[[str], str],
+        finish: Callable[[], None],
+    ) -> None:
         self._folder = folder
         self._script = script
+        self._likeliest = likeliest
         self._finish = finish
         self.describer = Describer(folder, plain_name, self._describe_module)
         self._constructions: dict[int, _Construction] = {}  # by the id of the module, which each keeps alive
@@ -60,15 +74,37 @@ class Recorder:
     def sightings(self, parent: _Construction | None = None) -> list[dict[str, Any]]:
         """The box's networks that were built outside any other, each with those that it built in turn."""
         built = [each for each in list(self._constructions.values()) if each.parent is parent and each.line is not None]
-        return [self._sighting(each) for each in built[:_MOST_REPORTED]]
+        stacks = (
+            [] if parent else [each for each in self._foreign_holders() if type(each.module) is torch.nn.Sequential]
+        )
+        return [self._sighting(each) for each in (*stacks, *built)[:_MOST_REPORTED]]
+
+    def _foreign_holders(self) -> list[_Construction]:
+        """The models of a library's class that were built outside any other, and that hold one of the box's."""
+        own = {id(each.module) for each in self._constructions.values() if each.line is not None}
+        outermost = [each for each in self._constructions.values() if each.parent is None and each.line is None]
+        models = [
+            each for each in outermost if "_modules" in vars(each.module) and not isinstance(each.module, _WRAPPERS)
+        ]
+        return [each for each in models if any(id(part) in own for part in each.module.modules())]
+
+    def _is_in_foreign_model(self, module: Any) -> bool:
+        holders = [each.module for each in self._foreign_holders() if each.module is not module]
+        holders = [each for each in holders if any(part is module for part in each.modules())]
+        return any(count_parameters(module) < _NEARLY_ALL * count_parameters(each) for each in holders)
+
+    def _relative(self, file: str) -> str:
+        return os.path.relpath(file, self._folder).replace(os.sep, "/") if file.startswith(self._folder) else ""
 
     def _sighting(self, construction: _Construction) -> dict[str, Any]:
         module = construction.module
         is_whole = "_modules" in vars(module)
         return {
             "model": self.describer.name(type(module)),
-            "file": os.path.relpath(self._file_of(type(module)) or "", self._folder).replace(os.sep, "/"),
-            **(construction.described or {}),
+            "file": self._relative(self._file_of(type(module)) or ""),
+            **(construction.described or self.describer.call(type(module), construction.args, construction.kwargs)),
+            "functions": [each for each in construction.functions if each[0]],
+            "is_in_foreign_model": is_whole and construction.parent is None and self._is_in_foreign_model(module),
             "line": construction.line,
             "attributes": construction.attributes,
             "inputs": construction.inputs,
@@ -114,6 +150,8 @@ class Recorder:
             construction.described = self.describer.call(type(module), args, kwargs)  # now, before they are changed
             lines = (each.f_lineno for each in _frames_from(caller) if each.f_code.co_filename == self._script)
             construction.line = next(lines, 0)
+            codes = (each.f_code for each in _frames_from(caller))
+            construction.functions = [(self._relative(each.co_filename), each.co_name) for each in codes]
 
     def _note_call(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         construction = self._constructions.get(id(module))
@@ -121,7 +159,8 @@ class Recorder:
             with suppress(Exception):
                 call = Describer(self._folder, str, lambda _: UNKNOWN, arrays=like).call(module.forward, args, kwargs)
                 construction.inputs = None if call["args"] else call["kwargs"]
-            self._finish()
+            if self._optimised or type(module).__name__ in self._likeliest:  # or it is a part, being measured
+                self._finish()
 
     def _note_attribute(self, module: Any, name: str, value: Any, setter: FrameType) -> None:
         construction = self._constructions.get(id(module))

@@ -103,12 +103,27 @@ def accept_any_command_line(config: str | None, note: Callable[[argparse.Namespa
             except (SystemExit, Exception):
                 continue
         options, rest = original(parser, words, namespace)
-        for action in parser._actions:
+        is_hydras = hasattr(options, "overrides") and hasattr(options, "config_name")  # which finds its own config
+        for action in () if is_hydras else parser._actions:
             _fill_in(options, action, config)
         note(options)
         return options, rest
 
     _replace(argparse.ArgumentParser, parse_known_args=parse, parse_args=lambda *a, **k: parse(*a, **k)[0])
+
+
+def require_nothing_of_click(click: Any) -> None:
+    """Makes click's commands start without their required options, and with paths that do not exist."""
+    original = click.Command.parse_args
+
+    def parse(command: Any, context: Any, args: list[str]) -> Any:
+        for parameter in command.params:
+            parameter.required = False
+            if isinstance(parameter.type, (click.Path, click.File)):
+                parameter.type = click.STRING
+        return original(command, context, args)
+
+    _replace(click.Command, parse_args=parse)
 
 
 def _by_option(words: list[str]) -> list[list[str]]:

@@ -13,7 +13,7 @@ from vendorbox.runtime.checks.finding.cheap_weights import unfilled_weights
 from vendorbox.runtime.checks.finding.guesses import asks_for_weights
 from vendorbox.runtime.checks.finding.tracing.guards import Guard, guard_statements
 from vendorbox.runtime.checks.finding.tracing.recorder import Recorder
-from vendorbox.runtime.checks.finding.tracing.stage import accept_any_command_line, set_stage
+from vendorbox.runtime.checks.finding.tracing.stage import accept_any_command_line, require_nothing_of_click, set_stage
 from vendorbox.runtime.checks.finding.tracing.unknown import Unknown
 from vendorbox.runtime.checks.journal import CheckJournal
 from vendorbox.runtime.checks.kinds.model.making.weights import do_without_weights
@@ -42,7 +42,7 @@ class _Tracer:
         self._journal = journal
         self._namespace = router.enter(job["box"])
         self._path = os.path.join(job["scratch"] if self._lead["code"] else job["copy"], self._lead["file"])
-        self._recorder = Recorder(job["copy"], self._path, self._plain_name, self.finish)
+        self._recorder = Recorder(job["copy"], self._path, self._lead["likeliest"], self._plain_name, self.finish)
         self._options: list[Any] = []
         self._factory: str | None = None
         self._finishing = threading.Lock()
@@ -54,6 +54,7 @@ class _Tracer:
         do_without_weights(lambda _: None)
         config = lead["config"] and os.path.join(self._job["copy"], lead["config"])
         accept_any_command_line(config, self._options.append)
+        router.start().when_imported("click", require_nothing_of_click)
         namespace.rewrite = guard_statements
         namespace.owns_process = True
         guard.enabled = False
@@ -106,8 +107,8 @@ class _Tracer:
     def finish(self) -> NoReturn:
         self._finishing.acquire()  # the timer and the script may both get here
         try:
-            describe = self._recorder.describer.value
-            options = {name: describe(value) for each in self._options for name, value in vars(each).items()}
+            given = {name: value for each in self._options for name, value in vars(each).items()}
+            options = self._recorder.describer.table(given)
             sightings = self._recorder.sightings()
             self._journal.write(found={"sightings": sightings, "options": options, "factory": self._factory})
             self._journal.write(done=True)

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 
 import torch
 
-_SIZE = 16
+from vendorbox.runtime.checks.finding.descriptions import PLACEHOLDER
 
 
 class Unknown(int):
@@ -19,7 +19,7 @@ class Unknown(int):
     @classmethod
     def named(cls, label: str) -> Unknown:
         """An unknown value that the code knows by this name."""
-        unknown = cls(_SIZE)
+        unknown = cls(PLACEHOLDER)
         unknown._label = label
         return unknown
 
@@ -39,7 +39,7 @@ class Unknown(int):
         pass
 
     def __len__(self) -> int:
-        return _SIZE
+        return PLACEHOLDER
 
     def __iter__(self) -> Iterator[Unknown]:
         return iter([self, self])
