@@ -95,7 +95,8 @@ class _Judge:
         self._uses = uses
         self._namesakes = namesakes
         self._auxiliary = {each for each in networks.all if is_auxiliary(each) and not self._has_repos_name(each)}
-        self._trainers = {each for each in networks.all if not networks.computes(each) and runs_training(each)}
+        trainers = (each for each in networks.all if not networks.computes(each) and runs_training(each))
+        self._trainers = {each for each in trainers if not self._joins_halves(each)}
 
     def score(self, network: Definition) -> float:
         """The higher, the likelier that it is the main model."""
@@ -138,6 +139,10 @@ class _Judge:
 
     def _has_repos_name(self, network: Definition) -> bool:
         return network in self._namesakes and self._namesakes[network].points == _NAMED_AFTER_REPO
+
+    def _joins_halves(self, network: Definition) -> bool:
+        """Whether its training step is all that makes one model of an encoder and a decoder."""
+        return "def training_step" in network.code and sum(map(is_named_as_half, self._networks.parts[network])) > 1
 
     def _holders(self, network: Definition) -> list[Definition]:
         holders = self._networks.holders.get(network, ())

@@ -165,8 +165,9 @@ def test_options_that_a_config_module_returns(finding):
 
 @slow
 def test_a_long_config_is_cited_with_what_was_changed(finding):
-    nets = NETS.replace("zeta, omega):", "zeta, omega, pretrained, **more):")
-    more = "".join(f"  option_{number}: {number}\n" for number in range(14))
+    names = [f"option_{number}" for number in range(14)]
+    nets = NETS.replace("zeta, omega):", f"zeta, omega, pretrained, {', '.join(names)}):")
+    more = "".join(f"  {name}: 1\n" for name in names)
     finding.fix(
         {
             "nets.py": nets,

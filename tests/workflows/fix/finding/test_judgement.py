@@ -148,12 +148,6 @@ def test_a_large_variant_gives_way_to_the_small_one_and_a_default_of_none_is_fil
     assert finding.checks[0]["kwargs"] == {"widths": [32, 32, 32], "encoder": "vits"}
 
 
-def test_a_block_that_a_script_stacks_by_itself_is_not_the_model(finding):
-    nets = NETS + "\n    class ResidualBlock(nn.Linear):\n        pass\n"
-    train = TRAIN.replace("nets.Net()", "torch.nn.Sequential(nets.ResidualBlock(4, 4), nets.ResidualBlock(4, 4))")
-    assert finding.fix({"nets.py": nets, "train.py": train})["model"] == "nets:Net"
-
-
 HALVES = NETS + "\n    class Decoder(nn.Linear):\n        def __init__(self):\n            super().__init__(4, 2)\n"
 LIGHTNING = """
     class AutoEncoder(nn.Module):

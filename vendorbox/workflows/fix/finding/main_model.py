@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vendorbox.survey.code_map import CodeMap
-from vendorbox.survey.ranking.roles import is_auxiliary_name, is_block_name
+from vendorbox.survey.ranking.roles import is_auxiliary_name, is_block_name, is_half_name
 
 Sighting = Mapping[str, Any]  # as runtime/checks/finding/tracing/recorder.py reports it
 Identity = tuple[str, str]  # a class's file and name
@@ -67,20 +67,22 @@ class Judge:
         file, name = identity = identity_of(seen)
         if seen["is_in_foreign_model"]:
             return True
-        if identity in self._ranked:
+        if identity in self._ranked or (
+            seen["is_optimised"] and is_half_name(name) and not is_auxiliary_name(name, file)
+        ):
             return False
         return is_auxiliary_name(name, file) or is_block_name(name) or (identity in self._parts and not seen["parts"])
 
     def _is_a_trainer(self, seen: Sighting) -> bool:
-        """Whether it cannot run, or only puts losses, adversaries and optimizers around one model."""
-        if not seen["can_run"]:
+        """Whether it cannot run, is named so, or only puts losses, adversaries and optimizers around one model."""
+        if not seen["can_run"] or identity_of(seen)[1].endswith(("Solver", "Trainer", "Runner")):
             return True
         has_losses = seen["has_optimizers"] or any(is_auxiliary_name(name, "") for name in seen["holds"])
         if not has_losses or identity_of(seen)[1] in self._likeliest:
             return False
         parts = [each for each in seen["parts"] if not is_auxiliary_name(identity_of(each)[1], each["file"])]
-        of_likeliest = sum(each["parameters"] for each in parts if identity_of(each)[1] in self._likeliest)
-        return bool(of_likeliest > _MOST * sum(each["parameters"] for each in parts))
+        sizes = [sum(each["parameters"] for each in parts if identity_of(each)[1] == name) for name in self._likeliest]
+        return bool(max(sizes, default=0) > _MOST * sum(each["parameters"] for each in parts))
 
     def _holds_likeliest(self, seen: Sighting) -> bool:
         return any(name in seen["holds"] for name in self._likeliest)
