@@ -77,7 +77,7 @@ def test_the_audit_names_each_fault(lab):
     """
     lab.write({"flow/recipe.toml": text, "flow/check.py": "def main(): pass"})
     said = lab("recipes", "check", "flow", status=1).stdout
-    faults = "`description`|`licence`|full commit|check(device)|gone.patch|`nothing`|recipe lpips|rules out"
+    faults = "`description`|`licence`|full commit|no function `check`|gone.patch|`nothing`|recipe lpips|rules out"
     assert [fault for fault in faults.split("|") if fault not in said] == []
 
 

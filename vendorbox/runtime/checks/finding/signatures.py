@@ -6,7 +6,8 @@ import inspect
 from typing import Any
 
 VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-_FRAMEWORKS = ("torch.", "pytorch_lightning.", "lightning.")  # whose methods only say that they are missing
+# Their methods only say that they are missing.
+_FRAMEWORKS = ("torch.nn.modules.module", "pytorch_lightning.", "lightning.")
 
 
 def parameters_of(function: Any) -> list[inspect.Parameter]:
@@ -40,8 +41,7 @@ def training_methods(model: Any) -> list[str]:
     """The methods through which a model might be trained, the likeliest first."""
     names = "forward compute_loss loss get_loss forward_train training_losses training_step train_step".split()  # noqa: SIM905
     own = [each for each in type(model).__mro__ if not each.__module__.startswith(_FRAMEWORKS)]
-    is_container = any(each.__name__ == "Sequential" for each in type(model).__mro__)
-    found = [name for name in names if any(name in vars(each) for each in own) or (is_container and name == "forward")]
+    found = [name for name in names if any(name in vars(each) for each in own)]
     # Some models leave the whole pass to their callers, and have only its stages.
     stages = [name for each in own for name in vars(each) if name.startswith("forward_") and name not in names]
     if "forward" in found and not _only_raises(model.forward):
