@@ -146,7 +146,7 @@ def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Co
         part.undo.require_unchanged(change.project.manifest_path)
         box = part.manifest.boxes[repair.box]
         name = _free_name(box, attempt.candidate.model)
-        lines = check_lines(attempt, name, search.leads.configs)
+        lines = check_lines(attempt, name, search.leads.configs.contents)
         repair.checks.append(FoundCheck(lines, is_written=attempt.result.status == "passed"))
         if repair.checks[-1].is_written:
             with part.editing_manifest() as text:

@@ -167,6 +167,11 @@ WHOLES = {
         "nets:Net",
     ),
     "measures a part first": (NETS, TRAIN.replace("model =", "nets.Encoder()(torch.zeros(1, 4))\nmodel ="), "nets:Net"),
+    "is handed to a harness": (
+        NETS + "\n    class Both(nn.Sequential):\n        pass\n",
+        TRAIN + "both = nets.Both(model, nets.Discriminator())",
+        "nets:Net",
+    ),
     "trains itself": (WITHOUT_NET + LIGHTNING, "import nets\nnets.AutoEncoder()", "nets:AutoEncoder"),
     "is a stack": (
         WITHOUT_NET,

@@ -51,7 +51,7 @@ class Candidates:
         self._refuted: set[Identity] = set()  # seen as a small part of a model that is not the box's
         self._main: set[Identity] = {_identity(wanted)} if wanted else set()
         # By name: those of the likeliest config, and then those of each script that has run.
-        self.options = _plain_values(next(iter(leads.configs.values()), {}))
+        self.options = _plain_values(next(iter(leads.configs.contents.values()), {}))
 
     def __iter__(self) -> Iterator[Candidate]:
         for lead in self._leads.training_scripts():
@@ -109,7 +109,7 @@ class Candidates:
         )
 
     def _from_configs(self) -> Iterator[Candidate]:
-        for path, config in self._leads.configs.items():
+        for path, config in self._leads.configs.contents.items():
             for key, naming, model, table in _models_named(config, self._still_possible()):
                 self._main.add(_identity(model))
                 source = f"`{key}` in {path}" if key else path

@@ -1,4 +1,4 @@
-"""The code that is worth running to see a box's model built, and the configs that may describe it."""
+"""The code that is worth running to see a box's model built."""
 
 import ast
 import re
@@ -6,24 +6,19 @@ import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 from vendorbox.support.text import one_line
 from vendorbox.survey.code_map import CodeMap
 from vendorbox.survey.evidence.config_formats import SUFFIXES
-from vendorbox.survey.evidence.configs import read_config
-from vendorbox.survey.evidence.instructions import Command, as_code, documents, find_commands, find_snippets
+from vendorbox.survey.evidence.instructions import Command, as_code, find_commands, find_snippets
 from vendorbox.survey.models import FoundModel
 from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
+from vendorbox.workflows.fix.finding.config_files import SOUNDS_LIKE_CONFIG, ConfigFiles
 
-_MOST_CONFIGS = 40
 _MOST_FACTORIES = 6
 _MOST_OF_A_KIND = 2
 _LONGEST_COMMAND = 70  # characters that are shown
-_IS_CONFIG = re.compile(r"(?i)conf|cfg|option|hparam|param|experiment")
 _OPTIONS = re.compile(r"(?m)^def (get_\w*(?:config|cfg)\w*)\(\)|^((?:default_)?(?:cfg|config|hparams)) *= ")
-_NOT_A_CONFIG = re.compile(r"(?i)(^|/)(\.|test|env|conda|docker|mkdocs)|__init__")
 
 
 @dataclass(frozen=True)
@@ -48,6 +43,7 @@ class Leads:
         self._code = code
         self._likeliest = likeliest
         self._commands = find_commands(repo)
+        self.configs = ConfigFiles(repo, [each for each in self._commands if each.script in code.trainers], likeliest)
 
     def training_scripts(self) -> Iterator[Lead]:
         """Each likely training script with the first command line that is given for it, and then with another."""
@@ -109,9 +105,9 @@ class Leads:
 
     def _options_in_code(self, model: FoundModel) -> Iterator[tuple[str, str, str]]:
         """Sets of options that the repo's modules hold or return: the module, the name, and `()` for a function."""
-        cited = [path for path in self.config_files if path in model.evidence]
+        cited = [path for path in self.configs.paths if path in model.evidence]
         nearby = self._code.graph.closure([model.path]).files
-        for path in dict.fromkeys([*cited, *nearby, *self.config_files]):
+        for path in dict.fromkeys([*cited, *nearby, *self.configs.paths]):
             module = self._code.graph.modules.get(path)
             home = self._code.layout.module_name(path, self._code.roots)
             for function, variable in _OPTIONS.findall(module.source.code) if module and home else ():
@@ -136,7 +132,7 @@ class Leads:
         )
         source = f", as {command.source} runs it" if command.source and argv else ""
         named = (join_within_repo(command.folder, word.rpartition("=")[2]) for word in argv)
-        config = next((each for each in named if each in self.config_files), next(iter(self.config_files), None))
+        config = next((each for each in named if each in self.configs.paths), next(iter(self.configs.paths), None))
         evidence = f"`{one_line(shlex.join([command.script, *argv]), _LONGEST_COMMAND)}`{source}"
         return Lead(evidence, command.script, argv, command.folder, name or "", config=config)
 
@@ -148,60 +144,8 @@ class Leads:
             not suffix
             or folder != "."
             or self._repo.holds(join_within_repo(folder, path) or "")
-            or not _IS_CONFIG.search(word)
+            or not SOUNDS_LIKE_CONFIG.search(word)
         ):
             return word
-        alike = [each for each in self.config_files if each.endswith(suffix)]
+        alike = [each for each in self.configs.paths if each.endswith(suffix)]
         return option + equals + min(alike, key=lambda each: folder_of(each) != folder_of(path), default=path)
-
-    @cached_property
-    def config_files(self) -> list[str]:
-        """The repo's configs: those of its training commands first, and then those that its README speaks of."""
-        python = [path for path in self._repo.python if re.search(r"(?i)(^|/)\w*(configs?|cfgs?)/", path)]
-        files = [
-            path
-            for path in [*self._repo.configs, *python]
-            if _IS_CONFIG.search(path) or path.endswith((".yaml", ".yml"))
-        ]
-        files = [path for path in files if not _NOT_A_CONFIG.search(path)]
-        trained_with = " ".join(
-            word for each in self._commands if each.script in self._code.trainers for word in each.argv
-        )
-        readme = "".join(map(self._repo.read, documents(self._repo)[:1]))
-
-        def place_in(text: str, path: str) -> int:
-            found = (
-                re.search(rf"(?<![\w-]){re.escape(path.rpartition('/')[2])}", text)
-                if path.rpartition("/")[2] in text
-                else None
-            )
-            return found.start() if found else len(text)
-
-        def rank(path: str) -> tuple[int, int, bool, bool, int]:
-            is_partial = bool(re.search(r"default|_base_|common", path))
-            return (
-                place_in(trained_with, path),
-                place_in(readme, path),
-                is_partial,
-                path.endswith(".py"),
-                path.count("/"),
-            )
-
-        return sorted(files, key=rank)
-
-    @cached_property
-    def configs(self) -> dict[str, dict[str, Any]]:
-        """The contents of the likeliest configs, of those that can be read."""
-        names = [each.model.partition(":")[2] for each in self._likeliest]
-        naming = [
-            path
-            for path in self.config_files[: _MOST_CONFIGS * 10]
-            if any(name in self._repo.read(path) for name in names)
-        ]
-        found = {}
-        for path in list(dict.fromkeys([*self.config_files[:5], *naming, *self.config_files]))[:_MOST_CONFIGS]:
-            try:
-                found[path] = read_config(self._repo, path)
-            except ValueError:
-                continue
-        return found

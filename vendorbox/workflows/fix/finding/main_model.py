@@ -45,8 +45,11 @@ class Judge:
     def whole_models(self, sightings: Sequence[Sighting]) -> list[Sighting]:
         """The networks that are models in their own right. One that only trains others gives way to those."""
         found = []
+        auxiliary = {name for file, name in map(identity_of, sightings) if is_auxiliary_name(name, file)}
         for each in sightings:
-            if each["model"] and self._is_a_part(each):
+            # One that is handed a discriminator or a loss only brings the script's networks together.
+            is_harness = auxiliary.intersection(each["holds"]) and identity_of(each)[1] not in self._likeliest[:1]
+            if each["model"] and (self._is_a_part(each) or (is_harness and self._holds_likeliest(each))):
                 continue
             if not each["model"] or self._is_a_trainer(each):
                 found += self.whole_models(each["parts"])
