@@ -132,6 +132,11 @@ def detector(self, images, targets):
     )
 
 
+@case(kernel=nn.Parameter(torch.rand(1200, 3, 20, 20)))
+def heavy(self, image):
+    return nn.functional.conv2d(image, self.kernel, padding=10)
+
+
 @case(out=nn.Linear(4, 4))
 def broken(self, x):
     return self.out(x) * (1 // 0)

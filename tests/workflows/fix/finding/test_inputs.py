@@ -27,6 +27,7 @@ EXPECTED = {
     "Policy": {"obs": [2, 6], "action": [2, 3]},
     "Language": {"words": [2, 40]},
     "PoolsWidely": {"x": [2, 3, 224, 224]},
+    "Heavy": {"image": [2, 3, 32, 32]},
     "Splits": {"x": [2, 90]},
     "DenseAdjacency": {"x": [40, 5], "adj": [40, 40]},
 }

@@ -209,3 +209,23 @@ def test_the_chosen_function_gets_the_arguments_that_the_script_gives_it(finding
     nets = "import torch\nclass Net(torch.nn.Linear):\n    pass\ndef build(zeta):\n    return Net(zeta, 1)"
     result = finding.fix({"nets.py": nets, "train.py": "import nets\nnets.build(23)"}, "--model", "nets:build")
     assert result["parameters"] == 24
+
+
+def test_a_namesake_that_the_readme_only_evaluates_is_not_the_model(finding):
+    model = "import torch\nclass Model(torch.nn.Linear):\n    pass"
+    run = """
+        import argparse, importlib, torch
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--model", default="own")
+        name = parser.parse_args().model
+        model = importlib.import_module("zoo." + name).Model(4, 2)
+        if name == "own":
+            torch.optim.SGD(model.parameters(), 1)
+    """
+    files = {
+        "zoo/own.py": model,
+        "zoo/borrowed.py": model,
+        "train.py": run,
+        "README.md": "# own\n`python train.py --mod borrowed`",
+    }
+    assert finding.fix(files)["model"] == "zoo.own:Model"

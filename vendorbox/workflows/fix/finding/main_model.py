@@ -30,7 +30,7 @@ class Judge:
         self._code = code
         self._ranked = [(each.path, class_name(each.model)) for each in code.models if not each.is_part]
         self._parts = {(each.path, class_name(each.model)) for each in code.models if each.is_part}
-        self._likeliest = [class_name(each.model) for each in code.likeliest]
+        self._likeliest = [(each.path, class_name(each.model)) for each in code.likeliest]
 
     def main_among(self, sightings: Sequence[Sighting], *, is_training: bool) -> list[Sighting]:
         """The main model, and after it any that the script built by itself and that is nearly all of it."""
@@ -48,7 +48,7 @@ class Judge:
         auxiliary = {name for file, name in map(identity_of, sightings) if is_auxiliary_name(name, file)}
         for each in sightings:
             # One that is handed a discriminator or a loss only brings the script's networks together.
-            is_harness = auxiliary.intersection(each["holds"]) and identity_of(each)[1] not in self._likeliest[:1]
+            is_harness = auxiliary.intersection(each["holds"]) and identity_of(each) not in self._likeliest[:1]
             if each["model"] and (self._is_a_part(each) or (is_harness and self._holds_likeliest(each))):
                 continue
             if not each["model"] or self._is_a_trainer(each):
@@ -81,20 +81,20 @@ class Judge:
         if not seen["can_run"] or identity_of(seen)[1].endswith(("Solver", "Trainer", "Runner")):
             return True
         has_losses = seen["has_optimizers"] or any(is_auxiliary_name(name, "") for name in seen["holds"])
-        if not has_losses or identity_of(seen)[1] in self._likeliest:
+        if not has_losses or identity_of(seen) in self._likeliest:
             return False
         parts = [each for each in seen["parts"] if not is_auxiliary_name(identity_of(each)[1], each["file"])]
-        sizes = [sum(each["parameters"] for each in parts if identity_of(each)[1] == name) for name in self._likeliest]
+        sizes = [sum(each["parameters"] for each in parts if identity_of(each) == one) for one in self._likeliest]
         return bool(max(sizes, default=0) > _MOST * sum(each["parameters"] for each in parts))
 
     def _holds_likeliest(self, seen: Sighting) -> bool:
-        return any(name in seen["holds"] for name in self._likeliest)
+        return any(name in seen["holds"] for _, name in self._likeliest)
 
     def _is_believed(self, seen: Sighting, is_training: bool) -> bool:
         """A script may stop before its model, having built only something else. So there must be a second sign."""
-        is_likeliest = identity_of(seen)[1] in self._likeliest
+        is_likeliest = identity_of(seen) in self._likeliest
         return (is_training and seen["is_optimised"]) or is_likeliest or self._holds_likeliest(seen)
 
     def _weight(self, seen: Sighting) -> tuple[bool, bool, int]:
-        is_likeliest = any(name in (identity_of(seen)[1], *seen["holds"]) for name in self._likeliest[:1])
+        is_likeliest = any(one == identity_of(seen) or one[1] in seen["holds"] for one in self._likeliest[:1])
         return seen["is_optimised"], is_likeliest, seen["parameters"]

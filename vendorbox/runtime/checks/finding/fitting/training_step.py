@@ -14,7 +14,7 @@ from vendorbox.runtime.checks.faults import Fault
 from vendorbox.runtime.checks.finding.descriptions import changed, has_unknown, is_tensor, walk
 from vendorbox.runtime.checks.finding.fitting.building import needs_process_group
 from vendorbox.runtime.checks.finding.fitting.draft import Draft
-from vendorbox.runtime.checks.finding.fitting.effort import LIGHT, counting
+from vendorbox.runtime.checks.finding.fitting.effort import LIGHT
 from vendorbox.runtime.checks.finding.fitting.gradients import (
     ZeroGradients,
     backward_through,
@@ -133,7 +133,7 @@ class _StepFinder:
         for path, part in walk(inputs):
             if is_tensor(part) and not self._takes_arrays:
                 mark_as_input(_made_at(made, path), path)
-        with torch.set_grad_enabled(self._needs_gradients), counting(self._model) as counts:
+        with torch.set_grad_enabled(self._needs_gradients):
             result = watch(lambda: batch.through(self._model), _SECONDS_FOR_A_PASS)
         if result.error and needs_process_group(result.error) and not self._draft.keys.get("process_group"):
             self._draft.keys["process_group"] = True
@@ -151,7 +151,7 @@ class _StepFinder:
         if result.error is None and not is_finite(result.output):
             self._model = self._draft.subject().build()  # its running statistics are spoilt
             return result._replace(error=Fault("non-finite-loss", "the output has NaN or infinite values"))
-        self._effort = self._effort if result.error else sum(counts)
+        self._effort = self._effort if result.error else result.effort
         return result._replace(output=None)
 
     def _set_missing_attribute(self, error: BaseException) -> bool:

@@ -16,6 +16,7 @@ import torch
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks.finding.descriptions import Path
+from vendorbox.runtime.checks.finding.fitting.effort import multiplications
 
 _NOT_THE_MODELS = (
     os.path.dirname(torch.__file__),
@@ -49,6 +50,7 @@ class Pass(NamedTuple):
     lines: str = ""  # the model's code at the error, innermost first
     nones: list[str] = []  # noqa: RUF012  (its variables that were None)
     texts: list[str] = []  # noqa: RUF012  (the strings in the failing statement, and in the variables that it names)
+    effort: int = 0  # multiplications, in a pass that went through
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -83,6 +85,7 @@ class _Following(_Mode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.failed: tuple[BaseException, Operation] | None = None
+        self.effort = 0
         self.first_uses: dict[Path, int] = {}
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -95,6 +98,7 @@ class _Following(_Mode):  # type: ignore[misc]
         except Exception as error:
             self.failed = error, Operation(getattr(function, "__name__", ""), arguments)
             raise
+        self.effort += multiplications(getattr(function, "__name__", ""), arguments, result)
         for each in tensors_among(result) if sources else ():
             if not isinstance(each, torch.nn.Parameter):
                 setattr(each, _SOURCES, sources)
@@ -128,7 +132,7 @@ def watch(forward: Callable[[], Any], seconds: float) -> Pass:
                 sys.settrace(None)
     except (Exception, SystemExit, TooSlow) as error:
         return _failed_pass(len(reached), error, following)
-    return Pass(len(reached), output)
+    return Pass(len(reached), output, effort=following.effort)
 
 
 def _failed_pass(progress: int, error: BaseException, following: _Following) -> Pass:
