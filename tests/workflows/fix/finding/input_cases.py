@@ -138,6 +138,11 @@ def heavy(self, image):
 
 
 @case(out=nn.Linear(4, 4))
+def greedy(self, x):
+    return self.out(x) + torch.empty(2**31).numel()
+
+
+@case(out=nn.Linear(4, 4))
 def broken(self, x):
     return self.out(x) * (1 // 0)
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,10 @@ def test_inputs_of_each_kind_are_found():
     found = json.loads(done.stdout)
 
     assert {name: found[name]["shapes"] for name in EXPECTED} == EXPECTED
-    assert [name for name in found if found[name]["error"]] == ["Broken", "Frozen"]
+    assert [name for name in found if found[name]["error"]] == ["Greedy"] * (sys.platform == "linux") + [
+        "Broken",
+        "Frozen",
+    ]
     assert found["TakesArrays"]["kwinputs"]["item_ids"]["make"] == "array"
     assert [each["make"] for each in found["Detector"]["kwinputs"]["targets"]] == ["boxes", "boxes"]
     assert "ZeroDivisionError" in found["Broken"]["error"]

@@ -17,6 +17,7 @@ import torch
 from vendorbox.runtime import layout
 from vendorbox.runtime.checks.finding.descriptions import Path
 from vendorbox.runtime.checks.finding.fitting.effort import multiplications
+from vendorbox.runtime.checks.finding.fitting.memory_limit import limited_memory
 
 _NOT_THE_MODELS = (
     os.path.dirname(torch.__file__),
@@ -124,7 +125,7 @@ def watch(forward: Callable[[], Any], seconds: float) -> Pass:
 
     following = _Following()
     try:
-        with following if hasattr(following, "__enter__") else nullcontext():
+        with limited_memory(), following if hasattr(following, "__enter__") else nullcontext():
             sys.settrace(on_call)
             try:
                 output = forward()
