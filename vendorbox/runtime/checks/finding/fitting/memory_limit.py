@@ -15,7 +15,7 @@ _MOST_BYTES = 6 << 30  # for one pass, beyond what the process has
 @contextmanager
 def limited_memory() -> Iterator[None]:
     """Within the block, taking too much memory raises. It does nothing off Linux, or beside CUDA's vast mappings."""
-    if sys.platform != "linux" or torch.cuda.is_initialized():
+    if sys.platform != "linux" or getattr(torch.cuda, "is_initialized", bool)():
         yield
         return
     import resource

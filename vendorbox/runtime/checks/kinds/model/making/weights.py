@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections import OrderedDict
 from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Callable
 
 import torch
-import torch.hub
-import torch.utils.model_zoo
 
 
 class NoWeights(OrderedDict):  # type: ignore[type-arg]
@@ -43,5 +43,7 @@ def do_without_weights(tell: Callable[[str], None]) -> None:
 
     vars(load_if_there)["does_without"] = True
     torch.load = load_if_there
-    torch.hub.load_state_dict_from_url = torch.utils.model_zoo.load_url = download
+    for module, name in (("torch.hub", "load_state_dict_from_url"), ("torch.utils.model_zoo", "load_url")):
+        if find_spec(module):  # the oldest releases have no hub
+            setattr(import_module(module), name, download)
     torch.nn.Module.load_state_dict = load_unless_empty
