@@ -84,7 +84,12 @@ def _as_imported(namespace: Namespace, modules: Iterable[str]) -> list[str]:
     return [name for name in map(namespace.plain_name, modules) if name not in absent and name not in _SCRIPTS]
 
 
+def was_redirected() -> bool:
+    """Whether the cure `cpu-redirect` has sent anything to the CPU in this process."""
+    return bool(getattr(sys.modules.get(_REDIRECT), "was_used", False))
+
+
 def report_redirect(journal: CheckJournal) -> None:
     """Warns in the journal if the cure `cpu-redirect` has sent anything to the CPU."""
-    if getattr(sys.modules.get(_REDIRECT), "was_used", False):
+    if was_redirected():
         journal.warn("it ran through the CPU redirect: the box's hard-coded CUDA was sent to the CPU")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 import pickle
 import re
-import sys
 import time
 import warnings
 from contextlib import suppress
 from typing import Any
 
+from vendorbox.runtime.checks.confine import was_redirected
 from vendorbox.runtime.checks.faults import first_line
 from vendorbox.runtime.checks.finding.descriptions import UNKNOWN, changed, walk
 from vendorbox.runtime.checks.finding.fitting.building import (
@@ -139,13 +139,12 @@ class _Fitter:
             pass  # the check is only longer
 
     def report(self) -> dict[str, Any]:
-        redirect = sys.modules.get("vendorbox.runtime.cures.replacements.cpu")
         unknown = {path: "?" for path, part in walk(self._draft.call) if part == UNKNOWN}
         return {
             **self._facts,
             "keys": {**changed(self._draft.call, unknown), **self._draft.keys},
             "origins": self._draft.origins,
-            "is_redirected": getattr(redirect, "was_used", False),
+            "is_redirected": was_redirected(),
         }
 
 
