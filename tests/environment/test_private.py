@@ -78,9 +78,14 @@ def test_private_package_that_cannot_be(project, index):
     index.wheel("needy", "1.0", ["torch>=2.16"])
     project.edit("vendorbox.toml", '"timm==0.3"', '"needy"')
     assert "the environment allows only torch==2.14.1" in project.refuses("lock")
-    index.wheel("common", "0.5", tag="py3-none-manylinux_2_17_x86_64.manylinux_2_17_aarch64.macosx_11_0_arm64")
-    project.edit("vendorbox.toml", '"needy"', '"common==0.5"')
-    assert "has compiled parts" in project.refuses("lock")
+    for version in ("1.26.4", "2.0.0"):
+        index.wheel("numpy", version)
+    index.wheel("dated", "1.0", ["numpy<2"])
+    project.edit("vendorbox.toml", '"needy"', '"dated==1.0"')
+    project.edit("vendorbox.toml", '["timm"]', '["numpy>=2"]')
+    said = project.refuses("lock")
+    assert "cannot have a private dated==1.0: it does not fit the environment's NumPy" in said
+    assert 'constraints = ["dated==1.0"]' in said
 
 
 def test_with_an_existing_environment(project, index, bare_python):
@@ -89,8 +94,8 @@ def test_with_an_existing_environment(project, index, bare_python):
     assert "vendorbox sync" in said.stderr
     index.requests.clear()
     project("smoke", "--env", bare_python, status=1)  # it syncs, and then finds only scripts
-    assert {path.split("/")[1] for path in index.requests} == {"timm"}
-    assert project.python(VERSIONS, VENDORBOX_ENV=str(bare_python)) == "1.0 ('0.3', '2.0') ('1.0', '2.0')"
+    assert {path.split("/")[1] for path in index.requests} == {"timm", "helper"}  # whose version does not fit
+    assert project.python(VERSIONS, VENDORBOX_ENV=str(bare_python)) == EXPECTED
 
 
 @pytest.mark.torch

@@ -3,17 +3,20 @@
 import json
 import logging
 import shlex
+import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from vendorbox import process
 from vendorbox.environment.base import Environment
 from vendorbox.environment.installed import Installed
+from vendorbox.environment.installer import Installer
 from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.environment.resolving.request import build_constraints, excluded_packages, sourced_requirements
-from vendorbox.environment.resolving.resolver import refuse_compiled_duplicates
 from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Package
@@ -62,12 +65,11 @@ class ExistingEnvironment(Environment):
     def report_missing(self, manifest: Manifest) -> list[str]:
         """Versions are not enforced here: the environment is its owner's."""
         present = Installed(self.path).versions
-        markers = {"python_full_version": self.version, "python_version": self.version.rpartition(".")[0]}
         missing = {
             str(sourced.requirement).partition(";")[0].strip()
             for sourced in sourced_requirements(manifest, self.target)
             if not sourced.is_constraint and sourced.package not in present
-            if sourced.requirement.marker is None or sourced.requirement.marker.evaluate(markers)
+            if self._applies(sourced.requirement)
         }
         if missing:
             line = shlex.join([str(self.python), "-m", "pip", "install", *sorted(missing)])
@@ -77,24 +79,43 @@ class ExistingEnvironment(Environment):
     def private_packages(
         self, box: BoxSpec, locked: list[Package], manifest: Manifest, root: Path, offline: bool
     ) -> list[Package]:
-        """All else that this environment has is taken as it is. Versions are the lock's, where it has any."""
+        """A dependency is taken from this environment if it fits. Versions are the lock's, where it has any."""
         present = Installed(self.path).versions
-        asked = {canonicalize_name(requirement.name) for requirement in box.private}
-        resolved = compile_requirements(
-            map(str, box.private),
-            ["--python", self.python],
-            lists={
-                "excludes": sorted({*present, *ALWAYS_SHARED, *excluded_packages(manifest, self.target)} - asked),
-                "build-constraints": build_constraints(manifest, self.target),
-            },
-            prefer=locked,
-            cwd=root,
-            doing=f"resolving the private packages of {box.name}",
-            offline=offline,
-        )
-        packages = [each.package for each in resolved.values()]
-        refuse_compiled_duplicates(box.name, packages, present)
-        return packages
+        own: set[str] = {canonicalize_name(requirement.name) for requirement in box.private}
+        for_builds = build_constraints(manifest, self.target)
+        never = {*ALWAYS_SHARED, *excluded_packages(manifest, self.target)}
+        while True:
+            resolved = compile_requirements(
+                map(str, box.private),
+                ["--python", self.python],
+                lists={"excludes": sorted({*present, *never} - own), "build-constraints": for_builds},
+                prefer=locked,
+                cwd=root,
+                doing=f"resolving the private packages of {box.name}",
+                offline=offline,
+            )
+            packages = [each.package for each in resolved.values()]
+            with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:  # uv does not tell what they require
+                installer = Installer(self.python, root, packages, for_builds, offline, folder=Path(scratch))
+                installer.install({package.name for package in packages}, present=(), is_quiet=True)
+                unfit = self._unfit(Installed([scratch]), present) - never - own
+            if not unfit:
+                return packages
+            own |= unfit
+
+    def _unfit(self, private: Installed, present: Mapping[str, str]) -> set[str]:
+        """The packages here whose versions a private one does not accept."""
+        return {
+            name
+            for package in private.versions
+            for wanted in private.requirements(package)
+            if (name := canonicalize_name(wanted.name)) in present and self._applies(wanted)
+            if not wanted.specifier.contains(present[name], prereleases=True)
+        }
+
+    def _applies(self, requirement: Requirement) -> bool:
+        markers = {"python_full_version": self.version, "python_version": self.version.rpartition(".")[0]}
+        return requirement.marker is None or requirement.marker.evaluate(markers)
 
     def link(self, state_folder: Path) -> None:
         """Lets its plain `python` import the project's copy of the runtime."""

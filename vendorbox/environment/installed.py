@@ -1,5 +1,6 @@
 """What an environment holds, read from its metadata without running it."""
 
+import contextlib
 import csv
 import itertools
 import re
@@ -8,7 +9,7 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -38,6 +39,20 @@ class Installed:
         """The text of a file that a package has installed; empty if there is none."""
         file = Path(self._distributions[name].locate_file(path))
         return read_text(file) if file.is_file() else ""
+
+    def files(self, name: str) -> dict[str, Path]:
+        """The files that a package has installed, by the paths in its record."""
+        distribution = self._distributions[name]
+        rows = filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines()))
+        return {row[0]: Path(distribution.locate_file(row[0])) for row in rows}
+
+    def requirements(self, name: str) -> list[Requirement]:
+        """All that a package requires, whatever the markers say. Lines that are not valid are left out."""
+        found = []
+        for line in self._distributions[name].requires or ():
+            with contextlib.suppress(InvalidRequirement):
+                found.append(Requirement(line))
+        return found
 
     def installer(self, name: str) -> str:
         """The program that installed a package, such as `pip` or `conda`."""

@@ -28,13 +28,13 @@ class Installer:
     editable: str | None = None  # the name of the lab's own package
     folder: Path | None = None  # in place of the environment; the box's loader then keeps the bytecode
 
-    def install(self, names: set[str], present: Container[str]) -> None:
+    def install(self, names: set[str], present: Container[str], *, is_quiet: bool = False) -> None:
         """Installs the named packages.
 
         Those that are `present` are installed afresh, since uv would not check them again.
         """
         again = [f"--reinstall-package={name}" for name in sorted(names) if name in present]
-        if names:
+        if names and not is_quiet:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
         packages = [package for package in self.packages if package.name in names]
         if self.offline:

@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
+from vendorbox.environment.cannot_be_private import CannotBePrivate
 from vendorbox.environment.programs import interpreters
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving import indexes
@@ -92,14 +94,20 @@ class Resolver:
         fixed = [Requirement(f"{name}=={shared[name].version}") for name in ALWAYS_SHARED if name in shared]
         roles = {name: package.index for name, package in shared.items() if package.index not in (indexes.PYPI, None)}
         bounds = [SourcedRequirement("the environment", each, is_constraint=True) for each in fixed]
-        packages = self.resolve(list(roles), bounds, roles.get("torch") or indexes.PYPI)
+        try:
+            packages = self.resolve(list(roles), bounds, roles.get("torch") or indexes.PYPI)
+        except Conflict as conflict:
+            named = [each.requirement for each in self.requirements if each.package in conflict.packages - {"numpy"}]
+            if not named or "numpy" not in conflict.packages.intersection(shared):
+                raise
+            reason = f"it does not fit the environment's NumPy, and {conflict.message}"
+            raise CannotBePrivate(box, canonicalize_name(named[0].name), str(named[0].specifier), reason) from None
         asked = {each.package for each in self.requirements}
         own = [
             package
             for name, package in sorted(packages.items())
             if name in asked or name not in shared or package.version != shared[name].version
         ]
-        refuse_compiled_duplicates(box, own, {name: str(package.version) for name, package in shared.items()})
         warn_of_source_builds(own)
         return PackageSet(self.request, tuple(own), main.torch, kind="private", box=box)
 
@@ -170,21 +178,6 @@ class Resolver:
         Any will do, but the right one is better at building a package's metadata.
         """
         return interpreters.find_installed(self.request.python, self.root) or Path(sys.executable)
-
-
-def refuse_compiled_duplicates(box: str, private: Iterable[Package], shared: Mapping[str, str]) -> None:
-    """Refuses a private copy of a compiled package that the environment has too.
-
-    Compiled code imports by real names, past the router, and so would get the other copy's modules.
-    """
-    for package in private:
-        wheels = [file.name for file in package.files if file.name.endswith(".whl")]
-        if package.name in shared and any(not wheel.endswith("-none-any.whl") for wheel in wheels):
-            raise VendorboxError(
-                f"box `{box}` needs a private {package.name} {package.version}, which has compiled parts "
-                f"and cannot share a process with the environment's {shared[package.name]}",
-                hint=f"settle on one version of {package.name}, by bounding it in the box's `requires`",
-            )
 
 
 def warn_of_source_builds(packages: Iterable[Package]) -> None:

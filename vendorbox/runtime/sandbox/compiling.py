@@ -10,6 +10,7 @@ import tokenize
 
 from vendorbox.runtime.sandbox import own_names
 from vendorbox.runtime.sandbox.namespace import Namespace, attribute_for
+from vendorbox.runtime.sandbox.private import added_methods
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,10 +42,12 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     text, cures = cure(original, path, namespace)
     cured = None if text == original else text
     examines_names = own_names.may_examine_names(text)
-    if not (examines_names or namespace.rewrite or _MAY_NEED_TREE.search(text)):
+    adds_methods = added_methods.may_add_methods(text, path, namespace)
+    if not (examines_names or adds_methods or namespace.rewrite or _MAY_NEED_TREE.search(text)):
         return _compile(text, path, "exec", dont_inherit=True), cured, False, (), cures
     tree = parse(text, path)
     binder = _ImportBinder(namespace)
+    binder.has_bound = adds_methods and added_methods.rename_added_methods(tree, path, namespace)
     tree.body = binder.statements(tree.body, in_function=False, optional=False)
     if examines_names and own_names.show_plain_names(tree, namespace.bound_imports_name):
         binder.has_bound = True

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 PACKAGE = "vendorbox.boxes"
 OUTSIDE = f"{PACKAGE}.__outside__"  # below it, a name means what it does outside every box
 PLAIN_NAME_FUNCTION = "__plain_name__"  # in `Namespace.bound_imports`. Stored functions hold this name
+OWN_METHOD_FUNCTION = "__has_own_method__"  # there too
 
 # Python has these before it looks at a script's folder, so a repo's file of such a name never counted.
 _NEVER_SHADOWED = frozenset(sys.builtin_module_names).union(
@@ -158,6 +159,11 @@ class Namespace:
         """Whether a module is one of the box's private packages, which no other box may see."""
         place = spec.origin if spec.loader else next(iter(spec.submodule_search_locations or ()), "")
         return self.box.private_folder is not None and layout.is_inside(str(place), self.box.private_folder)
+
+    def has_private(self, top: str) -> bool:
+        """Whether a top-level name means one of the box's private packages."""
+        found = self.find_top_level(top) if self.box.private_folder and top in top_level_names(self.box) else None
+        return found is not None and self.is_private(found)
 
     def plain_name(self, name: str) -> str:
         """What the box's code calls the module."""

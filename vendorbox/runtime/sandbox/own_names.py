@@ -60,7 +60,7 @@ def _method_on_dots(call: ast.AST, methods: tuple[str, ...]) -> ast.Attribute | 
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.args):
         return None
     is_name = _is_modules_name(call.func.value) or getattr(call.func.value, "attr", None) == "__name__"
-    return call.func if is_name and call.func.attr in methods and _text_of(call.args[0]) == "." else None
+    return call.func if is_name and call.func.attr in methods and text_of(call.args[0]) == "." else None
 
 
 def _is_modules_name(node: ast.AST) -> bool:
@@ -73,9 +73,10 @@ def _is_modules_name(node: ast.AST) -> bool:
 def _is_literal(node: ast.AST) -> bool:
     if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
         return any(map(_is_literal, node.elts))
-    text = _text_of(node)
+    text = text_of(node)
     return isinstance(text, str) and not text.startswith(("__main__", PACKAGE))
 
 
-def _text_of(node: ast.AST) -> Any:
+def text_of(node: ast.AST) -> Any:
+    """The value of a literal, or None."""
     return node.value if isinstance(node, ast.Constant) else vars(node).get("s")  # ast.Str in 3.7

@@ -50,6 +50,8 @@ def start() -> Finder:
             for module in _TAKE_WORK:
                 finder.when_imported(module, _route_errands)
             children.install(finder)
+            if any(box.private_folder for box in current_lab().boxes.values()):
+                finder.when_imported("logging", _route_loggers)
             _finder.append(finder)
     return _finder[0]
 
@@ -78,6 +80,12 @@ def _route_errands(module: Any) -> None:
     from vendorbox.runtime.sandbox import errands
 
     errands.route(module)
+
+
+def _route_loggers(logging: Any) -> None:
+    from vendorbox.runtime.sandbox.private import loggers
+
+    loggers.route(logging)
 
 
 class _CallWhenUnpickled:

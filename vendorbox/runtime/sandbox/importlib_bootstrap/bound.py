@@ -12,7 +12,7 @@ from types import ModuleType
 
 from vendorbox.runtime.sandbox.authors import AuthoredLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.namespace import PLAIN_NAME_FUNCTION, Namespace, statement_for
+from vendorbox.runtime.sandbox.namespace import OWN_METHOD_FUNCTION, PLAIN_NAME_FUNCTION, Namespace, statement_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +39,18 @@ def bound_imports(namespace: Namespace) -> ModuleType:
             return "" if module == namespace.package else namespace.plain_name(module)
 
         vars(holder).update({"__getattr__": first_use, PLAIN_NAME_FUNCTION: plain_name})
+        vars(holder)[OWN_METHOD_FUNCTION] = _has_own_method
     return namespace.bound_imports
+
+
+def _has_own_method(owner: object, own_name: str, name: str, package: str) -> bool:
+    """`hasattr` for `private.added_methods`. A method that the package's other copy has added does not count."""
+    method = getattr(owner, name, None)
+    if method is not None and str(getattr(method, "__module__", "")).partition(".")[0] != package:
+        from inspect import getattr_static
+
+        setattr(owner, own_name, getattr_static(owner, name, method))
+    return hasattr(owner, own_name)
 
 
 def _run_and_remember(attribute: str, holder: ModuleType, namespace: Namespace) -> Any:

@@ -10,12 +10,14 @@ import ctypes
 import marshal
 import opcode
 import sys
-from functools import partial
+from functools import partial, reduce
+from types import ModuleType
 
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.native import elf
 from vendorbox.runtime.sandbox import authors
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
+from vendorbox.runtime.sandbox.private.module_table import ModuleTable, tables
 from vendorbox.runtime.sandbox.views import BoxModules
 
 TYPE_CHECKING = False
@@ -26,12 +28,17 @@ if TYPE_CHECKING:
 
 _POINTER = ctypes.c_void_p
 _keep = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+_pointer_in = ctypes.PYFUNCTYPE(_POINTER, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
 _boxes_by_library: dict[int, list[Namespace]] = {}  # by the address that it is loaded at
 
 
-def redirect(file: str, namespace: Namespace) -> None:
-    """Loads a compiled module's file, without initializing the module, and points its imports at the box."""
-    slots = elf.slots_of(file, _FUNCTIONS)
+def redirect(file: str, namespace: Namespace, *, has_installed_twin: bool) -> None:
+    """Loads a compiled module's file, without initializing the module, and points its imports at the box.
+
+    Where the environment has another copy of its package, its direct uses of `sys.modules` are sent there too.
+    """
+    functions = {**_FUNCTIONS, **_ON_THE_TABLE} if has_installed_twin else _FUNCTIONS
+    slots = elf.slots_of(file, functions)
     if not slots:
         return
     try:
@@ -41,7 +48,7 @@ def redirect(file: str, namespace: Namespace) -> None:
     boxes = _boxes_by_library.setdefault(address, [])
     if not boxes:
         for offset, symbol in slots:
-            function, kinds = _FUNCTIONS[symbol]
+            function, kinds = functions[symbol]
             signature = ctypes.PYFUNCTYPE(_POINTER, *kinds)
             callback = signature(partial(_answer, partial(function, boxes), _Failure))
             _keep(callback)  # for good, since C code may import as Python ends
@@ -52,6 +59,8 @@ def redirect(file: str, namespace: Namespace) -> None:
 
 def _asker(boxes: list[Namespace], name: str) -> Namespace:
     """The box that is asking. Two boxes with the same build share one file, and then the stack must tell."""
+    if boxes[0] in tables:
+        tables[boxes[0]].hand_back()
     asker = authors.nearest(sys._getframe(1)) if len(boxes) > 1 else None
     if asker is not None and asker.namespace in boxes:
         return asker.namespace
@@ -91,6 +100,34 @@ def _loaded_module(boxes: list[Namespace], name: int) -> int:
     return 0 if module is None else _new_reference(module)
 
 
+def _import_attribute(boxes: list[Namespace], name: bytes | int, attribute: bytes | int) -> int:
+    text = _text(name)
+    module = hooks.import_for_c(_asker(boxes, text), text, None, None, 0, whole=True)
+    return _new_reference(getattr(module, _text(attribute)))
+
+
+def _import_capsule(boxes: list[Namespace], name: bytes, _: int) -> Any:
+    top, *attributes = name.decode().split(".")
+    module = hooks.import_for_c(_asker(boxes, top), top, None, None, 0, whole=True)
+    return _pointer_in(reduce(getattr, attributes, module), name)
+
+
+def _module_table(boxes: list[Namespace]) -> int:
+    namespace = _asker(boxes, "")
+    return id(tables.setdefault(namespace, ModuleTable(namespace)).refreshed())
+
+
+def _added_module(boxes: list[Namespace], name: bytes | int) -> int:
+    """A borrowed reference to the module of a name, which is made empty if there is none."""
+    top, dot, rest = _text(name).partition(".")
+    real = _asker(boxes, top).homes.get(top, top) + dot + rest
+    return id(sys.modules.setdefault(real, ModuleType(real)))
+
+
+def _added_module_with_reference(boxes: list[Namespace], name: bytes) -> int:
+    return _new_reference(_object_at(_added_module(boxes, name)))
+
+
 def _new_reference(value: object) -> int:
     _keep(ctypes.py_object(value))
     return id(value)
@@ -104,6 +141,15 @@ _FUNCTIONS: dict[str, tuple[Any, tuple[Any, ...]]] = {
     "PyImport_ImportModuleLevel": (_import_at_level, (ctypes.c_char_p, *_AT_LEVEL)),
     "PyImport_ImportModuleLevelObject": (_import_at_level, (_POINTER, *_AT_LEVEL)),
     "PyImport_GetModule": (_loaded_module, (_POINTER,)),
+    "PyImport_ImportModuleAttr": (_import_attribute, (_POINTER, _POINTER)),
+    "PyImport_ImportModuleAttrString": (_import_attribute, (ctypes.c_char_p, ctypes.c_char_p)),
+    "PyCapsule_Import": (_import_capsule, (ctypes.c_char_p, ctypes.c_int)),
+}
+_ON_THE_TABLE: dict[str, tuple[Any, tuple[Any, ...]]] = {
+    "PyImport_GetModuleDict": (_module_table, ()),
+    "PyImport_AddModule": (_added_module, (ctypes.c_char_p,)),
+    "PyImport_AddModuleObject": (_added_module, (_POINTER,)),
+    "PyImport_AddModuleRef": (_added_module_with_reference, (ctypes.c_char_p,)),
 }
 
 

@@ -7,6 +7,8 @@ from importlib.machinery import ExtensionFileLoader
 
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of, namespaces
+from vendorbox.runtime.sandbox.private.compiled_names import rename_members
+from vendorbox.runtime.sandbox.private.module_table import tables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +28,9 @@ def install() -> None:
         if sys.platform == "linux":
             from vendorbox.runtime.sandbox.importlib_bootstrap import c_imports
 
-            c_imports.redirect(spec.origin or self.path, namespace)
+            plain = namespace.plain_name(spec.name)
+            has_twin = plain != spec.name and namespace.find_shadowed(plain.partition(".")[0]) is not None
+            c_imports.redirect(spec.origin or self.path, namespace, has_installed_twin=has_twin)
         return _initialize(namespace, original_create, self, spec)
 
     def exec_module(self: ExtensionFileLoader, module: Any) -> None:
@@ -35,6 +39,7 @@ def install() -> None:
             original_exec(self, module)
         else:
             _initialize(namespace, original_exec, self, module)
+            _rename_members(namespace, self.name, module)
 
     ExtensionFileLoader.create_module = create_module  # type: ignore[method-assign]
     ExtensionFileLoader.exec_module = exec_module  # type: ignore[method-assign]
@@ -57,14 +62,12 @@ def _initialize(namespace: Namespace, step: Any, loader: ExtensionFileLoader, ar
     finally:
         is_entered = before is None and getattr(sys.modules.get(plain), "__name__", None) == loader.name
         if is_entered and plain != loader.name:
-            _rename_members(sys.modules.pop(plain), plain)
+            del sys.modules[plain]
+        if namespace in tables:
+            tables[namespace].hand_back()
 
 
-def _rename_members(module: Any, plain: str) -> None:
-    """Its classes and functions have that name too, and pickle goes by it."""
-    for member in list(vars(module).values()):
-        if callable(member) and getattr(member, "__module__", None) == plain:
-            try:
-                member.__module__ = module.__name__
-            except (AttributeError, TypeError):
-                pass  # a class that is written in C
+def _rename_members(namespace: Namespace, name: str, module: Any) -> None:
+    top = namespace.plain_name(name).partition(".")[0]
+    if name.startswith(namespace.package + "."):
+        rename_members(module, top, f"{namespace.package}.{top}")

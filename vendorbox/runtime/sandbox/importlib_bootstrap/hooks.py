@@ -79,6 +79,7 @@ def _import(
         if level or not isinstance(name, str):
             if globals and isinstance(author, Namespace):
                 _refuse_leaving_box(author, globals.get("__package__"), level)
+                globals = _with_real_package(author, globals)
             return _next_import(name, globals, locals, fromlist, level)
         if author is authors.GENERATED or not globals:
             return _import_by_call(sys._getframe().f_back, name, globals, locals, fromlist)
@@ -288,6 +289,15 @@ def _refuse_leaving_box(namespace: Namespace, package: object, level: int) -> No
             raise ImportError("attempted relative import with no known parent package")
         if level > namespace.plain_name(package).count(".") + 1:
             raise ImportError("attempted relative import beyond top-level package")
+
+
+def _with_real_package(namespace: Namespace, scope: dict[str, Any]) -> dict[str, Any]:
+    """The globals to resolve a relative import by. A file that the box runs by its path may bear a plain name."""
+    package = scope.get("__package__")
+    if not isinstance(package, str) or not package or package.startswith(PACKAGE):
+        return scope
+    real = namespace.real_name(package)
+    return scope if real in (None, package) else {"__package__": real}
 
 
 def _drop_machinery(error: BaseException) -> None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 9
+_SANDBOX_VERSION = 10
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
