@@ -1,6 +1,7 @@
 """Each cure against the behaviour that it brings back. cases.toml explains itself."""
 
 import json
+import os
 import subprocess
 import tomllib
 from pathlib import Path
@@ -11,7 +12,7 @@ from uv import find_uv_bin
 from tests.helpers import pythons
 from tests.helpers.files import write_tree
 from tests.helpers.lab import Lab
-from tests.runtime.test_api import plain_python
+from tests.runtime.test_api import SHIM, plain_python
 from vendorbox.runtime.cures import CURES
 
 CASES = {
@@ -25,6 +26,7 @@ OLD = {
         "numpy==1.17.5",
         "scipy==1.1.0",
         "pillow==6.2.2",
+        "pandas==0.25.3",
         "pyyaml==5.1.2",
         "setuptools<60",
         "packaging",
@@ -81,26 +83,50 @@ def test_every_cure_has_a_case():
     assert CASES.keys() == CURES.keys()
 
 
-@pytest.mark.torch
-def test_cured_code_does_what_it_did(tmp_path):
+def require_cured(tmp_path, cases, **variables):
     manifest, boxes = "", {}
-    for cure, case in CASES.items():
+    for cure, case in cases.items():
         for box, cures in ((cure, [cure]), (f"{cure}-uncured", [])):
             write(tmp_path / box, "case.py", case)
             manifest += f'[boxes.{box}]\npath = "{box}"\ncures = {cures}\n'
             boxes[box] = case.get("script") if cures else None
     write_tree(tmp_path, {"vendorbox.toml": manifest})
     said = plain_python(
-        pythons.torch_python(), tmp_path, "-Wignore", "-c", RUN + TODAY, json.dumps(boxes), CUDA_VISIBLE_DEVICES=""
+        pythons.torch_python(),
+        tmp_path,
+        "-Wignore",
+        "-c",
+        RUN + TODAY,
+        json.dumps(boxes),
+        CUDA_VISIBLE_DEVICES="",
+        **variables,
     )
     found = json.loads(said)
-    expected = {cure: case["expected"] for cure, case in CASES.items()}
-    expected |= {f"{cure} scripted": case["expected"] for cure, case in CASES.items() if "script" in case}
+    expected = {cure: case["expected"] for cure, case in cases.items()}
+    expected |= {f"{cure} scripted": case["expected"] for cure, case in cases.items() if "script" in case}
     assert {name: found[name] for name in expected if found[name] != expected[name]} == {}
     needless = [
-        cure for cure in CASES if found[f"{cure}-uncured"] == expected[cure] and not CASES[cure].get("still_works")
+        cure for cure in cases if found[f"{cure}-uncured"] == expected[cure] and not cases[cure].get("still_works")
     ]
     assert needless == []
+
+
+@pytest.mark.torch
+def test_cured_code_does_what_it_did(tmp_path):
+    require_cured(tmp_path, {cure: case for cure, case in CASES.items() if "needs" not in case})
+
+
+@pytest.mark.slow
+@pytest.mark.index
+@pytest.mark.torch
+def test_so_it_does_with_the_newest_release_of_other_libraries(tmp_path):
+    cases = {cure: case for cure, case in CASES.items() if "needs" in case}
+    needs = {name for case in cases.values() for name in case["needs"]}
+    site = tmp_path / "site"
+    install = [find_uv_bin(), "--quiet", "pip", "install", "--python", pythons.torch_python(), "--target", site]
+    subprocess.run([*install, *(needs - {"torchaudio"})], check=True)
+    subprocess.run([*install, "--no-deps", "torchaudio"], check=True)  # it would bring another torch
+    require_cured(tmp_path / "lab", cases, PYTHONPATH=os.pathsep.join([str(site), SHIM]))
 
 
 @pytest.mark.slow

@@ -9,10 +9,15 @@ from __future__ import annotations
 from typing import Collection
 
 from vendorbox.runtime.cures.catalogue import (
+    audio,
     cuda,
+    dataclass_defaults,
+    launcher,
     libraries,
     old_syntax,
     operators,
+    optimizers,
+    pandas_calls,
     python,
     silent,
     torch_calls,
@@ -28,7 +33,8 @@ from vendorbox.runtime.quiet import QuietThread
 
 # In the order in which they are applied. Those that go by a call's look come before those that change it.
 _PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, torch_names)
-CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
+_CALLS = (optimizers, launcher, dataclass_defaults, pandas_calls, audio)
+CURES = {cure.id: cure for part in (*_PARTS, *_CALLS) for cure in part.CURES}
 
 
 def apply(ids: Collection[str], text: str, file: str = "this file", uncured: Collection[str] = ()) -> str:
