@@ -15,13 +15,17 @@ from vendorbox.runtime import cures
 PROGRAMS = Path(__file__).with_name("random_programs.py")
 # What a file must have for a cure to touch it. A cure that is not here is for a name that no maintained library uses.
 OLD_NAMES = {
+    "adam-betas": r"betas|Adam|\*\*",
     "cpu-redirect": r"cuda|pin_memory|device|\.to\(|load\(",
+    "dataclass-default": "@dataclass|dataclasses",
     "fractional-scale": "interpolate|[Uu]psample",
     "integer-division": r"/|div\(",
     "mask-complement": r"1\s*-",
     "numpy-ragged": r"array\(|choice\(",
     "numpy-sum": r"np\.sum\(",
+    "pandas-methods": r"\.(append|get_value|set_value)\(",
     "random-seed": r"seed\(",
+    "scheduler-verbose": r"verbose|\*\*|[Ss]ched",
     "torch-jit-script": r"jit\.(script|trace|load|save|interface)\b",
     "torch-load-any": r"torch\.load\(",
     "torch-load-objects": r"torch\.load\(",

@@ -63,10 +63,10 @@ def _verbose_scheduler(source: Source) -> Iterator[Repair]:
             is_sure = is_torchs and any(map(_is_verbose, [*call.args, *call.keywords]))
             is_sure |= is_torchs and last_word(callee) == "ReduceLROnPlateau" and _has_a_fifth_flag(call)
             yield pass_through(source, callee, "libraries.torch_optim.taking_verbose", is_sure)
-    for attribute in source.attributes("verbose", "print_lr"):
+    for attribute in source.attributes("verbose", "print_lr", "is_better"):
         owners = _bases_around(source, attribute) if last_word(attribute.value) == "self" else [attribute.value]
         if is_read(attribute) and _is_named_like(source, owners, _LIKE_A_SCHEDULER):
-            is_sure = attribute.attr == "print_lr" and _is_torchs(source, owners, _SCHEDULER)
+            is_sure = attribute.attr != "verbose" and _is_torchs(source, owners, _SCHEDULER)
             yield pass_receiver_through(source, attribute, "libraries.torch_optim.with_verbose", is_sure)
 
 
@@ -101,13 +101,13 @@ def _integer_betas(source: Source) -> Iterator[Repair]:
 CURES = (
     Cure(
         "scheduler-verbose",
-        "A scheduler takes `verbose`, and has `print_lr`. torch's own print nothing",
+        "A scheduler takes `verbose`, and has `print_lr` and `is_better`. torch's own print nothing",
         "torch 2.7",
         EXACT,
         _verbose_scheduler,
-        r"keyword argument 'verbose'|attribute '(verbose|print_lr)'"
+        r"keyword argument 'verbose'|attribute '(verbose|print_lr|is_better)'"
         r"|(LR|Scheduler|Plateau|Restarts)\.__init__\(\) takes",
-        sign=showing(r"(?s)lr_scheduler.*(verbose|print_lr)|Plateau\([^()]*(True|False)"),
+        sign=showing(r"(?s)lr_scheduler.*(verbose|print_lr|is_better)|Plateau\([^()]*(True|False)"),
     ),
     Cure(
         "adam-betas",

@@ -55,10 +55,11 @@ def _make_scheduler(callee: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def with_verbose(owner: Any) -> Any:
-    """The owner of `.verbose` or `.print_lr`: for a scheduler, something that has both."""
+    """The owner of `.verbose`, `.print_lr` or `.is_better`: for a scheduler, something that has them."""
     if not any(each.__module__ == _SCHEDULERS for each in type(owner).__mro__):
         return owner
-    return SimpleNamespace(verbose=getattr(owner, "verbose", False), print_lr=getattr(owner, "print_lr", _print_rate))
+    gone = {"verbose": False, "print_lr": _print_rate, "is_better": getattr(owner, "_is_better", None)}
+    return SimpleNamespace(**{name: getattr(owner, name, otherwise) for name, otherwise in gone.items()})
 
 
 def _print_rate(is_verbose: bool, group: object, lr: float, epoch: float | None = None) -> None:
