@@ -67,7 +67,7 @@ class CheckPlan:
         self.project = project
         self._settings = settings
         self._partition = partition
-        specs = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
+        specs = manifest.boxes_to_check(names)
         self.environment, self.boxes = prepare_for_checks(project, manifest, options, [spec.name for spec in specs])
         self._specs = {spec.name: spec for spec in specs}
         self.target = self.environment.target_name

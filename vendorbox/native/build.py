@@ -116,7 +116,9 @@ class BoxBuild:
         for_gpu = [module for module, why in answer["left_out"].items() if why == NEEDS_GPU]
         if for_gpu:
             log.info("  left out, since there is no GPU to build for: %s", ", ".join(for_gpu))
-        if not answer["modules"] and (self._build.setups or self._build.listed):
+        if self._build.compiles_nothing:
+            log.info("  nothing of %s is compiled until `deferred` leaves its `build`", name)
+        elif not answer["modules"] and (self._build.setups or self._build.listed):
             if not answer["left_out"]:
                 why = "it declares no extension"
             elif len(for_gpu) == len(answer["left_out"]):
@@ -134,7 +136,8 @@ class BoxBuild:
     def _toolchain(self) -> Toolchain:
         cuda = self._site.abi["cuda"]
         cards = self._site.cards
-        if not cards or not (self._build.at_import or any(self._staged.folder.rglob("*.cu"))):
+        has_kernels = self._build.at_import or any(self._staged.folder.rglob("*.cu"))
+        if not cards or not has_kernels or self._build.compiles_nothing:
             return Toolchain()
         if not cuda:
             log.warning("this torch has no CUDA, so only the CPU parts of box `%s` are built", self._box.name)
@@ -168,7 +171,11 @@ class BoxBuild:
     def _compile(self, toolchain: Toolchain, out: Path) -> dict[str, Any]:
         name = self._box.name
         cards = ", ".join(f"sm_{each.replace('.', '')}" for each in toolchain.architectures)
-        log.info("Building %s for torch %s and %s", name, self._site.abi["torch"] or "(none)", cards or "the CPU")
+        if self._build.compiles_nothing:
+            log.info("Listing the extensions of %s", name)
+        else:
+            log.info("Building %s for torch %s and %s", name, self._site.abi["torch"] or "(none)", cards or "the CPU")
+            log.info("  its log is %s", self._log)
         self._log.parent.mkdir(parents=True, exist_ok=True)
         self._log.write_text("")
         with tempfile.TemporaryDirectory(prefix="vendorbox-build-", ignore_cleanup_errors=True) as scratch:
@@ -177,6 +184,7 @@ class BoxBuild:
             trees.copy_tree(str(self._staged.folder), str(top), LARGE_FILE)
             job = {"box": name, "top": top, "roots": self._box.roots, **self._build.as_json(), "out": out}
             job |= {"toolchain": {**asdict(toolchain), "tools": list(self._tools())}, "no_nvcc": bool(self._no_nvcc)}
+            job["for_gpu"] = bool(self._site.cards and self._site.abi["cuda"])
             job_file.write_text(json.dumps({**job, "cache": cache_folder(), "log": self._log}, default=str))
             finished = process.run(
                 [self._site.python, "-B", "-c", _BUILDER, job_file],

@@ -15,7 +15,7 @@ _FORMS: dict[type, tuple[str, tuple[str, ...]]] = {
     Build: ("Build", ("setups", "listed", "at_import")),
 }
 # These count only where they are set.
-_OPTIONAL_KEYS: dict[type, tuple[str, ...]] = {SetupScript: ("needed",)}
+_OPTIONAL_KEYS: dict[type, tuple[str, ...]] = {SetupScript: ("needed", "deferred")}
 
 
 def hashed_form(value: object) -> str:

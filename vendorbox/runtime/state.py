@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 HALF_CHANGED = "the last command here did not finish"
 
 # Keys that only `lock` and `smoke` read: with or without them, a box imports the same.
-_TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke", "licence"}
+_TOOL_KEYS = {"requires", "exclude", "constraints", "build-constraints", "smoke", "licence", "brought-along"}
 # With only these, a `path` box needs no sync.
 _PLAIN_FOLDER_KEYS = {
     "path",

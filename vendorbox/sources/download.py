@@ -45,7 +45,7 @@ def provide(url: str, sha256: str, *, offline: bool) -> Path:
         return cached(sha256) or download(url, sha256, offline=offline)
 
 
-def download(url: str, sha256: str | None, *, offline: bool) -> Path:
+def download(url: str, sha256: str | None, *, offline: bool, quietly: bool = False) -> Path:
     """Fetches a URL into the cache, and gives the file, whose name is its hash.
 
     With no `sha256`, any content is taken.
@@ -54,7 +54,7 @@ def download(url: str, sha256: str | None, *, offline: bool) -> Path:
     if not url.startswith("file:"):
         if offline:
             raise VendorboxError(f"{shown} is not in the cache", hint="run it once without --offline")
-        log.info("Downloading %s", file_name(url))
+        log.log(logging.DEBUG if quietly else logging.INFO, "Downloading %s", file_name(url))
     part = cache_path(BUCKET, f".{sha256 or _receipt(url, '').name}.part")
     with exclusively(part.with_suffix(".lock"), file_name(url)):
         # Only a hash can tell that what was fetched before belongs to the same file.

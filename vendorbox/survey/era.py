@@ -117,12 +117,12 @@ def find_era(repo: RepoFiles, stated: Declarations, modules: Sequence[Module]) -
     changed = _last_change(repo)
     if changed and clues and clues[0].is_lower_bound:
         middle = _middle_change(repo) or changed
-        if Version(clues[0].torch) < Version(_release_on(middle - _BOUND_LASTS)):
+        if Version(clues[0].torch) < Version(release_on(middle - _BOUND_LASTS)):
             exact = [each for each in clues if not each.is_lower_bound]
-            written = _Clue(_release_on(middle), f"its code was still being written on {middle}")
+            written = _Clue(release_on(middle), f"its code was still being written on {middle}")
             clues = [*exact, written, *(each for each in clues if each.is_lower_bound)]
     if changed:
-        clues.append(_Clue(_release_on(changed), f"its code was last changed on {changed}"))
+        clues.append(_Clue(release_on(changed), f"its code was last changed on {changed}"))
     torch = clues[0].torch if clues else None
     release = next((each for each in facts.releases().values() if torch and each.version >= Version(torch)), None)
     released = date.fromisoformat(release.in_use_on()) if release else None
@@ -162,7 +162,8 @@ def _named_in(specifier: str) -> str | None:
     return version.base_version if version else None
 
 
-def _release_on(day: date) -> str:
+def release_on(day: date) -> str:
+    """The newest release of torch on a day."""
     dates = _days_of_releases()
     return max((version for when, version in dates.items() if when <= day.isoformat()), key=Version, default="0.1")
 

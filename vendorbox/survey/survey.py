@@ -15,7 +15,7 @@ from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.era import Era, find_era, held_torch
 from vendorbox.survey.extensions import DeclaredExtension, find_extensions
-from vendorbox.survey.imports.graph import Closure
+from vendorbox.survey.imports.graph import Closure, ImportGraph
 from vendorbox.survey.licence import find_licence
 from vendorbox.survey.models import FoundModel
 from vendorbox.survey.modules import Module
@@ -43,6 +43,7 @@ class Survey:
     model_closure: Closure  # what is imported with the likeliest models; empty if the repo has none
     trainers: Sequence[str]  # the scripts that train it, the likeliest first
     notes: Sequence[str]
+    graph: ImportGraph
 
     @property
     def main_model(self) -> FoundModel | None:
@@ -102,6 +103,7 @@ def survey(folder: Path, roots: Sequence[str] = ()) -> Survey:
         code.model_closure(),
         code.trainers,
         list(dict.fromkeys(repo.notes)),
+        code.graph,
     )
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from vendorbox.engine.change import Change, changing
 from vendorbox.engine.new_project import begin_project_if_new
-from vendorbox.engine.onboarding.intake import Newcomer, check_out, take_in
+from vendorbox.engine.onboarding.intake import take_in
 from vendorbox.engine.onboarding.lab_requirements import take_in_lab_requirements
 from vendorbox.engine.onboarding.naming import free_name_for
+from vendorbox.engine.onboarding.newcomers import Newcomer, check_out
 from vendorbox.engine.options import Options
 from vendorbox.engine.pins import without_login
 from vendorbox.engine.sync import SyncResult

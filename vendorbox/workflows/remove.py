@@ -1,5 +1,6 @@
 """`vendorbox remove`: takes out boxes or packages, and what only they needed."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,7 +11,7 @@ from vendorbox.engine.change import Change, changing
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, lock_and_sync
 from vendorbox.environment.resolving.request import sourced_requirements
-from vendorbox.errors import UsageError, nearest
+from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest
@@ -20,11 +21,14 @@ from vendorbox.smoke.saved_results import forget_results
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.file_steps import Emptied
 
+log = logging.getLogger(__name__)
+
 
 def remove_boxes(project: Project, names: Sequence[str], options: Options) -> SyncResult:
     """Takes boxes out of the project. Without --force it refuses one that holds work of the user's."""
     with changing(project, options) as change:
         before = change.manifest
+        names = [*names, *_left_behind(before, names)]
         with change.editing_manifest() as text:
             for name in dict.fromkeys(names):
                 text.remove_box(before.box(name).name)
@@ -43,6 +47,21 @@ def remove_packages(project: Project, names: Sequence[str], options: Options) ->
                 _require_own_package(name, change.manifest)
                 text.remove_requirement(name)
         return lock_and_sync(change)
+
+
+def _left_behind(manifest: Manifest, leaving: Sequence[str]) -> list[str]:
+    """The boxes that were brought along for those that leave, and that no other box needs."""
+    theirs = {box.name for name in leaving for box in manifest.needed_boxes(manifest.box(name).name)}
+    candidates = {name for name in theirs if manifest.boxes[name].is_brought_along and name not in leaving}
+    staying = [name for name in manifest.boxes if name not in (*leaving, *candidates)]
+    for name in staying:
+        if needed := [each for each in manifest.boxes[name].needs if each in leaving]:
+            hint = f"take it out of boxes.{name}.needs first, or remove both"
+            raise VendorboxError(f"box `{name}` needs `{needed[0]}`", hint=hint)
+    left = sorted(candidates.difference(box.name for name in staying for box in manifest.needed_boxes(name)))
+    if left:
+        log.info("Also removing what was brought along: %s", ", ".join(left))
+    return left
 
 
 def _require_nothing_at_risk(project: Project, names: Sequence[str]) -> None:

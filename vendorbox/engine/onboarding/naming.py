@@ -8,6 +8,7 @@ from vendorbox.errors import UsageError
 from vendorbox.project.manifest.boxes import NAME_RULE, is_valid_name
 from vendorbox.project.manifest.document import Manifest, folded_name
 from vendorbox.project.paths import Project
+from vendorbox.project.state import read_state
 from vendorbox.sources.git.repository import Repository
 
 
@@ -28,12 +29,23 @@ def require_free_name(name: str, manifest: Manifest) -> None:
             raise UsageError(f"the name `{other}` is taken by another box", hint=hint)
 
 
-def require_free_folder(name: str, project: Project) -> None:
-    """Refuses a git box whose place in external/ holds something, on disk or in git's index."""
+def is_still_placed(project: Project, name: str, url: str) -> bool:
+    """Whether the last sync had this repo as this box, as it has between two trials of `smoke --fix`."""
+    state = read_state(project)
+    return state is not None and state.boxes.get(name, {}).get("source") == url
+
+
+def has_free_folder(name: str, project: Project) -> bool:
+    """Whether a git box's place in external/ holds nothing, on disk or in git's index."""
     folder = project.box_folder(name, "git")
     repository = Repository.around(project.root)
     is_empty = not folder.is_symlink() and (not folder.exists() or (folder.is_dir() and not any(folder.iterdir())))
-    if not is_empty or (repository and repository.knows(folder)):
+    return is_empty and not (repository and repository.knows(folder))
+
+
+def require_free_folder(name: str, project: Project) -> None:
+    """Refuses a git box whose place in external/ is not free."""
+    if not has_free_folder(name, project):
         raise UsageError(
             f"the name `{name}` is taken: external/{name} exists already",
             hint=f"choose another with --name, or use that folder as it is with `vendorbox add external/{name}`",

@@ -7,8 +7,8 @@ from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change
 from vendorbox.engine.inferred_cures import infer_cures
 from vendorbox.engine.locking import LockMoves, lock_project, pin_boxes
-from vendorbox.engine.onboarding.intake import pin_newcomer
 from vendorbox.engine.onboarding.naming import require_free_folder, require_free_name
+from vendorbox.engine.onboarding.newcomers import pin_newcomer
 from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.errors import ManifestError
 from vendorbox.project.manifest.document import Manifest

@@ -30,6 +30,7 @@ KEYS = (
     "smoke",
     "private",
     "needs",
+    "brought-along",
     "cures",
     "inferred-cures",
     "uncured",
@@ -101,6 +102,7 @@ class BoxSpec:
     recipe: str | None = None
     licence: str | None = None
     torch_range: SpecifierSet | None = None
+    is_brought_along: bool = False  # it is there only for the boxes that need it, and leaves with the last of them
 
     @property
     def cure_ids(self) -> tuple[str, ...]:
@@ -147,6 +149,7 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         files=parse_files(table),
         isolation=_isolation(table),
         licence=table.get("licence", str),
+        is_brought_along=table.get("brought-along", bool) or False,
     )
 
 

@@ -20,6 +20,7 @@ class SetupScript:
     env: Mapping[str, str]
     skip: tuple[str, ...]
     needed: tuple[str, ...] | None = None  # the modules whose failure fails the build; None for all
+    deferred: bool | None = None  # nothing is compiled yet. Never False, which would change the keys of stored builds
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Build:
     setups: tuple[SetupScript, ...]
     listed: tuple[ListedExtension, ...]
     at_import: bool  # the box compiles by itself, and needs only the toolchain
+
+    @property
+    def compiles_nothing(self) -> bool:
+        """Whether every entry is a script whose build is deferred."""
+        return not (self.listed or self.at_import) and all(each.deferred for each in self.setups)
 
     def as_json(self) -> dict[str, Any]:
         """The fields, less those that are not set. Bundles store builds under a hash of this."""
@@ -97,7 +103,7 @@ def parse_build(table: Table) -> Build | None:
 
 
 def _setup(table: Table) -> SetupScript:
-    table.allow(["setup", "args", "env", "skip", "needed", "module", "at-import"])
+    table.allow(["setup", "args", "env", "skip", "needed", "deferred", "module", "at-import"])
     script = path_inside(table, "setup", table.need("setup", str), "the box")
     variables = table.table("env")
     if not script.endswith(".py"):
@@ -110,7 +116,8 @@ def _setup(table: Table) -> SetupScript:
     needed = table.strings("needed") if "needed" in table.values else None
     if both := sorted(set(table.strings("skip")).intersection(needed or ())):
         raise table.error("needed", f"names {both[0]}, which `skip` leaves out", "take it out of one of the two")
-    return SetupScript(script, table.strings("args"), env, table.strings("skip"), needed)
+    deferred = table.get("deferred", bool) or None
+    return SetupScript(script, table.strings("args"), env, table.strings("skip"), needed, deferred)
 
 
 def _listed(table: Table) -> ListedExtension:

@@ -1,7 +1,7 @@
 """vendorbox.toml: what the lab wants."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -40,6 +40,15 @@ class Manifest:
             hint = nearest(name, list(self.boxes), "`vendorbox status` lists the boxes")
             raise UsageError(f"there is no box `{name}` in {MANIFEST}", hint=hint)
         return self.boxes[name]
+
+    def boxes_to_check(self, names: Iterable[str]) -> list[BoxSpec]:
+        """The named boxes, or else all. One that was brought along counts only if it has a check of its own."""
+        named = [self.box(name) for name in dict.fromkeys(names)]
+        return named or [box for box in self.boxes.values() if box.checks or not box.is_brought_along]
+
+    def needed_boxes(self, name: str) -> list[BoxSpec]:
+        """The boxes that one needs, directly or not."""
+        return [self.boxes[each] for each in needed_by(name, {box.name: box.needs for box in self.boxes.values()})]
 
     def boxes_for(self, target: Target | None) -> list[BoxSpec]:
         """The boxes on a target that share the lab's environment."""

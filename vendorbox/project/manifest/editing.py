@@ -3,7 +3,7 @@
 import io
 import itertools
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ from vendorbox.support.text import one_line
 
 _LONGEST_LIST = 100  # characters, on one line
 REMARK = "#:"  # begins a comment that is vendorbox's own, and goes when its box does
+NOT_COMPILED_YET = "Its extensions are not compiled yet"  # begins a remark that goes with `deferred`
 
 
 class ManifestText:
@@ -63,6 +64,23 @@ class ManifestText:
         lines = [f"    {tomlkit.item(value).as_string()},  # {one_line(reason)}\n" for value, reason in reasons.items()]
         with self._document() as document:
             document["boxes"][box][key] = tomlkit.array(_opened(written) + "".join(lines) + "]")
+
+    def drop_from_list(self, box: str, key: str, is_dropped: Callable[[str], bool]) -> None:
+        """Takes values out of one of a box's own lists, with their comments."""
+        with self._document() as document:
+            values = document["boxes"][box].get(key, ())
+            for i in reversed(range(len(values))):
+                if is_dropped(str(values[i])):
+                    del values[i]
+
+    def stop_deferring(self, box: str) -> None:
+        """Takes `deferred` out of the entries of a box's `build`, so that the next sync compiles them."""
+        with self._document() as document:
+            given = document["boxes"][box].get("build", [])
+            for entry in given if isinstance(given, list) else [given]:
+                if isinstance(entry, dict):
+                    entry.pop("deferred", None)
+        self.remove_remark(box, NOT_COMPILED_YET)
 
     def add_build(self, box: str, entry: str | Mapping[str, Any], module: str) -> None:
         """Adds an entry to a box's `build`. If its script is there already, the module goes from `skip` to `needed`."""

@@ -17,7 +17,9 @@ from vendorbox.runtime.native.fallbacks import Handling, handlings
 _NEEDS_CUDA = "it needs CUDA, and the box was built for a target with no GPU"
 NEEDS_GPU = f"{_NEEDS_CUDA}. Its kernels have only CUDA sources, so it needs a GPU"
 SKIPPED = "`skip` in its `build` leaves it out"
+DEFERRED = "its build is deferred"
 _HINTS = {
+    DEFERRED: "take `deferred` out of that box's `build`, and run `vendorbox sync`; `vendorbox smoke --fix` does both",
     _NEEDS_CUDA: "for CUDA, sync a target that has `gpus`, or sync on the machine with the GPU",
     SKIPPED: "take it out of `skip`, and run `vendorbox sync`",
 }
@@ -42,8 +44,11 @@ class NotBuilt(BoxError, ModuleNotFoundError):
 
 
 def stand_in(module: str, why: str) -> Any:
-    """Gives a module's `__getattr__`. Where the repo has a fallback for the import, it raises at once."""
-    if _has_fallback(sys._getframe(1)):
+    """Gives a module's `__getattr__`. Where the repo has a fallback for the import, it raises at once.
+
+    An extension that is only deferred can be had, so the code must not go on as if it could not.
+    """
+    if not why.startswith(DEFERRED) and _has_fallback(sys._getframe(1)):
         raise NotBuilt(module, why)
     return _UnbuiltMember(module, why).__getattr__
 

@@ -55,7 +55,10 @@ def _build(job: dict[str, Any], scratch: str) -> dict[str, Any]:
     cython.mend_sources(top)
     plan = BuildPlan(top, job["roots"], toolchain, scratch, log)
     for entry in job["setups"]:
-        plan.add_setup(**entry)
+        if entry.get("deferred"):
+            plan.add_deferred(job["box"], job["for_gpu"], **entry)
+        else:
+            plan.add_setup(**entry)
     for entry in job["listed"]:
         plan.add_listed(**entry)
     plan.follow_imports()

@@ -14,7 +14,7 @@ from vendorbox.runtime import trees
 from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.errors import VendorboxError
 from vendorbox.runtime.native import cython
-from vendorbox.runtime.native.absent import NEEDS_GPU, SKIPPED
+from vendorbox.runtime.native.absent import DEFERRED, NEEDS_GPU, SKIPPED
 from vendorbox.runtime.native.extension import BuildFailure, Extension
 from vendorbox.runtime.native.forking import in_child
 from vendorbox.runtime.native.placing import Places
@@ -41,13 +41,7 @@ class BuildPlan:
         self, setup: str, args: list[str], env: dict[str, str], skip: list[str], needed: list[str] | None = None
     ) -> None:
         """Adds the extensions that a setup.py declares. Without `needed`, the box needs them all."""
-        script = os.path.normpath(os.path.join(self._top, setup))
-
-        def declared(toolchain: Toolchain) -> list[Extension]:
-            work = partial(record_extensions, script, args, env, toolchain)
-            found = in_child(lambda: [asdict(each) for each in work()], f"running {setup}", self._log)
-            return [Extension(**each) for each in found]
-
+        declared = partial(self._declared, setup, args, env)
         for_gpu: list[Extension] = []
         if self._toolchain.cuda_home:
             found = declared(self._toolchain)
@@ -65,12 +59,32 @@ class BuildPlan:
             extension.is_needed = needed is None or any(_is_named(extension, name) for name in needed)
             self._add(extension, SKIPPED if extension.module in skip else why_not)
 
+    def add_deferred(
+        self, box: str, for_gpu: bool, setup: str, args: list[str], env: dict[str, str], **_: object
+    ) -> None:
+        """Leaves out the extensions that a setup.py declares, so that the box imports as if it had them."""
+        try:
+            found, added_for_gpu = self._declared_without_gpu(partial(self._declared, setup, args, env))
+        except BuildFailure as failure:
+            said = failure.output.strip().rpartition("\n")[2]
+            self.warnings.append(f"its extensions are not known, since {setup} fails: {said}")
+            return
+        for extension in (*found, *added_for_gpu):
+            can_be_built = for_gpu or (extension in found and (extension.missing_sources() or extension.cpu_part()))
+            self._add(extension, f"{DEFERRED}, in box `{box}`" if can_be_built else NEEDS_GPU)
+
+    def _declared(self, setup: str, args: list[str], env: dict[str, str], toolchain: Toolchain) -> list[Extension]:
+        script = os.path.normpath(os.path.join(self._top, setup))
+        work = partial(record_extensions, script, args, env, toolchain)
+        found = in_child(lambda: [asdict(each) for each in work()], f"running {setup}", self._log)
+        return [Extension(**each) for each in found]
+
     def _declared_without_gpu(
         self, declared: Callable[[Toolchain], list[Extension]]
     ) -> tuple[list[Extension], list[Extension]]:
         """What a script declares for a CPU, and what it adds for a GPU, whose import can then say why it is absent."""
         try:
-            plain = declared(self._toolchain)
+            plain = declared(replace(self._toolchain, cuda_home=None))
         except BuildFailure:  # many insist on CUDA
             return declared(self._pretended_toolkit()), []
         try:

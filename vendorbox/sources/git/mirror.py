@@ -99,6 +99,10 @@ class Mirror:
         is_behind = is_branch and self._history.leads_to(commit, newest)
         return commit == newest or is_behind
 
+    def files_at(self, commit: str) -> list[str]:
+        """The paths of a commit's files."""
+        return list(self._git.entries("ls-tree", "-r", "-z", "--name-only", commit))
+
     def receive(self, bundle: Path, commit: str) -> None:
         """Takes in a commit from a git bundle that has it as HEAD."""
         fetch = ["-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-write-fetch-head"]

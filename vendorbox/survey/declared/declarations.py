@@ -38,6 +38,7 @@ class Declarations:
     packages: dict[str, DeclaredPackage] = field(default_factory=dict)
     # Of python and cuda, and specifiers for torch's own packages.
     versions: dict[str, StatedVersion] = field(default_factory=dict)
+    editable: set[str] = field(default_factory=set)  # the URLs that follow `-e`
     file: str = ""
     is_optional: bool = False
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from vendorbox.survey import names
 from vendorbox.survey.declared.declarations import Declarations
-from vendorbox.survey.declared.requirement_lines import NAME, read_conda_line, read_pip_line
+from vendorbox.survey.declared.requirement_lines import NAME, read_conda_line, read_editable, read_pip_line
 
 INSTALL = re.compile(
     r"(?<![\w-])(pip[\d.]*|conda|mamba|micromamba)(?: +-[-\w]+)* +(install|create)(?![\w-])([^`&;|#\n]*)"
@@ -73,6 +73,8 @@ def read_arguments(arguments: str, found: Declarations, include: Include, *, is_
             include(value or next(words, ""))
         elif re.match(r"-r[\w./]", word):
             include(word[2:])
+        elif option in ("-e", "--editable"):
+            read_editable(value or next(words, ""), found)
         elif option in _TAKES_A_VALUE:
             found.state_cuda_tag(value if has_value else next(words, ""))
         elif not re.match(r"[-./~$<{\[]|[\w.-]+/|.*\.(txt|ya?ml)$", word) or "::" in word:

@@ -41,9 +41,17 @@ def read_pip_line(line: str, found: Declarations) -> bool:
         return _add(loose[1], loose_specifier(loose[3]), found)
     if requirement.url and requirement.name in names.TORCH_FAMILY and _ARCHIVE.match(_file_in(requirement.url)):
         return _read_address(requirement.url, found)
+    _note_torch_of(requirement.url or "", found)
     requirement.url = requirement.url and _fetchable(requirement.url)
     found.add(requirement)
     return True
+
+
+def read_editable(target: str, found: Declarations) -> None:
+    """Reads what follows `-e`. A folder is the repo's own, or on its author's machine."""
+    if url := _URL.search(target):
+        found.editable.update(filter(None, [_fetchable(url[0])]))
+        read_pip_line(target, found)
 
 
 def read_conda_line(line: str, found: Declarations) -> bool:
@@ -83,9 +91,33 @@ def _read_address(url: str, found: Declarations) -> bool:
             found.state("python", f"{python[1]}.{python[2]}")
         return _add(archive[1], loose_specifier(archive[2]), found)
     if named := egg or archive:
+        _note_torch_of(url, found)
         return _add(named[1], SpecifierSet(), found, _fetchable(url))
+    if repo := _repo_at(url):
+        return _add(repo, SpecifierSet(), found, _fetchable(url))
     found.note(f"{url} does not say which package it is")
     return True
+
+
+def torch_in_address(url: str) -> str | None:
+    """The torch that a compiled wheel's address names, as `+cu122torch2.3`, `+pt113` and `/torch-2.1.0/` do."""
+    if not _file_in(url).endswith(".whl") or _file_in(url).endswith("-none-any.whl"):
+        return None
+    # Without dots, `pt113` is 1.13, and PyTorch3D's `pyt1131` is 1.13.1.
+    found = re.findall(r"torch[-_]?([12])\.(\d+)|[+_.]pt([12])(\d\d?)|pyt([12])(\d\d?)\d\b", unquote(url))
+    return ".".join(filter(None, found[-1])) if found else None
+
+
+def _note_torch_of(url: str, found: Declarations) -> None:
+    if torch := torch_in_address(url):
+        found.note(f"its wheel of {_file_in(url).partition('-')[0]} is not taken, since it was made for torch {torch}")
+
+
+def _repo_at(url: str) -> str | None:
+    """The name of a git repo, to stand for its package's. A known library is better taken from the index."""
+    repo = re.fullmatch(r"git\+https?://[^/]+/[^@#]*/([A-Za-z][\w.-]*?)(?:\.git)?/?(?:[@#].*)?", _fetchable(url) or "")
+    name = repo and names.distribution_meant_by(repo[1])
+    return name if name not in (*names.known_distributions(), *names.TORCH_FAMILY) else None
 
 
 def _file_in(url: str) -> str:

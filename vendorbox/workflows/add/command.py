@@ -9,8 +9,9 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.engine.change import changing
 from vendorbox.engine.new_project import begin_project_if_new
-from vendorbox.engine.onboarding.intake import check_out, pin_newcomer, take_in
+from vendorbox.engine.onboarding.intake import take_in
 from vendorbox.engine.onboarding.naming import require_free_name
+from vendorbox.engine.onboarding.newcomers import check_out, pin_newcomer
 from vendorbox.engine.onboarding.recipe_boxes import take_in_recipe
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, changing_boxes, lock_and_sync
@@ -41,7 +42,7 @@ class Added(NamedTuple):
     name: str
     licence: str | None
     synced: SyncResult
-    brought: Sequence[str]  # boxes that its recipe needs
+    brought: Sequence[str]  # the boxes that it needs, and that the project lacked
 
 
 def add_box(project: Project, request: BoxRequest, options: Options) -> Added:
@@ -59,8 +60,9 @@ def add_box(project: Project, request: BoxRequest, options: Options) -> Added:
             check_out(change, [newcomer])
             if not request.may_lack_python:
                 require_python(newcomer)
+            before = change.manifest.boxes
             synced = take_in(change, [newcomer], must_build=[name])
-            brought = []
+            brought = [box for box in change.manifest.boxes if box != name and box not in before]
         return Added(name, change.manifest.boxes[name].licence, synced, brought)
 
 

@@ -1,6 +1,6 @@
 """The refusal of a source that holds no Python."""
 
-from vendorbox.engine.onboarding.intake import Newcomer
+from vendorbox.engine.onboarding.newcomers import Newcomer
 from vendorbox.errors import VendorboxError
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.history import History

@@ -11,8 +11,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.engine.change import Change, changing
 from vendorbox.engine.locking import lock_project, package_names
-from vendorbox.engine.onboarding.findings import packages_for, warn_of_unknown
-from vendorbox.engine.onboarding.intake import present_packages
+from vendorbox.engine.onboarding.findings import packages_for, present_packages, warn_of_unknown
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync_to

@@ -1,0 +1,74 @@
+"""What a release's files show of its tie to torch. None of its code is run."""
+
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+from email.parser import HeaderParser
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from vendorbox.survey.extensions import BuildScript
+
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
+_LONGEST_TEXT = 1 << 20
+_BINARY = re.compile(r"\.(so|pyd|dylib|dll)(\.\d+)*$")
+# What TORCH_CHECK calls. Torch's C++ headers cannot be used without it, and its stable interface has none of it.
+_UNSTABLE_SYMBOL = re.compile(rb"torchCheckFail|_ZN3c105ErrorC")
+
+
+def compiles_against_torch(sdist: Path) -> bool:
+    """Whether a source archive's setup.py declares extensions through torch's helpers, and not only on request."""
+    script = BuildScript("setup.py", _setup_script(sdist), (), (), has_unnamed=True)
+    uses_helpers = "cpp_extension" in script.text and re.search(r"\b(Cpp|CUDA)Extension\b", script.text)
+    return bool(uses_helpers) and not script.switches()
+
+
+def _setup_script(sdist: Path) -> str:
+    is_it = re.compile(r"[^/]+/setup\.py").fullmatch
+    with suppress(*_DAMAGED):
+        if not tarfile.is_tarfile(sdist):
+            return _text_in_zip(sdist, r"[^/]+/setup\.py")
+        with tarfile.open(sdist) as tar:
+            member = next((each for each in tar if each.isfile() and is_it(each.name)), None)
+            file = member and tar.extractfile(member)
+            return file.read(_LONGEST_TEXT).decode(errors="replace") if file else ""
+    return ""
+
+
+def metadata_in(wheel: Path) -> str:
+    """The text of a wheel's metadata. Empty if it is damaged, which installing it will say."""
+    with suppress(*_DAMAGED):
+        return _text_in_zip(wheel, r"[^/]+\.dist-info/METADATA")
+    return ""
+
+
+def _text_in_zip(file: Path, pattern: str) -> str:
+    with zipfile.ZipFile(file) as archive:
+        name = next((each for each in archive.namelist() if re.fullmatch(pattern, each)), None)
+        return archive.open(name).read(_LONGEST_TEXT).decode(errors="replace") if name else ""
+
+
+def torch_asked_by(metadata: str, markers: Mapping[str, str]) -> SpecifierSet | None:
+    """The releases of torch that a package's metadata allows. None if it does not depend on torch."""
+    for line in HeaderParser().parsestr(metadata).get_all("Requires-Dist", []):
+        with suppress(InvalidRequirement):
+            each = Requirement(line)
+            if each.name.lower() == "torch" and (each.marker is None or each.marker.evaluate(dict(markers))):
+                return each.specifier
+    return None
+
+
+def linked_to_torch_on(wheel: Path) -> date | None:
+    """The day on which a wheel was linked to torch's C++ interface, which each release changes. None if it was not."""
+    with suppress(*_DAMAGED), zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            if _BINARY.search(member.filename) and _UNSTABLE_SYMBOL.search(archive.read(member)):
+                year, month, day = member.date_time[:3]
+                return date(year, month or 1, day or 1)
+    return None
