@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Collection
 
 from vendorbox.runtime.cures.catalogue import (
+    attention,
     audio,
     cuda,
     dataclass_defaults,
@@ -33,7 +34,7 @@ from vendorbox.runtime.quiet import QuietThread
 
 # In the order in which they are applied. Those that go by a call's look come before those that change it.
 _PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, torch_names)
-_CALLS = (optimizers, launcher, dataclass_defaults, pandas_calls, audio)
+_CALLS = (optimizers, launcher, dataclass_defaults, pandas_calls, audio, attention)
 CURES = {cure.id: cure for part in (*_PARTS, *_CALLS) for cure in part.CURES}
 
 

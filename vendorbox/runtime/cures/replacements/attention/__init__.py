@@ -1,0 +1,1 @@
+"""The attention of flash-attn and xformers, computed by torch's own."""
