@@ -6,6 +6,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.helpers import pythons
+from tests.helpers.faults import Replay, build_shim
 from tests.helpers.lab import Lab
 
 EDITABLE_BACKEND = """
@@ -75,6 +76,59 @@ def test_packages_that_own_the_same_files_are_named_and_the_survivor_is_whole(la
     lab.edit("vendorbox.toml", "[project]", '[project]\nexclude = ["opencv-python"]')
     assert "own the same files" not in lab("sync").stderr
     assert lab.python("import cv2; print(cv2.WHO)") == "opencv-python-headless"
+
+
+def ask_for_the_twin(lab, index, old="opencv-python", new="opencv-python-headless"):
+    """Installs one of two packages with the same files, and then puts the other in the manifest."""
+    for name in (old, new):
+        files = {"cv2/__init__.py": f"WHO = {name!r}", "cv2/data/__init__.py": "", f"cv2/{name}.txt": "its own"}
+        index.wheel(name, "4.0", files=files)
+    lab("add", "--package", old)
+    lab.edit("vendorbox.toml", f'"{old}"', f'"{new}"')
+    lab("lock")
+
+
+def assert_only_twin(lab, name):
+    code = "import cv2.data, os; print(cv2.WHO, bool(cv2.data.__file__), *sorted(os.listdir(cv2.__path__[0])))"
+    assert lab.python(code).replace(" __pycache__", "") == f"{name} True __init__.py data {name}.txt"
+    assert [each for each in lab.installed if "opencv" in each] == [name.replace("-", "_")]
+
+
+def test_swap_of_packages_with_the_same_files_outlasts_a_failed_download(lab, index):
+    ask_for_the_twin(lab, index)
+    (wheel,) = index.folder.glob("opencv-python-headless/*.whl")
+    whole = wheel.read_bytes()
+    wheel.write_bytes(whole[:100])
+    subprocess.run([find_uv_bin(), "cache", "clean", "opencv-python-headless"], check=True, capture_output=True)
+    lab("sync", status=1)
+    assert_only_twin(lab, "opencv-python")
+    wheel.write_bytes(whole)
+    lab("sync")
+    assert_only_twin(lab, "opencv-python-headless")
+
+
+def test_twin_that_was_installed_and_removed_by_hand_leaves_no_hole(lab, index):
+    ask_for_the_twin(lab, index)
+    lab("sync")
+    uv_pip(lab, "install", "opencv-python")
+    lab("sync")
+    uv_pip(lab, "uninstall", "opencv-python")
+    lab("sync")
+    assert_only_twin(lab, "opencv-python-headless")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_swap_of_packages_with_the_same_files_outlasts_a_kill(lab, index, tmp_path, goes_back):
+    ask_for_the_twin(lab, index)
+    replay = Replay(lab, ["sync"], build_shim(tmp_path))
+    _, changes = replay.run("none", 0)
+    for point in range(1, changes + 1, 2):
+        replay.run("kill", point)
+        if goes_back:
+            lab.edit("vendorbox.toml", '"opencv-python-headless"', '"opencv-python"')
+        lab("sync")
+        assert_only_twin(lab, "opencv-python" if goes_back else "opencv-python-headless")
 
 
 def test_pyproject_counts_and_is_installed_editable(lab, index, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import re
 from collections import defaultdict
@@ -13,7 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from vendorbox.support.files import read_text
+from vendorbox.support.files import read_text, write_atomically
 
 
 class Installed:
@@ -66,9 +67,24 @@ class Installed:
     def overlaps(self) -> list[tuple[str, str]]:
         """Pairs that own the same files, such as OpenCV and its headless build. uv does not tell."""
         owners = defaultdict(list)
-        for name, distribution in sorted(self._distributions.items()):
-            for path, _, size in filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines())):
+        for name in sorted(self._distributions):
+            for path, _, size in self._record(name):
                 # Old-style namespace packages all ship the same empty __init__.py.
                 if size not in ("", "0") and path.endswith((".py", ".so", ".pyd")):
                     owners[path].append(name)
         return sorted({pair for names in owners.values() for pair in itertools.combinations(names, 2)})
+
+    def give_up_shared_files(self, leaving: set[str]) -> None:
+        """Strikes the files that others own too from some packages' records, so that uninstalling leaves those."""
+        kept = {row[0] for name in self._distributions.keys() - leaving for row in self._record(name)}
+        for name in leaving & self._distributions.keys():
+            rows = self._record(name)
+            own = [row for row in rows if row[0] not in kept]
+            record = next((row[0] for row in rows if re.fullmatch(r"[^/]+\.dist-info/RECORD", row[0])), None)
+            if record and own != rows:
+                csv.writer(text := io.StringIO(), lineterminator="\n").writerows(own)
+                write_atomically(Path(self._distributions[name].locate_file(record)), text.getvalue().encode())
+
+    def _record(self, name: str) -> list[list[str]]:
+        """The path, hash and size of each file that a package has installed."""
+        return list(filter(None, csv.reader((self._distributions[name].read_text("RECORD") or "").splitlines())))

@@ -33,7 +33,7 @@ from vendorbox.support.user_folders import cache_folder
 
 log = logging.getLogger(__name__)
 
-_INTERRUPTED = ""  # in place of a fingerprint, while a package is being installed
+_INTERRUPTED = ""  # in place of a fingerprint, while a package is being installed or removed
 
 
 @dataclass(frozen=True)
@@ -166,10 +166,11 @@ class ManagedEnvironment(Environment):
         wanted = self._fingerprints()
         extra = before.versions.keys() - wanted.keys()
         remove = extra if exact else extra & record.packages.keys()
-        install = self._outdated(record, before.versions)
-        # Uninstalling one of two packages that own the same files takes the files of both.
-        pairs = [pair for pair in (before.overlaps() if remove else ()) if remove.intersection(pair)]
-        damaged = {name for pair in pairs for name in pair if name in wanted}
+        # Of two packages with the same files, the one that stays must be the last to have written them.
+        pairs = [*record.overlaps, *(before.overlaps() if remove else ())]
+        staying = before.versions.keys() - remove
+        survivors = {name for pair in pairs if not staying.issuperset(pair) for name in pair if name in wanted}
+        install = self._outdated(record, before.versions) | survivors
 
         installer = Installer(
             self.python,
@@ -180,16 +181,17 @@ class ManagedEnvironment(Environment):
             self._editable,
         )
         listing = self._listing()
-        interrupted = record.packages | dict.fromkeys(install | damaged, _INTERRUPTED)
-        self._write(replace(record, packages=interrupted, is_unshared=False))
+        unsettled = dict.fromkeys(install | (remove & record.packages.keys()), _INTERRUPTED)
+        self._write(replace(record, packages=record.packages | unsettled, is_unshared=False))
         try:
             installer.install(install, present=before.versions)
-            installer.uninstall(remove)
-            installer.install(damaged, present=damaged)
         except uv.UvError:
             if self._listing() == listing:  # uv fetches and builds everything before it changes anything
                 self._write(record)
             raise
+        if remove:
+            Installed([self._site_packages]).give_up_shared_files(remove)
+            installer.uninstall(remove)
 
         after = Installed([self._site_packages])
         overlaps = [list(pair) for pair in after.overlaps()]
