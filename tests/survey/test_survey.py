@@ -195,3 +195,9 @@ def test_the_url_of_a_wheel_for_the_authors_machine_is_not_kept(tmp_path, tags, 
 def test_data_is_not_waded_through(tmp_path):
     found = survey(write_tree(tmp_path, {"net.py": "", **{f"data/{number}.jpg": "" for number in range(3100)}}))
     assert found.notes == ["data/: the rest is skipped, since it looks like data"]
+
+
+def test_a_model_in_a_file_that_cannot_be_imported_is_told_of(tmp_path):
+    found = survey(write_tree(tmp_path, {"unet++.py": NET}))
+    assert found.main_model is None
+    assert found.notes[0].startswith("unet++.py: defines the model Net, but no `import` can name this file")

@@ -51,6 +51,10 @@ def map_code(repo: RepoFiles, roots: Sequence[str], declared: Collection[str] = 
         roots = finder.choose(graph, [each.path for each in ranked if not each.is_part], trainers)
         graph = ImportGraph(modules, layout, roots)
     scored = find_models(ranked, graph, layout, roots)
+    first = next((each for each in ranked if not each.is_part), None)
+    if first and not Path(first.path).stem.isidentifier():
+        why = "no `import` can name this file; rename it in a patch, or load it in a script check"
+        repo.note(first.path, f"defines the model {first.lineage[0].name}, but {why}")
     best = max((score for model, score in scored.items() if not model.is_part), default=0)
     likeliest = [model for model, score in scored.items() if not model.is_part and score >= best - _NEAR]
     return CodeMap(modules, layout, roots, graph, list(scored), likeliest[:_MOST_RIVALS], trainers)

@@ -3,7 +3,7 @@
 import re
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ _SYSTEM_FAMILIES = re.compile(
     r"-.*|lib(?!rosa|tmux|cst|sass|clang|svm|linear|mr$).*|(xorg|cuda|gst|font|fonts|vs20\d\d|m2w64|aws-c|r)-.*|cuda\d+"
     r"|(ld-impl|gcc|gxx|gfortran|binutils|sysroot|kernel-headers|nvcc|magma)-.*|.*-mutex"
 )
+# What follows a package's name in the name of its build for some hardware.
+_BUILD = r"(-(gpu|cpu|cuda\w*|cu\d+|rocm[\d-]*|directml|openvino|silicon|macos|aarch64))+"
 
 
 @cache
@@ -59,13 +61,39 @@ def reads_options(module: str) -> bool:
     return module.partition(".")[0] in _table()["option-readers"]
 
 
-def declared_provider(module: str, declared: Iterable[str]) -> str | None:
-    """One of the repo's own requirements that is named after the import."""
+def builds_of(distributions: Iterable[str], declared: Iterable[str]) -> list[str]:
+    """The declared names that are builds of these for some hardware, as `onnxruntime-gpu` and `cupy-cuda12x`."""
+    pattern = re.compile(f"({'|'.join(map(re.escape, distributions))}){_BUILD}")
+    return [name for name in declared if pattern.fullmatch(name)]
+
+
+def named_after(module: str, declared: Collection[str]) -> list[str]:
+    """The repo's own requirements that have the import's name, or that with a usual affix. The closest is first."""
     name = canonicalize_name(module.partition(".")[0])
     forms = [name, f"py{name}", *(f"{affix}-{name}" for affix in ("python", "pytorch", "py"))]
     forms += [f"{name}-{affix}" for affix in ("python", "pytorch", "py", "torch", "full")]
-    names = set(declared)
-    return next((form for form in forms if form in names), None)
+    respelt = [each for each in declared if each != name and each.replace("-", "") == name.replace("-", "")]
+    return [*(form for form in forms if form in declared), *respelt, *builds_of([name], declared)]
+
+
+def declared_provider(module: str, declared: Iterable[str]) -> str | None:
+    """One of the repo's own requirements that is named after the import."""
+    return next(iter(named_after(module, list(declared))), None)
+
+
+def named_in_part_after(module: str, declared: Iterable[str], imported: Iterable[str]) -> list[str]:
+    """The repo's own requirements whose names begin or end with the import's, as `taming-transformers`.
+
+    One that is known to give another import is none of them.
+    """
+    top = module.partition(".")[0]
+    name = canonicalize_name(top)
+    if top in GENERIC_NAMES or len(name) < 3:
+        return []
+    found = [each for each in declared if each.startswith(f"{name}-") or each.endswith(f"-{name}")]
+    found = [each for each in found if each not in known_distributions() and not re.search("^types-|-stubs$", each)]
+    explained = {each for other in (imported if found else ()) for each in named_after(other, found)}
+    return [each for each in found if each not in explained]
 
 
 def distribution_meant_by(written: str) -> str:
