@@ -3,8 +3,11 @@
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 
+from vendorbox.diagnosis.dropped import Dropped
+from vendorbox.diagnosis.frames import Frame, frames_before
 from vendorbox.diagnosis.lines import LineKind, LogLine
 from vendorbox.diagnosis.names import MissingName
 from vendorbox.diagnosis.rules import RULES, Rule, compiled
@@ -21,7 +24,10 @@ class Clue:
 
     rule: Rule
     line: LogLine
+    index: int  # of the line
     column: int
+    missing: MissingName | None  # for a rule about a name
+    dropped: Dropped | None
 
 
 def find_clues(lines: list[LogLine]) -> dict[int, Clue]:
@@ -29,13 +35,21 @@ def find_clues(lines: list[LogLine]) -> dict[int, Clue]:
     log = _Log(lines)
     clues: dict[int, Clue] = {}
     for rule in RULES:
+        find_dropped = rule.dropped and cache(rule.dropped)  # it reads files, and every rank may print one error
         for wording in rule.wordings:
             for match in log.matches(wording):
                 offset = match.start("line" if "line" in match.re.groupindex else 0)
                 index = log.index_at(offset)
-                if index not in clues and _fits(rule, match, index, log):
+                if index in clues or not _fits(rule, index, log):
+                    continue
+                missing = log.missing_name(match, index) if rule.name or rule.dropped else None
+                if missing and rule.name and not rule.name(missing):
+                    continue
+                dropped = find_dropped(missing) if missing and find_dropped else None
+                if dropped or not rule.dropped:
                     line = lines[index]
-                    clues[index] = Clue(rule, line, len(line.text) - len(line.body) + offset - log.starts[index])
+                    column = len(line.text) - len(line.body) + offset - log.starts[index]
+                    clues[index] = Clue(rule, line, index, column, missing, dropped)
     return clues
 
 
@@ -47,6 +61,7 @@ class _Log:
         self.starts = [0, *accumulate(len(line.body) + 1 for line in lines)]
         self._text = "".join(f"{line.body}\n" for line in lines)
         self._matches: dict[str, list[re.Match[str]]] = {}
+        self._frames: dict[int, tuple[Frame, ...]] = {}
         self._exceptions = [index for index, line in enumerate(lines) if line.kind is LineKind.EXCEPTION]
         self._tracebacks = [index for index, line in enumerate(lines) if line.kind is LineKind.TRACEBACK]
 
@@ -70,6 +85,13 @@ class _Log:
         nearest = bisect_left(matches, self.starts[first], key=re.Match.start)
         return nearest < len(matches) and matches[nearest].start() < self.starts[end]
 
+    def missing_name(self, match: re.Match[str], index: int) -> MissingName:
+        if index not in self._frames:
+            self._frames[index] = frames_before(self.lines, index)
+        groups = match.groupdict("")
+        owner, file = groups.get("owner", ""), groups.get("file", "")
+        return MissingName(owner, groups["name"], file, self.site(index), self._frames[index])
+
     def site(self, index: int) -> str:
         first = index
         while first > max(0, index - _LONGEST_SITE) and self.lines[first].kind is not LineKind.FRAME:
@@ -79,15 +101,10 @@ class _Log:
         return self._text[self.starts[first] : self.starts[index + 1]]
 
 
-def _fits(rule: Rule, match: re.Match[str], index: int, log: _Log) -> bool:
+def _fits(rule: Rule, index: int, log: _Log) -> bool:
     kind = log.lines[index].kind
     if kind in _SILENT or (rule.compiler and kind is not LineKind.COMPILER_ERROR):
         return False
     if (rule.near and not log.is_near(rule.near, index)) or (rule.unless and log.is_near(rule.unless, index)):
         return False
-    if rule.site and not compiled(rule.site).search(log.site(index)):
-        return False
-    if rule.name is None:
-        return True
-    groups = match.groupdict("")
-    return rule.name(MissingName(groups.get("owner", ""), groups["name"], groups.get("file", ""), log.site(index)))
+    return not rule.site or bool(compiled(rule.site).search(log.site(index)))

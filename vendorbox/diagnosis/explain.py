@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import webencodings
 
-from vendorbox.diagnosis.causes import CAUSES
+from vendorbox.diagnosis.advice import advice_for
 from vendorbox.diagnosis.clues import find_clues
 from vendorbox.diagnosis.excerpt import PIECE, Passage, excerpt
 from vendorbox.diagnosis.lines import read_lines
@@ -44,8 +44,8 @@ def _explain(texts: Iterable[str]) -> Finding | None:
     clue = decisive_clue(lines, find_clues(lines))
     if clue is None or clue.rule.cause is None:
         return None
-    cause = CAUSES[clue.rule.cause]
-    return Finding(clue.rule.cause, cause.meaning, cause.fix, _around(clue.line.text, clue.column), clue.line.number)
+    meaning, fix = advice_for(clue.rule.cause, clue, lines)
+    return Finding(clue.rule.cause, meaning, fix, _around(clue.line.text, clue.column), clue.line.number)
 
 
 def _without_secrets(passages: list[Passage]) -> list[Passage]:

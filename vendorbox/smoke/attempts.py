@@ -37,6 +37,7 @@ class Failure:
     message: str
     traceback: str = ""
     place: str = ""  # the last line outside torch
+    advice: str = ""  # the diagnosis's, where that has found the cause
 
 
 class Attempt:
@@ -110,7 +111,7 @@ class Attempt:
             return explain_stream(file)
 
     def _explained(self, failure: Failure) -> Failure:
-        from vendorbox.diagnosis import explain_text
+        from vendorbox.diagnosis import CAUSES, explain_text
 
         if failure.step == "command" and (error := first_worker_error(self._worker_errors)):
             message = f"{error['message']}\nThat ended the worker of rank {error['rank']}, and {failure.message}"
@@ -132,7 +133,11 @@ class Attempt:
         if not finding and (refusal := self._refusal_behind(failure)):
             message = failure.message if refusal in failure.message else f"{failure.message}\n{refusal}"
             return replace(failure, cause="write-refused", message=message)
-        return replace(failure, cause=finding.cause if finding else None)
+        if not finding:
+            return replace(failure, cause=None)
+        is_particular = finding.meaning != CAUSES[finding.cause].meaning
+        advice = f"{finding.meaning} {finding.fix}" if is_particular else finding.fix
+        return replace(failure, cause=finding.cause, advice=advice)
 
     def _refusal_behind(self, failure: Failure) -> str | None:
         """The line that tells of a refused write, in the error or in the last words of a program that has failed."""

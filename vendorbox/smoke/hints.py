@@ -35,10 +35,10 @@ _OWN = {
 }
 
 
-def hint_for(cause: str | None, step: str) -> str:
-    """What to tell the user to do about a failed step. Empty if the cause is not known."""
+def hint_for(cause: str | None, step: str, advice: str = "") -> str:
+    """What to tell the user to do about a failed step. `advice` is the diagnosis's. Empty if no cause is known."""
     if cause in _OWN:
         return _OWN[cause].format(step=step)
     from vendorbox.diagnosis import CAUSES
 
-    return CAUSES[cause].fix if cause and cause in CAUSES else ""
+    return (advice or CAUSES[cause].fix) if cause and cause in CAUSES else ""

@@ -86,7 +86,7 @@ def read_outcome(
     )
     result = replace(result, proved=what_was_proved(result))
     if first:
-        hint = hint_for(first.cause, first.step)
+        hint = hint_for(first.cause, first.step, first.advice)
         result = replace(
             result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip()
         )

@@ -119,6 +119,7 @@ RULES = (
             r"version '(?:GLIBCXX|CXXABI)_[\d.]+' not found",
             r"lib\S+\.so\S* not found in the system path",
             r"Unable to load any of \{lib",
+            "cannot load MPI library",
             "sndfile library not found",
             r"Unable to load (?:EGL|OpenGL) library",
         ),

@@ -20,6 +20,8 @@ RULES = (
             "invalid value for --gpu-architecture",
             "(?:CUBLAS|CUDNN)_STATUS_ARCH_MISMATCH",
             r"only supports (?:Ampere|Turing|Hopper) GPUs",
+            r"requires device with capability [<>=]+ \([\d,\s]+\) but your GPU has",
+            r"hipErrorNoBinaryForGpu|rocBLAS error: Cannot read .*TensileLibrary",
             "too old to be supported by the triton GPU compiler",
             r"requires \.target sm_\d+ or higher",
         ),

@@ -1,6 +1,6 @@
 """Names that are not there: gone, yet to come, never built, never installed, or hidden by a namesake."""
 
-from vendorbox.diagnosis import names
+from vendorbox.diagnosis import dropped, names
 from vendorbox.diagnosis.names import MISSING, NO_ATTRIBUTE, NO_MODULE, NO_NAME
 from vendorbox.diagnosis.rules.rule import Rule, any_of
 
@@ -49,6 +49,7 @@ RULES = (
             r"'dict_(?:keys|values|items)' object (?:is not subscriptable|does not support indexing)",
             rf"make_grid\(\) {_KEYWORD}range'",
             r"object has no attribute '(?:_backend|iteritems|itervalues|iterkeys|has_key|getchildren|isAlive)'",
+            r"'(?:DataFrame|Series)' object has no attribute '(?:append|ix|as_matrix|applymap|get_value|set_value)'",
             r"(?:Font|ImageDraw)' object has no attribute '(?:getsize|textsize)'",
             rf"(?:cuda|to)\(\) {_KEYWORD}async'",
             rf"{_KEYWORD}(?:fillcolor|resample)'",
@@ -116,6 +117,10 @@ RULES = (
     ),
     Rule(cause="removed-python-api", wordings=NO_NAME, name=names.was_once_in_torch),
     Rule(cause="module-shadowed", wordings=MISSING, name=names.is_from_another_project),
+    Rule(cause="removed-python-api", wordings=MISSING, dropped=dropped.dropped_name),
+    Rule(cause="removed-python-api", wordings=dropped.NO_MEMBER, dropped=dropped.dropped_member),
+    Rule(cause="removed-python-api", wordings=dropped.NO_ARGUMENT, dropped=dropped.dropped_argument),
+    Rule(cause="removed-python-api", wordings=dropped.SAID_REMOVED, dropped=dropped.dropped_by_its_own_word),
     Rule(cause="missing-package", wordings=NO_MODULE, name=names.is_package),
     Rule(
         cause="missing-package",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
+from vendorbox.diagnosis.dropped import Dropped
 from vendorbox.diagnosis.names import MissingName
 
 
@@ -21,6 +22,7 @@ class Rule:
     unless: str = ""  # must not be found there
     site: str = ""  # must be found between the innermost frame and the line's end
     name: Callable[[MissingName], bool] | None = None  # must hold for the wording's groups `owner`, `name` and `file`
+    dropped: Callable[[MissingName], Dropped | None] | None = None  # must find the library behind those groups
     compiler: bool = False  # the line must be a compiler's error
     explains: str = ""  # even as a warning it counts, if the next failure reads like this
     grave: bool = False  # even as a warning it counts, if the log shows nothing after it
