@@ -103,7 +103,8 @@ def add(
     from vendorbox.smoke.settings import SmokeSettings
     from vendorbox.workflows.fix import command as fixing
 
-    repairs = fixing.fix(project, [name], chosen, SmokeSettings())
+    with output.never_silent():
+        repairs = fixing.fix(project, [name], chosen, SmokeSettings())
     results = [result for repair in repairs for result in repair.results]
     if as_json:
         show_project.show_synced(synced, lines, as_json, **fields, **describe_run(results, repairs))

@@ -35,7 +35,7 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
     metavar="CURE",
     multiple=True,
     callback=options.split_at_commas,
-    help="With --fix: this may be applied too, although it is not exact or not safe.",
+    help="With --fix: this may be applied too: an inexact cure, stub:MODULE or isolation.",
 )
 @click.option("--profile", is_flag=True, help="Write a torch profiler trace of each check.")
 @click.option("--record", is_flag=True, help="Keep a fingerprint of each check's outputs, to report drift later.")
@@ -97,7 +97,8 @@ def smoke(
     if fix:
         from vendorbox.workflows.fix import command as fixing
 
-        repairs = fixing.fix(project, names, chosen, settings, allowed, model)
+        with output.never_silent():
+            repairs = fixing.fix(project, names, chosen, settings, allowed, model)
         results = [result for repair in repairs for result in repair.results]
     else:
         results = smoke(project, names, chosen, settings, partitions if slurm else None)

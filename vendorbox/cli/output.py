@@ -2,7 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from vendorbox.errors import VendorboxError
@@ -16,7 +18,10 @@ _STYLES = {
     **dict.fromkeys(("skipped", "edited"), "yellow"),
 }
 
+_LONGEST_SILENCE = 12  # seconds
+
 _warnings: list[str] = []
+_last_remark = 0.0  # its time
 
 
 def say(text: str = "") -> None:
@@ -38,7 +43,34 @@ def _shown(text: str) -> str:
 
 def remark(text: str) -> None:
     """Prints progress or an error, to stderr."""
+    global _last_remark
+    _last_remark = time.monotonic()
     print(_shown(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def never_silent() -> Iterator[None]:
+    """Says that the work goes on, whenever nothing else has been said for a while."""
+    import threading
+
+    started = time.monotonic()
+    done = threading.Event()
+
+    def seconds_left() -> float:
+        return max(started, _last_remark) + _LONGEST_SILENCE - time.monotonic()
+
+    def keep_watch() -> None:
+        while not done.wait(seconds_left()):
+            if seconds_left() <= 0:
+                remark(f"  still working ({time.monotonic() - started:.0f} s in all)")
+
+    watcher = threading.Thread(target=keep_watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
 
 
 def warn(text: str) -> None:

@@ -12,11 +12,17 @@ from vendorbox.smoke.results import Result, count_by_status
 from vendorbox.support.text import format_size
 
 if TYPE_CHECKING:
-    from vendorbox.workflows.fix.mender import Repair
     from vendorbox.workflows.fix.remedies import Remedy
+    from vendorbox.workflows.fix.repair import Repair
 
 _OUTPUT_LINES = 25
 _CHECK_LINES = 40
+_FATES = {
+    "no-help": "did not help",
+    "not-enough": "was not enough, and led to",
+    "not-installed": "could not be installed:",
+    "objected": "was taken back, since",
+}
 
 
 def show_results(results: Sequence[Result]) -> None:
@@ -72,16 +78,17 @@ def describe_run(results: Sequence[Result], repairs: "Sequence[Repair]") -> dict
 def _describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
     remedies = [
         {
-            "box": repair.box,
+            "box": each.box or repair.box,
             "status": status,
             "key": each.key,
             "value": each.value,
             "reason": each.reason,
-            "allow": each.consent,
+            "allow": remedy.consent,
+            "detail": detail,
         }
         for repair in repairs
-        for status, remedies in (("kept", repair.kept), ("proposed", repair.proposed), ("no-help", repair.in_vain))
-        for each in remedies
+        for remedy, status, detail in _fates(repair)
+        for each in remedy.parts()
     ]
     checks = [
         {
@@ -91,11 +98,20 @@ def _describe_repairs(repairs: "Sequence[Repair]") -> list[dict[str, Any]]:
             "value": "\n".join(check.lines),
             "reason": "the check that was found" if check.is_written else "the best attempt at a check",
             "allow": None,
+            "detail": "",
         }
         for repair in repairs
         for check in repair.checks
     ]
     return [*remedies, *checks]
+
+
+def _fates(repair: "Repair") -> "list[tuple[Remedy, str, str]]":
+    return [
+        *((each, "kept", "") for each in repair.kept),
+        *((each, "proposed", "") for each in repair.proposed),
+        *((each.remedy, each.status, each.detail) for each in repair.dropped),
+    ]
 
 
 def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
@@ -108,7 +124,7 @@ def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
             if len(check.lines) > _CHECK_LINES:
                 lines.append(f"  … and {len(check.lines) - _CHECK_LINES} more lines, which --json gives")
         if any(result.status == "failed" for result in repair.results):
-            lines += [f"{each} did not help" for each in repair.in_vain]
+            lines += [f"{each.remedy} {_FATES[each.status]} {each.detail}".rstrip() for each in repair.dropped]
             lines += [_proposal(each, repair.box, env) for each in repair.proposed]
             if not all(check.is_written for check in repair.checks):
                 lines.append(

@@ -65,13 +65,25 @@ class ManifestText:
         with self._document() as document:
             document["boxes"][box][key] = tomlkit.array(_opened(written) + "".join(lines) + "]")
 
-    def drop_from_list(self, box: str, key: str, is_dropped: Callable[[str], bool]) -> None:
-        """Takes values out of one of a box's own lists, with their comments."""
+    def values_of(self, box: str, key: str, inherited: Sequence[str] = ()) -> list[str]:
+        """One of a box's lists as the text has it by now, or else what is `inherited`."""
+        return list(tomllib.loads(self._text)["boxes"][box].get(key, inherited))
+
+    def drop_from_list(
+        self, box: str, key: str, is_dropped: Callable[[str], bool], inherited: Sequence[str] = ()
+    ) -> None:
+        """Takes values out of one of a box's lists, with their comments. An empty list goes, unless it overrides."""
+        if not any(map(is_dropped, self.values_of(box, key, inherited))):
+            return
         with self._document() as document:
-            values = document["boxes"][box].get(key, ())
-            for i in reversed(range(len(values))):
-                if is_dropped(str(values[i])):
-                    del values[i]
+            table = document["boxes"][box]
+            if key not in table:
+                _set(table, key, list(inherited))
+            for i in reversed(range(len(table[key]))):
+                if is_dropped(str(table[key][i])):
+                    del table[key][i]
+            if not table[key] and "recipe" not in table:
+                del table[key]
 
     def stop_deferring(self, box: str) -> None:
         """Takes `deferred` out of the entries of a box's `build`, so that the next sync compiles them."""

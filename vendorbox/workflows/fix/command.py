@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from vendorbox.engine.change import Change, changing
+from vendorbox.engine.change import changing
 from vendorbox.engine.checks import prepare_for_checks, run_checks
 from vendorbox.engine.onboarding.findings import LIKELIEST_MODEL
 from vendorbox.engine.options import Options
@@ -17,10 +17,14 @@ from vendorbox.project.paths import Project
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
 from vendorbox.smoke.settings import SmokeSettings
+from vendorbox.workflows.fix.advisers import Advisers
 from vendorbox.workflows.fix.finding.search import REDIRECT, Attempt, CheckSearch
 from vendorbox.workflows.fix.finding.writing import check_lines
-from vendorbox.workflows.fix.mender import FoundCheck, Mender, Repair, failures
-from vendorbox.workflows.fix.remedies import Remedy, write_remedies
+from vendorbox.workflows.fix.mender import Mender, Setting
+from vendorbox.workflows.fix.objections import Objections
+from vendorbox.workflows.fix.progress import failures
+from vendorbox.workflows.fix.remedies import ISOLATION, Remedy, write_remedies
+from vendorbox.workflows.fix.repair import FoundCheck, Repair
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +55,9 @@ def fix(
 ) -> list[Repair]:
     """Gives what became of each box. It may use the inexact remedies that are `allowed`. `model` is the user's."""
     for name in allowed:
-        if name not in CURES and not re.fullmatch(r"stub:[\w.]+", name):
+        if name not in (*CURES, ISOLATION) and not re.fullmatch(r"stub:[\w.]+", name):
             raise UsageError(
-                f"there is no cure `{name}`", hint=nearest(name, list(CURES), "write a stub as stub:MODULE")
+                f"there is no cure `{name}`", hint=nearest(name, [*CURES, ISOLATION], "write a stub as stub:MODULE")
             )
     manifest = project.read_manifest()
     boxes = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
@@ -66,9 +70,11 @@ def fix(
         return repairs
     # One change, so that other commands wait for it, and a kill leaves no remedy that has not been tried.
     with changing(project, replace(options, keep_moved=True)) as change:
+        objections = Objections(project, change.options, settings)
+        setting = Setting(change, Advisers(project, change.options), objections, allowed)
         for repair in repairs:
             checks = _Checks(project, repair.box, change.options, settings)
-            unfound = _find_checks(change, repair, searches[repair.box], allowed) if repair.box in searches else None
+            unfound = _find_checks(setting, repair, searches[repair.box]) if repair.box in searches else None
             if unfound and not any(each.is_written for each in repair.checks):
                 repair.results = unfound
                 continue
@@ -76,7 +82,7 @@ def fix(
                 change.undo.settle()  # an interruption from here on does not lose the check
                 repair.results = checks.run(both_ways=True)
             if failures(repair.results):
-                _mend_checks(change, repair, checks, allowed)
+                _mend_checks(setting, repair, checks)
             repair.results += unfound or []
     return repairs
 
@@ -119,29 +125,30 @@ def _searches(
     return searches
 
 
-def _find_checks(change: Change, repair: Repair, search: CheckSearch, allowed: Collection[str]) -> list[Result]:
+def _find_checks(setting: Setting, repair: Repair, search: CheckSearch) -> list[Result]:
     """Writes the main model's check, or one for each of its halves. Gives the results of the searches that failed."""
     log.info("Looking for a check for %s", repair.box)
-    first = _find_check(change, repair, search, allowed)
+    first = _find_check(setting, repair, search)
     if first is None:
         log.info("Its networks are only parts of a model that is not its own; --model MODULE:NAME checks one of them")
         return []
     attempts = [first]
     for model in search.other_halves(first) if first.result.status == "passed" else ():
         search.turn_to(model)
-        attempts += filter(None, [_find_check(change, repair, search, allowed)])
+        attempts += filter(None, [_find_check(setting, repair, search)])
     return [each.result for each in attempts if each.result.status != "passed"]
 
 
-def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Collection[str]) -> Attempt | None:
+def _find_check(setting: Setting, repair: Repair, search: CheckSearch) -> Attempt | None:
     """Searches, with remedies if need be, and writes the check if it is whole."""
     searching = Repair(repair.box, search.run())
     if not searching.results:
         return None
     if failures(searching.results):
-        Mender(change, searching, search, allowed).mend()
+        Mender(setting, searching, search).mend()
     repair.take_remedies_of(searching)
     attempt = search.attempt_behind(searching.results)
+    change = setting.change
     with changing(change.project, change.options) as part:
         part.undo.require_unchanged(change.project.manifest_path)
         box = part.manifest.boxes[repair.box]
@@ -152,7 +159,7 @@ def _find_check(change: Change, repair: Repair, search: CheckSearch, allowed: Co
             with part.editing_manifest() as text:
                 if attempt.found["is_redirected"] and REDIRECT not in box.cures:
                     repair.kept.append(Remedy("cures", REDIRECT, "the model names CUDA itself"))
-                    write_remedies(text, box, repair.kept[-1:])
+                    write_remedies(text, part.manifest, box.name, repair.kept[-1:])
                 text.remove_remark(box.name, LIKELIEST_MODEL)
                 text.add_check(box.name, lines)
             lock_and_sync(part)
@@ -165,9 +172,9 @@ def _free_name(box: BoxSpec, model: str) -> str:
     return next(name for name in choices if name not in taken)
 
 
-def _mend_checks(change: Change, repair: Repair, checks: _Checks, allowed: Collection[str]) -> None:
+def _mend_checks(setting: Setting, repair: Repair, checks: _Checks) -> None:
     mending = Repair(repair.box, repair.results)
-    is_outdated = Mender(change, mending, checks, allowed).mend()
+    is_outdated = Mender(setting, mending, checks).mend()
     # `status` shows the last run, and the trials have not been run both ways.
     is_partly_mended = mending.kept and len(failures(mending.results)) < len(mending.results)
     repair.results = checks.run(both_ways=True) if is_outdated or is_partly_mended else mending.results

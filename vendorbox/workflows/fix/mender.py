@@ -1,53 +1,29 @@
 """Mends one box: run, diagnose, try one remedy, run again. Only what has helped stays in the manifest."""
 
 import logging
-import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from vendorbox.engine.change import Change, changing
-from vendorbox.engine.onboarding.package_trial import PackageTrial
-from vendorbox.engine.status import status
-from vendorbox.engine.sync import lock_and_sync
+from vendorbox.engine.change import Change
+from vendorbox.environment.programs.uv import UvError
 from vendorbox.errors import VendorboxError
-from vendorbox.runtime import layout
 from vendorbox.runtime.cures import CURES
 from vendorbox.smoke.results import Result
+from vendorbox.support.text import one_line
 from vendorbox.support.undo import ChangedMeanwhile
-from vendorbox.workflows.fix.remedies import Adviser, Remedy, write_remedies
+from vendorbox.workflows.fix.advisers import Advisers
+from vendorbox.workflows.fix.applying import Applier
+from vendorbox.workflows.fix.failure import Failure
+from vendorbox.workflows.fix.objections import Objections
+from vendorbox.workflows.fix.progress import failures, has_changed, has_surely_helped, may_have_helped
+from vendorbox.workflows.fix.remedies import ISOLATION, Remedy
+from vendorbox.workflows.fix.repair import Dropped, Repair
 
 log = logging.getLogger(__name__)
 
 _MOST_TRIALS = 40  # for one box
-
-
-@dataclass(frozen=True)
-class FoundCheck:
-    """A check that was looked for."""
-
-    lines: Sequence[str]  # of its table, in TOML
-    is_written: bool  # or else it is only the best attempt
-
-
-@dataclass
-class Repair:
-    """What became of one box."""
-
-    box: str
-    results: list[Result]
-    kept: list[Remedy] = field(default_factory=list)
-    # Remedies that need --allow, and packages for an environment of the user's.
-    proposed: list[Remedy] = field(default_factory=list)
-    in_vain: list[Remedy] = field(default_factory=list)
-    checks: list[FoundCheck] = field(default_factory=list)
-
-    def take_remedies_of(self, stage: "Repair") -> None:
-        """Adds what one stage of the work has tried."""
-        self.kept += stage.kept
-        self.proposed += stage.proposed
-        self.in_vain += stage.in_vain
 
 
 class Trial(Protocol):
@@ -60,158 +36,206 @@ class Trial(Protocol):
         """Whether to spend a run on a remedy."""
 
 
-class Mender:
-    """Tries remedies on one box. Each set of them is applied in a part of the change, which can fail by itself."""
+class Setting(NamedTuple):
+    """What all the mending of one command shares."""
 
-    def __init__(self, change: Change, repair: Repair, trial: Trial, allowed: Collection[str]) -> None:
-        self._project = change.project
-        self._options = change.options
-        self._undo = change.undo
+    change: Change
+    advisers: Advisers
+    objections: Objections
+    allowed: Collection[str]
+
+
+class _Step(NamedTuple):
+    """A remedy that stays for now, and the results without it."""
+
+    remedy: Remedy
+    before: list[Result]
+
+
+class Mender:
+    """Tries remedies on one box.
+
+    An old release often fails at first, for want of a cure or of a library as old as itself. So it stays while those
+    are looked for, and is taken out with them if the box has got no further in the end.
+    """
+
+    def __init__(self, setting: Setting, repair: Repair, trial: Trial) -> None:
+        self._setting = setting
+        self._project = setting.change.project
+        self._undo = setting.change.undo
         self._repair = repair
         self._trial = trial
-        self._allowed = allowed
-        self._manifest_before = change.project.read_manifest()  # with what has mended other boxes
-        self._lock_before = change.undo.seen(change.project.lock_path)
-        self._applied: list[Remedy] = []
+        self._applier = Applier(setting.change, repair.box, setting.advisers.releases_for(Path(sys.executable)))
+        self._steps: list[_Step] = []
+        # Each remedy that was dropped, under the remedies that it came after. True if a heavier way may do.
+        self._dropped: dict[tuple[tuple[Remedy, ...], Remedy], bool] = {}
+        self._proposed_further_on: list[Remedy] = []
 
     def mend(self) -> bool:
         """Leaves the project with the remedies that have helped. True if the last run was with others."""
-        repair = self._repair
         try:
             for _ in range(_MOST_TRIALS):
-                remedy = self._next_remedy()
-                if remedy is None:
+                if remedy := self._next_remedy():
+                    self._try_out(remedy)
+                elif not self._leave_a_dead_end() and not self._heed_objections():
                     break
-                log.info("Trying %s on %s", remedy, repair.box)
-                results = self._try([*repair.kept, remedy])
-                if results and _has_helped(repair.results, results):
-                    repair.kept.append(remedy)
-                    repair.results = results
-                    repair.in_vain = [each for each in repair.in_vain if each.is_guess]
-                else:
-                    repair.in_vain.append(remedy)
+            else:
+                while self._leave_a_dead_end() or self._heed_objections():
+                    pass
             self._drop_what_is_not_needed()
         except KeyboardInterrupt:
-            self._apply(repair.kept)
+            self._applier.apply(self._proven())
             self._undo.settle()  # what has helped so far stays
             raise
-        is_outdated = self._applied != repair.kept
-        self._apply(repair.kept)
+        is_outdated = self._applier.applied != self._kept
+        self._applier.apply(self._kept)
+        self._report()
         return is_outdated
+
+    @property
+    def _kept(self) -> list[Remedy]:
+        return [step.remedy for step in self._steps]
 
     def _next_remedy(self) -> Remedy | None:
         repair = self._repair
-        self._apply(repair.kept)
+        repair.proposed = []
+        if not failures(repair.results):
+            return None
+        self._applier.apply(self._kept)
         for path in (self._project.manifest_path, self._project.lock_path):
             self._undo.require_unchanged(path)
-        manifest = self._project.read_manifest()
-        found = status(self._project, manifest, self._options.environment)
-        assert found.environment is not None
-        state = str(self._project.state_folder)
-        private = layout.private_folder(
-            state, layout.environment_name(state, str(found.environment.prefix)), repair.box
-        )
-        folder = next(box.path for box in found.boxes if box.name == repair.box)
-        adviser = Adviser(manifest.boxes[repair.box], folder, Path(private), self._project.root)
-        repair.proposed = []
-        for remedy in self._worth_trying(adviser):
-            if remedy not in (*repair.kept, *repair.in_vain, *repair.proposed):
-                is_isolated = manifest.boxes[repair.box].isolation is not None
-                is_barred = remedy.key == "requires" and not self._options.environment.is_managed and not is_isolated
-                if not is_barred and remedy.consent in (None, *self._allowed):
+        for failure, first in self._setting.advisers.remedies(repair.box, failures(repair.results)):
+            for remedy in self._open_ways(first) if self._trial.is_worth_trying(first, failure) else ():
+                if remedy.obstacle or self._may_apply(remedy):
                     return remedy
                 repair.proposed.append(remedy)
         return None
 
-    def _worth_trying(self, adviser: Adviser) -> Iterator[Remedy]:
-        for failure in failures(self._repair.results):
-            yield from (each for each in adviser.remedies(failure) if self._trial.is_worth_trying(each, failure))
+    def _open_ways(self, first: Remedy) -> Iterator[Remedy]:
+        """A remedy and its fallbacks, from the first that has not been tried."""
+        guesses = [
+            remedy for (_, remedy), may_fall_back in self._dropped.items() if remedy.is_guess and not may_fall_back
+        ]
+        remedy: Remedy | None = first
+        while remedy and remedy not in (*self._kept, *guesses):
+            may_fall_back = self._dropped.get((tuple(self._kept), remedy))
+            if may_fall_back is None:
+                yield remedy
+            elif not may_fall_back:
+                return
+            remedy = remedy.fallback
+
+    def _may_apply(self, remedy: Remedy) -> bool:
+        """Nothing is installed into an environment of the user's."""
+        is_ours = self._setting.change.options.environment.is_managed or self._is_isolated()
+        is_barred = remedy.key in ("requires", "constraints") and not is_ours
+        return not is_barred and remedy.consent in (None, *self._setting.allowed)
+
+    def _is_isolated(self) -> bool:
+        return self._project.read_manifest().boxes[self._repair.box].isolation is not None
+
+    def _try_out(self, remedy: Remedy) -> None:
+        repair = self._repair
+        if remedy.obstacle:
+            self._drop(Dropped(remedy, "not-installed", remedy.obstacle), may_fall_back=True)
+            return
+        log.info("Trying %s on %s", remedy, repair.box)
+        if error := self._error_in_applying([*self._kept, remedy]):
+            why = self._applier.in_brief(remedy, error)
+            log.info("  It could not be installed: %s", why)
+            self._drop(Dropped(remedy, "not-installed", why), may_fall_back=not isinstance(error, UvError))
+            return
+        results = self._trial.run()
+        if (has_changed if remedy.chooses_a_release else may_have_helped)(repair.results, results):
+            self._steps.append(_Step(remedy, repair.results))
+            repair.results = results
+        else:
+            self._drop(Dropped(remedy, "no-help"))
+
+    def _drop(self, dropped: Dropped, *, may_fall_back: bool = False) -> None:
+        self._dropped[tuple(self._kept), dropped.remedy] = may_fall_back
+        self._repair.dropped.append(dropped)
+
+    def _go_back_to(self, place: int) -> Remedy:
+        """Forgets the step at a place and all after it, and gives its remedy."""
+        step = self._steps[place]
+        del self._steps[place:]
+        self._repair.results = step.before
+        return step.remedy
+
+    def _unproven_releases(self) -> list[int]:
+        """The places of the releases since which the box has got no further."""
+        releases = ((place, step) for place, step in enumerate(self._steps) if step.remedy.chooses_a_release)
+        return [place for place, step in releases if not has_surely_helped(step.before, self._repair.results)]
+
+    def _leave_a_dead_end(self) -> bool:
+        """Takes out the last release that has led nowhere, if there is one."""
+        places = self._unproven_releases()
+        if places:
+            stopped_at = one_line(Failure(failures(self._repair.results)[0]).error_line)
+            self._proposed_further_on += self._repair.proposed
+            self._drop(Dropped(self._go_back_to(places[-1]), "not-enough", stopped_at))
+        return bool(places)
+
+    def _holds(self) -> list[int]:
+        """The places of the remedies that change the releases of the whole project."""
+        is_isolated = any(each.key == ISOLATION for each in self._kept) or self._is_isolated()
+        return [] if is_isolated else [place for place, each in enumerate(self._kept) if each.key == "constraints"]
+
+    def _heed_objections(self) -> bool:
+        """Takes out what holds the whole project, if another box's check fails with it."""
+        places = self._holds()
+        objection = places and self._setting.objections.to(self._kept, self._repair.box, self._applier)
+        if objection:
+            self._drop(Dropped(self._go_back_to(places[0]), "objected", objection), may_fall_back=True)
+        return bool(objection)
+
+    def _proven(self) -> list[Remedy]:
+        """The remedies before the first that is still on trial."""
+        return self._kept[: min([*self._unproven_releases(), *self._holds()], default=len(self._steps))]
 
     def _drop_what_is_not_needed(self) -> None:
         """A later remedy can make an earlier one needless, and a guess may only have changed the error."""
         repair = self._repair
-        for remedy in reversed(list(repair.kept)):
-            later = repair.kept[repair.kept.index(remedy) + 1 :]
-            is_superseded = any(each.key == "private" or _are_rivals(each, remedy) for each in later)
-            is_unproven = (remedy.is_guess or remedy.value.startswith("torch-load")) and bool(failures(repair.results))
-            if is_superseded or is_unproven:
-                others = [each for each in repair.kept if each != remedy]
-                results = self._try(others)
-                if results and not _has_helped(results, repair.results, surely=is_unproven and not later):
-                    repair.kept = others
+        for step in reversed(list(self._steps)):
+            remedy = step.remedy
+            later = self._kept[self._steps.index(step) + 1 :]
+            if any(each.supersedes(remedy) for each in later) and not remedy.also:
+                self._steps.remove(step)
+                continue
+            is_outdone = any(_may_outdo(each, step) for each in later)
+            is_a_guess = (remedy.is_guess and not remedy.chooses_a_release) or remedy.value.startswith("torch-load")
+            is_unproven = is_a_guess and bool(failures(repair.results))
+            others = [each for each in self._kept if each != remedy]
+            if (is_outdone or is_unproven) and not self._error_in_applying(others):
+                results = self._trial.run()
+                has_helped = has_surely_helped if is_unproven and not later else may_have_helped
+                if not has_helped(results, repair.results):
+                    self._steps.remove(step)
                     repair.results = results
-                    repair.in_vain.append(remedy)
+                    repair.dropped.append(Dropped(remedy, "no-help"))
 
-    def _try(self, remedies: list[Remedy]) -> list[Result] | None:
+    def _error_in_applying(self, remedies: Sequence[Remedy]) -> VendorboxError | None:
         try:
-            self._apply(remedies)
+            self._applier.apply(remedies)
         except VendorboxError as error:
             if isinstance(error, ChangedMeanwhile) or self._undo.is_stuck:
                 raise
-            log.info("  That cannot be done: %s", error.message)
-            return None
-        return self._trial.run()
+            return error
+        return None
 
-    def _apply(self, remedies: list[Remedy]) -> None:
-        """Locks and syncs with exactly these remedies.
-
-        It starts from the manifest and the lock as they were, so that a remedy that is dropped leaves no trace.
-        """
-        if remedies == self._applied:
-            return
-        box = self._manifest_before.boxes[self._repair.box]
-        trial = PackageTrial(may_build=any(each.key in ("requires", "private") for each in remedies))
-
-        def attempt() -> None:
-            part.manifest = self._manifest_before
-            with part.editing_manifest() as text:
-                trial.write_build_constraints(text, box.name)
-                write_remedies(text, box, remedies)
-            lock_and_sync(part)
-
-        with changing(self._project, self._options) as part:
-            part.undo.require_unchanged(self._project.manifest_path)
-            part.undo.write(self._project.lock_path, self._lock_before)
-            trial.until_it_works(attempt)
-        self._applied = list(remedies)
+    def _report(self) -> None:
+        repair = self._repair
+        repair.kept = self._kept
+        further_on = self._proposed_further_on if failures(repair.results) else []
+        repair.proposed = list(dict.fromkeys([*repair.proposed, *further_on]))
+        repair.dropped = list({each.remedy: each for each in repair.dropped if each.remedy not in repair.kept}.values())
 
 
-def failures(results: Sequence[Result]) -> list[Result]:
-    """Those of the results that have failed."""
-    return [each for each in results if each.status == "failed"]
-
-
-def _are_rivals(first: Remedy, second: Remedy) -> bool:
-    return first.key == second.key == "cures" and CURES[first.value].symptom == CURES[second.value].symptom != ""
-
-
-def _has_helped(before: Sequence[Result], after: Sequence[Result], surely: bool = False) -> bool:
-    """No check has fallen back, and one has got further; or, unless `surely`, one now stops at another error."""
-    pairs = list(zip(before, after, strict=True))
-    if any(_progress(new) < _progress(old) for old, new in pairs):
-        return False
-    return any(
-        _progress(new) > _progress(old) or (_place(new) != _place(old) if surely else _error(new) != _error(old))
-        for old, new in pairs
-        if old.status == "failed"
-    )
-
-
-def _progress(result: Result) -> int:
-    return next((place for place, step in enumerate(result.steps) if step.status == "failed"), len(result.steps))
-
-
-def _place(result: Result) -> list[str]:
-    """The lines of the box's own code that the traceback passes through."""
-    frames = re.findall(r'File "(.*)", line (\d+)', result.traceback or result.output)
-    return [
-        f"{file}:{line}"
-        for file, line in frames
-        if not re.search(r"-packages[/\\]|[/\\]private[/\\]|[/\\]lib[/\\]python", file)
-    ]
-
-
-def _error(result: Result) -> tuple[object, ...]:
-    return re.sub(
-        r"0x[0-9a-f]+|/\S+", "", result.message.partition("\n")[0] if result.traceback else result.message
-    ), _place(result)
+def _may_outdo(later: Remedy, step: _Step) -> bool:
+    """Whether a later remedy may have made a step needless. What a private package has asked for stays with it."""
+    if later.key == step.remedy.key == "cures":
+        symptom = CURES[later.value].symptom
+        return bool(symptom and symptom == CURES[step.remedy.value].symptom)
+    is_a_companion = any(frame.is_private for each in failures(step.before) for frame in Failure(each).frames)
+    return later.chooses_a_release and step.remedy.key in ("cures", "private") and not is_a_companion

@@ -96,7 +96,7 @@ class CheckSearch:
     def is_worth_trying(self, remedy: Remedy, failure: Result) -> bool:
         """Whether to search again with a remedy. Most errors of the search come from its own guesses."""
         last_file = re.findall(r'File "(.*)"', failure.traceback)[-1:]
-        is_a_librarys = any(re.search(r"-packages[/\\](?!torch[/\\])", each) for each in last_file)
+        is_a_librarys = any(re.search(r"(-packages|private)[/\\](?!torch[/\\])", each) for each in last_file)
         is_pointed_to = not remedy.is_guess or is_a_librarys or self.attempt_behind([failure]).progress == 0
         return is_pointed_to and self._seconds_left > 2 * _SECONDS_OF_GRACE
 
@@ -131,7 +131,8 @@ class CheckSearch:
         self._folder = box.overlay or box.path
         with one_by_one(box.python or environment.python, self._project.root, self._settings) as self._run_job:
             best = self._search_again(self._attempts[-1]) if self._attempts else self._search()
-        self._seconds_left = self._deadline - time.monotonic()
+        if best is None or best.progress or not self._attempts:  # mending an import takes none of the search's time
+            self._seconds_left = self._deadline - time.monotonic()
         if best is None:
             return []
         result = replace(best.result, cures=tuple(each for each in best.result.cures if each in box.cures))

@@ -1,0 +1,176 @@
+"""`smoke --fix` on libraries that have changed, with stand-in releases and real uv."""
+
+import tomllib
+
+import pytest
+
+from tests.workflows.fix.test_fix import box, fixes
+
+pytestmark = pytest.mark.slow
+
+MANIFEST = '[boxes.old]\npath = "old"\nrequires = {}\n[[boxes.old.smoke]]\nimport = ["net"]\n'
+BUILDS = "raise SystemExit('it must not be built')  # ext_modules"
+
+
+def release(index, name, version, code="", requires=(), **options):
+    index.wheel(name, version, requires, {f"{name}/__init__.py": f"__version__ = {version!r}\n{code}"}, **options)
+
+
+def project(lab, code, requires=("lib",), others="", **files):
+    files = {f"old/{name.replace('_', '.')}": text for name, text in files.items()}
+    lab.write({"vendorbox.toml": MANIFEST.format(list(requires)) + others, "old/net.py": code, **files})
+    lab("sync")
+
+
+def test_the_last_release_with_a_name_is_found_in_few_wheels(lab, index):
+    for minor in range(24):
+        release(index, "lib", f"1.{minor}.1", "def old(): pass" if 3 <= minor <= 9 else "")
+    project(lab, "from lib import old")
+    assert fixes(lab.json("smoke", "--fix")) == [("kept", "lib==1.9.1")]
+    assert "requires" not in box(lab)
+    assert "# the last with lib.old; import: ImportError: cannot import name 'old' from 'lib'\n" in lab.read(
+        "vendorbox.toml"
+    )
+    assert len({path for path in index.requests if path.startswith("/lib/") and path.endswith(".whl")}) < 12
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({"train_py": "import lib\nassert lib.__version__ == '1.0'", "README_md": "    pip install lib==2.0"}, "1.0"),
+        ({"README_md": "    pip install lib==2.0"}, "2.0"),
+        ({"requirements_txt": "lib==0.5"}, "3.0"),
+    ],
+    ids=["an assert", "the README's pin", "a pin that lacks the argument"],
+)
+def test_evidence_in_its_order(lab, index, files, version):
+    for each in ("0.5", "1.0", "2.0", "3.0", "4.0"):
+        release(index, "lib", each, "def make(): pass" if each in ("0.5", "4.0") else "def make(scale): pass")
+    project(lab, "import lib\nlib.make(scale=1)", **files)
+    assert fixes(lab.json("smoke", "--fix")) == [("kept", f"lib=={version}")]
+
+
+def test_nothing_outside_the_range_of_an_error_is_tried(lab, index):
+    for version in ("1.2", "1.3", "1.4", "2.0"):
+        release(index, "lib", version)
+    code = "import lib\nif lib.__version__ not in ('1.2', '1.3'): raise ImportError('Please install lib>=1.1, <=1.3.')"
+    project(lab, code, requirements_txt="lib==1.4")
+    assert fixes(lab.json("smoke", "--fix")) == [("kept", "lib==1.3")]
+
+
+def test_a_pin_that_would_compile_gives_way_to_the_nearest_that_does_not(lab, index):
+    index.sdist("fast", "0.1", {"setup.py": BUILDS, "fast.c": ""})
+    release(index, "fast", "1.0")
+    release(index, "lib", "1.0", "old = 1", requires=["fast<1"])
+    for version, code in (("1.1", "old = 1"), ("1.2", "old = 1"), ("2.0", "")):
+        release(index, "lib", version, code, requires=["fast"])
+    project(lab, "from lib import old", requirements_txt="lib==1.0")
+    assert fixes(lab.json("smoke", "--fix")) == [("kept", "lib==1.1")]
+
+
+def test_what_cannot_be_installed_is_not_said_to_have_been_tried(lab, index):
+    index.sdist("lib", "1.0", {"setup.py": BUILDS, "lib.c": "", "lib/__init__.py": "old = 1"})
+    release(index, "lib", "2.0")
+    project(lab, "from lib import old")
+    shown = lab("smoke", "--fix", status=1).stdout
+    assert "a private lib==1.0 could not be installed: it, or a package that it needs, has no wheel" in shown
+    assert "did not help" not in shown
+
+
+def test_a_builds_output_goes_to_a_file(lab, index):
+    backend = "def build_wheel(*arguments):\n    print('noise\\n' * 200)\n    raise SystemExit(1)"
+    pyproject = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']"
+    index.sdist("lib", "1.0", {"pyproject.toml": pyproject, "backend.py": backend, "lib/__init__.py": "old = 1"})
+    release(index, "lib", "2.0")
+    project(lab, "from lib import old")
+    done = lab("smoke", "--fix", status=1)
+    assert "noise" not in done.stdout + done.stderr
+    assert "could not be installed: Failed to " in done.stdout
+    assert "noise" in lab.read(done.stdout.partition("the log is ")[2].splitlines()[0])
+
+
+def test_a_release_is_judged_with_its_cure_and_its_companion(lab, index):
+    release(index, "hub", "0.1", "def cached(): pass")
+    release(index, "hub", "1.0")
+    release(index, "lib", "1.0", "from collections import Mapping\nfrom hub import cached\ndef make(old): pass", ["hub"])
+    release(index, "lib", "2.0", "def make(): pass", ["hub"])
+    project(lab, "import lib\nlib.make(old=1)")
+    assert [value for _, value in fixes(lab.json("smoke", "--fix"))] == ["lib==1.0", "stdlib-moved", "hub==0.1"]
+
+
+def test_a_release_that_leads_nowhere_is_left_for_the_next(lab, index):
+    release(index, "lib", "1.0", "from collections import Mapping\nraise OSError('too old')\nold = 1")
+    release(index, "lib", "2.0", "old = 1")
+    release(index, "lib", "3.0")
+    project(lab, "from lib import old", requirements_txt="lib==1.0")
+    found = lab.json("smoke", "--fix")["fixes"]
+    assert [(each["status"], each["value"], each["detail"]) for each in found] == [
+        ("kept", "lib==2.0", ""),
+        ("not-enough", "lib==1.0", "OSError: too old"),
+    ]
+    assert "cures" not in box(lab)
+
+
+def test_the_library_of_a_base_class_is_suspected(lab, index):
+    release(index, "frame", "1.0", "class Module:\n    def __setattr__(self, *given): super().__setattr__(*given)")
+    release(index, "lib", "0.7", "import frame\nclass Base(frame.Module): pass", ["frame"])
+    release(index, "lib", "2.0", "import frame\nclass Base(frame.Module):\n  @property\n  def hparams(self): 0", ["frame"])
+    base = "import lib as pl\nclass Parent(pl.Base): pass"
+    project(lab, "from base import Parent\nclass Net(Parent): pass\nNet().hparams = 1", base_py=base)
+    assert fixes(lab.json("smoke", "--fix")) == [("kept", "lib==0.7")]
+
+
+def test_an_installed_library_gets_a_cure_and_so_does_one_behind_it(lab, index):
+    release(index, "inner", "1.0", "from collections import Mapping")
+    release(index, "lib", "1.0", "import inner", ["inner"])
+    project(lab, "import lib")
+    lab("smoke", "--fix")
+    assert (box(lab)["private"], box(lab)["cures"]) == (["inner", "lib"], ["stdlib-moved"])
+
+
+def test_a_release_that_the_user_has_chosen_stays(lab, index):
+    release(index, "lib", "1.0", "old = 1")
+    release(index, "lib", "2.0")
+    lab.write({"old/net.py": "from lib import old"})
+    lab.write({"vendorbox.toml": MANIFEST.format([]).replace("requires = []", 'private = ["lib==2.0"]')})
+    lab("sync")
+    assert fixes(lab.json("smoke", "--fix", status=1)) == []
+
+
+class TestWhatCannotBePrivate:
+    """The old release of the library needs an old NumPy, of which a process has only one."""
+
+    @pytest.fixture(autouse=True)
+    def releases(self, index):
+        release(index, "numpy", "1.26")
+        release(index, "numpy", "2.4")
+        release(index, "lib", "1.0", "old = 1", ["numpy<2"])
+        release(index, "lib", "2.0", "new = 1", ["numpy"])
+
+    def other(self, lab, code, requires):
+        lab.write({"other/net.py": code})
+        return MANIFEST.format([requires]).replace("old", "other")
+
+    def test_the_project_is_held_if_nobody_objects(self, lab):
+        project(lab, "from lib import old", others=self.other(lab, "import lib", "lib"))
+        assert "kept holding the environment to lib<=1.0" in lab("smoke", "old", "--fix").stdout
+        assert (box(lab)["requires"], box(lab)["constraints"], lab.installed["lib"]) == (["lib"], ["lib<=1.0"], "1.0")
+
+    @pytest.mark.parametrize(
+        ("code", "requires", "status"), [("from lib import new", "lib", "objected"), ("", "lib>=2", "not-installed")]
+    )
+    def test_isolation_is_the_last_way_and_needs_consent(self, lab, code, requires, status):
+        project(lab, "from lib import old", others=self.other(lab, code, requires))
+        before = lab.read("vendorbox.toml"), lab.read("vendorbox.lock")
+        found = lab.json("smoke", "old", "--fix", status=1)["fixes"]
+        assert [(each["status"], each["key"], each["allow"]) for each in found] == [
+            ("proposed", "isolation", "isolation"),
+            ("proposed", "constraints", "isolation"),
+            ("not-installed", "private", None),
+            (status, "constraints", None),
+        ]
+        assert (lab.read("vendorbox.toml"), lab.read("vendorbox.lock")) == before
+        assert lab.installed["lib"] == "2.0"
+        lab("smoke", "--fix", "--allow", "isolation")
+        assert tomllib.loads(lab.read("vendorbox.toml"))["boxes"]["old"]["isolation"] == "process"
+        assert lab.installed["lib"] == "2.0"

@@ -1,0 +1,1 @@
+"""Finds the release of a library that a box was written for."""
