@@ -3,10 +3,12 @@
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from vendorbox.engine.onboarding.git_dependencies import git_provider_of
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.runtime.cures import CURES
@@ -103,8 +105,11 @@ class Adviser:
         asked = [canonicalize_name(each.name) for each in (*self._box.requirements.requires, *self._box.private)]
         dependency = dependency_for(module, self._reading.survey.stated)
         if dependency.providers and not set(dependency.providers).intersection((*asked, "torch")):
-            yield Remedy("requires", str(dependency.requirement()), reason)
+            first, *beside = (Remedy("requires", str(each), reason) for each in dependency.requirements())
+            yield replace(first, also=tuple(beside))
         elif not dependency.providers and "." not in module:
+            if from_git := git_provider_of(module, self._reading.survey.stated, offline=self._releases.offline):
+                yield Remedy("requires", str(from_git), reason)
             # The repo has asked for these itself, under names that do not tell what they give.
             unexplained = [
                 name for name in self._reading.survey.unused if name not in (*names.known_distributions(), *asked)
@@ -124,8 +129,8 @@ class Adviser:
         )
         try:
             yield from advice.demanded()
-            if failure.result.cause in _MAY_BE_A_NEWER_LIBRARY and not is_a_package_missing:
-                yield from advice.suggested()
+            if not is_a_package_missing:
+                yield from advice.suggested(may_guess=failure.result.cause in _MAY_BE_A_NEWER_LIBRARY)
         except VendorboxError as error:
             log.warning("no older release could be looked for: %s", error.message)
 

@@ -1,34 +1,39 @@
 """Brings together the advice on a box and on the boxes that it needs, with the project as it is at the moment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from vendorbox.engine.options import Options
+from vendorbox.engine.change import Change
+from vendorbox.engine.deferred_builds import deferred_build_behind
 from vendorbox.engine.status import BoxStatus, status
+from vendorbox.environment.base import Environment
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.project.manifest.boxes import BoxSpec
-from vendorbox.project.paths import Project
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.origins import PypiOrigin
 from vendorbox.runtime import layout
-from vendorbox.runtime.boxes import needed_by
 from vendorbox.smoke.results import Result
 from vendorbox.workflows.fix.adviser import Adviser
 from vendorbox.workflows.fix.failure import Failure
-from vendorbox.workflows.fix.older.libraries import Libraries
+from vendorbox.workflows.fix.older.libraries import Libraries, Library
 from vendorbox.workflows.fix.older.releases import Releases
 from vendorbox.workflows.fix.reading import BoxReading
 from vendorbox.workflows.fix.remedies import Remedy
+from vendorbox.workflows.fix.tied_packages import with_ties_to_torch
 
 
 class Advisers:
     """The advice of one command. It keeps what it has read of boxes and of the package index."""
 
-    def __init__(self, project: Project, options: Options) -> None:
-        self._project = project
-        self._options = options
-        self._users_own = {name: _chosen_packages(box) for name, box in project.read_manifest().boxes.items()}
+    def __init__(self, change: Change) -> None:
+        self._project = change.project
+        self._options = change.options
+        self._undo = change.undo
+        self._users_own = {name: _chosen_packages(box) for name, box in change.project.read_manifest().boxes.items()}
         self._readings: dict[tuple[Path, str, tuple[str, ...]], BoxReading] = {}
         self._releases: dict[Path, Releases] = {}
 
@@ -38,28 +43,48 @@ class Advisers:
 
     def remedies(self, name: str, failures: Sequence[Result]) -> Iterator[tuple[Result, Remedy]]:
         """The remedies for a box's failures. One that has happened in a box that it needs is first mended there."""
-        manifest = self._project.read_manifest()
-        found = status(self._project, manifest, self._options.environment)
+        now = Change(self._project, self._options, self._undo)
+        found = status(self._project, now.manifest, self._options.environment)
         placed = {box.name: box for box in found.boxes}
         own_python = placed[name].python
         environment = ExistingEnvironment.probe(own_python) if own_python else found.environment
         assert environment is not None
-        needed = needed_by(name, {each.name: each.needs for each in manifest.boxes.values()})
+        needed = [placed[box.name] for box in now.manifest.needed_boxes(name)]
         for result in failures:
             failure = Failure(result)
-            for each in [*_innermost(failure, [placed[other] for other in needed]), placed[name]]:
-                box = replace(manifest.boxes[each.name], isolation=manifest.boxes[name].isolation)
-                environment_name = self._project.environment_name(environment.prefix)
-                private = Path(layout.private_folder(str(self._project.state_folder), environment_name, box.name))
-                adviser = Adviser(
-                    box,
-                    self._readings.setdefault((each.path, each.pin, box.roots), BoxReading(each.path, box.roots)),
-                    Libraries(private, environment.path),
-                    self.releases_for(environment.python),
-                    self._users_own.get(box.name, ()),
-                )
-                for remedy in adviser.remedies(failure):
+            told = "\n".join([result.traceback or result.output, result.message])
+            if deferred := deferred_build_behind(told, now.manifest, name):
+                yield result, Remedy("build", "the operators", failure.reason, box=deferred)
+            for each in [*_innermost(failure, needed), placed[name]]:
+                box = replace(now.manifest.boxes[each.name], isolation=now.manifest.boxes[name].isolation)
+                reading = self._reading(each, box)
+                libraries = self._libraries(box, now.manifest, placed, environment)
+                releases = self.releases_for(environment.python)
+                for remedy in Adviser(box, reading, libraries, releases, self._users_own.get(box.name, ())).remedies(
+                    failure
+                ):
+                    if remedy.package:
+                        remedy = with_ties_to_torch(remedy, now, name, reading.survey.stated)
                     yield result, remedy if box.name == name else remedy.for_box(box.name)
+
+    def _reading(self, placed: BoxStatus, box: BoxSpec) -> BoxReading:
+        return self._readings.setdefault((placed.path, placed.pin, box.roots), BoxReading(placed.path, box.roots))
+
+    def _libraries(
+        self, box: BoxSpec, manifest: Manifest, placed: Mapping[str, BoxStatus], environment: Environment
+    ) -> Libraries:
+        environment_name = self._project.environment_name(environment.prefix)
+        private = Path(layout.private_folder(str(self._project.state_folder), environment_name, box.name))
+        pins = self._project.read_lock().boxes
+        boxed = {}
+        for each in manifest.needed_boxes(box.name):
+            if each.is_brought_along and isinstance(each.origin, PypiOrigin):
+                library = Library(each.origin.requirement.name, Version(str(pins[each.name].version)), is_a_box=True)
+                packages = (
+                    file for root in each.roots for file in (placed[each.name].path / root).glob("*/__init__.py")
+                )
+                boxed |= {file.parent.name: library for file in packages}
+        return Libraries(private, environment.path, boxed)
 
 
 def _chosen_packages(box: BoxSpec) -> set[str]:

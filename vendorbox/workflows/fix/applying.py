@@ -1,10 +1,13 @@
 """Makes the project have exactly some remedies, so that one that is dropped leaves no trace."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from packaging.requirements import Requirement
 
 from vendorbox.engine.change import Change, changing
 from vendorbox.engine.locking import LockResult, lock_project
+from vendorbox.engine.onboarding.needed_boxes import add_needed_box
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.sync import sync_to
 from vendorbox.environment.programs.uv import UvError
@@ -16,8 +19,6 @@ from vendorbox.support.text import one_line
 from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.fix.older.releases import Releases
 from vendorbox.workflows.fix.remedies import Remedy, write_remedies
-
-log = logging.getLogger(__name__)
 
 
 class Applier:
@@ -48,13 +49,27 @@ class Applier:
             locked = lock_project(part)
             if any(each.chooses_a_release and each not in self.applied for each in remedies):
                 self._refuse_to_compile(locked, present)
-            sync_to(part, locked).raise_failures()
+            sync_to(part, locked, must_build=[each.box or self._box for each in remedies if each.key == "build"])
 
+        with self._from_the_start() as part:
+            trial.until_it_works(attempt)
+        self.applied = list(remedies)
+
+    def bring_along(self, remedy: Remedy) -> None:
+        """Adds a box that is needed. It stays, whatever becomes of the other remedies."""
+        with self._from_the_start() as part:
+            add_needed_box(part, remedy.box or self._box, Requirement(remedy.value), remedy.reason)
+        self._manifest_before = self._project.read_manifest()
+        self._lock_before = self._undo.seen(self._project.lock_path)
+        self.applied = []
+
+    @contextmanager
+    def _from_the_start(self) -> Iterator[Change]:
         with changing(self._project, self._options) as part:
             part.undo.require_unchanged(self._project.manifest_path)
             part.undo.write(self._project.lock_path, self._lock_before)
-            trial.until_it_works(attempt)
-        self.applied = list(remedies)
+            part.manifest = self._manifest_before
+            yield part
 
     def in_brief(self, remedy: Remedy, error: VendorboxError) -> str:
         """Why a remedy could not be applied, on one line. All that uv has said goes to a file."""

@@ -60,7 +60,7 @@ def fix(
                 f"there is no cure `{name}`", hint=nearest(name, [*CURES, ISOLATION], "write a stub as stub:MODULE")
             )
     manifest = project.read_manifest()
-    boxes = [manifest.box(name) for name in dict.fromkeys(names)] or list(manifest.boxes.values())
+    boxes = manifest.boxes_to_check(names)
     lacking = _lacking_model(boxes, model) if model is not None else [box for box in boxes if not box.checks]
     searches = _searches(project, lacking, replace(options, keep_moved=True), settings, model)
     others = [box.name for box in boxes if box.name not in searches]
@@ -71,7 +71,7 @@ def fix(
     # One change, so that other commands wait for it, and a kill leaves no remedy that has not been tried.
     with changing(project, replace(options, keep_moved=True)) as change:
         objections = Objections(project, change.options, settings)
-        setting = Setting(change, Advisers(project, change.options), objections, allowed)
+        setting = Setting(change, Advisers(change), objections, allowed)
         for repair in repairs:
             checks = _Checks(project, repair.box, change.options, settings)
             unfound = _find_checks(setting, repair, searches[repair.box]) if repair.box in searches else None

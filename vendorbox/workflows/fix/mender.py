@@ -67,6 +67,7 @@ class Mender:
         self._trial = trial
         self._applier = Applier(setting.change, repair.box, setting.advisers.releases_for(Path(sys.executable)))
         self._steps: list[_Step] = []
+        self._brought: list[Remedy] = []  # needed boxes, which are never taken out
         # Each remedy that was dropped, under the remedies that it came after. True if a heavier way may do.
         self._dropped: dict[tuple[tuple[Remedy, ...], Remedy], bool] = {}
         self._proposed_further_on: list[Remedy] = []
@@ -117,7 +118,7 @@ class Mender:
             remedy for (_, remedy), may_fall_back in self._dropped.items() if remedy.is_guess and not may_fall_back
         ]
         remedy: Remedy | None = first
-        while remedy and remedy not in (*self._kept, *guesses):
+        while remedy and remedy not in (*self._kept, *self._brought, *guesses):
             may_fall_back = self._dropped.get((tuple(self._kept), remedy))
             if may_fall_back is None:
                 yield remedy
@@ -146,7 +147,9 @@ class Mender:
             self._drop(Dropped(remedy, "not-installed", why), may_fall_back=not isinstance(error, UvError))
             return
         results = self._trial.run()
-        if (has_changed if remedy.chooses_a_release else may_have_helped)(repair.results, results):
+        if remedy in self._brought:
+            repair.results = results
+        elif (has_changed if remedy.chooses_a_release else may_have_helped)(repair.results, results):
             self._steps.append(_Step(remedy, repair.results))
             repair.results = results
         else:
@@ -217,7 +220,11 @@ class Mender:
 
     def _error_in_applying(self, remedies: Sequence[Remedy]) -> VendorboxError | None:
         try:
-            self._applier.apply(remedies)
+            for each in remedies:
+                if each.key == "needs":
+                    self._applier.bring_along(each)
+                    self._brought.append(each)
+            self._applier.apply([each for each in remedies if each.key != "needs"])
         except VendorboxError as error:
             if isinstance(error, ChangedMeanwhile) or self._undo.is_stuck:
                 raise
@@ -226,7 +233,7 @@ class Mender:
 
     def _report(self) -> None:
         repair = self._repair
-        repair.kept = self._kept
+        repair.kept = [*self._brought, *self._kept]
         further_on = self._proposed_further_on if failures(repair.results) else []
         repair.proposed = list(dict.fromkeys([*repair.proposed, *further_on]))
         repair.dropped = list({each.remedy: each for each in repair.dropped if each.remedy not in repair.kept}.values())

@@ -35,7 +35,7 @@ class Remedy:
     reason: str = field(compare=False)
     consent: str | None = field(default=None, compare=False)  # what --allow must name
     is_guess: bool = field(default=False, compare=False)  # the error does not point to it
-    entry: BuildEntry | None = field(default=None, compare=False)  # for `build`, whose value is the module
+    entry: BuildEntry | None = field(default=None, compare=False)  # for `build`, unless it has one that is deferred
     box: str | None = None  # if it is for a box that the mended one needs
     also: tuple["Remedy", ...] = ()  # what is written with it
     obstacle: str = field(default="", compare=False)  # why it cannot be installed, if that is known beforehand
@@ -103,11 +103,13 @@ def _write(text: ManifestText, box: BoxSpec, remedy: Remedy) -> None:
     def take_out(key: str) -> list[Requirement]:
         lines = text.values_of(box.name, key, inherited[key])
         same = [line for line in lines if canonicalize_name(Requirement(line).name) == remedy.package]
-        text.remove_from_list(box.name, key, same, inherited[key])
+        text.drop_from_list(box.name, key, same.__contains__, inherited[key])
         return list(map(Requirement, same))
 
     if remedy.entry:
         text.add_build(box.name, remedy.entry, remedy.value)
+    elif remedy.key == "build":
+        text.stop_deferring(box.name)
     elif remedy.key == ISOLATION:
         text.set_box_keys(box.name, {ISOLATION: "process"} | ({"torch": remedy.value} if remedy.value else {}))
     elif remedy.key == "private":

@@ -92,7 +92,9 @@ def test_a_builds_output_goes_to_a_file(lab, index):
 def test_a_release_is_judged_with_its_cure_and_its_companion(lab, index):
     release(index, "hub", "0.1", "def cached(): pass")
     release(index, "hub", "1.0")
-    release(index, "lib", "1.0", "from collections import Mapping\nfrom hub import cached\ndef make(old): pass", ["hub"])
+    release(
+        index, "lib", "1.0", "from collections import Mapping\nfrom hub import cached\ndef make(old): pass", ["hub"]
+    )
     release(index, "lib", "2.0", "def make(): pass", ["hub"])
     project(lab, "import lib\nlib.make(old=1)")
     assert [value for _, value in fixes(lab.json("smoke", "--fix"))] == ["lib==1.0", "stdlib-moved", "hub==0.1"]
@@ -114,7 +116,9 @@ def test_a_release_that_leads_nowhere_is_left_for_the_next(lab, index):
 def test_the_library_of_a_base_class_is_suspected(lab, index):
     release(index, "frame", "1.0", "class Module:\n    def __setattr__(self, *given): super().__setattr__(*given)")
     release(index, "lib", "0.7", "import frame\nclass Base(frame.Module): pass", ["frame"])
-    release(index, "lib", "2.0", "import frame\nclass Base(frame.Module):\n  @property\n  def hparams(self): 0", ["frame"])
+    release(
+        index, "lib", "2.0", "import frame\nclass Base(frame.Module):\n  @property\n  def hparams(self): 0", ["frame"]
+    )
     base = "import lib as pl\nclass Parent(pl.Base): pass"
     project(lab, "from base import Parent\nclass Net(Parent): pass\nNet().hparams = 1", base_py=base)
     assert fixes(lab.json("smoke", "--fix")) == [("kept", "lib==0.7")]

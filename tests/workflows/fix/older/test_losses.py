@@ -8,7 +8,7 @@ from vendorbox.workflows.fix.older.release_files import ReleaseFiles
 OLD = {
     "lib/__init__.py": "from .parts import *\n_lazy = {'heavy': ['Optimizer']}",
     "lib/parts/__init__.py": "from .helpers import *",
-    "lib/parts/helpers.py": "try:\n    from os import sep as starred\nexcept ImportError:\n    pass\ndef ssim(a, multi=0): ...",
+    "lib/parts/helpers.py": "if True:\n    from os import sep as starred\ndef ssim(a, multi=0): ...",
     "lib/fast.cpython-311-x86_64-linux-gnu.so": "",
     "lib/core.py": """
 class Root:

@@ -45,9 +45,9 @@ class ReleaseAdvice:
             if wanted.library.name not in self._users_own:
                 yield from self._remedies(wanted)
 
-    def suggested(self) -> Iterator[Remedy]:
+    def suggested(self, *, may_guess: bool) -> Iterator[Remedy]:
         """For any other error that a library's change may have caused."""
-        for wanted in self._evidence.leads(self._users_own):
+        for wanted in self._evidence.leads(self._users_own, may_guess=may_guess):
             yield from self._remedies(wanted)
 
     def _remedies(self, wanted: Wanted) -> Iterator[Remedy]:
@@ -55,6 +55,9 @@ class ReleaseAdvice:
         reason = f"{wanted.evidence}; {self._failure.reason}"
         if name == "torch":
             yield Remedy(ISOLATION, str(wanted.versions), reason, consent=ISOLATION)
+        elif wanted.library.is_a_box:
+            if not wanted.is_guess:  # a box is not moved back again
+                yield Remedy("needs", f"{name}{wanted.versions}", reason)
         elif version := self._releases.installable(name, str(wanted.versions)):
             yield self._ladder(wanted, version, reason)
         elif anchor := self._releases.newest(name, str(wanted.versions)):

@@ -58,7 +58,7 @@ class Evidence:
                 found.append(Wanted(library, versions, "as the error says", is_binding=True))
         return [each for each in found if _is_news(each)]
 
-    def leads(self, untouchable: Collection[str]) -> Iterator[Wanted]:
+    def leads(self, untouchable: Collection[str], *, may_guess: bool) -> Iterator[Wanted]:
         """What the repo asserts or pins, and the last release with what is missed. Guesses come after all of those."""
         libraries = suspects(self._failure, self._libraries, self._code)
         libraries = [each for each in libraries if each.name not in (*ALWAYS_SHARED, *untouchable)][:_MOST_SUSPECTS]
@@ -71,7 +71,7 @@ class Evidence:
             yield from proven
             if loss and (newest := self._newest_with(loss, library)):
                 yield Wanted(library, SpecifierSet(f"=={newest}"), f"the last with {loss}", loss=loss)
-            elif not proven:
+            elif may_guess and not proven:
                 guesses += stated[:1] or filter(_is_news, self._as_of_its_date(library))
         yield from (each._replace(is_guess=True) for each in guesses)
 

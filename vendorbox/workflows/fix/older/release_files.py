@@ -30,7 +30,9 @@ class ReleaseFiles:
         wrapper = r"^[^/]+\.data/p\w+lib/" if name.endswith(".whl") else r"^(\./)?[^/]+/"
         self._contents = {re.sub(wrapper, "", path): content for path, content in members.items()}
         roots = tuple(f"{folder}/" for folder in _SOURCE_FOLDERS if not self.is_package(folder))
-        self._contents |= {path.partition("/")[2]: each for path, each in self._contents.items() if path.startswith(roots)}
+        self._contents |= {
+            path.partition("/")[2]: each for path, each in self._contents.items() if path.startswith(roots)
+        }
 
     @property
     def compiles(self) -> bool:

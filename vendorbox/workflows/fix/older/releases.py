@@ -26,7 +26,7 @@ class Releases:
     def __init__(self, python: Path, root: Path, *, offline: bool) -> None:
         self._python = python
         self._root = root
-        self._offline = offline
+        self.offline = offline
         self._answers: dict[tuple[str, ...], dict[str, ResolvedPackage] | UvError] = {}
         self._seen: dict[tuple[str, Version, Loss], bool] = {}
 
@@ -106,7 +106,7 @@ class Releases:
 
     def _open(self, release: ResolvedPackage, order: Callable[[str], tuple[bool, ...]]) -> ReleaseFiles:
         file = min(release.package.files, key=lambda each: order(each.name))
-        return ReleaseFiles(provide(release.addresses[file.name], file.sha256, offline=self._offline), file.name)
+        return ReleaseFiles(provide(release.addresses[file.name], file.sha256, offline=self.offline), file.name)
 
     def _look_up(self, requirement: str, *options: str) -> ResolvedPackage | None:
         answer = self._resolve(requirement, "--no-deps", *options)
@@ -124,7 +124,7 @@ class Releases:
                     lists={"excludes": others},
                     cwd=self._root,
                     doing=f"looking up {requirement}",
-                    offline=self._offline,
+                    offline=self.offline,
                 )
             except UvError as error:
                 if not error.is_conflict:
