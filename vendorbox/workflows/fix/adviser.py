@@ -13,6 +13,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.cure import BY_AGE, BY_CONSENT, BY_FIX, EXACT, Cure
+from vendorbox.support.text import one_line
 from vendorbox.survey import names
 from vendorbox.survey.builds import AT_IMPORT
 from vendorbox.survey.needs import dependency_for
@@ -132,7 +133,7 @@ class Adviser:
             if not is_a_package_missing:
                 yield from advice.suggested(may_guess=failure.result.cause in _MAY_BE_A_NEWER_LIBRARY)
         except VendorboxError as error:
-            log.warning("no older release could be looked for: %s", error.message)
+            log.warning("no older release could be looked for: %s", one_line(error.message))
 
 
 def _as_sources(files: Iterable[Path]) -> list[FileRepairs]:

@@ -76,7 +76,7 @@ class Advisers:
         environment_name = self._project.environment_name(environment.prefix)
         private = Path(layout.private_folder(str(self._project.state_folder), environment_name, box.name))
         pins = self._project.read_lock().boxes
-        boxed = {}
+        boxed: dict[str, Library] = {}
         for each in manifest.needed_boxes(box.name):
             if each.is_brought_along and isinstance(each.origin, PypiOrigin):
                 library = Library(each.origin.requirement.name, Version(str(pins[each.name].version)), is_a_box=True)

@@ -45,6 +45,8 @@ class Releases:
             answer = self._resolve(name + within, "--only-binary=:all:", *allowed, *_order(oldest))
             if not isinstance(answer, UvError):
                 return Version(str(answer[name].package.version)) if name in answer else None
+            if not answer.is_conflict:  # a plain source does not build. Installing has ways round that, and a log
+                return Version(str(nearest.package.version)) if nearest else None
             more = [each for each in self._plain_sources_in(answer) if each not in plain_sources]
             if not more:
                 break
@@ -113,7 +115,7 @@ class Releases:
         return None if isinstance(answer, UvError) else next(iter(answer.values()), None)
 
     def _resolve(self, requirement: str, *options: str) -> dict[str, ResolvedPackage] | UvError:
-        """A conflict is an answer. Any other fault raises, so that a network that is down is not taken for one."""
+        """A conflict or a failed build is an answer. A network that is down must not pass for one, and raises."""
         question = (requirement, *options)
         if question not in self._answers:
             others = [name for name in ALWAYS_SHARED if name != Requirement(requirement).name]
@@ -127,7 +129,7 @@ class Releases:
                     offline=self.offline,
                 )
             except UvError as error:
-                if not error.is_conflict:
+                if not error.is_conflict and not re.search("Failed to (download and )?build", error.output):
                     raise
                 self._answers[question] = error
         return self._answers[question]
