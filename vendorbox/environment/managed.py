@@ -192,6 +192,7 @@ class ManagedEnvironment(Environment):
         if remove:
             Installed([self._site_packages]).give_up_shared_files(remove)
             installer.uninstall(remove)
+            self._forget_half_installed(record)  # uv leaves a folder in which a killed sync has left a stray file
 
         after = Installed([self._site_packages])
         overlaps = [list(pair) for pair in after.overlaps()]
