@@ -87,3 +87,9 @@ def test_mpi4py_gets_an_mpi_unless_there_is_one(tmp_path, monkeypatch):
     assert installed(found, excluded=["mpich"]) == ["mpi4py"]
     assert installed(found, present=["openmpi"]) == ["mpi4py", "openmpi"]
     assert installed(surveyed(tmp_path / "repo", "mpi4py", ["openmpi"])) == ["mpi4py", "openmpi"]
+
+
+def test_lines_of_one_package_for_several_machines_all_count(tmp_path):
+    lines = ["scipy>=1.5; python_version < '3.8'", "scipy>=1.9; python_version >= '3.8'"]
+    either = 'scipy; python_version < "3.8" or python_version >= "3.8"'
+    assert installed(surveyed(tmp_path, "scipy", lines)) == [either]

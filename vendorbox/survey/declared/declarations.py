@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -84,9 +85,23 @@ class Declarations:
         if written.name.lower() in ("sklearn", "skimage", "pil", "cv2", "yaml"):
             requirement.specifier = SpecifierSet()  # of a placeholder
         known = self.packages.get(name)
+        if known and known.file == self.file and known.is_optional == self.is_optional and known.requirement.marker:
+            self.packages[name] = known._replace(requirement=_for_either(known.requirement, requirement))
+            return
         says_more = known and not (known.requirement.specifier or known.requirement.url) and not self.is_optional
         if known is None or says_more or (known.is_optional and not self.is_optional):
             self.packages[name] = DeclaredPackage(requirement, self.file, self.is_optional)
+
+
+def _for_either(first: Requirement, second: Requirement) -> Requirement:
+    """One line for the machines of two. It keeps what both ask for."""
+    if first.url or second.url:
+        return second if first.url and not second.url and not second.marker else first
+    either = Requirement(first.name)
+    either.extras = first.extras & second.extras
+    either.specifier = SpecifierSet(",".join(str(each) for each in first.specifier if each in set(second.specifier)))
+    either.marker = second.marker and Marker(f"({first.marker}) or ({second.marker})")
+    return either
 
 
 def loose_specifier(text: str) -> SpecifierSet:
