@@ -93,6 +93,10 @@ FILES = {
             found = x > 0
             found += x > 1
             return found
+        def sizes(x, n: int, y: float):
+            found = [int(x), int(n), int(y)]
+            found[0] = n
+            return found, float(n)
         def halved(x): return x.div(2)
         def resumed(scheduler): scheduler.step()
     """,
@@ -143,6 +147,7 @@ PROGRAM = """
     assert others.is_flag(True)
     for ratios in (others.ratios, torch.jit._script.script(others.ratios)):
         assert [float(each) for each in ratios(torch.tensor(7), 2, 0.5)] == [3, 1, 0.25, 14, 3, 0.5]
+    assert torch.jit._script.script(others.sizes)(torch.tensor(7), 2, 1.5) == ([2, 2, 1], 2.0)
     assert [others.halved(torch.tensor(each)).item() for each in (7, 7.0)] == [3, 3.5]
 
     optimizer = torch.optim.SGD([{"params": [w], "initial_lr": 1}], lr=1)

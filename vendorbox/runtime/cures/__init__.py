@@ -15,14 +15,18 @@ from vendorbox.runtime.cures.catalogue import (
     dataclass_defaults,
     launcher,
     libraries,
+    numpy_calls,
     old_syntax,
     operators,
     optimizers,
     pandas_calls,
+    protobuf,
     python,
+    python_calls,
     silent,
     torch_calls,
     torch_names,
+    torch_removed,
 )
 from vendorbox.runtime.cures.cure import BY_CONSENT, STUB, Cure
 from vendorbox.runtime.cures.edits import Repair, apply_repairs
@@ -33,9 +37,11 @@ from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.quiet import QuietThread
 
 # In the order in which they are applied. Those that go by a call's look come before those that change it.
-_PARTS = (old_syntax, python, operators, silent, cuda, torch_calls, libraries, torch_names)
-_CALLS = (optimizers, launcher, dataclass_defaults, pandas_calls, audio, attention)
-CURES = {cure.id: cure for part in (*_PARTS, *_CALLS) for cure in part.CURES}
+_PARTS = (
+    *(old_syntax, protobuf, python, python_calls, operators, silent, cuda, torch_calls, torch_removed),
+    *(libraries, numpy_calls, pandas_calls, torch_names, optimizers, launcher, dataclass_defaults, audio, attention),
+)
+CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 
 
 def apply(ids: Collection[str], text: str, file: str = "this file", uncured: Collection[str] = ()) -> str:

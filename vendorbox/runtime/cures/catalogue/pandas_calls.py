@@ -58,7 +58,7 @@ CURES = (
         EXACT,
         _removed_method,
         rf"(Frame|Series)' object has no attribute '({'|'.join(_METHODS)})'",
-        sign=showing(r"\bpandas\b|ignore_index\s*=\s*True"),
+        sign=showing("pandas|ignore_index=True"),
     ),
     Cure(
         "pandas-arguments",
@@ -68,6 +68,6 @@ CURES = (
         EXACT,
         _removed_argument,
         rf"(drop|concat)\(\) takes|unexpected keyword argument '(method|{'|'.join(_OF_READERS)})'",
-        sign=showing(r"\bpandas\b|fillna"),
+        sign=showing("pandas|fillna"),
     ),
 )

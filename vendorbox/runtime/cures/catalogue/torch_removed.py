@@ -1,0 +1,73 @@
+"""Cures for the calls that torch has stopped accepting during its second major version."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator
+
+from vendorbox.runtime.cures.cure import EXACT, Cure, showing
+from vendorbox.runtime.cures.edits import Repair, pass_receiver_through, pass_through
+from vendorbox.runtime.cures.gone_names import GoneNames
+from vendorbox.runtime.cures.syntax.calls import argument, calls, method_calls
+from vendorbox.runtime.cures.syntax.nodes import last_word
+from vendorbox.runtime.cures.syntax.source import Source
+from vendorbox.runtime.cures.syntax.values import origins
+
+_FACTORS = GoneNames({f"torch.{name}": f"libraries.torch_factors.{name}" for name in ("qr", "cholesky", "lstsq")})
+_MASKED = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "masked_scatter_")
+
+
+def _old_factors(source: Source) -> Iterator[Repair]:
+    yield from _FACTORS(source)
+    for _, method in method_calls(source, "qr", "cholesky", "lstsq", "eig", "solve"):
+        is_a_function = source.meanings.is_from(method.value, "torch", "numpy", "scipy", "jax")
+        if not is_a_function and last_word(method.value) not in ("linalg", "self", "super"):
+            yield pass_receiver_through(source, method, "libraries.torch_factors.with_factors", certain=False)
+
+
+def _mask_of_bytes(source: Source) -> Iterator[Repair]:
+    for call, method in method_calls(source, *_MASKED):
+        mask = argument(call, "mask", 1 if source.meanings.is_one_of(method.value, "torch") else 0)
+        if mask and last_word(mask) != "bool" and not isinstance(mask, ast.Compare):
+            is_sure = all(last_word(each) in ("byte", "ByteTensor") for each in origins(source, mask))
+            yield pass_through(source, mask, "libraries.torch_arguments.of_bools", is_sure)
+
+
+def _cuda_as_a_flag(source: Source) -> Iterator[Repair]:
+    for call, _ in calls(source, "torch.autograd.profiler.profile"):
+        if argument(call, "use_cuda"):
+            yield pass_through(source, call.func, "libraries.torch_arguments.taking_use_cuda")
+    for call, _ in calls(source, *(f"torch.utils.cpp_extension.{kind}_paths" for kind in ("include", "library"))):
+        cuda = argument(call, "cuda", 0)
+        if cuda:
+            is_sure = argument(call, "cuda") is not None
+            yield pass_through(source, call.func, "libraries.torch_arguments.taking_cuda", is_sure)
+
+
+CURES = (
+    Cure(
+        "torch-factors",
+        "`torch.qr`, `cholesky` and `lstsq`, and those, `eig` and `solve` as methods",
+        "torch 1.13 on",
+        EXACT,
+        _old_factors,
+        r"(?s)is now removed.*(qr|cholesky|lstsq|eig|solve)|attribute '(qr|cholesky|lstsq)'",
+    ),
+    Cure(
+        "mask-bytes",
+        "A mask of bytes in `masked_fill`, `masked_select` and `masked_scatter`",
+        "torch 2.0 on",
+        EXACT,
+        _mask_of_bytes,
+        "only supports boolean masks|expected BoolTensor for mask",
+        sign=showing(r"\.byte\(|ByteTensor"),
+    ),
+    Cure(
+        "torch-cuda-flags",
+        "`use_cuda=` of the profiler, and `cuda=` of `include_paths` and `library_paths`",
+        "torch 2.6 on",
+        EXACT,
+        _cuda_as_a_flag,
+        "keyword argument '(use_)?cuda'",
+    ),
+)
