@@ -22,6 +22,7 @@ OLD_NAMES = {
     "integer-division": r"/|div\(",
     "mask-bytes": "masked_",
     "mask-complement": r"1\s*-",
+    "numpy-methods": r"\.tostring\(",
     "numpy-ragged": r"array\(|choice\(",
     "numpy-scalar": r"\b(int|float)\(|math|%|np|numpy",
     "numpy-arguments": r"np\.(linspace|\w*stack)\(",

@@ -28,9 +28,15 @@ def _old_factors(source: Source) -> Iterator[Repair]:
 def _mask_of_bytes(source: Source) -> Iterator[Repair]:
     for call, method in method_calls(source, *_MASKED):
         mask = argument(call, "mask", 1 if source.meanings.is_one_of(method.value, "torch") else 0)
-        if mask and last_word(mask) != "bool" and not isinstance(mask, ast.Compare):
+        if mask and not all(map(_is_of_bools, origins(source, mask))):
             is_sure = all(last_word(each) in ("byte", "ByteTensor") for each in origins(source, mask))
             yield pass_through(source, mask, "libraries.torch_arguments.of_bools", is_sure)
+
+
+def _is_of_bools(mask: ast.AST) -> bool:
+    if isinstance(mask, ast.BinOp):
+        return _is_of_bools(mask.left) and _is_of_bools(mask.right)
+    return isinstance(mask, ast.Compare) or last_word(mask) == "bool"
 
 
 def _cuda_as_a_flag(source: Source) -> Iterator[Repair]:
