@@ -8,7 +8,7 @@ from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
     from vendorbox.engine.locking import LockResult
-    from vendorbox.engine.status import ProjectStatus
+    from vendorbox.engine.status import BoxStatus, ProjectStatus
     from vendorbox.engine.sync import SyncResult
     from vendorbox.project.lock import PackageSet, Pin
 
@@ -103,6 +103,12 @@ def summary_of(synced: "SyncResult") -> str:
     return f"Synced {boxes} for target {synced.target}{torch}; packages: {detail}"
 
 
+def _smoke_cell(box: "BoxStatus") -> str:
+    if box.smoke:
+        return "{status} on {device}".format(**box.smoke)
+    return f"through {', '.join(box.brought_for)}" if box.brought_for else "not run"
+
+
 def show_status(status: "ProjectStatus", as_json: bool) -> None:
     """Prints the table of `vendorbox status`, and whether a sync is due."""
     target = status.environment.target_name if status.environment else None
@@ -115,7 +121,7 @@ def show_status(status: "ProjectStatus", as_json: bool) -> None:
             box.name,
             box.pin,
             "editing" if box.editing else box.state,
-            "{status} on {device}".format(**box.smoke) if box.smoke else "not run",
+            _smoke_cell(box),
             box.smoke["proved"] if box.smoke else "",
             ", ".join(box.cures),
             ", ".join(box.targets or ()),

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from vendorbox.engine.change import is_read_only
+from vendorbox.engine.deferred_builds import deferred_build_behind
 from vendorbox.engine.options import Options
 from vendorbox.engine.status import BoxStatus, status
 from vendorbox.engine.sync import sync
@@ -65,6 +66,7 @@ class CheckPlan:
         partition: str | None = None,
     ) -> None:
         self.project = project
+        self._manifest = manifest
         self._settings = settings
         self._partition = partition
         specs = manifest.boxes_to_check(names)
@@ -163,6 +165,10 @@ class CheckPlan:
             compiled = record.extensions.modules if record and record.extensions else []
             may_skip = job.check.kind == "model" or not self._specs[job.box].checks
             result = with_need_for_gpu(result, compiled, may_skip=may_skip)
+        said = f"{result.message}\n{result.traceback}"
+        if result.status == "failed" and (unbuilt := deferred_build_behind(said, self._manifest, job.box)):
+            hint = f"Box `{unbuilt}` is not compiled yet: run `smoke --fix`, or take `deferred` out of its `build`."
+            result = replace(result, cause="extension-not-built", hint=hint)
         cures = tuple(cure for cure in box.cures if cure in result.cures)
         return replace(result, cures=cures, warnings=(*caveats, *result.warnings))
 

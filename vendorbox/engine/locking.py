@@ -8,6 +8,7 @@ from vendorbox.engine.new_project import write_machine_defaults
 from vendorbox.engine.options import Options
 from vendorbox.engine.package_sets import PackageSets, stale_sets
 from vendorbox.engine.pins import Pins, file_hashes, patch_hashes, serves
+from vendorbox.environment.programs.uv import UvError
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock, Pin, read_lock
 from vendorbox.project.manifest import recipes
@@ -55,12 +56,29 @@ def lock_project(change: Change, moves: LockMoves | None = None) -> LockResult:
     if options.environment.is_managed:
         write_machine_defaults(change)
         freed = package_names(pinned.previous) if moves.all_packages else moves.packages
-        sets = PackageSets(project.root, change.manifest, pinned.previous, freed, options.offline).resolve()
-        lock = replace(lock, sets=sets)
+        lock = _with_packages(change, pinned, freed)
     _copy_recipes(change)
     change.save_manifest()
     change.save_lock(lock)
     return LockResult(change.manifest, lock, pinned.previous, list(moves.pins))
+
+
+def _with_packages(change: Change, pinned: LockResult, freed: Collection[str]) -> Lock:
+    """The lock with its package sets. Releases are looked into only where something has moved or failed."""
+    root = change.project.root
+    offline = change.options.offline
+    try:
+        lock = replace(pinned.lock, sets=PackageSets(root, change.manifest, pinned.previous, freed, offline).resolve())
+    except UvError as error:
+        from vendorbox.survey.releases.own_requests import explain_tied_source
+
+        explain_tied_source(error, root, offline=offline)
+        raise
+    if lock.sets != pinned.previous.sets:
+        from vendorbox.survey.releases.own_requests import warn_of_tied_sources
+
+        warn_of_tied_sources(change.manifest, lock, pinned.previous, root, offline=offline)
+    return lock
 
 
 def pin_boxes(change: Change, moves: LockMoves) -> LockResult:

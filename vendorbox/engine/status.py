@@ -48,6 +48,7 @@ class BoxStatus:
     overlay: Path | None = None  # what is imported in place of `path`
     editing: bool = False  # between `edit` and `patch`
     python: Path | None = None  # of its own environment
+    brought_for: tuple[str, ...] = ()  # the boxes that need it, if it was brought along for them
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,9 @@ def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> P
                 editing=LiveTree(project, name, folder).is_on(),
                 patches=tuple(patch.name for patch in box.patches),
                 smoke=last_outcome(project, name, pin),
+                brought_for=tuple(
+                    each.name for each in manifest.boxes.values() if box.is_brought_along and name in each.needs
+                ),
             )
         )
     outdated, environment = _standing(project, manifest, lock, choice)

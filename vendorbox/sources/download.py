@@ -24,7 +24,7 @@ from vendorbox.support.user_folders import cache_path
 log = logging.getLogger(__name__)
 
 BUCKET = "files-v1"
-_TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 60
 _PROGRESS_SECONDS = 5
 
 
@@ -45,7 +45,7 @@ def provide(url: str, sha256: str, *, offline: bool) -> Path:
         return cached(sha256) or download(url, sha256, offline=offline)
 
 
-def download(url: str, sha256: str | None, *, offline: bool, quietly: bool = False) -> Path:
+def download(url: str, sha256: str | None, *, offline: bool) -> Path:
     """Fetches a URL into the cache, and gives the file, whose name is its hash.
 
     With no `sha256`, any content is taken.
@@ -54,7 +54,7 @@ def download(url: str, sha256: str | None, *, offline: bool, quietly: bool = Fal
     if not url.startswith("file:"):
         if offline:
             raise VendorboxError(f"{shown} is not in the cache", hint="run it once without --offline")
-        log.log(logging.DEBUG if quietly else logging.INFO, "Downloading %s", file_name(url))
+        log.info("Downloading %s", file_name(url))
     part = cache_path(BUCKET, f".{sha256 or _receipt(url, '').name}.part")
     with exclusively(part.with_suffix(".lock"), file_name(url)):
         # Only a hash can tell that what was fetched before belongs to the same file.
@@ -118,16 +118,22 @@ def _fetch(url: str, part: Path, *, resume: bool) -> str:
             log.info("  the connection broke at %d MiB, and is made again", part.stat().st_size >> 20)
 
 
-def _append(url: str, part: Path, held: int) -> None:
+def request_for(url: str) -> urllib.request.Request:
+    """A request for a URL, with the login that its server wants."""
     parts = urlsplit(url)
     request = urllib.request.Request(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
     request.add_header("User-Agent", "vendorbox")
-    if held:
-        request.add_header("Range", f"bytes={held}-")
     if login := _login(url):
         request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(login.encode()).decode())
+    return request
+
+
+def _append(url: str, part: Path, held: int) -> None:
+    request = request_for(url)
+    if held:
+        request.add_header("Range", f"bytes={held}-")
     try:
-        response = urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
+        response = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
     except urllib.error.HTTPError as error:
         if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return  # all of it is here already

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from vendorbox.project.manifest.origins import GitOrigin, PypiOrigin
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.survey import names
 from vendorbox.survey.declared.declarations import Declarations
-from vendorbox.survey.needs import Need
+from vendorbox.survey.needs import Dependency, Need
 from vendorbox.survey.survey import Survey, survey
 
 log = logging.getLogger(__name__)
@@ -37,20 +37,24 @@ _MMCV = ("mmcv", "mmcv-full")
 _SERVED_BY_SDPA = ("flash-attn", "xformers")
 
 
-@dataclass
-class Arrival:
+@dataclass(kw_only=True)
+class Addition:
+    """What a box is to get."""
+
+    name: str
+    found: Survey
+    dependencies: Sequence[Dependency] = ()
+    wanted: dict[Requirement, str] = field(default_factory=dict)  # packages, each with the reason
+    needs: dict[str, str] = field(default_factory=dict)  # boxes, each with the reason
+    left_out: list[str] = field(default_factory=list)  # remarks
+
+
+@dataclass(kw_only=True)
+class Arrival(Addition):
     """A new box, with all that is to be written of it."""
 
     newcomer: Newcomer
-    found: Survey
     inferred: Inference
-    needs: list[str]
-    wanted: dict[Requirement, str]  # the packages to install, each with the reason
-    left_out: list[str] = field(default_factory=list)  # remarks
-
-    @property
-    def name(self) -> str:
-        return self.newcomer.name
 
 
 class Arrivals:
@@ -59,7 +63,8 @@ class Arrivals:
     def __init__(self, change: Change, ties: TorchTies | None = None) -> None:
         self._change = change
         self._ties = ties or TorchTies(change)
-        self._boxes: list[Arrival] = []
+        self.boxes: list[Arrival] = []
+        self.additions: list[Addition] = []  # to boxes that the manifest has
         self._present = present_packages(change)
 
     def add(self, box: Newcomer, found: Survey, needs: Sequence[str] = ()) -> None:
@@ -75,61 +80,68 @@ class Arrivals:
             tell_findings(found, box.name, change.project, change.manifest, box.folder)
         wanted = wanted_packages(found, self._present, excluded_packages(change.manifest))
         self._present += [requirement.name for requirement in wanted]
-        self._boxes.append(Arrival(box, found, inferred, list(needs), wanted))
+        reasons = dict.fromkeys(needs, "")
+        self.boxes.append(
+            Arrival(name=box.name, found=found, wanted=wanted, needs=reasons, newcomer=box, inferred=inferred)
+        )
 
-    def complete(self) -> list[Arrival]:
-        """All the new boxes, each with only those packages left that uv may install."""
+    def extend(self, box: BoxSpec, wanted: dict[Requirement, str], dependencies: Sequence[Dependency] = ()) -> Addition:
+        """Takes in more packages for a box that the manifest has."""
+        found = survey(self._change.project.checkout_of(box), box.roots)
+        self.additions.append(Addition(name=box.name, found=found, dependencies=dependencies, wanted=wanted))
+        return self.additions[-1]
+
+    def complete(self) -> None:
+        """Leaves each box only the packages that uv may install. The others become boxes, or are left out."""
         if self._change.options.environment.is_managed:  # an environment of the user's has what they put there
-            for box in self._boxes:  # which grows
-                box.wanted = self.installable(box.name, box.found, box.wanted, box.needs, box.left_out)
-        return self._boxes
+            for addition in self.additions:
+                self._sort_packages(addition, TorchTies(self._change, addition.name))
+            for box in self.boxes:  # which grows
+                self._sort_packages(box, self._ties)
 
-    def installable(
-        self, box: str, found: Survey, wanted: Mapping[Requirement, str], needs: list[str], left_out: list[str]
-    ) -> dict[Requirement, str]:
-        """The packages of a box that uv may install. Each other adds a box to `needs`, or a remark to `left_out`."""
+    def _sort_packages(self, box: Addition, ties: TorchTies) -> None:
         asked = {each.package for each in sourced_requirements(self._change.manifest) if not each.is_constraint}
-        self._ties.look_up(each for each in wanted if each.name not in asked)
-        kept = {}
+        ties.look_up(each for each in box.wanted if each.name not in asked)
+        wanted, box.wanted = box.wanted, {}
         for requirement, reason in wanted.items():
             why_not = None
-            if requirement.name in asked or not self._ties.is_for_a_target(requirement):
-                kept[requirement] = reason
-            elif self._ties.lacks_its_gpu(requirement.name):
+            if requirement.name in asked or not ties.is_for_a_target(requirement):
+                box.wanted[requirement] = reason
+            elif ties.lacks_its_gpu(requirement.name):
                 why_not = "it has only CUDA code, and no target has a GPU"
-            elif is_box_material(requirement, self._ties, is_editable=requirement.url in found.stated.editable):
-                why_not = self._need(box, found, _as_stated(requirement, found.stated), needs)
-            elif (fit := self._ties.fit(requirement)).made_for:
+            elif is_box_material(requirement, ties, is_editable=requirement.url in box.found.stated.editable):
+                why_not = self._need(box, _as_stated(requirement, box.found.stated), reason)
+            elif (fit := ties.fit(requirement)).made_for:
                 why_not = f"its wheel was made for torch {fit.made_for}"
             else:
-                kept[fit.requirement] = reason
+                box.wanted[fit.requirement] = reason
             if why_not:
                 cure = ". The cure attention-sdpa stands in for its attention" * (requirement.name in _SERVED_BY_SDPA)
-                left_out.append(f"Needed, and not installed since {why_not}: {requirement.name}{cure}")
+                box.left_out.append(f"Needed, and not installed since {why_not}: {requirement.name}{cure}")
                 log.warning("%s is left out, since %s%s", requirement.name, why_not, cure)
-        return kept
 
-    def _need(self, box: str, found: Survey, requirement: Requirement, needs: list[str]) -> str | None:
-        """Adds the requirement's box to `needs`, or gives the reason why it cannot be had."""
-        try:
-            needed = self.find(requirement)
-            newcomer = None if needed else self.pin(requirement, or_newest=True)
-        except VendorboxError as error:
-            return error.message.partition("\n")[0].rstrip(":")
-        if newcomer:
-            self.bring(newcomer, requirement, found)
+    def _need(self, box: Addition, requirement: Requirement, reason: str) -> str | None:
+        """Makes a box need the requirement's, or says why that cannot be had."""
+        needed = self.find(requirement)
+        if needed is None:
+            try:
+                newcomer = self.pin(requirement, or_newest=True)
+            except VendorboxError as error:
+                return f"it cannot be had ({' '.join(error.message.split())[:200]})"
+            self.bring(newcomer, requirement, box.found)
             needed = newcomer.name
-        everyone: dict[str, Sequence[str]] = {name: each.needs for name, each in self._change.manifest.boxes.items()}
-        everyone |= {each.name: each.needs for each in self._boxes}
-        if needed and needed not in needs and box not in (needed, *needed_by(needed, everyone)):
-            needs.append(needed)
+        everyone = {name: list(each.needs) for name, each in self._change.manifest.boxes.items()}
+        for each in (*self.additions, *self.boxes):
+            everyone.setdefault(each.name, []).extend(each.needs)
+        if box.name not in (needed, *needed_by(needed, everyone)):
+            box.needs.setdefault(needed, reason)
         return None
 
     def find(self, requirement: Requirement) -> str | None:
         """A box that serves the requirement, in the project or among the new ones."""
         locked = self._change.project.read_lock().boxes
         shared = [box for box in self._change.manifest.boxes.values() if not box.isolation and box.targets is None]
-        pins = {box.name: locked.get(box.name) for box in shared} | {box.name: box.newcomer.pin for box in self._boxes}
+        pins = {box.name: locked.get(box.name) for box in shared} | {box.name: box.newcomer.pin for box in self.boxes}
         return next((name for name, pin in pins.items() if pin and serves(pin, requirement)), None)
 
     def pin(self, requirement: Requirement, *, or_newest: bool = False, name: str | None = None) -> Newcomer:
@@ -165,7 +177,7 @@ class Arrivals:
         if like:
             found = replace(found, cures={**{cure: ["its earlier release"] for cure in like.cures}, **found.cures})
         self.add(box, found)
-        wanted = self._boxes[-1].wanted
+        wanted = self.boxes[-1].wanted
         for each in like.requirements.requires if like else ():
             if each.name not in {other.name for other in wanted}:
                 wanted[each] = "as for its earlier release"
@@ -185,7 +197,7 @@ class Arrivals:
 
     def _free_name(self, package: str, url: str | None) -> str:
         project = self._change.project
-        taken = [*self._change.manifest.boxes, *(box.name for box in self._boxes)]
+        taken = [*self._change.manifest.boxes, *(box.name for box in self.boxes)]
         while True:
             name = free_name_for(Path(package), taken)
             if not url or has_free_folder(name, project) or is_still_placed(project, name, url):

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.locking import lock_project, package_names
-from vendorbox.engine.onboarding.arrivals import Arrival, Arrivals
+from vendorbox.engine.onboarding.arrivals import Addition, Arrival, Arrivals
 from vendorbox.engine.onboarding.findings import write_findings
 from vendorbox.engine.onboarding.newcomers import Newcomer, moves_of
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.sync import SyncResult, sync_to
+from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.editing import ManifestText
 from vendorbox.runtime.boxes import needed_by
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
@@ -32,29 +34,32 @@ def take_in(change: Change, newcomers: Sequence[Newcomer], must_build: Collectio
     for box in newcomers:
         found = _without_imports_of(surveys[box.name], [surveys[other] for other in needs[box.name]])
         arrivals.add(box, found, needs[box.name])
-    return settle(change, arrivals, must_build=must_build)
+    return settle(change, arrivals, must_build).synced
 
 
-def settle(
-    change: Change,
-    arrivals: Arrivals,
-    needs: Mapping[str, Mapping[str, str]] | None = None,
-    must_build: Collection[str] = (),
-) -> SyncResult:
-    """Writes the arrivals, locks and syncs. A package that cannot be had gives way, and it tries again.
+class Settled(NamedTuple):
+    """The sync that took the arrivals in, and what became of the additions to boxes that were there before."""
 
-    `needs` are added, each with its reason, to boxes that the manifest has already.
-    """
-    boxes = arrivals.complete()
-    trial = PackageTrial(package for box in boxes for package in box.wanted)
+    synced: SyncResult
+    added: list[str]  # packages, and then needed boxes
+    left_out: list[str]  # remarks
+
+
+def settle(change: Change, arrivals: Arrivals, must_build: Collection[str] = ()) -> Settled:
+    """Writes the arrivals, locks and syncs. A package that cannot be had gives way, and it tries again."""
+    arrivals.complete()
+    boxes = arrivals.boxes
+    extra = {package: reason for each in arrivals.additions for package, reason in each.wanted.items()}
+    trial = PackageTrial([*extra, *(package for box in boxes for package in box.wanted)])
     alternatives = [each.providers for box in boxes for each in box.found.dependencies]
+    alternatives += [each.providers for addition in arrivals.additions for each in addition.dependencies]
     before = change.manifest
 
     def attempt() -> SyncResult:
         change.manifest = before
         with change.editing_manifest() as text:
-            for name, reasons in (needs or {}).items():
-                text.add_to_list(name, "needs", reasons, before.boxes[name].needs)
+            for addition in arrivals.additions:
+                _extend(text, before.boxes[addition.name], addition, trial)
             for box in boxes:
                 _write(text, box, trial)
         locked = lock_project(change, moves_of([box.newcomer for box in boxes]))
@@ -63,13 +68,22 @@ def settle(
             return attempt()
         return sync_to(change, locked, must_build=must_build)
 
-    return trial.until_it_works(attempt)
+    synced = trial.until_it_works(attempt)
+    added = [*map(str, trial.standing_for(extra)), *(name for each in arrivals.additions for name in each.needs)]
+    left_out = [*trial.left_out(extra), *(remark for each in arrivals.additions for remark in each.left_out)]
+    return Settled(synced, added, left_out)
+
+
+def _extend(text: ManifestText, box: BoxSpec, addition: Addition, trial: PackageTrial) -> None:
+    if needs := {name: reason for name, reason in addition.needs.items() if name not in box.needs}:
+        text.add_to_list(box.name, "needs", needs, box.needs)
+    if reasons := {str(each): reason for each, reason in trial.standing_for(addition.wanted).items()}:
+        trial.write_build_constraints(text, box.name, box.requirements.build_constraints)
+        text.add_to_list(box.name, "requires", reasons, [str(each) for each in box.requirements.requires])
 
 
 def _write(text: ManifestText, box: Arrival, trial: PackageTrial) -> None:
-    text.add_box(box.name, box.newcomer.keys)
-    if box.needs:
-        text.set_box_keys(box.name, {"needs": box.needs})
+    text.add_box(box.name, {**box.newcomer.keys, **({"needs": list(box.needs)} if box.needs else {})})
     trial.write_build_constraints(text, box.name)
     left_out = [*box.left_out, *trial.left_out(box.wanted)]
     write_findings(text, box.name, box.found, box.inferred, trial.standing_for(box.wanted), left_out)

@@ -11,7 +11,6 @@ from vendorbox.engine.onboarding.intake import settle
 from vendorbox.engine.onboarding.torch_ties import TorchTies
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import BoxSpec
-from vendorbox.survey.survey import survey
 
 # What is found anew for another release.
 _SURVEYED_KEYS = ("pypi", "sha256", "roots", "licence", "build", "needs", "requires", "cures", "inferred-cures")
@@ -43,19 +42,19 @@ def add_needed_box(change: Change, box_name: str, requirement: Requirement, reas
         message = f"{requirement.name} has only CUDA code, and no target has a GPU"
         raise VendorboxError(message, hint="add a target with `gpus`")
     box = change.manifest.box(box_name)
-    importer = survey(change.project.checkout_of(box), box.roots)
     moved = _make_way(change, box, requirement)
     arrivals = Arrivals(change, ties)
+    addition = arrivals.extend(box, {})
     name = arrivals.find(requirement)
     if name is None:
         newcomer = arrivals.pin(requirement, name=moved.name if moved else None)
         if moved:
             kept = {key: value for key, value in moved.written.items() if key not in (*_SURVEYED_KEYS, "uncured")}
             newcomer = replace(newcomer, keys={**newcomer.keys, **kept})
-        arrivals.bring(newcomer, requirement, importer, like=moved)
+        arrivals.bring(newcomer, requirement, addition.found, like=moved)
         name = newcomer.name
-    is_needed = name in change.manifest.boxes[box_name].needs
-    settle(change, arrivals, {} if is_needed else {box_name: {name: reason}})
+    addition.needs[name] = reason
+    settle(change, arrivals)
     return name
 
 

@@ -14,7 +14,6 @@ from packaging.version import Version
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.new_project import write_machine_defaults
-from vendorbox.engine.onboarding import release_contents
 from vendorbox.engine.package_sets import PackageSets
 from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requirements
 from vendorbox.environment.resolving.request import markers_of, request_for
@@ -22,9 +21,11 @@ from vendorbox.environment.wheel_tags import wheel_for
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import File, PackageSet, Request
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED
-from vendorbox.sources.download import download, provide
+from vendorbox.sources.download import provide
+from vendorbox.sources.remote_file import open_remote
 from vendorbox.survey.declared.requirement_lines import torch_in_address
 from vendorbox.survey.era import release_on
+from vendorbox.survey.releases import contents
 
 # These have nothing for a CPU, which only fetching them would show.
 CUDA_ONLY = ("causal-conv1d", "flash-attn", "mamba-ssm")
@@ -72,7 +73,7 @@ class TorchTies:
         with suppress(VendorboxError):
             for file in (each for each in release.package.files if not each.name.endswith(".whl")):
                 sdist = provide(release.addresses[file.name], file.sha256, offline=self._change.options.offline)
-                return release_contents.compiles_against_torch(sdist)
+                return contents.compiles_against_torch(sdist)
         return False
 
     def lacks_its_gpu(self, name: str) -> bool:
@@ -119,18 +120,17 @@ class TorchTies:
         if tagged := torch_in_address(wheel.name):
             return tagged
         offline = self._change.options.offline
-        try:
-            metadata = download(f"{address}.metadata", None, offline=offline, quietly=True).read_text(
-                "utf-8", "replace"
-            )
-        except VendorboxError:  # not every index serves it apart
-            metadata = release_contents.metadata_in(provide(address, wheel.sha256, offline=offline))
-        allowed = release_contents.torch_asked_by(metadata, markers_of(self._requests[0]))
+        metadata = ""
+        if not offline:
+            with suppress(OSError), open_remote(address) as remote:
+                metadata = contents.metadata_in(remote)
+        metadata = metadata or contents.metadata_in(provide(address, wheel.sha256, offline=offline))
+        allowed = contents.torch_asked_by(metadata, markers_of(self._requests[0]))
         if allowed is None:
             return None
         if pinned := [each.version for each in allowed if each.operator in ("==", "===")]:
             return _series(pinned[0])
-        day = release_contents.linked_to_torch_on(provide(address, wheel.sha256, offline=offline))
+        day = contents.linked_to_torch_on(provide(address, wheel.sha256, offline=offline))
         if day is None:
             return None
         # A wheel that comes out with its torch is built a few days before, and a reproducible one has no date.

@@ -1,6 +1,7 @@
 """Finds one target's packages: the solver's builds are tried, best first, until uv can resolve around one."""
 
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -44,6 +45,7 @@ class TorchSearch:
         self._locked_build = locked.torch if locked else None
         self._kept = next((each.version for each in resolver.keep if each.name == "torch"), None)
         self._conflict: Conflict | None = None
+        self._refused: tuple[Version, str] | None = None  # the best release that a package has ruled out, and how
         self._candidates = self._solve() if self.uses_solver else []
         self._found: dict[Version, tuple[PackageSet, Verdict | None]] = {}
         self._current = locked if is_current else None
@@ -81,6 +83,8 @@ class TorchSearch:
                 self._found[version] = replace(self._package_set(packages, candidate), as_of=as_of), candidate
             except Conflict as conflict:
                 self._conflict = self._conflict or conflict
+                if asked := re.search(r"\S+ depends on torch[<>=!~]\S*\d", conflict.message):
+                    self._refused = self._refused or (version, asked[0])
                 self._rule_out(candidate, conflict)
         return True
 
@@ -91,6 +95,9 @@ class TorchSearch:
         if not self.uses_solver:
             return self._package_set(self._resolver.resolve(), None)
         found, verdict = self._found[version or self._first_that_works()]
+        if verdict and self._refused and _version(verdict) < self._refused[0]:
+            message = "target `%s` gets torch %s, since a package does not take %s: %s"
+            log.warning(message, self.target.name, found.torch, *self._refused)
         if verdict:
             for text in [*cautions(self._question), *(each.text for each in verdict.warnings)]:
                 log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)

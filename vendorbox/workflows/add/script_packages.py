@@ -10,11 +10,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from vendorbox.engine.change import Change, changing
-from vendorbox.engine.locking import lock_project, package_names
+from vendorbox.engine.onboarding.arrivals import Arrivals
 from vendorbox.engine.onboarding.findings import packages_for, present_packages, warn_of_unknown
-from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.onboarding.intake import settle
 from vendorbox.engine.options import Options
-from vendorbox.engine.sync import SyncResult, sync_to
+from vendorbox.engine.sync import SyncResult
 from vendorbox.environment.resolving.request import excluded_packages
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.manifest.boxes import BoxSpec
@@ -57,26 +57,13 @@ def add_script_packages(project: Project, scripts: Sequence[str], options: Optio
             warn_of_unknown(dependencies, name)
             wanted[name] = packages_for(dependencies, present, excluded_packages(before))
             present += [each.name for each in wanted[name]]
-        everything = {package: reason for packages in wanted.values() for package, reason in packages.items()}
-        dependencies = [each for found in lacking.values() for each in found]
-        trial = PackageTrial(everything)
-
-        def attempt() -> SyncResult:
-            change.manifest = before
-            with change.editing_manifest() as text:
-                for name, packages in wanted.items():
-                    asked = before.boxes[name].requirements
-                    if reasons := {str(each): reason for each, reason in trial.standing_for(packages).items()}:
-                        trial.write_build_constraints(text, name, asked.build_constraints)
-                        text.add_to_list(name, "requires", reasons, [str(each) for each in asked.requires])
-            locked = lock_project(change)
-            if trial.prefer([each.providers for each in dependencies], package_names(locked.lock)):
-                return attempt()
-            return sync_to(change, locked)
-
-        synced = trial.until_it_works(attempt)
-        is_complete = all(each.providers for each in dependencies) and not trial.left_out(everything)
-        return ScriptPackages([str(each) for each in trial.standing_for(everything)], is_complete, synced)
+        arrivals = Arrivals(change)
+        for name, packages in wanted.items():
+            if packages:
+                arrivals.extend(before.boxes[name], packages, lacking[name])
+        synced, added, left_out = settle(change, arrivals)
+        is_complete = all(each.providers for found in lacking.values() for each in found) and not left_out
+        return ScriptPackages(added, is_complete, synced)
 
 
 def _lacking(change: Change, box: BoxSpec, paths: Sequence[str]) -> list[Dependency]:

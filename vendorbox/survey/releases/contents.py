@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import date
 from email.parser import HeaderParser
 from pathlib import Path
+from typing import IO
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -41,14 +42,14 @@ def _setup_script(sdist: Path) -> str:
     return ""
 
 
-def metadata_in(wheel: Path) -> str:
-    """The text of a wheel's metadata. Empty if it is damaged, which installing it will say."""
+def metadata_in(wheel: Path | IO[bytes]) -> str:
+    """The text of a wheel's metadata. Empty if it cannot be read."""
     with suppress(*_DAMAGED):
         return _text_in_zip(wheel, r"[^/]+\.dist-info/METADATA")
     return ""
 
 
-def _text_in_zip(file: Path, pattern: str) -> str:
+def _text_in_zip(file: Path | IO[bytes], pattern: str) -> str:
     with zipfile.ZipFile(file) as archive:
         name = next((each for each in archive.namelist() if re.fullmatch(pattern, each)), None)
         return archive.open(name).read(_LONGEST_TEXT).decode(errors="replace") if name else ""

@@ -1,0 +1,1 @@
+"""What the releases on an index show of their tie to torch."""
