@@ -83,8 +83,8 @@ class TorchSearch:
                 self._found[version] = replace(self._package_set(packages, candidate), as_of=as_of), candidate
             except Conflict as conflict:
                 self._conflict = self._conflict or conflict
-                if asked := re.search(r"\S+ depends on torch[<>=!~]\S*\d", conflict.message):
-                    self._refused = self._refused or (version, asked[0])
+                if asked := re.search(r"(\S+) depends? on (torch[<>=!~]\S*\d)", conflict.message):
+                    self._refused = self._refused or (version, f"{asked[1]} depends on {asked[2]}")
                 self._rule_out(candidate, conflict)
         return True
 
@@ -96,7 +96,7 @@ class TorchSearch:
             return self._package_set(self._resolver.resolve(), None)
         found, verdict = self._found[version or self._first_that_works()]
         if verdict and self._refused and _version(verdict) < self._refused[0]:
-            message = "target `%s` gets torch %s, since a package does not take %s: %s"
+            message = "target `%s` gets torch %s, and not %s, since %s"
             log.warning(message, self.target.name, found.torch, *self._refused)
         if verdict:
             for text in [*cautions(self._question), *(each.text for each in verdict.warnings)]:
