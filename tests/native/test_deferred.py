@@ -62,11 +62,11 @@ def test_kernels_are_deferred_for_a_gpu_without_nvcc(lab):
 
 
 def test_a_check_that_misses_a_library_of_operators_names_the_box(lab):
-    lab.write(
-        {"ops/ops/__init__.py": "raise ImportError('Could not find module _ops_cpu')", "flow/net.py": "import ops"}
-    )
-    lab.write({"ops/setup.py": "raise SystemExit('no compiler')"})
+    loader = "import glob\nif not glob.glob('_ops*'):\n    raise ImportError('no _ops')\ntorch.ops.load_library('_ops')"
+    lab.write({"ops/ops/loader.py": loader, "ops/ops/pictures.py": "raise ImportError('install a decoder')"})
+    lab.write({"flow/net.py": "import ops.loader", "ops/setup.py": "raise SystemExit('no compiler')"})
     assert "its extensions are not known" in lab("sync").stderr
     (result,) = lab.json("smoke", status=1)["results"]
     assert result["cause"] == "extension-not-built"
     assert "Box `ops` is not compiled yet" in result["hint"]
+    assert deferred_build_behind(failure_of(lab, "ops.pictures:x"), Project(lab.root).read_manifest(), "flow") is None

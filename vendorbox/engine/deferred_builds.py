@@ -1,14 +1,14 @@
 """Which deferred build a failure has run into."""
 
 import re
+from pathlib import Path
 
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.runtime.native.absent import DEFERRED
+from vendorbox.support.files import bytes_of
 
-# A library of operators has no stand-in. Its package looks for the file, and says in its own words that there is none.
-_MISSES_A_BINARY = re.compile(
-    r"ImportError|ModuleNotFoundError|OSError|_OpNamespace|No such operator|operator \S+ does not exist"
-)
+_NO_SUCH_OPERATOR = re.compile(r"_OpNamespace|No such operator|operator \S+ does not exist")
+_NOT_BORROWED = re.compile(r"-packages/|^<|/runtime/|/lib/python")
 
 
 def deferred_build_behind(failure: str, manifest: Manifest, box: str) -> str | None:
@@ -20,11 +20,11 @@ def deferred_build_behind(failure: str, manifest: Manifest, box: str) -> str | N
     deferred = [each.name for each in boxes if each.build and any(script.deferred for script in each.build.setups)]
     if named := [name for name in deferred if f"{DEFERRED}, in box `{name}`" in failure]:
         return named[0]
-    if not _MISSES_A_BINARY.search(failure) or re.search(r"No module named '\w+'|cannot import name", failure):
-        return None
-    files = re.findall(r'File "([^"]+)", line', failure)
-    borrowed = [
-        each for each in files if not re.search(r"-packages[/\\]|^<|[/\\]runtime[/\\]|[/\\]lib[/\\]python", each)
-    ]
-    last = borrowed[-1].replace("\\", "/") if borrowed else ""
-    return next((name for name in deferred if re.search(rf"/builds/[^/]+/{re.escape(name)}/", last)), None)
+    # A library of operators has no stand-in. Its package says in its own words that the file is missing.
+    files = [each.replace("\\", "/") for each in re.findall(r'File "([^"]+)", line', failure)]
+    last = next((each for each in reversed(files) if not _NOT_BORROWED.search(each)), "")
+    owner = next((name for name in deferred if re.search(rf"/builds/[^/]+/{re.escape(name)}/", last)), None)
+    if owner is None or _NO_SUCH_OPERATOR.search(failure):
+        return owner
+    is_refusal = re.search("ImportError|OSError", failure) and not re.search("No module named|cannot import", failure)
+    return owner if is_refusal and b"load_library" in (bytes_of(Path(last)) or b"") else None

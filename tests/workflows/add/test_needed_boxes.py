@@ -93,6 +93,18 @@ def test_mmcv_1_is_taken_with_its_operators_and_moves_into_a_range(lab, index, u
 
 
 @pytest.mark.slow
+def test_a_library_that_imports_a_needed_box_becomes_private(lab, index, upstream):
+    publish(index, "mmcv", "2.0", "WHO = 'the box'", setup=SETUP.replace('"ops._C", ', "**"))
+    for version in ("2.0", "3.0"):
+        index.wheel("mmdet", version, files={"mmdet/__init__.py": "from mmcv import WHO"})
+    index.wheel("timm", "1.0", files={"timm/__init__.py": "try:\n    import mmcv\nexcept ImportError:\n    pass"})
+    files = {"m.py": "import mmcv, mmdet, timm", "README.md": "mim install mmcv 'mmdet<3'"}
+    lab("add", upstream("flow", files).url)
+    assert [boxes(lab)["flow"][key] for key in ("needs", "private", "requires")] == [["mmcv"], ["mmdet<3"], ["timm"]]
+    assert lab.python("import vendorbox; print(vendorbox.load('flow', 'm').mmdet.WHO)") == "the box"
+
+
+@pytest.mark.slow
 def test_a_package_with_only_cuda_code_is_fetched_only_for_a_gpu(lab, index, torch_index, upstream):
     publish(index, "flash-attn", "2.0")
     url = model(upstream, "from flash_attn import flash_attn_func")
@@ -122,6 +134,7 @@ def test_a_wheel_for_another_torch_is_left_out(lab, index, upstream):
     assert found == ["2.3", None, "2.4"]
 
 
+@pytest.mark.slow
 def test_a_package_that_holds_torch_back_is_named(lab, index, upstream):
     index.wheel("xformers", "1", ["torch==2.14.1"], tag=COMPILED)
     index.wheel("timm", "1", ["xformers"])
@@ -138,7 +151,8 @@ def test_the_users_own_requirement_gets_the_command_that_makes_it_a_box(lab, ind
     assert "pypi:fairscale" not in said
     backend = '[build-system]\nrequires = []\nbuild-backend = "setup"\nbackend-path = ["."]'
     index.sdist("torch-cluster", "1.6", {"setup.py": SETUP, "pyproject.toml": backend})
-    assert "`vendorbox add pypi:torch-cluster==1.6`" in lab.refuses("add", "--package", "torch-cluster", "--no-sync")
+    error = lab.json("add", "--package", "torch-cluster", "--no-sync", status=1)["error"]
+    assert "`vendorbox add pypi:torch-cluster==1.6`" in error["hint"]
 
 
 @pytest.mark.slow

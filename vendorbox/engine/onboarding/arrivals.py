@@ -45,6 +45,7 @@ class Addition:
     found: Survey
     dependencies: Sequence[Dependency] = ()
     wanted: dict[Requirement, str] = field(default_factory=dict)  # packages, each with the reason
+    private: set[str] = field(default_factory=set)  # the names of those among them that must see the needed boxes
     needs: dict[str, str] = field(default_factory=dict)  # boxes, each with the reason
     left_out: list[str] = field(default_factory=list)  # remarks
 
@@ -103,6 +104,7 @@ class Arrivals:
         asked = {each.package for each in sourced_requirements(self._change.manifest) if not each.is_constraint}
         ties.look_up(each for each in box.wanted if each.name not in asked)
         wanted, box.wanted = box.wanted, {}
+        boxed = set()
         for requirement, reason in wanted.items():
             why_not = None
             if requirement.name in asked or not ties.is_for_a_target(requirement):
@@ -111,6 +113,7 @@ class Arrivals:
                 why_not = "it has only CUDA code, and no target has a GPU"
             elif is_box_material(requirement, ties, is_editable=requirement.url in box.found.stated.editable):
                 why_not = self._need(box, _as_stated(requirement, box.found.stated), reason)
+                boxed |= {each.module for each in box.found.dependencies if requirement.name in each.providers}
             elif (fit := ties.fit(requirement)).made_for:
                 why_not = f"its wheel was made for torch {fit.made_for}"
             else:
@@ -119,6 +122,11 @@ class Arrivals:
                 cure = ". The cure attention-sdpa stands in for its attention" * (requirement.name in _SERVED_BY_SDPA)
                 box.left_out.append(f"Needed, and not installed since {why_not}: {requirement.name}{cure}")
                 log.warning("%s is left out, since %s%s", requirement.name, why_not, cure)
+        # No installed package sees a box. One that is built on it, as mmdet is on mmcv, must be of the same age too.
+        for requirement in [each for each in box.wanted if boxed and not each.url and each.name not in asked]:
+            if ties.imports_any(requirement.name, boxed):
+                box.wanted[_as_stated(requirement, box.found.stated)] = box.wanted.pop(requirement)
+                box.private.add(requirement.name)
 
     def _need(self, box: Addition, requirement: Requirement, reason: str) -> str | None:
         """Makes a box need the requirement's, or says why that cannot be had."""

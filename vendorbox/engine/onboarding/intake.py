@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
+
 from vendorbox.engine.change import Change
 from vendorbox.engine.locking import lock_project, package_names
 from vendorbox.engine.onboarding.arrivals import Addition, Arrival, Arrivals
@@ -77,16 +79,30 @@ def settle(change: Change, arrivals: Arrivals, must_build: Collection[str] = ())
 def _extend(text: ManifestText, box: BoxSpec, addition: Addition, trial: PackageTrial) -> None:
     if needs := {name: reason for name, reason in addition.needs.items() if name not in box.needs}:
         text.add_to_list(box.name, "needs", needs, box.needs)
-    if reasons := {str(each): reason for each, reason in trial.standing_for(addition.wanted).items()}:
+    if addition.wanted:
         trial.write_build_constraints(text, box.name, box.requirements.build_constraints)
+    shared = _write_private(text, addition, trial, box.private)
+    if reasons := {str(each): reason for each, reason in shared.items()}:
         text.add_to_list(box.name, "requires", reasons, [str(each) for each in box.requirements.requires])
+
+
+def _write_private(
+    text: ManifestText, box: Addition, trial: PackageTrial, inherited: Sequence[Requirement] = ()
+) -> dict[Requirement, str]:
+    """Writes the packages that are to be private, and gives the others."""
+    standing = trial.standing_for(box.wanted)
+    private = {str(each): reason for each, reason in standing.items() if each.name in box.private}
+    if private:
+        reasons = {line: f"it imports a needed box; {reason}" for line, reason in private.items()}
+        text.add_to_list(box.name, "private", reasons, [str(each) for each in inherited])
+    return {each: reason for each, reason in standing.items() if each.name not in box.private}
 
 
 def _write(text: ManifestText, box: Arrival, trial: PackageTrial) -> None:
     text.add_box(box.name, {**box.newcomer.keys, **({"needs": list(box.needs)} if box.needs else {})})
     trial.write_build_constraints(text, box.name)
     left_out = [*box.left_out, *trial.left_out(box.wanted)]
-    write_findings(text, box.name, box.found, box.inferred, trial.standing_for(box.wanted), left_out)
+    write_findings(text, box.name, box.found, box.inferred, _write_private(text, box, trial), left_out)
 
 
 def _survey(box: Newcomer) -> Survey:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -83,7 +83,19 @@ class TorchTies:
     def is_for_a_target(self, requirement: Requirement) -> bool:
         """Whether a requirement's marker holds on any target."""
         marker = requirement.marker
-        return marker is None or any(marker.evaluate(markers_of(each)) for each in self._requests)
+        with suppress(ValueError, KeyError):  # a marker may parse, and yet make no sense
+            return marker is None or any(marker.evaluate(markers_of(each)) for each in self._requests)
+        return False
+
+    def imports_any(self, name: str, modules: Collection[str]) -> bool:
+        """Whether a package's newest pure wheel imports one of these top-level modules, and has no way round that."""
+        release = None if name in ALWAYS_SHARED else self.newest(name)
+        wheel = release and wheel_for(release.package, self._requests[0])
+        if release and wheel and wheel.name.endswith("-none-any.whl"):
+            with suppress(VendorboxError):
+                file = provide(release.addresses[wheel.name], wheel.sha256, offline=self._change.options.offline)
+                return contents.imports_at_once(file, modules)
+        return False
 
     def fit(self, requirement: Requirement) -> WheelFit:
         """Goes back from the newest release, for as long as its wheel is for a later torch than the locked one."""

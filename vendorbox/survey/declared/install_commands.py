@@ -9,7 +9,7 @@ from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.declared.requirement_lines import NAME, read_conda_line, read_editable, read_pip_line
 
 INSTALL = re.compile(
-    r"(?<![\w-])(pip[\d.]*|conda|mamba|micromamba)(?: +-[-\w]+)* +(install|create)(?![\w-])([^`&;|#\n]*)"
+    r"(?<![\w-])(pip[\d.]*|mim|conda|mamba|micromamba)(?: +-[-\w]+)* +(install|create)(?![\w-])([^`&;|#\n]*)"
 )
 
 _TAKES_A_VALUE = frozenset(
@@ -95,7 +95,7 @@ def read_commands(text: str, found: Declarations, include: Include) -> None:
     """Reads every install command in a text."""
     for line in logical_lines(text):
         for program, _, arguments in INSTALL.findall(line):
-            read_arguments(arguments, found, include, is_conda=not program.startswith("pip"))
+            read_arguments(arguments, found, include, is_conda=not program.startswith(("pip", "mim")))
 
 
 def read_dockerfile(text: str, found: Declarations, include: Include) -> None:

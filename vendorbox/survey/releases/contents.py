@@ -4,14 +4,14 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date
 from email.parser import HeaderParser
 from pathlib import Path
 from typing import IO
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey.extensions import BuildScript
@@ -58,11 +58,20 @@ def _text_in_zip(file: Path | IO[bytes], pattern: str) -> str:
 def torch_asked_by(metadata: str, markers: Mapping[str, str]) -> SpecifierSet | None:
     """The releases of torch that a package's metadata allows. None if it does not depend on torch."""
     for line in HeaderParser().parsestr(metadata).get_all("Requires-Dist", []):
-        with suppress(InvalidRequirement):
+        with suppress(ValueError, KeyError):
             each = Requirement(line)
             if each.name.lower() == "torch" and (each.marker is None or each.marker.evaluate(dict(markers))):
                 return each.specifier
     return None
+
+
+def imports_at_once(wheel: Path, modules: Collection[str]) -> bool:
+    """Whether the `__init__.py` of one of a wheel's top-level packages imports one of these modules, unguarded."""
+    statement = re.compile(rf"(?m)^(import|from) +({'|'.join(map(re.escape, modules))})\b".encode())
+    with suppress(*_DAMAGED), zipfile.ZipFile(wheel) as archive:
+        starts = [name for name in archive.namelist() if re.fullmatch(r"\w+/__init__\.py", name)]
+        return any(statement.search(archive.read(name)) for name in starts)
+    return False
 
 
 def linked_to_torch_on(wheel: Path) -> date | None:
