@@ -98,6 +98,80 @@ def test_with_an_existing_environment(project, index, bare_python):
     assert project.python(VERSIONS, VENDORBOX_ENV=str(bare_python)) == EXPECTED
 
 
+KIT = {
+    "kit/__init__.py": """
+import importlib.metadata, logging, frame
+assert importlib.metadata.version(__name__) == "LEVEL"
+logging.getLogger("kit").setLevel(LEVEL)
+log = logging.getLogger(__name__ + ".part")
+Message = type("Message", (), {"__module__": "kit"})
+def build():
+    if not hasattr(frame.Module, "smart"):
+        def smart(self):
+            return LEVEL
+        frame.Module.smart = smart
+    if not hasattr(frame.Module, "native"):
+        def native(self):
+            return "made up"
+        frame.Module.native = native
+    return frame.Module().smart(), frame.Module().native(), log.getEffectiveLevel()
+""",
+    "space/kit.py": "VALUE = LEVEL",
+}
+FRAME = {
+    "frame/__init__.py": "class Module:\n    def native(self):\n        return 'native'",
+    "frame/board.py": "import board",
+    "frame/optional.py": "try:\n    import board\nexcept ImportError:\n    board = None",
+    "space/frame.py": "VALUE = 'frame'",
+    "pkg_resources.py": "import sys\nPATH = sys.path[:]",
+}
+
+
+@pytest.mark.slow
+def test_what_two_copies_would_otherwise_share(project, index):
+    for level in ("10", "20"):
+        index.wheel("kit", level, ["frame"], {path: text.replace("LEVEL", level) for path, text in KIT.items()})
+    index.wheel("frame", "1.0", files=FRAME)
+    index.wheel("board", "1.0")
+    project.edit("vendorbox.toml", '"timm==0.3"', '"kit==10", "board"')
+    project.edit("vendorbox.toml", '["timm"]', '["kit"]')
+    project("sync")
+    code = """
+        import functools, importlib.util, pickle, kit, pkg_resources, space.kit, vendorbox
+        load = functools.partial(vendorbox.load, "old")
+        old = load("kit")
+        assert [kit.build(), old.build(), kit.build()] == [(each, "native", each) for each in (20, 10, 20)]
+        assert all(type(pickle.loads(pickle.dumps(each.Message()))) is each.Message for each in (kit, old))
+        assert (space.kit.VALUE, load("space.kit:VALUE"), load("space.frame:VALUE")) == (20, 10, "frame")
+        private = vendorbox.box("old").private_folder
+        assert private in load("pkg_resources:PATH") and private not in pkg_resources.PATH
+        assert load("frame.optional:board") is None and load("frame.board:board") is load("board")
+        print(importlib.util.find_spec("board"))
+    """
+    assert project.python(code) == "None"
+
+
+@pytest.mark.torch
+@pytest.mark.slow
+def test_two_copies_register_one_datapipe(lab, index):
+    pipe = """
+from torch.utils.data import IterDataPipe, functional_datapipe
+@functional_datapipe("stamped")
+class Stamped(IterDataPipe):
+    version = {}
+    def __init__(self, source): pass
+def stamp():
+    return IterDataPipe().stamped().version
+"""
+    index.wheel("graphs", "1", files={"graphs.py": pipe.format(1)})
+    manifest = '[boxes.old]\npath = "old"\nprivate = ["graphs"]'
+    lab.write({"vendorbox.toml": manifest, "old/net.py": "", "graphs.py": pipe.format(2)})
+    lab("sync", "--env", pythons.torch_python())
+    for imports in ("import graphs; old = load('old', 'graphs')", "old = load('old', 'graphs'); import graphs"):
+        code = f"from vendorbox import load; {imports}; print(old.stamp(), graphs.stamp())"
+        assert lab.python(code, VENDORBOX_ENV=str(pythons.torch_python())) == "1 2"
+
+
 @pytest.mark.torch
 @pytest.mark.index
 @pytest.mark.slow
@@ -121,6 +195,46 @@ def test_timm_0_3_2_beside_the_newest(tmp_path):
             model(torch.rand(2, 3, 64, 64)).square().mean().backward()
             assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
         assert not hasattr(torch, "_six")
+    """
+    lab.write({"vendorbox.toml": manifest, "old/net.py": net, "new/net.py": net, "both.py": script})
+    lab("sync", "--env", pythons.torch_python())
+    lab("run", "--env", pythons.torch_python(), "both.py")
+
+
+@pytest.mark.torch
+@pytest.mark.index
+@pytest.mark.slow
+def test_two_releases_of_transformers_with_their_tokenizers(tmp_path):
+    """Both are private, since the environment with torch is shared by all tests."""
+    lab = Lab(tmp_path / "lab")
+    manifest = """
+        [boxes.new]
+        path = "new"
+        private = ["transformers>=5"]
+        [boxes.old]
+        path = "old"
+        private = ["transformers==4.55.4"]
+    """
+    net = """
+        import importlib.metadata, tokenizers, transformers
+        def build():
+            for package in (tokenizers, transformers):
+                assert importlib.metadata.version(package.__name__) == package.__version__
+            trained = tokenizers.Tokenizer(tokenizers.models.BPE())
+            trained.train_from_iterator(["ab ab"], tokenizers.trainers.BpeTrainer(show_progress=False))
+            config = transformers.BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1, intermediate_size=4)
+            tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=trained)
+            return tokenizer, transformers.AutoModel.from_config(config)
+    """
+    script = """
+        import pickle, vendorbox
+        for box in ("new", "old"):
+            net = vendorbox.load(box, "net")
+            tokenizer, model = pickle.loads(pickle.dumps(net.build()))
+            assert type(model) is net.transformers.BertModel
+            assert type(tokenizer.backend_tokenizer) is net.tokenizers.Tokenizer
+            model(tokenizer("ab", return_tensors="pt").input_ids).pooler_output.sum().backward()
+        assert net.transformers.__version__ == "4.55.4"
     """
     lab.write({"vendorbox.toml": manifest, "old/net.py": net, "new/net.py": net, "both.py": script})
     lab("sync", "--env", pythons.torch_python())

@@ -7,7 +7,9 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from vendorbox import process
@@ -16,8 +18,8 @@ from vendorbox.environment.cannot_be_private import CannotBePrivate
 from vendorbox.environment.installed import Installed
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime import layout
+from vendorbox.runtime.checks.two_copies import ALONE, PRIVATE, SHARED
 from vendorbox.runtime.native import elf
-from vendorbox.runtime.sandbox.trial import ALONE, PRIVATE, SHARED
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ _KNOWS_NUMPY_2 = b"numpy._core"
 _REGISTERS_OPERATORS = (b"_ZN5torch7LibraryC", b"_ZN3c1017RegisterOperators", b"aoti_torch_library_init_")
 _IMPORTS = ("PyImport_Import", "PyImport_ImportModule", "PyImport_ImportModuleLevelObject", "PyImport_GetModule")
 _TRIAL = (
-    "import sys; sys.path[0] = sys.argv.pop(1); import vendorbox.runtime.sandbox.trial as trial; "
+    "import sys; sys.path[0] = sys.argv.pop(1); import vendorbox.runtime.checks.two_copies as trial; "
     "trial.main(*sys.argv[1:])"
 )
 _TRIAL_SECONDS = 600
@@ -118,8 +120,12 @@ def _clashes_in_trials(
     python: Path, folder: Path, private: list[Step], shared: list[Step], theirs: dict[str, Path]
 ) -> Iterator[str]:
     """Loads both copies in each order. What fails by itself too is no clash: it may want a cure, or an extra."""
-    private_first = _try(python, folder, private + shared)
-    shared_first = _try(python, folder, shared + private)
+    with ThreadPoolExecutor() as pool:
+        try:
+            private_first, shared_first = pool.map(partial(_try, python, folder), [private + shared, shared + private])
+        except KeyboardInterrupt:
+            process.end_all()
+            raise
     for first, second, steps in ((private_first, shared_first, private), (shared_first, private_first, shared)):
         for step in steps:
             if step in first.loaded and step in second.errors:

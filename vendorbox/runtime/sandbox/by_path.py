@@ -11,9 +11,10 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox import authors, places
+from vendorbox.runtime.sandbox.hub.repos import HubRepo
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.lookups import replace_everywhere
-from vendorbox.runtime.sandbox.namespace import namespaces
+from vendorbox.runtime.sandbox.namespace import Namespace, namespaces
 from vendorbox.runtime.state import current_lab
 
 TYPE_CHECKING = False
@@ -123,10 +124,23 @@ def _route_spec_from_file(util: Any) -> None:
     def spec_from_file_location(name: str, *arguments: Any, **options: Any) -> Any:
         spec = original(name, *arguments, **options)
         if spec is not None and type(spec.loader) is SourceFileLoader:
-            spec.loader = _loader_in_box(name, spec.loader.path) or spec.loader
+            caller = authors.author_of(sys._getframe(1).f_globals)
+            spec.loader = _loader_for(caller, name, spec.loader.path) or spec.loader
         return spec
 
     replace_everywhere({original: spec_from_file_location})
+
+
+def _loader_for(caller: Namespace | str, name: str, path: Any) -> BoxLoader | None:
+    """A file that is nobody's, such as one that the caller has generated, is the code of the box that loads it."""
+    file = os.path.abspath(os.fsdecode(path))
+    if isinstance(caller, HubRepo) and layout.is_inside(os.path.realpath(file), caller.folder):
+        return BoxLoader(name, file, caller)
+    if isinstance(caller, str) or places.owner_of_file(file) is not places.LIBRARY:
+        return _loader_in_box(name, path)
+    if places.is_plainly_installed(file) or any(layout.is_inside(file, entry) for entry in caller.installed if entry):
+        return None
+    return BoxLoader(name, file, caller, keeps_bytecode=False)
 
 
 def _route_run_path(runpy: Any) -> None:

@@ -9,6 +9,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import identifier
 from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime.sandbox.hub.repos import MARK, repo_labelled
 from vendorbox.runtime.sandbox.importlib_bootstrap import bound
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
@@ -94,6 +95,9 @@ class Finder:
         return spec
 
     def _namespace(self, wanted: str) -> Namespace:
+        if MARK in wanted:
+            box, _, label = wanted.partition(MARK)
+            return repo_labelled(label, self._namespace(box))
         if wanted not in self._by_identifier:
             lab = current_lab()
             name = next((name for name in [*lab.boxes, *lab.unready] if identifier(name) == wanted), wanted)

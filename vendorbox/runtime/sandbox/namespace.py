@@ -36,6 +36,9 @@ _NEVER_SHADOWED = frozenset(sys.builtin_module_names).union(
     "__main__ __mp_main__ abc codecs encodings genericpath io ntpath os posixpath site stat vendorbox".split()  # noqa: SIM905
 )
 
+# These take stock of `sys.path` as they load, so a box with private packages loads them for itself.
+_READ_PATH_ONCE = ("pkg_resources",)
+
 # torch.compile pastes attribute names into source code, so they must be identifiers.
 _ESCAPES = (("_", "_0"), (".", "_1"), (" ", "_2"))
 
@@ -81,6 +84,7 @@ class Namespace:
         self.owns_process = False  # then there is no lab to keep names free for
         self.finders: Any = None  # its `OwnFinders`, once it has looked at them
         self.rewrite: Any = None  # a smoke check's function that changes each file's syntax tree, given its path
+        self.hub_repos: dict[str, Namespace] = {}  # those that it has loaded through torch.hub
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None  # has an attribute for each of the imports in its functions
         self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals
@@ -140,6 +144,11 @@ class Namespace:
             found = each is not self and each.ask_finders(top, None, ahead=True)
             if found or (not self._is_installed(top) and each.ask_finders(top, None, ahead=False)):
                 return self.homes.setdefault(top, each.homes.get(top) or each.claim(top))
+        for repo in list(self.hub_repos.values()):  # alone, what such a repo has imported stays in `sys.modules`
+            if repo.homes.get(top) in sys.modules and not self._is_installed(top):
+                return self.homes.setdefault(top, repo.homes[top])
+        if top in _READ_PATH_ONCE and self.box.private_folder and self.find_shadowed(top):
+            return self.claim(top, unique=True)
         return None
 
     def ask_finders(self, name: str, path: Sequence[str] | None, *, ahead: bool) -> ModuleSpec | None:
@@ -262,8 +271,12 @@ class Namespace:
         own = find_in(home or top, ahead + behind) if behind else first
         if own is None:
             return None
-        installed = PathFinder.find_spec(top, self.installed)
-        return None if installed and installed.origin not in (None, "namespace") else own
+        installed = find_in(top, self.installed)
+        if installed and installed.loader:
+            return None
+        if installed and own.submodule_search_locations and not own.loader and self.is_private(own):
+            own.submodule_search_locations += installed.submodule_search_locations or ()  # many packages fill `google`
+        return own
 
     def find_shadowed(self, top: str, home: str | None = None) -> ModuleSpec | None:
         """An installed module that the lab's own hides. The box loads it for itself."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _NAMES = ("__name__", "__module__", "__package__")
+_TAKE_DISTRIBUTIONS = ("version", "distribution", "metadata", "get_distribution")
 _MENTION = re.compile(r"__(name|module|package)__(?!\s*[=!]=\s*['\"]__main__)")
 
 
@@ -40,11 +41,21 @@ def show_plain_names(tree: ast.AST, holder: str) -> bool:
                 node.left = shown_plain(node.left)
             elif _is_modules_name(node.comparators[0]) and _is_literal(node.left):
                 node.comparators[0] = shown_plain(node.comparators[0])
+        elif isinstance(node, ast.Call) and _asks_for_distribution(node):
+            node.args[0] = shown_plain(node.args[0])
         else:
             method = _method_that_examines(node)
             if method is not None:
                 method.value = shown_plain(method.value)
     return changed
+
+
+def _asks_for_distribution(call: ast.Call) -> bool:
+    """As `version(__name__)` does."""
+    function = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+    if function not in _TAKE_DISTRIBUTIONS or len(call.args) != 1:
+        return False
+    return _is_modules_name(call.args[0]) or getattr(call.args[0], "attr", None) == "__name__"
 
 
 def _method_that_examines(node: ast.AST) -> ast.Attribute | None:

@@ -52,6 +52,8 @@ def start() -> Finder:
             children.install(finder)
             if any(box.private_folder for box in current_lab().boxes.values()):
                 finder.when_imported("logging", _route_loggers)
+                finder.when_imported("torch.utils.data.datapipes.datapipe", _route_datapipes)
+            finder.when_imported("torch.hub", _route_hub)
             _finder.append(finder)
     return _finder[0]
 
@@ -86,6 +88,18 @@ def _route_loggers(logging: Any) -> None:
     from vendorbox.runtime.sandbox.private import loggers
 
     loggers.route(logging)
+
+
+def _route_datapipes(datapipe: Any) -> None:
+    from vendorbox.runtime.sandbox.private import datapipes
+
+    datapipes.route(datapipe)
+
+
+def _route_hub(hub: Any) -> None:
+    from vendorbox.runtime.sandbox.hub import loading
+
+    loading.route(hub)
 
 
 class _CallWhenUnpickled:

@@ -130,7 +130,9 @@ class _OutsideModules(_Mapping):
         return {name: each for name, each in sys.modules.copy().items() if name.partition(".")[0] not in plain_names}
 
 
-class _Sys(ModuleType):
+class RealSys(ModuleType):
+    """A stand-in for `sys` that passes everything on. Its subclasses differ in a few attributes."""
+
     def __getattr__(self, name: str) -> Any:
         return getattr(sys, name)
 
@@ -147,7 +149,7 @@ class _Sys(ModuleType):
         return __import__, ("sys",)  # a function that is pickled by value takes its globals along
 
 
-class _BoxSys(_Sys):
+class _BoxSys(RealSys):
     def __init__(self, namespace: Namespace) -> None:
         super().__init__("sys", sys.__doc__)
         modules = BoxModules(namespace, sees_lab=False, for_library=False)
@@ -188,7 +190,7 @@ def _sys_of_box(name: str) -> ModuleType:
     return sys_for(router.enter(name))
 
 
-class _RoutedSys(_Sys):
+class _RoutedSys(RealSys):
     """The `sys` of a library that reads `sys.modules` by a name that its caller gave."""
 
     @property

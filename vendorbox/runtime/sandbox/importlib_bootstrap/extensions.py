@@ -7,7 +7,7 @@ from importlib.machinery import ExtensionFileLoader
 
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of, namespaces
-from vendorbox.runtime.sandbox.private.compiled_names import rename_members
+from vendorbox.runtime.sandbox.private.claimed_names import rename_members
 from vendorbox.runtime.sandbox.private.module_table import tables
 
 TYPE_CHECKING = False
@@ -46,9 +46,10 @@ def install() -> None:
 
 
 def _box_of(loader: ExtensionFileLoader) -> Namespace | None:
-    for namespace in list(namespaces.values()):
-        if loader.name.startswith(namespace.package + "."):  # what is built at import lies in the cache
-            return namespace
+    for box in list(namespaces.values()):
+        for namespace in (box, *box.hub_repos.values()):
+            if loader.name.startswith(namespace.package + "."):  # what is built at import lies in the cache
+                return namespace
     owner = places.owner_of_file(str(loader.path))
     return None if isinstance(owner, str) else namespace_of(owner)
 
@@ -70,4 +71,4 @@ def _initialize(namespace: Namespace, step: Any, loader: ExtensionFileLoader, ar
 def _rename_members(namespace: Namespace, name: str, module: Any) -> None:
     top = namespace.plain_name(name).partition(".")[0]
     if name.startswith(namespace.package + "."):
-        rename_members(module, top, f"{namespace.package}.{top}")
+        rename_members(module, top, f"{namespace.package}.{top}", is_compiled=True)

@@ -14,6 +14,8 @@ from vendorbox.runtime.sandbox.blocks import note_outsider, open_blocks, outside
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names, planted
 from vendorbox.runtime.sandbox.places import LAB
+from vendorbox.runtime.sandbox.private import lending
+from vendorbox.runtime.sandbox.private.lending import lenders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,6 +96,9 @@ def _import(
         elif authors.MAIN not in authors.scripts or globals.get("__name__") != "__main__":  # pdb reuses its globals
             note_outsider(globals)
 
+    lender = lending.lender_of(name, globals) if lenders and globals and not level else None
+    if lender is not None:
+        return _import_for(Asker(lender, sees_lab=False), name, fromlist)
     if planted and name in planted and not level and authors.author_of(globals or {}) is LAB:
         return _without_planted(name, whole=bool(fromlist))
     if name not in _modules:
@@ -215,6 +220,8 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
             _next_import(real, None, None, None, 0)
             module = sys.modules[real if whole else namespace.homes.get(top, top)]
     except BaseException as error:
+        if namespace.box.private_folder and lending.lend_what_is_missing(error, namespace):
+            return _import_for(asker, name, fromlist, whole=whole)
         if isinstance(error, ModuleNotFoundError) and namespace.plain_name(error.name or "").split(".")[0] == top:
             missing.explain(error, namespace)
         _drop_machinery(error)

@@ -15,6 +15,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.sandbox.authors import AuthoredLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap.bound import bound_imports
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
+from vendorbox.runtime.sandbox.private.claimed_names import rename_members
 from vendorbox.runtime.state import current_lab, require_unmoved
 
 TYPE_CHECKING = False
@@ -26,15 +27,16 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 10
+_SANDBOX_VERSION = 11
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
 class BoxLoader(AuthoredLoader):
     """Loads one source file of a box, through the box's own cache of bytecode."""
 
-    def __init__(self, name: str, path: str, namespace: Namespace) -> None:
+    def __init__(self, name: str, path: str, namespace: Namespace, *, keeps_bytecode: bool = True) -> None:
         super().__init__(name, path, namespace)
+        self._keeps_bytecode = keeps_bytecode
         # A clash of checksums only costs time, as the cached key holds the whole path.
         file = f"{zlib.crc32(os.fsencode(path)):08x}{_CACHE_SUFFIX}"
         self.cache = os.sep.join((current_lab().state_folder, layout.BYTECODE, namespace.box.name, file))
@@ -64,6 +66,10 @@ class BoxLoader(AuthoredLoader):
             exec(code, vars(module))
         finally:
             guard.leave()
+        private = self.namespace.box.private_folder
+        if private and self.path.startswith(private) and self.name.startswith(self.namespace.package + "."):
+            top = self.namespace.plain_name(self.name).partition(".")[0]
+            rename_members(module, top, f"{self.namespace.package}.{top}", is_compiled=False)
         self.namespace.tell_watchers(self.path, module=self.name)
 
     def prepare(self, scope: dict[str, Any]) -> CodeType:
@@ -111,7 +117,7 @@ class BoxLoader(AuthoredLoader):
         require_unmoved(box, layout.change_time(self.path))  # it may have been replaced since the first look
         compiled = compile_for_box(data, self.path, self.namespace)
         digest = box.loaded[self.path] = hashlib.sha256(data).hexdigest()
-        if not (sys.dont_write_bytecode or self.namespace.rewrite):
+        if self._keeps_bytecode and not (sys.dont_write_bytecode or self.namespace.rewrite):
             _write(self.cache, marshal.dumps((key, compiled, digest)))
         return compiled
 
