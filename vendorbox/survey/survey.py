@@ -121,4 +121,5 @@ def _repairs(
                 if cure.turned_on == BY_ADD and (lines := repairs.certain_lines(cure)):
                     places[cure.id] += [f"{module.path}:{line}" for line in lines]
     # A repo may carry its own copy of what a cure stands in for.
-    return {cure: places[cure] for cure in CURES if cure in places and cure.removesuffix("-amp") not in own}, silent
+    carried = {cure for name in own for cure in (name, f"{name}-amp", f"{name.replace('_', '-')}-moved")}
+    return {cure: places[cure] for cure in CURES if cure in places and cure not in carried}, silent

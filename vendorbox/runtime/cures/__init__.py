@@ -15,6 +15,7 @@ from vendorbox.runtime.cures.catalogue import (
     dataclass_defaults,
     launcher,
     libraries,
+    library_names,
     numpy_calls,
     old_syntax,
     operators,
@@ -40,6 +41,7 @@ from vendorbox.runtime.quiet import QuietThread
 _PARTS = (
     *(old_syntax, protobuf, python, python_calls, operators, silent, cuda, torch_calls, torch_removed),
     *(libraries, numpy_calls, pandas_calls, torch_names, optimizers, launcher, dataclass_defaults, audio, attention),
+    library_names,
 )
 CURES = {cure.id: cure for part in _PARTS for cure in part.CURES}
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import builtins
-from typing import Collection, Iterator, Mapping
+from typing import Collection, Iterable, Iterator, Mapping
 
 from vendorbox.runtime.cures.edits import REPLACEMENTS, Repair, point_to, replace
+from vendorbox.runtime.cures.moved_names import moved_in
 from vendorbox.runtime.cures.syntax.meanings import module_of
 from vendorbox.runtime.cures.syntax.source import Source
 
@@ -23,16 +24,13 @@ class GoneNames:
         """
         self._doubtful = doubtful
         self._guarded_too = guarded_too
-        self._learn(replacements)
-
-    def _learn(self, replacements: Mapping[str, str]) -> None:
         self._replacements = replacements
         self._by_last_word: dict[str, list[str]] = {}
         for name in replacements:
             self._by_last_word.setdefault(name.rpartition(".")[2], []).append(name)
 
     def __call__(self, source: Source) -> Iterator[Repair]:
-        words = source.words.intersection(self._by_last_word)
+        words = self._by_last_word.keys() & source.words
         names = [name for word in words for name in self._by_last_word[word] if source.may_mention(name)]
         if not names:
             return
@@ -59,6 +57,10 @@ class GoneNames:
     def _replacement(self, name: str, gone: str) -> str | None:
         return self._replacements[gone] + name[len(gone) :]
 
+    def _for_its_effects(self, new: str) -> list[str]:
+        """The statements that load a module for `import a.b`, which does not bind it. A stand-in needs none."""
+        return []
+
     def _repair_import(self, source: Source, statement: ast.stmt, present: list[str]) -> Repair | None:
         assert isinstance(statement, (ast.Import, ast.ImportFrom))
         module = module_of(statement) if isinstance(statement, ast.ImportFrom) else None
@@ -77,13 +79,10 @@ class GoneNames:
                 continue
             all_gone.append(gone)
             if module is None and alias is None:  # it binds the top, and the rest is cured where it is used
+                pieces += self._for_its_effects(new)
                 name = name.partition(".")[0]
                 new = self._replacements.get(name)
-            if new:
-                package, _, last = f"{REPLACEMENTS}.{new}".rpartition(".")
-                pieces.append(f"from {package} import {last}" + ("" if name == "*" else f" as {alias or name}"))
-            else:
-                pieces.append(f"import {name}")
+            pieces.append(_import_of(new, alias or name) if new else f"import {name}")
         if not all_gone:
             return None
         certain = any(each not in self._doubtful for each in all_gone)
@@ -101,26 +100,37 @@ class GoneNames:
         return [(name, None) for name in ("*", *wanted)]
 
 
-class GoneNamesInTable(GoneNames):
-    """The detector for the rows of `moved_names` that begin with these libraries.
-
-    `replacements.moved` looks each up.
-    """
+class GoneNamesInTable:
+    """The detector for the rows of `moved_names` that begin with these libraries."""
 
     def __init__(self, *libraries: str, doubtful: Collection[str] = ()) -> None:
-        super().__init__({}, doubtful)
         self._libraries = libraries
+        self._doubtful = doubtful
+        self._detector: GoneNames | None = None
 
-    def __call__(self, source: Source) -> Iterator[Repair]:
-        if not self._replacements:  # not before, since each manifest with a cure loads the catalogue
-            from vendorbox.runtime.cures.moved_names import MOVED
+    def __call__(self, source: Source) -> Iterable[Repair]:
+        if not any(map(source.may_use, self._libraries)):
+            return ()
+        if self._detector is None:  # not before, since each manifest with a cure loads the catalogue
+            names = (name for library in self._libraries for name in moved_in(library))
+            self._detector = _MovedNames({name: _in_moved(name) for name in names}, self._doubtful)
+        return self._detector(source)
 
-            self._learn({name: _in_moved(name) for name in MOVED if name.partition(".")[0] in self._libraries})
-        return super().__call__(source)
+
+class _MovedNames(GoneNames):
+    """Points names at `replacements.moved`, which looks each up."""
 
     def _replacement(self, name: str, gone: str) -> str | None:
-        return None if name.endswith("*") else _in_moved(name)
+        return None if name.endswith("*") or "__" in name else _in_moved(name)
+
+    def _for_its_effects(self, new: str) -> list[str]:
+        return [_import_of(new, "__moved__")]
 
 
 def _in_moved(name: str) -> str:
     return "moved." + name.replace(".", "__")
+
+
+def _import_of(replacement: str, alias: str) -> str:
+    package, _, last = f"{REPLACEMENTS}.{replacement}".rpartition(".")
+    return f"from {package} import {last}" + ("" if alias == "*" else f" as {alias}")

@@ -8,13 +8,13 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import EXACT, Cure, showing
 from vendorbox.runtime.cures.edits import Repair, point_to
 from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
+from vendorbox.runtime.cures.moved_names import STANDARD
 from vendorbox.runtime.cures.syntax.calls import argument, calls
 from vendorbox.runtime.cures.syntax.meanings import module_of
 from vendorbox.runtime.cures.syntax.nodes import NO_LITERAL, literal
 from vendorbox.runtime.cures.syntax.source import Source
 
 _DISTUTILS = ("distutils", "distutils.version", "distutils.util", "distutils.spawn", "distutils.dir_util")
-_STANDARD = ("base64", "collections", "configparser", "inspect", "threading", "time")
 
 
 def _seed_of_any_type(source: Source) -> Iterator[Repair]:
@@ -40,9 +40,9 @@ CURES = (
     Cure(
         "stdlib-moved",
         "`collections.Sequence` and other [moved names](#moved-names) of the standard library",
-        "Python 3.8 to 3.12",
+        "Python 3.8 to 3.15",
         EXACT,
-        GoneNamesInTable(*_STANDARD),
+        GoneNamesInTable(*STANDARD),
     ),
     Cure(
         "random-seed",

@@ -1,0 +1,28 @@
+"""Written by tests/runtime/cures/compare_releases.py.
+
+It compared 2.2, 2.5.1, 2.8.8, 3.2.1 with 3.6.1.
+"""
+
+ROWS = """
+networkx.algorithms.approximation.independent_set.maximum_independent_set networkx.algorithms.approximation.maximum_independent_set
+networkx.algorithms.assortativity.connectivity.k_nearest_neighbors networkx.average_degree_connectivity
+networkx.algorithms.assortativity.k_nearest_neighbors networkx.average_degree_connectivity
+networkx.algorithms.community.LFR_benchmark_graph networkx.LFR_benchmark_graph
+networkx.algorithms.community.community_generators.LFR_benchmark_graph networkx.LFR_benchmark_graph
+networkx.algorithms.community.kernighan_lin.kernighan_lin_bisection networkx.algorithms.community.kernighan_lin_bisection
+networkx.algorithms.core.find_cores networkx.core_number
+networkx.algorithms.efficiency.efficiency networkx.efficiency
+networkx.algorithms.efficiency.global_efficiency networkx.global_efficiency
+networkx.algorithms.efficiency.local_efficiency networkx.local_efficiency
+networkx.algorithms.find_cores networkx.core_number
+networkx.algorithms.k_nearest_neighbors networkx.average_degree_connectivity
+networkx.algorithms.node_classification.hmn.harmonic_function networkx.algorithms.node_classification.harmonic_function
+networkx.algorithms.node_classification.lgc.local_and_global_consistency networkx.algorithms.node_classification.local_and_global_consistency
+networkx.algorithms.not_implemented_for networkx.utils.not_implemented_for
+networkx.classes.function.reverse_view networkx.reverse_view
+networkx.find_cores networkx.core_number
+networkx.from_numpy_matrix networkx.from_numpy_array
+networkx.from_scipy_sparse_matrix networkx.from_scipy_sparse_array
+networkx.k_nearest_neighbors networkx.average_degree_connectivity
+networkx.not_implemented_for networkx.utils.not_implemented_for
+"""

@@ -1,0 +1,51 @@
+"""Written by tests/runtime/cures/compare_releases.py.
+
+It compared 0.9.0, 1.0.8, 1.2.10, 1.4.9, 1.5.10, 1.6.5, 1.7.7, 1.8.6, 1.9.5, 2.0.9, 2.2.5 with 2.6.6.
+"""
+
+ROWS = """
+pytorch_lightning.callbacks.base.Callback pytorch_lightning.Callback
+pytorch_lightning.callbacks.progress.convert_inf pytorch_lightning.callbacks.progress.tqdm_progress.convert_inf
+pytorch_lightning.core.lightning.LightningModule pytorch_lightning.LightningModule
+pytorch_lightning.core.memory.LayerSummary pytorch_lightning.utilities.model_summary.LayerSummary
+pytorch_lightning.core.memory.ModelSummary pytorch_lightning.utilities.model_summary.ModelSummary
+pytorch_lightning.core.memory.PARAMETER_NUM_UNITS pytorch_lightning.utilities.model_summary.model_summary.PARAMETER_NUM_UNITS
+pytorch_lightning.core.memory.UNKNOWN_SIZE pytorch_lightning.utilities.model_summary.model_summary.UNKNOWN_SIZE
+pytorch_lightning.core.memory.get_formatted_model_size pytorch_lightning.utilities.model_summary.get_formatted_model_size
+pytorch_lightning.core.memory.get_human_readable_count pytorch_lightning.utilities.model_summary.get_human_readable_count
+pytorch_lightning.core.memory.parse_batch_shape pytorch_lightning.utilities.model_summary.parse_batch_shape
+pytorch_lightning.loggers.LightningLoggerBase pytorch_lightning.loggers.Logger
+pytorch_lightning.loggers.base.DummyExperiment pytorch_lightning.loggers.logger.DummyExperiment
+pytorch_lightning.loggers.base.DummyLogger pytorch_lightning.loggers.logger.DummyLogger
+pytorch_lightning.loggers.base.LightningLoggerBase pytorch_lightning.loggers.Logger
+pytorch_lightning.loggers.base.rank_zero_experiment lightning_fabric.loggers.logger.rank_zero_experiment
+pytorch_lightning.profiler.AdvancedProfiler pytorch_lightning.profilers.AdvancedProfiler
+pytorch_lightning.profiler.PassThroughProfiler pytorch_lightning.profilers.PassThroughProfiler
+pytorch_lightning.profiler.Profiler pytorch_lightning.profilers.Profiler
+pytorch_lightning.profiler.PyTorchProfiler pytorch_lightning.profilers.PyTorchProfiler
+pytorch_lightning.profiler.SimpleProfiler pytorch_lightning.profilers.SimpleProfiler
+pytorch_lightning.profiler.XLAProfiler pytorch_lightning.profilers.XLAProfiler
+pytorch_lightning.profiler.base.PassThroughProfiler pytorch_lightning.profilers.PassThroughProfiler
+pytorch_lightning.profiler.profiler pytorch_lightning.profilers.profiler
+pytorch_lightning.profiler.profilers.XLAProfiler pytorch_lightning.profilers.XLAProfiler
+pytorch_lightning.profiler.pytorch pytorch_lightning.profilers.pytorch
+pytorch_lightning.profiler.simple pytorch_lightning.profilers.simple
+pytorch_lightning.profiler.xla pytorch_lightning.profilers.xla
+pytorch_lightning.utilities.apply_func.apply_to_collection lightning_utilities.apply_to_collection
+pytorch_lightning.utilities.apply_func.apply_to_collections lightning_utilities.core.apply_func.apply_to_collections
+pytorch_lightning.utilities.apply_func.convert_to_tensors lightning_fabric.utilities.apply_func.convert_to_tensors
+pytorch_lightning.utilities.apply_func.move_data_to_device pytorch_lightning.utilities.move_data_to_device
+pytorch_lightning.utilities.cloud_io.get_filesystem lightning_fabric.utilities.cloud_io.get_filesystem
+pytorch_lightning.utilities.device_parser.is_cuda_available lightning_fabric.accelerators.cuda.is_cuda_available
+pytorch_lightning.utilities.distributed.rank_zero_debug pytorch_lightning.utilities.rank_zero.rank_zero_debug
+pytorch_lightning.utilities.distributed.rank_zero_info pytorch_lightning.utilities.rank_zero_info
+pytorch_lightning.utilities.distributed.rank_zero_only pytorch_lightning.utilities.rank_zero_only
+pytorch_lightning.utilities.distributed.rank_zero_warn pytorch_lightning.utilities.rank_zero_warn
+pytorch_lightning.utilities.model_summary.PARAMETER_NUM_UNITS pytorch_lightning.utilities.model_summary.model_summary.PARAMETER_NUM_UNITS
+pytorch_lightning.utilities.model_summary.UNKNOWN_SIZE pytorch_lightning.utilities.model_summary.model_summary.UNKNOWN_SIZE
+pytorch_lightning.utilities.model_utils.LightningModule pytorch_lightning.LightningModule
+pytorch_lightning.utilities.seed.reset_seed lightning_fabric.utilities.seed.reset_seed
+pytorch_lightning.utilities.seed.seed_everything pytorch_lightning.seed_everything
+pytorch_lightning.utilities.warnings.LightningDeprecationWarning pytorch_lightning.utilities.rank_zero.LightningDeprecationWarning
+pytorch_lightning.utilities.warnings.WarningCache pytorch_lightning.utilities.rank_zero.WarningCache
+"""
