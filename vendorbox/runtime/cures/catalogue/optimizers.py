@@ -9,20 +9,21 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import EXACT, Cure, showing
 from vendorbox.runtime.cures.edits import Repair, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.syntax.calls import argument, unpacks
-from vendorbox.runtime.cures.syntax.nodes import is_read, is_super, last_word, literal
+from vendorbox.runtime.cures.syntax.nodes import FUNCTIONS, is_read, is_super, last_word, literal
 from vendorbox.runtime.cures.syntax.source import Source
-from vendorbox.runtime.cures.syntax.values import origins
 
 _SCHEDULER = re.compile(r"torch\.optim\.lr_scheduler\.\w+$")
 _ADAM = re.compile(r"torch\.optim\.(\w+\.)?AdamW?$")
 _LIKE_A_SCHEDULER = re.compile(r"[Ss]ched|LR|Plateau|Restarts|Warm[Uu]p|Anneal")
 _LIKE_AN_OPTIMIZER = re.compile(r"Adam|[Oo]ptim|\bopt\b")
+_LIKE_A_CLASS = re.compile(r"(?:^|_)(cls|class|type|kind|target|factory|ctor|constructor)_?$")
 _BETAS_PLACE = 2
 
 
 def _constructor_and_class(source: Source, call: ast.Call) -> tuple[ast.expr, list[ast.expr]]:
     """What a call would construct with, and the expressions for its class: for `super().__init__`, the bases."""
-    callee = call.args[0] if last_word(call.func) == "partial" and call.args else call.func
+    is_partial = last_word(call.func) == "partial" and argument(call, "", 0)
+    callee = call.args[0] if is_partial else call.func
     if not (isinstance(callee, ast.Attribute) and callee.attr == "__init__"):
         return callee, [callee]
     return callee, _bases_around(source, call) if is_super(callee.value) else [callee.value]
@@ -40,11 +41,16 @@ def _is_named_like(source: Source, nodes: list[ast.expr], name: re.Pattern[str])
     return any(name.search(source.tree.text_of(node)) for node in nodes if not isinstance(node, ast.Starred))
 
 
-def _hands_options_on(source: Source, call: ast.Call) -> bool:
+def _hands_options_on(source: Source, call: ast.Call, callee: ast.expr) -> bool:
     """Whether a call gives `**options` to something that is only chosen as the code runs."""
-    if all(each.arg for each in call.keywords) or isinstance(call.func, ast.Attribute):
+    if all(each.arg for each in call.keywords):
         return False
-    return any(isinstance(each, (ast.Call, ast.Subscript, ast.arg)) for each in origins(source, call.func))
+    if isinstance(callee, ast.Attribute):
+        return _LIKE_A_CLASS.search(callee.attr) is not None
+    if isinstance(callee, ast.Name):
+        bindings = source.scopes.reaching(callee)
+        return not all(isinstance(each.node, (*FUNCTIONS, ast.ClassDef, ast.alias)) for each in bindings)
+    return True
 
 
 def _verbose_scheduler(source: Source) -> Iterator[Repair]:
@@ -59,7 +65,7 @@ def _verbose_scheduler(source: Source) -> Iterator[Repair]:
         is_alike = _is_named_like(source, classes, _LIKE_A_SCHEDULER) or (
             argument(call, "verbose") and _is_named_like(source, call.args[:1], _LIKE_AN_OPTIMIZER)
         )
-        if is_torchs or is_alike or _hands_options_on(source, call):
+        if is_torchs or is_alike or _hands_options_on(source, call, callee):
             is_sure = is_torchs and any(map(_is_verbose, [*call.args, *call.keywords]))
             is_sure |= is_torchs and last_word(callee) == "ReduceLROnPlateau" and _has_a_fifth_flag(call)
             yield pass_through(source, callee, "libraries.torch_optim.taking_verbose", is_sure)
@@ -94,7 +100,7 @@ def _integer_betas(source: Source) -> Iterator[Repair]:
         callee, classes = _constructor_and_class(source, call)
         is_torchs = _is_torchs(source, classes, _ADAM)
         is_alike = _is_named_like(source, classes, _LIKE_AN_OPTIMIZER) and (unpacks(call) or "betas" in source.words)
-        if is_torchs or is_alike or argument(call, "betas") or _hands_options_on(source, call):
+        if is_torchs or is_alike or argument(call, "betas") or _hands_options_on(source, call, callee):
             yield pass_through(source, callee, "libraries.torch_optim.taking_any_betas", is_torchs and int in kinds)
 
 
