@@ -201,3 +201,9 @@ def test_a_model_in_a_file_that_cannot_be_imported_is_told_of(tmp_path):
     found = survey(write_tree(tmp_path, {"unet++.py": NET}))
     assert found.main_model is None
     assert found.notes[0].startswith("unet++.py: defines the model Net, but no `import` can name this file")
+
+
+@pytest.mark.parametrize(("own", "cures"), [({}, ["timm-moved"]), ({"timm/__init__.py": ""}, [])])
+def test_a_repo_with_its_own_copy_of_a_library_needs_no_cure_for_its_moved_names(tmp_path, own, cures):
+    repo = write_tree(tmp_path, {"net.py": "from timm.models.layers.helpers import to_2tuple", **own})
+    assert list(survey(repo).cures) == cures
