@@ -105,6 +105,8 @@ assert importlib.metadata.version(__name__) == "LEVEL"
 logging.getLogger("kit").setLevel(LEVEL)
 log = logging.getLogger(__name__ + ".part")
 Message = type("Message", (), {"__module__": "kit"})
+stored = __name__
+assert stored.startswith(("kit", "other.")) and stored in ("kit", "kit.part")
 def build():
     if not hasattr(frame.Module, "smart"):
         def smart(self):

@@ -42,14 +42,15 @@ def compile_for_box(data: bytes, path: str, namespace: Namespace) -> Compiled:
     text, cures = cure(original, path, namespace)
     cured = None if text == original else text
     examines_names = own_names.may_examine_names(text)
-    adds_methods = added_methods.may_add_methods(text, path, namespace)
+    private = namespace.private_package_of(path)
+    adds_methods = private is not None and added_methods.may_add_methods(text)
     if not (examines_names or adds_methods or namespace.rewrite or _MAY_NEED_TREE.search(text)):
         return _compile(text, path, "exec", dont_inherit=True), cured, False, (), cures
     tree = parse(text, path)
     binder = _ImportBinder(namespace)
     binder.has_bound = adds_methods and added_methods.rename_added_methods(tree, path, namespace)
     tree.body = binder.statements(tree.body, in_function=False, optional=False)
-    if examines_names and own_names.show_plain_names(tree, namespace.bound_imports_name):
+    if examines_names and own_names.show_plain_names(tree, namespace.bound_imports_name, private):
         binder.has_bound = True
     if namespace.rewrite:
         namespace.rewrite(tree, path)

@@ -174,6 +174,13 @@ class Namespace:
         found = self.find_top_level(top) if self.box.private_folder and top in top_level_names(self.box) else None
         return found is not None and self.is_private(found)
 
+    def private_package_of(self, path: str) -> str | None:
+        """The top-level name of the private package that holds a file, if one does."""
+        folder = self.box.private_folder
+        if folder is None or not path.startswith(folder + os.sep):
+            return None
+        return path[len(folder) + 1 :].partition(os.sep)[0].partition(".")[0]
+
     def plain_name(self, name: str) -> str:
         """What the box's code calls the module."""
         box, _, plain = name[len(PACKAGE) + 1 :].partition(".") if name.startswith(PACKAGE + ".") else ("", "", "")

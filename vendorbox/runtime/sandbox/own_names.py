@@ -25,8 +25,11 @@ def may_examine_names(text: str) -> bool:
     return _MENTION.search(text) is not None
 
 
-def show_plain_names(tree: ast.AST, holder: str) -> bool:
-    """Rewrites a tree in place, and says whether it has changed. `holder` is the name of the box's bound imports."""
+def show_plain_names(tree: ast.AST, holder: str, private: str | None = None) -> bool:
+    """Rewrites a tree in place, and says whether it has changed. `holder` is the name of the box's bound imports.
+
+    In the `private` package of that name, whatever is tested against one of its modules' names counts as such a name.
+    """
     changed = False
 
     def shown_plain(name: ast.expr) -> ast.expr:
@@ -37,17 +40,31 @@ def show_plain_names(tree: ast.AST, holder: str) -> bool:
 
     for node in list(ast.walk(tree)):
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
-            if _is_modules_name(node.left) and _is_literal(node.comparators[0]):
+            is_name = _is_modules_name(node.left) or _names_part_of(private, node.comparators[0])
+            if is_name and _is_literal(node.comparators[0]):
                 node.left = shown_plain(node.left)
             elif _is_modules_name(node.comparators[0]) and _is_literal(node.left):
                 node.comparators[0] = shown_plain(node.comparators[0])
         elif isinstance(node, ast.Call) and _asks_for_distribution(node):
             node.args[0] = shown_plain(node.args[0])
+        elif isinstance(node, ast.Call) and _tests_start_against(private, node):
+            node.func.value = shown_plain(node.func.value)  # type: ignore[attr-defined]
         else:
             method = _method_that_examines(node)
             if method is not None:
                 method.value = shown_plain(method.value)
     return changed
+
+
+def _tests_start_against(package: str | None, call: ast.Call) -> bool:
+    return getattr(call.func, "attr", None) == "startswith" and any(_names_part_of(package, each) for each in call.args)
+
+
+def _names_part_of(package: str | None, node: ast.AST) -> bool:
+    if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+        return any(_names_part_of(package, each) for each in node.elts)
+    text = text_of(node)
+    return isinstance(text, str) and text.partition(".")[0] == package
 
 
 def _asks_for_distribution(call: ast.Call) -> bool:

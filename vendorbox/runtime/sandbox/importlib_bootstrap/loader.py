@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.sandbox.namespace import Namespace
 
 # Raise this whenever the same source would compile to other code.
-_SANDBOX_VERSION = 11
+_SANDBOX_VERSION = 12
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.{sys.flags.optimize}"
 
 
@@ -66,9 +66,8 @@ class BoxLoader(AuthoredLoader):
             exec(code, vars(module))
         finally:
             guard.leave()
-        private = self.namespace.box.private_folder
-        if private and self.path.startswith(private) and self.name.startswith(self.namespace.package + "."):
-            top = self.namespace.plain_name(self.name).partition(".")[0]
+        top = self.namespace.private_package_of(self.path)
+        if top and self.name.startswith(self.namespace.package + "."):
             rename_members(module, top, f"{self.namespace.package}.{top}", is_compiled=False)
         self.namespace.tell_watchers(self.path, module=self.name)
 

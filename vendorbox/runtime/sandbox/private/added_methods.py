@@ -19,16 +19,15 @@ if TYPE_CHECKING:
 _GUARD = re.compile(r"if not hasattr\((?!self\b)[\w.]+, ['\"]\w+['\"]\):")
 
 
-def may_add_methods(text: str, path: str, namespace: Namespace) -> bool:
-    """Whether a source text is worth a search."""
-    folder = namespace.box.private_folder
-    return folder is not None and path.startswith(folder + os.sep) and _GUARD.search(text) is not None
+def may_add_methods(text: str) -> bool:
+    """Whether a private package's source text is worth a search."""
+    return _GUARD.search(text) is not None
 
 
 def rename_added_methods(tree: ast.Module, path: str, namespace: Namespace) -> bool:
     """Rewrites a tree in place, and says whether it has changed."""
     folder = str(namespace.box.private_folder)
-    top = os.path.relpath(path, folder).split(os.sep)[0].partition(".")[0]
+    top = str(namespace.private_package_of(path))
     changed = False
     for guard, name in list(_guards(tree, _imported_from_others(tree, top))):
         if _is_named_elsewhere(name, path, os.path.join(folder, top)):
