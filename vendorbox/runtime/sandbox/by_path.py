@@ -11,7 +11,6 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox import authors, places
-from vendorbox.runtime.sandbox.hub.repos import HubRepo
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.lookups import replace_everywhere
 from vendorbox.runtime.sandbox.namespace import Namespace, namespaces
@@ -134,7 +133,11 @@ def _route_spec_from_file(util: Any) -> None:
 def _loader_for(caller: Namespace | str, name: str, path: Any) -> BoxLoader | None:
     """A file that is nobody's, such as one that the caller has generated, is the code of the box that loads it."""
     file = os.path.abspath(os.fsdecode(path))
-    if isinstance(caller, HubRepo) and layout.is_inside(os.path.realpath(file), caller.folder):
+    if (
+        isinstance(caller, Namespace)
+        and caller.hub_folder
+        and layout.is_inside(os.path.realpath(file), caller.hub_folder)
+    ):
         return BoxLoader(name, file, caller)
     if isinstance(caller, str) or places.owner_of_file(file) is not places.LIBRARY:
         return _loader_in_box(name, path)

@@ -9,10 +9,10 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import identifier
 from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox import authors
-from vendorbox.runtime.sandbox.hub.repos import MARK, repo_labelled
 from vendorbox.runtime.sandbox.importlib_bootstrap import bound
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
+    HUB_MARK,
     OUTSIDE,
     PACKAGE,
     Namespace,
@@ -95,8 +95,10 @@ class Finder:
         return spec
 
     def _namespace(self, wanted: str) -> Namespace:
-        if MARK in wanted:
-            box, _, label = wanted.partition(MARK)
+        if HUB_MARK in wanted:
+            from vendorbox.runtime.sandbox.hub.repos import repo_labelled
+
+            box, _, label = wanted.partition(HUB_MARK)
             return repo_labelled(label, self._namespace(box))
         if wanted not in self._by_identifier:
             lab = current_lab()

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 PACKAGE = "vendorbox.boxes"
 OUTSIDE = f"{PACKAGE}.__outside__"  # below it, a name means what it does outside every box
+HUB_MARK = "__hub_"  # in the package of a repo from torch.hub, between the box and the repo's place
 PLAIN_NAME_FUNCTION = "__plain_name__"  # in `Namespace.bound_imports`. Stored functions hold this name
 OWN_METHOD_FUNCTION = "__has_own_method__"  # there too
 
@@ -46,6 +47,7 @@ namespaces: dict[str, Namespace] = {}
 plain_names: dict[str, Namespace] = {}  # top-level names that a box holds in sys.modules as they are
 # What boxes have put below a library's name in sys.modules, where it looks for them, and what was there before.
 planted: dict[str, ModuleType | None] = {}
+lenders: dict[tuple[str, str], Namespace] = {}  # by a library's package, and the private one that it gets
 with_finders: list[Namespace] = []  # the boxes that have looked at their import hooks
 # A smoke check follows what runs. See `Namespace.tell_watchers`.
 watchers: list[Callable[[Namespace, str, str, Sequence[str]], None]] = []
@@ -85,6 +87,8 @@ class Namespace:
         self.finders: Any = None  # its `OwnFinders`, once it has looked at them
         self.rewrite: Any = None  # a smoke check's function that changes each file's syntax tree, given its path
         self.hub_repos: dict[str, Namespace] = {}  # those that it has loaded through torch.hub
+        self.hub_folder: str | None = None  # if it is itself such a repo
+        self.module_table: Any = None  # its `ModuleTable`, once compiled code has asked for that
         self.sys_view: ModuleType | None = None
         self.bound_imports: ModuleType | None = None  # has an attribute for each of the imports in its functions
         self.bound_imports_name = f"__imports_of_{identifier(box.name)}__"  # that module, in the box's globals

@@ -9,16 +9,14 @@ import sys
 from vendorbox.runtime import layout
 from vendorbox.runtime.import_locks import bootstrap
 from vendorbox.runtime.sandbox.generic_names import GENERIC_NAMES
-from vendorbox.runtime.sandbox.namespace import Namespace
+from vendorbox.runtime.sandbox.namespace import HUB_MARK, Namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
 
-# A repo's package is the box's, this mark, and the repo's place. So a pickle leads to it in any process, and stored
-# ones hold these names.
-MARK = "__hub_"
+# A repo's package is named after its place, so a pickle leads to it in any process. Stored ones hold these names.
 _IN_BOX = "box_"
 _IN_CACHE = "cache_"
 _ELSEWHERE = "at_"
@@ -31,8 +29,8 @@ class HubRepo(Namespace):
     def __init__(self, host: Namespace, label: str, folder: str) -> None:
         super().__init__(host.box)
         self.host = host
-        self.folder = folder
-        self.package = host.package + MARK + label
+        self.hub_folder = folder
+        self.package = host.package + HUB_MARK + label
         self.installed = host.installed
         self.path = [folder, *filter(None, [host.box.private_folder]), *host.installed]
         self._literal = set(self.path)
@@ -96,7 +94,9 @@ def repo_labelled(label: str, host: Namespace) -> Namespace:
         folder = os.path.normpath(os.path.join(top, _from_identifier(place)))
         if not os.path.isdir(folder):
             hint = f"have box `{host.box.name}` load that repo through torch.hub first"
-            raise ModuleNotFoundError(f"there is no repo in {folder}\nhint: {hint}", name=host.package + MARK + label)
+            raise ModuleNotFoundError(
+                f"there is no repo in {folder}\nhint: {hint}", name=host.package + HUB_MARK + label
+            )
         host.hub_repos.setdefault(label, HubRepo(host, label, folder))
     return host.hub_repos[label]
 

@@ -17,7 +17,7 @@ from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.native import elf
 from vendorbox.runtime.sandbox import authors
 from vendorbox.runtime.sandbox.importlib_bootstrap import hooks
-from vendorbox.runtime.sandbox.private.module_table import ModuleTable, tables
+from vendorbox.runtime.sandbox.private.module_table import ModuleTable
 from vendorbox.runtime.sandbox.views import BoxModules
 
 TYPE_CHECKING = False
@@ -59,8 +59,8 @@ def redirect(file: str, namespace: Namespace, *, has_installed_twin: bool) -> No
 
 def _asker(boxes: list[Namespace], name: str) -> Namespace:
     """The box that is asking. Two boxes with the same build share one file, and then the stack must tell."""
-    if boxes[0] in tables:
-        tables[boxes[0]].hand_back()
+    if boxes[0].module_table:
+        boxes[0].module_table.hand_back()
     asker = authors.nearest(sys._getframe(1)) if len(boxes) > 1 else None
     if asker is not None and asker.namespace in boxes:
         return asker.namespace
@@ -114,7 +114,8 @@ def _import_capsule(boxes: list[Namespace], name: bytes, _: int) -> Any:
 
 def _module_table(boxes: list[Namespace]) -> int:
     namespace = _asker(boxes, "")
-    return id(tables.setdefault(namespace, ModuleTable(namespace)).refreshed())
+    namespace.module_table = namespace.module_table or ModuleTable(namespace)
+    return id(namespace.module_table.refreshed())
 
 
 def _added_module(boxes: list[Namespace], name: bytes | int) -> int:

@@ -7,8 +7,6 @@ from importlib.machinery import ExtensionFileLoader
 
 from vendorbox.runtime.sandbox import authors, places
 from vendorbox.runtime.sandbox.namespace import Namespace, namespace_of, namespaces
-from vendorbox.runtime.sandbox.private.claimed_names import rename_members
-from vendorbox.runtime.sandbox.private.module_table import tables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,11 +62,13 @@ def _initialize(namespace: Namespace, step: Any, loader: ExtensionFileLoader, ar
         is_entered = before is None and getattr(sys.modules.get(plain), "__name__", None) == loader.name
         if is_entered and plain != loader.name:
             del sys.modules[plain]
-        if namespace in tables:
-            tables[namespace].hand_back()
+        if namespace.module_table:
+            namespace.module_table.hand_back()
 
 
 def _rename_members(namespace: Namespace, name: str, module: Any) -> None:
     top = namespace.plain_name(name).partition(".")[0]
     if name.startswith(namespace.package + "."):
+        from vendorbox.runtime.sandbox.private.claimed_names import rename_members
+
         rename_members(module, top, f"{namespace.package}.{top}", is_compiled=True)

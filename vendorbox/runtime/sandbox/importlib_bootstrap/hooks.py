@@ -12,10 +12,8 @@ from vendorbox.runtime.sandbox import authors, missing, places, views
 from vendorbox.runtime.sandbox.authors import Asker
 from vendorbox.runtime.sandbox.blocks import note_outsider, open_blocks, outsiders
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, plain_names, planted
+from vendorbox.runtime.sandbox.namespace import PACKAGE, Namespace, find_outside_boxes, lenders, plain_names, planted
 from vendorbox.runtime.sandbox.places import LAB
-from vendorbox.runtime.sandbox.private import lending
-from vendorbox.runtime.sandbox.private.lending import lenders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,7 +94,7 @@ def _import(
         elif authors.MAIN not in authors.scripts or globals.get("__name__") != "__main__":  # pdb reuses its globals
             note_outsider(globals)
 
-    lender = lending.lender_of(name, globals) if lenders and globals and not level else None
+    lender = _lending().lender_of(name, globals) if lenders and globals and not level else None
     if lender is not None:
         return _import_for(Asker(lender, sees_lab=False), name, fromlist)
     if planted and name in planted and not level and authors.author_of(globals or {}) is LAB:
@@ -220,7 +218,7 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
             _next_import(real, None, None, None, 0)
             module = sys.modules[real if whole else namespace.homes.get(top, top)]
     except BaseException as error:
-        if namespace.box.private_folder and lending.lend_what_is_missing(error, namespace):
+        if namespace.box.private_folder and _lending().lend_what_is_missing(error, namespace):
             return _import_for(asker, name, fromlist, whole=whole)
         if isinstance(error, ModuleNotFoundError) and namespace.plain_name(error.name or "").split(".")[0] == top:
             missing.explain(error, namespace)
@@ -233,6 +231,11 @@ def _import_for(asker: Asker, name: str, fromlist: Sequence[str] | None, *, whol
     if not asker.sees_lab and top not in namespace.homes:
         namespace.shared.add(top)
     return module
+
+
+def _lending() -> Any:
+    """It is loaded late, since few processes need it, and not by a statement, which would lead back here."""
+    return _import_by_name("vendorbox.runtime.sandbox.private.lending")
 
 
 def resolve(asker: Asker, name: str) -> str:

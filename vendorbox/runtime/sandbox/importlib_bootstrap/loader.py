@@ -15,7 +15,6 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.sandbox.authors import AuthoredLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap.bound import bound_imports
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
-from vendorbox.runtime.sandbox.private.claimed_names import rename_members
 from vendorbox.runtime.state import current_lab, require_unmoved
 
 TYPE_CHECKING = False
@@ -68,6 +67,8 @@ class BoxLoader(AuthoredLoader):
             guard.leave()
         top = self.namespace.private_package_of(self.path)
         if top and self.name.startswith(self.namespace.package + "."):
+            from vendorbox.runtime.sandbox.private.claimed_names import rename_members
+
             rename_members(module, top, f"{self.namespace.package}.{top}", is_compiled=False)
         self.namespace.tell_watchers(self.path, module=self.name)
 

@@ -7,13 +7,11 @@ from __future__ import annotations
 
 from vendorbox.runtime.import_locks import is_import_machinery
 from vendorbox.runtime.sandbox import authors, places
-from vendorbox.runtime.sandbox.namespace import Namespace, find_outside_boxes
+from vendorbox.runtime.sandbox.namespace import Namespace, find_outside_boxes, lenders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-lenders: dict[tuple[str, str], Namespace] = {}  # by the library's package, and the top-level name that it gets
 
 
 def lend_what_is_missing(error: BaseException, namespace: Namespace) -> bool:

@@ -10,8 +10,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-tables: dict[Namespace, ModuleTable] = {}
-
 
 class ModuleTable:
     """C takes nothing but a dictionary, so this is a copy with the box's modules under their plain names."""
