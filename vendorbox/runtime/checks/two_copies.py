@@ -17,11 +17,11 @@ PRIVATE = "private"  # a module in the folder, as a box gets it
 SHARED = "shared"  # the environment's
 ALONE = "alone"  # a module in the folder, as it would be in an environment of its own
 
-_BOX = "trial"
+_BOX = "on-trial"
 
 
 def main(plan_file: str, report_file: str) -> None:
-    """Takes the plan's steps in the working directory, which is an empty one.
+    """Takes the plan's steps in the working directory, which is a temporary one.
 
     The report gets a line as each step begins and another as it ends, so that it shows where a crash came.
     """
@@ -32,7 +32,10 @@ def main(plan_file: str, report_file: str) -> None:
         sys.path.insert(0, folder)
     else:
         lab = Lab(os.getcwd())
-        lab.boxes[_BOX] = Box(_BOX, folder, {"kind": "path", "source": folder, "roots": ["."]})
+        os.mkdir(_BOX)
+        box = lab.boxes[_BOX] = Box(_BOX, _BOX, {"kind": "path", "source": _BOX, "roots": []})
+        box.private_folder = folder
+        box.private_versions = ""  # the folder has no record yet
         set_current_lab(lab)
     with open(report_file, "w", buffering=1) as report:
         for side, module in steps:
