@@ -38,18 +38,11 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
         if headings.index(headings[number]) == number:
             log.info("%s", headings[number])
         try:
-            folder = job.write(Path(reports, str(number)), slot.variables, threads)
-            with observing(slot.uuid, folder) as usage:
-                said = launcher.run(folder)
+            return _run(job, launcher, reports / str(number), slot, threads)
         finally:
             free.put(slot)
-        return read_outcome(job, folder, usage, said)
 
-    with (
-        tempfile.TemporaryDirectory(prefix="vendorbox-smoke-", ignore_cleanup_errors=True) as reports,
-        Launcher(python, check_variables(python, root, jobs[0].settings), Path(reports)) as launcher,
-        ThreadPoolExecutor(len(slots)) as pool,
-    ):
+    with _launching(python, root, jobs[0].settings) as (launcher, reports), ThreadPoolExecutor(len(slots)) as pool:
         try:
             launcher.start_server(worth_preloading(jobs))
             return list(pool.map(run, range(len(jobs)), jobs))
@@ -63,22 +56,29 @@ def one_by_one(python: Path, root: Path, settings: SmokeSettings) -> Iterator[Ca
     """Gives a function that runs a model's job, for jobs that each depend on the one before. torch is imported once."""
     slot = slots_for(settings)[0]
     numbers = itertools.count()
+    with _launching(python, root, settings) as (launcher, reports):
+        try:
+            launcher.start_server(FOR_MODELS)
+            yield lambda job: _run(job, launcher, reports / str(next(numbers)), slot)
+        finally:
+            launcher.stop()
 
-    def run(job: Job) -> Outcome:
-        folder = job.write(Path(reports, str(next(numbers))), slot.variables)
-        with observing(slot.uuid, folder) as usage:
-            said = launcher.run(folder)
-        return read_outcome(job, folder, usage, said)
 
+@contextmanager
+def _launching(python: Path, root: Path, settings: SmokeSettings) -> Iterator[tuple[Launcher, Path]]:
+    """A launcher, and a folder for the reports of its jobs."""
     with (
         tempfile.TemporaryDirectory(prefix="vendorbox-smoke-", ignore_cleanup_errors=True) as reports,
         Launcher(python, check_variables(python, root, settings), Path(reports)) as launcher,
     ):
-        try:
-            launcher.start_server(FOR_MODELS)
-            yield run
-        finally:
-            launcher.stop()
+        yield launcher, Path(reports)
+
+
+def _run(job: Job, launcher: Launcher, place: Path, slot: Slot, threads: int | None = None) -> Outcome:
+    folder = job.write(place, slot.variables, threads)
+    with observing(slot.uuid, folder) as usage:
+        said = launcher.run(folder)
+    return read_outcome(job, folder, usage, said)
 
 
 def _cores() -> int:
