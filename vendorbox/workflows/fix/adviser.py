@@ -48,12 +48,13 @@ class Adviser:
         self._releases = releases
         self._users_own = users_own
 
-    def remedies(self, failure: Failure) -> Iterator[Remedy]:
-        """The remedies for one failure, in the order in which to try them."""
+    def remedies(self, failure: Failure, allowed: Collection[str]) -> Iterator[Remedy]:
+        """The remedies for one failure, in the order in which to try them. What is `allowed` is wanted."""
         said = failure.said
         reason = failure.reason
         cures = [*self._own_cures(failure), *self._cures_for_a_library(failure)]
         yield from (each for each in cures if not each.consent)
+        yield from (each for each in cures if each.consent in allowed)
         hints = re.findall(r'add "([^"]+)" to boxes\.\S+\.roots', said + failure.result.output)
         yield from (Remedy("roots", root, reason) for root in hints)
         yield from self._builds(said, reason)

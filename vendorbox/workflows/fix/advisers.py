@@ -1,6 +1,6 @@
 """Brings together the advice on a box and on the boxes that it needs, with the project as it is at the moment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,7 +41,9 @@ class Advisers:
         """What the package index has for an interpreter."""
         return self._releases.setdefault(python, Releases(python, self._project.root, offline=self._options.offline))
 
-    def remedies(self, name: str, failures: Sequence[Result]) -> Iterator[tuple[Result, Remedy]]:
+    def remedies(
+        self, name: str, failures: Sequence[Result], allowed: Collection[str]
+    ) -> Iterator[tuple[Result, Remedy]]:
         """The remedies for a box's failures. One that has happened in a box that it needs is first mended there."""
         now = Change(self._project, self._options, self._undo)
         found = status(self._project, now.manifest, self._options.environment)
@@ -60,9 +62,8 @@ class Advisers:
                 reading = self._reading(each, box)
                 libraries = self._libraries(box, now.manifest, placed, environment)
                 releases = self.releases_for(environment.python)
-                for remedy in Adviser(box, reading, libraries, releases, self._users_own.get(box.name, ())).remedies(
-                    failure
-                ):
+                adviser = Adviser(box, reading, libraries, releases, self._users_own.get(box.name, ()))
+                for remedy in adviser.remedies(failure, allowed):
                     if remedy.package:
                         remedy = with_ties_to_torch(remedy, now, name, reading.survey.stated)
                     yield result, remedy if box.name == name else remedy.for_box(box.name)

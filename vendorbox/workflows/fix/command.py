@@ -120,7 +120,8 @@ def _searches(
                 searches[box.name] = search
             else:
                 log.info(
-                    "Box `%s` seems to have no model to import, so it gets no check; --model MODULE:NAME names one", box.name
+                    "Box `%s` seems to have no model to import, so it gets no check; --model MODULE:NAME names one",
+                    box.name,
                 )
     return searches
 

@@ -105,7 +105,8 @@ class Mender:
         self._applier.apply(self._kept)
         for path in (self._project.manifest_path, self._project.lock_path):
             self._undo.require_unchanged(path)
-        for failure, first in self._setting.advisers.remedies(repair.box, failures(repair.results)):
+        advice = self._setting.advisers.remedies(repair.box, failures(repair.results), self._setting.allowed)
+        for failure, first in advice:
             for remedy in self._open_ways(first) if self._trial.is_worth_trying(first, failure) else ():
                 if remedy.obstacle or self._may_apply(remedy):
                     return remedy
