@@ -166,8 +166,9 @@ def _explains(cure: Cure, said: str, sources: list[FileRepairs]) -> bool:
     if cure.symptom:
         return bool(re.search(cure.symptom, said)) and any(edits)
     words = set(re.findall(r"\w+", said))
+    missing = tuple(f"{module}." for module in re.findall(r"No module named '([\w.]+)'", said))
     return any(
-        name.rpartition(".")[2] in words or name.partition(".")[0] in re.findall(r"named '(\w+)'", said)
+        name.rpartition(".")[2] in words or name.startswith(missing)
         for edit in edits
         for name in edit.name.split()
     )
