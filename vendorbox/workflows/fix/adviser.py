@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 _MOST_GUESSES = 3
 _LEAST_TRUSTING_FIRST = ("torch-load-tensors", "torch-load-objects", "torch-load-any")
 _MAY_BE_A_NEWER_LIBRARY = (None, "removed-python-api", "missing-package", "module-shadowed")
+_WANTS_A_FILE = r"FileNotFoundError|(?i:connection error|offline mode|couldn't connect|can't load)"
 _NO_SUCH_NAME = r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'"
 
 
@@ -59,7 +60,7 @@ class Adviser:
         yield from (Remedy("roots", root, reason) for root in hints)
         yield from self._builds(said, reason)
         missing = re.findall(r"No module named '([\w.]+)'", said)
-        if missing:
+        if missing and not self._libraries.of_module(missing[-1]):
             yield from self._packages(missing[-1], reason)
         yield from self._other_releases(failure, is_a_package_missing=bool(missing) and "." not in missing[-1])
         yield from (each for each in cures if each.consent)
@@ -132,7 +133,8 @@ class Adviser:
         try:
             yield from advice.demanded()
             if not is_a_package_missing:
-                yield from advice.suggested(may_guess=failure.result.cause in _MAY_BE_A_NEWER_LIBRARY)
+                is_unexplained = failure.result.cause in _MAY_BE_A_NEWER_LIBRARY
+                yield from advice.suggested(may_guess=is_unexplained and not re.search(_WANTS_A_FILE, failure.said))
         except VendorboxError as error:
             log.warning("no older release could be looked for: %s", one_line(error.message))
 
@@ -168,7 +170,5 @@ def _explains(cure: Cure, said: str, sources: list[FileRepairs]) -> bool:
     words = set(re.findall(r"\w+", said))
     missing = tuple(f"{module}." for module in re.findall(r"No module named '([\w.]+)'", said))
     return any(
-        name.rpartition(".")[2] in words or name.startswith(missing)
-        for edit in edits
-        for name in edit.name.split()
+        name.rpartition(".")[2] in words or name.startswith(missing) for edit in edits for name in edit.name.split()
     )

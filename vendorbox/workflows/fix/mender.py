@@ -177,8 +177,9 @@ class Mender:
         places = self._unproven_releases()
         if places:
             stopped_at = one_line(Failure(failures(self._repair.results)[0]).error_line)
-            self._proposed_further_on += self._repair.proposed
-            self._drop(Dropped(self._go_back_to(places[-1]), "not-enough", stopped_at))
+            release = self._go_back_to(places[-1])
+            self._proposed_further_on += [] if release.is_guess else self._repair.proposed
+            self._drop(Dropped(release, "not-enough", stopped_at))
         return bool(places)
 
     def _holds(self) -> list[int]:

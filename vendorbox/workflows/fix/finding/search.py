@@ -130,7 +130,7 @@ class CheckSearch:
         self._deadline = time.monotonic() + self._seconds_left
         self._folder = box.overlay or box.path
         with one_by_one(box.python or environment.python, self._project.root, self._settings) as self._run_job:
-            best = self._search_again(self._attempts[-1]) if self._attempts else self._search()
+            best = self._search_again() if self._attempts else self._search()
         if best is None or best.progress or not self._attempts:  # mending an import takes none of the search's time
             self._seconds_left = self._deadline - time.monotonic()
         if best is None:
@@ -141,8 +141,9 @@ class CheckSearch:
         self._attempts.append(best._replace(result=replace(result, target=environment.target_name)))
         return [self._attempts[-1].result]
 
-    def _search_again(self, earlier: Attempt) -> Attempt:
+    def _search_again(self) -> Attempt:
         """After a remedy. What a script built while the model could not even be imported is not to be trusted."""
+        earlier = next((each for each in reversed(self._attempts) if each.progress), self._attempts[-1])
         attempt = self._fit(earlier.candidate, only_import=earlier.progress == 0)
         imports_at_last = earlier.progress == 0 and attempt.progress > 0
         return (self._search() if imports_at_last else None) or attempt

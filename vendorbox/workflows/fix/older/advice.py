@@ -61,15 +61,17 @@ class ReleaseAdvice:
         elif version := self._releases.installable(name, str(wanted.versions)):
             yield self._ladder(wanted, version, reason)
         elif anchor := self._releases.newest(name, str(wanted.versions)):
-            if not wanted.is_binding and (nearest := self._nearest(wanted, anchor)):
-                yield self._ladder(wanted, nearest, f"the nearest to {anchor} that compiles nothing, {reason}")
-            else:
+            nearest = None if wanted.is_binding else self._nearest(wanted, anchor)
+            if nearest is None:
                 yield self._out_of_reach(wanted, anchor, reason)
+            elif nearest != wanted.library.version:
+                yield self._ladder(wanted, nearest, f"the nearest to {anchor} that compiles nothing, {reason}")
 
     def _nearest(self, wanted: Wanted, anchor: Version) -> Version | None:
         """A release is mostly too old for this Python, so the later ones come first."""
         name = wanted.library.name
-        for within, is_later in ((f">{anchor},<{wanted.library.version}", True), (f"<{anchor}", False)):
+        later = f">{anchor},<={wanted.library.version}"
+        for within, is_later in ((later, True), (f"=={anchor.major}.*,<{anchor}", False)):
             version = self._releases.installable(name, within, oldest=is_later)
             if version and (wanted.loss is None or self._releases.has(name, version, wanted.loss)):
                 return version

@@ -72,11 +72,10 @@ def suspects(failure: Failure, libraries: Libraries, code: BoxCode) -> list[Libr
     bases = code.modules_of_bases(["".join(groups) for groups in classes])
     frames = failure.frames[::-1]
     raising = [libraries.of_file(frame.file) for frame in frames]
-    is_not_torchs = [library is None or library.name != "torch" for library in raising]
-    files = list(dict.fromkeys(frame.file for frame, is_read in zip(frames, is_not_torchs, strict=True) if is_read))
-    own = [frame.file for frame in frames if not frame.is_installed]
-    imports = [each for file in dict.fromkeys([*files[:1], *own[:_MOST_FILES]]) for each in imports_of(read_file(file))]
+    own = list(dict.fromkeys(frame.file for frame in frames if not frame.is_installed))[:_MOST_FILES]
     words = failure.words_of_its_code
+    imports = [each for frame in frames[:1] for each in imports_of(read_file(frame.file)) if each[0] in words]
+    imports += [each for file in own for each in imports_of(read_file(file))]
     found = [
         *map(libraries.of_module, [*named, *bases]),
         *raising,
