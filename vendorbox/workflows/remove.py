@@ -7,6 +7,7 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from vendorbox.engine.boxes import look_at_boxes, require_no_unsaved_work
+from vendorbox.engine.brought_along import may_leave
 from vendorbox.engine.change import Change, changing
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, lock_and_sync
@@ -28,7 +29,7 @@ def remove_boxes(project: Project, names: Sequence[str], options: Options) -> Sy
     """Takes boxes out of the project. Without --force it refuses one that holds work of the user's."""
     with changing(project, options) as change:
         before = change.manifest
-        names = [*names, *_left_behind(before, names)]
+        names = [*names, *_left_behind(change, names)]
         with change.editing_manifest() as text:
             for name in dict.fromkeys(names):
                 text.remove_box(before.box(name).name)
@@ -49,8 +50,9 @@ def remove_packages(project: Project, names: Sequence[str], options: Options) ->
         return lock_and_sync(change)
 
 
-def _left_behind(manifest: Manifest, leaving: Sequence[str]) -> list[str]:
+def _left_behind(change: Change, leaving: Sequence[str]) -> list[str]:
     """The boxes that were brought along for those that leave, and that no other box needs."""
+    manifest = change.manifest
     theirs = {box.name for name in leaving for box in manifest.needed_boxes(manifest.box(name).name)}
     candidates = {name for name in theirs if manifest.boxes[name].is_brought_along and name not in leaving}
     staying = [name for name in manifest.boxes if name not in (*leaving, *candidates)]
@@ -58,7 +60,10 @@ def _left_behind(manifest: Manifest, leaving: Sequence[str]) -> list[str]:
         if needed := [each for each in manifest.boxes[name].needs if each in leaving]:
             hint = f"take it out of boxes.{name}.needs first, or remove both"
             raise VendorboxError(f"box `{name}` needs `{needed[0]}`", hint=hint)
-    left = sorted(candidates.difference(box.name for name in staying for box in manifest.needed_boxes(name)))
+    unneeded = sorted(candidates.difference(box.name for name in staying for box in manifest.needed_boxes(name)))
+    users = [name for name in unneeded if not may_leave(change, name)]
+    kept = {*users, *(box.name for name in users for box in manifest.needed_boxes(name))}
+    left = [name for name in unneeded if name not in kept]
     if left:
         log.info("Also removing what was brought along: %s", ", ".join(left))
     return left

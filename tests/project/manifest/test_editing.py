@@ -117,3 +117,11 @@ def test_an_entry_joins_a_build_of_any_form(given, expected):
     text.add_build("a", "b.py", "m")
     assert tomllib.loads(str(text))["boxes"]["a"]["build"] == expected
     assert "# mine" in str(text)
+
+
+@pytest.mark.parametrize("written", ['[\n    "x",  # why\n    # mine\n]', '["x"]  # mine'])
+def test_an_emptied_list_keeps_the_users_comments(written):
+    text = ManifestText(f'[boxes.a]\npath = "a"\nrequires = {written}\n')
+    text.drop_from_list("a", "requires", "x".__eq__)
+    assert tomllib.loads(str(text))["boxes"]["a"]["requires"] == []
+    assert ("# mine" in str(text), "# why" in str(text)) == (True, False)

@@ -9,6 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.helpers.native import GPU_TARGET, NET
+from tests.helpers.nvidia import A100
 from vendorbox.engine.change import changing
 from vendorbox.engine.onboarding.git_dependencies import git_dependency
 from vendorbox.engine.onboarding.needed_boxes import add_needed_box, becomes_a_box, torch_it_was_made_for
@@ -75,6 +76,7 @@ def test_mmcv_1_is_taken_with_its_operators_and_moves_into_a_range(lab, index, u
     lab.edit(
         "vendorbox.toml", "brought-along = true", 'brought-along = true\ncures = ["numpy-aliases"]\nstubs = ["cv2"]'
     )
+    lab.edit("vendorbox.toml", "deferred = true}]", 'deferred = true, env = { A = "1" }}]\nuncured = ["grid-corners"]')
     assert boxes(lab)["mmcv-full"]["pypi"] == "mmcv-full==1.5"
 
     def need(box, requirement):
@@ -86,10 +88,44 @@ def test_mmcv_1_is_taken_with_its_operators_and_moves_into_a_range(lab, index, u
     assert need("flow", "mmcv>=1.1,<=1.3") == "mmcv-full"
     moved = boxes(lab)["mmcv-full"]
     assert (moved["pypi"], moved["cures"], moved["stubs"]) == ("mmcv-full==1.2", ["numpy-aliases"], ["cv2"])
+    assert (moved["build"][0]["env"], moved["uncured"]) == ({"A": "1"}, ["grid-corners"])
     assert lab.lock["boxes"]["mmcv-full"]["release"] == "1.2"
     lab("add", model(upstream, "import mmcv", name="other"), "--no-sync")
     assert need("other", "mmcv>=2") == "mmcv"
     assert [boxes(lab)[name]["needs"] for name in ("flow", "other")] == [["mmcv-full"], ["mmcv"]]
+    lab.edit("vendorbox.toml", "stubs =", "# Ask Ann.\nstubs =")
+    assert need("flow", "mmcv==1.5") == "mmcv-full-2"
+    assert "# Ask Ann." in lab.read("vendorbox.toml")
+
+
+@pytest.mark.slow
+def test_packages_that_need_each_other_at_releases_that_are_gone_come_once(lab, index, upstream):
+    for name, other in (("torch-scatter", "torch-sparse"), ("torch-sparse", "torch-scatter")):
+        code = f"import {other.replace('-', '_')}"
+        publish(index, name, "1.0", code, setup=SETUP.replace("setup(", f"setup(install_requires=['{other}==9'], "))
+    added = lab.json("add", model(upstream, "import torch_scatter"), "--no-sync")["added"]
+    assert added == ["flow", "torch-scatter", "torch-sparse"]
+
+
+@pytest.mark.slow
+def test_each_package_of_one_repo_gets_its_root(lab, upstream, forge):
+    upstream("mono", {"a/left.py": "WHO = 'left'", "b/right.py": "WHO = 'right'"})
+    listing = f"left @ git+{forge}/mono#subdirectory=a\nright @ git+{forge}/mono#subdirectory=b"
+    lab("add", upstream("flow", {"m.py": "import left, right", "requirements.txt": listing}).url)
+    assert lab.python("import vendorbox; print(vendorbox.load('flow', 'm').right.WHO)") == "right"
+
+
+@pytest.mark.slow
+def test_one_that_holds_the_users_work_is_not_removed_unasked(lab, index, upstream, forge):
+    names = ("checked", "edited", "plain")
+    for name in names:
+        upstream(name, {f"{name}.py": ""})
+    listing = "\n".join(f"-e git+{forge}/{name}#egg={name}" for name in names)
+    lab("add", upstream("flow", {"m.py": f"import {', '.join(names)}", "requirements.txt": listing}).url)
+    lab.append('[[boxes.checked.smoke]]\nimport = ["checked"]')
+    lab.write({"external/edited/edited.py": "MINE = 1"})
+    assert "has work of yours, so it stays" in lab("remove", "flow", "--force").stderr
+    assert (sorted(boxes(lab)), lab.read("external/edited/edited.py").strip()) == (["checked", "edited"], "MINE = 1")
 
 
 @pytest.mark.slow
@@ -117,10 +153,19 @@ def test_a_package_with_only_cuda_code_is_fetched_only_for_a_gpu(lab, index, tor
     assert boxes(lab)["again"]["needs"] == ["flash-attn"]
 
 
+@pytest.mark.slow
+def test_this_machines_gpu_counts_where_the_manifest_has_no_target_yet(lab, index, torch_index, upstream, gpus):
+    publish(index, "flash-attn", "2.0")
+    lab.write({"vendorbox.toml": "[project]"})
+    lab("add", model(upstream, "import flash_attn"), "--no-sync", **gpus(A100))
+    assert boxes(lab)["flow"]["needs"] == ["flash-attn"]
+
+
 def test_a_wheel_for_another_torch_is_left_out(lab, index, upstream):
     index.wheel("torchtext", "0.18", ["torch>=2.3.0"], {"torchtext/lib.so": LINKED}, COMPILED)
     index.wheel("xformers", "1", ["torch==2.14.1"], tag=COMPILED)
     index.wheel("kornia", "1", ["torch>=2.10"], {"kornia/stable.so": "aoti_torch_empty"}, COMPILED)
+    index.wheel("executorch", "1.0", tag=COMPILED)
     index.wheel("timm", "1", ["torch==2.16.0"], tag=COMPILED)
     index.wheel("timm", "2", ["torch==2.17.0"], tag=COMPILED)
     lab("add", model(upstream, "import torchtext, xformers, kornia, timm"), "--no-sync")
@@ -130,8 +175,9 @@ def test_a_wheel_for_another_torch_is_left_out(lab, index, upstream):
     assert "made for torch 2.14: xformers" in lab.read("vendorbox.toml")
     by_url = "ops @ https://example.invalid/ops-1.0%2Bcu122torch2.4cxx11abiFALSE-cp311-cp311-linux_x86_64.whl"
     with changing(Project(lab.root)) as change:
-        found = [torch_it_was_made_for(Requirement(each), change) for each in ("torchtext", "kornia", by_url)]
-    assert found == ["2.3", None, "2.4"]
+        asked = ("torchtext", "kornia", by_url, "executorch")
+        found = [torch_it_was_made_for(Requirement(each), change) for each in asked]
+    assert found == ["2.3", None, "2.4", None]
 
 
 @pytest.mark.slow

@@ -25,6 +25,9 @@ from vendorbox.project.lock import Pin
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.origins import GitOrigin, PypiOrigin
 from vendorbox.runtime.boxes import needed_by
+from vendorbox.runtime.redaction import hide_secrets
+from vendorbox.support.text import one_line
+from vendorbox.support.urls import without_credentials
 from vendorbox.survey import names
 from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.survey.needs import Dependency, Need
@@ -112,7 +115,7 @@ class Arrivals:
             elif ties.lacks_its_gpu(requirement.name):
                 why_not = "it has only CUDA code, and no target has a GPU"
             elif is_box_material(requirement, ties, is_editable=requirement.url in box.found.stated.editable):
-                why_not = self._need(box, _as_stated(requirement, box.found.stated), reason)
+                why_not = self._need(box, as_stated(requirement, box.found.stated), reason)
                 boxed |= {each.module for each in box.found.dependencies if requirement.name in each.providers}
             elif (fit := ties.fit(requirement)).made_for:
                 why_not = f"its wheel was made for torch {fit.made_for}"
@@ -125,7 +128,7 @@ class Arrivals:
         # No installed package sees a box. One that is built on it, as mmdet is on mmcv, must be of the same age too.
         for requirement in [each for each in box.wanted if boxed and not each.url and each.name not in asked]:
             if ties.imports_any(requirement.name, boxed):
-                box.wanted[_as_stated(requirement, box.found.stated)] = box.wanted.pop(requirement)
+                box.wanted[as_stated(requirement, box.found.stated)] = box.wanted.pop(requirement)
                 box.private.add(requirement.name)
 
     def _need(self, box: Addition, requirement: Requirement, reason: str) -> str | None:
@@ -135,7 +138,10 @@ class Arrivals:
             try:
                 newcomer = self.pin(requirement, or_newest=True)
             except VendorboxError as error:
-                return f"it cannot be had ({' '.join(error.message.split())[:200]})"
+                return f"it cannot be had ({one_line(without_credentials(hide_secrets(error.message)))})"
+            if "pypi" in newcomer.keys:  # a range that has given way may lead to a release that is here
+                needed = self.find(Requirement(str(newcomer.keys["pypi"])))
+        if needed is None:
             self.bring(newcomer, requirement, box.found)
             needed = newcomer.name
         everyone = {name: list(each.needs) for name, each in self._change.manifest.boxes.items()}
@@ -150,7 +156,20 @@ class Arrivals:
         locked = self._change.project.read_lock().boxes
         shared = [box for box in self._change.manifest.boxes.values() if not box.isolation and box.targets is None]
         pins = {box.name: locked.get(box.name) for box in shared} | {box.name: box.newcomer.pin for box in self.boxes}
-        return next((name for name, pin in pins.items() if pin and serves(pin, requirement)), None)
+        serving = (name for name, pin in pins.items() if pin and serves(pin, requirement))
+        return next((name for name in serving if self._has_root_for(name, requirement)), None)
+
+    def _has_root_for(self, name: str, requirement: Requirement) -> bool:
+        """One repo may hold several packages, each in its `subdirectory`."""
+        source = git_dependency(requirement)
+        if source is None or source.folder == ".":
+            return True
+        if new := next((each for each in self.boxes if each.name == name), None):
+            folder, roots = new.newcomer.folder, new.found.roots
+        else:
+            box = self._change.manifest.boxes[name]
+            folder, roots = self._change.project.checkout_of(box), box.roots
+        return not (folder / source.folder).is_dir() or any(Path(each).is_relative_to(source.folder) for each in roots)
 
     def pin(self, requirement: Requirement, *, or_newest: bool = False, name: str | None = None) -> Newcomer:
         """Pins a new box for a requirement. With `or_newest`, a range that the index has nothing in gives way."""
@@ -169,7 +188,7 @@ class Arrivals:
     def bring(self, box: Newcomer, requirement: Requirement, importer: Survey, like: BoxSpec | None = None) -> None:
         """Checks out a box that `pin` has given, and takes it in for what another box imports from it.
 
-        `like` is the release whose place it takes, and whose cures, packages and choice to compile it keeps.
+        `like` is the release whose place it takes, and whose cures, packages, needs and way to build it keeps.
         """
         log.info("Bringing %s along, as a box of its own", box.name)
         check_out(self._change, [box])
@@ -180,11 +199,11 @@ class Arrivals:
         found = survey(box.folder, roots if (box.folder / folder).is_dir() else ())
         tops = set(found.top_level).difference(importer.top_level)
         imported = imports_of(importer, tops) or [each for each in tops if each in requirement.name.replace("-", "_")]
-        is_deferred = not (like and like.build) or like.build.compiles_nothing
-        found = as_a_library(found, imported, folder, is_deferred=is_deferred)
+        found = as_a_library(found, imported, folder, like.build if like else None)
         if like:
             found = replace(found, cures={**{cure: ["its earlier release"] for cure in like.cures}, **found.cures})
-        self.add(box, found)
+        others = self._change.manifest.boxes
+        self.add(box, found, [name for name in like.needs if not others[name].is_brought_along] if like else ())
         wanted = self.boxes[-1].wanted
         for each in like.requirements.requires if like else ():
             if each.name not in {other.name for other in wanted}:
@@ -238,7 +257,7 @@ def serves(pin: Pin, requirement: Requirement) -> bool:
     return is_of_package(pin, requirement.name) and within.contains(str(pin.version), prereleases=True)
 
 
-def _as_stated(requirement: Requirement, stated: Declarations) -> Requirement:
+def as_stated(requirement: Requirement, stated: Declarations) -> Requirement:
     """The requirement with the repo's whole range. Each box has its own copy, so a pin binds nobody else."""
     twins = _MMCV if requirement.name in _MMCV else (requirement.name,)
     said = [stated.packages[name] for name in twins if name in stated.packages]

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from vendorbox.project.manifest.builds import Build
 from vendorbox.project.manifest.editing import NOT_COMPILED_YET
 from vendorbox.survey.builds import AT_IMPORT, BuildEntry, SuggestedBuilds
 from vendorbox.survey.needs import dependencies_of
@@ -18,10 +19,10 @@ def imports_of(found: Survey, tops: Collection[str]) -> list[str]:
     return next(filter(None, below), [])
 
 
-def as_a_library(found: Survey, imported: Collection[str], folder: str, *, is_deferred: bool) -> Survey:
+def as_a_library(found: Survey, imported: Collection[str], folder: str, earlier: Build | None) -> Survey:
     """A survey with no model, and with only the packages that the `imported` modules need.
 
-    `folder` is that of the setup script which an installer would have run.
+    `folder` is that of the setup script which an installer would have run. `earlier` is another release's build.
     """
     places = filter(None, (found.graph.locate("setup.py", module) for module in imported))
     closure = found.graph.closure(file for each in places for file in each.files)
@@ -30,7 +31,7 @@ def as_a_library(found: Survey, imported: Collection[str], folder: str, *, is_de
     return replace(
         found,
         dependencies=dependencies,
-        builds=_builds(found.builds, folder, is_deferred),
+        builds=_builds(found.builds, folder, earlier),
         models=(),
         model_closure=closure,
         trainers=(),
@@ -39,10 +40,13 @@ def as_a_library(found: Survey, imported: Collection[str], folder: str, *, is_de
     )
 
 
-def _builds(builds: SuggestedBuilds, folder: str, is_deferred: bool) -> SuggestedBuilds:
+def _builds(builds: SuggestedBuilds, folder: str, earlier: Build | None) -> SuggestedBuilds:
+    is_deferred = earlier is None or earlier.compiles_nothing
     entries: list[BuildEntry] = []
     for script in (each for each in builds.scripts if folder_of(each.path) == folder):
         keys = {"setup": script.path, "args": script.arguments(), "env": script.switches(), "deferred": is_deferred}
+        for chosen in (each for each in (earlier.setups if earlier else ()) if each.setup == script.path):
+            keys |= {"env": {**script.switches(), **chosen.env}, "skip": list(chosen.skip)}
         entries.append({key: value for key, value in keys.items() if value})
     remark = f"{NOT_COMPILED_YET}: `smoke --fix` takes `deferred` out when a check calls one, and so can you"
     at_import = [AT_IMPORT] if AT_IMPORT in builds.entries and not entries else []

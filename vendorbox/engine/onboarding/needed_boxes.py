@@ -5,12 +5,14 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from vendorbox.engine.brought_along import may_leave
 from vendorbox.engine.change import Change
 from vendorbox.engine.onboarding.arrivals import Arrivals, is_box_material, is_of_package, serves
 from vendorbox.engine.onboarding.intake import settle
 from vendorbox.engine.onboarding.torch_ties import TorchTies
 from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.runtime.cures import CURES
 
 # What is found anew for another release.
 _SURVEYED_KEYS = ("pypi", "sha256", "roots", "licence", "build", "needs", "requires", "cures", "inferred-cures")
@@ -35,7 +37,8 @@ def torch_it_was_made_for(requirement: Requirement, change: Change, box: str | N
 def add_needed_box(change: Change, box_name: str, requirement: Requirement, reason: str) -> str:
     """Makes a box need the requirement as a box, in place of the package, and syncs. Gives that box's name.
 
-    A box that was brought along for this one alone moves into the requirement's range. One that others need stays.
+    A box that was brought along for this one alone moves into the requirement's range. One that others need stays,
+    and so does one that holds the user's work.
     """
     ties = TorchTies(change, box_name)
     if ties.lacks_its_gpu(requirement.name):
@@ -50,6 +53,8 @@ def add_needed_box(change: Change, box_name: str, requirement: Requirement, reas
         newcomer = arrivals.pin(requirement, name=moved.name if moved else None)
         if moved:
             kept = {key: value for key, value in moved.written.items() if key not in (*_SURVEYED_KEYS, "uncured")}
+            if whole_cures := [each for each in moved.uncured if each in CURES]:  # the others name the release's lines
+                kept["uncured"] = whole_cures
             newcomer = replace(newcomer, keys={**newcomer.keys, **kept})
         arrivals.bring(newcomer, requirement, addition.found, like=moved)
         name = newcomer.name
@@ -65,12 +70,15 @@ def _make_way(change: Change, box: BoxSpec, requirement: Requirement) -> BoxSpec
     outside = [name for name in same if not serves(pins[name], requirement)]
     others = [each for each in change.manifest.boxes.values() if each.name != box.name]
     unneeded = (change.manifest.boxes[name] for name in outside if not any(name in each.needs for each in others))
-    leaving = next((each for each in unneeded if each.is_brought_along), None)
+    leaving = next((each for each in unneeded if may_leave(change, each.name)), None)
     package = canonicalize_name(requirement.name)
     with change.editing_manifest() as text:
-        for key in ("requires", "private"):
-            text.drop_from_list(box.name, key, lambda line: canonicalize_name(Requirement(line).name) == package)
-        text.drop_from_list(box.name, "needs", outside.__contains__)
+        for key, lines in (("requires", box.requirements.requires), ("private", box.private)):
+            inherited = [str(each) for each in lines]
+            text.drop_from_list(
+                box.name, key, lambda line: canonicalize_name(Requirement(line).name) == package, inherited
+            )
+        text.drop_from_list(box.name, "needs", outside.__contains__, box.needs)
         if leaving:
             text.remove_box(leaving.name)
     return leaving

@@ -78,7 +78,10 @@ class TorchTies:
 
     def lacks_its_gpu(self, name: str) -> bool:
         """Whether a package has only CUDA code, and no target has a GPU."""
-        return canonicalize_name(name) in CUDA_ONLY and not any(each.gpus for each in self._change.manifest.targets)
+        if canonicalize_name(name) not in CUDA_ONLY:
+            return False
+        write_machine_defaults(self._change)
+        return not any(each.gpus for each in self._change.manifest.targets)
 
     def is_for_a_target(self, requirement: Requirement) -> bool:
         """Whether a requirement's marker holds on any target."""

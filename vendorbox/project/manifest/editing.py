@@ -72,7 +72,10 @@ class ManifestText:
     def drop_from_list(
         self, box: str, key: str, is_dropped: Callable[[str], bool], inherited: Sequence[str] = ()
     ) -> None:
-        """Takes values out of one of a box's lists, with their comments. An empty list goes, unless it overrides."""
+        """Takes values out of one of a box's lists, with their comments.
+
+        An empty list goes, unless it overrides a recipe's or has other comments.
+        """
         if not any(map(is_dropped, self.values_of(box, key, inherited))):
             return
         with self._document() as document:
@@ -82,7 +85,11 @@ class ManifestText:
             for i in reversed(range(len(table[key]))):
                 if is_dropped(str(table[key][i])):
                     del table[key][i]
-            if not table[key] and "recipe" not in table:
+            if (
+                not table[key]
+                and "recipe" not in table
+                and "#" not in table[key].as_string() + table[key].trivia.comment
+            ):
                 del table[key]
 
     def stop_deferring(self, box: str) -> None:
@@ -128,6 +135,12 @@ class ManifestText:
             for line in lines
             if keys[:2] != ["boxes", box] or not line.startswith(f"{REMARK} {beginning}")
         )
+
+    def has_comment_lines(self, box: str) -> bool:
+        """Whether the user has written comments on lines of their own, among a box's keys."""
+        lines = [line.strip() for keys, own in _sections(self._text) if keys[:2] == ["boxes", box] for line in own]
+        among_keys = itertools.dropwhile(lambda line: line[:1] in ("", "#"), reversed(lines))
+        return any(line.startswith("#") and not line.startswith(REMARK) for line in among_keys)
 
     def add_check(self, box: str, lines: Sequence[str]) -> None:
         """Adds a check below a box's other tables. `lines` are its keys and comments, as TOML."""

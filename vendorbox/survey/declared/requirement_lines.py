@@ -103,8 +103,11 @@ def torch_in_address(url: str) -> str | None:
     """The torch that a compiled wheel's address names, as `+cu122torch2.3`, `+pt113` and `/torch-2.1.0/` do."""
     if not _file_in(url).endswith(".whl") or _file_in(url).endswith("-none-any.whl"):
         return None
+    # In `executorch-1.0.1-…` the number is the package's own.
+    file = _file_in(url)
+    address = unquote(url).replace(file, file.partition("-")[2])
     # Without dots, `pt113` is 1.13, and PyTorch3D's `pyt1131` is 1.13.1.
-    found = re.findall(r"torch[-_]?([12])\.(\d+)|[+_.]pt([12])(\d\d?)|pyt([12])(\d\d?)\d\b", unquote(url))
+    found = re.findall(r"torch[-_]?([12])\.(\d+)|[+_.]pt([12])(\d\d?)|pyt([12])(\d\d?)\d\b", address)
     return ".".join(filter(None, found[-1])) if found else None
 
 
