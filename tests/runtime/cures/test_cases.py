@@ -27,6 +27,8 @@ OLD = {
         "scipy==1.1.0",
         "pillow==6.2.2",
         "pandas==0.25.3",
+        "scikit-image==0.16.2",
+        "matplotlib==3.1.3",
         "pyyaml==5.1.2",
         "setuptools<60",
         "packaging",

@@ -148,6 +148,9 @@ def test_extent_of_an_edit(text, expected):
         ("opencv-contours", "import cv2\n(_, found, tree) = cv2.findContours(a, b, c)", True),
         ("integer-division", "import torch\nscores, order = x.topk(3)\nrow = order / width", True),
         ("integer-division", "import torch\nmean = total / count", False),
+        ("torchaudio-backends", "import torchaudio\ntorchaudio.save(f, x, 8000, encoding='PCM_F')", True),
+        ("skimage-channels", "from skimage.metrics import structural_similarity as f\nf(a, b, multichannel=1)", True),
+        ("skimage-channels", "from skimage import metrics\nmetrics.structural_similarity(a, b)", False),
     ],
 )
 def test_only_a_certain_edit_shows_a_need(cure, text, is_certain):

@@ -99,6 +99,14 @@ FILES = {
             return found, float(n)
         def halved(x): return x.div(2)
         def resumed(scheduler): scheduler.step()
+        def shaped(x, betas): return x + betas
+        def LR_branch(x, flip: bool): return -x if flip else x
+        class Body(nn.Module):
+            def drop(self, x, active: bool): return x
+            def forward(self, x): return LR_branch(shaped(self.drop(x, False), betas=x), True)
+        class Painter:
+            def masked_fill(self, picture, mask): return picture * mask
+            def paint(self, picture): return self.masked_fill(picture, 1), torch.Tensor.masked_select(picture, picture)
     """,
 }
 PROGRAM = """
@@ -149,6 +157,8 @@ PROGRAM = """
         assert [float(each) for each in ratios(torch.tensor(7), 2, 0.5)] == [3, 1, 0.25, 14, 3, 0.5]
     assert torch.jit._script.script(others.sizes)(torch.tensor(7), 2, 1.5) == ([2, 2, 1], 2.0)
     assert [others.halved(torch.tensor(each)).item() for each in (7, 7.0)] == [3, 3.5]
+    assert torch.jit._script.script(others.Body())(torch.ones(1)).item() == -2
+    assert [each.item() for each in others.Painter().paint(torch.tensor([7], dtype=torch.uint8))] == [7, 7]
 
     optimizer = torch.optim.SGD([{"params": [w], "initial_lr": 1}], lr=1)
     scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 2, last_epoch=4)

@@ -9,6 +9,8 @@ RENAMED = {
     **{f"numpy.{name}": "numpy.inf" for name in ("Inf", "Infinity", "infty", "PINF")},
     **{f"numpy.{name}": "numpy.nan" for name in ("NaN", "NAN")},
     "numpy.long": "builtins.int",
+    "numpy.longfloat": "numpy.longdouble",  # `float128` is the same object, but only on some machines
+    **{f"numpy.{name}": "numpy.clongdouble" for name in ("clongfloat", "longcomplex")},
     "numpy.unicode": "builtins.str",
     "numpy.warnings": "warnings",
     "numpy.math": "math",

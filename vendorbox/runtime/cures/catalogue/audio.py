@@ -25,7 +25,7 @@ _NAMES = GoneNames(
 def _back_ends(source: Source) -> Iterator[Repair]:
     for repair in _NAMES(source):
         call = call_of(source, repair.node) if repair.node else None
-        is_ignored_now = call and (argument(call, "normalize") or argument(call, "bits_per_sample"))
+        is_ignored_now = call and any(argument(call, each) for each in ("normalize", "encoding", "bits_per_sample"))
         yield repair._replace(certain=True) if is_ignored_now else repair
 
 

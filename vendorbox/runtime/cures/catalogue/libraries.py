@@ -7,9 +7,10 @@ import re
 from typing import Iterator
 
 from vendorbox.runtime.cures.cure import APPROXIMATE, BY_FIX, EXACT, Cure, never_certain, showing
-from vendorbox.runtime.cures.edits import Repair, name_argument, pass_through, point_to, rebind
+from vendorbox.runtime.cures.edits import Repair, name_argument, pass_receiver_through, pass_through, point_to, rebind
 from vendorbox.runtime.cures.gone_names import GoneNames, GoneNamesInTable
-from vendorbox.runtime.cures.syntax.calls import argument, calls, lacks, method_calls
+from vendorbox.runtime.cures.syntax.calls import argument, call_of, calls, lacks, method_calls, unpacks
+from vendorbox.runtime.cures.syntax.nodes import is_super, last_word
 from vendorbox.runtime.cures.syntax.source import Source
 
 # As they were in librosa 0.8. A dash is one that can still be given by its place.
@@ -36,6 +37,16 @@ _IMAGE_FUNCTIONS = {
     "scipy.ndimage.imread": "pictures.imread",
 }
 _OF_A_JITTER = ("brightness", "contrast", "saturation", "hue")
+_SSIM = "skimage.metrics.structural_similarity"
+# Not `slic` or `denoise_wavelet`, whose other defaults have changed as well.
+_WITH_CHANNELS = (
+    *("exposure.match_histograms", "feature.hog", "util.montage", "transform.rescale"),
+    *(f"filters.{name}" for name in ("gaussian", "difference_of_gaussians", "unsharp_mask")),
+    *(f"transform.pyramid_{name}" for name in ("reduce", "expand", "gaussian", "laplacian")),
+    *(f"restoration.denoise_{name}" for name in ("bilateral", "nl_means", "tv_bregman", "tv_chambolle")),
+    *("restoration.estimate_sigma", "restoration.inpaint_biharmonic"),
+)
+_OLD_SSIM = GoneNames({"skimage.measure.compare_ssim": "libraries.scikit_image.compare_ssim"})
 
 
 def _librosa_by_place(source: Source) -> Iterator[Repair]:
@@ -97,6 +108,24 @@ def _three_results_of_contours(source: Source) -> Iterator[Repair]:
         targets = _targets_of(source, call)
         if len(targets) == len(("image", "contours", "tree")) and not any(isinstance(t, ast.Starred) for t in targets):
             yield point_to(source, reference, "libraries.opencv.find_contours", not source.is_guarded(call))
+
+
+def _multichannel(source: Source) -> Iterator[Repair]:
+    yield from _OLD_SSIM(source)
+    for reference in source.references(_SSIM, *(f"skimage.{name}" for name in _WITH_CHANNELS)):
+        parent = source.tree.parents[reference.node]
+        call = parent if last_word(parent) == "partial" else call_of(source, reference.node)
+        if isinstance(call, ast.Call):
+            is_given = argument(call, "multichannel") is not None
+            if is_given or unpacks(call) or reference.name == _SSIM:
+                replacement = "libraries.scikit_image.taking_multichannel"
+                yield pass_through(source, reference.node, replacement, is_given and reference.is_likely)
+
+
+def _canvas_as_rgb(source: Source) -> Iterator[Repair]:
+    for _, method in method_calls(source, "tostring_rgb"):
+        if not is_super(method.value):
+            yield pass_receiver_through(source, method, "libraries.canvases.with_rgb")
 
 
 def _version_from_git(source: Source) -> Iterator[Repair]:
@@ -193,6 +222,16 @@ CURES = (
         _three_results_of_contours,
         r"expected 3, got 2",
     ),
+    Cure(
+        "skimage-channels",
+        "`compare_ssim`, `multichannel=` of `structural_similarity`, `rescale` and their kin, and SSIM's `data_range` "
+        "of 2 for floats",
+        "scikit-image 0.18 to 0.21",
+        EXACT,
+        _multichannel,
+        "'compare_ssim'|keyword argument 'multichannel'|win_size exceeds image extent|must specify the data_range",
+    ),
+    Cure("matplotlib-rgb", "A canvas's `tostring_rgb`", "Matplotlib 3.10", EXACT, _canvas_as_rgb, "'tostring_rgb'"),
     Cure(
         "versioneer-unknown",
         "versioneer gives the version of a source archive, since a box has no git tags",

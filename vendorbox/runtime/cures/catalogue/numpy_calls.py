@@ -19,7 +19,7 @@ _OF_ANGLES = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "
 _MAY_BE_AN_ARRAY = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.IfExp)
 _FORMAT = re.compile(r"%[-+ #0-9.]*(.)")
 _METHODS = ("ptp", "itemset", "tostring", "newbyteorder")
-_FUNCTIONS = ("in1d", "asfarray", "asscalar", "alen", "rank", "msort", "NINF", "PZERO", "NZERO")
+_FUNCTIONS = ("in1d", "asfarray", "asscalar", "alen", "rank", "msort", "sctypes", "NINF", "PZERO", "NZERO")
 _STACKING = ("stack", "vstack", "hstack", "dstack", "column_stack")
 # Each function, with the keywords that it has lost.
 _KEYWORDS = {
@@ -173,7 +173,7 @@ CURES = (
     ),
     Cure(
         "numpy-functions",
-        "`np.in1d`, `asfarray`, `asscalar`, `alen`, `rank`, `msort`, `NINF`, `PZERO` and `NZERO`",
+        "`np.in1d`, `asfarray`, `asscalar`, `alen`, `rank`, `msort`, `sctypes`, `NINF`, `PZERO` and `NZERO`",
         "NumPy 1.18 to 2.4",
         EXACT,
         GoneNames({f"numpy.{name}": f"libraries.numpy_removed.{name}" for name in _FUNCTIONS}),

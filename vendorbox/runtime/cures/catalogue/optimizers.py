@@ -17,6 +17,7 @@ _ADAM = re.compile(r"torch\.optim\.(\w+\.)?AdamW?$")
 _LIKE_A_SCHEDULER = re.compile(r"[Ss]ched|LR|Plateau|Restarts|Warm[Uu]p|Anneal")
 _LIKE_AN_OPTIMIZER = re.compile(r"Adam|[Oo]ptim|\bopt\b")
 _LIKE_A_CLASS = re.compile(r"(?:^|_)(cls|class|type|kind|target|factory|ctor|constructor)_?$")
+_SCRIPTING = ("script", "script_method", "script_if_tracing", "export")
 _BETAS_PLACE = 2
 
 
@@ -53,6 +54,14 @@ def _hands_options_on(source: Source, call: ast.Call, callee: ast.expr) -> bool:
     return True
 
 
+def _is_in_a_model(source: Source, call: ast.Call) -> bool:
+    """Whether a call is in a `forward` or under a decorator of TorchScript, which could not compile a guess."""
+    functions = (each for each in source.tree.ancestors(call) if isinstance(each, FUNCTIONS))
+    return any(
+        each.name == "forward" or any(last_word(one) in _SCRIPTING for one in each.decorator_list) for each in functions
+    )
+
+
 def _verbose_scheduler(source: Source) -> Iterator[Repair]:
     if "verbose" not in source.words and "**" not in source.glance and not _LIKE_A_SCHEDULER.search(source.glance):
         return
@@ -65,7 +74,7 @@ def _verbose_scheduler(source: Source) -> Iterator[Repair]:
         is_alike = _is_named_like(source, classes, _LIKE_A_SCHEDULER) or (
             argument(call, "verbose") and _is_named_like(source, call.args[:1], _LIKE_AN_OPTIMIZER)
         )
-        if is_torchs or is_alike or _hands_options_on(source, call, callee):
+        if is_torchs or ((is_alike or _hands_options_on(source, call, callee)) and not _is_in_a_model(source, call)):
             is_sure = is_torchs and any(map(_is_verbose, [*call.args, *call.keywords]))
             is_sure |= is_torchs and last_word(callee) == "ReduceLROnPlateau" and _has_a_fifth_flag(call)
             yield pass_through(source, callee, "libraries.torch_optim.taking_verbose", is_sure)
@@ -100,7 +109,8 @@ def _integer_betas(source: Source) -> Iterator[Repair]:
         callee, classes = _constructor_and_class(source, call)
         is_torchs = _is_torchs(source, classes, _ADAM)
         is_alike = _is_named_like(source, classes, _LIKE_AN_OPTIMIZER) and (unpacks(call) or "betas" in source.words)
-        if is_torchs or is_alike or argument(call, "betas") or _hands_options_on(source, call, callee):
+        may_be = is_alike or argument(call, "betas") or _hands_options_on(source, call, callee)
+        if is_torchs or (may_be and not _is_in_a_model(source, call)):
             yield pass_through(source, callee, "libraries.torch_optim.taking_any_betas", is_torchs and int in kinds)
 
 

@@ -8,7 +8,7 @@ from typing import Iterator
 from vendorbox.runtime.cures.cure import EXACT, Cure, showing
 from vendorbox.runtime.cures.edits import Repair, name_argument, pass_receiver_through, pass_through
 from vendorbox.runtime.cures.syntax.calls import argument, calls, method_calls
-from vendorbox.runtime.cures.syntax.nodes import is_super, literal
+from vendorbox.runtime.cures.syntax.nodes import is_number, is_super, literal
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.cures.syntax.values import origins
 
@@ -47,7 +47,7 @@ def _removed_argument(source: Source) -> Iterator[Repair]:
 
 
 def _is_an_axis(node: ast.expr | None) -> bool:
-    return literal(node) in (0, 1, "index", "columns")
+    return is_number(node, 0) or is_number(node, 1) or literal(node) in ("index", "columns")
 
 
 CURES = (

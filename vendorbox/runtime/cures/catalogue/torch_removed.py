@@ -27,10 +27,22 @@ def _old_factors(source: Source) -> Iterator[Repair]:
 
 def _mask_of_bytes(source: Source) -> Iterator[Repair]:
     for call, method in method_calls(source, *_MASKED):
-        mask = argument(call, "mask", 1 if source.meanings.is_one_of(method.value, "torch") else 0)
-        if mask and not all(map(_is_of_bools, origins(source, mask))):
+        is_a_function = source.meanings.is_one_of(method.value, "torch", "torch.Tensor")
+        mask = argument(call, "mask", 1 if is_a_function else 0)
+        if (
+            mask
+            and (is_a_function or _may_be_a_tensor(source, method.value))
+            and not all(map(_is_of_bools, origins(source, mask)))
+        ):
             is_sure = all(last_word(each) in ("byte", "ByteTensor") for each in origins(source, mask))
             yield pass_through(source, mask, "libraries.torch_arguments.of_bools", is_sure)
+
+
+def _may_be_a_tensor(source: Source, owner: ast.expr) -> bool:
+    """A class or a module of the repo may have a `masked_fill` of its own, whose first argument is the data."""
+    is_a_class = any(isinstance(each, ast.ClassDef) for each in origins(source, owner))
+    is_imported = any(not (each.doubt or each.is_starred) for each in source.meanings.of(owner))
+    return not (is_a_class or is_imported or last_word(owner) in ("self", "cls", "super"))
 
 
 def _is_of_bools(mask: ast.AST) -> bool:

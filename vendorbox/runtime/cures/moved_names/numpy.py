@@ -23,7 +23,7 @@ numpy.bool builtins.bool
 numpy.bool8 numpy.bool_
 numpy.bytes0 numpy.bytes_
 numpy.cfloat numpy.cdouble
-numpy.clongfloat numpy.complex256
+numpy.clongfloat numpy.clongdouble
 numpy.complex builtins.complex
 numpy.complex_ numpy.cdouble
 numpy.cumproduct numpy.cumprod
@@ -92,8 +92,8 @@ numpy.linalg.linalg.tensorinv numpy.linalg.tensorinv
 numpy.linalg.linalg.tensorsolve numpy.linalg.tensorsolve
 numpy.linalg.linalg.transpose numpy.linalg._linalg.transpose
 numpy.long builtins.int
-numpy.longcomplex numpy.complex256
-numpy.longfloat numpy.float128
+numpy.longcomplex numpy.clongdouble
+numpy.longfloat numpy.longdouble
 numpy.mat numpy.asmatrix
 numpy.math math
 numpy.object builtins.object

@@ -12,6 +12,13 @@ import numpy
 NINF = float("-inf")
 PZERO = 0.0
 NZERO = -0.0
+sctypes = {
+    **{
+        kind: list(dict.fromkeys(numpy.dtype(numpy.dtype(code).name).type for code in codes))
+        for kind, codes in {"int": "bhiq", "uint": "BHIQ", "float": "efdg", "complex": "FDG"}.items()
+    },
+    "others": [bool, object, bytes, str, numpy.void],
+}
 
 _RELEASE = tuple(int(part) for part in numpy.__version__.split(".")[:2])
 
@@ -51,8 +58,8 @@ def with_old_methods(value: Any) -> Any:
         "tostring": value.tobytes,
         "newbyteorder": lambda new_order="S": value.view(value.dtype.newbyteorder(new_order)),
     }
-    # A subclass may have its own, as a masked array does.
-    own = [vars(kind) for kind in type(value).__mro__ if kind.__module__ not in ("numpy", "builtins")]
+    # A subclass may have its own, as a matrix and a masked array do.
+    own = [vars(kind) for kind in type(value).__mro__ if kind not in (numpy.ndarray, numpy.generic)]
     methods.update({name: getattr(value, name) for name in methods if any(name in each for each in own)})
     return SimpleNamespace(**methods)
 
@@ -83,8 +90,11 @@ def _with_new_keywords(function: Callable[..., Any], *arguments: Any, **options:
         arguments = (*(arguments or [options.pop("a")]), options.pop("newshape"))
     if "interpolation" in options and "method" in inspect.signature(function).parameters:
         options["method"] = options.pop("interpolation")
-    if options.pop("normed", None):
-        options.setdefault("density", True)
+    if options.pop("normed", None) and options.get("density") is None:
+        if function is numpy.histogram:  # where the bins differ in width, this is not the density
+            counts, edges = function(*arguments, **options)
+            return counts / (counts * numpy.diff(edges).astype(float)).sum(), edges
+        options["density"] = True
     for name in ("fix_imports", "bias", "ddof"):  # these had long had no effect
         options.pop(name, None)
     return function(*arguments, **options)

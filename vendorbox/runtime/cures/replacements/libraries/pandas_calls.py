@@ -11,9 +11,8 @@ from typing import Any, Callable
 def _pandas_of(value: object) -> Any:
     """The pandas that a frame or a series is from, which may be a box's private one. None for anything else."""
     for kind in type(value).__mro__:
-        home, found, _ = kind.__module__.partition("pandas")
-        if found and kind.__name__ == "NDFrame":
-            return sys.modules[home + found]
+        if kind.__name__ == "NDFrame" and "pandas" in kind.__module__:
+            return sys.modules[kind.__module__.rpartition("pandas")[0] + "pandas"]
     return None
 
 

@@ -12,13 +12,19 @@ from vendorbox.runtime.cures.replacements.scripting import is_scripting
 def of_bools(mask: torch.Tensor) -> torch.Tensor:
     """A mask, as bools if it is of bytes. Anything else passes unchanged."""
     if is_scripting():
-        return mask != 0 if mask.dtype == torch.uint8 else mask
+        return _as_bools(mask) if mask.dtype == torch.uint8 else mask
     else:
         return _of_bools(mask)
 
 
 def _of_bools(mask: Any) -> Any:
-    return mask != 0 if isinstance(mask, torch.Tensor) and mask.dtype == torch.uint8 else mask
+    return _as_bools(mask) if isinstance(mask, torch.Tensor) and mask.dtype == torch.uint8 else mask
+
+
+def _as_bools(mask: torch.Tensor) -> torch.Tensor:
+    """`~mask` gave 0 and 1 before torch 1.2. Now it gives 254 and 255, and both would count as true."""
+    inverted_one = 254
+    return (mask != 0) & ~((mask == inverted_one) & (mask >= inverted_one).all())
 
 
 def taking_use_cuda(profile: Any) -> Any:
