@@ -11,9 +11,9 @@ from uv import find_uv_bin
 
 from tests.helpers import pythons
 from tests.helpers.files import write_tree
+from vendorbox.environment.cannot_be_private import CannotBePrivate
 from vendorbox.environment.compiled_parts import require_to_share_process
 from vendorbox.environment.existing import ExistingEnvironment
-from vendorbox.environment.private import CannotBePrivate
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="compiled code's imports are routed on Linux alone")
 

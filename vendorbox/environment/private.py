@@ -21,8 +21,6 @@ from vendorbox.support.files import write_record
 from vendorbox.support.hard_links import unshare
 from vendorbox.support.moving import IN_TRANSIT, delete_whole
 
-__all__ = ["CannotBePrivate", "PrivateFolders"]
-
 
 class PrivateFolders:
     """The folders of all boxes' private packages, for one environment."""

@@ -86,3 +86,18 @@ def test_a_source_archive(tmp_path, files, compiles):
     members = {f"lib-1/{path}": text for path, text in {**files, "src/lib/old.py": ""}.items()}
     release = ReleaseFiles(write_tar(tmp_path / "lib-1.tar.gz", members), "lib-1.tar.gz")
     assert (release.compiles, release.has_module("lib.old")) == (compiles, True)
+
+
+@pytest.mark.parametrize(
+    ("error", "is_about_it"),
+    [
+        ("AttributeError: 'Net' object has no attribute 'options'", True),
+        ("AttributeError: 'NoneType' object has no attribute 'append'", False),
+        ("TypeError: ssim() got an unexpected keyword argument 'multi'", True),
+        ("TypeError: the_boxs_own() got an unexpected keyword argument 'multi'", False),
+    ],
+)
+def test_an_error_about_other_code_is_not_laid_on_a_library(tmp_path, error, is_about_it):
+    (loss,) = losses_in(error, with_bases)
+    wheel = write_wheel(tmp_path, "lib", "2", files=NEW)
+    assert loss.is_about(ReleaseFiles(wheel, wheel.name)) == is_about_it

@@ -42,6 +42,7 @@ from vendorbox.runtime.cures.syntax.source import Source
 _REFUSED_LOAD = r"[Ww]eights.only|torch-load-"
 _NAMES_A_LOSS = re.compile(r"loss|err|cost|\.(sum|mean|norm)\(\)", re.I)
 _FUNCTION = ("torch.autograd.Function", "torch.autograd.function.Function")
+_GPU_COUNT = "_specify_ddp_gpu_num"
 _SAMPLER = ("torch.utils.data.Sampler", "torch.utils.data.sampler.Sampler")
 _VARIABLE = ("torch.autograd.Variable", "torch.autograd.variable.Variable")
 _ALGEBRA = GoneNames(
@@ -134,6 +135,12 @@ def _all_buffers(source: Source) -> Iterator[Repair]:
     for call, method in method_calls(source, "_all_buffers"):
         if not has_arguments(call) and not source.scopes.bindings_of("_all_buffers"):
             yield pass_receiver_through(source, method, "autograd.with_all_buffers")._replace(name="_all_buffers")
+
+
+def _gpus_of_sync_norm(source: Source) -> Iterator[Repair]:
+    for _, method in method_calls(source, _GPU_COUNT):
+        if not source.scopes.bindings_of(_GPU_COUNT) and not is_super(method.value):
+            yield pass_receiver_through(source, method, "autograd.with_gpu_count")._replace(name=_GPU_COUNT)
 
 
 def _sampler_with_a_source(source: Source) -> Iterator[Repair]:
@@ -258,6 +265,13 @@ CURES = (
         "_backend|NotImplemented",
     ),
     Cure("module-buffers", "`Module._all_buffers()`, as in copies of `replicate`", "torch 1.0", EXACT, _all_buffers),
+    Cure(
+        "sync-norm-gpus",
+        "`SyncBatchNorm._specify_ddp_gpu_num(1)`, which mmcv calls and which is no longer needed",
+        "torch 1.9",
+        EXACT,
+        _gpus_of_sync_norm,
+    ),
     Cure(
         "sampler-source",
         "`Sampler.__init__(data_source)`",

@@ -78,3 +78,14 @@ def with_all_buffers(owner: Any) -> Any:
     """The receiver of `._all_buffers()`: for a module that lacks the method, something that has it."""
     lacks_it = isinstance(owner, torch.nn.Module) and not hasattr(owner, "_all_buffers")
     return SimpleNamespace(_all_buffers=owner.buffers) if lacks_it else owner
+
+
+def with_gpu_count(owner: Any) -> Any:
+    """The receiver of `._specify_ddp_gpu_num(n)`. That only checked that a process has one GPU."""
+    lacks_it = isinstance(owner, torch.nn.SyncBatchNorm) and not hasattr(owner, "_specify_ddp_gpu_num")
+    return SimpleNamespace(_specify_ddp_gpu_num=_require_one_gpu) if lacks_it else owner
+
+
+def _require_one_gpu(gpu_size: int) -> None:
+    if gpu_size > 1:
+        raise ValueError("SyncBatchNorm needs a process for each GPU")

@@ -99,7 +99,7 @@ class Evidence:
         own = [each for each in losses if not each.module or self._libraries.of_module(each.module) == library]
         if not own or self._libraries.size_of(library) > _LARGEST_LIBRARY:
             return None
-        return next((each for each in own if not self._releases.has(library.name, library.version, each)), None)
+        return next((each for each in own if self._releases.has_lost(library.name, library.version, each)), None)
 
     def _has(self, wanted: Wanted, loss: Loss) -> bool:
         version = self._releases.newest(wanted.library.name, str(wanted.versions))

@@ -22,6 +22,10 @@ class Loss(ABC):
     def is_in(self, release: ReleaseFiles) -> bool:
         """Whether that release would not have raised the error, as far as its text shows."""
 
+    def is_about(self, release: ReleaseFiles) -> bool:
+        """Whether the release has the class or the function that the error speaks of."""
+        return True
+
 
 @dataclass(frozen=True)
 class LostModule(Loss):
@@ -61,17 +65,16 @@ class LostMember(Loss):
     def is_in(self, release: ReleaseFiles) -> bool:
         return any(self.name in _members(each) for each in classes_among(release, self.classes))
 
+    def is_about(self, release: ReleaseFiles) -> bool:
+        return any(classes_among(release, self.classes))
+
     def __str__(self) -> str:
         return f"{self.classes[0]}.{self.name}"
 
 
 @dataclass(frozen=True)
-class LostSetter(Loss):
+class LostSetter(LostMember):
     """An attribute that could be assigned to, and is now a property with no setter."""
-
-    classes: tuple[str, ...]
-    name: str
-    module: str = ""
 
     def is_in(self, release: ReleaseFiles) -> bool:
         classes = list(classes_among(release, self.classes))
@@ -99,6 +102,9 @@ class LostArgument(Loss):
             return bool(classes or functions) and not any(self.name in _required(each) for each in functions)
         is_a_field = self.function == "__init__" and any(self.name in _fields(each) for each in classes)
         return is_a_field or any(self.name in _parameters(each) for each in functions)
+
+    def is_about(self, release: ReleaseFiles) -> bool:
+        return any(classes_among(release, self.classes) if self.classes else _functions(release, self.function))
 
     def __str__(self) -> str:
         called = ".".join([*self.classes[:1], self.function]).removesuffix(".__init__").removesuffix(".__new__")

@@ -28,7 +28,7 @@ class Releases:
         self._root = root
         self.offline = offline
         self._answers: dict[tuple[str, ...], dict[str, ResolvedPackage] | UvError] = {}
-        self._seen: dict[tuple[str, Version, Loss], bool] = {}
+        self._seen: dict[tuple[str, Version, Loss, str], bool] = {}
 
     def newest(self, name: str, within: str = "", *, as_of: date | None = None) -> Version | None:
         """The newest release in a range, or by a date, whether or not it can be installed."""
@@ -60,10 +60,18 @@ class Releases:
 
     def has(self, name: str, version: Version, loss: Loss) -> bool:
         """Whether a release has what an error has missed."""
-        if (name, version, loss) not in self._seen:
+        return self._ask(name, version, loss, loss.is_in)
+
+    def has_lost(self, name: str, version: Version, loss: Loss) -> bool:
+        """Whether the text of a release shows why it has raised an error."""
+        return self._ask(name, version, loss, loss.is_about) and not self.has(name, version, loss)
+
+    def _ask(self, name: str, version: Version, loss: Loss, question: Callable[[ReleaseFiles], bool]) -> bool:
+        key = (name, version, loss, question.__name__)
+        if key not in self._seen:
             files = self._files(name, version)
-            self._seen[name, version, loss] = files is not None and loss.is_in(files)
-        return self._seen[name, version, loss]
+            self._seen[key] = files is not None and question(files)
+        return self._seen[key]
 
     def newest_with(self, name: str, loss: Loss, below: Version, likely: Version | None) -> Version | None:
         """The newest release below one that has what an error has missed. It looks at the last of a few series.
