@@ -87,7 +87,7 @@ def write_remedies(text: ManifestText, manifest: Manifest, name: str, remedies: 
 
 
 def _write(text: ManifestText, box: BoxSpec, remedy: Remedy) -> None:
-    inherited = {
+    lists = {
         "cures": box.cures,
         "stubs": box.stubs,
         "roots": box.roots,
@@ -95,6 +95,7 @@ def _write(text: ManifestText, box: BoxSpec, remedy: Remedy) -> None:
         "requires": list(map(str, box.requirements.requires)),
         "constraints": list(map(str, box.requirements.constraints)),
     }
+    inherited = {key: () if key in box.written else values for key, values in lists.items()}  # from a recipe
 
     def add(key: str, value: str, reason: str) -> None:
         if value not in text.values_of(box.name, key, inherited[key]):

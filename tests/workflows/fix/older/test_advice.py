@@ -100,6 +100,15 @@ def test_a_release_is_judged_with_its_cure_and_its_companion(lab, index):
     assert [value for _, value in fixes(lab.json("smoke", "--fix"))] == ["lib==1.0", "stdlib-moved", "hub==0.1"]
 
 
+def test_a_private_package_does_not_return_to_requires_with_a_cures_package(lab, index):
+    index.wheel("packaging", "26")
+    release(index, "lib", "1.0", "import pkg_resources\nold = 1")
+    release(index, "lib", "2.0")
+    project(lab, "from lib import old")
+    lab("smoke", "--fix")
+    assert (box(lab)["private"], box(lab)["requires"]) == (["lib==1.0"], ["packaging"])
+
+
 def test_a_release_that_leads_nowhere_is_left_for_the_next(lab, index):
     release(index, "lib", "1.0", "from collections import Mapping\nraise OSError('too old')\nold = 1")
     release(index, "lib", "2.0", "old = 1")
@@ -155,10 +164,17 @@ class TestWhatCannotBePrivate:
         lab.write({"other/net.py": code})
         return MANIFEST.format([requires]).replace("old", "other")
 
+    def test_numpy_is_held_for_a_library_that_misses_one_of_its_names(self, lab, index):
+        release(index, "numpy", "1.26.4", "only_in_1 = 1")
+        release(index, "lib", "2.1", "from numpy import only_in_1", ["numpy"])
+        project(lab, "import lib")
+        lab("smoke", "old", "--fix")
+        assert box(lab)["constraints"] == ["numpy==1.26.4"]
+
     def test_the_project_is_held_if_nobody_objects(self, lab):
         project(lab, "from lib import old", others=self.other(lab, "import lib", "lib"))
-        assert "kept holding the environment to lib<=1.0" in lab("smoke", "old", "--fix").stdout
-        assert (box(lab)["requires"], box(lab)["constraints"], lab.installed["lib"]) == (["lib"], ["lib<=1.0"], "1.0")
+        assert "kept holding the environment to lib==1.0" in lab("smoke", "old", "--fix").stdout
+        assert (box(lab)["requires"], box(lab)["constraints"], lab.installed["lib"]) == (["lib"], ["lib==1.0"], "1.0")
 
     @pytest.mark.parametrize(
         ("code", "requires", "status"), [("from lib import new", "lib", "objected"), ("", "lib>=2", "not-installed")]

@@ -55,8 +55,10 @@ def test_an_assert_knows_all_its_lines():
         (" 1. Downgrade the protobuf package to 3.20.x or lower.", "protobuf", "<3.21"),
         ("ImportError: Numba needs NumPy 1.22 or less", "numpy", "<1.23"),
         ("ValueError: numpy.dtype size changed, may indicate binary incompatibility.", "numpy", "<2"),
+        ("`np.sctypes` was removed in the NumPy 2.0 release.", "numpy", "<2.0"),
+        ("Support for `validation_epoch_end` has been removed in v2.0.0.", "lightning", "<2.0"),
         ("run pip install 'timm==0.4.12'", "timm", "==0.4.12"),
     ],
 )
 def test_errors(said, name, versions):
-    assert stated_in(said)[-1] == (name, SpecifierSet(versions))
+    assert stated_in(said, "lightning")[-1] == (name, SpecifierSet(versions))

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
+from vendorbox.survey.names import TORCH_FAMILY
 from vendorbox.survey.survey import Survey
 from vendorbox.workflows.fix.failure import Failure
 from vendorbox.workflows.fix.older.evidence import Evidence, Wanted
@@ -49,12 +50,18 @@ class ReleaseAdvice:
         """For any other error that a library's change may have caused."""
         for wanted in self._evidence.leads(self._users_own, may_guess=may_guess):
             yield from self._remedies(wanted)
+        torch = self._survey.era.torch
+        if torch and self._evidence.misses_a_name_of_torch() and not self._box.isolation:
+            reason = f"{self._survey.era.evidence[0]}; {self._failure.reason}"
+            yield Remedy(ISOLATION, f"=={torch}.*", reason, consent=ISOLATION, is_guess=True)
 
     def _remedies(self, wanted: Wanted) -> Iterator[Remedy]:
         name = wanted.library.name
         reason = f"{wanted.evidence}; {self._failure.reason}"
-        if name == "torch":
+        if name == "torch" and not self._box.isolation:
             yield Remedy(ISOLATION, str(wanted.versions), reason, consent=ISOLATION)
+        elif name in TORCH_FAMILY:
+            return  # each is made for one torch
         elif wanted.library.is_a_box:
             if not wanted.is_guess:  # a box is not moved back again
                 yield Remedy("needs", f"{name}{wanted.versions}", reason)
@@ -80,7 +87,7 @@ class ReleaseAdvice:
     def _ladder(self, wanted: Wanted, version: Version, reason: str) -> Remedy:
         """The lightest way to a release, with the heavier ones behind it."""
         library = wanted.library
-        bound = wanted.versions if wanted.is_binding else SpecifierSet(f"<={version}")
+        bound = wanted.versions if wanted.is_binding else SpecifierSet(f"=={version}")
         hold = Remedy("constraints", f"{library.name}{bound}", reason, is_guess=wanted.is_guess)
         if self._box.isolation:
             return hold

@@ -1,6 +1,5 @@
 """The releases that might mend a failure, by the strength of their evidence."""
 
-import logging
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED
+from vendorbox.survey.names import TORCH_FAMILY
 from vendorbox.survey.survey import Survey
 from vendorbox.workflows.fix.failure import Failure
 from vendorbox.workflows.fix.older.libraries import Libraries, Library
@@ -16,8 +16,6 @@ from vendorbox.workflows.fix.older.losses import Loss, losses_in
 from vendorbox.workflows.fix.older.ranges import asserted_in, stated_in
 from vendorbox.workflows.fix.older.releases import Releases
 from vendorbox.workflows.fix.older.suspects import BoxCode, read_file, suspects
-
-log = logging.getLogger(__name__)
 
 _MOST_SUSPECTS = 3
 _LARGEST_LIBRARY = 400 << 20  # bytes, installed. Looking into the wheels of a larger one would take too long
@@ -53,7 +51,8 @@ class Evidence:
             for each in asserted_in(read_file(frame.file)):
                 if frame.line in each.lines and (library := self._library(each.module)):
                     found.append(Wanted(library, each.versions, f"as {frame.file.name} asserts", is_binding=True))
-        for name, versions in stated_in(self._failure.said):
+        raisers = filter(None, (self._libraries.of_file(frame.file) for frame in self._failure.frames[-1:]))
+        for name, versions in stated_in(self._failure.said, next((each.name for each in raisers), "")):
             if library := self._library(name):
                 found.append(Wanted(library, versions, "as the error says", is_binding=True))
         return [each for each in found if _is_news(each)]
@@ -61,19 +60,25 @@ class Evidence:
     def leads(self, untouchable: Collection[str], *, may_guess: bool) -> Iterator[Wanted]:
         """What the repo asserts or pins, and the last release with what is missed. Guesses come after all of those."""
         libraries = suspects(self._failure, self._libraries, self._code)
-        libraries = [each for each in libraries if each.name not in (*ALWAYS_SHARED, *untouchable)][:_MOST_SUSPECTS]
+        libraries = [each for each in libraries if each.name not in (*TORCH_FAMILY, *untouchable)]
         losses = losses_in(self._failure.said, self._code.with_bases)
         guesses: list[Wanted] = []
-        for library in libraries:
-            stated = [each for each in self._stated(library) if _is_news(each)]
+        for library in libraries[:_MOST_SUSPECTS]:
+            # A repo's NumPy is mostly far older than it needs to be, and the whole project would get it.
+            stated = [] if library.name in ALWAYS_SHARED else list(filter(_is_news, self._stated(library)))
             loss = self._loss_of(library, losses)
             proven = [each._replace(loss=loss) for each in stated if loss and self._has(each, loss)]
             yield from proven
             if loss and (newest := self._newest_with(loss, library)):
                 yield Wanted(library, SpecifierSet(f"=={newest}"), f"the last with {loss}", loss=loss)
-            elif may_guess and not proven:
+            elif may_guess and not proven and library.name not in ALWAYS_SHARED:
                 guesses += stated[:1] or filter(_is_news, self._as_of_its_date(library))
         yield from (each._replace(is_guess=True) for each in guesses)
+
+    def misses_a_name_of_torch(self) -> bool:
+        """Whether the error is of a module or a name that torch or one of its own libraries lacks."""
+        losses = losses_in(self._failure.said, self._code.with_bases)
+        return any(each.module.partition(".")[0] in TORCH_FAMILY for each in losses)
 
     def _library(self, name: str) -> Library | None:
         return self._libraries.named(canonicalize_name(name)) or self._libraries.of_module(name)
@@ -106,7 +111,6 @@ class Evidence:
         return version is not None and self._releases.has(wanted.library.name, version, loss)
 
     def _newest_with(self, loss: Loss, library: Library) -> Version | None:
-        log.info("Looking for the last %s with %s", library.name, loss)
         return self._releases.newest_with(library.name, loss, library.version, self._of_its_date(library))
 
 

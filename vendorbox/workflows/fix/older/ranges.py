@@ -28,8 +28,11 @@ class Asserted(NamedTuple):
     lines: range
 
 
-def stated_in(said: str) -> list[tuple[str, SpecifierSet]]:
-    """Each word of an error that has a range behind it, as a package's name, with that range."""
+def stated_in(said: str, raiser: str) -> list[tuple[str, SpecifierSet]]:
+    """Each word of an error that has a range behind it, as a package's name, with that range.
+
+    `raiser` is the package that has raised it, which need not name itself.
+    """
     found = re.findall(rf"([A-Za-z][\w.-]*)['\"`]?(?: version)?\s*\(?({_CLAUSE}(?:\s*(?:,|and){_CLAUSE})*)", said)
     in_prose = (
         rf"([A-Za-z][\w-]*)(?: package)?(?: to)?(?: version)? v?({_VERSION})(?:\.x)? or (?:lower|less|older|earlier)"
@@ -37,6 +40,8 @@ def stated_in(said: str) -> list[tuple[str, SpecifierSet]]:
     for name, version in re.findall(in_prose, said):
         *series, last = version.split(".")
         found.append((name, "<" + ".".join([*series, str(int(last) + 1)])))
+    removed = r"(?:was|were|been) removed in (?:the )?(?:(?!version)([A-Za-z][\w-]*) )?(?:v|version )?(\d+\.\d+)"
+    found += [(name or raiser, f"<{version}") for name, version in re.findall(removed, said)]
     if re.search(_BUILT_FOR_NUMPY_1, said):
         found.append(("numpy", "<2"))
     return [(canonicalize_name(name), loose_specifier(clauses)) for name, clauses in found]

@@ -1,5 +1,6 @@
 """Asks the package index about releases. It asks through uv, which knows the user's indexes, and builds nothing."""
 
+import logging
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,8 @@ from vendorbox.sources.download import provide
 from vendorbox.workflows.fix.older.losses import Loss
 from vendorbox.workflows.fix.older.release_files import ReleaseFiles
 
+log = logging.getLogger(__name__)
+
 _MOST_SOURCE_ARCHIVES = 8  # among one release and all that it depends on
 
 
@@ -29,6 +32,7 @@ class Releases:
         self.offline = offline
         self._answers: dict[tuple[str, ...], dict[str, ResolvedPackage] | UvError] = {}
         self._seen: dict[tuple[str, Version, Loss, str], bool] = {}
+        self._searched: set[tuple[str, Loss, Version]] = set()
 
     def newest(self, name: str, within: str = "", *, as_of: date | None = None) -> Version | None:
         """The newest release in a range, or by a date, whether or not it can be installed."""
@@ -78,6 +82,9 @@ class Releases:
 
         It goes back in growing strides, and then halves the last. `likely` is looked at if every stride has missed.
         """
+        if (name, loss, below) not in self._searched:
+            self._searched.add((name, loss, below))
+            log.info("Looking for the last %s with %s", name, loss)
         older = self._series_below(name, below)
         passed: list[Version] = []
         while stride := list(islice(older, max(1, len(passed)))):
