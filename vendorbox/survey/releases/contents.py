@@ -1,7 +1,6 @@
 """What a release's files show of its tie to torch. None of its code is run."""
 
 import re
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Collection, Mapping
@@ -15,8 +14,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from vendorbox.survey.extensions import BuildScript
+from vendorbox.survey.releases.files import ReleaseFiles
 
-_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError)
 _LONGEST_TEXT = 1 << 20
 _BINARY = re.compile(r"\.(so|pyd|dylib|dll)(\.\d+)*$")
 # What TORCH_CHECK calls. Torch's C++ headers cannot be used without it, and its stable interface has none of it.
@@ -25,34 +25,19 @@ _UNSTABLE_SYMBOL = re.compile(rb"torchCheckFail|_ZN3c105ErrorC")
 
 def compiles_against_torch(sdist: Path) -> bool:
     """Whether a source archive's setup.py declares extensions through torch's helpers, and not only on request."""
-    script = BuildScript("setup.py", _setup_script(sdist), (), (), has_unnamed=True)
+    script = BuildScript(
+        "setup.py", ReleaseFiles(sdist, "the source archive").source_of("setup"), (), (), has_unnamed=True
+    )
     uses_helpers = "cpp_extension" in script.text and re.search(r"\b(Cpp|CUDA)Extension\b", script.text)
     return bool(uses_helpers) and not script.switches()
 
 
-def _setup_script(sdist: Path) -> str:
-    is_it = re.compile(r"[^/]+/setup\.py").fullmatch
-    with suppress(*_DAMAGED):
-        if not tarfile.is_tarfile(sdist):
-            return _text_in_zip(sdist, r"[^/]+/setup\.py")
-        with tarfile.open(sdist) as tar:
-            member = next((each for each in tar if each.isfile() and is_it(each.name)), None)
-            file = member and tar.extractfile(member)
-            return file.read(_LONGEST_TEXT).decode(errors="replace") if file else ""
-    return ""
-
-
 def metadata_in(wheel: Path | IO[bytes]) -> str:
     """The text of a wheel's metadata. Empty if it cannot be read."""
-    with suppress(*_DAMAGED):
-        return _text_in_zip(wheel, r"[^/]+\.dist-info/METADATA")
+    with suppress(*_DAMAGED), zipfile.ZipFile(wheel) as archive:
+        for name in filter(re.compile(r"[^/]+\.dist-info/METADATA").fullmatch, archive.namelist()):
+            return archive.open(name).read(_LONGEST_TEXT).decode(errors="replace")
     return ""
-
-
-def _text_in_zip(file: Path | IO[bytes], pattern: str) -> str:
-    with zipfile.ZipFile(file) as archive:
-        name = next((each for each in archive.namelist() if re.fullmatch(pattern, each)), None)
-        return archive.open(name).read(_LONGEST_TEXT).decode(errors="replace") if name else ""
 
 
 def torch_asked_by(metadata: str, markers: Mapping[str, str]) -> SpecifierSet | None:

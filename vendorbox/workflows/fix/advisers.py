@@ -12,11 +12,14 @@ from vendorbox.engine.deferred_builds import deferred_build_behind
 from vendorbox.engine.status import BoxStatus, status
 from vendorbox.environment.base import Environment
 from vendorbox.environment.existing import ExistingEnvironment
+from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.origins import PypiOrigin
 from vendorbox.runtime import layout
 from vendorbox.smoke.results import Result
+from vendorbox.support.text import one_line
+from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.workflows.fix.adviser import Adviser
 from vendorbox.workflows.fix.failure import Failure
 from vendorbox.workflows.fix.older.libraries import Libraries, Library
@@ -36,6 +39,7 @@ class Advisers:
         self._users_own = {name: _chosen_packages(box) for name, box in change.project.read_manifest().boxes.items()}
         self._readings: dict[tuple[Path, str, tuple[str, ...]], BoxReading] = {}
         self._releases: dict[Path, Releases] = {}
+        self._untied: set[Remedy] = set()
 
     def releases_for(self, python: Path) -> Releases:
         """What the package index has for an interpreter."""
@@ -65,8 +69,19 @@ class Advisers:
                 adviser = Adviser(box, reading, libraries, releases, self._users_own.get(box.name, ()))
                 for remedy in adviser.remedies(failure, allowed):
                     if remedy.package:
-                        remedy = with_ties_to_torch(remedy, now, name, reading.survey.stated)
+                        remedy = self._with_ties(remedy, now, name, reading.survey.stated)
                     yield result, remedy if box.name == name else remedy.for_box(box.name)
+
+    def _with_ties(self, remedy: Remedy, now: Change, box: str, stated: Declarations) -> Remedy:
+        if remedy in self._untied:
+            return remedy
+        try:
+            tied = with_ties_to_torch(remedy, now, box, stated)
+        except VendorboxError as error:
+            return replace(remedy, obstacle=one_line(error.message))
+        if tied is remedy:
+            self._untied.add(remedy)
+        return tied
 
     def _reading(self, placed: BoxStatus, box: BoxSpec) -> BoxReading:
         return self._readings.setdefault((placed.path, placed.pin, box.roots), BoxReading(placed.path, box.roots))
@@ -90,7 +105,8 @@ class Advisers:
 
 def _chosen_packages(box: BoxSpec) -> set[str]:
     chosen = (*box.private, *box.requirements.constraints)
-    return {canonicalize_name(each.name) for each in chosen if each.specifier or each.url}
+    pinned = (each for each in box.requirements.requires if each.url or "==" in str(each.specifier))
+    return {canonicalize_name(each.name) for each in (*chosen, *pinned) if each.specifier or each.url}
 
 
 def _innermost(failure: Failure, boxes: Sequence[BoxStatus]) -> list[BoxStatus]:

@@ -32,12 +32,13 @@ class Applier:
         self._releases = releases
         self._manifest_before = change.project.read_manifest()  # with what has mended other boxes
         self._lock_before = change.undo.seen(change.project.lock_path)
-        self.applied: list[Remedy] = []
+        self.applied: list[Remedy] | None = []  # None after a failure, since an install cannot be taken back
 
     def apply(self, remedies: Sequence[Remedy]) -> None:
         """Locks and syncs with these remedies, in a part of the change that can fail by itself."""
         if remedies == self.applied:
             return
+        before = self.applied or []
         trial = PackageTrial(may_build=any(part.package for each in remedies for part in each.parts()))
         present = {(each.name, each.version) for one in self._project.read_lock().sets for each in one.packages}
 
@@ -47,7 +48,7 @@ class Applier:
                 trial.write_build_constraints(text, self._box)
                 write_remedies(text, self._manifest_before, self._box, remedies)
             locked = lock_project(part)
-            if any(each.chooses_a_release and each not in self.applied for each in remedies):
+            if any(each.chooses_a_release and each not in before for each in remedies):
                 self._refuse_to_compile(locked, present)
             sync_to(part, locked, must_build=[each.box or self._box for each in remedies if each.key == "build"])
 
@@ -65,6 +66,7 @@ class Applier:
 
     @contextmanager
     def _from_the_start(self) -> Iterator[Change]:
+        self.applied = None
         with changing(self._project, self._options) as part:
             part.undo.require_unchanged(self._project.manifest_path)
             part.undo.write(self._project.lock_path, self._lock_before)
@@ -86,11 +88,8 @@ class Applier:
         for one in locked.lock.sets:
             for each in one.packages:
                 is_new = each.index and each.version and (each.name, each.version) not in present
-                if (
-                    is_new
-                    and not wheel_for(each, one.request)
-                    and self._releases.compiles(each.name, str(each.version))
-                ):
+                has_no_wheel = is_new and not wheel_for(each, one.request)
+                if has_no_wheel and self._releases.compiles(each.name, str(each.version), one.request.python):
                     raise VendorboxError(
                         f"{each.name} {each.version} has no wheel for Python {one.request.python}, "
                         "and would have to be compiled"

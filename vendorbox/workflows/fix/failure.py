@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vendorbox.runtime import layout
+from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.smoke.results import Result
 from vendorbox.support.text import one_line
+from vendorbox.support.urls import without_credentials
 
 _OUTPUT_LINES = 40
 
@@ -69,7 +71,8 @@ class Failure:
         """The one line that says most about it."""
         lines = self.result.message.splitlines() or [""]
         line = next((line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)), lines[0])
-        return re.sub(r" \(/[^()]*\)$", "", without_home(line))  # the path is this machine's
+        line = re.sub(r" \(/[^()]*\)$", "", without_home(line))  # the path is this machine's
+        return without_credentials(hide_secrets(line))
 
     @property
     def reason(self) -> str:

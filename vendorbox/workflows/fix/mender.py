@@ -51,6 +51,10 @@ class _Step(NamedTuple):
     remedy: Remedy
     before: list[Result]
 
+    @property
+    def is_for_a_private_package(self) -> bool:
+        return any(frame.is_private for each in failures(self.before) for frame in Failure(each).frames)
+
 
 class Mender:
     """Tries remedies on one box.
@@ -66,6 +70,7 @@ class Mender:
         self._repair = repair
         self._trial = trial
         self._applier = Applier(setting.change, repair.box, setting.advisers.releases_for(Path(sys.executable)))
+        self._was_isolated = self._project.read_manifest().boxes[repair.box].isolation is not None
         self._steps: list[_Step] = []
         self._brought: list[Remedy] = []  # needed boxes, which are never taken out
         # Each remedy that was dropped, under the remedies that it came after. True if a heavier way may do.
@@ -85,8 +90,8 @@ class Mender:
                     pass
             self._drop_what_is_not_needed()
         except KeyboardInterrupt:
-            self._applier.apply(self._proven())
-            self._undo.settle()  # what has helped so far stays
+            if not self._error_in_applying(self._proven()):
+                self._undo.settle()  # what has helped so far stays
             raise
         is_outdated = self._applier.applied != self._kept
         self._applier.apply(self._kept)
@@ -129,12 +134,15 @@ class Mender:
 
     def _may_apply(self, remedy: Remedy) -> bool:
         """Nothing is installed into an environment of the user's."""
-        is_ours = self._setting.change.options.environment.is_managed or self._is_isolated()
-        is_barred = remedy.key in ("requires", "constraints") and not is_ours
+        is_managed = self._setting.change.options.environment.is_managed
+        is_ours = is_managed or self._is_isolated()
+        is_barred = (remedy.key in ("requires", "constraints") and not is_ours) or (
+            remedy.key == "needs" and not is_managed
+        )
         return not is_barred and remedy.consent in (None, *self._setting.allowed)
 
     def _is_isolated(self) -> bool:
-        return self._project.read_manifest().boxes[self._repair.box].isolation is not None
+        return self._was_isolated or any(each.key == ISOLATION for each in self._kept)
 
     def _try_out(self, remedy: Remedy) -> None:
         repair = self._repair
@@ -184,8 +192,9 @@ class Mender:
 
     def _holds(self) -> list[int]:
         """The places of the remedies that change the releases of the whole project."""
-        is_isolated = any(each.key == ISOLATION for each in self._kept) or self._is_isolated()
-        return [] if is_isolated else [place for place, each in enumerate(self._kept) if each.key == "constraints"]
+        return (
+            [] if self._is_isolated() else [place for place, each in enumerate(self._kept) if each.key == "constraints"]
+        )
 
     def _heed_objections(self) -> bool:
         """Takes out what holds the whole project, if another box's check fails with it."""
@@ -208,7 +217,7 @@ class Mender:
             if any(each.supersedes(remedy) for each in later) and not remedy.also:
                 self._steps.remove(step)
                 continue
-            is_outdone = any(_may_outdo(each, step) for each in later)
+            is_outdone = any(_may_outdo(each, step) for each in self._steps[self._steps.index(step) + 1 :])
             is_a_guess = (remedy.is_guess and not remedy.chooses_a_release) or remedy.value.startswith("torch-load")
             is_unproven = is_a_guess and bool(failures(repair.results))
             others = [each for each in self._kept if each != remedy]
@@ -241,10 +250,10 @@ class Mender:
         repair.dropped = list({each.remedy: each for each in repair.dropped if each.remedy not in repair.kept}.values())
 
 
-def _may_outdo(later: Remedy, step: _Step) -> bool:
-    """Whether a later remedy may have made a step needless. What a private package has asked for stays with it."""
-    if later.key == step.remedy.key == "cures":
-        symptom = CURES[later.value].symptom
+def _may_outdo(later: _Step, step: _Step) -> bool:
+    """Whether a later step may have made one needless. What a private package has asked for belongs with it."""
+    if later.remedy.key == step.remedy.key == "cures":
+        symptom = CURES[later.remedy.value].symptom
         return bool(symptom and symptom == CURES[step.remedy.value].symptom)
-    is_a_companion = any(frame.is_private for each in failures(step.before) for frame in Failure(each).frames)
-    return later.chooses_a_release and step.remedy.key in ("cures", "private") and not is_a_companion
+    is_a_companion = later.is_for_a_private_package or step.is_for_a_private_package
+    return later.remedy.chooses_a_release and step.remedy.key in ("cures", "private") and not is_a_companion

@@ -26,8 +26,8 @@ class Objections:
 
     def to(self, remedies: Sequence[Remedy], box: str, applier: Applier) -> str:
         """How another box's check does worse with one box's remedies than without. Empty if none does."""
-        others = [each.name for each in self._project.read_manifest().boxes.values() if not each.isolation]
-        others.remove(box)
+        boxes = self._project.read_manifest().boxes_to_check([])
+        others = [each.name for each in boxes if each.name != box and not each.isolation]
         if not others:
             return ""
         log.info("Checking that the other boxes work with those releases")

@@ -57,7 +57,7 @@ def _is_later(old: Sequence[Frame], new: Sequence[Frame]) -> bool:
     for before, after in zip(old, new, strict=False):
         if before != after:
             return after.file != before.file or after.line > before.line
-    return len(old) != len(new)
+    return bool(new) and len(old) != len(new)  # a crash has no frames
 
 
 def _error(result: Result) -> tuple[str, list[Frame]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.project.manifest.boxes import BoxSpec
@@ -83,7 +84,8 @@ class Remedy:
 def write_remedies(text: ManifestText, manifest: Manifest, name: str, remedies: Sequence[Remedy]) -> None:
     """Writes the remedies of the named box, in their order. `manifest` is what the text means beforehand."""
     for remedy in dict.fromkeys(part for each in remedies for part in each.parts()):
-        _write(text, manifest.boxes[remedy.box or name], remedy)
+        if box := manifest.boxes.get(remedy.box or name):  # a needed box may have given way to another
+            _write(text, box, remedy)
 
 
 def _write(text: ManifestText, box: BoxSpec, remedy: Remedy) -> None:
@@ -115,11 +117,14 @@ def _write(text: ManifestText, box: BoxSpec, remedy: Remedy) -> None:
         text.set_box_keys(box.name, {ISOLATION: "process"} | ({"torch": remedy.value} if remedy.value else {}))
     elif remedy.key == "private":
         private = Requirement(remedy.value)
-        private.extras = private.extras.union(*(each.extras for each in take_out("requires") + take_out("private")))
-        add("private", str(private), remedy.reason)
+        for line in take_out("requires") + take_out("private") or [private]:  # each keeps its extras and its marker
+            if private.specifier:
+                line.specifier = private.specifier
+            add("private", str(line), remedy.reason)
     elif remedy.key == "constraints":
-        if take_out("private"):
-            add("requires", str(remedy.package), remedy.reason)
+        for line in take_out("private"):
+            line.specifier = SpecifierSet()
+            add("requires", str(line), remedy.reason)
         take_out("constraints")
         add("constraints", remedy.value, remedy.reason)
     else:

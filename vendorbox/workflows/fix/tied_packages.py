@@ -6,6 +6,7 @@ from packaging.requirements import Requirement
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.onboarding import needed_boxes
+from vendorbox.engine.onboarding.arrivals import as_stated
 from vendorbox.survey.declared.declarations import Declarations
 from vendorbox.workflows.fix.remedies import ISOLATION, Remedy
 
@@ -21,8 +22,7 @@ def with_ties_to_torch(remedy: Remedy, change: Change, box: str, stated: Declara
     if remedy.key == "requires" and needed_boxes.becomes_a_box(requirement, change, is_editable=is_editable):
         if remedy.is_guess:  # a box is not taken out again
             return replace(remedy, obstacle="it would be a box of its own, and nothing shows that it has that module")
-        declared = stated.packages.get(requirement.name)
-        return replace(remedy, key="needs", value=str(declared.requirement if declared else requirement))
+        return replace(remedy, key="needs", value=str(as_stated(requirement, stated)))
     if torch := needed_boxes.torch_it_was_made_for(requirement, change, box):
         apart = Remedy(ISOLATION, f"=={torch}.*", remedy.reason, ISOLATION, remedy.is_guess, also=(remedy,))
         fallback = None if change.manifest.boxes[box].isolation else apart

@@ -1,7 +1,9 @@
 """`smoke --fix` on libraries that have changed, with stand-in releases and real uv."""
 
 import tomllib
+from pathlib import Path
 
+import packaging
 import pytest
 
 from tests.workflows.fix.test_fix import box, fixes
@@ -101,7 +103,10 @@ def test_a_release_is_judged_with_its_cure_and_its_companion(lab, index):
 
 
 def test_a_private_package_does_not_return_to_requires_with_a_cures_package(lab, index):
-    index.wheel("packaging", "26")
+    installed = Path(packaging.__file__).parent
+    index.wheel(
+        "packaging", "26", files={f"packaging/{each.name}": each.read_text() for each in installed.glob("*.py")}
+    )
     release(index, "lib", "1.0", "import pkg_resources\nold = 1")
     release(index, "lib", "2.0")
     project(lab, "from lib import old")
@@ -136,9 +141,9 @@ def test_the_library_of_a_base_class_is_suspected(lab, index):
 def test_an_installed_library_gets_a_cure_and_so_does_one_behind_it(lab, index):
     release(index, "inner", "1.0", "from collections import Mapping")
     release(index, "lib", "1.0", "import inner", ["inner"])
-    project(lab, "import lib")
+    project(lab, "import lib", requires=['lib<2; os_name != "none"'])
     lab("smoke", "--fix")
-    assert (box(lab)["private"], box(lab)["cures"]) == (["inner", "lib"], ["stdlib-moved"])
+    assert (box(lab)["private"], box(lab)["cures"]) == (["inner", 'lib<2; os_name != "none"'], ["stdlib-moved"])
 
 
 def test_a_release_that_the_user_has_chosen_stays(lab, index):
@@ -170,6 +175,13 @@ class TestWhatCannotBePrivate:
         project(lab, "import lib")
         lab("smoke", "old", "--fix")
         assert box(lab)["constraints"] == ["numpy==1.26.4"]
+
+    def test_a_release_that_is_refused_only_once_it_is_installed(self, lab, index):
+        files = {"lib/__init__.py": "old = 1", "lib/fast.so": "_ARRAY_API is not PyCapsule object"}
+        index.wheel("lib", "1.5", ["numpy"], files)
+        project(lab, "from lib import old", requires=["lib", "numpy"])
+        assert fixes(lab.json("smoke", "--fix")) == [("kept", "lib==1.5"), ("not-installed", "lib==1.5")]
+        assert lab.json("status")["synced"]
 
     def test_the_project_is_held_if_nobody_objects(self, lab):
         project(lab, "from lib import old", others=self.other(lab, "import lib", "lib"))

@@ -2,8 +2,8 @@ import pytest
 
 from tests.helpers.files import write_tar
 from tests.helpers.index import write_wheel
+from vendorbox.survey.releases.files import ReleaseFiles
 from vendorbox.workflows.fix.older.losses import losses_in
-from vendorbox.workflows.fix.older.release_files import ReleaseFiles
 
 OLD = {
     "lib/__init__.py": "from .parts import *\n_lazy = {'heavy': ['Optimizer']}",

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from importlib.util import resolve_name
 
+from vendorbox.survey.releases.files import ReleaseFiles
 from vendorbox.workflows.fix.older.definitions import Function, classes_among, parse, statements_of
-from vendorbox.workflows.fix.older.release_files import ReleaseFiles
 
 _DEEPEST_STAR = 3
 

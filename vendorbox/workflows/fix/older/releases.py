@@ -1,4 +1,4 @@
-"""Asks the package index about releases. It asks through uv, which knows the user's indexes, and builds nothing."""
+"""Asks the package index about releases. It asks through uv, which knows the user's indexes."""
 
 import logging
 import re
@@ -15,8 +15,8 @@ from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requirements
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED
 from vendorbox.sources.download import provide
+from vendorbox.survey.releases.files import ReleaseFiles
 from vendorbox.workflows.fix.older.losses import Loss
-from vendorbox.workflows.fix.older.release_files import ReleaseFiles
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,10 @@ class Releases:
         return Version(str(found.package.version)) if found else None
 
     def installable(self, name: str, within: str, *, oldest: bool = False) -> Version | None:
-        """The newest release in a range that compiles nothing, with all that it depends on. Or the `oldest` such."""
+        """The newest release in a range that compiles nothing, with all that it depends on. Or the `oldest` such.
+
+        uv may run the build script of a source that has nothing to compile, to learn what it depends on.
+        """
         plain_sources: list[str] = []
         if (nearest := self._look_up(name + within, *_order(oldest))) and not _has_wheels(nearest):
             plain_sources += [] if self._compiles(nearest) else [name]
@@ -57,10 +60,10 @@ class Releases:
             plain_sources += more
         return None
 
-    def compiles(self, name: str, version: str) -> bool:
-        """Whether building a release from its source would call a compiler."""
-        found = self._look_up(f"{name}=={version}")
-        return found is None or self._compiles(found)
+    def compiles(self, name: str, version: str, python: str) -> bool:
+        """Whether building a release from its source is known to call a compiler."""
+        found = self._look_up(f"{name}=={version}", "--universal", f"--python-version={python}")
+        return found is not None and self._compiles(found)
 
     def has(self, name: str, version: Version, loss: Loss) -> bool:
         """Whether a release has what an error has missed."""

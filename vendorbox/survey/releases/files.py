@@ -51,7 +51,7 @@ class ReleaseFiles:
     def source_of(self, module: str) -> str:
         """A module's text. Empty if it has none."""
         stem = module.replace(".", "/")
-        return self._text(f"{stem}/__init__.py") or self._text(f"{stem}.py") or self._text(f"{stem}.pyi")
+        return self._text(f"{stem}.py") or self._text(f"{stem}/__init__.py") or self._text(f"{stem}.pyi")
 
     def is_package(self, module: str) -> bool:
         """Whether a module has an `__init__.py`."""
