@@ -139,8 +139,7 @@ def _all_buffers(source: Source) -> Iterator[Repair]:
 
 def _gpus_of_sync_norm(source: Source) -> Iterator[Repair]:
     for _, method in method_calls(source, _GPU_COUNT):
-        if not source.scopes.bindings_of(_GPU_COUNT) and not is_super(method.value):
-            yield pass_receiver_through(source, method, "autograd.with_gpu_count")._replace(name=_GPU_COUNT)
+        yield pass_receiver_through(source, method, "autograd.with_gpu_count")._replace(name=_GPU_COUNT)
 
 
 def _sampler_with_a_source(source: Source) -> Iterator[Repair]:

@@ -82,7 +82,8 @@ def with_all_buffers(owner: Any) -> Any:
 
 def with_gpu_count(owner: Any) -> Any:
     """The receiver of `._specify_ddp_gpu_num(n)`. That only checked that a process has one GPU."""
-    lacks_it = isinstance(owner, torch.nn.SyncBatchNorm) and not hasattr(owner, "_specify_ddp_gpu_num")
+    layer = getattr(owner, "__self__", owner)  # behind `super()`
+    lacks_it = isinstance(layer, torch.nn.SyncBatchNorm) and not hasattr(owner, "_specify_ddp_gpu_num")
     return SimpleNamespace(_specify_ddp_gpu_num=_require_one_gpu) if lacks_it else owner
 
 
