@@ -65,7 +65,7 @@ class ReleaseAdvice:
         elif wanted.library.is_a_box:
             if not wanted.is_guess:  # a box is not moved back again
                 yield Remedy("needs", f"{name}{wanted.versions}", reason)
-        elif version := self._releases.installable(name, str(wanted.versions)):
+        elif version := self._releases.installable(name, str(wanted.versions), self._libraries):
             yield self._ladder(wanted, version, reason)
         elif anchor := self._releases.newest(name, str(wanted.versions)):
             nearest = None if wanted.is_binding else self._nearest(wanted, anchor)
@@ -79,7 +79,7 @@ class ReleaseAdvice:
         name = wanted.library.name
         later = f">{anchor},<={wanted.library.version}"
         for within, is_later in ((later, True), (f"=={anchor.major}.*,<{anchor}", False)):
-            version = self._releases.installable(name, within, oldest=is_later)
+            version = self._releases.installable(name, within, self._libraries, oldest=is_later)
             if version and (wanted.loss is None or self._releases.has(name, version, wanted.loss)):
                 return version
         return None

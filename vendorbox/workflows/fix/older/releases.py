@@ -16,6 +16,7 @@ from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requ
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED
 from vendorbox.sources.download import provide
 from vendorbox.survey.releases.files import ReleaseFiles
+from vendorbox.workflows.fix.older.libraries import Libraries
 from vendorbox.workflows.fix.older.losses import Loss
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class Releases:
         found = self._look_up(name + within, *([f"--exclude-newer={as_of}"] if as_of else []))
         return Version(str(found.package.version)) if found else None
 
-    def installable(self, name: str, within: str, *, oldest: bool = False) -> Version | None:
+    def installable(self, name: str, within: str, installed: Libraries, *, oldest: bool = False) -> Version | None:
         """The newest release in a range that compiles nothing, with all that it depends on. Or the `oldest` such.
 
         uv may run the build script of a source that has nothing to compile, to learn what it depends on.
@@ -54,7 +55,7 @@ class Releases:
                 return Version(str(answer[name].package.version)) if name in answer else None
             if not answer.is_conflict:  # a plain source does not build. Installing has ways round that, and a log
                 return Version(str(nearest.package.version)) if nearest else None
-            more = [each for each in self._plain_sources_in(answer) if each not in plain_sources]
+            more = [each for each in self._harmless_sources_in(answer, installed) if each not in plain_sources]
             if not more:
                 break
             plain_sources += more
@@ -112,12 +113,14 @@ class Releases:
             yield version
             bound = f"{version.epoch}!{version.major}.{version.minor}"
 
-    def _plain_sources_in(self, conflict: UvError) -> list[str]:
-        """The packages of which uv has missed a wheel, and whose source compiles nothing."""
+    def _harmless_sources_in(self, conflict: UvError, installed: Libraries) -> list[str]:
+        """The packages of which uv has missed a wheel, and whose source compiles nothing or has been built already."""
         said = " ".join(conflict.reason.split())
         wanting = re.findall(r"(?:all versions of )?([a-z0-9][a-z0-9._-]*)([<>=!,.\w*]*) (?:has|have) no usable", said)
         found = (self._look_up(name + within) for name, within in wanting)
-        return [each.package.name for each in found if each and not self._compiles(each)]
+        return [
+            each.package.name for each in found if each and (_is_among(each, installed) or not self._compiles(each))
+        ]
 
     def _compiles(self, release: ResolvedPackage) -> bool:
         if all(file.name.endswith(".whl") for file in release.package.files):
@@ -155,6 +158,11 @@ class Releases:
 
 def _order(oldest: bool) -> list[str]:
     return ["--resolution=lowest-direct"] if oldest else []
+
+
+def _is_among(release: ResolvedPackage, installed: Libraries) -> bool:
+    library = installed.named(release.package.name)
+    return library is not None and library.version == Version(str(release.package.version))
 
 
 def _has_wheels(release: ResolvedPackage) -> bool:
