@@ -74,9 +74,10 @@ def never_silent() -> Iterator[None]:
 
 
 def warn(text: str) -> None:
-    """Prints a warning, and keeps it for the command's JSON."""
-    _warnings.append(text)
-    remark(f"warning: {text}")
+    """Prints a warning, and keeps it for the command's JSON. A command that locks many times says each once."""
+    if text not in _warnings:
+        _warnings.append(text)
+        remark(f"warning: {text}")
 
 
 def has_warned() -> bool:

@@ -54,7 +54,7 @@ class Remedy:
     @property
     def chooses_a_release(self) -> bool:
         """Whether it changes which release of a library the box gets."""
-        return self.key in ("private", "constraints", ISOLATION)
+        return self.key in ("constraints", ISOLATION) or (self.key == "private" and "==" in self.value)
 
     @property
     def package(self) -> str | None:

@@ -127,6 +127,18 @@ def test_a_release_that_leads_nowhere_is_left_for_the_next(lab, index):
     assert "cures" not in box(lab)
 
 
+def test_a_change_with_no_name_goes_by_the_date_and_then_by_the_last_break(lab, index, upstream):
+    for version, day, code in (
+        ("0.10", "2018", "raise OSError"),
+        ("0.25.2", "2200", "N = 4"),
+        ("0.26", "2201", "N = 5"),
+    ):
+        release(index, "gym", version, code, uploaded=f"{day}-01-01")
+    lab("add", upstream("old", {"net.py": "import gym\nassert gym.N == 4"}).url)
+    lab.append('[[boxes.old.smoke]]\nimport = ["net"]')
+    assert fixes(lab.json("smoke", "--fix")) == [("kept", "gym==0.25.2"), ("not-enough", "gym==0.10")]
+
+
 def test_the_library_of_a_base_class_is_suspected(lab, index):
     release(index, "frame", "1.0", "class Module:\n    def __setattr__(self, *given): super().__setattr__(*given)")
     release(index, "lib", "0.7", "import frame\nclass Base(frame.Module): pass", ["frame"])

@@ -69,7 +69,7 @@ CURES = (
     ),
     Cure(
         "pkg-resources",
-        "`pkg_resources`: versions, requirements and the paths of resources",
+        "`pkg_resources`: versions, requirements, `EntryPoint` and the paths of resources",
         "setuptools 82",
         EXACT,
         GoneNames({"pkg_resources": "python.pkg_resources"}),

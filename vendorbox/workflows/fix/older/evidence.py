@@ -74,6 +74,8 @@ class Evidence:
             elif may_guess and not proven and library.name not in ALWAYS_SHARED:
                 guesses += stated[:1] or filter(_is_news, self._as_of_its_date(library))
         yield from (each._replace(is_guess=True) for each in guesses)
+        for each in guesses[:1]:  # the release of its time may be too old to run at all
+            yield from self._before_its_last_break(each.library)
 
     def misses_a_name_of_torch(self) -> bool:
         """Whether the error is of a module or a name that torch or one of its own libraries lacks."""
@@ -94,6 +96,13 @@ class Evidence:
     def _as_of_its_date(self, library: Library) -> Iterator[Wanted]:
         if version := self._of_its_date(library):
             yield Wanted(library, SpecifierSet(f"=={version}"), f"as of {self._survey.era.date}")
+
+    def _before_its_last_break(self, library: Library) -> Iterator[Wanted]:
+        series = str(library.version.major or f"0.{library.version.minor}")
+        version = self._releases.newest(library.name, f"<{series}")
+        of_its_date = self._of_its_date(library)
+        if version and of_its_date and of_its_date < version:
+            yield Wanted(library, SpecifierSet(f"=={version}"), f"the last before {series}", is_guess=True)
 
     def _of_its_date(self, library: Library) -> Version | None:
         day = self._survey.era.date

@@ -6,6 +6,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any, Iterable, Iterator
 
@@ -40,6 +41,28 @@ class Requirement(packaging.requirements.Requirement):
     def parse(cls, line: str) -> Requirement:
         """The requirement that a line states."""
         return cls(line)
+
+
+class EntryPoint:
+    """A line such as `name = module:object`, by which old libraries load what their registries name."""
+
+    def __init__(self, name: str, module_name: str, attrs: Iterable[str] = ()) -> None:
+        self.name = name
+        self.module_name = module_name
+        self.attrs = tuple(attrs)
+
+    @classmethod
+    def parse(cls, line: str) -> EntryPoint:
+        """The entry point that a line states."""
+        name, _, target = line.partition("=")
+        module, _, attribute = target.partition("[")[0].partition(":")
+        return cls(name.strip(), module.strip(), filter(None, attribute.strip().split(".")))
+
+    def load(self, require: bool = True) -> Any:
+        """The object that it names. Requirements are not looked at."""
+        return reduce(getattr, self.attrs, importlib.import_module(self.module_name))
+
+    resolve = load
 
 
 def parse_requirements(text: str | Iterable[str]) -> Iterator[Requirement]:
