@@ -32,7 +32,7 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.option(
     "--allow",
     "allowed",
-    metavar="CURE",
+    metavar="WHAT",
     multiple=True,
     callback=options.split_at_commas,
     help="With --fix: this may be applied too: an inexact cure, stub:MODULE or isolation.",
