@@ -33,6 +33,20 @@ def test_a_missing_one_becomes_a_box_that_moves_into_a_range(lab, index):
     assert [each["box"] for each in lab.json("smoke", "--fix")["results"]] == ["old"]
 
 
+def test_an_installed_library_that_imports_one_becomes_private(lab, index):
+    publish(index, "torch-scatter", "1.5", setup=NAMELESS)
+    index.wheel(
+        "timm", "1.0", files={"timm/__init__.py": "import timm.pooling", "timm/pooling.py": "import torch_scatter"}
+    )
+    project(lab, "import timm")
+    lab("smoke", "--fix")
+    assert [boxes(lab)["old"].get(key) for key in ("needs", "private", "requires")] == [
+        ["torch-scatter"],
+        ["timm"],
+        None,
+    ]
+
+
 def test_a_failure_in_a_needed_box_is_mended_there(lab):
     manifest = MANIFEST.replace("cures", 'needs = ["base"]\ncures') + 'import = ["net"]\n[boxes.base]\npath = "base"'
     lab.write(

@@ -60,7 +60,11 @@ class Adviser:
         yield from (Remedy("roots", root, reason) for root in hints)
         yield from self._builds(said, reason)
         missing = re.findall(r"No module named '([\w.]+)'", said)
-        if missing and not self._libraries.of_module(missing[-1]):
+        present = self._libraries.of_module(missing[-1]) if missing else None
+        if present and present.is_a_box:  # which an installed library cannot import
+            importers = private_importers(failure, self._libraries, present) or ()
+            yield from (replace(each, also=importers[1:]) for each in importers[:1])
+        elif missing and not present:
             yield from self._packages(missing[-1], reason)
         yield from self._other_releases(failure, is_a_package_missing=bool(missing) and "." not in missing[-1])
         yield from (each for each in cures if each.consent)

@@ -134,12 +134,10 @@ class Mender:
 
     def _may_apply(self, remedy: Remedy) -> bool:
         """Nothing is installed into an environment of the user's."""
-        is_managed = self._setting.change.options.environment.is_managed
-        is_ours = is_managed or self._is_isolated()
-        is_barred = (remedy.key in ("requires", "constraints") and not is_ours) or (
-            remedy.key == "needs" and not is_managed
-        )
-        return not is_barred and remedy.consent in (None, *self._setting.allowed)
+        barred = ["needs"] if self._is_isolated() else ["needs", "requires", "constraints"]
+        if remedy.key in barred and not self._setting.change.options.environment.is_managed:
+            return False
+        return remedy.consent in (None, *self._setting.allowed)
 
     def _is_isolated(self) -> bool:
         return self._was_isolated or any(each.key == ISOLATION for each in self._kept)
@@ -192,9 +190,9 @@ class Mender:
 
     def _holds(self) -> list[int]:
         """The places of the remedies that change the releases of the whole project."""
-        return (
-            [] if self._is_isolated() else [place for place, each in enumerate(self._kept) if each.key == "constraints"]
-        )
+        if self._is_isolated():
+            return []
+        return [place for place, each in enumerate(self._kept) if each.key == "constraints"]
 
     def _heed_objections(self) -> bool:
         """Takes out what holds the whole project, if another box's check fails with it."""
