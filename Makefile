@@ -27,9 +27,9 @@ test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons new-git slurm
 	$(UV) pip install --upgrade --compile-bytecode --python $(NEWEST_TORCH) torch torchvision -r tests/beside-torch.txt
 	VENDORBOX_TEST_TORCH=$(NEWEST_TORCH) $(PYTEST) -m torch
 
-# Installs nothing. PYTHON must have torch, pytest and vendorbox's dependencies.
+# Installs nothing, and needs no index. PYTHON must have torch, pytest and vendorbox's dependencies.
 test-gpu:
-	VENDORBOX_TEST_REQUIRE=gpu $(PYTHON) -m pytest -m gpu
+	VENDORBOX_TEST_REQUIRE=gpu $(PYTHON) -m pytest -m "gpu and not index"
 
 # Needs the real sources. RECIPES chooses among them, and takes options such as --gpu.
 verify-recipes: $(TOOLS)

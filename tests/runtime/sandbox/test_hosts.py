@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
 from tests.helpers.files import write_tree
 from tests.runtime.test_api import plain_python
@@ -21,6 +20,8 @@ PROJECT = {
 
 
 def test_notebook(tmp_path, monkeypatch):
+    from jupyter_client.manager import start_new_kernel  # `make test-gpu` collects this file without it
+
     for variable in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
     project = write_tree(tmp_path / "project", PROJECT)
