@@ -211,7 +211,7 @@ class Arrivals:
 
     def _release_for(self, requirement: Requirement, or_newest: bool) -> str:
         name = canonicalize_name(requirement.name)
-        within = SpecifierSet(re.sub(r"\+[^,]*", "", str(requirement.specifier)))  # a label names a wheel's torch
+        within = _range_of(requirement)
         release = self._ties.newest(name, within)
         if name in _MMCV and (release is None or Version(str(release.package.version)).major == 1):
             release = self._ties.newest(_MMCV[1], within) or self._ties.newest(_MMCV[0], within)
@@ -245,7 +245,7 @@ def is_box_material(requirement: Requirement, ties: TorchTies, *, is_editable: b
 
 def is_of_package(pin: Pin, name: str) -> bool:
     """Whether a box is a release of this package."""
-    twins = _MMCV if canonicalize_name(name) in _MMCV else (canonicalize_name(name),)
+    twins = _twins_of(canonicalize_name(name))
     return isinstance(pin.origin, PypiOrigin) and canonicalize_name(pin.origin.requirement.name) in twins
 
 
@@ -253,16 +253,25 @@ def serves(pin: Pin, requirement: Requirement) -> bool:
     """Whether a box is the requirement's repo, at any revision, or a release in its range."""
     if source := git_dependency(requirement):
         return isinstance(pin.origin, GitOrigin) and source.is_at(pin.origin.url)
-    within = SpecifierSet(re.sub(r"\+[^,]*", "", str(requirement.specifier)))
+    within = _range_of(requirement)
     return is_of_package(pin, requirement.name) and within.contains(str(pin.version), prereleases=True)
 
 
 def as_stated(requirement: Requirement, stated: Declarations) -> Requirement:
     """The requirement with the repo's whole range. Each box has its own copy, so a pin binds nobody else."""
-    twins = _MMCV if requirement.name in _MMCV else (requirement.name,)
-    said = [stated.packages[name] for name in twins if name in stated.packages]
+    said = [stated.packages[name] for name in _twins_of(requirement.name) if name in stated.packages]
     best = min(said, key=lambda each: (each.is_optional, not each.requirement.specifier), default=None)
     return best.requirement if best and not requirement.url else requirement
+
+
+def _twins_of(name: str) -> tuple[str, ...]:
+    """All the names under which a package's code is published."""
+    return _MMCV if name in _MMCV else (name,)
+
+
+def _range_of(requirement: Requirement) -> SpecifierSet:
+    """A requirement's versions without their labels, which name a wheel's torch."""
+    return SpecifierSet(re.sub(r"\+[^,]*", "", str(requirement.specifier)))
 
 
 def _with_git_providers(found: Survey, *, offline: bool) -> Survey:

@@ -1,9 +1,10 @@
 """Statements and classes in Python text that is only read."""
 
 import ast
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Protocol
+
+from vendorbox.runtime.cures.syntax import tree
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -17,11 +18,7 @@ class Sources(Protocol):
 
 def parse(text: str) -> ast.Module:
     """A text's tree, which is empty if the text is not Python of today."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
+    return tree.parse(text) or ast.Module([], [])
 
 
 def statements_of(scope: ast.AST) -> Iterator[ast.AST]:
