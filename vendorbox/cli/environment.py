@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.selection import selection_options
 from vendorbox.errors import UsageError
+from vendorbox.project.selection import Selection
 from vendorbox.support.text import format_count
 
 
@@ -51,6 +53,7 @@ def _require_one_environment(env: Path | None, managed: bool) -> None:
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @click.option("--locked", is_flag=True, help="Fail if the lock is stale, rather than update it.")
 @click.option("--exact", is_flag=True, help="Also remove packages that were installed by hand.")
+@selection_options
 @click.option(
     "--from",
     "bundle",
@@ -69,6 +72,7 @@ def sync(
     names: tuple[str, ...],
     locked: bool,
     exact: bool,
+    selection: Selection,
     bundle: Path | None,
     force: bool,
     env: Path | None,
@@ -109,7 +113,7 @@ def sync(
     if force:
         manifest = project.read_manifest()
         forced = frozenset([manifest.box(name).name for name in names] or manifest.boxes)
-    chosen = Options(choice, offline, locked, exact=exact, link=link, force=forced, reset=force)
+    chosen = Options(choice, offline, locked, exact=exact, selection=selection, link=link, force=forced, reset=force)
     if bundle:
         from vendorbox.workflows.bundle.unpacking import sync_from
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.project.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Options:
     # For the environment.
     sync: bool = True  # False leaves the environment and the state as they are
     exact: bool = False  # removes the packages that were installed by hand
+    selection: Selection | None = None  # of dependency groups and extras; None is as at the last sync
     link: bool = False  # lets the plain `python` of the user's own environment import vendorbox
 
     # For the boxes.
