@@ -97,6 +97,11 @@ def exported(env: Variables) -> Iterator[None]:
             _export(before)
 
 
+def usable_cores() -> int:
+    """How many cores this process may use. A Slurm job or a container may have only some of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def log_command(command: Sequence[str]) -> None:
     """Shows, under -v, a command that is about to be started."""
     log.debug("$ %s", shlex.join(command))

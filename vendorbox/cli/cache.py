@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @options.as_json
 @click.pass_context
 def cache(context: click.Context, as_json: bool) -> None:
-    """Show the downloads and builds that projects share."""
+    """Show the downloads, builds and bytecode that projects share."""
     from rich.filesize import decimal
 
     from vendorbox.support.user_folders import cache_folder
@@ -43,7 +43,7 @@ def cache(context: click.Context, as_json: bool) -> None:
 @options.as_json
 @options.verbose
 def prune(days: float, everything: bool, as_json: bool) -> None:
-    """Delete builds and toolchains that have not been used."""
+    """Delete builds, toolchains and bytecode that have not been used."""
     from rich.filesize import decimal
 
     from vendorbox.support.text import format_count

@@ -1,4 +1,4 @@
-"""Installs locked packages with uv: hashes checked, nothing resolved, bytecode compiled."""
+"""Installs locked packages with uv: hashes checked, and nothing resolved."""
 
 import logging
 import os
@@ -79,11 +79,15 @@ class Installer:
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
             lists = {"requirements": lines, "build-constraints": self.build_constraints}
             options = [*options, *uv.list_options(Path(scratch), lists)]
-            place = ["--target", str(self.folder)] if self.folder else ["--compile-bytecode"]
-            self._pip(["install", "--no-deps", f"--link-mode={_link_mode()}", *place, *options], "installing packages")
+            place = ["--target", str(self.folder)] if self.folder else []
+            manner = ["--no-deps", "--no-compile-bytecode", f"--link-mode={_link_mode()}"]  # ours comes from a cache
+            self._pip(["install", *manner, *place, *options], "installing packages")
 
     def _pip(self, arguments: list[str], doing: str) -> None:
-        uv.run(["pip", *arguments, "--python", self.python], cwd=self.root, doing=doing, offline=self.offline)
+        unset = {"UV_COMPILE_BYTECODE": None}  # uv refuses it beside --no-compile-bytecode
+        uv.run(
+            ["pip", *arguments, "--python", self.python], cwd=self.root, doing=doing, offline=self.offline, env=unset
+        )
 
     def _line(self, package: Package) -> str:
         source = f" @ {url_to_fetch(package, self.root)}" if package.url else f"=={package.version}"

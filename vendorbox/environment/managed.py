@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from vendorbox.environment.base import Environment
+from vendorbox.environment.bytecode import compile_packages
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
@@ -113,6 +114,7 @@ class ManagedEnvironment(Environment):
         if not record.is_unshared:
             unshare(self.prefix)
         self._move_off_the_cache(offline)
+        compile_packages(self.python, self._site_packages)
         link_managed(self._site_packages)
         self._mark_as_synced(replace(record, is_unshared=True))
         if record.by_hand:

@@ -4,7 +4,7 @@ import os
 import zlib
 from pathlib import Path
 
-from vendorbox import process
+from vendorbox.environment.bytecode import Sources, compile_sources
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.support.files import write_atomically
@@ -42,7 +42,8 @@ def compile_runtime(state_folder: Path, python: Path, version: str) -> None:
     for source in at_start:
         compiled = source.parent / "__pycache__" / (source.stem + tag)
         if not compiled.exists() or compiled.stat().st_mtime_ns < source.stat().st_mtime_ns:
-            process.run([python, "-I", "-S", "-m", "compileall", "-q", "-f", *at_start])
+            files = [path.relative_to(copy.parent).as_posix() for path in at_start]
+            compile_sources(python, copy.parent, [Sources("vendorbox", files)])
             return
 
 

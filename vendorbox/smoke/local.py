@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
+from vendorbox.process import usable_cores
 from vendorbox.smoke.gpu_usage import observing
 from vendorbox.smoke.jobs import FOR_MODELS, Job, check_variables, worth_preloading
 from vendorbox.smoke.launcher import Launcher
@@ -25,7 +25,7 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
     if not jobs:
         return []
     slots = slots_for(jobs[0].settings)[: len(jobs)]
-    threads = max(1, _cores() // len(slots)) if len(slots) > 1 else None
+    threads = max(1, usable_cores() // len(slots)) if len(slots) > 1 else None
     free: SimpleQueue[Slot] = SimpleQueue()
     for slot in slots:
         free.put(slot)
@@ -79,8 +79,3 @@ def _run(job: Job, launcher: Launcher, place: Path, slot: Slot, threads: int | N
     with observing(slot.uuid, folder) as usage:
         said = launcher.run(folder)
     return read_outcome(job, folder, usage, said)
-
-
-def _cores() -> int:
-    """How many cores this process may use. A Slurm job or a container may have only some of the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.environment import wheelhouse
+from vendorbox.environment import bytecode, wheelhouse
 from vendorbox.native import tools
 from vendorbox.runtime.native import store
 from vendorbox.sources import download
@@ -18,16 +18,17 @@ _DAY = 24 * 3600
 _PLACES = {
     "builds": f"{store.BUCKET}/entries",
     "toolchains": tools.BUCKET,
+    "bytecode": bytecode.BUCKET,
     "downloads": download.BUCKET,
     "bundled wheels": wheelhouse.BUCKET,
     "git": "git-v1",
 }
-_CAN_BE_MADE_AGAIN = ("builds", "toolchains")  # whereas an upstream may be gone
+_CAN_BE_MADE_AGAIN = ("builds", "toolchains", "bytecode")  # whereas an upstream may be gone
 
 
 @dataclass(frozen=True)
 class CacheEntry:
-    """One build, toolchain, download, wheel or git mirror in the cache."""
+    """One build, toolchain, download, wheel or git mirror in the cache, or the bytecode of one package."""
 
     kind: str
     name: str
@@ -46,7 +47,7 @@ def entries() -> Iterator[CacheEntry]:
 
 
 def prune(days: float, *, everything: bool) -> list[CacheEntry]:
-    """Deletes the builds and toolchains that were unused for so many days, or `everything`. Gives what went.
+    """Deletes what can be made again and was unused for so many days, or `everything`. Gives what went.
 
     Projects hold copies of all that they use, so none of them breaks.
     """
