@@ -11,6 +11,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for name in sys.argv[1:] or [
     "sandbox",
     "commands",
+    "fresh_clone",
     "targets",
     "smoke",
     "finding",

@@ -31,8 +31,12 @@ class Figure:
 
 def compare(what, ours, theirs, goal, rounds):
     """Each side gives its own seconds. They take turns at going first, after one round to warm the caches."""
-    pairs = [(ours(), theirs()) if turn % 2 else (theirs(), ours())[::-1] for turn in range(rounds + 1)]
+    pairs = [in_turn(turn, ours, theirs) for turn in range(rounds + 1)]
     return Figure.of(what, pairs[1:], goal)
+
+
+def in_turn(turn, ours, theirs):
+    return (ours(), theirs()) if turn % 2 else (theirs(), ours())[::-1]
 
 
 def wall_time(*commands, cwd, env=None):

@@ -135,7 +135,10 @@ class ManagedEnvironment(Environment):
             self.prefix.rename(previous)
         try:
             self._make_venv(base)
-            made = self._update(EnvironmentRecord(self.target.name, self._request.python), False, offline)
+            made, changes = self._update(EnvironmentRecord(self.target.name, self._request.python), False, offline)
+            (self.prefix / layout.ENVIRONMENT_RECORD).unlink()  # after a kill, the next sync begins anew
+            unshare(self.prefix, is_new=True)
+            self._write(made := replace(made, is_unshared=True))
         except BaseException:
             shutil.rmtree(self.prefix, ignore_errors=True)
             if previous.exists():
@@ -144,7 +147,7 @@ class ManagedEnvironment(Environment):
         if lost := _installed_by_hand(previous):
             log.warning("the environment was made anew, without what was installed by hand: %s", ", ".join(lost))
         shutil.rmtree(previous, ignore_errors=True)
-        return made
+        return made, changes
 
     def _make_venv(self, base: Path, *options: str) -> None:
         options += ("--python", str(base), "--no-project", "--relocatable", f"--prompt={self._project.root.name}")

@@ -66,7 +66,7 @@ class PrivateFolders:
         except CannotBePrivate:
             shutil.rmtree(staged, ignore_errors=True)
             raise
-        unshare(staged)
+        unshare(staged, is_new=True)
         record = self._record(box, locked) | {"is_unshared": True, "beside": beside}
         write_record(staged / layout.PRIVATE_RECORD, record)
         delete_whole(folder, ignore_errors=True)  # over NFS, a file that a job has open cannot go
