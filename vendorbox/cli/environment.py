@@ -128,11 +128,14 @@ def sync(
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@selection_options
 @options.env
 @options.target
 @options.offline
 @options.as_json
-def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
+def bundle(
+    file: Path, selection: Selection, env: Path | None, target: str | None, offline: bool, as_json: bool
+) -> None:
     """Pack all that a sync needs, for a machine with no network."""
     from rich.filesize import decimal
 
@@ -142,7 +145,8 @@ def bundle(file: Path, env: Path | None, target: str | None, offline: bool, as_j
     from vendorbox.workflows.bundle.packing import make_bundle
 
     project = Project.find()
-    made = make_bundle(project, file, Options(EnvironmentChoice.of(project, env, target), offline))
+    asked = selection if selection.arguments() else None
+    made = make_bundle(project, file, Options(EnvironmentChoice.of(project, env, target), offline, selection=asked))
     if as_json:
         output.show_json(vars(made))
     else:

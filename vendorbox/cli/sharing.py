@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.selection import selection_options
 from vendorbox.errors import UsageError
+from vendorbox.project.selection import Selection
 from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
@@ -150,6 +152,7 @@ _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
     help="A release of your code and its boxes that needs no vendorbox.",
 )
 @options.included
+@selection_options
 @options.target
 @options.offline
 @options.as_json
@@ -159,6 +162,7 @@ def export(
     box: str | None,
     folder: Path | None,
     included: tuple[Path, ...],
+    selection: Selection,
     target: str | None,
     offline: bool,
     as_json: bool,
@@ -167,20 +171,26 @@ def export(
     if included and not folder:
         raise UsageError("--include applies only to --standalone", hint="see `vendorbox export --help`")
     if form and not folder:
-        _export_packages(_FORMATS.get(form, form), file, target, box, offline, as_json)
+        _export_packages(_FORMATS.get(form, form), file, target, box, selection, offline, as_json)
     elif folder and not (form or file or box):
-        _export_standalone(folder, target, included, as_json)
+        _export_standalone(folder, target, included, selection, as_json)
     else:
         raise UsageError("give either --format, or --standalone alone", hint="see `vendorbox export --help`")
 
 
 def _export_packages(
-    form: str, file: Path | None, target: str | None, box: str | None, offline: bool, as_json: bool
+    form: str,
+    file: Path | None,
+    target: str | None,
+    box: str | None,
+    selection: Selection,
+    offline: bool,
+    as_json: bool,
 ) -> None:
     from vendorbox.project.paths import Project
     from vendorbox.workflows.export.packages import export_packages
 
-    exported = export_packages(Project.find(), form, file, target, box, offline=offline)
+    exported = export_packages(Project.find(), form, file, target, box, offline=offline, selection=selection)
     target = exported.packages.request.target.name
     number = len(exported.packages.packages)
     if as_json:
@@ -192,11 +202,13 @@ def _export_packages(
         output.show_file(exported.text)
 
 
-def _export_standalone(folder: Path, target: str | None, included: tuple[Path, ...], as_json: bool) -> None:
+def _export_standalone(
+    folder: Path, target: str | None, included: tuple[Path, ...], selection: Selection, as_json: bool
+) -> None:
     from vendorbox.project.paths import Project
     from vendorbox.workflows.export.standalone import export_standalone
 
-    release = export_standalone(Project.find(), folder, target, included)
+    release = export_standalone(Project.find(), folder, target, included, selection)
     if as_json:
         output.show_json(asdict(release))
         return

@@ -97,7 +97,8 @@ def summary_of(synced: "SyncResult") -> str:
     if synced.target is None:
         return f"Synced {boxes} for {synced.python}"
     packages = synced.locked.lock.main_set(synced.target)
-    torch = f", torch {packages.torch}" if packages and packages.torch else ""
+    build = synced.torch or (packages and packages.torch)
+    torch = f", torch {build}" if build else ""
     done = f"{len(changes.installed)} installed, {len(changes.removed)} removed"
     detail = done if changes.installed or changes.removed else "unchanged"
     return f"Synced {boxes} for target {synced.target}{torch}; packages: {detail}"

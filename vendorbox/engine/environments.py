@@ -11,6 +11,7 @@ from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.remembered_env import EnvironmentGone, remembered_interpreter
+from vendorbox.project.selection import Selection
 from vendorbox.runtime.launch import named_target
 
 if TYPE_CHECKING:
@@ -72,10 +73,12 @@ class EnvironmentChoice:
         return shlex.join(words)
 
 
-def managed_environment(project: Project, manifest: Manifest, lock: Lock, target: str) -> "ManagedEnvironment":
+def managed_environment(
+    project: Project, manifest: Manifest, lock: Lock, target: str, selection: Selection | None = None
+) -> "ManagedEnvironment":
     """The environment of a target, which may not have been made yet. The lock must not be stale."""
     from vendorbox.environment.managed import ManagedEnvironment
 
     packages = lock.main_set(target)
     assert packages is not None
-    return ManagedEnvironment(project, packages, manifest.pyproject)
+    return ManagedEnvironment(project, packages, manifest.pyproject, selection=selection)

@@ -116,7 +116,7 @@ def read_current_lock(project: Project, manifest: Manifest, *, sources_only: boo
 
 def package_names(lock: Lock) -> list[str]:
     """The names of the locked packages, of every target and box."""
-    return [package.name for each in lock.sets for package in each.packages]
+    return [package.name for each in lock.sets for package in each.every_package]
 
 
 def stale_reasons(manifest: Manifest, lock: Lock | None, *, sources_only: bool) -> list[str]:

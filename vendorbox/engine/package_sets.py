@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from vendorbox.environment.resolving.request import (
     private_requirements,
     request_for,
     sourced_requirements,
+    spare_for_private,
 )
 from vendorbox.project.lock import Lock, Package, PackageSet, Request
 from vendorbox.project.manifest.document import Manifest
@@ -82,22 +83,18 @@ class PackageSets:
         current = [each for each, request in zip(locked, requests, strict=True) if each and self._stays(each, request)]
         if len(current) == len(requests):
             return current
-        from vendorbox.environment.resolving.together import resolve_together
-        from vendorbox.environment.resolving.torch_search import TorchSearch
+        from vendorbox.environment.resolving.main_sets import MainSearch, resolve_main_sets
 
         searches = []
         for request, before in zip(requests, locked, strict=True):
-            resolver = self._resolver(
-                request, sourced_requirements(self.manifest, request.target), self._kept(self._nearest(request.target))
-            )
-            searches.append(
-                TorchSearch(resolver, None if "torch" in self.freed else before, is_current=before in current)
-            )
+            nearest = self._nearest(request.target)
+            resolver = self._resolver(request, sourced_requirements(self.manifest, request.target), self._kept(nearest))
+            searches.append(MainSearch(resolver, self.manifest, nearest, self.freed, is_current=before in current))
         log.info(
             "Resolving packages for %s",
             ", ".join(each.target.name for each, before in zip(requests, locked, strict=True) if before not in current),
         )
-        sets = resolve_together(searches, self.root, self.offline)
+        sets = resolve_main_sets(searches, self.manifest)
         for before, after in zip(locked, sets, strict=True):
             if before and before.torch != after.torch:
                 log.info("Target %s moves from torch %s to %s", after.key[0], before.torch, after.torch)
@@ -112,7 +109,7 @@ class PackageSets:
                 continue
             known = before or next((each for each in self.previous.sets if each.key[1:] == ("private", box.name)), None)
             resolver = self._resolver(request, private_requirements(box), [*main.packages, *self._kept(known)])
-            yield resolver.resolve_private(box.name, main)
+            yield replace(resolver, spare=spare_for_private(self.manifest, box, target)).resolve_private(box.name, main)
 
     def _isolated_sets(self, target: Target, main: PackageSet) -> Iterator[PackageSet]:
         for wanted in _isolated_requests(self.manifest, target, main):
@@ -130,7 +127,7 @@ class PackageSets:
         return locked.request == request and not self.freed
 
     def _kept(self, locked: PackageSet | None) -> list[Package]:
-        return [each for each in locked.packages if each.name not in self.freed] if locked else []
+        return [each for each in locked.every_package if each.name not in self.freed] if locked else []
 
     def _resolver(self, request: Request, asked: list[SourcedRequirement], keep: list[Package]) -> "Resolver":
         """Of two versions to `keep`, the later wins."""

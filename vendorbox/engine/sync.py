@@ -41,6 +41,7 @@ class SyncResult:
     changes: PackageChanges = field(default_factory=PackageChanges)
     missing: tuple[str, ...] = ()  # from an existing environment
     failures: tuple[VendorboxError, ...] = ()  # of builds; all else is in place
+    torch: str | None = None  # the build in an environment of vendorbox's
 
     def raise_failures(self) -> None:
         """Raises the first failed build's error, after a warning for each other one."""
@@ -153,14 +154,14 @@ def _use_existing(project: Project, locked: LockResult, options: Options) -> tup
     if options.link:
         environment.link(project.state_folder)
         compile_runtime(project.state_folder, environment.python, environment.version)
-    missing = tuple(environment.report_missing(locked.manifest))
+    missing = tuple(environment.report_missing(locked.manifest, options.selection))
     return environment, SyncResult(locked, environment.python, missing=missing)
 
 
 def _sync_managed(
     project: Project, locked: LockResult, target: str, options: Options, repository: Repository | None
 ) -> tuple[Environment, SyncResult]:
-    environment = managed_environment(project, locked.manifest, locked.lock, target)
+    environment = managed_environment(project, locked.manifest, locked.lock, target, options.selection)
     changes = environment.sync(exact=options.exact, offline=options.offline)
     if "torch" in changes.installed:
         warn_of_glibc(environment.locked)
@@ -168,7 +169,7 @@ def _sync_managed(
     compile_runtime(project.state_folder, environment.python, environment.version)
     fit.remember_target(project.state_folder, target)
     link_venv(project, environment.prefix, repository)
-    return environment, SyncResult(locked, environment.python, target, changes)
+    return environment, SyncResult(locked, environment.python, target, changes, torch=environment.locked.torch)
 
 
 def _remove_departed(change: Change, manifest: Manifest) -> None:

@@ -2,10 +2,9 @@
 
 import json
 import logging
-import shlex
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -15,14 +14,23 @@ from vendorbox import process
 from vendorbox.environment.base import Environment
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
+from vendorbox.environment.missing_packages import in_short, install_commands
 from vendorbox.environment.resolving.pylock import compile_requirements
-from vendorbox.environment.resolving.request import build_constraints, excluded_packages, sourced_requirements
+from vendorbox.environment.resolving.request import (
+    build_constraints,
+    excluded_packages,
+    optional_requirements,
+    sourced_requirements,
+)
 from vendorbox.environment.runtime_copy import link_existing
 from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.lock import Package
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
+from vendorbox.project.manifest.dependencies.following import Conditions, LocalPackage
 from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.pyproject import parts_asked_for
 from vendorbox.project.manifest.targets import Target
+from vendorbox.project.selection import Selection
 
 log = logging.getLogger(__name__)
 
@@ -62,19 +70,23 @@ class ExistingEnvironment(Environment):
         """Nothing is enforced in it."""
         return True
 
-    def report_missing(self, manifest: Manifest) -> list[str]:
-        """Versions are not enforced here: the environment is its owner's."""
+    def report_missing(self, manifest: Manifest, selection: Selection | None = None) -> list[str]:
+        """Versions are not enforced here: the environment is its owner's. Nor are the groups that nobody names."""
         present = Installed(self.path).versions
-        missing = {
-            str(sourced.requirement).partition(";")[0].strip()
-            for sourced in sourced_requirements(manifest, self.target)
-            if not sourced.is_constraint and sourced.package not in present
-            if self._applies(sourced.requirement)
-        }
+        parts = parts_asked_for(replace(selection or Selection(), no_default_groups=True), manifest.pyproject)
+        optional = optional_requirements(manifest, self.target) if parts else []
+        missing = [
+            each
+            for each in (*sourced_requirements(manifest, self.target), *optional)
+            if each.part in (None, *parts) and not each.is_constraint and each.package not in present
+            if not (isinstance(each.source, LocalPackage) and each.source.is_virtual)
+            if self._applies(each.requirement, each.conditions)
+        ]
+        names = sorted(set(map(in_short, missing)))
         if missing:
-            line = shlex.join([str(self.python), "-m", "pip", "install", *sorted(missing)])
-            log.warning("the environment lacks %s. To install:\n  %s", ", ".join(sorted(missing)), line)
-        return sorted(missing)
+            commands = "\n  ".join(install_commands(self.python, missing))
+            log.warning("the environment lacks %s. To install:\n  %s", ", ".join(names), commands)
+        return names
 
     def private_packages(
         self, box: BoxSpec, locked: list[Package], manifest: Manifest, root: Path, offline: bool
@@ -113,9 +125,10 @@ class ExistingEnvironment(Environment):
             if not wanted.specifier.contains(present[name], prereleases=True)
         }
 
-    def _applies(self, requirement: Requirement) -> bool:
+    def _applies(self, requirement: Requirement, conditions: Conditions = frozenset()) -> bool:
         markers = {"python_full_version": self.version, "python_version": self.version.rpartition(".")[0]}
-        return requirement.marker is None or requirement.marker.evaluate(markers)
+        is_met = all(marker.evaluate(markers) == value for marker, value in conditions)
+        return is_met and (requirement.marker is None or requirement.marker.evaluate(markers))
 
     def link(self, state_folder: Path) -> None:
         """Lets its plain `python` import the project's copy of the runtime."""

@@ -3,9 +3,11 @@
 import logging
 import os
 import re
+import shlex
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,52 +18,75 @@ from vendorbox.environment.programs import uv
 from vendorbox.environment.resolving import indexes
 from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requirements
 from vendorbox.environment.resolving.request import markers_of, url_to_fetch
+from vendorbox.environment.wheel_tags import wheel_for
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet
+from vendorbox.project.manifest.dependencies.places import IN_PROJECT, Places
 from vendorbox.support.urls import without_credentials
 
 log = logging.getLogger(__name__)
 
 HEADER = "# Written by `vendorbox export`"
 
-_IN_PROJECT = "file://${PROJECT_ROOT}/"
-
 
 def file_in_project(package: Package) -> str | None:
     """The path from the project's folder of a package that is installed from there."""
     url = (package.url or "").partition("#")[0]
-    return unquote(url.removeprefix(_IN_PROJECT)) if url.startswith(_IN_PROJECT) else None
+    return unquote(url.removeprefix(IN_PROJECT)) if url.startswith(IN_PROJECT) else None
 
 
 def pip_options(locked: PackageSet) -> str:
     """The options that pip needs beside the exported file.
 
-    pip would look for what is excluded, and no line in the file can tell it not to.
+    pip would look for what is excluded or overridden, and for a folder's dependencies without their sources. No line in
+    the file can tell it not to.
     """
-    return "--no-deps " if locked.request.exclude else ""
+    has_folders = any(package.folder for package in locked.packages)
+    return "--no-deps " if locked.request.exclude or locked.request.overrides or has_folders else ""
 
 
-def as_requirements(locked: PackageSet) -> str:
-    """A package set as a requirements.txt, with hashes if every package has them. Writing it needs no network."""
+def as_requirements(locked: PackageSet, root: Path, *, offline: bool = False) -> str:
+    """A package set as a requirements.txt, with hashes if every package has them.
+
+    Only a package from an index of the lab's own needs the network. It is named by its file's address, since pip cannot
+    tie one package to an index, and might take a namesake from PyPI.
+    """
     unhashed = [package.name for package in locked.packages if not package.files]
     if unhashed:
-        log.warning("pip takes hashes for all or none, and %s comes from git, so there are none", ", ".join(unhashed))
-    if pip_options(locked):
+        log.warning("pip takes hashes for all or none, and %s has none, so there are none", ", ".join(unhashed))
+    if locked.request.exclude:
         log.warning("install it with --no-deps, which keeps out %s", ", ".join(locked.request.exclude))
+    elif locked.request.overrides:
+        log.warning("install it with --no-deps, since pip knows nothing of the overrides")
     lines = [_header(locked), f"#   pip install {pip_options(locked)}-r requirements.txt"]
     for package in locked.packages:
         # With --extra-index-url, uv would take NumPy from there too.
         if address := package.index and indexes.address_of(package.index):
             lines.append(f"--find-links {without_credentials(address)}/{package.name}/")
-    for package in locked.packages:
+    for package in _with_own_addresses(locked, root, offline):
         hashes = [f"--hash=sha256:{file.sha256}" for file in package.files if not unhashed]
         lines.append(" \\\n    ".join([_requirement(package), *hashes]))
     return "\n".join(lines) + "\n"
 
 
+def _with_own_addresses(locked: PackageSet, root: Path, offline: bool) -> Iterator[Package]:
+    named = [each for each in locked.packages if (each.index or "").startswith(indexes.NAMED)]
+    addresses = addresses_of(named, locked.request.python, root, offline)
+    for package in locked.packages:
+        if package in named:
+            file = wheel_for(package, locked.request) or max(
+                package.files, key=lambda each: not each.name.endswith(".whl")
+            )
+            if file.name not in addresses:
+                raise _not_served(package)
+            package = replace(package, url=addresses[file.name], files=(file,))
+        yield package
+
+
 def _requirement(package: Package) -> str:
-    if path := file_in_project(package):
-        return f"./{path}"
+    if path := package.folder or file_in_project(package):
+        path = path if path.startswith(("/", "../")) else f"./{path}"
+        return f"-e {shlex.quote(path)}" if package.editable else path
     return (
         f"{package.name} @ {without_credentials(package.url)}" if package.url else f"{package.name}=={package.version}"
     )
@@ -79,6 +104,7 @@ def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) ->
         found, served_by = _look_up(packages, role, locked.request.python, root, offline)
         entries |= {each.name: _from_index(each, found[each.name], served_by.get(each.name)) for each in packages}
     entries |= {each.name: _from_url(each, root, folder) for each in locked.packages if each.url}
+    entries |= {each.name: _from_folder(each, root, folder) for each in locked.packages if each.folder}
     document = {
         "lock-version": "1.0",
         "environments": [" and ".join(f"{key} == '{markers[key]}'" for key in ("sys_platform", "platform_machine"))],
@@ -92,13 +118,18 @@ def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) ->
 def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: bool) -> dict[str, str]:
     """The URLs of these packages' files, by file name."""
     addresses: dict[str, str] = {}
-    for role in {package.index for package in packages if package.index}:
-        found, _ = _look_up([package for package in packages if package.index == role], role, python, root, offline)
+    rounds: dict[tuple[str, int], list[Package]] = {}  # uv takes one version of a package at a time
+    for place, package in enumerate(packages):
+        if package.index:
+            namesakes = sum(each.name == package.name for each in packages[:place])
+            rounds.setdefault((package.index, namesakes), []).append(package)
+    for (role, _), group in rounds.items():
+        found, _served_by = _look_up(group, role, python, root, offline)
         addresses |= {name: address for each in found.values() for name, address in each.addresses.items()}
     for package in packages:
         if package.url and package.files:
             path = file_in_project(package)
-            address = (root / path).as_uri() if path else url_to_fetch(package, root).partition("#")[0]
+            address = Places(root).locate(path).as_uri() if path else url_to_fetch(package, root).partition("#")[0]
             addresses[package.files[0].name] = address
     return addresses
 
@@ -118,12 +149,13 @@ def _look_up(
     pins = [f"{each.name}=={each.version}" for each in packages]
     names = [each.name for each in packages]
     options = ["--no-deps", "--universal", "--python", sys.executable, "--python-version", python]
-    source = indexes.pinned_index(role, names)
+    named = indexes.named_index(role, root)
+    source = indexes.pinned_to_named(named, names) if named else indexes.pinned_index(role, names)
     doing = "looking up the locked files"
     with indexes.reaching(role):
         found = compile_requirements(pins, options, source=source, cwd=root, doing=doing, offline=offline)
     if source:
-        return found, dict.fromkeys(names, source.address)
+        return found, {} if named and named.is_flat else dict.fromkeys(names, source.address)
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         listing = Path(scratch, "requirements.in")
         listing.write_text("\n".join(pins), "utf-8")
@@ -135,10 +167,7 @@ def _look_up(
 def _from_index(package: Package, found: ResolvedPackage, index: str | None) -> dict[str, Any]:
     files = [file for file in package.files if file in found.package.files]
     if not files or any(file.name in found.addresses for file in set(package.files).difference(files)):
-        raise VendorboxError(
-            f"the index does not serve the files of {package.name} {package.version} that were locked",
-            hint="check your mirror before you lock anew",
-        )
+        raise _not_served(package)
     entry: dict[str, Any] = {"version": package.version, **({"index": without_credentials(index)} if index else {})}
     wheels = tomlkit.array().multiline(True)
     for file in files:
@@ -148,6 +177,18 @@ def _from_index(package: Package, found: ResolvedPackage, index: str | None) -> 
         else:
             entry["sdist"] = table
     return entry | ({"wheels": wheels} if wheels else {})
+
+
+def _not_served(package: Package) -> VendorboxError:
+    return VendorboxError(
+        f"the index does not serve the files of {package.name} {package.version} that were locked",
+        hint="check your mirror before you lock anew",
+    )
+
+
+def _from_folder(package: Package, root: Path, folder: Path) -> dict[str, Any]:
+    path = Path(os.path.relpath(Places(root).locate(str(package.folder)), folder)).as_posix()
+    return {"directory": _inline({"path": path, "editable": package.editable})}
 
 
 def _from_url(package: Package, root: Path, folder: Path) -> dict[str, Any]:

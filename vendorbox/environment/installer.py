@@ -12,6 +12,7 @@ from vendorbox.environment.programs import uv
 from vendorbox.environment.resolving import indexes
 from vendorbox.environment.resolving.request import url_to_fetch
 from vendorbox.project.lock import Package
+from vendorbox.project.manifest.dependencies.places import Places
 
 log = logging.getLogger(__name__)
 
@@ -36,20 +37,27 @@ class Installer:
         again = [f"--reinstall-package={name}" for name in sorted(names) if name in present]
         if names and not is_quiet:
             log.info("Installing %s", ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} packages")
-        packages = [package for package in self.packages if package.name in names]
+        packages = [package for package in self.packages if package.name in names and not package.folder]
         if self.offline:
             packages = self._install_from_bundle(packages, again)
         for role in sorted({package.index or indexes.PYPI for package in packages if package.files}, reverse=True):
             hashed = [self._line(each) for each in packages if each.files and (each.index or indexes.PYPI) == role]
-            address = indexes.address_of(role)
             with indexes.reaching(role):
-                self._install(["--require-hashes", *again, *([f"--index={address}"] if address else [])], hashed)
+                self._install(["--require-hashes", *again, *indexes.install_options(role, self.root)], hashed)
         if from_git := [self._line(package) for package in packages if not package.files]:
             self._install(again, from_git)  # the commit pins them, and uv takes no hash for one
+        folders = [package for package in self.packages if package.name in names and package.folder]
         if self.editable in names:
+            folders.append(Package(str(self.editable), None, index=None, folder=".", editable=True))
+        if folders:
             backend = wheelhouse.shelf(wheelhouse.BACKEND)
             links = [f"--find-links={backend.as_uri()}", "--no-index"] if self.offline and backend.is_dir() else []
-            self._install(["--editable", ".", *again, *links], [])
+            self._install([*(word for each in folders for word in self._folder_options(each)), *links], [])
+
+    def _folder_options(self, package: Package) -> list[str]:
+        """It is always built afresh: uv's cache would not notice that its code has changed."""
+        address = Places(self.root).locate(str(package.folder)).as_uri()
+        return [f"--reinstall-package={package.name}", *(["--editable"] if package.editable else []), address]
 
     def _install_from_bundle(self, packages: list[Package], again: list[str]) -> list[Package]:
         """Installs the packages whose wheels came in a bundle, and gives the others."""

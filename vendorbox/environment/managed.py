@@ -7,6 +7,7 @@ import shutil
 import sys
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -14,6 +15,7 @@ from packaging.version import Version
 from vendorbox.environment.base import Environment
 from vendorbox.environment.bytecode import compile_packages
 from vendorbox.environment.copies import site_packages_of
+from vendorbox.environment.folder_packages import state_of
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.programs import interpreters, uv
@@ -23,9 +25,10 @@ from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
-from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject
+from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject, parts_asked_for
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
+from vendorbox.project.selection import Selection
 from vendorbox.runtime import layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
@@ -43,13 +46,14 @@ class EnvironmentRecord:
 
     target: str
     python: str
-    editable_in: str | None = None  # the project's folder, where its own package is installed from there
+    editable_in: str | None = None  # the project's folder, where any package is installed editable
     lock: str | None = None  # None until the first sync is complete
     packages: dict[str, str] = field(default_factory=dict)  # those that vendorbox installed, with fingerprints
     listing: list[str] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
     overlaps: list[list[str]] = field(default_factory=list)
     is_unshared: bool = False  # that its files are no longer links to uv's cache
+    selection: dict[str, Any] = field(default_factory=dict)  # of groups and extras
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,16 @@ class ManagedEnvironment(Environment):
 
     target: Target
 
-    def __init__(self, project: Project, packages: PackageSet, pyproject: Pyproject | None, name: str = "") -> None:
-        """It is named after its target, unless it is a box's own."""
+    def __init__(
+        self,
+        project: Project,
+        packages: PackageSet,
+        pyproject: Pyproject | None,
+        name: str = "",
+        selection: Selection | None = None,
+    ) -> None:
+        """It is named after its target, unless it is a box's own. With no `selection`, it keeps the one that it has."""
         self._project = project
-        self.locked = packages
         self._request = packages.request
         self._editable = pyproject.name if pyproject and pyproject.installable else None
         self.target = self._request.target
@@ -79,6 +89,12 @@ class ManagedEnvironment(Environment):
         library = "Lib" if sys.platform == "win32" else f"lib/python{self.version}"
         self._site_packages = self.prefix / library / "site-packages"
         self.path = [str(self._site_packages)]
+        self._selection = selection or _selection_in(self.prefix)
+        if selection:
+            parts = parts_asked_for(selection, pyproject)
+        else:  # a group that has left pyproject.toml since is no error
+            parts = pyproject.dependencies.parts.chosen(self._selection) if pyproject else frozenset()
+        self.locked = packages.with_parts(parts)
 
     def matches_lock(self) -> bool:
         record = self._usable_record()
@@ -199,6 +215,7 @@ class ManagedEnvironment(Environment):
             installer.uninstall(remove)
             self._forget_half_installed(record)  # uv leaves a folder in which a killed sync has left a stray file
 
+        wanted = self._fingerprints()  # a build may write into its folder
         after = Installed([self._site_packages])
         overlaps = [list(pair) for pair in after.overlaps()]
         by_hand = after.others_than(wanted)
@@ -226,8 +243,9 @@ class ManagedEnvironment(Environment):
 
     def _fingerprints(self) -> dict[str, str]:
         described = {package.name: hashed_form(package) for package in self.locked.packages}
+        root = self._project.root
+        described |= {package.name: state_of(package, root) for package in self.locked.packages if package.folder}
         if self._editable:
-            root = self._project.root
             described[self._editable] = f"{root} {layout.fingerprint(str(root / PYPROJECT))}"
         return {name: hashlib.sha256(os.fsencode(text)).hexdigest()[:16] for name, text in described.items()}
 
@@ -240,11 +258,21 @@ class ManagedEnvironment(Environment):
         return record if usable and self._site_packages.is_dir() else None
 
     def _mark_as_synced(self, record: EnvironmentRecord) -> None:
-        editable_in = str(self._project.root) if self._editable else None
+        has_editable = self._editable or any(package.editable for package in self.locked.packages)
+        editable_in = str(self._project.root) if has_editable else None
+        record = replace(record, selection={key: value for key, value in asdict(self._selection).items() if value})
         self._write(replace(record, editable_in=editable_in, lock=layout.fingerprint(str(self._project.lock_path))))
 
     def _write(self, record: EnvironmentRecord) -> None:
         write_record(self.prefix / layout.ENVIRONMENT_RECORD, asdict(record))
+
+
+def _selection_in(prefix: Path) -> Selection:
+    """The groups and extras that an environment was last synced with."""
+    record = _read_record(prefix)
+    saved = record.selection if record else {}
+    given: dict[str, Any] = {key: value if value is True else tuple(value) for key, value in saved.items()}
+    return Selection(**given)
 
 
 def _read_record(folder: Path) -> EnvironmentRecord | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from vendorbox.support.urls import without_credentials
 
 LOCK_VERSION = 1
 
+_FROM_PYPROJECT = ("overrides", "optional", "conflicts", "sources")  # a request's keys that only pyproject.toml fills
 _REPAIR = (
     f"take the committed one with `git checkout HEAD -- {LOCK}`, which works during a merge too, and run "
     "`vendorbox lock`. If git has no good one, move this one away first: the boxes then keep their commits"
@@ -75,6 +76,9 @@ class Package:
     index: str | None = "pypi"  # a role, never an address
     url: str | None = None  # for `NAME @ URL`, in place of an index
     files: tuple[File, ...] = ()
+    folder: str | None = None  # a path from the project, in place of both
+    editable: bool = False
+    only: tuple[str, ...] = ()  # the groups and extras that need it, as in `group:dev`, unless it is always needed
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,20 @@ class Request:
     constraints: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
     against: str | None = None  # for a private set: a digest of the main set that it is the difference from
+    overrides: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()  # what each group and extra requires
+    conflicts: tuple[str, ...] = ()  # pairs of those
+    sources: tuple[str, ...] = ()  # what the lines above do not say of folders, files and indexes
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """How a main set differs with some groups and extras that conflict with others."""
+
+    parts: tuple[str, ...]
+    torch: str | None
+    packages: tuple[Package, ...]  # beside the set's, or in place of those of the same names
+    without: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,11 +114,35 @@ class PackageSet:
     """The locked packages of one environment or one box, with the request that they answer."""
 
     request: Request
-    packages: tuple[Package, ...]
+    packages: tuple[Package, ...]  # those that are always needed
     torch: str | None  # release and build: 2.14.1+cu130
     kind: str = "main"
     box: str | None = None  # for every kind but main
     as_of: str | None = None
+    optional: tuple[Package, ...] = ()  # those that only some groups and extras need
+    alternatives: tuple[Alternative, ...] = ()
+    left_out: tuple[str, ...] = ()  # the groups and extras that the target cannot have
+
+    @property
+    def every_package(self) -> list[Package]:
+        """The packages of any choice of groups and extras. Of two with one name, the later is the usual one."""
+        return [*(package for each in self.alternatives for package in each.packages), *self.packages, *self.optional]
+
+    def with_parts(self, parts: Collection[str]) -> "PackageSet":
+        """The set whose `packages` are those of an environment with these groups and extras."""
+        if lacking := set(parts).intersection(self.left_out):
+            kind, _, name = min(lacking).partition(":")
+            raise VendorboxError(
+                f"the {kind} `{name}` is not locked for target `{self.key[0]}`, which cannot have it",
+                hint=f"run `vendorbox sync` without that {kind}. `vendorbox lock --upgrade` tries again, and says why",
+            )
+        contested = {part for each in self.alternatives for part in each.parts}.intersection(parts)
+        chosen = next((each for each in self.alternatives if contested and contested.issubset(each.parts)), None)
+        chosen = chosen or Alternative((), self.torch, ())
+        packages = {each.name: each for each in (*self.packages, *self.optional, *chosen.packages)}
+        needed = [each for each in packages.values() if not each.only or not set(each.only).isdisjoint(parts)]
+        kept = tuple(sorted((each for each in needed if each.name not in chosen.without), key=lambda each: each.name))
+        return replace(self, packages=kept, torch=chosen.torch, optional=(), alternatives=())
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -162,17 +204,24 @@ def format_lock(lock: Lock) -> str:
         request = each.request
         target = each.request.target
         keys = {"target": target.name, "kind": each.kind, "box": each.box, "python": request.python}
-        keys |= {"torch": each.torch, "as-of": each.as_of}
+        keys |= {"torch": each.torch, "as-of": each.as_of, "left-out": each.left_out}
         blocks.append(_block("[[sets]]", keys))
         keys = {"platform": target.platform, "glibc": target.glibc, "macos": target.macos}
         keys |= {"gpus": target.gpus, "driver": target.driver}
         keys |= {"torch-index": request.torch_index, "requires": request.requires, "exclude": request.exclude}
         keys |= {"constraints": request.constraints, "build-constraints": request.build_constraints}
-        blocks.append(_block("[sets.request]", {**keys, "against": request.against}))
-        for package in each.packages:
-            files = [vars(file) for file in package.files]
-            blocks.append(_block("[[sets.packages]]", {**vars(package), "files": files}))
+        keys |= {key: getattr(request, key) for key in ("against", *_FROM_PYPROJECT)}
+        blocks.append(_block("[sets.request]", keys))
+        blocks += _package_blocks("[[sets.packages]]", (*each.packages, *each.optional))
+        for other in each.alternatives:
+            keys = {"parts": other.parts, "torch": other.torch, "without": other.without}
+            blocks.append(_block("[[sets.alternatives]]", keys))
+            blocks += _package_blocks("[[sets.alternatives.packages]]", other.packages)
     return "\n".join(blocks)
+
+
+def _package_blocks(header: str, packages: tuple[Package, ...]) -> list[str]:
+    return [_block(header, {**vars(each), "files": [vars(file) for file in each.files]}) for each in packages]
 
 
 def _block(header: str, keys: Mapping[str, Any]) -> str:
@@ -272,10 +321,12 @@ def _parse_submodule(table: Table) -> Submodule:
 
 
 def _parse_set(table: Table) -> PackageSet:
-    table.allow(["target", "kind", "box", "python", "torch", "as-of", "request", "packages"])
+    table.allow(
+        ["target", "kind", "box", "python", "torch", "as-of", "left-out", "request", "packages", "alternatives"]
+    )
     asked = table.table("request")
     lists = ["requires", "exclude", "constraints", "build-constraints"]
-    asked.allow(["platform", "glibc", "macos", "gpus", "driver", "torch-index", "against", *lists])
+    asked.allow(["platform", "glibc", "macos", "gpus", "driver", "torch-index", "against", *lists, *_FROM_PYPROJECT])
     target = Target(
         table.need("target", str),
         asked.need("platform", str),
@@ -288,23 +339,38 @@ def _parse_set(table: Table) -> PackageSet:
     requires, exclude, constraints, for_builds = (tuple(map(without_credentials, asked.strings(k))) for k in lists)
     index = asked.need("torch-index", str)
     against = asked.get("against", str)
+    stated = {key: asked.strings(key) for key in _FROM_PYPROJECT}
+    packages = list(map(_parse_package, table.tables("packages")))
     return PackageSet(
-        Request(target, python, index, requires, exclude, constraints, for_builds, against),
-        tuple(_parse_package(package) for package in table.tables("packages")),
+        Request(target, python, index, requires, exclude, constraints, for_builds, against, **stated),
+        tuple(each for each in packages if not each.only),
         torch=table.get("torch", str),
         kind=_matching(table, "kind", "main|private|isolated|build"),
         box=table.get("box", str),
         as_of=table.get("as-of", str),
+        optional=tuple(each for each in packages if each.only),
+        alternatives=tuple(map(_parse_alternative, table.tables("alternatives"))),
+        left_out=table.strings("left-out"),
     )
 
 
+def _parse_alternative(table: Table) -> Alternative:
+    table.allow(["parts", "torch", "without", "packages"])
+    packages = tuple(map(_parse_package, table.tables("packages")))
+    return Alternative(table.strings("parts"), table.get("torch", str), packages, table.strings("without"))
+
+
 def _parse_package(table: Table) -> Package:
-    table.allow(["name", "version", "index", "url", "files"])
+    table.allow(["name", "version", "index", "url", "files", "folder", "editable", "only"])
     url = _matching(table, "url", r"[a-z+]+://\S+") if "url" in table else None
+    folder = _matching(table, "folder", r".+") if "folder" in table else None
     return Package(
         _matching(table, "name", r"[a-z0-9][a-z0-9-]*"),
-        _matching(table, "version", r"[\w.+!-]+") if "version" in table or not url else None,
-        index=None if url else _matching(table, "index", r"pypi|pytorch/[a-z0-9][a-z0-9.]*"),
+        _matching(table, "version", r"[\w.+!-]+") if "version" in table or not (url or folder) else None,
+        index=None if url or folder else _matching(table, "index", r"pypi|pytorch/[a-z0-9][a-z0-9.]*|named/\w[\w.-]*"),
         url=url,
         files=tuple(_file(file, "name") for file in table.tables("files")),
+        folder=folder,
+        editable=bool(table.get("editable", bool)),
+        only=table.strings("only"),
     )

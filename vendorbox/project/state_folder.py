@@ -80,6 +80,8 @@ class StateEntry(Enum):
     SNAPSHOTS = _Rules("snapshots")
     # In a snapshot: its original, and the packages that could not be copied.
     FROZEN = _Rules(layout.FROZEN)
+    # In a snapshot: the path dependencies that lay outside its original.
+    OUTSIDE = _Rules("outside", InSnapshot.AS_FILES)
     # What `ide` wrote, to tell it from the user's own settings.
     EDITORS = _Rules("editors.json")
 

@@ -43,6 +43,11 @@ def _is_public(parameter: str) -> bool:
     return name.lower() in _PUBLIC_PARAMETERS or value.lower() in _SWITCHES
 
 
+def without_revision(address: str) -> str:
+    """A requirement's git address without the `@REV` at its end. A login stays."""
+    return re.sub(r"(://[^/]*/[^@]*)@.*", r"\1", address)
+
+
 def has_broken_login(url: str) -> bool:
     """Whether a URL has a login that cannot be told from the rest.
 

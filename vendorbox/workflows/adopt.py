@@ -73,9 +73,10 @@ def _begin(change: Change, listing: Path | None) -> None:
     if listing and not is_new:
         raise UsageError("--from is for a project with no manifest yet", hint="use `vendorbox add --package SPEC`")
     begin_project_if_new(change)
+    has_own_list = change.manifest.pyproject and change.manifest.pyproject.name
     if listing:
         take_in_lab_requirements(change, listing)
-    elif is_new and change.options.environment.is_managed and not change.manifest.pyproject:
+    elif is_new and change.options.environment.is_managed and not has_own_list:
         unread = [name for name in _LISTINGS if (change.project.root / name).is_file()]
         if unread:
             message = "%s is not read without --from; `vendorbox add --package` adds what your own code needs"

@@ -111,7 +111,8 @@ def _examine(found: Examination, examined: ExaminedEnvironment) -> None:
 
 
 def _compare_with_lock(found: Examination, examined: ExaminedEnvironment, locked: PackageSet) -> None:
-    for package in locked.packages:
+    varying = {name for each in locked.alternatives for name in (*each.without, *(one.name for one in each.packages))}
+    for package in (each for each in locked.packages if each.name not in varying):  # with the groups and extras
         present = examined.installed.versions.get(package.name)
         if present is None or Version(present) != Version(package.version or present):
             found.differences.append(f"{package.name} is {present or 'missing'}, and the lock has {package.version}")

@@ -21,5 +21,4 @@ def leave_stamp(project: Project, synced: SyncResult, arguments: Sequence[str], 
     """Lets the next sync with these `arguments` end at once, if this one had nothing to do."""
     if synced.changes.installed or synced.changes.removed:
         return
-    if paths := watched_paths(project, synced):
-        remember(str(project.root), list(arguments), said, paths, started)
+    remember(str(project.root), list(arguments), said, watched_paths(project, synced), started)

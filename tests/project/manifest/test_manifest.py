@@ -156,15 +156,9 @@ def test_dependencies_that_setuptools_reads_from_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("pyproject", "said"),
     [
-        ('tool.uv.override-dependencies = ["dep==1"]', "override-dependencies"),
+        ('project = { name = "lab", dynamic = ["dependencies"] }', "leaves the dependencies to code"),
         ('project = { name = "lab", requires-python = ">=3.12" }', "pyproject.toml requires >=3.12"),
     ],
 )
 def test_pyproject_that_contradicts_the_manifest(pyproject, said, tmp_path):
     assert said in refusal('project.python = "3.11"', write_tree(tmp_path, {"pyproject.toml": pyproject}))
-
-
-def test_uv_source_is_refused_rather_than_taken_from_pypi(tmp_path):
-    pyproject = 'project = { name = "lab", dependencies = ["ours"] }\ntool.uv.sources.ours = { path = "../ours" }'
-    write_tree(tmp_path, {"pyproject.toml": pyproject})
-    assert "tool.uv.sources.ours" in refusal("", tmp_path)

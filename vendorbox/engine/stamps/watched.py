@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vendorbox.engine.sync import SyncResult
-from vendorbox.project.manifest.pyproject import PYPROJECT
+from vendorbox.environment.folder_packages import contents_of
+from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry, watched_entries
 from vendorbox.runtime import layout, trees
@@ -13,14 +14,14 @@ from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import read_text
 
 
-def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
-    """The paths that a stamp must cover for this project, or None where they cannot all be known."""
+def watched_paths(project: Project, synced: SyncResult) -> list[str]:
+    """The paths that a stamp must cover for this project."""
     manifest = synced.locked.manifest
     root = project.root
     state = project.state_folder
-    if manifest.pyproject and "dynamic" in read_text(root / PYPROJECT):
-        return None
     paths = [root / name for name in (layout.MANIFEST, layout.LOCK, PYPROJECT, "uv.lock", ".venv")]
+    if manifest.pyproject:
+        paths += _read_for(manifest.pyproject)
     paths += project.state_entry(StateEntry.PRIVATE).glob(f"*/*/{layout.PRIVATE_RECORD}")
     for prefix in project.state_entry(StateEntry.ENVIRONMENTS).glob(f"{synced.target}*"):
         python = Path(layout.interpreter_in(str(prefix)))
@@ -39,6 +40,14 @@ def watched_paths(project: Project, synced: SyncResult) -> list[str] | None:
             for checkout in (folder, *(folder / each.path for each in pin.submodules)):
                 paths += _head_of(checkout)
     return [*map(str, paths), *(path for folder in folders for path in _all_in(folder))]
+
+
+def _read_for(pyproject: Pyproject) -> list[Path]:
+    """The files behind the lab's dependencies, and where links to those lead."""
+    dependencies = pyproject.dependencies
+    copied = [each.place for each in dependencies.local_packages if each.folder and not each.editable]
+    paths = [*dependencies.root.places.looked_at, *(path for folder in copied for path in contents_of(folder))]
+    return [*paths, *(path.resolve() for path in paths)]
 
 
 def _head_of(checkout: Path) -> list[Path]:

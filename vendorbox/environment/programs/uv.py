@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from vendorbox import process
+from vendorbox.environment.programs.uv_settings import without_overrides
 from vendorbox.errors import VendorboxError
 
 log = logging.getLogger(__name__)
@@ -46,13 +48,15 @@ def run(
     env: process.Variables | None = None,
 ) -> str:
     """Runs uv and gives its output, or raises `UvError`. `doing` names the work in progress lines and errors."""
-    finished = process.run(
-        [_program(), "--color=never", *(["--offline"] if offline else []), *arguments],
-        cwd=cwd,
-        env={**dict.fromkeys(_OVERRULED), **(env or {})},
-        activity=doing,
-        on_stderr=_relay,
-    )
+    with ExitStack() as stack:
+        settings = stack.enter_context(without_overrides(cwd)) if arguments[0] == "pip" else []
+        finished = process.run(
+            [_program(), "--color=never", *(["--offline"] if offline else []), *settings, *arguments],
+            cwd=cwd,
+            env={**dict.fromkeys(_OVERRULED), **(env or {})},
+            activity=doing,
+            on_stderr=_relay,
+        )
     if not finished.ok:
         raise UvError(doing, finished.stderr, offline)
     return finished.stdout

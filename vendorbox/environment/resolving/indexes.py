@@ -1,4 +1,4 @@
-"""Where PyTorch's own index is from this machine. The lock has only roles, such as `pytorch/cu126`."""
+"""Where an index is from this machine. The lock has only roles, such as `pytorch/cu126` and `named/lab`."""
 
 import os
 from collections.abc import Iterator
@@ -8,9 +8,12 @@ from pathlib import Path
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving.pylock import PinnedIndex
 from vendorbox.errors import VendorboxError
+from vendorbox.project.manifest.dependencies.sources import NamedIndex
+from vendorbox.project.manifest.pyproject import read_pyproject
 from vendorbox.support.urls import is_url
 
 PYPI = "pypi"
+NAMED = "named/"  # before the name of an index in the lab's pyproject.toml
 
 _OFFICIAL = "https://download.pytorch.org/whl"
 
@@ -27,8 +30,27 @@ def base_address() -> str:
 
 
 def address_of(role: str) -> str | None:
-    """The URL of the index with this role. None stands for the index that the user's uv settings name."""
-    return None if role == PYPI else f"{base_address()}/{role.removeprefix('pytorch/')}"
+    """The URL of the part of PyTorch's index with this role. None for any other, which uv's settings name."""
+    return f"{base_address()}/{role.removeprefix('pytorch/')}" if role.startswith("pytorch/") else None
+
+
+def named_index(role: str, root: Path) -> NamedIndex | None:
+    """The index of the lab's own that has this role, if it is the role of one."""
+    pyproject = read_pyproject(root) if role.startswith(NAMED) else None
+    return pyproject.dependencies.index_named(role.removeprefix(NAMED)) if pyproject else None
+
+
+def install_options(role: str, root: Path) -> list[str]:
+    """The options with which uv finds the files of the index with this role."""
+    if index := named_index(role, root):  # by its name, uv finds its login among the variables
+        return [f"--find-links={index.address}" if index.is_flat else f"--index={index.name}={index.address}"]
+    address = address_of(role)
+    return [f"--index={address}"] if address else []
+
+
+def pinned_to_named(index: NamedIndex, names: list[str]) -> PinnedIndex:
+    """An index of the lab's own as the source of these packages."""
+    return PinnedIndex(NAMED + index.name, index.address, tuple(names), index.settings)
 
 
 def pinned_index(role: str, names: list[str]) -> PinnedIndex | None:

@@ -1,10 +1,10 @@
 """`uv pip compile`, by way of the pylock.toml that it writes."""
 
-import json
+import os
 import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -31,18 +31,20 @@ class PinnedIndex:
     role: str
     address: str
     packages: tuple[str, ...]
+    settings: Mapping[str, Any] = field(default_factory=lambda: {"name": "vendorbox-torch"})  # as in [[tool.uv.index]]
 
-    def as_pyproject(self) -> str:
-        """A pyproject.toml that ties the packages to the index.
 
-        Only this format can say so: with `--index`, NumPy would come from there too.
-        """
-        sources = "".join(f'{name}.index = "torch"\n' for name in self.packages)
-        return (
-            f'[project]\nname = "vendorbox-request"\nversion = "0"\ndependencies = {json.dumps(self.packages)}\n'
-            f'[[tool.uv.index]]\nname = "torch"\nurl = {json.dumps(self.address)}\nexplicit = true\n'
-            f"[tool.uv.sources]\n{sources}"
-        )
+def _as_pyproject(pinned: Sequence[PinnedIndex]) -> str:
+    """A pyproject.toml that ties packages to their indexes.
+
+    Only this format can say so: with `--index`, NumPy would come from there too.
+    """
+    import tomlkit  # which a sync with nothing to do does not load
+
+    sources = {name: {"index": each.settings["name"]} for each in pinned for name in each.packages}
+    entries = [{**each.settings, "url": each.address, "explicit": True, "default": False} for each in pinned]
+    project = {"name": "vendorbox-request", "version": "0", "dependencies": list(sources)}
+    return tomlkit.dumps({"project": project, "tool": {"uv": {"index": entries, "sources": sources}}})
 
 
 def compile_requirements(
@@ -54,19 +56,23 @@ def compile_requirements(
     offline: bool,
     lists: Mapping[str, Iterable[str]] | None = None,
     source: PinnedIndex | None = None,
+    named: Sequence[PinnedIndex] = (),
+    takes_folders: bool = False,
     prefer: Iterable[Package] = (),
     env: process.Variables | None = None,
 ) -> dict[str, ResolvedPackage]:
     """Resolves requirements with uv, and gives the packages by name.
 
     `lists` are uv's options that take a file, such as `constraints`. The versions in `prefer` stay where they can.
+    `source` is PyTorch's index, and `named` are the lab's own.
     """
+    pinned = [source, *named] if source else named
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as folder:
         scratch = Path(folder)
         inputs = {scratch / "requirements.in": "".join(f"{line}\n" for line in requirements)}
         output = scratch / "pylock.toml"
-        if source:
-            inputs[scratch / "pyproject.toml"] = source.as_pyproject()
+        if pinned:
+            inputs[scratch / "pyproject.toml"] = _as_pyproject(pinned)
         for path, text in inputs.items():
             path.write_text(text, "utf-8")
         # uv keeps the versions that it finds in its output file, where it can.
@@ -75,11 +81,13 @@ def compile_requirements(
         arguments = ["pip", "compile", *inputs, "--output-file", output, "--generate-hashes", *options]
         uv.run([*arguments, *uv.list_options(scratch, lists or {})], cwd=cwd, doing=doing, offline=offline, env=env)
         entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
-        resolved = {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries}
-    if source:
-        for name in source.packages:
+        folders = [entry for entry in entries if takes_folders and "directory" in entry]
+        resolved = {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries if entry not in folders}
+        resolved |= {entry["name"]: _read_folder(entry, scratch, cwd) for entry in folders}
+    for index in pinned:
+        for name in index.packages:
             if name in resolved:
-                resolved[name] = replace(resolved[name], package=replace(resolved[name].package, index=source.role))
+                resolved[name] = replace(resolved[name], package=replace(resolved[name].package, index=index.role))
     return resolved
 
 
@@ -109,6 +117,12 @@ def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackag
         url = url.replace(f"{root.as_uri()}/", "file://${PROJECT_ROOT}/", 1)  # uv fills it in again
         return ResolvedPackage(Package(name, version, index=None, url=url, files=tuple(files)), addresses)
     return ResolvedPackage(Package(name, version, files=tuple(files)), addresses)
+
+
+def _read_folder(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackage:
+    folder = Path(os.path.relpath(base / entry["directory"]["path"], root)).as_posix()
+    editable = entry["directory"].get("editable", False)
+    return ResolvedPackage(Package(entry["name"], None, index=None, folder=folder, editable=editable), {})
 
 
 def _subdirectory(source: dict[str, Any]) -> str:

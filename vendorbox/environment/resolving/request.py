@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.environment.programs.interpreters import default_version
+from vendorbox.errors import ManifestError
 from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec, Requirements
+from vendorbox.project.manifest.dependencies.following import Conditions, Dependency, LocalPackage
+from vendorbox.project.manifest.dependencies.sources import NamedIndex
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
-from vendorbox.support.urls import without_credentials
+from vendorbox.support.urls import without_credentials, without_revision
 
 _SYSTEMS = {
     "linux": ("linux", "Linux", "posix"),
@@ -31,6 +35,16 @@ class SourcedRequirement:
     who: str
     requirement: Requirement
     is_constraint: bool = False
+    # From pyproject.toml; `Dependency` describes them.
+    source: LocalPackage | NamedIndex | None = None
+    conditions: Conditions = frozenset()
+    part: str | None = None
+    parent: str | None = None
+
+    @property
+    def has_source(self) -> bool:
+        """Whether it takes its package from elsewhere than the default index."""
+        return bool(self.source or self.requirement.url)
 
     @property
     def package(self) -> str:
@@ -44,7 +58,11 @@ class SourcedRequirement:
     def applies_to(self, request: Request) -> bool:
         """Whether its marker holds on the request's target."""
         marker = self.requirement.marker
-        return marker is None or marker.evaluate(markers_of(request))
+        return self.meets_conditions(request) and (marker is None or marker.evaluate(markers_of(request)))
+
+    def meets_conditions(self, request: Request) -> bool:
+        """Whether the markers of its source, and of the folders that lead to it, hold on the request's target."""
+        return all(marker.evaluate(markers_of(request)) == value for marker, value in self.conditions)
 
     def is_direct_on(self, request: Request) -> bool:
         """Whether it brings its package into the request's environment, which a constraint does not."""
@@ -63,7 +81,8 @@ class SourcedRequirement:
         return re.sub(r"\+[\w.]+", "", str(self.requirement)) if is_untagged else str(self.requirement)
 
     def __str__(self) -> str:
-        return f"{self.who} {'allows only' if self.is_constraint else 'requires'} {self.requirement}"
+        index = f" from the index `{self.source.name}`" if isinstance(self.source, NamedIndex) else ""
+        return f"{self.who} {'allows only' if self.is_constraint else 'requires'} {self.requirement}{index}"
 
 
 def markers_of(request: Request) -> dict[str, str]:
@@ -83,7 +102,7 @@ def markers_of(request: Request) -> dict[str, str]:
 def _requirements_by_source(manifest: Manifest, target: Target | None) -> dict[str, Requirements]:
     requirements = {"the project": manifest.requirements}
     if manifest.pyproject:
-        requirements["pyproject.toml"] = manifest.pyproject.requirements
+        requirements["pyproject.toml"] = replace(manifest.pyproject.requirements, requires=())  # see its `dependencies`
     return requirements | {f"box `{box.name}`": box.requirements for box in manifest.boxes_for(target)}
 
 
@@ -113,6 +132,10 @@ def sourced_requirements(manifest: Manifest, target: Target | None = None) -> li
     for who, requirements in _requirements_by_source(manifest, target).items():
         found += [SourcedRequirement(who, requirement) for requirement in requirements.requires]
         found += [SourcedRequirement(who, requirement, is_constraint=True) for requirement in requirements.constraints]
+    if manifest.pyproject:
+        found += _from_pyproject(manifest.pyproject.dependencies.required, manifest, target)
+        torch = [each for each in manifest.pyproject.dependencies.overrides if each.name == "torch"]
+        found += [SourcedRequirement("an override in pyproject.toml", each, is_constraint=True) for each in torch]
     for box in manifest.boxes_for(target):
         if box.torch_range:
             found.append(
@@ -126,19 +149,43 @@ def sourced_requirements(manifest: Manifest, target: Target | None = None) -> li
     return [sourced for sourced in found if sourced.package not in left_out]
 
 
+def optional_requirements(manifest: Manifest, target: Target | None = None) -> list[SourcedRequirement]:
+    """What the lab's groups and extras require, each with its part."""
+    return _from_pyproject(manifest.pyproject.dependencies.optional, manifest, target) if manifest.pyproject else []
+
+
+def spare_requirements(manifest: Manifest, target: Target | None = None) -> list[SourcedRequirement]:
+    """The sources of packages that the lab does not always need, for when something else does."""
+    return _from_pyproject(manifest.pyproject.dependencies.spare, manifest, target) if manifest.pyproject else []
+
+
+def _from_pyproject(found: Iterable[Dependency], manifest: Manifest, target: Target | None) -> list[SourcedRequirement]:
+    assert manifest.pyproject is not None
+    excluded = excluded_packages(manifest, target)
+    sourced = [SourcedRequirement(**vars(each)) for each in found if each.parent not in excluded]
+    if any(each.name == "torch" for each in manifest.pyproject.dependencies.overrides):  # the solver knows of none
+        is_overridden = {each.requirement for each in sourced if each.package == "torch" and not each.has_source}
+        sourced = [each for each in sourced if each.requirement not in is_overridden]
+    return [each for each in sourced if each.package not in excluded]
+
+
 def _addresses_as_written(manifest: Manifest) -> dict[str, str]:
     """The manifest's URLs of packages, each under what the lock keeps of it."""
     groups = [*_requirements_by_source(manifest, None).values(), *(box.requirements for box in manifest.boxes.values())]
     requirements = [each for group in groups for each in (*group.requires, *group.constraints)]
     requirements += [each for box in manifest.boxes.values() for each in box.private]
+    requirements += [each.requirement for each in manifest.pyproject.dependencies.all] if manifest.pyproject else []
     addresses = [each.url.partition("#")[0] for each in requirements if each.url]
+    addresses += [without_revision(each) for each in addresses if each.startswith("git+")]
     return {without_credentials(address): address for address in addresses}
 
 
 def url_to_fetch(package: Package, root: Path) -> str:
     """The full URL of a package that is not from an index. Only the manifest has the parameters that may be secret."""
     address, mark, fragment = str(package.url).partition("#")
-    return _addresses_as_written(Project(root).read_manifest()).get(address, address) + mark + fragment
+    repo = without_revision(address) if address.startswith("git+") else address
+    written = _addresses_as_written(Project(root).read_manifest()).get(repo, repo)
+    return written + address.removeprefix(repo) + mark + fragment
 
 
 def python_for(manifest: Manifest, locked: PackageSet | None) -> str:
@@ -152,16 +199,56 @@ def python_for(manifest: Manifest, locked: PackageSet | None) -> str:
 
 def request_for(manifest: Manifest, target: Target, locked: PackageSet | None) -> Request:
     """What the manifest asks of a target's environment, in the form that the lock keeps."""
-    asked = sourced_requirements(manifest, target)
-    return Request(
-        target,
-        target.python or python_for(manifest, locked),
-        manifest.torch_index or "pypi",
+    bare = Request(target, target.python or python_for(manifest, locked), manifest.torch_index or "pypi")
+    asked = [each for each in sourced_requirements(manifest, target) if each.meets_conditions(bare)]
+    return replace(
+        _with_pyproject(bare, manifest, asked),
         requires=_lines([sourced.requirement for sourced in asked if not sourced.is_constraint]),
         exclude=tuple(sorted(excluded_packages(manifest, target))),
         constraints=_lines([sourced.requirement for sourced in asked if sourced.is_constraint]),
         build_constraints=build_constraints(manifest, target),
     )
+
+
+def _with_pyproject(request: Request, manifest: Manifest, asked: list[SourcedRequirement]) -> Request:
+    """The request with what only pyproject.toml can ask for."""
+    if manifest.pyproject is None:
+        return request
+    dependencies = manifest.pyproject.dependencies
+    optional = [each for each in optional_requirements(manifest, request.target) if each.applies_to(request)]
+    spare = [each for each in spare_requirements(manifest, request.target) if each.applies_to(request)]
+    needed = [each for each in (*asked, *optional) if each.applies_to(request)]
+    _require_paths(needed)
+    pythons = {part: dependencies.parts.python_of(part) for part in dependencies.parts.stated}
+    lines = {f"{each.part} {_line(each.requirement)}" for each in optional}
+    return replace(
+        request,
+        overrides=_lines(list(dependencies.overrides)),
+        optional=tuple(sorted(lines.union(f"{part} on Python {each}" for part, each in pythons.items() if each))),
+        conflicts=tuple(map(" ".join, dependencies.parts.conflicts)),
+        sources=tuple(
+            sorted({*_described([*needed, *spare]), *(f"if needed {_line(each.requirement)}" for each in spare)})
+        ),
+    )
+
+
+def _require_paths(requirements: Iterable[SourcedRequirement]) -> None:
+    for each in requirements:
+        if isinstance(local := each.source, LocalPackage) and not local.is_there:
+            problem = "has no pyproject.toml or setup.py" if local.place.exists() else "does not exist"
+            raise ManifestError(
+                f"{each.who} takes {each.package} from {local.path}, which {problem}",
+                hint="put it there, or correct the path. For a submodule, run `git submodule update --init`",
+            )
+
+
+def _described(requirements: Iterable[SourcedRequirement]) -> Iterator[str]:
+    for each in requirements:
+        if isinstance(each.source, LocalPackage):
+            yield f"{each.package} {each.source.description}"
+        elif each.source:
+            written = without_credentials(each.source.settings["url"]).rstrip("/")
+            yield f"{each.package} index {each.source.name} {hashlib.sha256(written.encode()).hexdigest()[:16]}"
 
 
 def boxes_with_private_packages(manifest: Manifest, target: Target | None) -> list[BoxSpec]:
@@ -174,6 +261,14 @@ def private_requirements(box: BoxSpec) -> list[SourcedRequirement]:
     return [SourcedRequirement(f"box `{box.name}`, privately,", requirement) for requirement in box.private]
 
 
+def spare_for_private(manifest: Manifest, box: BoxSpec, target: Target) -> list[SourcedRequirement]:
+    """The lab's sources, for a box's private packages. One that it asks for by version comes from an index."""
+    own = {each.package for each in private_requirements(box)}
+    labs = [each for each in sourced_requirements(manifest, target) if each.source or each.parent]
+    found = [*labs, *spare_requirements(manifest, target)]
+    return [each for each in found if each.package not in own or isinstance(each.source, NamedIndex)]
+
+
 def private_request(box: BoxSpec, main: PackageSet) -> Request:
     """What a box asks for privately, beside a main set.
 
@@ -181,10 +276,14 @@ def private_request(box: BoxSpec, main: PackageSet) -> Request:
     """
     versions = " ".join(f"{package.name}=={package.version}" for package in main.packages)
     against = hashlib.sha256(versions.encode()).hexdigest()[:16]
-    return replace(main.request, requires=_lines(list(box.private)), constraints=(), against=against)
+    shared = replace(main.request, constraints=(), overrides=(), optional=(), conflicts=(), sources=())
+    return replace(shared, requires=_lines(list(box.private)), against=against)
 
 
 def _lines(requirements: list[Requirement]) -> tuple[str, ...]:
     """Requirements in one spelling and order, so that rearranging the manifest does not make the lock stale."""
-    spelt = {canonicalize_name(each.name) + str(each).removeprefix(each.name) for each in requirements}
-    return tuple(sorted(map(without_credentials, spelt)))
+    return tuple(sorted(set(map(_line, requirements))))
+
+
+def _line(requirement: Requirement) -> str:
+    return without_credentials(canonicalize_name(requirement.name) + str(requirement).removeprefix(requirement.name))

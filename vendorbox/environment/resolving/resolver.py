@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,15 +18,15 @@ from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving import indexes
 from vendorbox.environment.resolving.pylock import compile_requirements
 from vendorbox.environment.resolving.request import SourcedRequirement
+from vendorbox.environment.resolving.sourcing import Sourcing
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet, Request
 from vendorbox.project.manifest.boxes import ALWAYS_SHARED
+from vendorbox.project.manifest.dependencies.following import TORCHS_OWN
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.systems import wheel_glibc
 
 log = logging.getLogger(__name__)
-
-TORCHS_OWN = ("torch", "torchvision", "torchaudio")
 
 _UV_PLATFORMS = {"macos-arm64": "aarch64-apple-darwin", "windows-x86_64": "x86_64-pc-windows-msvc"}
 
@@ -38,6 +39,7 @@ class Conflict(VendorboxError):
     def __init__(self, error: UvError, requirements: Sequence[SourcedRequirement], target: str, role: str) -> None:
         reason = " ".join(error.reason.partition("cause: ")[2].split()) or error.reason
         self.packages = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", reason))
+        self.parts = {each.part for each in requirements if each.part and each.package in self.packages}
         self.lacks_dates = (
             re.search("missing an upload date|no publish time", " ".join(error.output.split())) is not None
         )
@@ -63,6 +65,8 @@ class Resolver:
     root: Path
     offline: bool
     as_of: str | None = None  # a date. What is pinned, or cannot be had by then, is taken from later
+    spare: Sequence[SourcedRequirement] = ()  # sources that count once something needs their package
+    rereads_folders: bool = True  # uv's cache does not notice a change to the requirements.txt that a setup.py reads
 
     def resolve(
         self, also: Sequence[str] = (), bounds: Sequence[SourcedRequirement] = (), role: str = indexes.PYPI
@@ -92,7 +96,7 @@ class Resolver:
         log.info("Resolving the private packages of %s", box)
         shared = {package.name: package for package in main.packages}
         fixed = [Requirement(f"{name}=={shared[name].version}") for name in ALWAYS_SHARED if name in shared]
-        roles = {name: package.index for name, package in shared.items() if package.index not in (indexes.PYPI, None)}
+        roles = {name: package.index for name, package in shared.items() if indexes.address_of(package.index or "")}
         bounds = [SourcedRequirement("the environment", each, is_constraint=True) for each in fixed]
         try:
             packages = self.resolve(list(roles), bounds, roles.get("torch") or indexes.PYPI)
@@ -140,35 +144,51 @@ class Resolver:
         from_role: list[str],
         options: list[str],
     ) -> Packages:
+        while True:
+            with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+                sourcing = Sourcing(requirements, self.spare, self.request, Path(scratch))
+                try:
+                    packages = self._ask_uv(also, sourcing, role, from_role, options)
+                except UvError as error:
+                    if error.is_conflict and not self.offline:
+                        raise Conflict(error, requirements, self.request.target.name, role) from None
+                    raise
+                if not (woken := sourcing.woken_by(packages)):
+                    return sourcing.as_locked(packages)
+            requirements = [*requirements, *woken]
+
+    def _ask_uv(
+        self, also: Sequence[str], sourcing: Sourcing, role: str, from_role: list[str], options: list[str]
+    ) -> Packages:
         request = self.request
         platform = _uv_platform(request.target)
-        try:
-            with indexes.reaching(role):
-                resolved = compile_requirements(
-                    [*(each.line(role) for each in requirements if not each.is_constraint), *also],
-                    [
-                        "--python",
-                        self._python,
-                        f"--python-version={request.python}",
-                        f"--python-platform={platform}",
-                        *options,
-                    ],
-                    lists={
-                        "constraints": [each.line(role) for each in requirements if each.is_constraint],
-                        "excludes": request.exclude,
-                        "build-constraints": request.build_constraints,
-                    },
-                    source=indexes.pinned_index(role, from_role),
-                    prefer=self.keep,
-                    cwd=self.root,
-                    doing="resolving packages",
-                    offline=self.offline,
-                    env={"MACOSX_DEPLOYMENT_TARGET": request.target.macos},
-                )
-        except UvError as error:
-            if error.is_conflict and not self.offline:
-                raise Conflict(error, requirements, request.target.name, role) from None
-            raise
+        if self.rereads_folders:  # --refresh-package would be refused beside --offline
+            options = [*options, *(f"--upgrade-package={name}" for name in sourcing.to_be_built())]
+        with indexes.reaching(role):
+            resolved = compile_requirements(
+                [*sourcing.requirements(role), *also],
+                [
+                    "--python",
+                    self._python,
+                    f"--python-version={request.python}",
+                    f"--python-platform={platform}",
+                    *options,
+                ],
+                lists={
+                    "constraints": sourcing.constraints(role),
+                    "overrides": sourcing.overrides(),
+                    "excludes": request.exclude,
+                    "build-constraints": request.build_constraints,
+                },
+                source=indexes.pinned_index(role, from_role),
+                named=sourcing.pinned_indexes(),
+                takes_folders=sourcing.has_folders,
+                prefer=self.keep,
+                cwd=self.root,
+                doing="resolving packages",
+                offline=self.offline,
+                env={"MACOSX_DEPLOYMENT_TARGET": request.target.macos},
+            )
         return {name: each.package for name, each in resolved.items()}
 
     @cached_property
@@ -182,7 +202,8 @@ class Resolver:
 
 def warn_of_source_builds(packages: Iterable[Package]) -> None:
     """Warns of the packages that have no wheel, since installing one runs its code."""
-    if names := {each.name for each in packages if not any(file.name.endswith(".whl") for file in each.files)}:
+    published = [each for each in packages if not each.folder]
+    if names := {each.name for each in published if not any(file.name.endswith(".whl") for file in each.files)}:
         log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(sorted(names)))
 
 

@@ -11,13 +11,14 @@ from packaging.version import Version
 
 from vendorbox.environment.resolving import indexes
 from vendorbox.environment.resolving.request import SourcedRequirement
-from vendorbox.environment.resolving.resolver import TORCHS_OWN, Conflict, Packages, Resolver
+from vendorbox.environment.resolving.resolver import Conflict, Packages, Resolver
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, Verdict, is_on_pypi
 from vendorbox.hardware.solver import cautions, solve
 from vendorbox.hardware.targets import cards_of
 from vendorbox.project.lock import PackageSet
+from vendorbox.project.manifest.dependencies.following import TORCHS_OWN
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +103,18 @@ class TorchSearch:
             for text in [*cautions(self._question), *(each.text for each in verdict.warnings)]:
                 log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)
         return found
+
+    def obstacle(self) -> VendorboxError | None:
+        """Why the packages resolve around no build. None if they do."""
+        try:
+            if not self.uses_solver:
+                self._resolver.resolve()
+        except Conflict as conflict:
+            return conflict
+        while self._candidates:
+            if self.attempt(_version(self._candidates[0])):
+                return None
+        return self._failure() if self.uses_solver else None
 
     def _first_that_works(self) -> Version:
         while self._candidates:

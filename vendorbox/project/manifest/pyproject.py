@@ -1,31 +1,30 @@
 """What a lab's own pyproject.toml adds to its environment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from vendorbox.project.manifest.boxes import Requirements
-from vendorbox.project.tables import Table
-from vendorbox.support.files import parse_toml, read_text
+from vendorbox.project.manifest.dependencies import folders
+from vendorbox.project.manifest.dependencies.following import Dependencies
+from vendorbox.project.manifest.dependencies.parts import require_known
+from vendorbox.project.manifest.dependencies.places import Places
+from vendorbox.project.selection import Selection
 
-PYPROJECT = "pyproject.toml"
-
-# `torch-index` decides where the first three come from, and `sync` provides the last.
-_PROVIDED = ("torch", "torchvision", "torchaudio", "vendorbox")
+PYPROJECT = folders.PYPROJECT
 
 
 @dataclass(frozen=True)
 class Pyproject:
     """The lab's own package, and what it requires."""
 
-    name: str
-    requirements: Requirements
+    name: str  # empty where the file has only groups, or a workspace
+    requirements: Requirements  # as they are written
     python: SpecifierSet
     installable: bool
-    build_requires: tuple[Requirement, ...]
+    dependencies: Dependencies = field(compare=False)  # with their sources, and with the groups and extras
 
 
 def allows_python(allowed: SpecifierSet, version: str) -> bool:
@@ -34,59 +33,36 @@ def allows_python(allowed: SpecifierSet, version: str) -> bool:
     return any(version + patch in allowed for patch in patches)
 
 
+def parts_asked_for(selection: Selection, pyproject: Pyproject | None) -> frozenset[str]:
+    """The groups and extras that a command line comes to. It raises for one that the project does not have."""
+    require_known(selection, pyproject.dependencies.parts.stated if pyproject else ())
+    return pyproject.dependencies.parts.chosen(selection) if pyproject else frozenset()
+
+
 def read_pyproject(root: Path) -> Pyproject | None:
     """Reads the lab's pyproject.toml. None if there is no such file, or if it only holds the settings of tools."""
     if not (root / PYPROJECT).is_file():
         return None
-    document = Table(parse_toml(read_text(root / PYPROJECT), PYPROJECT), PYPROJECT)
-    project = document.table("project")
-    tool = document.table("tool")
-    uv = tool.table("uv")
-    if uv.get("override-dependencies", list):  # uv would apply them, and the lock could not say so
-        raise uv.error("override-dependencies", "is not supported", "use `exclude` or `constraints` instead")
-    if "project" not in document:
+    places = Places(root)
+    folder = folders.PackageFolder(places.origin, places)
+    document, project, uv = folder.document, folder.project, folder.uv
+    is_project = "project" in document
+    asks_uv = any(key in uv for key in ("dev-dependencies", "override-dependencies", "workspace"))
+    if not (is_project or asks_uv or "dependency-groups" in document):
         return None
-    requires = project.requirements("dependencies")
-    if "dependencies" in project.strings("dynamic"):
-        requires = _dynamic_dependencies(root, project, tool)
-    _refuse_uv_sources(uv.table("sources"), requires)
+    if is_project and folder.requires is None:
+        hint = "list them under project.dependencies"
+        raise project.error("dynamic", "leaves the dependencies to code, which `lock` does not run", hint)
     package = uv.get("package", bool)
     return Pyproject(
-        canonicalize_name(project.need("name", str)),
+        canonicalize_name(project.need("name", str)) if is_project else "",
         Requirements(
-            requires,
+            tuple(each.requirement for each in folder.requires or ()),
             uv.package_names("exclude-dependencies"),
             uv.requirements("constraint-dependencies"),
             uv.requirements("build-constraint-dependencies"),
         ),
         project.specifier("requires-python"),
-        installable="build-system" in document if package is None else package,  # uv's own rule
-        build_requires=document.table("build-system").requirements("requires") or (Requirement("setuptools"),),
+        installable=is_project and ("build-system" in document if package is None else package),  # uv's own rule
+        dependencies=Dependencies(folder),
     )
-
-
-def _dynamic_dependencies(root: Path, project: Table, tool: Table) -> tuple[Requirement, ...]:
-    dynamic = tool.table("setuptools").table("dynamic").table("dependencies")
-    file = dynamic.values.get("file")
-    if file is None:
-        hint = "list them under project.dependencies"
-        raise project.error("dynamic", "leaves the dependencies to code, which `lock` does not run", hint)
-    requires = []
-    for name in [file] if isinstance(file, str) else dynamic.strings("file"):
-        if not (root / name).is_file():
-            raise dynamic.error("file", f"names {name}, which does not exist", "correct the path")
-        lines = (line.partition(" #")[0].strip() for line in read_text(root / name).splitlines())
-        requires += [dynamic.requirement("file", line) for line in lines if line and not line.startswith("#")]
-    return tuple(requires)
-
-
-def _refuse_uv_sources(sources: Table, requires: tuple[Requirement, ...]) -> None:
-    """Refuses a dependency that `tool.uv.sources` takes from elsewhere.
-
-    Passing over one would install a stranger's package of the same name from PyPI.
-    """
-    names = {canonicalize_name(requirement.name) for requirement in requires}.difference(_PROVIDED)
-    for name in sources.values:
-        if canonicalize_name(name) in names:
-            hint = f'write the dependency as "{name} @ URL", or make it a box with `vendorbox add`'
-            raise sources.error(name, "is not read by vendorbox", hint)

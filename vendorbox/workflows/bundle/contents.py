@@ -1,6 +1,7 @@
 """What the lock says that a bundle must hold for one target, and under which names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from vendorbox.environment import wheel_tags, wheelhouse
@@ -42,11 +43,13 @@ def repos_of(lock: Lock) -> Iterator[BundledRepo]:
             yield from (BundledRepo(name, each.path, each.url, each.commit) for each in pin.submodules)
 
 
-def wheels_of(lock: Lock, target: str | None) -> Iterator[BundledWheel]:
-    """The wheels of a target's package sets. There are none without a target."""
+def wheels_of(lock: Lock, target: str | None, shared: Sequence[Package] | None = None) -> Iterator[BundledWheel]:
+    """The wheels of a target's package sets. There are none without a target, and none of a package in a folder.
+
+    `shared` are the packages of some choice of groups and extras, in place of those of every choice.
+    """
     for locked in lock.sets:
         if locked.key[0] == target:
-            yield from (
-                BundledWheel(package, locked, wheel_tags.wheel_for(package, locked.request))
-                for package in locked.packages
-            )
+            packages = shared if shared is not None and locked.kind == "main" else locked.every_package
+            for package in dict.fromkeys(replace(each, only=()) for each in packages if not each.folder):
+                yield BundledWheel(package, locked, wheel_tags.wheel_for(package, locked.request))

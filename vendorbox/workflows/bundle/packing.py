@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import changing
-from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.engine.environments import EnvironmentChoice, managed_environment
 from vendorbox.engine.locking import read_current_lock
 from vendorbox.engine.options import Options
 from vendorbox.engine.ready import require_ready
@@ -54,7 +54,10 @@ class Bundled:
 
 
 def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
-    """Writes a bundle of the project's sources, builds and wheels. With --env it holds no wheels."""
+    """Writes a bundle of the project's sources, builds and wheels. With --env it holds no wheels.
+
+    Without a selection, it serves every group and extra.
+    """
     if file.exists() and not is_bundle(file):
         raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
     with changing(project, options) as change, _scratch_folder(project) as scratch:
@@ -67,7 +70,10 @@ def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
         packing = _Packing(project, manifest, lock, options, Path(scratch))
         packing.add_sources()
         packing.add_builds()
-        packing.add_wheels([*wheels_of(lock, target), *packing.backend(lock.main_set(str(target)))])
+        shared = None
+        if target and options.selection:
+            shared = managed_environment(project, manifest, lock, target, options.selection).locked.packages
+        packing.add_wheels([*wheels_of(lock, target, shared), *packing.backend(lock.main_set(str(target)))])
         log.info("Writing %s", file)
         change.undo.make_folder(file.absolute().parent)
         write_bundle(file, lock, target, packing.members, packing.builds)
@@ -107,6 +113,10 @@ class _Packing:
                 self.members[f"files/{box.pin.file.sha256}"] = archive_of(box.pin, project.root, offline)
             elif not box.pin.commit and not box.tree.folder.resolve().is_relative_to(project.root):
                 log.warning("box `%s` is a folder outside the project, and is not in the bundle", box.name)
+        pyproject = self._manifest.pyproject
+        for local in pyproject.dependencies.local_packages if pyproject else ():
+            if local.is_there and not local.place.resolve().is_relative_to(project.root):
+                log.warning("%s is outside the project; the other machine needs it at the same path", local.path)
         for repo in repos_of(self._lock):  # from the checkout, which outlives its upstream
             git = Git(project.box_folder(repo.box, "git") / repo.path)
             if git("rev-parse", "--is-shallow-repository") == "true":
@@ -141,20 +151,26 @@ class _Packing:
             self.members |= {f"builds/{key}/{name}": overlay / name for name in record.extensions.outputs}
 
     def backend(self, main: PackageSet | None) -> Iterator[BundledWheel]:
-        """The wheels that build the lab's own package. The lock does not have them."""
+        """The wheels that build the lab's own package, and those in its folders. The lock does not have them."""
         pyproject = self._manifest.pyproject
-        if main and pyproject and pyproject.installable:
+        if main is None or pyproject is None:
+            return
+        locked = {package.folder for package in main.every_package}
+        folders = [each.folder for each in pyproject.dependencies.local_packages if each.folder and each.path in locked]
+        folders += [pyproject.dependencies.root] if pyproject.installable else []
+        bounds = [SourcedRequirement("the project", Requirement(line), True) for line in main.request.build_constraints]
+        request = replace(main.request, exclude=(), overrides=())
+        packages: set[Package] = set()
+        for needs, file in {each.build_requires: each.file for each in folders}.items():
             # Backends ask for these two only once they run.
-            wanted = [*pyproject.build_requires, Requirement("wheel"), Requirement("editables")]
-            requirements = [SourcedRequirement("pyproject.toml, to be built,", requirement) for requirement in wanted]
-            requirements += [
-                SourcedRequirement("the project", Requirement(line), True) for line in main.request.build_constraints
-            ]
+            wanted = [*needs, Requirement("wheel"), Requirement("editables")]
+            requirements = [SourcedRequirement(f"{file}, to be built,", requirement) for requirement in wanted]
             found = Resolver(
-                replace(main.request, exclude=()), requirements, (), self._project.root, self._options.offline
+                request, [*requirements, *bounds], list(packages), self._project.root, self._options.offline
             )
-            for package in found.resolve().values():
-                yield BundledWheel(package, replace(main, kind="build"), wheel_tags.wheel_for(package, main.request))
+            packages.update(found.resolve().values())
+        for package in sorted(packages, key=lambda each: (each.name, str(each.version))):
+            yield BundledWheel(package, replace(main, kind="build"), wheel_tags.wheel_for(package, main.request))
 
     def add_wheels(self, wheels: Sequence[BundledWheel]) -> None:
         paths = {wheel: self._at_hand(wheel) for wheel in wheels}

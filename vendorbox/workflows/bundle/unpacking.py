@@ -3,17 +3,18 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.engine.environments import EnvironmentChoice, managed_environment
 from vendorbox.engine.locking import read_current_lock
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult, sync
 from vendorbox.environment import wheelhouse
 from vendorbox.errors import VendorboxError
-from vendorbox.project.lock import Lock
+from vendorbox.project.lock import Lock, Package
+from vendorbox.project.manifest.dependencies.parts import in_words
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.layout import LOCK
@@ -38,10 +39,13 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
             if not bundle.is_made_for(lock, read_text(project.lock_path)):
                 hint = f"make a new bundle, or use this one in a clone that has the {LOCK} that it was made from"
                 raise VendorboxError(f"{file} was made for another lock", hint=hint)
+            shared = None
             if options.environment.is_managed:
                 target = _require_target(project, lock, file, bundle, options)
                 options = replace(options, environment=EnvironmentChoice(target=target))
-            if fault := next(_faults(bundle, manifest, lock), None):
+                shared = managed_environment(project, manifest, lock, target, options.selection).locked.packages
+                _require_parts(file, bundle, shared)
+            if fault := next(_faults(bundle, manifest, lock, shared), None):
                 raise bundle.altered(fault)
             log.info("Unpacking %s", file)
             bundle.unpack(Path(scratch))
@@ -61,7 +65,15 @@ def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, op
     return target
 
 
-def _faults(bundle: Bundle, manifest: Manifest, lock: Lock) -> Iterator[str]:
+def _require_parts(file: Path, bundle: Bundle, shared: Sequence[Package]) -> None:
+    shelves = {name.split("/")[1] for name in bundle.index.members if name.startswith("wheels/")}
+    for package in shared:
+        if package.only and not package.folder and wheelhouse.shelf_name(package) not in shelves:
+            message = f"{file} was made without the {in_words(package.only[0])}, which needs {package.name}"
+            raise VendorboxError(message, hint="give `sync` the options for groups and extras that `bundle` had")
+
+
+def _faults(bundle: Bundle, manifest: Manifest, lock: Lock, shared: Sequence[Package] | None) -> Iterator[str]:
     """Where the bundle's index falls short of the lock. Its contents are held to the index as they are unpacked."""
     members = bundle.index.members
     target = bundle.index.target
@@ -70,7 +82,7 @@ def _faults(bundle: Bundle, manifest: Manifest, lock: Lock) -> Iterator[str]:
         file for name, pin in lock.boxes.items() if target and manifest.boxes[name].is_for(target) for file in pin.files
     ]
     wanted = {f"files/{file.sha256}": file for file in files}
-    for wheel in wheels_of(lock, target):
+    for wheel in wheels_of(lock, target, shared):
         held = [name for name in members if name.startswith(f"{wheel.folder}/")]
         if len(held) != 1:
             yield f"it must hold one wheel of {wheel.package.name}"

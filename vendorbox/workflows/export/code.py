@@ -8,21 +8,26 @@ from pathlib import Path
 from vendorbox.engine.ready import ReadyProject
 from vendorbox.environment.export_formats import file_in_project
 from vendorbox.errors import UsageError
+from vendorbox.project.lock import PackageSet
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name
 from vendorbox.sources.git.listing import FolderListing, list_folder
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.patches import patched_files
 from vendorbox.workflows.export.files import PublishedTree, TreeToPublish
+from vendorbox.workflows.export.path_packages import trees_from_outside
 
 log = logging.getLogger(__name__)
 
 Published = Mapping[Path, PublishedTree]  # by place in the release
 
 
-def copy_code(ready: ReadyProject, places: Mapping[str, Path], top: Path, included: Sequence[Path]) -> Published:
+def copy_code(
+    ready: ReadyProject, places: Mapping[str, Path], top: Path, included: Sequence[Path], packages: PackageSet
+) -> Published:
     """Copies the lab's code to `top`, and each box to its place there. `included` are paths as the user gave them."""
     trees = {place: _box(ready, name) for name, place in places.items()} | {Path(): _lab(ready, top.parent)}
+    trees |= trees_from_outside(packages, ready.project.root)
     asked = {path: _find(path, trees.values()) for path in included}
     state = ready.project.state_folder.resolve()
     published = dict[Path, PublishedTree]()

@@ -21,6 +21,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import PackageSet
 from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
+from vendorbox.project.selection import Selection
 from vendorbox.project.state import box_record
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
@@ -35,6 +36,7 @@ from vendorbox.survey.licence import find_licence
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.workflows.export.code import copy_code, tell_what_is_left_out
 from vendorbox.workflows.export.packages import locked_packages, warn_of_what_pip_cannot_know
+from vendorbox.workflows.export.path_packages import in_release
 from vendorbox.workflows.export.runtime import TEMPLATES, add_runtime
 
 log = logging.getLogger(__name__)
@@ -85,20 +87,21 @@ class StandaloneRelease:
 
 
 def export_standalone(
-    project: Project, given: Path, target: str | None, included: Sequence[Path] = ()
+    project: Project, given: Path, target: str | None, included: Sequence[Path] = (), selection: Selection | None = None
 ) -> StandaloneRelease:
     """Writes a release of a synced project into a new or empty folder."""
     with changing(project) as change:
-        packages = locked_packages(project, target)
+        packages = locked_packages(project, target, selection=selection)
         ready = _with_boxes_for(project, packages.request.target.name)
         folder = claim_folder(given, [project.state_folder, *(box.path for box in ready.status.boxes)], change.undo)
         with filling(folder) as top:
             places = _places(ready)
-            published = copy_code(ready, places, top, included)
+            published = copy_code(ready, places, top, included, packages)
             copy_without_logins(project.lock_path, top / layout.LOCK)  # for the record, and for `provenance`
+            packages = in_release(packages, project.root, top)
             install = _write_requirements(ready, packages, top)
             boxes = [_finish_box(ready, name, places.get(name), top) for name in ready.manifest.boxes]
-            add_runtime(top, list(places.values()))
+            add_runtime(top, [*places.values(), *(Path(each.folder) for each in packages.packages if each.folder)])
             request = packages.request
             left_out = tell_what_is_left_out(published)
             release = StandaloneRelease(folder, request.target.name, request.python, install, boxes, left_out)
@@ -134,15 +137,11 @@ def _places(ready: ReadyProject) -> dict[str, Path]:
 def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) -> list[str]:
     """Writes the locked packages as requirements.txt, and gives the commands that install them."""
     warn_of_what_pip_cannot_know(packages)
-    for name in filter(None, map(export_formats.file_in_project, packages.packages)):
-        (top / name).parent.mkdir(parents=True, exist_ok=True)
-        (top / name).unlink(missing_ok=True)
-        shutil.copy(ready.project.root / name, top / name)
     if kept := _set_aside(top / _REQUIREMENTS):
         for file in (top / "pyproject.toml", top / "setup.py", top / "setup.cfg"):
             if file.is_file():  # setuptools cannot read hashes
                 file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
-    (top / _REQUIREMENTS).write_text(export_formats.as_requirements(packages), "utf-8")
+    (top / _REQUIREMENTS).write_text(export_formats.as_requirements(packages, ready.project.root), "utf-8")
     install = [f"pip install {export_formats.pip_options(packages)}-r {_REQUIREMENTS}"]
     if ready.manifest.pyproject and ready.manifest.pyproject.installable:
         install.append("pip install --no-deps -e .")

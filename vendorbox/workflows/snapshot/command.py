@@ -31,6 +31,7 @@ from vendorbox.support.hard_links import copy_packages
 from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_list
 from vendorbox.workflows.snapshot.packages import HardLinks
+from vendorbox.workflows.snapshot.path_packages import PathPackages
 from vendorbox.workflows.snapshot.surroundings import note_surroundings
 
 log = logging.getLogger(__name__)
@@ -62,11 +63,13 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
         _begin(project, copy, made)
         sharing = HardLinks(project, copy, change.undo)
         places = _places_in_copy(ready)
-        moves = {project.root: copy.root, project.state_folder: copy.state_folder}
+        path_packages = PathPackages(project, copy, ready.manifest.pyproject)
+        moves = path_packages.moves() | {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}
 
         log.info("Copying the code and the boxes")
-        freezer = _freeze_files(ready, copy, places, moves, made)
+        freezer = _freeze_files(ready, copy, places, path_packages, moves, made)
+        path_packages.copy_files()
         lock = _name_new_places(ready, copy, places)
         write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), choice.python)
         targets = _synced_targets(ready, choice.target) if choice.is_managed else []
@@ -80,7 +83,7 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
             clone_history(repository.top, copy.root, made, owner_only=True)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
-        note_surroundings(project, copy, ready.environment, is_copied=choice.is_managed)
+        note_surroundings(project, copy, ready.environment, list(moves), is_copied=choice.is_managed)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
         outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
         return Snapshot(copy.root, list(ready.manifest.boxes), targets, linked, outside)
@@ -123,18 +126,23 @@ def _places_in_copy(ready: ReadyProject) -> dict[str, _Place]:
 
 
 def _freeze_files(
-    ready: ReadyProject, copy: Project, places: Mapping[str, _Place], moves: Mapping[Path, Path], made: MadePaths
+    ready: ReadyProject,
+    copy: Project,
+    places: Mapping[str, _Place],
+    packages: PathPackages,
+    moves: Mapping[Path, Path],
+    made: MadePaths,
 ) -> Freezer:
     project = ready.project
     link = ready.project.root / ".venv"
     inside = {project.root / place for _, place in places.values() if (project.root / place).is_dir()}
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == project.state_entry(StateEntry.ENVIRONMENTS).resolve()
-    left_out = [copy.root, project.state_folder, project.manifest_path, project.lock_path]
+    left_out = [copy.root, project.root, project.state_folder, project.manifest_path, project.lock_path]
     if is_our_link:
         left_out.append(link)
-    freezer = Freezer(moves, inside | outside, left_out, made)
-    for tree in [project.root, *outside]:
+    freezer = Freezer(moves, inside | outside, left_out, made, packages.holders)
+    for tree in [project.root, *outside, *packages.outside - outside]:
         freezer.freeze_own(tree)
     for entry in StateEntry:
         if project.state_entry(entry).exists():

@@ -29,17 +29,23 @@ _LEFT_OUT = (".git", ".vendorbox", "__pycache__")
 class Freezer:
     """Copies trees into a snapshot, and keeps track of the links in them.
 
-    `moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never.
+    `moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never. The folders of
+    `packages` are copied like the project itself, even where git ignores them.
     """
 
     def __init__(
-        self, moves: Mapping[Path, Path], boxes: Collection[Path], left_out: Collection[Path], made: MadePaths
+        self,
+        moves: Mapping[Path, Path],
+        boxes: Collection[Path],
+        left_out: Collection[Path],
+        made: MadePaths,
+        packages: Collection[Path] = (),
     ) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0].parts)))
         self._boxes = boxes
         self._left_out = left_out
         self._made = made
-        self._ways_to_boxes = {folder for box in boxes for folder in (box, *box.parents)}
+        self._ways_to_boxes = {folder for box in (*boxes, *packages) for folder in (box, *box.parents)}
         self._ignored_names: set[str] = set()  # of small files in boxes, which overlays have copies of
         self.linked: list[Path] = []  # links in the copy that lead out of it
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies

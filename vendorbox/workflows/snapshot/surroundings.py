@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -18,11 +18,18 @@ log = logging.getLogger(__name__)
 _MAY_CHANGE = ("vendorbox-", "pip-", "uv-")  # tools, on which no result depends
 
 
-def note_surroundings(project: Project, copy: Project, environment: Environment, *, is_copied: bool) -> None:
-    """Writes the record that the runtime's `Frozen` reads. `is_copied` is false for an environment of the user's."""
+def note_surroundings(
+    project: Project, copy: Project, environment: Environment, frozen: Collection[Path], *, is_copied: bool
+) -> None:
+    """Writes the record that the runtime's `Frozen` reads. `is_copied` is false for an environment of the user's.
+
+    The folders that are `frozen` have a copy in the snapshot.
+    """
     folders = [folder for folder in map(Path, environment.path) if folder.name in ("site-packages", "dist-packages")]
     entries = [each for folder in folders for each in folder.glob("*") if not each.name.startswith(_MAY_CHANGE)]
     editable = sorted(set(_editable_folders(entries)))
+    if is_copied:
+        editable = [folder for folder in editable if not any(map(folder.is_relative_to, frozen))]
     own = [folder for folder in editable if folder.is_relative_to(project.root)]
     outside = {
         "installed": [] if is_copied else [str(each) for each in entries if each.suffix in (".dist-info", ".egg-info")],
