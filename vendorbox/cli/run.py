@@ -3,6 +3,7 @@
 import os
 import sys
 
+from vendorbox.cli.other_tools.recognition import tool_of_another_python
 from vendorbox.errors import UsageError, VendorboxError, nearest
 from vendorbox.project.remembered_env import EnvironmentGone, remembered_interpreter
 from vendorbox.runtime import launch, layout
@@ -74,7 +75,12 @@ def run(arguments: list[str]) -> None:
     if "--box" in options or "--cwd" in options:
         command = _move_to(options.get("--cwd", folders[0]), command, folders)
         changes["PWD"] = os.getcwd()
-    launch.replace_process(_with_interpreter(command, python), changes)
+    command = _with_interpreter(command, python)
+    if other := tool_of_another_python(command, python, str(changes["PATH"])):
+        from vendorbox.cli.other_tools.refusal import refusal
+
+        raise refusal(other, python, root, is_users_own=existing is not None)
+    launch.replace_process(command, changes)
 
 
 def _project_to_run(*starts: str) -> str:

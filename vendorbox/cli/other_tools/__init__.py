@@ -1,0 +1,1 @@
+"""Keeps `run` from falling through to a Python tool of another environment."""
