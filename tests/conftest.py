@@ -10,6 +10,7 @@ from tests.helpers.files import Upstream
 from tests.helpers.index import Index, Server, TorchIndex
 from tests.helpers.lab import Lab
 from tests.helpers.requirements import skip_without
+from tests.helpers.uv_lab import UvLab
 
 _GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
@@ -75,6 +76,17 @@ def gpus(tmp_path):
 def lab(tmp_path, index):
     """The space and the accent are there to be tripped over."""
     return Lab(tmp_path / "my läb")
+
+
+@pytest.fixture
+def uv_lab(tmp_path, index, monkeypatch):
+    """A lab that uv's settings reach, which has two releases of `helper` to choose from."""
+    monkeypatch.delenv("UV_NO_CONFIG")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
+    for version in ("1.0", "2.0"):
+        index.wheel("helper", version)
+    return UvLab(tmp_path / "my läb")
 
 
 @pytest.fixture

@@ -66,5 +66,5 @@ def _make_environment(folder, wanted):
     if wanted.borrows:
         code = "import sysconfig; print(sysconfig.get_path('purelib'))"
         (site_packages(python) / "borrowed.pth").write_bytes(subprocess.check_output([wanted.python, "-c", code]))
-    runtime_copy.link_managed(site_packages(python))
+    runtime_copy.link_to_state(site_packages(python))
     return python

@@ -70,7 +70,16 @@ for _command in (
     *(boxes.init, boxes.add, boxes.remove, boxes.update),
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
-    *(editing.edit, editing.patch, environment.bundle, sharing.adopt, sharing.ide, sharing.snapshot, sharing.export),
+    *(
+        editing.edit,
+        editing.patch,
+        environment.bundle,
+        sharing.adopt,
+        environment.join,
+        sharing.ide,
+        sharing.snapshot,
+        sharing.export,
+    ),
     *(recipes.recipes, cache.cache, checks.demo, completion),
 ):
     vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))

@@ -127,6 +127,24 @@ def sync(
 
 
 @click.command()
+@options.target
+@options.offline
+@options.as_json
+def join(target: str | None, offline: bool, as_json: bool) -> None:
+    """Make uv's environment the only one, in a project with both locks."""
+    from vendorbox.engine.environments import EnvironmentChoice
+    from vendorbox.engine.options import Options
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.join import join
+
+    synced = join(Project.find(), Options(EnvironmentChoice(target=target), offline))
+    synced.raise_failures()
+    show_project.show_synced(
+        synced, ["Joined uv.lock. Commit it, with pyproject.toml and vendorbox's two files"], as_json
+    )
+
+
+@click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @selection_options
 @options.env
@@ -166,12 +184,15 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
     """Show each box's pin and state, and whether a sync is due."""
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.status import status
+    from vendorbox.engine.two_locks import word_on_two_locks
     from vendorbox.project.paths import Project
 
     project = Project.find()
-    show_project.show_status(
-        status(project, project.read_manifest(), EnvironmentChoice.of(project, env, target)), as_json
-    )
+    manifest = project.read_manifest()
+    found = status(project, manifest, EnvironmentChoice.of(project, env, target))
+    show_project.show_status(found, as_json)
+    if found.lock and (word := word_on_two_locks(project, manifest, found.lock)):
+        output.warn(word)
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

@@ -213,6 +213,10 @@ def _remembered_interpreter(root: str) -> str | None:
 def _managed_interpreter(root: str, flag: str | None) -> str:
     folder = layout.state_folder(root)
     state = read_json(os.path.join(folder, layout.STATE)) or {}
+    if state.get("uv"):
+        from vendorbox.cli.run_in_uv import uv_interpreter
+
+        return uv_interpreter(root, state, launch.named_target(list(state["targets"]), flag))
     target = _target(folder, state.get("targets") or {"default": None}, flag)
     environment = layout.environment_folder(folder, target)
     python = layout.interpreter_in(environment)

@@ -62,12 +62,13 @@ def remove(name: str, offline: bool, as_json: bool) -> None:
 @options.verbose
 def list_(as_json: bool) -> None:
     """Show each locked target, and whether it fits this machine."""
+    from vendorbox.engine.locking import read_whole_lock
     from vendorbox.hardware.fit import misfit
     from vendorbox.hardware.machine import this_machine
     from vendorbox.hardware.targets import needs_of
     from vendorbox.project.paths import Project
 
-    sets = Project.find().read_lock().main_sets
+    sets = read_whole_lock(Project.find()).main_sets
     targets = [{**show_project.describe_set(each), "misfit": misfit(needs_of(each), this_machine())} for each in sets]
     if as_json:
         output.show_json({"targets": targets})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vendorbox.hardware import fit
+from vendorbox.hardware.machine import this_machine
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from vendorbox.environment.base import Environment
     from vendorbox.environment.existing import ExistingEnvironment
     from vendorbox.environment.managed import ManagedEnvironment
+    from vendorbox.environment.uv_project.environment import UvEnvironment
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,23 @@ class EnvironmentChoice:
 
     def target_in_use(self, project: Project, lock: Lock) -> str:
         """The locked target that a command works with, if it installs nothing."""
-        return fit.target_in_use(project.state_folder, needs_by_target(lock), self.target)
+        needs = needs_by_target(lock)
+        if not named_target(list(needs), self.target) and any(each.is_uvs for each in lock.sets):
+            from vendorbox.environment.uv_project.record import UvRecord
+            from vendorbox.environment.uv_project.workspace import Workspace
 
-    def target_to_sync(self, project: Project, lock: Lock, *, afresh: bool) -> str:
+            record = UvRecord.read(Workspace.of(project.root).prefix)
+            if record and record.target in needs:
+                return record.target
+        return fit.target_in_use(project.state_folder, needs, self.target)
+
+    def target_to_sync(self, project: Project, manifest: Manifest, lock: Lock, *, afresh: bool) -> str:
         """The locked target to install. With `afresh`, one that fits comes before the one that was synced last."""
-        return fit.target_to_sync(project.state_folder, needs_by_target(lock), self.target, afresh=afresh)
+        needs = needs_by_target(lock)
+        is_target_bound = (box.private or box.isolation or box.build or box.targets for box in manifest.boxes.values())
+        if manifest.joins_uv and not any(is_target_bound):  # uv.lock serves every machine
+            return named_target(list(needs), self.target) or fit.closest_fit(needs, this_machine()) or min(needs)
+        return fit.target_to_sync(project.state_folder, needs, self.target, afresh=afresh)
 
     def command_line(self, command: str) -> str:
         """A vendorbox command with the options that make this choice, for a hint."""
@@ -75,10 +89,20 @@ class EnvironmentChoice:
 
 def managed_environment(
     project: Project, manifest: Manifest, lock: Lock, target: str, selection: Selection | None = None
-) -> "ManagedEnvironment":
-    """The environment of a target, which may not have been made yet. The lock must not be stale."""
+) -> "ManagedEnvironment | UvEnvironment":
+    """The environment of a target, which may not have been made yet. The lock must not be stale.
+
+    In a project that has joined its uv.lock it is uv's, and the lock must have been read with the same `selection`.
+    """
     from vendorbox.environment.managed import ManagedEnvironment
 
     packages = lock.main_set(target)
     assert packages is not None
-    return ManagedEnvironment(project, packages, manifest.pyproject, selection=selection)
+    if not manifest.joins_uv:
+        return ManagedEnvironment(project, packages, manifest.pyproject, selection=selection)
+    from vendorbox.environment.uv_project.environment import UvEnvironment
+    from vendorbox.environment.uv_project.selections import selection_in_use
+    from vendorbox.environment.uv_project.workspace import Workspace
+
+    workspace = Workspace.of(project.root)
+    return UvEnvironment(project, workspace, packages, selection_in_use(workspace, selection))

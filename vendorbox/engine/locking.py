@@ -15,7 +15,9 @@ from vendorbox.project.manifest import recipes
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.remembered_env import remembered_interpreter
+from vendorbox.project.selection import Selection
 from vendorbox.runtime.layout import LOCK
+from vendorbox.support.files import bytes_of
 
 
 class StaleLock(VendorboxError):
@@ -32,6 +34,7 @@ class LockMoves:
     pins: Mapping[str, Pin] = field(default_factory=dict)
     packages: Collection[str] = ()  # by normalised name
     all_packages: bool = False
+    preferred: Mapping[str, str] = field(default_factory=dict)  # versions, for packages that are new to uv.lock
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,12 @@ def lock_project(change: Change, moves: LockMoves | None = None) -> LockResult:
     if options.environment.is_managed:
         write_machine_defaults(change)
         freed = package_names(pinned.previous) if moves.all_packages else moves.packages
-        lock = _with_packages(change, pinned, freed)
+        if change.manifest.joins_uv:
+            from vendorbox.engine.joined import lock_in_uv
+
+            lock = lock_in_uv(change, lock, list(freed), frees_all=moves.all_packages, preferred=moves.preferred)
+        else:
+            lock = _with_packages(change, pinned, freed)
     _copy_recipes(change)
     change.save_manifest()
     change.save_lock(lock)
@@ -93,7 +101,10 @@ def pin_boxes(change: Change, moves: LockMoves) -> LockResult:
 
 def check_lock(project: Project, manifest: Manifest, options: Options, *, from_merges_only: bool) -> LockResult:
     """Raises unless the lock answers the manifest, and agrees with the commits that git has recorded."""
-    previous = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
+    sources_only = not options.environment.is_managed
+    previous = read_current_lock(
+        project, manifest, sources_only=sources_only, selection=options.selection, offline=options.offline
+    )
     if reasons := Pins(project, manifest, previous, options).disagreements(from_merges_only=from_merges_only):
         raise StaleLock(reasons)
     # The manifest's URL may hold a login.
@@ -101,10 +112,16 @@ def check_lock(project: Project, manifest: Manifest, options: Options, *, from_m
     return LockResult(manifest, replace(previous, boxes=pins), previous)
 
 
-def read_current_lock(project: Project, manifest: Manifest, *, sources_only: bool) -> Lock:
+def read_current_lock(
+    project: Project,
+    manifest: Manifest,
+    *,
+    sources_only: bool,
+    selection: Selection | None = None,
+    offline: bool = True,
+) -> Lock:
     """The project's lock, for a command that must not change it. It raises if the lock is stale."""
-    lock = read_lock(project.lock_path)
-    reasons = stale_reasons(manifest, lock, sources_only=sources_only)
+    lock, reasons = judge_lock(project, manifest, sources_only=sources_only, selection=selection, offline=offline)
     if lock is not None and not reasons:
         return lock
     # In a project that keeps to --env, a plain `lock` would leave the packages out again.
@@ -112,6 +129,42 @@ def read_current_lock(project: Project, manifest: Manifest, *, sources_only: boo
     if lacks_packages and remembered_interpreter(str(project.state_folder)):
         raise StaleLock(reasons, "vendorbox lock --managed")
     raise StaleLock(reasons)
+
+
+def judge_lock(
+    project: Project,
+    manifest: Manifest,
+    *,
+    sources_only: bool,
+    selection: Selection | None = None,
+    offline: bool = True,
+) -> tuple[Lock | None, list[str]]:
+    """The lock, and each way in which it is stale. A current one has the packages of a uv.lock that it has joined."""
+    lock = read_lock(project.lock_path)
+    if sources_only or not manifest.joins_uv:
+        return lock, stale_reasons(manifest, lock, sources_only=sources_only)
+    from vendorbox.engine.joined import stale_in_uv, with_uv_packages
+
+    reasons = stale_reasons(manifest, lock, sources_only=True)
+    if lock is None or (reasons := reasons or stale_in_uv(project, manifest, lock, offline=offline)):
+        return lock, reasons
+    return with_uv_packages(project, manifest, lock, selection), []
+
+
+def read_whole_lock(project: Project) -> Lock:
+    """The lock as it is on disk, or an empty one. While it is current, it has the packages of uv.lock too."""
+    return judge_lock(project, project.read_manifest(), sources_only=False)[0] or Lock()
+
+
+def locked_names(project: Project, manifest: Manifest) -> list[str]:
+    """The names of the project's locked packages, with those of a uv.lock that it has joined."""
+    names = package_names(project.read_lock())
+    if manifest.joins_uv:
+        from vendorbox.environment.uv_project.lock_file import names_in
+        from vendorbox.environment.uv_project.workspace import Workspace
+
+        return [*names_in(bytes_of(Workspace.of(project.root).lock_path)), *names]
+    return names
 
 
 def package_names(lock: Lock) -> list[str]:

@@ -6,6 +6,7 @@ from packaging.specifiers import SpecifierSet
 
 from vendorbox.engine.change import Change
 from vendorbox.environment.programs.interpreters import default_version
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project.manifest.document import parse_manifest
 from vendorbox.project.manifest.pyproject import read_pyproject
@@ -23,20 +24,25 @@ def begin_project_if_new(change: Change) -> None:
     if change.project.manifest_path.exists():
         return
     Repository.around_or_new(root, change.undo)
-    if not change.options.environment.is_managed:
-        change.manifest = parse_manifest(_HEADER, root)
-        return
-    pyproject = read_pyproject(root)
-    python = default_version(pyproject.python if pyproject else SpecifierSet())
-    change.manifest = parse_manifest(f'{_HEADER}\n[project]\npython = "{python}"\n', root)
-    _describe_this_machine(change)
+    is_managed = change.options.environment.is_managed
+    settings = ""
+    if Workspace.if_locked(root):
+        log.info("Joining uv.lock, which keeps the packages and .venv")
+        settings = '\n[project]\nenvironment = "uv"\n'
+    elif is_managed:
+        pyproject = read_pyproject(root)
+        settings = f'\n[project]\npython = "{default_version(pyproject.python if pyproject else SpecifierSet())}"\n'
+    change.manifest = parse_manifest(_HEADER + settings, root)
+    if is_managed:
+        _describe_this_machine(change)
 
 
 def write_machine_defaults(change: Change) -> None:
     """Writes down what depends on the machine that locks first, so that it never changes in silence."""
     if not change.manifest.targets:
         _describe_this_machine(change)
-    if not change.manifest.torch_index:
+    chooses_torch = not change.manifest.joins_uv or any(box.isolation for box in change.manifest.boxes.values())
+    if chooses_torch and not change.manifest.torch_index:
         from vendorbox.environment.resolving.index_probes import choose_torch_index
 
         index = choose_torch_index(change.manifest, change.project.root, change.options.offline)

@@ -1,7 +1,7 @@
 """The lock's package sets: which are stale, and resolving those anew with as few moves as can be."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from vendorbox.environment.resolving.isolated import IsolatedRequest
 from vendorbox.environment.resolving.request import (
     SourcedRequirement,
+    answers_privately,
     boxes_with_private_packages,
     private_request,
     private_requirements,
@@ -43,10 +44,17 @@ def _stale_for(target: Target, manifest: Manifest, lock: Lock) -> list[str]:
     request = vars(request_for(manifest, target, main))
     if changed := [key.replace("_", "-") for key, value in request.items() if value != vars(main.request)[key]]:
         return [f"what target `{target.name}` needs has changed: {', '.join(changed)}"]
-    wanted = {box.name: private_request(box, main) for box in boxes_with_private_packages(manifest, target)}
-    locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "private")}
-    names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
-    reasons = [f"the private packages of box `{name}` have changed" for name in names]
+    return stale_beside(target, manifest, lock, main)
+
+
+def stale_beside(target: Target, manifest: Manifest, lock: Lock, main: PackageSet) -> list[str]:
+    """Each way in which a target's private and isolated sets no longer go with its `main` set, in words."""
+    boxes = {box.name: box for box in boxes_with_private_packages(manifest, target)}
+    sets = {str(each.box): each for each in lock.sets if each.key[:2] == (target.name, "private")}
+    current = {name for name in boxes.keys() & sets.keys() if answers_privately(sets[name], boxes[name], main)}
+    reasons = [f"the private packages of box `{name}` have changed" for name in sorted({*boxes, *sets} - current)]
+    if others := {each.request.python for each in sets.values()} - {main.request.python}:
+        reasons.append(f"private packages were locked for Python {min(others)}, and this is {main.request.python}")
     wanted = {each.box: each.request for each in _isolated_requests(manifest, target, main)}
     locked = {str(each.box): each.request for each in lock.sets if each.key[:2] == (target.name, "isolated")}
     names = sorted(name for name in wanted | locked if wanted.get(name) != locked.get(name))
@@ -69,13 +77,13 @@ class PackageSets:
 
     def resolve(self) -> tuple[PackageSet, ...]:
         """All sets of all targets: main, private and isolated. One that is current is kept without asking an index."""
-        mains = zip(self.manifest.targets, self._main_sets(), strict=True)
-        sets = [
-            each
-            for target, main in mains
-            for each in (main, *self._private_sets(target, main), *self._isolated_sets(target, main))
-        ]
-        return tuple(sorted(sets, key=lambda each: each.key))
+        mains = self._main_sets()
+        return tuple(sorted([*mains, *self.beside(mains)], key=lambda each: each.key))
+
+    def beside(self, mains: Sequence[PackageSet]) -> tuple[PackageSet, ...]:
+        """The private and isolated sets that go with the targets' main ones."""
+        pairs = zip(self.manifest.targets, mains, strict=True)
+        return tuple(each for pair in pairs for each in (*self._private_sets(*pair), *self._isolated_sets(*pair)))
 
     def _main_sets(self) -> list[PackageSet]:
         requests = [request_for(self.manifest, target, self._nearest(target)) for target in self.manifest.targets]
@@ -104,7 +112,7 @@ class PackageSets:
         for box in boxes_with_private_packages(self.manifest, target):
             before = self.previous.private_set(target.name, box.name)
             request = private_request(box, main)
-            if before and self._stays(before, request):
+            if before and not self.freed and answers_privately(before, box, main):
                 yield before
                 continue
             known = before or next((each for each in self.previous.sets if each.key[1:] == ("private", box.name)), None)

@@ -6,7 +6,7 @@ from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.status import BoxStatus, ProjectStatus, status
 from vendorbox.environment.base import Environment
 from vendorbox.errors import VendorboxError
-from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.runtime.boxes import Box
@@ -32,8 +32,8 @@ class ReadyProject:
 def require_ready(project: Project, choice: EnvironmentChoice) -> ReadyProject:
     """The project with all that it consists of. It raises if a sync is due."""
     manifest = project.read_manifest()
-    lock = read_lock(project.lock_path)
     found = status(project, manifest, choice)
+    lock = found.lock
     if found.problems or found.environment is None or lock is None:
         hint = f"run `{choice.command_line('sync')}` first"
         raise VendorboxError("\n  ".join(["the project is not synced:", *found.problems]), hint=hint)

@@ -8,13 +8,13 @@ from typing import Any
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.isolated import isolated_environments
-from vendorbox.engine.locking import stale_reasons
+from vendorbox.engine.locking import judge_lock
 from vendorbox.engine.overlays import Overlays
 from vendorbox.engine.private import PrivatePackages
 from vendorbox.environment.base import Environment
 from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.hardware.fit import NoTarget
-from vendorbox.project.lock import Lock, read_lock
+from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.remembered_env import EnvironmentGone
@@ -57,6 +57,7 @@ class ProjectStatus:
 
     boxes: tuple[BoxStatus, ...]
     outdated: tuple[str, ...]  # why the lock, the state or the environment needs a sync
+    lock: Lock | None
     environment: "Environment | None"  # None if it cannot be told yet
     unready: Mapping[str, str] = field(default_factory=dict)  # why, by box
 
@@ -70,7 +71,7 @@ class ProjectStatus:
 
 def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
     """Compares the manifest, the lock, the boxes and the chosen environment with each other."""
-    lock = read_lock(project.lock_path)
+    lock, stale_lock = judge_lock(project, manifest, sources_only=not choice.is_managed)
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []
     for name, box in manifest.boxes.items():
@@ -99,9 +100,9 @@ def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> P
                 ),
             )
         )
-    outdated, environment = _standing(project, manifest, lock, choice)
+    outdated, environment = _standing(project, manifest, lock, stale_lock, choice)
     if not (environment and lock):
-        return ProjectStatus(tuple(boxes), outdated, environment)
+        return ProjectStatus(tuple(boxes), outdated, lock, environment)
     overlays = []
     stale = {}
     pythons = {}
@@ -116,7 +117,7 @@ def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> P
     if not outdated and not any(box.state == "missing" for box in boxes):
         stale |= {name: why for each in overlays for name, why in each.outdated(code_only=True).items()}
     boxes = [replace(_with_overlay(box, folders.get(box.name)), python=pythons.get(box.name)) for box in boxes]
-    return ProjectStatus(tuple(boxes), outdated, environment, stale)
+    return ProjectStatus(tuple(boxes), outdated, lock, environment, stale)
 
 
 def _with_overlay(box: BoxStatus, overlay: Path | None) -> BoxStatus:
@@ -125,12 +126,12 @@ def _with_overlay(box: BoxStatus, overlay: Path | None) -> BoxStatus:
 
 
 def _standing(
-    project: Project, manifest: Manifest, lock: Lock | None, choice: EnvironmentChoice
+    project: Project, manifest: Manifest, lock: Lock | None, stale_lock: list[str], choice: EnvironmentChoice
 ) -> "tuple[tuple[str, ...], Environment | None]":
     if layout.is_half_changed(str(project.state_folder)):
         return (HALF_CHANGED,), None
-    if reasons := stale_reasons(manifest, lock, sources_only=not choice.is_managed):
-        return tuple(reasons), None
+    if stale_lock:
+        return tuple(stale_lock), None
     assert lock is not None
     try:
         environment = choice.find(project, manifest, lock)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change, changing, is_read_only
@@ -14,13 +15,15 @@ from vendorbox.engine.locking import LockResult, lock_project
 from vendorbox.engine.options import Options
 from vendorbox.engine.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.engine.private import PrivatePackages
-from vendorbox.engine.venv_link import link_venv
+from vendorbox.engine.two_locks import word_on_two_locks
+from vendorbox.engine.venv_link import link_venv, unlink_venv
 from vendorbox.environment.base import Environment
-from vendorbox.environment.managed import PackageChanges
+from vendorbox.environment.managed import ManagedEnvironment, PackageChanges
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit
 from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
+from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state import remember_env, write_state
@@ -66,7 +69,7 @@ def _if_synced(project: Project, options: Options) -> SyncResult | None:
     found = status(project, manifest, options.environment)
     if found.problems or found.environment is None:
         return None
-    lock = project.read_lock()
+    lock = found.lock or Lock()
     target = found.environment.target_name if options.environment.is_managed else None
     return SyncResult(LockResult(manifest, lock, lock), found.environment.python, target)
 
@@ -112,7 +115,7 @@ def sync_to(
     needs = needs_by_target(locked.lock)
     target = None
     if options.sync and options.environment.is_managed:
-        target = options.environment.target_to_sync(project, locked.lock, afresh=choose_afresh)
+        target = options.environment.target_to_sync(project, manifest, locked.lock, afresh=choose_afresh)
     repository = place_boxes(change, locked)
     if repository and locked.lock != locked.previous and repository.ignores(project.lock_path):
         log.warning("git ignores %s here; commit it all the same, with `git add --force`", layout.LOCK)
@@ -127,7 +130,7 @@ def sync_to(
     # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
     if target:
-        environment, synced = _sync_managed(project, locked, target, options, repository)
+        environment, synced = _sync_managed(change, locked, target, repository)
     else:
         environment, synced = _use_existing(project, locked, options)
     overlays = [Overlays(project, locked.lock, environment, manifest.boxes_for(environment.target))]
@@ -141,11 +144,30 @@ def sync_to(
 
     _remove_departed(change, manifest)
     keep_archives(project, locked.lock)
-    write_state(project, manifest, locked.lock, needs, options.environment.python, change.undo.seen)
+    write_state(
+        project,
+        manifest,
+        locked.lock,
+        needs,
+        options.environment.python,
+        change.undo.seen,
+        _workspace(project, manifest),
+    )
     for path in (project.manifest_path, project.lock_path):
         if change.undo.has_changed(path):
             log.warning("%s was changed while this command ran; `vendorbox sync` takes that in", path.name)
     return replace(synced, failures=tuple(failures))
+
+
+def _workspace(project: Project, manifest: Manifest) -> Path | None:
+    """The folder of the uv.lock that the project has joined, once its `.venv` has been synced."""
+    if not manifest.joins_uv:
+        return None
+    from vendorbox.environment.uv_project.record import UvRecord
+    from vendorbox.environment.uv_project.workspace import Workspace
+
+    workspace = Workspace.of(project.root)
+    return workspace.top if UvRecord.read(workspace.prefix) else None
 
 
 def _use_existing(project: Project, locked: LockResult, options: Options) -> tuple[Environment, SyncResult]:
@@ -159,8 +181,12 @@ def _use_existing(project: Project, locked: LockResult, options: Options) -> tup
 
 
 def _sync_managed(
-    project: Project, locked: LockResult, target: str, options: Options, repository: Repository | None
+    change: Change, locked: LockResult, target: str, repository: Repository | None
 ) -> tuple[Environment, SyncResult]:
+    project = change.project
+    options = change.options
+    if locked.manifest.joins_uv:
+        unlink_venv(project, change.undo)
     environment = managed_environment(project, locked.manifest, locked.lock, target, options.selection)
     changes = environment.sync(exact=options.exact, offline=options.offline)
     if "torch" in changes.installed:
@@ -168,7 +194,10 @@ def _sync_managed(
     PrivatePackages(project, locked.manifest, locked.lock, environment).sync(offline=options.offline)
     compile_runtime(project.state_folder, environment.python, environment.version)
     fit.remember_target(project.state_folder, target)
-    link_venv(project, environment.prefix, repository)
+    if not locked.manifest.joins_uv:
+        link_venv(project, environment.prefix, repository)
+    if word := word_on_two_locks(project, locked.manifest, locked.lock):
+        log.warning("%s", word)
     return environment, SyncResult(locked, environment.python, target, changes, torch=environment.locked.torch)
 
 

@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 from vendorbox.project.paths import Project
+from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository, append_line
+from vendorbox.support.undo import Undo
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +21,7 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
         return
     if link.is_symlink() and link.readlink() != wanted and _is_ours(link, project):
         link.unlink()
-    if not os.path.lexists(link) and not (project.root / "uv.lock").exists():
+    if not os.path.lexists(link) and not (project.root / layout.UV_LOCK).exists():
         try:
             link.symlink_to(wanted, target_is_directory=True)
         except OSError as error:  # Windows allows links only to some users
@@ -29,6 +31,13 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
             repository.ignore(link)
         else:
             append_line(project.root / ".gitignore", "/.venv")
+
+
+def unlink_venv(project: Project, undo: Undo) -> None:
+    """Takes the link away, as a step. uv would install through it, into the environment of another lock."""
+    link = project.root / ".venv"
+    if link.is_symlink() and _is_ours(link, project):
+        undo.set_aside(link, project.state_entry(StateEntry.DISCARDED))
 
 
 def _is_ours(link: Path, project: Project) -> bool:

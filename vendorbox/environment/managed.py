@@ -19,7 +19,7 @@ from vendorbox.environment.folder_packages import state_of
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.installer import Installer
 from vendorbox.environment.programs import interpreters, uv
-from vendorbox.environment.runtime_copy import PTH, link_managed
+from vendorbox.environment.runtime_copy import PTH, link_to_state
 from vendorbox.errors import VendorboxError
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package, PackageSet
@@ -131,7 +131,7 @@ class ManagedEnvironment(Environment):
             unshare(self.prefix)
         self._move_off_the_cache(offline)
         compile_packages(self.python, self._site_packages)
-        link_managed(self._site_packages)
+        link_to_state(self._site_packages)
         self._mark_as_synced(replace(record, is_unshared=True))
         if record.by_hand:
             log.warning("installed by hand, and kept until `sync --exact`: %s", ", ".join(record.by_hand))

@@ -60,13 +60,13 @@ def has_runtime(state_folder: Path) -> bool:
 # Both .pth files are code: a plain line would be read in the locale's encoding, and from the .venv link's side.
 
 
-def link_managed(site_packages: Path) -> None:
-    """Makes an environment of vendorbox's import the runtime as it starts, so that a box's pickle loads anywhere.
+def link_to_state(site_packages: Path, state_folder: str = os.path.join(os.pardir, os.pardir)) -> None:
+    """Makes a project's own environment import the runtime as it starts, so that a box's pickle loads anywhere.
 
-    The path is relative, so that a project can be moved. Where a box's shell script has replaced PYTHONPATH, the
-    interpreter also gets the shim back, which hands it to the box.
+    `state_folder` is best given from the environment's folder, so that a project can be moved. Where a box's shell
+    script has replaced PYTHONPATH, the interpreter also gets the shim back, which hands it to the box.
     """
-    state = "os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))"
+    state = f"os.path.normpath(os.path.join(os.path.realpath(sys.prefix), {state_folder!a}))"
     line = f"import os, sys; sys.path.append(os.path.join({state}, {layout.RUNTIME_COPY!a}))"
     shim = f"os.path.join(sys.path[-1], 'vendorbox', *{Path(layout.SHIM).relative_to(_PACKAGE).parts!a})"
     is_for_box = "os.environ.get('VENDORBOX_BOX') and not sys.flags.ignore_environment"

@@ -70,6 +70,11 @@ def _by_version_file(source: str) -> Numbers | None:
     return None
 
 
+def label_on_pypi(version: str, platform: str) -> str:
+    """A release of torch with the CUDA of its wheel on PyPI, as in `2.7.1+cu126`, where the facts tell."""
+    return InstalledBuild("torch", version, _as_on_pypi("torch", version, platform) or None, is_official=True).label
+
+
 def _as_on_pypi(name: str, version: str, platform: str) -> Numbers | None:
     for build in facts.builds():
         release = build.release

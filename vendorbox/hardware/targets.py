@@ -38,7 +38,7 @@ def needs_of(locked: PackageSet) -> TargetNeeds:
     """What a locked set asks of a machine: its target's system and cards, and the driver for its torch."""
     target = locked.request.target
     cuda = facts.cuda_of((locked.torch or "").partition("+")[2])
-    lowest_driver = facts.toolkit(cuda).driver_min if cuda and target.gpus else target.driver
+    lowest_driver = facts.toolkit(cuda).driver_min if cuda and target.gpus and not locked.is_uvs else target.driver
     return TargetNeeds(
         target.platform, target.glibc, target.macos, capabilities_of(target), target.driver, lowest_driver
     )

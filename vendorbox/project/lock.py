@@ -19,6 +19,7 @@ from vendorbox.support.files import leaves_its_folder, parse_toml, read_bounded
 from vendorbox.support.urls import without_credentials
 
 LOCK_VERSION = 1
+FROM_UV = "uv"  # the `torch-index` of a request in a project that has joined its uv.lock
 
 _FROM_PYPROJECT = ("overrides", "optional", "conflicts", "sources")  # a request's keys that only pyproject.toml fills
 _REPAIR = (
@@ -149,6 +150,11 @@ class PackageSet:
         """What tells the set from the lock's others: its target, its kind and its box."""
         return self.request.target.name, self.kind, self.box or ""
 
+    @property
+    def is_uvs(self) -> bool:
+        """Whether it is read from uv.lock, and so never written into vendorbox.lock."""
+        return self.kind == "main" and self.request.torch_index == FROM_UV
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -200,7 +206,7 @@ def format_lock(lock: Lock) -> str:
         keys["files"] = [vars(file) for file in pin.files]
         keys["submodules"] = [vars(submodule) for submodule in pin.submodules]
         blocks.append(_block(f"[boxes.{_value(name) if '.' in name else name}]", keys))
-    for each in sorted(lock.sets, key=lambda each: each.key):
+    for each in sorted((each for each in lock.sets if not each.is_uvs), key=lambda each: each.key):
         request = each.request
         target = each.request.target
         keys = {"target": target.name, "kind": each.kind, "box": each.box, "python": request.python}

@@ -21,7 +21,7 @@ def remembered_interpreter(state_folder: str) -> str | None:
     """The interpreter that --env last named, unless the project has an environment of vendorbox's too."""
     state = read_json(os.path.join(state_folder, layout.STATE)) or {}
     python: str | None = state.get("env")
-    if python is None or _has_managed_environment(state_folder):
+    if python is None or state.get("uv") or _has_managed_environment(state_folder):
         return None
     return python
 

@@ -1,6 +1,7 @@
 """The state that `sync` leaves for the runtime, for `run`, and for the next `sync`."""
 
 import hashlib
+import os
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -46,10 +47,12 @@ def write_state(
     targets: Mapping[str, Any],
     env: Path | None,
     read: Callable[[Path], bytes | None] = bytes_of,
+    workspace: Path | None = None,
 ) -> None:
     """Records a finished sync, which tells the runtime that the project is ready.
 
     `targets` says what each needs of a machine. `read` gives the manifest and the lock as they were synced.
+    `workspace` is the folder of the uv.lock that it has joined.
     """
     write_record(
         project.state_entry(StateEntry.STATE),
@@ -59,6 +62,7 @@ def write_state(
             "manifest": layout.fingerprint_of(read(project.manifest_path) or b""),
             "targets": targets,
             "env": str(env) if env else None,
+            "uv": os.path.relpath(workspace, project.root) if workspace else None,
             "boxes": _box_records(manifest, lock),
             "submodules": {
                 name: {each.path: each.commit for each in pin.submodules}

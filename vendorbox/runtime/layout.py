@@ -7,9 +7,11 @@ import sys
 import zlib
 
 from vendorbox.runtime.errors import BoxError
+from vendorbox.runtime.stored_json import read_json
 
 MANIFEST = "vendorbox.toml"
 LOCK = "vendorbox.lock"
+UV_LOCK = "uv.lock"
 
 DEFAULT_STATE_FOLDER = ".vendorbox"
 
@@ -94,10 +96,11 @@ def state_folder(root: str) -> str:
     elsewhere = os.environ.get("VENDORBOX_STATE_DIR")
     if elsewhere:
         return os.path.join(os.path.abspath(os.path.expanduser(elsewhere)), name)
-    # An editor starts the environment without that variable. Its place still tells.
-    beside_environment = os.path.dirname(os.path.dirname(os.path.realpath(sys.prefix)))
-    if os.path.basename(beside_environment) == name:
-        return beside_environment
+    # An editor starts the environment without that variable. Its place still tells, or that of the runtime's copy.
+    for inside in (os.path.realpath(sys.prefix), os.path.dirname(RUNTIME)):
+        folder = os.path.dirname(os.path.dirname(inside))
+        if os.path.basename(folder) == name:
+            return folder
     return os.path.join(root, DEFAULT_STATE_FOLDER)
 
 
@@ -118,8 +121,18 @@ def environment_folder(state: str, target: str) -> str:
 def environment_name(state: str, prefix: str) -> str:
     """The name under which builds and private packages are kept for the environment with this `sys.prefix`."""
     prefix = os.path.realpath(prefix)
-    is_managed = os.path.dirname(prefix) == os.path.join(os.path.realpath(state), ENVIRONMENTS)
-    return os.path.basename(prefix) if is_managed else f"env-{zlib.crc32(os.fsencode(prefix)):08x}"
+    state = os.path.realpath(state)
+    if os.path.dirname(prefix) == os.path.join(state, ENVIRONMENTS):
+        return os.path.basename(prefix)
+    record = read_json(os.path.join(prefix, ENVIRONMENT_RECORD)) or {}
+    if "state" in record and os.path.realpath(os.path.join(prefix, record["state"])) == state:  # uv's, once synced
+        return str(record["target"])
+    return f"env-{zlib.crc32(os.fsencode(prefix)):08x}"
+
+
+def uv_environment(workspace: str) -> str:
+    """Where uv keeps the environment of the workspace in this folder."""
+    return os.path.normpath(os.path.join(workspace, os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv"))
 
 
 def isolated_name(environment: str, box: str) -> str:

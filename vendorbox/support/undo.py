@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,14 @@ class ChangedMeanwhile(VendorboxError):
             f"{path} was changed by someone else while this command ran",
             hint="that change is kept; run the command again",
         )
+
+
+@dataclass(frozen=True)
+class _Warnings(Step):
+    """Not in the journal. Of those on one topic, only the last are told."""
+
+    topic: str
+    texts: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,10 @@ class Undo:
         """Has a function called if the change succeeds. A kill skips it."""
         self._steps.append((_Callbacks(on_success=call), None))
 
+    def warn_at_the_end(self, topic: str, texts: Sequence[str]) -> None:
+        """Has warnings told if the change succeeds, unless a later attempt gives others on the same topic."""
+        self._steps.append((_Warnings(topic, texts), None))
+
     def watch(self, path: Path) -> None:
         """Remembers a file's content, to notice another's edit.
 
@@ -103,6 +115,12 @@ class Undo:
     def seen(self, path: Path) -> bytes | None:
         """A watched file, as this change has read or written it."""
         return self._seen[path]
+
+    def at_start(self, path: Path) -> bytes | None:
+        """A file as it was before this change wrote it. From now on it is watched."""
+        self.watch(path)
+        writes = (step for step in self.steps if isinstance(step, WroteFile) and step.path == path)
+        return next((step.before for step in writes), self._seen[path])
 
     def has_changed(self, path: Path) -> bool:
         """Whether someone else has changed a file since it was watched."""
@@ -161,6 +179,9 @@ class Undo:
                 step.finish()
             except OSError as problem:
                 log.warning("something that is no longer needed could not be deleted: %s", problem)
+        last_words = {step.topic: step.texts for step in self.steps if isinstance(step, _Warnings)}
+        for text in (text for texts in last_words.values() for text in texts):
+            log.warning("%s", text)
         if self._journal and self._steps:
             self._journal.cut(0)
         self._steps.clear()

@@ -1,6 +1,8 @@
 """`vendorbox doctor`: examines this machine, an environment, and the project if there is one. It changes nothing."""
 
+import logging
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,18 +11,29 @@ from packaging.version import Version
 from vendorbox.doctor import packages, system
 from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
 from vendorbox.doctor.kernel import run_kernel
+from vendorbox.doctor.uv_hints import ExaminedUvEnvironment
 from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.engine.locking import locked_names
+from vendorbox.engine.status import status
+from vendorbox.engine.two_locks import word_on_two_locks
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.environment.installed import Installed
+from vendorbox.environment.uv_project import torch_lines
+from vendorbox.environment.uv_project.packages import python_of
+from vendorbox.environment.uv_project.torch_fit import misfits, question_for
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit, host
 from vendorbox.hardware.devices import visible_devices
 from vendorbox.hardware.machine import Machine, this_machine
 from vendorbox.hardware.targets import needs_by_target
-from vendorbox.project.lock import PackageSet
+from vendorbox.project.lock import Lock, PackageSet
+from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.remembered_env import EnvironmentGone
 from vendorbox.runtime import launch, layout
+
+log = logging.getLogger(__name__)
 
 # The facts can be wrong about these, as in a container with its own driver library. A kernel that ran is not.
 _REFUTED_BY_A_KERNEL = ("driver-too-old", "gpu-arch-unsupported")
@@ -49,7 +62,13 @@ def doctor(env: Path | None, target: str | None) -> Examination:
     project = Project(Path(root)) if root else None
     if project:
         env = EnvironmentChoice.of(project, env).python
+    manifest = _manifest_of(project) if project else None
+    if project and manifest and manifest.joins_uv and env is None:
+        _examine_uv_project(found, project, manifest, target)
+        return found
     locked = _locked_set(found, project, target, is_managed=env is None) if project else None
+    if project and manifest and locked and (word := word_on_two_locks(project, manifest, project.read_lock())):
+        log.warning("%s", word)
     python = env or (_managed_python(project, found) if project else None)
     if python and not python.exists():
         gone = EnvironmentGone(str(python))
@@ -63,6 +82,44 @@ def doctor(env: Path | None, target: str | None) -> Examination:
         if locked:
             _compare_with_lock(found, found.examined, locked)
     return found
+
+
+def _manifest_of(project: Project) -> Manifest | None:
+    """A broken manifest must not keep a machine from being described."""
+    with suppress(VendorboxError):
+        return project.read_manifest()
+    return None
+
+
+def _examine_uv_project(found: Examination, project: Project, manifest: Manifest, target: str | None) -> None:
+    """uv's torch is judged twice: as installed, against this machine, and as locked, against each target."""
+    try:
+        workspace = Workspace.of(project.root)
+        standing = status(project, manifest, EnvironmentChoice(target=target))
+        unfit = misfits(workspace, manifest) if standing.lock and standing.lock.main_sets else []
+    except VendorboxError as error:
+        found.problems.append(Problem("lock-unreadable", error.message, error.hint))
+        return
+    found.target = standing.environment.target_name if standing.environment else None
+    questions = [question_for(each, python_of(workspace)) for each in manifest.targets]
+    questions = [each for each in questions if each.has_facts]
+    python = Path(layout.interpreter_in(str(workspace.prefix)))
+    if python.exists():
+        environment = ExistingEnvironment.probe(python)
+        installed = Installed(environment.path)
+        found.examined = ExaminedUvEnvironment(
+            found.machine, python, environment.version, installed, True, workspace, questions
+        )
+        _examine(found, found.examined)
+    here = fit.closest_fit(needs_by_target(standing.lock or Lock()), found.machine)
+    told = {(here, each.cause) for each in found.problems}
+    for each in unfit:
+        if (each.target, each.cause) not in told:
+            companions = locked_names(project, manifest)
+            hint = torch_lines.for_machines(workspace, [each.question, *questions], each.release, companions)
+            found.problems.append(Problem(each.cause, each.message, hint))
+    if standing.outdated:
+        found.problems.append(Problem("not-synced", "; ".join(standing.outdated), "run `vendorbox sync`"))
 
 
 def _locked_set(found: Examination, project: Project, target: str | None, *, is_managed: bool) -> PackageSet | None:

@@ -95,6 +95,6 @@ def test_shell_script_that_replaces_pythonpath_stays_in_the_box(tmp_path):
     environment = project / ".vendorbox/envs/cpu"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     runtime_copy.copy_runtime(project / ".vendorbox")
-    runtime_copy.link_managed(next(environment.glob("lib/*/site-packages")))
+    runtime_copy.link_to_state(next(environment.glob("lib/*/site-packages")))
     code = "import vendorbox; vendorbox.load('a', 'launch:run')()"
     assert plain_python(environment / "bin/python", project, "-c", code, PYTHONPATH="") == "stubbed"

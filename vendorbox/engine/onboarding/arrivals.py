@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.inferred_cures import Inference, infer_cures
+from vendorbox.engine.locking import locked_names
 from vendorbox.engine.onboarding.as_a_library import as_a_library, imports_of
 from vendorbox.engine.onboarding.findings import present_packages, tell_findings, wanted_packages, warn_of_unknown
 from vendorbox.engine.onboarding.git_dependencies import git_dependency, git_provider_of
@@ -105,6 +106,8 @@ class Arrivals:
 
     def _sort_packages(self, box: Addition, ties: TorchTies) -> None:
         asked = {each.package for each in sourced_requirements(self._change.manifest) if not each.is_constraint}
+        if self._change.manifest.joins_uv:  # uv knows where the lab takes them from
+            asked.update(locked_names(self._change.project, self._change.manifest))
         ties.look_up(each for each in box.wanted if each.name not in asked)
         wanted, box.wanted = box.wanted, {}
         boxed = set()

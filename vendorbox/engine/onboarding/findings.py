@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.inferred_cures import Inference
-from vendorbox.engine.locking import package_names
+from vendorbox.engine.locking import locked_names
 from vendorbox.engine.onboarding.neighbours import neighbours_of
 from vendorbox.environment.resolving.request import sourced_requirements
 from vendorbox.project.manifest.document import Manifest
@@ -29,7 +29,7 @@ _WARNINGS_OF_A_KIND = 10
 def present_packages(change: Change) -> list[str]:
     """The packages that the project asks for, and then those that it has locked."""
     asked = [each.package for each in sourced_requirements(change.manifest)]
-    return [*asked, *package_names(change.project.read_lock())]
+    return [*asked, *locked_names(change.project, change.manifest)]
 
 
 def wanted_packages(found: Survey, present: Collection[str], excluded: Collection[str]) -> dict[Requirement, str]:

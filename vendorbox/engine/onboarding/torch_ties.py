@@ -13,10 +13,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from vendorbox.engine.change import Change
+from vendorbox.engine.joined import lock_in_uv
 from vendorbox.engine.new_project import write_machine_defaults
 from vendorbox.engine.package_sets import PackageSets
 from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requirements
 from vendorbox.environment.resolving.request import markers_of, request_for
+from vendorbox.environment.uv_project.packages import requests_of
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.environment.wheel_tags import wheel_for
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import File, PackageSet, Request
@@ -169,6 +172,8 @@ class TorchTies:
             return [self._locked.request]
         write_machine_defaults(self._change)
         manifest = self._change.manifest
+        if manifest.joins_uv:
+            return requests_of(Workspace.of(self._change.project.root), manifest)
         lock = self._change.project.read_lock()
         return [request_for(manifest, target, lock.main_set(target.name)) for target in manifest.targets]
 
@@ -183,7 +188,10 @@ class TorchTies:
         change = self._change
         write_machine_defaults(change)
         previous = change.project.read_lock()
-        sets = PackageSets(change.project.root, change.manifest, previous, (), change.options.offline).resolve()
+        if change.manifest.joins_uv:
+            sets = lock_in_uv(change, previous, (), frees_all=False, preferred={}).sets
+        else:
+            sets = PackageSets(change.project.root, change.manifest, previous, (), change.options.offline).resolve()
         if self._is_isolated:
             return next(each for each in sets if each.key[1:] == ("isolated", self._box))
         return next(each for each in sets if each.key == (change.manifest.targets[0].name, "main", ""))

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from vendorbox import process
-from vendorbox.environment.programs.uv_settings import without_overrides
+from vendorbox.environment.programs.uv_settings import without_bounds
 from vendorbox.errors import VendorboxError
 
 log = logging.getLogger(__name__)
@@ -49,9 +49,9 @@ def run(
 ) -> str:
     """Runs uv and gives its output, or raises `UvError`. `doing` names the work in progress lines and errors."""
     with ExitStack() as stack:
-        settings = stack.enter_context(without_overrides(cwd)) if arguments[0] == "pip" else []
+        options = stack.enter_context(without_bounds(cwd)) if arguments[0] == "pip" else []
         finished = process.run(
-            [_program(), "--color=never", *(["--offline"] if offline else []), *settings, *arguments],
+            [_program(), "--color=never", *(["--offline"] if offline else []), *options, *arguments],
             cwd=cwd,
             env={**dict.fromkeys(_OVERRULED), **(env or {})},
             activity=doing,

@@ -1,4 +1,4 @@
-"""Keeps a project's `override-dependencies` from `uv pip`, which would apply them to everything.
+"""Keeps the bounds in a project's `tool.uv` from `uv pip`, which would apply them to everything.
 
 They would replace the locked versions in an install, and reach the packages that a box has for itself. The resolver
 passes them on where they belong.
@@ -14,24 +14,24 @@ from vendorbox.project.manifest.dependencies.folders import PYPROJECT, PackageFo
 from vendorbox.project.manifest.dependencies.places import Places
 from vendorbox.support.urls import is_url
 
-_OVERRIDES = "override-dependencies"
+_BOUNDS = ("constraint-dependencies", "exclude-dependencies", "override-dependencies", "build-constraint-dependencies")
 _PATHS = ("url", "find-links", "index-url", "extra-index-url", "cache-dir")
 
 
 @contextmanager
-def without_overrides(root: Path) -> Iterator[list[str]]:
-    """Gives the options with which uv reads a copy of the project's settings without their overrides, if any."""
+def without_bounds(root: Path) -> Iterator[list[str]]:
+    """Gives the options with which uv reads a copy of the project's settings without their bounds, if any."""
     places = Places(root)
     folder = PackageFolder(places.origin, places)
     holder = folder.workspace or folder
     top = places.find(holder.path)
-    if _OVERRIDES not in holder.uv or (top / "uv.toml").is_file():  # which uv reads in their place
+    if holder.uv.values.keys().isdisjoint(_BOUNDS) or (top / "uv.toml").is_file():  # which uv reads in their place
         yield []
         return
     import tomlkit
 
     settings = {
-        key: value for key, value in holder.uv.values.items() if key not in (_OVERRIDES, "workspace", "sources")
+        key: value for key, value in holder.uv.values.items() if key not in (*_BOUNDS, "workspace", "sources")
     }
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         Path(scratch, PYPROJECT).write_text(tomlkit.dumps({"tool": {"uv": _from(top, settings)}}), "utf-8")

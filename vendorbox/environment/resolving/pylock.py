@@ -82,7 +82,7 @@ def compile_requirements(
         uv.run([*arguments, *uv.list_options(scratch, lists or {})], cwd=cwd, doing=doing, offline=offline, env=env)
         entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
         folders = [entry for entry in entries if takes_folders and "directory" in entry]
-        resolved = {entry["name"]: _read_entry(entry, scratch, cwd) for entry in entries if entry not in folders}
+        resolved = {entry["name"]: read_entry(entry, scratch, cwd) for entry in entries if entry not in folders}
         resolved |= {entry["name"]: _read_folder(entry, scratch, cwd) for entry in folders}
     for index in pinned:
         for name in index.packages:
@@ -91,7 +91,8 @@ def compile_requirements(
     return resolved
 
 
-def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackage:
+def read_entry(entry: dict[str, Any], base: Path, root: Path, *, may_lack_hashes: bool = False) -> ResolvedPackage:
+    """One package of a pylock.toml in the folder `base`. With `may_lack_hashes`, a file without one has "" for it."""
     name = entry["name"]
     version = entry.get("version")
     if "directory" in entry:
@@ -107,9 +108,10 @@ def _read_entry(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackag
     for file in [*entry.get("wheels", ()), *(entry[key] for key in ("sdist", "archive") if key in entry)]:
         address = file.get("url") or (base / file["path"]).resolve().as_uri()
         file_name = file.get("name") or unquote(urlsplit(address).path.rpartition("/")[2])
-        if "sha256" not in file.get("hashes", {}):
+        sha256 = file.get("hashes", {}).get("sha256", "")
+        if not (sha256 or may_lack_hashes):
             raise VendorboxError(f"the index gives no SHA-256 for {file_name}", hint="use an index that does")
-        files.append(File(file_name, file["hashes"]["sha256"]))
+        files.append(File(file_name, sha256))
         addresses[file_name] = address
     files.sort(key=lambda file: file.name)
     if "archive" in entry:

@@ -99,6 +99,12 @@ def markers_of(request: Request) -> dict[str, str]:
     }
 
 
+def platform_marker(platform: str) -> str:
+    """A marker that holds on one platform alone."""
+    markers = markers_of(Request(Target("", platform), "3", ""))
+    return " and ".join(f"{key} == '{markers[key]}'" for key in ("sys_platform", "platform_machine"))
+
+
 def _requirements_by_source(manifest: Manifest, target: Target | None) -> dict[str, Requirements]:
     requirements = {"the project": manifest.requirements}
     if manifest.pyproject:
@@ -274,10 +280,23 @@ def private_request(box: BoxSpec, main: PackageSet) -> Request:
 
     The project's `constraints` bound what is shared, so they do not apply.
     """
-    versions = " ".join(f"{package.name}=={package.version}" for package in main.packages)
-    against = hashlib.sha256(versions.encode()).hexdigest()[:16]
+    against = None if main.is_uvs else hashlib.sha256(" ".join(pins_of(main.packages)).encode()).hexdigest()[:16]
     shared = replace(main.request, constraints=(), overrides=(), optional=(), conflicts=(), sources=())
     return replace(shared, requires=_lines(list(box.private)), against=against)
+
+
+def answers_privately(locked: PackageSet, box: BoxSpec, main: PackageSet) -> bool:
+    """Whether a box's private set still goes with a main set.
+
+    uv.lock changes without vendorbox, so there only the versions that the set shares count. Its request lists them.
+    """
+    is_as_asked = replace(locked.request, constraints=()) == private_request(box, main)
+    return is_as_asked and set(locked.request.constraints).issubset(pins_of(main.packages))
+
+
+def pins_of(packages: Iterable[Package]) -> tuple[str, ...]:
+    """Each package as `NAME==VERSION`."""
+    return tuple(f"{package.name}=={package.version}" for package in packages)
 
 
 def _lines(requirements: list[Requirement]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from vendorbox.environment.programs import interpreters
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving import indexes
 from vendorbox.environment.resolving.pylock import compile_requirements
-from vendorbox.environment.resolving.request import SourcedRequirement
+from vendorbox.environment.resolving.request import SourcedRequirement, pins_of
 from vendorbox.environment.resolving.sourcing import Sourcing
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Package, PackageSet, Request
@@ -36,7 +36,9 @@ Packages = Mapping[str, Package]
 class Conflict(VendorboxError):
     """No versions satisfy everybody."""
 
-    def __init__(self, error: UvError, requirements: Sequence[SourcedRequirement], target: str, role: str) -> None:
+    def __init__(
+        self, error: UvError, requirements: Sequence[SourcedRequirement], target: str | None, role: str = indexes.PYPI
+    ) -> None:
         reason = " ".join(error.reason.partition("cause: ")[2].split()) or error.reason
         self.packages = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", reason))
         self.parts = {each.part for each in requirements if each.part and each.package in self.packages}
@@ -46,10 +48,9 @@ class Conflict(VendorboxError):
         involved = [str(each) for each in requirements if each.package in self.packages]  # uv says only "you require"
         if role != indexes.PYPI and self.packages.intersection(TORCHS_OWN):
             involved.append(f"torch comes from {indexes.address_of(role)}")
+        where = f", for target `{target}`" if target else ""
         super().__init__(
-            "\n  ".join(
-                [f"these requirements cannot be met together, for target `{target}`:", *involved, f"uv: {reason}"]
-            ),
+            "\n  ".join([f"these requirements cannot be met together{where}:", *involved, f"uv: {reason}"]),
             hint="correct or loosen one of them in vendorbox.toml; a box's own `requires` replaces its recipe's",
             cause=error.cause,
         )
@@ -113,7 +114,9 @@ class Resolver:
             if name in asked or name not in shared or package.version != shared[name].version
         ]
         warn_of_source_builds(own)
-        return PackageSet(self.request, tuple(own), main.torch, kind="private", box=box)
+        taken = [package for _, package in sorted(packages.items()) if package not in own]
+        request = replace(self.request, constraints=pins_of(taken)) if main.is_uvs else self.request
+        return PackageSet(request, tuple(own), None if main.is_uvs else main.torch, kind="private", box=box)
 
     def _compile(
         self, also: Sequence[str], requirements: Sequence[SourcedRequirement], role: str, from_role: list[str]

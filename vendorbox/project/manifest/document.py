@@ -32,7 +32,13 @@ class Manifest:
     targets: tuple[Target, ...]
     boxes: Mapping[str, BoxSpec]
     recipes: Mapping[str, Recipe]  # those in use
-    pyproject: Pyproject | None
+    pyproject: Pyproject | None  # None also where uv reads it
+    environment: str | None = None  # who keeps it: "uv", or "own" beside a uv.lock
+
+    @property
+    def joins_uv(self) -> bool:
+        """Whether uv.lock has the packages, and `.venv` is uv's."""
+        return self.environment == "uv"
 
     def box(self, name: str) -> BoxSpec:
         """The box that the user has named. For an unknown name, the error suggests the nearest."""
@@ -67,7 +73,7 @@ class Manifest:
             own[name] = replace(each, requirements=requirements, private=(), isolation=None, targets=None)
         own[box.name] = replace(own[box.name], torch_range=None if isolation.torch else box.torch_range)
         bare = replace(self, requirements=Requirements(exclude=self.requirements.exclude), pyproject=None, targets=())
-        return replace(bare, python=isolation.python, torch=isolation.torch, boxes=own)
+        return replace(bare, python=isolation.python, torch=isolation.torch, boxes=own, environment=None)
 
 
 def folded_name(name: str) -> str:
@@ -86,8 +92,9 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
     document = Table(parse_toml(text, MANIFEST), MANIFEST)
     document.allow(["project", "targets", "boxes"])
     project = document.table("project")
-    project.allow(["python", "torch", "torch-index", *boxes.REQUIREMENT_KEYS])
-    pyproject = read_pyproject(root)
+    project.allow(["environment", "python", "torch", "torch-index", *boxes.REQUIREMENT_KEYS])
+    environment = _environment(project, document.table("targets"))
+    pyproject = None if environment == "uv" else read_pyproject(root)
     in_use: dict[str, Recipe] = {}
 
     def recipe_named(name: str) -> Recipe:
@@ -104,9 +111,27 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         boxes=_boxes(document.table("boxes"), root, recipe_named),
         recipes=in_use,
         pyproject=pyproject,
+        environment=environment,
     )
     _check_targets(manifest, document)
     return manifest
+
+
+def _environment(project: Table, targets: Table) -> str | None:
+    keeper = project.get("environment", str)
+    if keeper not in (None, "uv", "own"):
+        hint = 'write "uv" or "own"; an environment of yours is named with --env'
+        raise project.error("environment", f"is not known: {keeper!r}", hint)
+    if keeper == "uv":
+        of_targets = [targets.table(name) for name in targets.values]
+        for table in (project, *of_targets):
+            if "python" in table:
+                raise table.error("python", "is uv's to choose here", "take it out, and run `uv python pin VERSION`")
+        for table in of_targets:
+            if "torch" in table:
+                hint = "take it out; an extra in pyproject.toml can give a machine another torch"
+                raise table.error("torch", "cannot differ by target in uv's one environment", hint)
+    return keeper
 
 
 def _python(table: Table, pyproject: Pyproject | None) -> str | None:

@@ -36,6 +36,13 @@ class ManifestText:
                 document["project"] = tomlkit.table()
             _set(document["project"], key, value)
 
+    def drop_key(self, *keys: str) -> None:
+        """Takes out a key that the text has, such as `"project", "python"`."""
+        with self._document() as table:
+            for key in keys[:-1]:
+                table = table[key]
+            del table[keys[-1]]
+
     def add_target(self, name: str, keys: Mapping[str, object]) -> None:
         self._add_table("targets", name, keys)
 
@@ -63,7 +70,7 @@ class ManifestText:
             written = table[key].as_string()
         lines = [f"    {tomlkit.item(value).as_string()},  # {one_line(reason)}\n" for value, reason in reasons.items()]
         with self._document() as document:
-            document["boxes"][box][key] = tomlkit.array(_opened(written) + "".join(lines) + "]")
+            document["boxes"][box][key] = tomlkit.array(opened_array(written) + "".join(lines) + "]")
 
     def values_of(self, box: str, key: str, inherited: Sequence[str] = ()) -> list[str]:
         """One of a box's lists as the text has it by now, or else what is `inherited`."""
@@ -210,7 +217,7 @@ class ManifestText:
         self._text = document.as_string()
 
 
-def _opened(array: str) -> str:
+def opened_array(array: str) -> str:
     """An array's text up to where another line can go."""
     if "#" not in array:
         return "[\n" + "".join(f"    {tomlkit.item(value).as_string()},\n" for value in tomlkit.array(array))

@@ -54,7 +54,7 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
 
 
 def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, options: Options) -> str:
-    target = options.environment.target_to_sync(project, lock, afresh=True)
+    target = options.environment.target_to_sync(project, project.read_manifest(), lock, afresh=True)
     if bundle.index.target is None:
         raise VendorboxError(f"{file} was made with --env, and holds no packages", hint="give --env here too")
     if bundle.index.target != target:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from packaging.requirements import Requirement
 
 from vendorbox.engine.change import Change, changing
-from vendorbox.engine.locking import LockResult, lock_project
+from vendorbox.engine.locking import LockResult, lock_project, read_whole_lock
 from vendorbox.engine.onboarding.needed_boxes import add_needed_box
 from vendorbox.engine.onboarding.package_trial import PackageTrial
 from vendorbox.engine.sync import sync_to
@@ -40,7 +40,7 @@ class Applier:
             return
         before = self.applied or []
         trial = PackageTrial(may_build=any(part.package for each in remedies for part in each.parts()))
-        present = {(each.name, each.version) for one in self._project.read_lock().sets for each in one.packages}
+        present = {(each.name, each.version) for one in read_whole_lock(self._project).sets for each in one.packages}
 
         def attempt() -> None:
             part.manifest = self._manifest_before

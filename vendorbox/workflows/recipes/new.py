@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from vendorbox.engine.boxes import look_at_boxes
 from vendorbox.engine.change import changing
-from vendorbox.engine.locking import read_current_lock
+from vendorbox.engine.locking import read_current_lock, read_whole_lock
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import Lock, Pin
 from vendorbox.project.manifest import boxes, origins
@@ -36,7 +36,7 @@ def new_recipe(project: Project, box_name: str, name: str, description: str) -> 
 
         document = tomlkit.document()
         document["description"] = description or (manifest.recipes[box.recipe].description if box.recipe else "")
-        document.update(_torch_range(box, lock) | _source(lock.boxes[box.name]))
+        document.update(_torch_range(box, read_whole_lock(project)) | _source(lock.boxes[box.name]))
         keys = _keys_as_written(manifest, box)
         files = dict[str, Path]()
         if box.patches:

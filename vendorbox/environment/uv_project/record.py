@@ -1,0 +1,34 @@
+"""What vendorbox notes inside uv's environment. It goes when uv makes that anew, as the link to the runtime does."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from vendorbox.project.selection import Selection
+from vendorbox.runtime import layout
+from vendorbox.runtime.stored_json import read_json
+from vendorbox.support.files import write_record
+
+
+@dataclass(frozen=True)
+class UvRecord:
+    """The last sync of a `.venv`."""
+
+    target: str
+    state: str  # the project's state folder, from the environment's own
+    selection: Selection
+    packages: Sequence[str]  # that uv.lock had for it
+    files: list[str | None]  # fingerprints of the workspace's; the last is uv.lock's
+    listing: Sequence[str]
+
+    @classmethod
+    def read(cls, prefix: Path) -> "UvRecord | None":
+        saved = read_json(str(prefix / layout.ENVIRONMENT_RECORD))
+        if not saved or "state" not in saved:
+            return None
+        chosen = {key: tuple(value) if isinstance(value, list) else value for key, value in saved["selection"].items()}
+        selection = Selection(**chosen)  # type: ignore[arg-type]
+        return cls(saved["target"], saved["state"], selection, saved["packages"], saved["files"], saved["listing"])
+
+    def write(self, prefix: Path) -> None:
+        write_record(prefix / layout.ENVIRONMENT_RECORD, asdict(self))

@@ -1,0 +1,163 @@
+"""Has uv lock the boxes' packages, and moves no version of uv.lock that can stay."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from vendorbox.environment.programs.uv import UvError
+from vendorbox.environment.resolving.resolver import TORCHS_OWN, Conflict
+from vendorbox.environment.uv_project.lock_file import versions_in
+from vendorbox.environment.uv_project.record import UvRecord
+from vendorbox.environment.uv_project.wishes import Wishes
+from vendorbox.environment.uv_project.workspace import Workspace
+from vendorbox.hardware.facts import COMPANIONS
+from vendorbox.support.file_steps import put_bytes
+from vendorbox.support.files import bytes_of
+from vendorbox.support.text import one_line
+from vendorbox.support.undo import Undo
+
+
+class Relocking:
+    """Writes the boxes' wishes and the uv.lock that answers them, as steps of a change.
+
+    It starts from the files as they were before the change, so that an attempt which was dropped leaves no trace.
+    """
+
+    def __init__(self, workspace: Workspace, wishes: Wishes, undo: Undo, *, offline: bool) -> None:
+        self._workspace = workspace
+        self._wishes = wishes
+        self._undo = undo
+        self._offline = offline
+        self._start = {path: undo.at_start(path) for path in workspace.files}
+        self._versions = versions_in(self._start[workspace.lock_path])
+
+    def start_over(self) -> None:
+        """Puts the files back as they were, for a manifest that asks nothing new."""
+        self._write_wishes(self._wishes.companions)
+
+    def lock_plainly(self, options: Sequence[str]) -> None:
+        """Does what `uv lock` would with these options."""
+        self._undo.write(self._workspace.lock_path, self._lock(options))
+
+    def take_in_wishes(self, preferred: Mapping[str, str], *, with_torchvision: bool) -> None:
+        """Locks with as few moves as can be. A package that is new to uv.lock is `preferred` within its range."""
+        preferred = {name: versions for name, versions in preferred.items() if name not in self._versions}
+        lock = None
+        companions = {"torchvision"} if with_torchvision and self._wishes.lacks("torchvision") else set()
+        if companions:
+            with suppress(Conflict):
+                lock = self._with_fewest_moves(companions, preferred, firm=TORCHS_OWN)
+        if lock is None or not _is_torchvision_of_its_torch(lock):
+            companions = set()
+            lock = self._with_fewest_moves(companions, preferred)
+        # uv takes a package from a named index only if it is asked for directly.
+        strays = {name for name in COMPANIONS if name in versions_in(lock) and self._wishes.lacks(name)} - companions
+        strays -= self._versions.keys() - self._wishes.companions
+        if strays and self._wishes.has_torch_index:
+            lock = self._with_fewest_moves(companions | strays, preferred)
+        self._undo.write(self._workspace.lock_path, lock)
+
+    def moves(self) -> Iterator[str]:
+        """Each version that uv.lock has lost since the change began, in words."""
+        lock = self._workspace.lock_path.read_bytes()
+        for name in self._moved(lock):
+            before, after = (" and ".join(sorted(each[name])) for each in (self._versions, versions_in(lock)))
+            yield f"{name} moves from {before} to {after} in uv.lock"
+
+    def _with_fewest_moves(
+        self, companions: Collection[str], preferred: Mapping[str, str], firm: Collection[str] = ()
+    ) -> bytes:
+        """uv moves a version sooner than take an older release of a new package, so each that moved is held in turn.
+
+        A hold that cannot be met gives way, unless it is `firm`.
+        """
+        self._write_wishes(companions)
+        held = dict(preferred)
+        tried = set(held)
+        while True:
+            try:
+                lock = self._lock([f"--upgrade-package={name}{versions}" for name, versions in held.items()])
+            except (Conflict, UvError) as error:
+                culprit = self._first_to_give_way([name for name in held if name not in firm], error)
+                if culprit is None:
+                    raise
+                del held[culprit]
+                continue
+            moved = [name for name in self._moved(lock) if name not in tried]
+            if not moved:
+                return lock
+            tried.update(moved)
+            held |= {name: _range_around(self._versions[name]) for name in moved}
+
+    def _first_to_give_way(self, held: Sequence[str], error: Conflict | UvError) -> str | None:
+        """A preference goes before a locked version, and torch last. A hold can also lead to a release that fails."""
+        if isinstance(error, Conflict):
+            held = [name for name in held if name in error.packages]
+        elif "Failed to build" not in error.output:
+            return None
+        return min(held, key=lambda name: (name in self._versions, name in TORCHS_OWN), default=None)
+
+    def _moved(self, lock: bytes) -> list[str]:
+        after = versions_in(lock)
+        return sorted(name for name, versions in self._versions.items() if versions - after.get(name, versions))
+
+    def _write_wishes(self, companions: Collection[str]) -> None:
+        for path, data in (self._start | self._wishes.changes(companions)).items():
+            self._undo.write(path, data)
+
+    def _lock(self, options: Sequence[str]) -> bytes:
+        """What uv.lock would become. The file is put back, so that only the change's own steps alter it."""
+        path = self._workspace.lock_path
+        self._undo.require_unchanged(path)
+        try:
+            self._workspace.run("lock", *options, doing="locking the packages", offline=self._offline)
+            return path.read_bytes()
+        except UvError as error:
+            if error.is_conflict and not self._offline:
+                raise _conflict(error, self._wishes) from None
+            raise
+        finally:
+            if bytes_of(path) != self._undo.seen(path):
+                put_bytes(path, self._undo.seen(path))
+
+
+def why_outdated(workspace: Workspace, *, offline: bool) -> str | None:
+    """Why uv.lock does not answer pyproject.toml, if it does not. With no network, the last sync is trusted."""
+    record = UvRecord.read(workspace.prefix) if offline else None
+    if record and record.files == workspace.fingerprints():
+        return None
+    try:
+        workspace.run("lock", "--check", doing="checking uv.lock", offline=offline)
+    except UvError as error:
+        is_outdated = error.is_conflict or "needs to be updated" in error.reason
+        if offline and "index for locked package" in error.reason:
+            return None  # a machine with no network needs no index
+        if not is_outdated:
+            if offline:
+                return None  # uv would have to fetch or build something to tell
+            raise
+        return f"uv.lock does not answer pyproject.toml: {one_line(error.reason.rpartition('cause: ')[2])}"
+    return None
+
+
+def _is_torchvision_of_its_torch(lock: bytes) -> bool:
+    """Whether torchvision has each build that torch has. One for another build breaks whatever imports it."""
+    builds = {name: {Version(each).local for each in versions} for name, versions in versions_in(lock).items()}
+    return "torch" in builds and builds["torch"] - {None} <= builds.get("torchvision", set())
+
+
+def _range_around(versions: Collection[str]) -> str:
+    """Builds of one release, such as those for a CPU and for CUDA, differ only after the `+`."""
+    releases = sorted({Version(Version(each).public) for each in versions})
+    return f"=={releases[0]}" if len(releases) == 1 else f">={releases[0]},<={releases[-1]}"
+
+
+def _conflict(error: UvError, wishes: Wishes) -> Conflict:
+    conflict = Conflict(error, wishes.requirements, None)
+    named = {canonicalize_name(each.package) for each in wishes.requirements if each.who.startswith("box")}
+    conflict.hint = "correct or loosen one of them in pyproject.toml"
+    if named & conflict.packages:
+        conflict.hint += " or vendorbox.toml; a box can have another version to itself with `private`"
+    return conflict
