@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.package_sets import PackageSets, stale_beside
+from vendorbox.environment.resolving import indexes
 from vendorbox.environment.uv_project.lock_file import versions_in
-from vendorbox.environment.uv_project.packages import folders_of, main_sets, python_of
+from vendorbox.environment.uv_project.packages import main_sets, python_of
 from vendorbox.environment.uv_project.relocking import Relocking, why_outdated
 from vendorbox.environment.uv_project.selections import same_everywhere, selection_in_use
 from vendorbox.environment.uv_project.torch_fit import misfits, preferred_versions
@@ -97,11 +98,9 @@ def _shared_sets(workspace: Workspace, manifest: Manifest) -> list[PackageSet]:
 
     What has a source of its own is excluded, since the index may have a stranger's package of that name.
     """
-    selection = same_everywhere(workspace)
-    apart = {*workspace.sources(), *folders_of(workspace, selection)}
     sets = []
-    for main in main_sets(workspace, manifest, selection):
-        own = apart.union(each.name for each in main.packages if each.index != "pypi")
+    for main in main_sets(workspace, manifest, same_everywhere(workspace)):
+        own = {*workspace.sources(), *(each.name for each in main.packages if each.index != indexes.PYPI)}
         request = replace(main.request, exclude=tuple(sorted({*main.request.exclude, *own})))
         sets.append(replace(main, request=request, packages=tuple(p for p in main.packages if p.name not in own)))
     return sets

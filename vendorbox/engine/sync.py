@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change, changing, is_read_only
@@ -18,7 +17,7 @@ from vendorbox.engine.private import PrivatePackages
 from vendorbox.engine.two_locks import word_on_two_locks
 from vendorbox.engine.venv_link import link_venv, unlink_venv
 from vendorbox.environment.base import Environment
-from vendorbox.environment.managed import ManagedEnvironment, PackageChanges
+from vendorbox.environment.managed import PackageChanges
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit

@@ -36,7 +36,7 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
 def unlink_venv(project: Project, undo: Undo) -> None:
     """Takes the link away, as a step. uv would install through it, into the environment of another lock."""
     link = project.root / ".venv"
-    if link.is_symlink() and _is_ours(link, project):
+    if link.is_symlink() and _is_ours(link, project) and not project.state_entry(StateEntry.FROZEN).exists():
         undo.set_aside(link, project.state_entry(StateEntry.DISCARDED))
 
 

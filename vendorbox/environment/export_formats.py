@@ -51,7 +51,7 @@ def as_requirements(locked: PackageSet, root: Path, *, offline: bool = False) ->
     Only a package from an index of the lab's own needs the network. It is named by its file's address, since pip cannot
     tie one package to an index, and might take a namesake from PyPI.
     """
-    unhashed = [package.name for package in locked.packages if not package.files]
+    unhashed = [package.name for package in locked.packages if not any(file.sha256 for file in package.files)]
     if unhashed:
         log.warning("pip takes hashes for all or none, and %s has none, so there are none", ", ".join(unhashed))
     if locked.request.exclude:
@@ -71,7 +71,7 @@ def as_requirements(locked: PackageSet, root: Path, *, offline: bool = False) ->
 
 def _with_own_addresses(locked: PackageSet, root: Path, offline: bool) -> Iterator[Package]:
     named = [each for each in locked.packages if (each.index or "").startswith(indexes.NAMED)]
-    addresses = addresses_of(named, locked.request.python, root, offline)
+    addresses = addresses_of(named, locked, root, offline)
     for package in locked.packages:
         if package in named:
             file = wheel_for(package, locked.request) or max(
@@ -101,7 +101,10 @@ def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) ->
     entries = dict[str, dict[str, Any]]()
     for role in {package.index for package in locked.packages if package.index}:
         packages = [package for package in locked.packages if package.index == role]
-        found, served_by = _look_up(packages, role, locked.request.python, root, offline)
+        if known := locked.whereabouts:
+            found, served_by = {each.name: ResolvedPackage(each, known.files) for each in packages}, known.indexes
+        else:
+            found, served_by = _look_up(packages, role, locked.request.python, root, offline)
         entries |= {each.name: _from_index(each, found[each.name], served_by.get(each.name)) for each in packages}
     entries |= {each.name: _from_url(each, root, folder) for each in locked.packages if each.url}
     entries |= {each.name: _from_folder(each, root, folder) for each in locked.packages if each.folder}
@@ -115,8 +118,10 @@ def as_pylock(locked: PackageSet, root: Path, folder: Path, *, offline: bool) ->
     return f"{_header(locked)}\n{tomlkit.dumps(document)}"
 
 
-def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: bool) -> dict[str, str]:
-    """The URLs of these packages' files, by file name."""
+def addresses_of(packages: Sequence[Package], locked: PackageSet, root: Path, offline: bool) -> dict[str, str]:
+    """The URLs of the files of some packages of a set, by file name."""
+    if locked.whereabouts:
+        return dict(locked.whereabouts.files)
     addresses: dict[str, str] = {}
     rounds: dict[tuple[str, int], list[Package]] = {}  # uv takes one version of a package at a time
     for place, package in enumerate(packages):
@@ -124,7 +129,7 @@ def addresses_of(packages: Sequence[Package], python: str, root: Path, offline: 
             namesakes = sum(each.name == package.name for each in packages[:place])
             rounds.setdefault((package.index, namesakes), []).append(package)
     for (role, _), group in rounds.items():
-        found, _served_by = _look_up(group, role, python, root, offline)
+        found, _served_by = _look_up(group, role, locked.request.python, root, offline)
         addresses |= {name: address for each in found.values() for name, address in each.addresses.items()}
     for package in packages:
         if package.url and package.files:
@@ -171,6 +176,9 @@ def _from_index(package: Package, found: ResolvedPackage, index: str | None) -> 
     entry: dict[str, Any] = {"version": package.version, **({"index": without_credentials(index)} if index else {})}
     wheels = tomlkit.array().multiline(True)
     for file in files:
+        if not file.sha256:
+            message = f"uv.lock has no hash for {file.name}, and a pylock.toml needs one"
+            raise VendorboxError(message, hint="export requirements.txt instead, or use an index that gives hashes")
         table = _file({"name": file.name, "url": without_credentials(found.addresses[file.name])}, file.sha256)
         if file.name.endswith(".whl"):
             wheels.append(table)

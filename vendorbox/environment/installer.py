@@ -68,7 +68,11 @@ class Installer:
             " ".join(
                 [
                     f"{package.name}=={wheel.name.split('-')[1]}",
-                    *(f"--hash=sha256:{file.sha256}" for file in package.files if file.name == wheel.name),
+                    *(
+                        f"--hash=sha256:{file.sha256}"
+                        for file in package.files
+                        if file.name == wheel.name and file.sha256
+                    ),
                 ]
             )
             for package, wheel in wheels.items()

@@ -20,3 +20,8 @@ def shelf_name(package: Package) -> str:
 def shelf(name: str) -> Path:
     """The folder in the cache for the wheels that are kept under a name."""
     return cache_folder() / BUCKET / name
+
+
+def holds(package: Package) -> bool:
+    """Whether a bundle has brought a wheel of a locked package."""
+    return any(shelf(shelf_name(package)).glob("*.whl"))

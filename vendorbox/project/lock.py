@@ -111,6 +111,14 @@ class Alternative:
 
 
 @dataclass(frozen=True)
+class Whereabouts:
+    """The addresses that uv.lock has. They never reach vendorbox.lock."""
+
+    files: Mapping[str, str]  # by file name
+    indexes: Mapping[str, str]  # by package
+
+
+@dataclass(frozen=True)
 class PackageSet:
     """The locked packages of one environment or one box, with the request that they answer."""
 
@@ -123,6 +131,7 @@ class PackageSet:
     optional: tuple[Package, ...] = ()  # those that only some groups and extras need
     alternatives: tuple[Alternative, ...] = ()
     left_out: tuple[str, ...] = ()  # the groups and extras that the target cannot have
+    whereabouts: Whereabouts | None = field(default=None, compare=False)  # for a set from uv.lock
 
     @property
     def every_package(self) -> list[Package]:

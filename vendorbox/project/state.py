@@ -3,14 +3,16 @@
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from vendorbox.project.hashed_forms import hashed_form
-from vendorbox.project.lock import Lock, Pin
-from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.lock import Lock, PackageSet, Pin
+from vendorbox.project.manifest.boxes import ALWAYS_SHARED, BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
@@ -63,6 +65,7 @@ def write_state(
             "targets": targets,
             "env": str(env) if env else None,
             "uv": os.path.relpath(workspace, project.root) if workspace else None,
+            "libraries": folders_for_boxes(manifest, lock.main_sets),
             "boxes": _box_records(manifest, lock),
             "submodules": {
                 name: {each.path: each.commit for each in pin.submodules}
@@ -71,6 +74,13 @@ def write_state(
             },
         },
     )
+
+
+def folders_for_boxes(manifest: Manifest, mains: Iterable[PackageSet]) -> list[str]:
+    """The lab's editable packages that boxes need, such as its fork of a library. They count as installed."""
+    required = {canonicalize_name(each.name) for box in manifest.boxes.values() for each in box.requirements.requires}
+    packages = (each for main in mains for each in main.every_package if each.editable)
+    return sorted({str(each.folder) for each in packages if each.name in (*required, *ALWAYS_SHARED)} - {"."})
 
 
 def remember_env(project: Project, python: Path) -> None:

@@ -131,8 +131,11 @@ def environment_name(state: str, prefix: str) -> str:
 
 
 def uv_environment(workspace: str) -> str:
-    """Where uv keeps the environment of the workspace in this folder."""
-    return os.path.normpath(os.path.join(workspace, os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv"))
+    """Where uv keeps the environment of the workspace in this folder. A snapshot has its own, whatever it inherits."""
+    place = os.environ.get("UV_PROJECT_ENVIRONMENT")
+    if not place or os.path.exists(os.path.join(state_folder(workspace), FROZEN)):
+        place = ".venv"
+    return os.path.normpath(os.path.join(workspace, place))
 
 
 def isolated_name(environment: str, box: str) -> str:

@@ -62,6 +62,7 @@ class Lab:
         records = state.get("boxes", {})
         self._submodules = state.get("submodules", {})
         self._targets = state.get("targets", {})
+        self.libraries = [os.path.join(root, folder) for folder in state.get("libraries", ())]
         self.lock_fingerprint = layout.fingerprint(os.path.join(root, layout.LOCK))
         lock_matches = state.get("lock") == self.lock_fingerprint
         self.lock_sha256: str | None = state.get("lock-sha256") if lock_matches else None

@@ -19,6 +19,7 @@ def recovered_project() -> Project | None:
 
 def leave_stamp(project: Project, synced: SyncResult, arguments: Sequence[str], said: str, started: int) -> None:
     """Lets the next sync with these `arguments` end at once, if this one had nothing to do."""
-    if synced.changes.installed or synced.changes.removed:
+    is_uvs = synced.locked.manifest.joins_uv  # only uv knows all that it reads
+    if is_uvs or synced.changes.installed or synced.changes.removed:
         return
     remember(str(project.root), list(arguments), said, watched_paths(project, synced), started)

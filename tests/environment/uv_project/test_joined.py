@@ -111,7 +111,7 @@ def test_private_and_isolated_packages_are_not_bound_by_the_labs(uv_lab, index):
     bounds = '    [tool.uv]\n    constraint-dependencies = ["helper>=2"]\n'
     uv_lab.begin(["torch", "helper", "shared", "labtools"], SOURCES + bounds, "-Pshared==1.0")
     uv_lab("init")
-    uv_lab.append('[boxes.a]\npath = "a"\nprivate = ["old"]')
+    uv_lab.append('[boxes.a]\npath = "a"\nprivate = ["old"]\nrequires = ["labtools"]')
     uv_lab.append('[boxes.b]\npath = "b"\ntorch = "==2.14.1"\nisolation = "process"\nrequires = ["helper<2"]')
     uv_lab("sync")
     code = "import helper, vendorbox as v; print(helper.__version__, *v.load('a', 'net').WHO)"

@@ -30,9 +30,7 @@ def without_bounds(root: Path) -> Iterator[list[str]]:
         return
     import tomlkit
 
-    settings = {
-        key: value for key, value in holder.uv.values.items() if key not in (*_BOUNDS, "workspace", "sources")
-    }
+    settings = {key: value for key, value in holder.uv.values.items() if key not in (*_BOUNDS, "workspace", "sources")}
     with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         Path(scratch, PYPROJECT).write_text(tomlkit.dumps({"tool": {"uv": _from(top, settings)}}), "utf-8")
         yield [f"--project={scratch}"]

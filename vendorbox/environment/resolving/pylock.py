@@ -83,7 +83,7 @@ def compile_requirements(
         entries = tomllib.loads(output.read_text("utf-8")).get("packages", [])
         folders = [entry for entry in entries if takes_folders and "directory" in entry]
         resolved = {entry["name"]: read_entry(entry, scratch, cwd) for entry in entries if entry not in folders}
-        resolved |= {entry["name"]: _read_folder(entry, scratch, cwd) for entry in folders}
+        resolved |= {entry["name"]: read_folder(entry, scratch, cwd) for entry in folders}
     for index in pinned:
         for name in index.packages:
             if name in resolved:
@@ -121,7 +121,8 @@ def read_entry(entry: dict[str, Any], base: Path, root: Path, *, may_lack_hashes
     return ResolvedPackage(Package(name, version, files=tuple(files)), addresses)
 
 
-def _read_folder(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackage:
+def read_folder(entry: dict[str, Any], base: Path, root: Path) -> ResolvedPackage:
+    """As `read_entry`, for a package that is a folder."""
     folder = Path(os.path.relpath(base / entry["directory"]["path"], root)).as_posix()
     editable = entry["directory"].get("editable", False)
     return ResolvedPackage(Package(entry["name"], None, index=None, folder=folder, editable=editable), {})

@@ -3,14 +3,16 @@
 import os
 from pathlib import Path
 
+from vendorbox.environment import wheelhouse
 from vendorbox.environment.base import Environment
 from vendorbox.environment.bytecode import compile_packages
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.installed import Installed
+from vendorbox.environment.installer import Installer
 from vendorbox.environment.managed import PackageChanges
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.runtime_copy import PTH, link_to_state
-from vendorbox.environment.uv_project.lock_file import versions_in
+from vendorbox.environment.uv_project.lock_file import names_in
 from vendorbox.environment.uv_project.packages import exported
 from vendorbox.environment.uv_project.record import UvRecord
 from vendorbox.environment.uv_project.workspace import Workspace
@@ -34,7 +36,7 @@ class UvEnvironment(Environment):
     def __init__(self, project: Project, workspace: Workspace, packages: PackageSet, selection: Selection) -> None:
         self._project = project
         self._workspace = workspace
-        self._selection = selection
+        self.selection = selection
         self.locked = packages
         self.target = packages.request.target
         self.version = packages.request.python
@@ -50,9 +52,9 @@ class UvEnvironment(Environment):
             return False
         if is_as_recorded(vars(record), str(self.prefix), str(self._workspace.top)):
             return True
-        return is_up_to_date(self._workspace, self._selection)
+        return is_up_to_date(self._workspace, self.selection)
 
-    def report_missing(self, manifest: Manifest) -> list[str]:
+    def report_missing(self, manifest: Manifest, selection: Selection | None = None) -> list[str]:
         return []
 
     def private_packages(
@@ -65,9 +67,14 @@ class UvEnvironment(Environment):
         self._require_torch()
         record = UvRecord.read(self.prefix)
         before = Installed(self.path).versions
-        options = ["--frozen", *self._workspace.arguments_for(self._selection), *([] if exact else ["--inexact"])]
+        options = ["--frozen", *self._workspace.arguments_for(self.selection), *([] if exact else ["--inexact"])]
+        is_bundled = offline and all(each.folder or wheelhouse.holds(each) for each in self.locked.packages)
+        if is_bundled:  # uv would look only where uv.lock says, so it just makes the environment
+            options = ["--frozen", "--inexact", *(f"--no-install-package={name}" for name in self._all_names())]
         self._workspace.run("sync", *options, doing="installing packages", offline=offline)
         self.path = [str(each) for each in site_packages_of(self.prefix)]
+        if is_bundled:
+            self._install_from_bundle(UvRecord.read(self.prefix))
         self._remove_departed(record)
         compile_packages(self.python, Path(self.path[0]))
         self.take_as_synced()
@@ -83,15 +90,26 @@ class UvEnvironment(Environment):
         link_to_state(Path(self.path[0]), place)
         files = self._workspace.fingerprints()
         listing = listing_of(str(self.prefix))
-        UvRecord(self.target.name, place, self._selection, sorted(self._names()), files, listing).write(self.prefix)
+        names = sorted({entry["name"] for entry in exported(self._workspace, self.selection)})
+        UvRecord(self.target.name, place, self.selection, names, files, listing).write(self.prefix)
 
-    def _names(self) -> set[str]:
-        return {entry["name"] for entry in exported(self._workspace, self._selection)}
+    def _all_names(self) -> list[str]:
+        return names_in(bytes_of(self._workspace.lock_path))
+
+    def _install_from_bundle(self, record: UvRecord | None) -> None:
+        present = Installed(self.path).versions
+        is_unchanged = record is not None and record.files == self._workspace.fingerprints()
+        names = {
+            each.name
+            for each in self.locked.packages
+            if each.name not in present or (present[each.name] != each.version if each.index else not is_unchanged)
+        }
+        packages = self.locked.packages
+        Installer(self.python, self._project.root, packages, (), offline=True).install(names, present)
 
     def _remove_departed(self, record: UvRecord | None) -> None:
         """Uninstalls what the last sync had from uv.lock, and has left it since: mostly with a box."""
-        departed = set(record.packages if record else ()) - self._names()
-        departed -= versions_in(bytes_of(self._workspace.lock_path)).keys()
+        departed = set(record.packages if record else ()).difference(self._all_names())
         if departed and (departed := departed & (installed := Installed(self.path)).versions.keys()):
             installed.give_up_shared_files(departed)
             arguments = ["pip", "uninstall", "--python", str(self.python), *sorted(departed)]
@@ -100,8 +118,8 @@ class UvEnvironment(Environment):
     def _require_torch(self) -> None:
         """Where only an extra has torch, uv would take another build for the boxes' packages, or none."""
         choices = self._workspace.choices_of_torch()
-        chosen = {*self._selection.arguments(), *(f"--group={name}" for name in self._workspace.default_groups())}
-        is_any_chosen = self._selection.all_extras or self._selection.all_groups or chosen.intersection(choices)
+        chosen = {*self.selection.arguments(), *(f"--group={name}" for name in self._workspace.default_groups())}
+        is_any_chosen = self.selection.all_extras or self.selection.all_groups or chosen.intersection(choices)
         if choices and not is_any_chosen and not self._workspace.always_has_torch():
             lines = " or ".join(f"`uv sync {each.replace('=', ' ')}`" for each in choices)
             raise VendorboxError(

@@ -2,9 +2,9 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from packaging.markers import Marker
@@ -13,14 +13,13 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.environment.programs import interpreters
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving import indexes
-from vendorbox.environment.resolving.pylock import ResolvedPackage, read_entry
+from vendorbox.environment.resolving.pylock import read_entry, read_folder
 from vendorbox.environment.resolving.request import build_constraints, excluded_packages, markers_of
-from vendorbox.environment.resolving.resolver import TORCHS_OWN
 from vendorbox.environment.torch_builds import label_on_pypi
 from vendorbox.environment.uv_project.workspace import Workspace
-from vendorbox.project.lock import FROM_UV, PackageSet, Request
+from vendorbox.project.lock import FROM_UV, PackageSet, Request, Whereabouts
+from vendorbox.project.manifest.dependencies.following import TORCHS_OWN
 from vendorbox.project.manifest.document import Manifest
-from vendorbox.project.manifest.targets import Target
 from vendorbox.project.selection import Selection
 from vendorbox.support.files import bytes_of, read_text
 
@@ -36,24 +35,44 @@ def requests_of(workspace: Workspace, manifest: Manifest) -> list[Request]:
 
 
 def main_sets(workspace: Workspace, manifest: Manifest, selection: Selection) -> list[PackageSet]:
-    """What `uv sync` would install on each target, but for the packages that are folders."""
-    sets = []
-    for request in requests_of(workspace, manifest):
-        packages = {name: each.package for name, each in resolved_for(workspace, request, selection).items()}
-        torch = packages["torch"].version if "torch" in packages else None
-        sets.append(PackageSet(request, tuple(packages.values()), torch and _with_build(torch, request.target)))
-    return sets
+    """What `uv sync` would install on each target. The project's own package is the one whose folder is `.`."""
+    return [_main_set(workspace, request, selection) for request in requests_of(workspace, manifest)]
 
 
-def resolved_for(workspace: Workspace, request: Request, selection: Selection) -> dict[str, ResolvedPackage]:
-    """The packages for a request's target and Python, with the addresses of their files."""
+def _main_set(workspace: Workspace, request: Request, selection: Selection) -> PackageSet:
     markers = markers_of(request)
-    found = {}
-    for entry in exported(workspace, selection):
-        if "directory" not in entry and ("marker" not in entry or Marker(entry["marker"]).evaluate(markers)):
-            resolved = read_entry(entry, workspace.top, workspace.folder, may_lack_hashes=True)
-            found[entry["name"]] = _with_role(resolved, entry.get("index", ""))
-    return found
+    entries = [
+        entry
+        for entry in exported(workspace, selection)
+        if "marker" not in entry or Marker(entry["marker"]).evaluate(markers)
+    ]
+    named = {each["url"].rstrip("/"): each.get("name", "") for each in workspace.indexes() if not each.get("default")}
+    packages = []
+    addresses: dict[str, str] = {}
+    for entry in entries:
+        if "directory" in entry:
+            packages.append(read_folder(entry, workspace.top, workspace.folder).package)
+            continue
+        resolved = read_entry(entry, workspace.top, workspace.folder, may_lack_hashes=True)
+        package = resolved.package
+        packages.append(replace(package, index=_role_of(entry, named)) if package.index else package)
+        addresses |= resolved.addresses
+    torch = next((each.version for each in packages if each.name == "torch"), None)
+    if torch and "+" not in torch:
+        torch = label_on_pypi(torch, request.target.platform)
+    whereabouts = Whereabouts(addresses, {entry["name"]: entry["index"] for entry in entries if "index" in entry})
+    return PackageSet(request, tuple(packages), torch, whereabouts=whereabouts)
+
+
+def _role_of(entry: dict[str, Any], named: Mapping[str, str]) -> str:
+    """Only what comes from the default index may be looked for on PyPI by its name."""
+    index = entry.get("index", "").rstrip("/")
+    variant = re.search(r"/(cpu|xpu|cu\d+|rocm[\d.]+)$", index)
+    if variant and entry["name"] in TORCHS_OWN:
+        return indexes.role_of(variant[1])
+    if not index or index in named:
+        return indexes.NAMED + named.get(index, "")
+    return indexes.PYPI
 
 
 def exported(workspace: Workspace, selection: Selection) -> list[dict[str, Any]]:
@@ -70,12 +89,6 @@ def _export(workspace: Workspace, choice: tuple[str, ...], contents: object) -> 
     return entries
 
 
-def folders_of(workspace: Workspace, selection: Selection) -> dict[str, Path]:
-    """The packages that are installed from folders: the project, members of its workspace, and `path` sources."""
-    entries = (each for each in exported(workspace, selection) if "directory" in each)
-    return {each["name"]: (workspace.top / each["directory"]["path"]).resolve() for each in entries}
-
-
 @cache
 def python_of(workspace: Workspace) -> str:
     """The version of Python that uv takes for the project here, such as 3.12."""
@@ -89,14 +102,3 @@ def python_of(workspace: Workspace) -> str:
     return interpreters.default_version(
         SpecifierSet(workspace.settings().get("project", {}).get("requires-python", ""))
     )
-
-
-def _with_role(resolved: ResolvedPackage, index: str) -> ResolvedPackage:
-    variant = re.search(r"/(cpu|xpu|cu\d+|rocm[\d.]+)/?$", index)
-    if variant and resolved.package.name in TORCHS_OWN:
-        return replace(resolved, package=replace(resolved.package, index=indexes.role_of(variant[1])))
-    return resolved
-
-
-def _with_build(version: str, target: Target) -> str:
-    return version if "+" in version else label_on_pypi(version, target.platform)

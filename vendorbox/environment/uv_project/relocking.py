@@ -7,12 +7,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from vendorbox.environment.programs.uv import UvError
-from vendorbox.environment.resolving.resolver import TORCHS_OWN, Conflict
-from vendorbox.environment.uv_project.lock_file import versions_in
+from vendorbox.environment.resolving.resolver import Conflict
+from vendorbox.environment.uv_project.lock_file import names_in, versions_in
 from vendorbox.environment.uv_project.record import UvRecord
 from vendorbox.environment.uv_project.wishes import Wishes
-from vendorbox.environment.uv_project.workspace import Workspace
+from vendorbox.environment.uv_project.workspace import Workspace, package_in
 from vendorbox.hardware.facts import COMPANIONS
+from vendorbox.project.manifest.dependencies.following import TORCHS_OWN
 from vendorbox.support.file_steps import put_bytes
 from vendorbox.support.files import bytes_of
 from vendorbox.support.text import one_line
@@ -131,15 +132,23 @@ def why_outdated(workspace: Workspace, *, offline: bool) -> str | None:
     try:
         workspace.run("lock", "--check", doing="checking uv.lock", offline=offline)
     except UvError as error:
-        is_outdated = error.is_conflict or "needs to be updated" in error.reason
-        if offline and "index for locked package" in error.reason:
-            return None  # a machine with no network needs no index
-        if not is_outdated:
-            if offline:
-                return None  # uv would have to fetch or build something to tell
+        is_outdated = "needs to be updated" in error.reason
+        if offline and (not is_outdated or "index for locked package" in error.reason):
+            return _unlocked_dependency(workspace)
+        if not (is_outdated or error.is_conflict):
             raise
         return f"uv.lock does not answer pyproject.toml: {one_line(error.reason.rpartition('cause: ')[2])}"
     return None
+
+
+def _unlocked_dependency(workspace: Workspace) -> str | None:
+    """What can be told where uv would need its index, which a machine with no network may not even have set."""
+    dependencies = workspace.settings().get("project", {}).get("dependencies", ())
+    excluded = workspace.settings(workspace.top).get("tool", {}).get("uv", {}).get("exclude-dependencies", ())
+    known = {"", *names_in(bytes_of(workspace.lock_path)), *map(package_in, excluded)}
+    lines = [line for each in (dependencies, *workspace.optional_lists().values()) for line in each]
+    missing = [line for line in lines if package_in(line) not in known and ";" not in line]
+    return f"uv.lock does not answer pyproject.toml: it lacks {missing[0]}" if missing else None
 
 
 def _is_torchvision_of_its_torch(lock: bytes) -> bool:

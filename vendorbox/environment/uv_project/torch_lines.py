@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from vendorbox.environment.resolving import indexes
 from vendorbox.environment.uv_project.torch_fit import best_for_all
-from vendorbox.environment.uv_project.workspace import Workspace, as_list
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.hardware import facts
 from vendorbox.hardware.judge import Question, is_on_pypi
 from vendorbox.hardware.remedies import remedies_for
@@ -52,10 +52,9 @@ def for_build(workspace: Workspace, build: facts.TorchBuild, companions: Collect
 
 def _index_for(workspace: Workspace, build: facts.TorchBuild) -> tuple[str, list[str]]:
     """The name of the index that has a build, and the lines that declare it if the project has none."""
-    for folder in (workspace.folder, workspace.top):
-        for index in as_list(workspace.settings(folder).get("tool", {}).get("uv", {}).get("index", [])):
-            if "name" in index and str(index.get("url")).rstrip("/").endswith(f"/{build.variant}"):
-                return index["name"], []
+    for index in workspace.indexes():
+        if "name" in index and index["url"].rstrip("/").endswith(f"/{build.variant}"):
+            return index["name"], []
     name = f"pytorch-{build.variant}"
     address = json.dumps(without_credentials(str(indexes.address_of(indexes.role_of(build.variant)))))
     return name, ["", "[[tool.uv.index]]", f'name = "{name}"', f"url = {address}", "explicit = true"]

@@ -81,6 +81,11 @@ class Workspace:
             canonicalize_name(name): source for table in tables for name, source in table.get("sources", {}).items()
         }
 
+    def indexes(self) -> list[dict[str, Any]]:
+        """The `tool.uv.index` entries that hold for the project."""
+        tables = (self.settings(each).get("tool", {}).get("uv", {}) for each in (self.folder, self.top))
+        return [index for table in tables for index in table.get("index", ())]
+
     def optional_lists(self) -> dict[str, list[Any]]:
         """The entries of each extra and each group, under the option that chooses it, such as `--extra=cpu`."""
         settings = self.settings()
@@ -114,6 +119,7 @@ class Workspace:
     def run(self, *arguments: str, doing: str, offline: bool = False) -> str:
         """Runs one of uv's project commands, with the settings that the user's own would have."""
         variables = {name: os.environ.get(name) for name in _HONOURED}
+        variables["UV_PROJECT_ENVIRONMENT"] = str(self.prefix)
         return uv.run(arguments, cwd=self.folder, doing=doing, offline=offline, env=variables)
 
 

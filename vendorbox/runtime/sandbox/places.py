@@ -83,7 +83,7 @@ def _owned_folders() -> dict[str, Box | str]:
         for folder in map(os.path.realpath, installed):
             if not layout.is_inside(folder, lab.root):
                 owners.setdefault(folder, LIBRARY)
-        for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder):
+        for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder, *lab.libraries):
             owners[os.path.realpath(folder)] = LIBRARY
         for box in lab.boxes.values():
             folders = [box.checkout, box.folder, os.path.realpath(box.private_folder or box.folder)]

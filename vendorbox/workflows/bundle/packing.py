@@ -22,13 +22,15 @@ from vendorbox.environment.programs import interpreters, uv
 from vendorbox.environment.resolving.request import SourcedRequirement
 from vendorbox.environment.resolving.resolver import Resolver
 from vendorbox.errors import UsageError, VendorboxError
-from vendorbox.project.lock import Lock, Package, PackageSet
+from vendorbox.project.lock import File, Lock, Package, PackageSet
+from vendorbox.project.manifest.dependencies.folders import PackageFolder
+from vendorbox.project.manifest.dependencies.places import Places, joined
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime.overlay_record import OverlayRecord
 from vendorbox.sources.archives import unpack
-from vendorbox.sources.download import cached, provide
+from vendorbox.sources.download import cached, download, provide
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
 from vendorbox.sources.pinned_files import place_files
@@ -62,7 +64,8 @@ def make_bundle(project: Project, file: Path, options: Options) -> Bundled:
         raise UsageError(f"{file} exists, and is not a bundle", hint="name another file")
     with changing(project, options) as change, _scratch_folder(project) as scratch:
         manifest = change.manifest
-        lock = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
+        sources_only = not options.environment.is_managed
+        lock = read_current_lock(project, manifest, sources_only=sources_only, selection=options.selection)
         target = None
         if options.environment.is_managed:
             target = options.environment.target_in_use(project, lock)
@@ -113,10 +116,9 @@ class _Packing:
                 self.members[f"files/{box.pin.file.sha256}"] = archive_of(box.pin, project.root, offline)
             elif not box.pin.commit and not box.tree.folder.resolve().is_relative_to(project.root):
                 log.warning("box `%s` is a folder outside the project, and is not in the bundle", box.name)
-        pyproject = self._manifest.pyproject
-        for local in pyproject.dependencies.local_packages if pyproject else ():
-            if local.is_there and not local.place.resolve().is_relative_to(project.root):
-                log.warning("%s is outside the project; the other machine needs it at the same path", local.path)
+        for folder in sorted({each.folder for one in self._lock.sets for each in one.every_package if each.folder}):
+            if not Places(project.root).locate(folder).resolve().is_relative_to(project.root):
+                log.warning("%s is outside the project; the other machine needs it at the same path", folder)
         for repo in repos_of(self._lock):  # from the checkout, which outlives its upstream
             git = Git(project.box_folder(repo.box, "git") / repo.path)
             if git("rev-parse", "--is-shallow-repository") == "true":
@@ -152,12 +154,12 @@ class _Packing:
 
     def backend(self, main: PackageSet | None) -> Iterator[BundledWheel]:
         """The wheels that build the lab's own package, and those in its folders. The lock does not have them."""
-        pyproject = self._manifest.pyproject
-        if main is None or pyproject is None:
+        if main is None:
             return
-        locked = {package.folder for package in main.every_package}
-        folders = [each.folder for each in pyproject.dependencies.local_packages if each.folder and each.path in locked]
-        folders += [pyproject.dependencies.root] if pyproject.installable else []
+        places = Places(self._project.root)
+        paths = [package.folder for package in main.every_package if package.folder]
+        paths += ["."] if self._manifest.pyproject and self._manifest.pyproject.installable else []
+        folders = [PackageFolder(joined(places.origin, path), places) for path in paths]
         bounds = [SourcedRequirement("the project", Requirement(line), True) for line in main.request.build_constraints]
         request = replace(main.request, exclude=(), overrides=())
         packages: set[Package] = set()
@@ -170,7 +172,9 @@ class _Packing:
             )
             packages.update(found.resolve().values())
         for package in sorted(packages, key=lambda each: (each.name, str(each.version))):
-            yield BundledWheel(package, replace(main, kind="build"), wheel_tags.wheel_for(package, main.request))
+            yield BundledWheel(
+                package, replace(main, kind="build", whereabouts=None), wheel_tags.wheel_for(package, main.request)
+            )
 
     def add_wheels(self, wheels: Sequence[BundledWheel]) -> None:
         paths = {wheel: self._at_hand(wheel) for wheel in wheels}
@@ -178,10 +182,8 @@ class _Packing:
         addresses: dict[str, str] = {}
         for locked in dict.fromkeys(wheel.locked.key for wheel in lacking):
             group = [wheel for wheel in lacking if wheel.locked.key == locked]
-            python = group[0].locked.request.python
-            addresses |= addresses_of(
-                [each.package for each in group], python, self._project.root, self._options.offline
-            )
+            packages = [each.package for each in group]
+            addresses |= addresses_of(packages, group[0].locked, self._project.root, self._options.offline)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             paths |= zip(lacking, pool.map(lambda wheel: self._fetch(wheel, addresses), lacking), strict=True)
         for wheel, path in paths.items():
@@ -193,7 +195,7 @@ class _Packing:
         shelved = wheelhouse.shelf(wheelhouse.shelf_name(wheel.package)).glob(
             wheel.file.name if wheel.file else "*.whl"
         )
-        return (cached(wheel.file.sha256) if wheel.file else None) or next(shelved, None)
+        return (cached(wheel.file.sha256) if wheel.file and wheel.file.sha256 else None) or next(shelved, None)
 
     def _fetch(self, wheel: BundledWheel, addresses: dict[str, str]) -> Path:
         package = wheel.package
@@ -203,10 +205,10 @@ class _Packing:
             message = f"the index has no file of {package.name} {package.version} for this target"
             raise VendorboxError(message, hint="check your mirror, or run `vendorbox lock --upgrade-package`")
         if wheel.file:
-            return provide(addresses[wheel.file.name], wheel.file.sha256, offline=offline)
+            return _download(addresses[wheel.file.name], wheel.file, offline)
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         if file:
-            source = unpack(provide(addresses[file.name], file.sha256, offline=offline), file.name, folder)
+            source = unpack(_download(addresses[file.name], file, offline), file.name, folder)
         else:
             source = _check_out(package, folder / "source", offline)
         return self._build_wheel(wheel, source / str(package.url).partition("#subdirectory=")[2], folder / "built")
@@ -235,6 +237,11 @@ class _Packing:
             message = f"{wheel.package.name} has no wheel, and what this machine builds does not run on the target"
             raise VendorboxError(message, hint=f"make the bundle on a {request.target.platform} machine")
         return built
+
+
+def _download(address: str, file: File, offline: bool) -> Path:
+    """uv.lock has no hash for a file that its index gives none for."""
+    return provide(address, file.sha256, offline=offline) if file.sha256 else download(address, None, offline=offline)
 
 
 def _check_out(package: Package, folder: Path, offline: bool) -> Path:

@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
     """Syncs a project from a bundle alone. It refuses one that was altered, or made for another lock or target."""
     manifest = project.read_manifest()
-    lock = read_current_lock(project, manifest, sources_only=not options.environment.is_managed)
+    sources_only = not options.environment.is_managed
+    lock = read_current_lock(project, manifest, sources_only=sources_only, selection=options.selection)
     cache = Store(str(cache_folder()))
     with tempfile.TemporaryDirectory(dir=cache.staging) as scratch:
         with open_bundle(file) as bundle:
@@ -41,10 +42,10 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
                 raise VendorboxError(f"{file} was made for another lock", hint=hint)
             shared = None
             if options.environment.is_managed:
-                target = _require_target(project, lock, file, bundle, options)
+                target = _require_target(project, manifest, lock, file, bundle, options)
                 options = replace(options, environment=EnvironmentChoice(target=target))
                 shared = managed_environment(project, manifest, lock, target, options.selection).locked.packages
-                _require_parts(file, bundle, shared)
+                _require_parts(file, bundle, shared, is_uvs=manifest.joins_uv)
             if fault := next(_faults(bundle, manifest, lock, shared), None):
                 raise bundle.altered(fault)
             log.info("Unpacking %s", file)
@@ -53,8 +54,10 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
     return sync(project, replace(options, locked=True, offline=True))
 
 
-def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, options: Options) -> str:
-    target = options.environment.target_to_sync(project, project.read_manifest(), lock, afresh=True)
+def _require_target(
+    project: Project, manifest: Manifest, lock: Lock, file: Path, bundle: Bundle, options: Options
+) -> str:
+    target = options.environment.target_to_sync(project, manifest, lock, afresh=True)
     if bundle.index.target is None:
         raise VendorboxError(f"{file} was made with --env, and holds no packages", hint="give --env here too")
     if bundle.index.target != target:
@@ -65,10 +68,15 @@ def _require_target(project: Project, lock: Lock, file: Path, bundle: Bundle, op
     return target
 
 
-def _require_parts(file: Path, bundle: Bundle, shared: Sequence[Package]) -> None:
+def _require_parts(file: Path, bundle: Bundle, shared: Sequence[Package], *, is_uvs: bool) -> None:
     shelves = {name.split("/")[1] for name in bundle.index.members if name.startswith("wheels/")}
     for package in shared:
-        if package.only and not package.folder and wheelhouse.shelf_name(package) not in shelves:
+        if package.folder or wheelhouse.shelf_name(package) in shelves:
+            continue
+        if is_uvs:
+            message = f"{file} lacks {package.name} {package.version}, which uv.lock has"
+            raise VendorboxError(message, hint="make a new bundle, with the groups and extras that you sync here")
+        if package.only:
             message = f"{file} was made without the {in_words(package.only[0])}, which needs {package.name}"
             raise VendorboxError(message, hint="give `sync` the options for groups and extras that `bundle` had")
 
@@ -86,7 +94,7 @@ def _faults(bundle: Bundle, manifest: Manifest, lock: Lock, shared: Sequence[Pac
         held = [name for name in members if name.startswith(f"{wheel.folder}/")]
         if len(held) != 1:
             yield f"it must hold one wheel of {wheel.package.name}"
-        if wheel.file:
+        if wheel.file and wheel.file.sha256:
             wanted[f"{wheel.folder}/{wheel.file.name}"] = wheel.file
     yield from (f"it lacks the locked {file.name}" for name, file in wanted.items() if members.get(name) != file.sha256)
     yield from (f"it lacks the commit of {repo.url}" for repo in repos_of(lock) if repo.member not in members)

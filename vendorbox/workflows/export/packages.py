@@ -67,13 +67,15 @@ def locked_packages(
     It has only the groups and extras that the `selection` names: the default groups hold development tools.
     """
     manifest = project.read_manifest()
-    lock = read_current_lock(project, manifest, sources_only=False)
+    selection = replace(selection or Selection(), no_default_groups=True)
+    lock = read_current_lock(project, manifest, sources_only=False, selection=selection)
     target = EnvironmentChoice(target=flag).target_in_use(project, lock)
     box = box and manifest.box(box).name
     for each in lock.sets:
         if (each.key[0], each.box) == (target, box) and each.kind != "build":
-            parts = parts_asked_for(replace(selection or Selection(), no_default_groups=True), manifest.pyproject)
-            return each.with_parts(parts)
+            if manifest.joins_uv:  # uv has made the selection
+                return replace(each, packages=tuple(package for package in each.packages if package.folder != "."))
+            return each.with_parts(parts_asked_for(selection, manifest.pyproject))
     raise UsageError(f"box `{box}` has no packages of its own on target `{target}`", hint="leave out --box")
 
 

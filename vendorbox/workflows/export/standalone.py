@@ -22,7 +22,7 @@ from vendorbox.project.lock import PackageSet
 from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
 from vendorbox.project.selection import Selection
-from vendorbox.project.state import box_record
+from vendorbox.project.state import box_record, folders_for_boxes
 from vendorbox.runtime import layout, standalone
 from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.overlay_record import OverlayRecord
@@ -106,7 +106,9 @@ def export_standalone(
             left_out = tell_what_is_left_out(published)
             release = StandaloneRelease(folder, request.target.name, request.python, install, boxes, left_out)
             _write_notice(release, request.target.platform, top)
-            write_record(top / standalone.RECORD, {"boxes": {box.name: _record(ready, box) for box in boxes}})
+            records = {box.name: _record(ready, box) for box in boxes}
+            libraries = folders_for_boxes(ready.manifest, [packages])
+            write_record(top / standalone.RECORD, {"boxes": records, "libraries": libraries})
         _warn_of_git(folder)
         return release
 
@@ -143,7 +145,8 @@ def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) ->
                 file.write_bytes(re.sub(rb"(?<![\w/-])requirements\.txt", kept.name.encode(), file.read_bytes()))
     (top / _REQUIREMENTS).write_text(export_formats.as_requirements(packages, ready.project.root), "utf-8")
     install = [f"pip install {export_formats.pip_options(packages)}-r {_REQUIREMENTS}"]
-    if ready.manifest.pyproject and ready.manifest.pyproject.installable:
+    is_uvs_package = any(each.folder == "." for main in ready.lock.main_sets for each in main.packages)
+    if is_uvs_package or (ready.manifest.pyproject and ready.manifest.pyproject.installable):
         install.append("pip install --no-deps -e .")
         log.warning("a file with hashes cannot install your own package, so readers also run `%s`", install[-1])
     return install

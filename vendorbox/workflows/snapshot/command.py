@@ -14,6 +14,7 @@ from vendorbox.engine.environments import EnvironmentChoice, managed_environment
 from vendorbox.engine.ready import ReadyProject, require_ready
 from vendorbox.engine.status import status
 from vendorbox.environment.copies import copy_environment, tie_to_project
+from vendorbox.environment.uv_project.environment import UvEnvironment
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import needs_by_target
 from vendorbox.project.lock import Lock, format_lock, read_lock
@@ -33,6 +34,7 @@ from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_li
 from vendorbox.workflows.snapshot.packages import HardLinks
 from vendorbox.workflows.snapshot.path_packages import PathPackages
 from vendorbox.workflows.snapshot.surroundings import note_surroundings
+from vendorbox.workflows.snapshot.uv_copy import settle_uv_copy
 
 log = logging.getLogger(__name__)
 
@@ -71,19 +73,22 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
         freezer = _freeze_files(ready, copy, places, path_packages, moves, made)
         path_packages.copy_files()
         lock = _name_new_places(ready, copy, places)
-        write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), choice.python)
+        note_surroundings(project, copy, ready.environment, list(moves), is_copied=choice.is_managed)
         targets = _synced_targets(ready, choice.target) if choice.is_managed else []
         for name in targets or [project.environment_name(ready.environment.prefix)]:
-            _freeze_environments(project, copy, name, moves, sharing, made)
-        for name in targets:
-            managed_environment(copy, ready.manifest, lock, name).take_as_synced()
+            _freeze_environments(ready, copy, name, moves, sharing, made)
+        if isinstance(ready.environment, UvEnvironment):
+            settle_uv_copy(ready.environment, copy, lock, made)
+        else:
+            write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), choice.python)
+            for name in targets:
+                managed_environment(copy, ready.manifest, lock, name).take_as_synced()
 
         repository = Repository.around(project.root)
         if repository and repository.top != project.root and not repository.ignores(project.root):
             clone_history(repository.top, copy.root, made, owner_only=True)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
-        note_surroundings(project, copy, ready.environment, list(moves), is_copied=choice.is_managed)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
         outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
         return Snapshot(copy.root, list(ready.manifest.boxes), targets, linked, outside)
@@ -139,9 +144,13 @@ def _freeze_files(
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == project.state_entry(StateEntry.ENVIRONMENTS).resolve()
     left_out = [copy.root, project.root, project.state_folder, project.manifest_path, project.lock_path]
+    holders = packages.holders
     if is_our_link:
         left_out.append(link)
-    freezer = Freezer(moves, inside | outside, left_out, made, packages.holders)
+    if isinstance(ready.environment, UvEnvironment):
+        left_out += [link, ready.environment.prefix]
+        holders += [project.root / each.folder for each in ready.environment.locked.packages if each.folder]
+    freezer = Freezer(moves, inside | outside, left_out, made, holders)
     for tree in [project.root, *outside, *packages.outside - outside]:
         freezer.freeze_own(tree)
     for entry in StateEntry:
@@ -196,12 +205,14 @@ def _name_new_places(ready: ReadyProject, copy: Project, places: Mapping[str, _P
     if lock != ready.lock:
         write_atomically(copy.manifest_path, without_credentials(str(text)).encode())
         write_atomically(copy.lock_path, without_credentials(format_lock(lock)).encode())
-    return read_lock(copy.lock_path) or lock
+    return lock if ready.manifest.joins_uv else read_lock(copy.lock_path) or lock
 
 
 def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
     """Every synced target, or the `only` one: the job may well run on another kind of machine than this."""
     here = ready.environment.target
+    if here and ready.manifest.joins_uv:  # which has one environment
+        return [here.name]
     targets = []
     for target in ready.manifest.targets:
         if only not in (None, target.name):
@@ -214,20 +225,24 @@ def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
 
 
 def _freeze_environments(
-    project: Project, copy: Project, lab_name: str, moves: Mapping[Path, Path], sharing: HardLinks, made: MadePaths
+    ready: ReadyProject, copy: Project, lab_name: str, moves: Mapping[Path, Path], sharing: HardLinks, made: MadePaths
 ) -> None:
     """Copies one environment of the lab's, unless it is the user's own, and those of the isolated boxes beside it."""
     isolated = [
         layout.isolated_name(lab_name, name) for name, box in copy.read_manifest().boxes.items() if box.isolation
     ]
+    project = ready.project
     for name in (*isolated, lab_name):
-        if not project.environment(name).is_dir():
+        is_uvs = name == lab_name and isinstance(ready.environment, UvEnvironment)
+        prefix = ready.environment.prefix if is_uvs else project.environment(name)
+        if not prefix.is_dir():
             continue
         log.info("Copying the environment %s", name)
-        prefix = project.environment(name)
         copied = copy.environment(name)
-        copy_environment(prefix, copied, moves, sharing.share)
+        copy_environment(prefix, copied, {**moves, prefix: copied}, sharing.share)
         tie_to_project(copied, copy.root)
+        if is_uvs:
+            continue
         shutil.copy(prefix / layout.ENVIRONMENT_RECORD, copied)
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
             (copy.root / ".venv").symlink_to(os.path.relpath(copied, copy.root), target_is_directory=True)
