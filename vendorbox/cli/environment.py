@@ -182,9 +182,9 @@ def bundle(
 @options.as_json
 def status(env: Path | None, target: str | None, as_json: bool) -> None:
     """Show each box's pin and state, and whether a sync is due."""
+    from vendorbox.engine.beside_uv.two_locks import word_on_two_locks
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.status import status
-    from vendorbox.engine.two_locks import word_on_two_locks
     from vendorbox.project.paths import Project
 
     project = Project.find()

@@ -60,7 +60,7 @@ def lock_project(change: Change, moves: LockMoves | None = None) -> LockResult:
         write_machine_defaults(change)
         freed = package_names(pinned.previous) if moves.all_packages else moves.packages
         if change.manifest.joins_uv:
-            from vendorbox.engine.joined import lock_in_uv
+            from vendorbox.engine.beside_uv.joined import lock_in_uv
 
             lock = lock_in_uv(change, lock, list(freed), frees_all=moves.all_packages, preferred=moves.preferred)
         else:
@@ -143,7 +143,7 @@ def judge_lock(
     lock = read_lock(project.lock_path)
     if sources_only or not manifest.joins_uv:
         return lock, stale_reasons(manifest, lock, sources_only=sources_only)
-    from vendorbox.engine.joined import stale_in_uv, with_uv_packages
+    from vendorbox.engine.beside_uv.joined import stale_in_uv, with_uv_packages
 
     reasons = stale_reasons(manifest, lock, sources_only=True)
     if lock is None or (reasons := reasons or stale_in_uv(project, manifest, lock, offline=offline)):

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from vendorbox.engine.beside_uv.two_locks import word_on_two_locks
+from vendorbox.engine.beside_uv.venv_link import link_venv, unlink_venv
 from vendorbox.engine.boxes import place_boxes
 from vendorbox.engine.change import Change, changing, is_read_only
 from vendorbox.engine.environments import managed_environment
@@ -14,8 +16,6 @@ from vendorbox.engine.locking import LockResult, lock_project
 from vendorbox.engine.options import Options
 from vendorbox.engine.overlays import Overlays, remove_departed_overlays, require_patches_to_apply
 from vendorbox.engine.private import PrivatePackages
-from vendorbox.engine.two_locks import word_on_two_locks
-from vendorbox.engine.venv_link import link_venv, unlink_venv
 from vendorbox.environment.base import Environment
 from vendorbox.environment.managed import PackageChanges
 from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime

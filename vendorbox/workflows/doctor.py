@@ -12,10 +12,10 @@ from vendorbox.doctor import packages, system
 from vendorbox.doctor.examined_environment import ExaminedEnvironment, Problem
 from vendorbox.doctor.kernel import run_kernel
 from vendorbox.doctor.uv_hints import ExaminedUvEnvironment
+from vendorbox.engine.beside_uv.two_locks import word_on_two_locks
 from vendorbox.engine.environments import EnvironmentChoice
 from vendorbox.engine.locking import locked_names
 from vendorbox.engine.status import status
-from vendorbox.engine.two_locks import word_on_two_locks
 from vendorbox.environment.existing import ExistingEnvironment
 from vendorbox.environment.installed import Installed
 from vendorbox.environment.uv_project import torch_lines

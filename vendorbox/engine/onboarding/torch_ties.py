@@ -12,8 +12,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from vendorbox.engine.beside_uv.joined import lock_in_uv
 from vendorbox.engine.change import Change
-from vendorbox.engine.joined import lock_in_uv
 from vendorbox.engine.new_project import write_machine_defaults
 from vendorbox.engine.package_sets import PackageSets
 from vendorbox.environment.resolving.pylock import ResolvedPackage, compile_requirements
