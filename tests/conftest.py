@@ -34,6 +34,7 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.setenv("VENDORBOX_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("VENDORBOX_TORCH_INDEX", str(tmp_path / "no-torch-index"))
+    monkeypatch.setenv("VENDORBOX_HTTP_RETRIES", "0")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     if request.node.get_closest_marker("gpu") and not pythons.has_gpu():
         skip_without("gpu", "there is no CUDA device")

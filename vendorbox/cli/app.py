@@ -19,6 +19,7 @@ from vendorbox.cli import (
     editing,
     environment,
     explain,
+    files,
     inspect,
     options,
     output,
@@ -67,7 +68,7 @@ def completion(shell: str) -> None:
 
 
 for _command in (
-    *(boxes.init, boxes.add, boxes.remove, boxes.update),
+    *(boxes.init, boxes.add, boxes.remove, boxes.update, files.files),
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
     *(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.files import describe_weights
 from vendorbox.errors import UsageError
 
 if TYPE_CHECKING:
@@ -94,7 +95,9 @@ def add(
         pin = synced.locked.lock.boxes[box.name]
         line = f"Added {box.name} from {box.origin}" + (f" at {pin}" if pin.commit else "")
         lines.append(line + (f" (licence: {box.licence})" if box.licence else ""))
-    fields = {"added": [name, *brought], "licence": licence}
+    about_weights, weights = describe_weights(project, synced.locked.manifest.boxes[name])
+    lines += about_weights
+    fields = {"added": [name, *brought], "licence": licence, "weights": weights}
     if not (fix and as_json):
         show_project.show_synced(synced, lines, as_json, **fields)
     if not fix:

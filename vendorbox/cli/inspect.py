@@ -21,9 +21,11 @@ _LINES_SHOWN = 12
 @options.as_json
 def inspect(folder: Path, roots: tuple[str, ...], as_json: bool) -> None:
     """Say what a checkout holds and needs, without running it."""
+    from vendorbox.survey.weights.finding import find_weights
     from vendorbox.workflows.inspect import inspect
 
     described = _describe(*inspect(folder, roots))
+    described["weights"] = [{**vars(each), "command": each.command("BOX")} for each in find_weights(folder)]
     if as_json:
         output.show_json(described)
     else:
@@ -106,6 +108,7 @@ def _show(found: dict[str, Any]) -> None:
         "Licence": [found["licence"] or "none found"],
         "Models": [f"{each['model']}({', '.join(each['arguments'])}): {each['evidence']}" for each in models[:5]],
         "Parts": in_a_line([] if models else [each["model"] for each in found["models"][:5]]),
+        "Weights": ["{command}  # {place}".format(**each) for each in found["weights"]],
         "Notes": found["notes"],
     }
     for label, lines in rows.items():

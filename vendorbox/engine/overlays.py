@@ -27,7 +27,7 @@ from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree
-from vendorbox.sources.pinned_files import is_in_place, rescue
+from vendorbox.sources.pinned_files import copies_by_place, rescue
 from vendorbox.support.text import first_few
 from vendorbox.support.undo import Undo
 
@@ -71,20 +71,19 @@ class Overlays:
     def _freed_places(self, box: BoxSpec, overlay: Overlay) -> list[str]:
         """The places of pinned files in a checkout that is being edited, where something else lay until now."""
         checkout = self._project.checkout_of(box)
-        return [
-            each.to for each in box.files if overlay.is_live and each.to and not os.path.lexists(checkout / each.to)
-        ]
+        places = copies_by_place(self._project, box.files) if overlay.is_live else {}
+        return [to for to in places if not os.path.lexists(checkout / to)]
 
     def _replaced_files(self, box: BoxSpec, overlay: Overlay) -> list[Path]:
         """The places in the overlay at which a pinned file has been deleted or replaced."""
         placed = Inventory.read(overlay.folder).files if box.files else {}
         # A link to an earlier pin is the overlay's own, and an update replaces it.
-        paths = {Path(overlay.folder, file.to): file for file in box.files if file.to and file.to in placed}
+        copies = {to: copy for to, copy in copies_by_place(self._project, box.files).items() if to in placed}
+        paths = {to: os.path.join(overlay.folder, to) for to in copies}
         return [
-            path
-            for path, file in paths.items()
-            if not os.path.lexists(path)
-            or (differs(str(path), placed[file.to or ""]) and not is_in_place(self._project, file, path))
+            Path(path)
+            for to, path in paths.items()
+            if not os.path.lexists(path) or (differs(path, placed[to]) and not copies[to].is_at(path))
         ]
 
     def sync(self, options: Options, must_build: Collection[str]) -> list[VendorboxError]:
@@ -170,9 +169,9 @@ class Overlays:
 
     def _link_pinned_files(self, box: BoxSpec, staged: Staged) -> list[str]:
         """Links each pinned file that has a `to` into the staged copy, and gives the names of the links."""
-        placed = {file.to: self._project.state_folder / file.place for file in box.files if file.to}
-        for name, file in placed.items():
-            staged.link(name, file)
+        placed = copies_by_place(self._project, box.files)
+        for name, copy in placed.items():
+            staged.link(name, Path(copy.stored))
         return list(placed)
 
     def _folder(self, box: BoxSpec) -> Path:

@@ -21,9 +21,11 @@ from vendorbox.project.remembered_env import EnvironmentGone
 from vendorbox.project.state import read_state
 from vendorbox.runtime import layout
 from vendorbox.runtime.overlays import edited_files
+from vendorbox.runtime.pinned.copies import title_of
 from vendorbox.runtime.state import HALF_CHANGED
 from vendorbox.smoke.saved_results import last_outcome
 from vendorbox.sources.condition import Condition
+from vendorbox.sources.lab_files import LabFiles
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pinned_files import is_in_place
 
@@ -148,9 +150,10 @@ def _outdated(project: Project, manifest: Manifest, lock: Lock, environment: Env
         return ["the lock or a box has changed since the last sync"]
     if not environment.matches_lock():
         return ["the environment does not match the lock"]
-    for box in manifest.boxes.values():
-        for file in box.files:
-            if box.is_for(environment.target_name) and not is_in_place(project, file):
-                return [f"the file `{file.name}` of box `{box.name}` is missing or changed"]
+    for owner, file in manifest.pinned_files(environment.target_name):
+        if not is_in_place(project, file):
+            return [f"{title_of(file.name, owner)} is missing or changed"]
+    if unplaced := LabFiles(project, manifest).outdated():
+        return [f"{unplaced[0].relative_to(project.root)} is not the pinned file"]
     boxes = PrivatePackages(project, manifest, lock, environment).outdated()
     return [f"the private packages of box `{box.name}` are not installed" for box in boxes]

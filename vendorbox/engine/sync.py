@@ -28,6 +28,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import remember_env, write_state
 from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.lab_files import LabFiles
 from vendorbox.sources.pinned_files import keep_archives, place_files, remove_other_files
 
 log = logging.getLogger(__name__)
@@ -123,8 +124,10 @@ def sync_to(
         if options.environment.python:
             remember_env(project, options.environment.python)
         return SyncResult(locked)
-    wanted = [box for box in manifest.boxes.values() if box.is_for(target or options.environment.target)]
-    place_files(project, (file for box in wanted for file in box.files), offline=options.offline)
+    pinned = manifest.pinned_files(target or options.environment.target)
+    place_files(project, (file for _, file in pinned), offline=options.offline)
+    lab_files = LabFiles(project, manifest)
+    lab_files.require_room()
 
     # Last, since an install cannot be taken back.
     copy_runtime(project.state_folder)
@@ -141,6 +144,7 @@ def sync_to(
     for each in overlays:
         failures += each.sync(options, () if options.keep_going else must_build)
 
+    lab_files.sync()
     _remove_departed(change, manifest)
     keep_archives(project, locked.lock)
     write_state(
@@ -202,5 +206,5 @@ def _sync_managed(
 
 def _remove_departed(change: Change, manifest: Manifest) -> None:
     remove_departed_overlays(change.project, manifest, change.undo)
-    remove_other_files(change.project, (file for box in manifest.boxes.values() for file in box.files))
+    remove_other_files(change.project, (file for _, file in manifest.pinned_files()))
     remove_departed_environments(change.project, manifest)

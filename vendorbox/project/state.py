@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -67,6 +68,7 @@ def write_state(
             "uv": os.path.relpath(workspace, project.root) if workspace else None,
             "libraries": folders_for_boxes(manifest, lock.main_sets),
             "boxes": _box_records(manifest, lock),
+            "downloads": download_records(manifest),
             "submodules": {
                 name: {each.path: each.commit for each in pin.submodules}
                 for name, pin in lock.boxes.items()
@@ -99,10 +101,30 @@ def overlay_plan(box: BoxSpec, pin: Pin) -> str | None:
     """A checksum of all that the manifest and the lock ask of a box's overlay. None if it needs no overlay."""
     if not box.has_overlay:
         return None
-    placed = [(file.to, file.sha256) for file in box.files]
+    placed = [(file.to, file.content if file.is_tree else file.sha256) for file in box.files]
     deciding = (pin.commit, pin.submodules, pin.file, pin.patches, box.build, box.build and box.roots, placed)
     described = hashed_form(deciding).encode("ascii", "backslashreplace")
     return f"{zlib.crc32(described):08x}"
+
+
+def download_records(manifest: Manifest) -> list[dict[str, Any]]:
+    """For each address that a pinned file stands in for, what the runtime needs to serve that file."""
+    records = []
+    for box, file in manifest.pinned_files():
+        from vendorbox.runtime.pinned.addresses import DEFAULT_REVISION, download_key, hub_address
+
+        place = file.content if file.is_folder else file.place
+        record = {"box": box, "name": file.name, "sha256": file.sha256, "place": place}
+        for url in filter(None, (file.url, file.serves)):
+            if address := hub_address(url):
+                revisions = [address.revision or DEFAULT_REVISION]
+                if re.fullmatch("[0-9a-f]{40}", revisions[0]):  # a commit stands for the branch that it was on
+                    revisions.append(file.rev or DEFAULT_REVISION)
+                hub = {"kind": address.kind, "repo": address.repo, "revisions": revisions, "path": address.path}
+                records.append({**record, "hub": hub})
+            if url.startswith(("http://", "https://")) and not file.is_folder:
+                records.append({**record, "key": download_key(url)})
+    return records
 
 
 def _box_records(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Any]]:
@@ -132,7 +154,7 @@ def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "side-effects": box.side_effects,
         "targets": box.targets and list(box.targets),
         "patches": {patch.name: patch.sha256 for patch in pin.patches},
-        "files": {file.name: [file.place, file.to] for file in box.files},
+        "files": {file.name: [file.content, file.to] for file in box.files},
         "overlay": overlay_plan(box, pin),
         "built": box.build is not None,
         "table": table_checksum(box.written),

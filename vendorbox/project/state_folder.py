@@ -63,6 +63,8 @@ class StateEntry(Enum):
     EDITING = _Rules(layout.EDITING, InSnapshot.AS_FILES, is_watched=True)
     # The pinned files, by hash.
     FILES = _Rules("files", InSnapshot.AS_FILES, is_watched=True)
+    # The links to them that have been made in the project, for the files that belong to no box.
+    LAB_FILES = _Rules("lab-files.json", InSnapshot.AS_FILES, is_watched=True)
 
     # What --force has taken out of boxes, and what a running command has set aside.
     DISCARDED = _Rules("discarded", users_files="*")

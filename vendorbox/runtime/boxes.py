@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
-    from vendorbox.runtime.pinned_files import PinnedCopy
+    from vendorbox.runtime.pinned.copies import PinnedCopy, PinnedTree
 
 
 class Overlay:
@@ -55,7 +55,7 @@ class Box:
         self.sha256: str | None = record.get("sha256")
         self.patches: dict[str, str] = record.get("patches", {})  # their hashes, by file and in order
         self.files: dict[str, str] = {}  # the paths of its pinned files, by name
-        self.pinned_copies: dict[str, PinnedCopy] = {}  # what vouches for each. A standalone release has none
+        self.pinned_copies: dict[str, PinnedCopy | PinnedTree] = {}  # what vouches for each; none in a release
         self.stubs: list[str] = record.get("stubs", [])
         self.uncured: tuple[str, ...] = tuple(record.get("uncured", ()))
         chosen = record.get("cures", [])
@@ -99,7 +99,7 @@ class Box:
         return tuple(self.path / root for root in self.relative_roots)
 
     def file(self, name: str) -> Path:
-        """The path of one of the box's pinned `files`."""
+        """The path of one of the box's pinned `files`. That of an unpacked archive is a folder."""
         from pathlib import Path
 
         if name not in self.files:
@@ -107,7 +107,7 @@ class Box:
             raise BoxError(f"box `{self.name}` has no file `{name}`", hint=hint)
         if name in self.pinned_copies:
             self.pinned_copies[name].require_at(self.files[name], name, self.name)
-        elif not os.path.isfile(self.files[name]):
+        elif not os.path.exists(self.files[name]):
             raise BoxError(f"the file `{name}` of box `{self.name}` has not been fetched", hint="run `vendorbox sync`")
         return Path(self.files[name])
 

@@ -30,6 +30,7 @@ class ReleasedLab(state.Lab):
         if release is None:
             raise BoxError(f"{os.path.join(root, RECORD)} is missing or damaged", hint="get this release again")
         self.libraries = [os.path.join(root, folder) for folder in release["libraries"]]
+        self.downloads = (release["downloads"], root)
         for name, record in release["boxes"].items():
             if record.get("absent"):
                 self.unready[name] = BoxError(f"box `{name}` {record['absent']}", hint=f"see {root}/THIRD_PARTY.md")

@@ -63,6 +63,8 @@ class Lab:
         self._submodules = state.get("submodules", {})
         self._targets = state.get("targets", {})
         self.libraries = [os.path.join(root, folder) for folder in state.get("libraries", ())]
+        # The pinned files that stand in for downloads, and the folder that their places start from.
+        self.downloads: tuple[list[dict[str, Any]], str] = (state.get("downloads", []), self.state_folder)
         self.lock_fingerprint = layout.fingerprint(os.path.join(root, layout.LOCK))
         lock_matches = state.get("lock") == self.lock_fingerprint
         self.lock_sha256: str | None = state.get("lock-sha256") if lock_matches else None
@@ -132,11 +134,12 @@ class Lab:
         box.state_file = self._state_file
         box.synced_at = box.unmoved_until = self._synced_at
         for label, (place, to) in record.get("files", {}).items():
-            from vendorbox.runtime.pinned_files import PinnedCopy
+            from vendorbox.runtime.pinned.copies import copy_at
 
             is_linked = to and overlay and (not overlay.is_live or (overlay.record and to in overlay.record.links))
-            box.files[label] = os.path.join(box.folder, to) if is_linked else os.path.join(self.state_folder, place)
-            box.pinned_copies[label] = PinnedCopy(self.state_folder, place, to and os.path.join(box.folder, to))
+            seen_at = to and os.path.normpath(os.path.join(box.folder, to))
+            box.files[label] = seen_at if is_linked else os.path.join(self.state_folder, place)
+            box.pinned_copies[label] = copy_at(self.state_folder, place, seen_at)
         if is_elsewhere:
             box.python = layout.interpreter_in(layout.environment_folder(self.state_folder, environment))
         elif self._owner and box.cures:

@@ -1,5 +1,7 @@
 """The fix for each cause of a failed check."""
 
+import shlex
+
 _SKIP = "If that is meant, add `{step}` to the check's `skip`."
 _OWN = {
     "no-gradient": f"Look for a detach, a no_grad, frozen weights, or layers that are kept in a plain list. {_SKIP}",
@@ -26,13 +28,19 @@ _OWN = {
     "nothing-to-check": "Run `vendorbox smoke --fix` to have a check written, or write a [[boxes.NAME.smoke]] table.",
     "timeout": "The stacks show where each thread stood. If it is only slow, raise the check's `timeout`.",
     "crash": "Compiled code has failed, or the system has killed the process for its memory. The output may tell.",
-    "network-access": "Turn the download off in the check's arguments, or fill torch's or Hugging Face's cache first.",
+    "network-access": "Turn the download off in the check's arguments, or pin its file with `vendorbox files add`.",
     "no-gpu": "See `vendorbox doctor` and CUDA_VISIBLE_DEVICES. On a cluster, add --slurm.",
     "job-refused": "Correct the target's `slurm` options, or --partition.",
     "job-cancelled": "Run it again.",
     "job-timeout": "Raise `time` among the target's `slurm` options.",
     "job-failed": "See the job's output. The compute nodes must see the project and its environment.",
 }
+
+
+def hint_to_pin(url: str, box: str) -> str:
+    """What to tell the user about a check that was refused this download."""
+    command = shlex.join(["vendorbox", "files", "add", url, "--box", box])
+    return f"It was refused a download. Pin that with `{command}`, or turn it off in the check's arguments."
 
 
 def hint_for(cause: str | None, step: str, advice: str = "") -> str:

@@ -11,7 +11,7 @@ from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
 from vendorbox.smoke.gpu_usage import GpuUsage
-from vendorbox.smoke.hints import hint_for
+from vendorbox.smoke.hints import hint_for, hint_to_pin
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.proof import what_was_proved
 from vendorbox.smoke.refusals import refusal_in
@@ -87,6 +87,8 @@ def read_outcome(
     result = replace(result, proved=what_was_proved(result))
     if first:
         hint = hint_for(first.cause, first.step, first.advice)
+        if first.cause in ("network-access", None) and "download" in attempt.facts:
+            hint = hint_to_pin(attempt.facts["download"], job.box)
         result = replace(
             result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip()
         )

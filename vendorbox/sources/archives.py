@@ -1,5 +1,6 @@
 """Unpacks an archive or a wheel, and refuses one that would reach outside its folder."""
 
+import itertools
 import lzma
 import os
 import shutil
@@ -9,6 +10,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import IO
@@ -18,6 +20,9 @@ from vendorbox.project import limits
 from vendorbox.support.files import leaves_its_folder
 
 SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar", ".zip", ".whl")
+
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, zlib.error, lzma.LZMAError)
+_BY_HAND = "unpack it yourself and add the folder"
 
 
 @dataclass(frozen=True)
@@ -35,27 +40,54 @@ class _Member:
 def unpack(archive: Path, name: str, scratch: Path) -> Path:
     """Unpacks an archive in `scratch`, and gives the folder that is the box's top. `name` is the archive's own."""
     tree = scratch / "tree"
-    tree.mkdir()
-    try:
-        links = _write(
-            _tar_members(archive, name) if tarfile.is_tarfile(archive) else _zip_members(archive, name), tree, name
-        )
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, zlib.error, lzma.LZMAError) as error:
-        raise VendorboxError(
-            f"{name} is not a whole tar or zip archive",
-            hint="check that the address gives the file itself, and not a page about it",
-        ) from error
+    links = _extract(archive, name, tree)
     if name.endswith(".whl"):
         for library in tree.glob("*.data/p*lib"):  # purelib and platlib, which an installer merges in
             shutil.copytree(library, tree, dirs_exist_ok=True)
     top = tree if name.endswith(".whl") else _without_wrapper(tree)
-    # Links come last, so that nothing is ever written through one.
+    _make_links(links, top, tree, name)
+    return top
+
+
+def unpack_as_it_is(archive: Path, name: str, tree: Path) -> None:
+    """Unpacks an archive into a new folder, with each path as the archive has it."""
+    _make_links(_extract(archive, name, tree), tree, tree, name)
+
+
+def is_checkpoint(file: Path) -> bool:
+    """Whether `torch.save` wrote this zip or, in torch's first releases, this tar. It is loaded as it is."""
+    with suppress(*_DAMAGED):
+        if tarfile.is_tarfile(file):
+            with tarfile.open(file) as tar:
+                return {"pickle", "storages"} <= {member.name for member in itertools.islice(tar, 5)}
+        with zipfile.ZipFile(file) as zip_file:
+            return {"data.pkl", "version"} <= {name.rpartition("/")[2] for name in zip_file.namelist()}
+    return False
+
+
+def _extract(archive: Path, name: str, tree: Path) -> dict[Path, str]:
+    tree.mkdir()
+    try:
+        return _write(
+            _tar_members(archive, name) if tarfile.is_tarfile(archive) else _zip_members(archive, name), tree, name
+        )
+    except _DAMAGED as error:
+        raise VendorboxError(
+            f"{name} is not a whole tar or zip archive",
+            hint="check that the address gives the file itself, and not a page about it",
+            cause="not-an-archive",
+        ) from error
+    except RuntimeError as error:  # zipfile's, for a password or a method that it lacks
+        raise VendorboxError(f"{name} cannot be unpacked: {error}", hint=_BY_HAND) from error
+
+
+def _make_links(links: dict[Path, str], top: Path, tree: Path, name: str) -> None:
+    """Links come last, so that nothing is ever written through one."""
     for path, target in links.items():
         path.symlink_to(target)
     for path in links:
         if not Path(os.path.realpath(path)).is_relative_to(top.resolve()):
             raise _escapes(name, path.relative_to(tree).as_posix())
-    return top
 
 
 def _write(members: Iterator[_Member], tree: Path, name: str) -> dict[Path, str]:
@@ -109,6 +141,8 @@ def _zip_members(archive: Path, name: str) -> Iterator[_Member]:
         _require_within_limits(name, sum(each.file_size for each in zip_file.infolist()), len(zip_file.infolist()))
         for member in zip_file.infolist():
             mode = member.external_attr >> 16
+            if member.filename == "/":  # the zip that Dropbox makes of a folder begins so
+                continue
             if stat.S_ISLNK(mode):
                 yield _Member(member.filename, link=os.fsdecode(zip_file.read(member)))
             else:
@@ -121,14 +155,14 @@ def _require_within_limits(name: str, size: int, members: int) -> None:
     if size > limits.UNPACKED_GIB << 30 or members > limits.ARCHIVE_MEMBERS:
         raise VendorboxError(
             f"{name} unpacks to more than the limit of {limits.UNPACKED_GIB} GiB or {limits.ARCHIVE_MEMBERS:,} files",
-            hint="if that is right, unpack it yourself and add the folder",
+            hint=f"if that is right, {_BY_HAND}",
         )
 
 
 def _escapes(name: str, member: str) -> VendorboxError:
     return VendorboxError(
         f"{name} has a member that would escape its folder: {member!r}",
-        hint="get the code from its repository; or, if you trust it, unpack it yourself and add the folder",
+        hint=f"get it from another source; or, if you trust it, {_BY_HAND}",
     )
 
 

@@ -1,22 +1,16 @@
 """Fetches a file into the cache, where it is kept under its hash."""
 
-import base64
-import errno
 import hashlib
-import http.client
 import logging
-import netrc
 import os
-import time
-import urllib.error
-import urllib.request
-from contextlib import suppress
-from http import HTTPStatus
-from pathlib import Path
-from urllib.parse import SplitResult, unquote, urlsplit
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime.edits import content_hash
+from vendorbox.runtime.pinned.addresses import HUB_SCHEME, hub_address
+from vendorbox.sources.hosts import refusals, web
 from vendorbox.support.file_locks import exclusively
 from vendorbox.support.urls import is_url, without_credentials
 from vendorbox.support.user_folders import cache_path
@@ -24,8 +18,13 @@ from vendorbox.support.user_folders import cache_path
 log = logging.getLogger(__name__)
 
 BUCKET = "files-v1"
-TIMEOUT_SECONDS = 60
-_PROGRESS_SECONDS = 5
+
+
+class Downloaded(NamedTuple):
+    """A file in the cache, whose name there is its hash, and the name under which it is published."""
+
+    path: Path
+    name: str
 
 
 def address_of(location: str, root: Path) -> str:
@@ -42,47 +41,40 @@ def cached(sha256: str) -> Path | None:
 def provide(url: str, sha256: str, *, offline: bool) -> Path:
     """The file with this hash: from the cache, or else downloaded. Processes that want the same file take turns."""
     with exclusively(cache_path(BUCKET, f".{sha256}.wanted"), file_name(url)):
-        return cached(sha256) or download(url, sha256, offline=offline)
+        return cached(sha256) or download(url, sha256, offline=offline).path
 
 
-def download(url: str, sha256: str | None, *, offline: bool) -> Path:
-    """Fetches a URL into the cache, and gives the file, whose name is its hash.
+def download(url: str, sha256: str | None, *, offline: bool, may_be_anything: bool = False) -> Downloaded:
+    """Fetches a URL into the cache.
 
-    With no `sha256`, any content is taken.
+    With no `sha256`, a web page, a pointer or an empty file is refused, unless the file `may_be_anything`.
     """
-    shown = without_credentials(url)
     if not url.startswith("file:"):
-        if offline:
-            raise VendorboxError(f"{shown} is not in the cache", hint="run it once without --offline")
-        log.info("Downloading %s", file_name(url))
-    part = cache_path(BUCKET, f".{sha256 or _receipt(url, '').name}.part")
+        require_online(url, offline)
+        log.info("Downloading %s", file_name(url) if "." in file_name(url) else without_credentials(url))
+    part = cache_path(BUCKET, f".{sha256}.part" if sha256 else f".{_receipt(url, '').name}{web.UNPINNED}")
     with exclusively(part.with_suffix(".lock"), file_name(url)):
         # Only a hash can tell that what was fetched before belongs to the same file.
         is_resumed = sha256 is not None and part.exists()
-        found = _fetch(url, part, resume=is_resumed)
+        found, name = _fetch(url, part, resume=is_resumed)
         if is_resumed and found != sha256:
-            found = _fetch(url, part, resume=False)
-        if sha256 not in (None, found):
-            error = _wrong_file(shown, part, f"\n  expected: sha256 {sha256}\n  found:    sha256 {found}")
+            found, name = _fetch(url, part, resume=False)
+        try:
+            if found != sha256 and not may_be_anything:
+                refusals.require_the_file_itself(url, part)
+            if sha256 not in (None, found):
+                raise refusals.wrong_hash(url, str(sha256), found)
+        except VendorboxError:
             part.unlink()
-            raise error
+            raise
         _receipt(url, found).touch()
-        return part.replace(cache_path(BUCKET, found))
+        return Downloaded(part.replace(cache_path(BUCKET, found)), name)
 
 
-def _wrong_file(url: str, file: Path, hashes: str) -> VendorboxError:
-    with file.open("rb") as opened:
-        start = opened.read(1024).lower()
-    if start.startswith(b"version https://git-lfs"):
-        hint = "give the address of the file itself, which its Download button has"
-        return VendorboxError(f"{url} is a Git LFS pointer, and not the file", hint=hint, cause="lfs-pointer")
-    if b"<!doctype html" in start or b"<html" in start:
-        hint = "give a direct link, or put your login in ~/.netrc; or save the file by hand and give its path"
-        return VendorboxError(
-            f"{url} is a web page, such as a login page, and not the file", hint=hint, cause="web-page"
-        )
-    hint = "the file has changed or is damaged; change the pinned hash only if you trust the new file"
-    return VendorboxError(f"{url} has the wrong hash{hashes}", hint=hint)
+def require_online(url: str, offline: bool) -> None:
+    """Raises if the network is needed for an address, and may not be used."""
+    if offline:
+        raise VendorboxError(f"{without_credentials(url)} is not in the cache", hint="run it once without --offline")
 
 
 def has_served(url: str, sha256: str) -> bool:
@@ -99,72 +91,15 @@ def file_name(url: str) -> str:
     return unquote(urlsplit(url).path).rpartition("/")[2]
 
 
-def _fetch(url: str, part: Path, *, resume: bool) -> str:
-    """Downloads into `part`, and gives its hash. After a break it goes on, for as long as that brings more."""
+def _fetch(url: str, part: Path, *, resume: bool) -> tuple[str, str]:
+    """Downloads into `part`, and gives its hash and its name."""
     if not resume:
         part.write_bytes(b"")
-    while True:
-        held = part.stat().st_size
-        try:
-            _append(url, part, held)
-            return content_hash(str(part))
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            if part.stat().st_size <= held or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-                resumes = "; the next run goes on from where it broke" if held else ""
-                raise VendorboxError(
-                    f"could not download {without_credentials(url)}: {getattr(error, 'reason', error)}",
-                    hint=f"check the address, the network and the free space{resumes}",
-                ) from error
-            log.info("  the connection broke at %d MiB, and is made again", part.stat().st_size >> 20)
+    stated = None
+    if url.startswith(HUB_SCHEME) and (address := hub_address(url)):
+        from vendorbox.sources.hosts import hugging_face
 
-
-def request_for(url: str) -> urllib.request.Request:
-    """A request for a URL, with the login that its server wants."""
-    parts = urlsplit(url)
-    request = urllib.request.Request(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
-    request.add_header("User-Agent", "vendorbox")
-    if login := _login(url):
-        request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(login.encode()).decode())
-    return request
-
-
-def _append(url: str, part: Path, held: int) -> None:
-    request = request_for(url)
-    if held:
-        request.add_header("Range", f"bytes={held}-")
-    try:
-        response = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
-    except urllib.error.HTTPError as error:
-        if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return  # all of it is here already
-        raise
-    with response, part.open("ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
-        whole = file.tell() + int(response.headers.get("Content-Length") or 0)
-        reported = time.monotonic()
-        while chunk := response.read1(1 << 20):
-            file.write(chunk)
-            if time.monotonic() - reported > _PROGRESS_SECONDS:
-                reported = time.monotonic()
-                log.info("  %d MiB%s", file.tell() >> 20, f" of {whole >> 20}" if whole >= file.tell() else "")
-        if file.tell() < whole:
-            raise OSError("the connection closed early")
-
-
-def _login(url: str) -> str | None:
-    """The `USER:PASSWORD` for a URL: its own, that of uv's index on the same server, or that in ~/.netrc.
-
-    uv reports the files of an index without its login.
-    """
-    wanted = urlsplit(url)
-    indexes = " ".join(os.environ.get(name, "") for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX"))
-    for parts in map(urlsplit, [url, *indexes.split()]):
-        if parts.username and _server(parts) == _server(wanted):
-            return f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-    with suppress(OSError, netrc.NetrcParseError):
-        if found := netrc.netrc(os.environ.get("NETRC")).hosts.get(wanted.hostname or ""):
-            return f"{found[0]}:{found[2]}"
-    return None
-
-
-def _server(url: SplitResult) -> tuple[str, str | None, int | None]:
-    return url.scheme, url.hostname, url.port
+        hugging_face.fetch(address, part)
+    else:
+        stated = web.fetch(url, part)
+    return content_hash(str(part)), PureWindowsPath(stated or "").name.strip(".") or file_name(url)

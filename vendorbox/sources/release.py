@@ -94,7 +94,7 @@ def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
     if found := kept_archive(Project(root), pin.file.sha256) or cached(pin.file.sha256):
         return found
     if isinstance(pin.origin, ArchiveOrigin):
-        return download(address_of(pin.origin.location, root), pin.file.sha256, offline=offline)
+        return download(address_of(pin.origin.location, root), pin.file.sha256, offline=offline).path
     assert isinstance(pin.origin, PypiOrigin)
     addresses = _look_up(f"{pin.origin.requirement.name}=={pin.version}", root, offline)[2]
     if pin.file.name not in addresses:
@@ -102,7 +102,7 @@ def archive_of(pin: Pin, root: Path, offline: bool) -> Path:
             f"the package index does not have {pin.file.name}",
             hint="check your mirror, or pin another file with `vendorbox update BOX`",
         )
-    return download(addresses[pin.file.name], pin.file.sha256, offline=offline)
+    return download(addresses[pin.file.name], pin.file.sha256, offline=offline).path
 
 
 class UnpackedRelease:

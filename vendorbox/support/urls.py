@@ -6,19 +6,30 @@ from urllib.parse import unquote
 # Over ssh the user name is part of the address. Anywhere else it may well be a token.
 _USER = re.compile(r"(?P<scheme>\b[a-z][a-z0-9+.-]*://)(?P<login>[^\s/]*)@", re.IGNORECASE)
 _QUERY = re.compile(r"""(?P<address>://[^\s?#'"`]*)\?(?P<query>[^\s#'"`)]+)""")
+# These are part of a share link of Dropbox's or Google Drive's. They open the one file, and no account.
+_SHARE_KEYS = {"rlkey", "resourcekey"}
 # A token can go by any name, so these are the only ones that are kept. They choose a file, or its form.
 _PUBLIC_PARAMETERS = frozenset(
     {"at", "branch", "ref", "ref_type", "rev", "revision", "sha", "tag", "v", "version", "versionid"}
     | {"file", "filename", "files", "id", "job", "path"}
     | {"confirm", "dl", "download", "export", "format", "inline", "raw", "usp"}
+    | _SHARE_KEYS
 )
 _SWITCHES = ("0", "1", "true", "false")
-_NAMED_AS_SECRET = re.compile(r"[?&][\w-]*(?:token|key|sig|signature|secret|password|auth|credential)=", re.IGNORECASE)
+_NAMED_AS_SECRET = re.compile(
+    rf"[?&](?!(?:{'|'.join(_SHARE_KEYS)})=)[\w-]*(?:token|key|sig|signature|secret|password|auth|credential)=",
+    re.IGNORECASE,
+)
 
 
 def without_credentials(text: str) -> str:
     """Takes all that may be a credential out of a URL, or out of text that quotes URLs."""
     return _QUERY.sub(_with_public_parameters, _USER.sub(_with_ssh_user, text))
+
+
+def without_share_keys(url: str) -> str:
+    """A URL for the public, with no credentials and no key that would open a shared folder."""
+    return re.sub(rf"\b(?:{'|'.join(_SHARE_KEYS)})=[^&#]*&?", "", without_credentials(url)).rstrip("?&")
 
 
 def holds_login(url: str) -> bool:

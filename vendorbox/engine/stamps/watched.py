@@ -11,6 +11,7 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry, watched_entries
 from vendorbox.runtime import layout, trees
 from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.lab_files import LabFiles
 from vendorbox.support.files import read_text
 
 
@@ -29,6 +30,9 @@ def watched_paths(project: Project, synced: SyncResult) -> list[str]:
         paths += [*prefix.glob("lib/*/site-packages"), prefix / "Lib" / "site-packages"]
     if repository := Repository.around(root):
         paths += [repository.top / ".gitmodules", *map(repository.git.git_path, ("index", "info/exclude"))]
+    elif manifest.files:
+        paths.append(root / ".git")  # a new repository must come to ignore them
+    paths += LabFiles(project, manifest).paths
     folders = [Path(layout.RUNTIME).parent, root / "recipes", *watched_entries(state)]
     for name, box in manifest.boxes.items():
         folder = project.checkout_of(box)

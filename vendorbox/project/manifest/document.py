@@ -11,6 +11,7 @@ from vendorbox.errors import ManifestError, UsageError, VendorboxError, nearest
 from vendorbox.project import limits
 from vendorbox.project.manifest import boxes
 from vendorbox.project.manifest.boxes import BoxSpec, Isolation, Requirements
+from vendorbox.project.manifest.pinned_files import PinnedFile, parse_labs_files
 from vendorbox.project.manifest.pyproject import Pyproject, allows_python, read_pyproject
 from vendorbox.project.manifest.recipes import Recipe, find_recipe
 from vendorbox.project.manifest.targets import Target, parse_targets, system_word
@@ -31,6 +32,7 @@ class Manifest:
     requirements: Requirements
     targets: tuple[Target, ...]
     boxes: Mapping[str, BoxSpec]
+    files: tuple[PinnedFile, ...]  # the lab's own
     recipes: Mapping[str, Recipe]  # those in use
     pyproject: Pyproject | None  # None also where uv reads it
     environment: str | None = None  # who keeps it: "uv", or "own" beside a uv.lock
@@ -64,6 +66,11 @@ class Manifest:
         """The boxes on a target that have an environment of their own."""
         return [box for box in self.boxes.values() if box.is_for(target.name if target else None) and box.isolation]
 
+    def pinned_files(self, target: str | None = None) -> list[tuple[str | None, PinnedFile]]:
+        """The pinned files on a target, or on any, each with its box. The lab's own have None."""
+        of_boxes = [(box.name, file) for box in self.boxes.values() if box.is_for(target) for file in box.files]
+        return [*of_boxes, *((None, file) for file in self.files)]
+
     def alone(self, box: BoxSpec, isolation: Isolation) -> "Manifest":
         """The manifest as if a box, and those that it needs, were the whole project. Then nothing has to be private."""
         own = {}
@@ -90,7 +97,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
     `recipes` stand in for the project's copies of the same names.
     """
     document = Table(parse_toml(text, MANIFEST), MANIFEST)
-    document.allow(["project", "targets", "boxes"])
+    document.allow(["project", "targets", "boxes", "files"])
     project = document.table("project")
     project.allow(["environment", "python", "torch", "torch-index", *boxes.REQUIREMENT_KEYS])
     environment = _environment(project, document.table("targets"))
@@ -109,6 +116,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         requirements=boxes.parse_requirements(project),
         targets=parse_targets(document.table("targets")),
         boxes=_boxes(document.table("boxes"), root, recipe_named),
+        files=parse_labs_files(document),
         recipes=in_use,
         pyproject=pyproject,
         environment=environment,

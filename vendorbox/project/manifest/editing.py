@@ -47,7 +47,7 @@ class ManifestText:
         self._add_table("targets", name, keys)
 
     def remove_target(self, name: str) -> None:
-        self._remove_table("targets", name)
+        self.remove_entry(["targets"], name)
 
     def add_box(self, name: str, keys: Mapping[str, object]) -> None:
         self._add_table("boxes", name, keys)
@@ -166,8 +166,70 @@ class ManifestText:
             table = document["boxes"][box]
             _set(table, "smoke", [*table.unwrap().get("smoke", ()), tomllib.loads("\n".join(lines))])
 
+    def has_key(self, box: str, key: str) -> bool:
+        """Whether a box's table has a key, as the text stands by now."""
+        return key in tomllib.loads(self._text)["boxes"][box]
+
+    def add_line(self, table: Sequence[str], line: str) -> bool:
+        """Adds a line after the last key under a table's header. False if it has none, or TOML forbids the line."""
+        sections = _sections(self._text)
+        for keys, lines in sections:
+            if keys == list(table):
+                last = max(i for i, each in enumerate(lines) if each.lstrip()[:1] not in ("", "#"))
+                lines[last] = lines[last].removesuffix("\n") + f"\n{line}\n"
+                return self._take("".join(each for _, section in sections for each in section))
+        return False
+
+    def add_section(self, section: str) -> bool:
+        """Adds a table with its header, above the boxes. False if TOML forbids it."""
+        sections = _sections(self._text)
+        place = next((i for i, (keys, _) in enumerate(sections) if keys[:1] == ["boxes"]), len(sections))
+        above, below = ([line for _, lines in part for line in lines] for part in (sections[:place], sections[place:]))
+        while below and above and above[-1].startswith("#"):  # which is about the first box
+            below.insert(0, above.pop())
+        parts = ["".join(above).rstrip("\n"), section.rstrip("\n"), "".join(below).rstrip("\n")]
+        return self._take("\n\n".join(filter(None, parts)) + "\n")
+
+    def set_entry(self, table: Sequence[str], name: str, entry: Mapping[str, Any]) -> None:
+        """Sets a table inside another. One that is there is changed key by key, which keeps its form and comments."""
+        with self._document() as document:
+            holder = document
+            for key in (*table, name):
+                if key not in holder:
+                    _set(holder, key, {})
+                holder = holder[key]
+            for key in [key for key in holder if key not in entry]:
+                del holder[key]
+            for key, value in entry.items():
+                if holder.get(key) != value:
+                    _set(holder, key, value)
+
+    def remove_entry(self, table: Sequence[str], name: str) -> None:
+        """Takes a table out of another, in whichever form it is written."""
+        self._remove_table_lines([*table, name])
+        with self._document() as document:  # one that is written inline, or with dotted keys
+            for key in table:
+                document = document.get(key, {})
+            document.pop(name, None)
+
+    def _remove_table_lines(self, table: Sequence[str]) -> None:
+        """Takes out a table that has a header, by its lines, since tomlkit would take the next one's comment along."""
+        kept = ""
+        for keys, lines in _sections(self._text):
+            if keys[: len(table)] == list(table):
+                closing = list(itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines)))[::-1]
+                lines = list(itertools.dropwhile(lambda line: line.isspace() or line.startswith(REMARK), closing))
+            kept += "".join(lines)
+        self._text = kept.rstrip("\n") + "\n"
+
+    def _take(self, text: str) -> bool:
+        if _parse(text) is None:
+            return False
+        self._text = text
+        return True
+
     def remove_box(self, name: str) -> None:
-        self._remove_table("boxes", name)
+        self.remove_entry(["boxes"], name)
 
     def add_requirement(self, requirement: Requirement) -> None:
         """Adds to the project's `requires`, in place of a line for the same package under the same marker."""
@@ -197,18 +259,6 @@ class ManifestText:
                 return
         before = self._text.rstrip("\n") + "\n\n" if self._text.strip() else ""
         self._text = before + tomlkit.dumps({section: {name: keys}})
-
-    def _remove_table(self, section: str, name: str) -> None:
-        """Takes a table out by its lines, since tomlkit would take the comment above the next table along."""
-        kept = ""
-        for keys, lines in _sections(self._text):
-            if keys[:2] == [section, name]:
-                closing = list(itertools.takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(lines)))[::-1]
-                lines = list(itertools.dropwhile(lambda line: line.isspace() or line.startswith(REMARK), closing))
-            kept += "".join(lines)
-        self._text = kept.rstrip("\n") + "\n"
-        with self._document() as document:  # one that is written inline, or with dotted keys
-            document.get(section, {}).pop(name, None)
 
     @contextmanager
     def _document(self) -> Iterator[Any]:

@@ -119,10 +119,10 @@ def _rev(table: Table) -> str | None:
     return rev
 
 
-def parse_sha256(table: Table) -> str:
+def parse_sha256(table: Table, written_by: str = "add") -> str:
     """A table's `sha256` in lower case, which must be there."""
     digest = (table.get("sha256", str) or "").lower()
     if not re.fullmatch("[0-9a-f]{64}", digest):
-        hint = "`sha256sum FILE` prints it, and `vendorbox add URL` writes it for you"
+        hint = f"`sha256sum FILE` prints it, and `vendorbox {written_by} URL` writes it for you"
         raise table.error("sha256", "must be the file's SHA-256, as 64 hex digits", hint)
     return digest

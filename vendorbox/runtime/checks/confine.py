@@ -18,6 +18,7 @@ from vendorbox.runtime.checks.offline import refuse_network
 from vendorbox.runtime.checks.processes.process_tree import STACK_SIGNAL
 from vendorbox.runtime.checks.protocol import Job
 from vendorbox.runtime.checks.secret_hiding import note_secrets
+from vendorbox.runtime.checks.wanted_files import address_being_fetched
 from vendorbox.runtime.sandbox.namespace import Namespace, namespaces, watchers
 from vendorbox.runtime.state import current_lab
 
@@ -34,7 +35,7 @@ def confine(job_file: str) -> Job:
     if STACK_SIGNAL:
         stacks = os.open(os.path.join(job["reports"], protocol.STACKS), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
-    refuse_network(lambda host: journal_of(job).warn(f"tried to reach {host}, which was refused"))
+    refuse_network(partial(_report_refusal, job))
     note_secrets(job)
     keep_bytecode(job)
     lab = current_lab()
@@ -48,6 +49,13 @@ def confine(job_file: str) -> Job:
     refuse_writes(job, journal_of(job).write)
     watchers.append(partial(_report_run, job))
     return job
+
+
+def _report_refusal(job: Job, host: str) -> None:
+    journal_of(job).warn(f"tried to reach {host}, which was refused")
+    address = address_being_fetched()
+    if address:
+        journal_of(job).write(download=address)
 
 
 def _report_run(job: Job, namespace: Namespace, file: str, module: str, cures: Sequence[str]) -> None:

@@ -54,6 +54,7 @@ def start() -> Finder:
                 finder.when_imported("logging", _route_loggers)
                 finder.when_imported("torch.utils.data.datapipes.datapipe", _route_datapipes)
             finder.when_imported("torch.hub", _route_hub)
+            _serve_downloads(finder)
             _finder.append(finder)
     return _finder[0]
 
@@ -100,6 +101,35 @@ def _route_hub(hub: Any) -> None:
     from vendorbox.runtime.sandbox.hub import loading
 
     loading.route(hub)
+
+
+def _serve_downloads(finder: Finder) -> None:
+    records, _ = current_lab().downloads
+    if records:
+        finder.when_imported("urllib.request", _route_urllib)
+        for module in ("torch.hub", "torch.utils.model_zoo"):
+            finder.when_imported(module, _route_torchs_downloads)
+    if any("hub" in record for record in records):
+        for module in ("huggingface_hub.file_download", "huggingface_hub._snapshot_download"):
+            finder.when_imported(module, _route_hugging_face)
+
+
+def _route_urllib(request: Any) -> None:
+    from vendorbox.runtime.sandbox.hub import downloads
+
+    downloads.route_urllib(request)
+
+
+def _route_torchs_downloads(module: Any) -> None:
+    from vendorbox.runtime.sandbox.hub import downloads
+
+    downloads.route_torch(module)
+
+
+def _route_hugging_face(module: Any) -> None:
+    from vendorbox.runtime.sandbox.hub import hugging_face
+
+    hugging_face.route(module)
 
 
 class _CallWhenUnpickled:

@@ -102,5 +102,5 @@ def _keys(source: SourceArgument, request: BoxRequest, project: Project, options
         keys["roots"] = list(request.roots)
     if source.key == "archive":
         address = address_of(source.value, project.root)
-        keys["sha256"] = request.sha256 or source.sha256 or download(address, None, offline=options.offline).name
+        keys["sha256"] = request.sha256 or source.sha256 or download(address, None, offline=options.offline).path.name
     return keys

@@ -29,6 +29,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
 from vendorbox.runtime.overlay_record import OverlayRecord
+from vendorbox.runtime.pinned.copies import PinnedTree
 from vendorbox.sources.archives import unpack
 from vendorbox.sources.download import cached, download, provide
 from vendorbox.sources.git.command import Git
@@ -125,9 +126,11 @@ class _Packing:
                 raise VendorboxError(f"{git.folder} is a shallow clone", hint="run `git fetch --unshallow` there")
             self.members[repo.member] = self._scratch / repo.commit
             git("bundle", "create", "--quiet", self.members[repo.member], "HEAD", activity=f"packing {repo.box}")
-        files = [file for box in self._boxes for file in box.files]
+        files = [file for _, file in self._manifest.pinned_files(self._options.environment.target)]
         place_files(project, files, offline=offline)
         self.members |= {f"files/{file.sha256}": project.state_folder / file.place for file in files}
+        for tree in (PinnedTree(str(project.state_folder), file.content) for file in files if file.is_folder):
+            self.members |= {f"files/{copy.sha256}": Path(copy.stored) for copy in tree.members().values()}
 
     def add_builds(self) -> None:
         built = [box for box in self._boxes if box.build]

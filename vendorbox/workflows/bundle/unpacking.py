@@ -21,6 +21,7 @@ from vendorbox.runtime.layout import LOCK
 from vendorbox.runtime.native.store import Store
 from vendorbox.sources import download
 from vendorbox.sources.git.mirror import Mirror
+from vendorbox.sources.pinned_files import is_in_place
 from vendorbox.support.files import read_text
 from vendorbox.support.user_folders import cache_folder, cache_path
 from vendorbox.workflows.bundle.contents import repos_of, wheels_of
@@ -46,6 +47,9 @@ def sync_from(project: Project, file: Path, options: Options) -> SyncResult:
                 options = replace(options, environment=EnvironmentChoice(target=target))
                 shared = managed_environment(project, manifest, lock, target, options.selection).locked.packages
                 _require_parts(file, bundle, shared, is_uvs=manifest.joins_uv)
+            for lacking in (file for file in manifest.files if f"files/{file.sha256}" not in bundle.index.members):
+                if not is_in_place(project, lacking):
+                    raise VendorboxError(f"{file} lacks the lab's file `{lacking.name}`", hint="make a new bundle")
             if fault := next(_faults(bundle, manifest, lock, shared), None):
                 raise bundle.altered(fault)
             log.info("Unpacking %s", file)

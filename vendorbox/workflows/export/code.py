@@ -13,7 +13,9 @@ from vendorbox.runtime import edits, layout
 from vendorbox.runtime.privacy import has_secret_name
 from vendorbox.sources.git.listing import FolderListing, list_folder
 from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.lab_files import LabFiles
 from vendorbox.sources.overlay.patches import patched_files
+from vendorbox.sources.pinned_files import copies_by_place
 from vendorbox.workflows.export.files import PublishedTree, TreeToPublish
 from vendorbox.workflows.export.path_packages import trees_from_outside
 
@@ -51,6 +53,7 @@ def _lab(ready: ReadyProject, release: Path) -> TreeToPublish:
     root = ready.project.root
     boxes = [Path(os.path.normpath(box.path)) for box in ready.status.boxes]
     apart = [release, ready.project.state_folder, root / layout.MANIFEST, root / layout.LOCK]
+    apart += LabFiles(ready.project, ready.manifest).paths
     apart += [*boxes, *(folder.resolve() for folder in boxes)]
     patches = {
         Path(os.path.normpath(place)): patched_files(patch, ready.status_of(name).path)
@@ -88,7 +91,7 @@ def _box(ready: ReadyProject, name: str) -> TreeToPublish:
         listing if listing.tracked else None,
         is_box=True,
         added=patched,
-        made={*map(Path, built), *(Path(file.to) for file in spec.files if file.to)},
+        made={*map(Path, built), *map(Path, copies_by_place(ready.project, spec.files))},
         changed=None if box.kind == "path" else {*patched, *map(Path, ready.status_of(name).edits)},
     )
 

@@ -19,7 +19,6 @@ from vendorbox.engine.ready import ReadyProject, require_ready
 from vendorbox.environment import export_formats
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import PackageSet
-from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
 from vendorbox.project.selection import Selection
 from vendorbox.project.state import box_record, folders_for_boxes
@@ -31,12 +30,12 @@ from vendorbox.support.destination import claim_folder, filling, free_place
 from vendorbox.support.files import write_record
 from vendorbox.support.logins import copy_without_logins
 from vendorbox.support.text import first_few, format_size, one_line
-from vendorbox.support.urls import without_credentials
 from vendorbox.survey.licence import find_licence
 from vendorbox.survey.repo_files import list_repo_files
 from vendorbox.workflows.export.code import copy_code, tell_what_is_left_out
 from vendorbox.workflows.export.packages import locked_packages, warn_of_what_pip_cannot_know
 from vendorbox.workflows.export.path_packages import in_release
+from vendorbox.workflows.export.pinned_files import ReleasedFile, copy_pinned_file, released_downloads
 from vendorbox.workflows.export.runtime import TEMPLATES, add_runtime
 
 log = logging.getLogger(__name__)
@@ -45,15 +44,6 @@ _REQUIREMENTS = "requirements.txt"
 _NOTICE = "THIRD_PARTY.md"
 _LICENCE_FILE = re.compile(r"(un)?(licen[cs]e|copying|notice)(?!.*\.py$)", re.IGNORECASE)
 _LARGEST_FOR_GIT_HOSTS = 100 << 20
-
-
-@dataclass(frozen=True)
-class ReleasedFile:
-    """A pinned file in a release, and where it came from."""
-
-    name: str
-    path: str
-    url: str
 
 
 @dataclass(frozen=True)
@@ -84,6 +74,7 @@ class StandaloneRelease:
     install: Sequence[str]
     boxes: Sequence[ReleasedBox]
     left_out: Sequence[str]
+    files: Sequence[ReleasedFile] = ()  # the lab's own
 
 
 def export_standalone(
@@ -101,14 +92,16 @@ def export_standalone(
             packages = in_release(packages, project.root, top)
             install = _write_requirements(ready, packages, top)
             boxes = [_finish_box(ready, name, places.get(name), top) for name in ready.manifest.boxes]
+            files = [copy_pinned_file(project, file, Path(), top) for file in ready.manifest.files]
             add_runtime(top, [*places.values(), *(Path(each.folder) for each in packages.packages if each.folder)])
             request = packages.request
             left_out = tell_what_is_left_out(published)
-            release = StandaloneRelease(folder, request.target.name, request.python, install, boxes, left_out)
+            release = StandaloneRelease(folder, request.target.name, request.python, install, boxes, left_out, files)
             _write_notice(release, request.target.platform, top)
             records = {box.name: _record(ready, box) for box in boxes}
+            downloads = released_downloads(ready, {None: files, **{box.name: box.files for box in boxes}})
             libraries = folders_for_boxes(ready.manifest, [packages])
-            write_record(top / standalone.RECORD, {"boxes": records, "libraries": libraries})
+            write_record(top / standalone.RECORD, {"boxes": records, "libraries": libraries, "downloads": downloads})
         _warn_of_git(folder)
         return release
 
@@ -185,7 +178,7 @@ def _finish_box(ready: ReadyProject, name: str, place: Path | None, top: Path) -
             licence=spec.licence or find_licence(tree),
             licence_files=[(place / each).as_posix() for each in tree.shallow if _LICENCE_FILE.match(Path(each).name)],
             private=_copy_private_packages(ready.boxes[name], top),
-            files=[_copy_pinned_file(ready.project, file, place, top) for file in spec.files],
+            files=[copy_pinned_file(ready.project, file, place, top) for file in spec.files],
             limits=list(_limits(ready.boxes[name], top)),
         )
         if not box.licence_files:
@@ -241,14 +234,6 @@ def _limits(box: Box, top: Path) -> Iterator[str]:
     private = top / standalone.FOLDER / "private" / box.name
     if any(file.suffix in (".so", ".pyd") for file in private.rglob("*")):
         yield "has private packages with compiled parts, which need this Python version and platform"
-
-
-def _copy_pinned_file(project: Project, file: PinnedFile, place: Path, top: Path) -> ReleasedFile:
-    path = place / file.to if file.to else Path(standalone.FOLDER, file.place)
-    if not (top / path).exists():
-        (top / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(project.state_folder / file.place, top / path)
-    return ReleasedFile(file.name, path.as_posix(), without_credentials(file.url))
 
 
 def _copy_private_packages(box: Box, top: Path) -> list[str]:

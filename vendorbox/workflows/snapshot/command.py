@@ -26,6 +26,7 @@ from vendorbox.project.state_folder import InSnapshot, StateEntry, overlays_of
 from vendorbox.runtime import edits, layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.sources.git.repository import Repository
+from vendorbox.sources.lab_files import LabFiles
 from vendorbox.support.destination import MadePaths, claim_folder, free_place
 from vendorbox.support.files import write_atomically, write_record
 from vendorbox.support.hard_links import copy_packages
@@ -150,7 +151,7 @@ def _freeze_files(
     if isinstance(ready.environment, UvEnvironment):
         left_out += [link, ready.environment.prefix]
         holders += [project.root / each.folder for each in ready.environment.locked.packages if each.folder]
-    freezer = Freezer(moves, inside | outside, left_out, made, holders)
+    freezer = Freezer(moves, inside | outside, left_out, made, holders, LabFiles(project, ready.manifest).paths)
     for tree in [project.root, *outside, *packages.outside - outside]:
         freezer.freeze_own(tree)
     for entry in StateEntry:

@@ -30,7 +30,8 @@ class Freezer:
     """Copies trees into a snapshot, and keeps track of the links in them.
 
     `moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never. The folders of
-    `packages` are copied like the project itself, even where git ignores them.
+    `packages` are copied like the project itself, even where git ignores them. So are those with the lab's
+    `pinned` files, since a pin may move.
     """
 
     def __init__(
@@ -40,12 +41,14 @@ class Freezer:
         left_out: Collection[Path],
         made: MadePaths,
         packages: Collection[Path] = (),
+        pinned: Collection[Path] = (),
     ) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0].parts)))
         self._boxes = boxes
         self._left_out = left_out
         self._made = made
         self._ways_to_boxes = {folder for box in (*boxes, *packages) for folder in (box, *box.parents)}
+        self._ways_to_pinned = {folder for path in pinned for folder in path.parents}
         self._ignored_names: set[str] = set()  # of small files in boxes, which overlays have copies of
         self.linked: list[Path] = []  # links in the copy that lead out of it
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies
@@ -99,6 +102,8 @@ class Freezer:
                 self._own_file(path, copied, is_ignored=listing.ignores(path), in_box=in_box)
             elif not path.is_dir() or (not is_tracked and not in_box and self._is_only_snapshots(path)):
                 continue
+            elif path in self._ways_to_pinned:
+                self._folder(path, copied, listing, in_box=in_box)
             elif not is_tracked and _is_bulk(path, is_ignored=path in listing.ignored and not in_box):
                 self._share(path, copied)
             else:

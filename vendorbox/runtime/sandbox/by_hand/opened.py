@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 def require_pinned(box: Box, path: str) -> None:
     """Raises if a file that is about to be read, such as a config, is of another version than the job's code."""
     for name, copy in box.pinned_copies.items():
-        if path == copy.seen_at == box.files[name]:
-            copy.require_at(path, name, box.name)
+        pinned = copy.seen_as(path) if copy.seen_at == box.files[name] else None
+        if pinned:
+            pinned.require_at(path, name, box.name)
     written = layout.change_time(path)
     if box.unmoved_until <= written < layout.NEVER:
         from vendorbox.runtime.pins import moves

@@ -1,0 +1,1 @@
+"""`vendorbox files`: pins weights and other large files, lists them, and removes them."""
