@@ -19,7 +19,6 @@ from vendorbox.cli import (
     editing,
     environment,
     explain,
-    files,
     inspect,
     options,
     output,
@@ -28,6 +27,7 @@ from vendorbox.cli import (
     solve,
     targets,
 )
+from vendorbox.cli.files.commands import files
 from vendorbox.errors import UsageError, VendorboxError, nearest
 
 _INTERRUPTED = 130
@@ -68,7 +68,7 @@ def completion(shell: str) -> None:
 
 
 for _command in (
-    *(boxes.init, boxes.add, boxes.remove, boxes.update, files.files),
+    *(boxes.init, boxes.add, boxes.remove, boxes.update, files),
     *(environment.lock, environment.sync, environment.status, environment.run),
     *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
     *(

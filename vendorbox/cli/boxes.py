@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from vendorbox.cli import options, output, show_project
-from vendorbox.cli.files import describe_weights
 from vendorbox.errors import UsageError
 
 if TYPE_CHECKING:
@@ -67,6 +66,7 @@ def add(
 
     SOURCE is a recipe's name, a git URL, pypi:NAME==VERSION, an archive or a folder.
     """
+    from vendorbox.cli.files.named_weights import describe_weights
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project

@@ -244,7 +244,9 @@ class _Packing:
 
 def _download(address: str, file: File, offline: bool) -> Path:
     """uv.lock has no hash for a file that its index gives none for."""
-    return provide(address, file.sha256, offline=offline) if file.sha256 else download(address, None, offline=offline)
+    if file.sha256:
+        return provide(address, file.sha256, offline=offline)
+    return download(address, None, offline=offline).path
 
 
 def _check_out(package: Package, folder: Path, offline: bool) -> Path:

@@ -1,7 +1,5 @@
 """`vendorbox files`: weights and other large files, pinned by hash."""
 
-import os
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,11 +10,7 @@ from vendorbox.cli import options, output, show_project
 from vendorbox.support.text import first_few, format_size
 
 if TYPE_CHECKING:
-    from vendorbox.project.manifest.boxes import BoxSpec
-    from vendorbox.project.paths import Project
     from vendorbox.workflows.files.listing import ListedFile
-
-_WEIGHTS_SHOWN = 5
 
 _box = click.option("--box", metavar="NAME", shell_complete=options.complete_box, help="The box whose file it is.")
 
@@ -150,18 +144,3 @@ def remove(
     chosen = Options(EnvironmentChoice.of(project, env, target), offline, sync=not no_sync)
     synced = remove_files(project, names, box, chosen)
     show_project.show_synced(synced, [f"Removed {', '.join(names)}"], as_json, removed=names)
-
-
-def describe_weights(project: "Project", box: "BoxSpec") -> tuple[list[str], list[dict[str, object]]]:
-    """The weights that a new box names and has not pinned: as lines for `add` to print, and for its JSON."""
-    from vendorbox.survey.weights.finding import find_weights
-
-    folder = project.checkout_of(box)
-    pinned = [url for file in box.files for url in (file.url, file.serves)]
-    weights = [each for each in find_weights(folder) if each.url not in pinned]
-    lines = [f"{box.name} names these weights. None was downloaded; to pin one:"] if weights else []
-    lines += [f"  {each.command(box.name)}  # {each.place}" for each in weights[:_WEIGHTS_SHOWN]]
-    if len(weights) > _WEIGHTS_SHOWN:
-        command = shlex.join(["vendorbox", "inspect", os.path.relpath(folder), "--json"])
-        lines.append(f"  and {len(weights) - _WEIGHTS_SHOWN} more; `{command}` has all")
-    return lines, [{**asdict(each), "command": each.command(box.name)} for each in weights]

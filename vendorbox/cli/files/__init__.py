@@ -1,0 +1,1 @@
+"""`vendorbox files`, and what `add` says of the weights that a repo names."""
