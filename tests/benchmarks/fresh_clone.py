@@ -5,7 +5,6 @@ Both take the packages from uv's own cache, which `make bench` has filled.
 
 import itertools
 import os
-import subprocess
 import sys
 from statistics import median
 
@@ -19,7 +18,6 @@ from tests.helpers.lab import Lab
 ROUNDS = 5
 COLD_ROUNDS = 2
 IMPORTS = 4  # in each round
-TORCH_RELEASE = "import importlib.metadata as m; print(m.version('torch').partition('+')[0])"
 
 
 def figures(folder):
@@ -56,8 +54,7 @@ def figures(folder):
 def a_lab(folder):
     repo = Upstream(folder / "net", {f"m{number}.py": "" for number in range(50)})
     lab = Lab(folder / "lab")
-    torch = subprocess.check_output([pythons.torch_python(), "-c", TORCH_RELEASE], text=True).strip()
-    project = f'[project]\ntorch = "=={torch}"\nrequires = ["torchvision"]\n'
+    project = f'[project]\ntorch = "=={pythons.torch_version()}"\nrequires = ["torchvision"]\n'
     lab.write({"vendorbox.toml": f'{project}[boxes.net]\ngit = "{repo.url}"\n'})
     lab("sync")
     lab.commit()
