@@ -56,6 +56,8 @@ class Ages:
     def __init__(self, repo: RepoFiles) -> None:
         self._repo = repo
         self._repository_at = cache(self._find_repository)
+        self._repository_of = cache(lambda file: self._repository_at((repo.top / file).parent))
+        self._unchanged_since = cache(self._find_last_change)
 
     def may_be_before(self, file: str, day: date) -> bool:
         """Whether any line of a file can be older than that day."""
@@ -82,16 +84,13 @@ class Ages:
         commit = repository and repository.last_commit_before(day)
         return repository.history.text_at(commit, self._path_in(repository, file)) if repository and commit else None
 
-    def _unchanged_since(self, file: str) -> date | None:
+    def _find_last_change(self, file: str) -> date | None:
         days = (day_of(os.path.getmtime(self._repo.top / file)), self._released)
         return min(filter(None, days), default=None)
 
     @cached_property
     def _released(self) -> date | None:
         return release_day(self._repo)
-
-    def _repository_of(self, file: str) -> _Repository | None:
-        return self._repository_at((self._repo.top / file).parent)
 
     def _find_repository(self, folder: Path) -> _Repository | None:
         """The repository that holds a folder. For a copy it is the lab's, which knows when the copy was committed."""

@@ -113,12 +113,13 @@ def _repairs(
     """The cures that the code is sure to need, and its old lines that have changed in silence."""
     places: dict[str, list[str]] = defaultdict(list)
     silent = []
+    by_add = [cure for cure in CURES.values() if cure.turned_on == BY_ADD]
     for module in modules:
         if not module.path.endswith("setup.py"):
             repairs = FileRepairs(module.path, module.source)  # one at a time, since their trees are large
             silent += changes.certain_and_old(repairs)
-            for cure in CURES.values():
-                if cure.turned_on == BY_ADD and (lines := repairs.certain_lines(cure)):
+            for cure in by_add:
+                if lines := repairs.certain_lines(cure):
                     places[cure.id] += [f"{module.path}:{line}" for line in lines]
     # A repo may carry its own copy of what a cure stands in for.
     carried = {cure for name in own for cure in (name, f"{name}-amp", f"{name.replace('_', '-')}-moved")}

@@ -7,6 +7,16 @@ from vendorbox.runtime import cures
 from vendorbox.runtime.cures.edits import REPLACEMENTS, Edit, Repair
 from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.errors import BoxError
+from vendorbox.survey.repairs import FileRepairs
+from vendorbox.survey.source_text import SourceText
+
+DATACLASSES = "from dataclasses import dataclass, field\n@dataclass()\n@f(\n  1)\nclass A: ...\n@dataclass\nclass B:\n"
+OLD_FUNCTION = """from torch.autograd import Function as Base
+class New(Base):
+    @staticmethod
+    def forward(ctx, x): ...
+class Old(Base):
+"""
 
 
 def cured(text):
@@ -151,12 +161,25 @@ def test_extent_of_an_edit(text, expected):
         ("torchaudio-backends", "import torchaudio\ntorchaudio.save(f, x, 8000, encoding='PCM_F')", True),
         ("skimage-channels", "from skimage.metrics import structural_similarity as f\nf(a, b, multichannel=1)", True),
         ("skimage-channels", "from skimage import metrics\nmetrics.structural_similarity(a, b)", False),
+        ("dataclass-default", DATACLASSES + "    a: A = A()", True),
+        ("dataclass-default", DATACLASSES + "    a: A = field(\n        default=(\n            A ()))", True),
+        ("dataclass-default", DATACLASSES + "    a: A = make()", False),
+        ("dataclass-default", "from numpy import eye as e\n" + DATACLASSES + "    a: A = e(3)", True),
+        ("autograd-instance", OLD_FUNCTION + "    def forward(self, x): ...", True),
+        ("autograd-instance", OLD_FUNCTION + "    @timed\n    def forward(self, x): ...", True),
+        ("stdlib-calls", "from json import loads as read\nread(text, encoding='ascii')", True),
+        ("stdlib-calls", "import math as m\nm.factorial(n / 2)", True),
+        ("torch-factors", "import torch\nq, r = torch.qr(x)", True),
+        ("torch-factors", "import torch\nvalues = x.eig()", False),
+        ("torch-cuda-flags", "from torch.autograd import profiler\nprofiler.profile(use_cuda=True)", True),
+        ("numpy-arguments", "import numpy\nxp = numpy\nxp.nanquantile(x, 1,\n  interpolation='lower')", True),
     ],
 )
 def test_only_a_certain_edit_shows_a_need(cure, text, is_certain):
     edits = list(cures.CURES[cure].detect(Source(text)))
     assert edits
     assert any(edit.certain for edit in edits) == is_certain
+    assert bool(FileRepairs("m.py", SourceText(text)).certain(cures.CURES[cure])) == is_certain  # by its sign
 
 
 def test_a_cure_that_would_break_a_file_names_itself(monkeypatch):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import partial
-from typing import Callable, Iterable, NamedTuple
+from typing import Callable, Collection, Iterable, NamedTuple
 
 from vendorbox.runtime.cures.edits import Repair
 from vendorbox.runtime.cures.syntax.source import Source
@@ -20,15 +19,24 @@ BY_CONSENT = "`--allow`"
 BY_AGE = "`add`, by the code's age"  # it undoes a silent change, to which no error points
 
 Detector = Callable[[Source], Iterable[Repair]]
-Sign = Callable[[str], object]  # whether a glance at a file's text leaves a certain repair possible
+Sign = Callable[[Source], object]  # whether a file's `words` and `glance` leave a certain repair possible
 
 
-def showing(pattern: str) -> Sign:
-    """The sign that a text has a match for a pattern."""
-    return partial(re.search, pattern)
+def showing(*patterns: str, words: Collection[str] = ()) -> Sign:
+    """The sign that a file has one of some words, if any are given, and a match for one of some patterns.
+
+    Words cost next to nothing. A pattern that begins with plain text is many times quicker than one with alternatives.
+    """
+
+    def is_shown(source: Source) -> bool:
+        if words and source.words.isdisjoint(words):
+            return False
+        return not patterns or any(re.search(pattern, source.glance) for pattern in patterns)
+
+    return is_shown
 
 
-def never_certain(text: str) -> bool:
+def never_certain(source: Source) -> bool:
     """The sign of a cure that only an error can call for."""
     return False
 

@@ -27,24 +27,26 @@ _TAKING_A_MASK = ("masked_fill", "masked_fill_", "masked_select", "masked_scatte
 
 _COMPARISON = re.compile(r"[^-<>][<>][^<>]|[=!]=|\.(?:eq|ne|gt|ge|lt|le)\(")
 _MAKER = re.compile(rf"\.(?:{'|'.join(_MAKING_INTEGERS)}|tensor)\(")
-_WORD_AT_THE_END = re.compile(r"(\w*)[\s)\\]*$")
+_LAST_WORD_BACKWARDS = re.compile(r"[\s)\\]*(\w*)")  # a search for a text's end would begin anew at each character
 
 
 def _left_operand_shows(text: str, operator: str, pattern: re.Pattern[str]) -> bool:
     """Whether a pattern is before an operator on its line, or where the name before the operator is assigned."""
-    lefts = [left for line in text.split("\n") if operator in line for left in line.split(operator)[:-1]]
+    lines = text.split("\n") if operator in text else []
+    lefts = [left for line in lines if operator in line for left in line.split(operator)[:-1]]
     if any(left.rstrip().endswith((")", "]")) and pattern.search(left) for left in lefts):
         return True
-    names = {found[1] for found in (_WORD_AT_THE_END.search(left[-60:]) for left in lefts) if found}
-    assignments = (line.partition("=") for line in text.split("\n") if "=" in line) if names else ()
+    names = {found[1][::-1] for found in (_LAST_WORD_BACKWARDS.match(left[:-61:-1]) for left in lefts) if found}
+    assignments = (line.partition("=") for line in lines if "=" in line) if names else ()
     return any(
         not names.isdisjoint(targets.replace(",", " ").split()[-2:]) and pattern.search(value) and value[0] != "="
         for targets, _, value in assignments
     )
 
 
-def may_divide_integers(text: str) -> bool:
+def may_divide_integers(source: Source) -> bool:
     """The sign of a division that is likely to have integers on its left."""
+    text = source.glance
     if "/" not in text and "div(" not in text:
         return False
     as_operators = text.replace("//", "").replace(".div(", "/")
@@ -52,9 +54,9 @@ def may_divide_integers(text: str) -> bool:
     return is_named or "torch.div(" in text or _left_operand_shows(as_operators, "/", _MAKER)
 
 
-def may_add_masks(text: str) -> bool:
+def may_add_masks(source: Source) -> bool:
     """The sign of a sum that has a comparison on its left."""
-    return _left_operand_shows(text, "+", _COMPARISON)
+    return source.may_use("torch") and _left_operand_shows(source.glance, "+", _COMPARISON)
 
 
 def integer_division(source: Source) -> Iterator[Repair]:

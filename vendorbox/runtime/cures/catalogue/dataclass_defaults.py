@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Iterator
 
 from vendorbox.runtime.cures.cure import EXACT, Cure
@@ -13,6 +14,16 @@ from vendorbox.runtime.cures.syntax.source import Source
 from vendorbox.runtime.cures.syntax.values import origins
 
 _ARRAYS = tuple(f"numpy.{name}" for name in ("array", "asarray", "zeros", "ones", "eye", "arange", "linspace"))
+
+
+def _may_have_an_unhashable_default(source: Source) -> bool:
+    """Whether a file with dataclasses may make an array, or assigns a new instance of one of its own dataclasses."""
+    if "dataclass" not in source.words:
+        return False
+    if any(map(source.may_mention, _ARRAYS)):
+        return True
+    classes = set(re.findall(r"(?s)dataclass\b.*?\bclass[\s\\]+(\w+)", source.glance))
+    return not classes.isdisjoint(re.findall(r"=[\s(\\]*(\w+)[\s)\\]*\(", source.glance))
 
 
 def _unhashable_default(source: Source) -> Iterator[Repair]:
@@ -53,5 +64,6 @@ CURES = (
         EXACT,
         _unhashable_default,
         "mutable default",
+        sign=_may_have_an_unhashable_default,
     ),
 )

@@ -50,6 +50,8 @@ _OLD_SSIM = GoneNames({"skimage.measure.compare_ssim": "libraries.scikit_image.c
 
 
 def _librosa_by_place(source: Source) -> Iterator[Repair]:
+    if not source.may_use("librosa"):
+        return
     for call, reference in calls(source, *(f"librosa.{name}" for name in _LIBROSA_PARAMETERS)):
         names = _LIBROSA_PARAMETERS[reference.name.partition(".")[2]].split()[: len(call.args)]
         is_plain = len(names) == len(call.args) and not any(isinstance(each, ast.Starred) for each in call.args)
@@ -111,6 +113,8 @@ def _three_results_of_contours(source: Source) -> Iterator[Repair]:
 
 
 def _multichannel(source: Source) -> Iterator[Repair]:
+    if not source.may_use("skimage"):
+        return
     yield from _OLD_SSIM(source)
     for reference in source.references(_SSIM, *(f"skimage.{name}" for name in _WITH_CHANNELS)):
         parent = source.tree.parents[reference.node]
@@ -148,7 +152,7 @@ CURES = (
         EXACT,
         _sum_of_a_generator,
         r"np\.sum\(generator\)",
-        sign=showing(r"sum\((?!\[)(.*\n){0,3}?.*\bfor\b"),
+        sign=showing(r"sum\((?!\[)(.*\n){0,3}?.*\bfor\b", words=["sum"]),
     ),
     Cure(
         "numpy-ragged",

@@ -167,8 +167,12 @@ CURES = (
         r"|arrays to stack must be passed|float(32|64)?' object cannot be interpreted as an integer"
         r"|reshape\(\) missing",
         sign=showing(
-            r"(newshape|fix_imports|normed)\s*=|corrcoef|(?s:(percent|quant)ile.*interpolation\s*=)"
-            r"|stack\((?!\[)(.*\n){0,2}?.*(\bfor\b|map\(|zip\(|values\()|linspace\(.*(round|(\d\.\d*|\de\d+)\s*\))"
+            *(rf"{keyword}\s*=" for keyword in ("newshape", "fix_imports", "normed")),
+            "corrcoef",
+            *(rf"(?s){word}.*interpolation\s*=" for word in ("percentile", "quantile")),
+            r"stack\((?!\[)(.*\n){0,2}?.*(\bfor\b|map\(|zip\(|values\()",
+            r"linspace\(.*(round|(\d\.\d*|\de\d+)\s*\))",
+            words=(*_KEYWORDS, *_STACKING, "linspace"),
         ),
     ),
     Cure(

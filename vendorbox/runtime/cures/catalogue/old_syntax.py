@@ -74,7 +74,7 @@ CURES = (
         EXACT,
         _mixed_tabs,
         "TabError|IndentationError",
-        sign=showing(r"\t"),
+        sign=lambda source: "\t" in source.glance,
     ),
     Cure(
         "async-argument",
@@ -83,6 +83,6 @@ CURES = (
         EXACT,
         _async_as_a_name,
         "SyntaxError",
-        sign=showing(r"async\b(?!\s+(def|with)\b)"),
+        sign=showing(r"async\b(?!\s+(def|with)\b)", words=["async"]),
     ),
 )

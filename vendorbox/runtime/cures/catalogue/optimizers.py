@@ -123,7 +123,7 @@ CURES = (
         _verbose_scheduler,
         r"keyword argument 'verbose'|attribute '(verbose|print_lr|is_better)'"
         r"|(LR|Scheduler|Plateau|Restarts)\.__init__\(\) takes",
-        sign=showing(r"(?s)lr_scheduler.*(verbose|print_lr|is_better)|Plateau\([^()]*(True|False)"),
+        sign=showing(r"(?s)lr_scheduler.*(verbose|print_lr|is_better)", r"Plateau\([^()]*(True|False)"),
     ),
     Cure(
         "adam-betas",

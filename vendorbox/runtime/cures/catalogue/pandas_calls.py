@@ -58,7 +58,7 @@ CURES = (
         EXACT,
         _removed_method,
         rf"(Frame|Series)' object has no attribute '({'|'.join(_METHODS)})'",
-        sign=showing("pandas|ignore_index=True"),
+        sign=showing("pandas", "ignore_index=True", words=_METHODS),
     ),
     Cure(
         "pandas-arguments",
@@ -68,6 +68,6 @@ CURES = (
         EXACT,
         _removed_argument,
         rf"(drop|concat)\(\) takes|unexpected keyword argument '(method|{'|'.join(_OF_READERS)})'",
-        sign=showing("pandas|fillna"),
+        sign=showing("pandas", "fillna", words=("drop", "fillna", "concat", "read_csv", "read_table")),
     ),
 )

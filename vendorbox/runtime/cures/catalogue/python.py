@@ -51,7 +51,7 @@ CURES = (
         EXACT,
         _seed_of_any_type,
         "only supported seed types",
-        sign=showing(r"seed\(\s*(a\s*=\s*)?[\w.]+\("),
+        sign=showing(r"seed\(\s*(a\s*=\s*)?[\w.]+\(", words=["seed"]),
     ),
     Cure(
         "imp",

@@ -59,6 +59,12 @@ def _is_open(source: Source, node: ast.expr) -> bool:
     return source.meanings.is_builtin(node, "open") or source.meanings.is_one_of(node, "io.open", "codecs.open")
 
 
+def _may_have_a_removed_call(source: Source) -> bool:
+    if not source.words.isdisjoint((*_METHODS, "find_loader", "factorial")):
+        return True
+    return "encoding" in source.words and not source.words.isdisjoint(("load", "loads"))
+
+
 def _removed_call(source: Source) -> Iterator[Repair]:
     yield from GoneNames(dict.fromkeys(_LOADERS, "python.removed_calls.find_loader"))(source)
     for _, method in method_calls(source, *_METHODS):
@@ -89,7 +95,12 @@ CURES = (
         EXACT,
         _random_of_other_types,
         r"Population must be a sequence|shuffle\(\) (takes|got)|float\d*' object cannot be interpreted as an integer",
-        sign=showing(r"sample\(|shuffle\(.*,|rand(int|range)\(.*\d[.e]"),
+        sign=showing(
+            r"sample\(",
+            r"shuffle\(.*,",
+            r"rand(int|range)\(.*\d[.e]",
+            words=("sample", "shuffle", "randint", "randrange"),
+        ),
     ),
     Cure("open-universal", 'The mode `"U"` of `open`', "Python 3.11", EXACT, _universal_newlines, "invalid mode: '"),
     Cure(
@@ -100,5 +111,6 @@ CURES = (
         EXACT,
         _removed_call,
         rf"'({'|'.join(_METHODS)}|find_loader)'|keyword argument 'encoding'|'float' object cannot be interpreted",
+        sign=_may_have_a_removed_call,
     ),
 )

@@ -203,7 +203,7 @@ CHANGES = (
         "1.1",
         "`scheduler.step()` before the optimizer's decays the rate one epoch early",
         _scheduler_first,
-        showing(r"\.step\(\s*\)"),
+        showing(r"\.step\(\s*\)", words=["step"]),
     ),
     SilentChange("mask-sum", "1.2", "the sum of two masks is True where it was 2", sum_of_masks, may_add_masks),
     SilentChange("grid-corners", "1.4", "`grid_sample` and `affine_grid` no longer align corners", _grid_corners),

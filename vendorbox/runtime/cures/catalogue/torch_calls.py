@@ -104,6 +104,13 @@ def _old_algebra(source: Source) -> Iterator[Repair]:
             yield pass_receiver_through(source, method, "algebra.with_symeig")
 
 
+def _may_have_a_function_with_state(source: Source) -> bool:
+    if "Function" not in source.words:
+        return False
+    forwards = re.findall(r"(@staticmethod\s+)?def\s+forward\b", source.glance)
+    return not all(forwards)
+
+
 def _function_with_state(source: Source) -> Iterator[Repair]:
     for definition, base in subclasses_of(source, *_FUNCTION):
         forward = method_of(definition, "forward")
@@ -202,7 +209,7 @@ CURES = (
         EXACT,
         _first_of_a_scalar,
         "0-dim tensor",
-        sign=showing(r"\.data(\.cpu\(\))?\s*\[\s*0"),
+        sign=showing(r"\.data(\.cpu\(\))?\s*\[\s*0", words=["data"]),
     ),
     Cure(
         "view-reshape",
@@ -211,7 +218,7 @@ CURES = (
         EXACT,
         view_as_a_shape,
         "view size is not compatible",
-        sign=showing(r"\.(t|transpose|permute)\([^()]*\)[\s\\]*\.view\(|\]\.view\("),
+        sign=showing(r"\.(t|transpose|permute)\([^()]*\)[\s\\]*\.view\(", r"\]\.view\(", words=["view"]),
     ),
     Cure(
         "mask-complement",
@@ -246,6 +253,7 @@ CURES = (
         EXACT,
         _function_with_state,
         "Legacy autograd function",
+        sign=_may_have_a_function_with_state,
     ),
     Cure(
         "variable-type",
@@ -286,6 +294,6 @@ CURES = (
         EXACT,
         _next_as_a_method,
         "no attribute 'next'",
-        sign=showing(r"\.\s*next\s*\("),
+        sign=showing(r"\.\s*next\s*\(", words=["next"]),
     ),
 )

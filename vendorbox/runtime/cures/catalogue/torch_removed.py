@@ -70,6 +70,7 @@ CURES = (
         EXACT,
         _old_factors,
         r"(?s)is now removed.*(qr|cholesky|lstsq|eig|solve)|attribute '(qr|cholesky|lstsq)'",
+        sign=showing(words=("qr", "cholesky", "lstsq")),
     ),
     Cure(
         "mask-bytes",
@@ -78,7 +79,7 @@ CURES = (
         EXACT,
         _mask_of_bytes,
         "only supports boolean masks|expected BoolTensor for mask",
-        sign=showing(r"\.byte\(|ByteTensor"),
+        sign=showing(r"\.byte\(", "ByteTensor", words=_MASKED),
     ),
     Cure(
         "torch-cuda-flags",
@@ -87,5 +88,6 @@ CURES = (
         EXACT,
         _cuda_as_a_flag,
         "keyword argument '(use_)?cuda'",
+        sign=showing(words=("use_cuda", "include_paths", "library_paths")),
     ),
 )

@@ -6,6 +6,7 @@ import ast
 import sys
 from bisect import bisect_right
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, Iterator, TypeVar
 
 from vendorbox.runtime.cures.syntax.nodes import literal
@@ -15,6 +16,14 @@ from vendorbox.runtime.quiet import QuietThread
 _Node = TypeVar("_Node", bound=ast.AST)
 
 _WITHOUT_CHILDREN = frozenset(("Name", "Constant", "Num", "Str", "NameConstant", "alias"))
+_WITHOUT_NODES = ("ctx", "op", "ops", "attr", "arg", "type_comment")
+
+
+@lru_cache(maxsize=None)
+def _fields_with_nodes(kind: type[ast.AST]) -> tuple[str, ...]:
+    if kind.__name__ in _WITHOUT_CHILDREN or (kind is ast.JoinedStr and sys.version_info < (3, 12)):
+        return ()
+    return tuple(field for field in kind._fields if field not in _WITHOUT_NODES)
 
 
 def parse(text: str) -> ast.Module | None:
@@ -108,11 +117,9 @@ class Tree:
         nodes: list[Any] = [top]
         parents = self.parents
         for node in nodes:
-            kind = type(node)
+            kind: Any = type(node)
             self._by_kind[kind].append(node)
-            if kind.__name__ in _WITHOUT_CHILDREN or (kind is ast.JoinedStr and sys.version_info < (3, 12)):
-                continue
-            for field in node._fields:
+            for field in _fields_with_nodes(kind):
                 value: Any = getattr(node, field, None)
                 for child in value if type(value) is list else (value,):
                     if getattr(child, "_fields", None) or isinstance(child, (ast.expr, ast.stmt)):  # no operators
