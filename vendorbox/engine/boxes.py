@@ -1,7 +1,7 @@
 """Makes the boxes on disk match the lock, and loses nothing of the user's."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ from vendorbox.project.paths import Project
 from vendorbox.project.state import read_state
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.git.checkout import Checkout
+from vendorbox.sources.git.no_history import repository_and_copies
+from vendorbox.sources.git.plain_copy import PlainCopy
 from vendorbox.sources.git.recorded import RecordedPins
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.overlay.live import LiveTree
@@ -38,14 +40,19 @@ class BoxOnDisk:
 
 
 def look_at_boxes(
-    project: Project, lock: Lock, repository: Repository | None, known: Iterable[str] = ()
+    project: Project, lock: Lock, repository: Repository | None, known: Iterable[str] = (), copies: Container[str] = ()
 ) -> list[BoxOnDisk]:
-    """Finds out how each locked box stands. Commits that are `known`, like the lock's, are not the user's work."""
+    """Finds out how each locked box stands. Commits that are `known`, like the lock's, are not the user's work.
+
+    The git boxes among `copies` are to have no history, whatever their folders hold now.
+    """
     commits = [*known, *_commits(lock)]
 
     def look(name: str) -> BoxOnDisk:
         pin = lock.boxes[name]
         tree = tree_of(project, name, pin.origin.kind, str(pin.origin), repository, commits)
+        if name in copies:
+            tree = PlainCopy(project, name)
         return BoxOnDisk(name, pin, tree, tree.condition(pin))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -67,10 +74,10 @@ def place_boxes(change: Change, locked: LockResult) -> Repository | None:
     state = read_state(project)
     synced = state.boxes if state else {}
     known = [*_commits(locked.previous), *(record["commit"] for record in synced.values() if record["commit"])]
-    repository = Repository.around(project.root)
-    if repository is None and any(pin.commit for pin in locked.lock.boxes.values()):
-        repository = Repository.around_or_new(project.root, change.undo)
-    boxes = look_at_boxes(project, locked.lock, repository, known)
+    repository, copies = repository_and_copies(
+        project, locked.lock, change.undo, locked=change.options.locked, offline=change.options.offline
+    )
+    boxes = look_at_boxes(project, locked.lock, repository, known, copies)
 
     pending = [box for box in boxes if _needs_placing(box, change.options, synced.get(box.name, {}).get("commit"))]
     for box in pending:
@@ -80,10 +87,13 @@ def place_boxes(change: Change, locked: LockResult) -> Repository | None:
     for box in boxes:
         if box in pending and not isinstance(box.tree, Checkout):
             _place(change, box)
-        if box.condition.edits and not (box in pending and box.name in forced):
-            log.warning("box `%s` is edited: %s", box.name, first_few(box.condition.edits))
+        edits = box.condition.edits if not (box in pending and box.name in forced) else ()
+        if box in pending and isinstance(box.tree, PlainCopy):  # which only now has been compared with its pin
+            edits = box.tree.condition(box.pin).edits
+        if edits:
+            log.warning("box `%s` is edited: %s", box.name, first_few(edits))
         _require_roots(box, locked.manifest)
-        if isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
+        if repository and isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
             box.tree.record(box.pin, change.undo)
 
     before = {(name, record["kind"]) for name, record in synced.items()}
@@ -99,7 +109,8 @@ def _require_movable(project: Project, box: BoxOnDisk, *, is_asked: bool) -> Non
     if box.condition.edits and LiveTree(project, box.name, box.tree.folder).is_on():
         message = f"box `{box.name}` cannot be moved to {box.pin} while it is being edited"
         raise VendorboxError(message, hint=f"run `vendorbox patch {box.name}` first")
-    require_no_unsaved_work(box.name, box.tree, f"moved to {box.pin}", is_asked=is_asked)
+    if not isinstance(box.tree, PlainCopy):  # whose files may be the new commit's already, which `place` finds out
+        require_no_unsaved_work(box.name, box.tree, f"moved to {box.pin}", is_asked=is_asked)
 
 
 def _fetch_and_check_out(change: Change, pending: list[BoxOnDisk], repository: Repository | None) -> None:

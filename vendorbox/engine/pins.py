@@ -12,6 +12,7 @@ from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.origins import GitOrigin
 from vendorbox.project.paths import Project
+from vendorbox.sources.git.contents import digest_of_pin
 from vendorbox.sources.git.mirror import Mirror, fetchable
 from vendorbox.sources.git.recorded import RecordedPins
 from vendorbox.sources.git.repository import Repository
@@ -38,6 +39,8 @@ class Pins:
             pin = (
                 moved.get(name) or self._from_git(box) or self._kept(box) or pin_box(box, self._project, self._options)
             )
+            if pin.commit and not pin.contents and (name in moved or pin not in self._previous.boxes.values()):
+                pin = replace(pin, contents=digest_of_pin(pin, self._folder(box), offline=self._options.offline))
             # The manifest's URL may hold a login.
             pins[name] = replace(
                 pin, origin=box.origin, cures=box.cure_ids, patches=patch_hashes(box), files=file_hashes(box)

@@ -31,7 +31,7 @@ def recover(project: Project, journal: Journal) -> None:
     else:
         undo.take_back()
     for box in map(Worktree, project.root.glob("external/*")):
-        if box.exists():
+        if box.has_history():
             for tree in (box, *box.submodule_trees()):
                 placing.take_back_broken_move(tree)
     for folder in leftovers_in(project.state_folder):

@@ -57,6 +57,7 @@ class Pin:
     cures: tuple[str, ...] = ()
     patches: tuple[File, ...] = ()
     files: tuple[File, ...] = ()
+    contents: str | None = None  # a digest of the commits' files; older locks have none
 
     def __str__(self) -> str:
         return (self.commit or "")[:12] or self.version or (self.file.sha256[:12] if self.file else "")
@@ -210,6 +211,7 @@ def format_lock(lock: Lock) -> str:
         keys: dict[str, Any] = {**origin_keys(pin.origin), "commit": pin.commit, "release": pin.version}
         if pin.file:
             keys |= {"file": pin.file.name, "sha256": pin.file.sha256}
+        keys["contents"] = pin.contents
         keys["cures"] = pin.cures
         keys["patches"] = [vars(patch) for patch in pin.patches]
         keys["files"] = [vars(file) for file in pin.files]
@@ -311,7 +313,7 @@ def _file(table: Table, key: str) -> File:
 
 
 def _parse_pin(table: Table) -> Pin:
-    table.allow([*origins.KEYS, "commit", "submodules", "release", "file", "cures", "patches", "files"])
+    table.allow([*origins.KEYS, "commit", "contents", "submodules", "release", "file", "cures", "patches", "files"])
     stated = {key: value for key, value in table.values.items() if key != "sha256" or "archive" in table}
     origin = origins.parse_origin(replace(table, values=stated))
     patches, files = (
@@ -320,7 +322,8 @@ def _parse_pin(table: Table) -> Pin:
     )
     pin = Pin(origin, cures=table.strings("cures"), patches=patches, files=files)
     if isinstance(origin, GitOrigin):
-        return replace(pin, commit=_commit(table), submodules=tuple(map(_parse_submodule, table.tables("submodules"))))
+        submodules = tuple(map(_parse_submodule, table.tables("submodules")))
+        return replace(pin, commit=_commit(table), submodules=submodules, contents=table.get("contents", str))
     if isinstance(origin, FolderOrigin):
         return pin
     version = _matching(table, "release", r"[\w.+!-]+") if isinstance(origin, PypiOrigin) else None

@@ -55,6 +55,8 @@ class StateEntry(Enum):
     SOURCES = _Rules(
         "sources", InSnapshot.AS_FILES, is_watched=True, leftovers=".unpacking-*", users_files="*-edited-*"
     )
+    # The inventories of git boxes that have no history.
+    COPIES = _Rules(layout.COPIES, InSnapshot.AS_FILES, is_watched=True)
     # The overlays that have only patches and pinned files.
     OVERLAYS = _Rules(layout.OVERLAYS, InSnapshot.AS_FILES, is_watched=True)
     # The overlays with built extensions, for each environment.

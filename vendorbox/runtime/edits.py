@@ -24,6 +24,7 @@ class Inventory:
         self._fields = fields
         self.files: dict[str, Any] = fields.get("files", {})  # by name, as `describe` gives each
         self.archive_sha256: str | None = fields.get("sha256")  # of the file that a release was unpacked from
+        self.commits: dict[str, str] = fields.get("commits", {})  # of a git box with no history, by submodule's path
         # An overlay's checkout as it was copied, by name: None for a folder, and False for what is only linked.
         self.sources: dict[str, Any] = fields.get("sources", {})
         # The hashes that an update of an overlay was about to give each file, if that update was cut off.
@@ -38,6 +39,11 @@ class Inventory:
     def of_release(cls, archive_sha256: str, files: dict[str, Any]) -> Inventory:
         """The inventory of a release that has just been unpacked."""
         return cls({"sha256": archive_sha256, "files": files})
+
+    @classmethod
+    def of_copy(cls, commits: dict[str, str], files: dict[str, Any]) -> Inventory:
+        """The inventory of a git box with no history, whose files have been shown to be these commits'."""
+        return cls({"commits": commits, "files": files})
 
     @classmethod
     def of_overlay(cls, files: dict[str, Any], sources: dict[str, Any]) -> Inventory:
@@ -106,7 +112,21 @@ def differs(path: str, before: dict[str, Any]) -> bool:
 
 def changed_files(folder: str) -> list[str]:
     """Files that were edited, added or deleted. With no inventory, every file may be the user's."""
-    unpacked = dict(Inventory.read(folder).files)
+    return _changed_since(folder, Inventory.read(folder))
+
+
+def changed_in_copy(folder: str, inventory: Inventory) -> list[str]:
+    """As `changed_files`, for a git box with no history."""
+    return [name for name in _changed_since(folder, inventory) if not is_gits(name)]
+
+
+def is_gits(name: str) -> bool:
+    """Whether a path is a `.git`, or lies in one. No commit has such a file."""
+    return ".git" in name.split("/")
+
+
+def _changed_since(folder: str, inventory: Inventory) -> list[str]:
+    unpacked = dict(inventory.files)
     changed = []
     for name in files_in(folder):
         path = os.path.join(folder, name)

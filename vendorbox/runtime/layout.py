@@ -25,6 +25,7 @@ PRIVATE = "private"
 OVERLAYS = "overlays"
 BUILDS = "builds"
 EDITING = "editing"
+COPIES = "copies"
 MACHINES = "machines"
 BYTECODE = "bytecode"
 RUNTIME_COPY = "runtime"
@@ -174,6 +175,11 @@ def overlay_links(overlay: str) -> str:
 def editing_record(state: str, box: str) -> str:
     """The file that exists while a box is being edited."""
     return os.path.join(state, EDITING, box, "editing.json")
+
+
+def copy_record(state: str, box: str) -> str:
+    """The name under which the inventory of a git box with no history is kept."""
+    return os.path.join(state, COPIES, box)
 
 
 def interpreter_in(environment: str) -> str:

@@ -13,7 +13,9 @@ from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError, BoxMoved
 from vendorbox.runtime.overlays import edited_files
 from vendorbox.runtime.pins import moves
+from vendorbox.runtime.pins.heads import head_of
 from vendorbox.runtime.state import Lab, current_lab, current_target, find_box
+from vendorbox.runtime.trees import CODE_SUFFIXES
 
 
 def describe_process() -> dict[str, Any]:
@@ -85,7 +87,11 @@ def _changes(box: Box, heads: dict[str, str]) -> dict[str, str]:
     if has_moved:  # what lies there now says nothing of this process
         changed = {f"{path}/".lstrip("/"): head for path, head in heads.items() if head != box.commits[path]}
     else:
-        if box.kind == "git":
+        if _is_plain_copy(box):
+            inventory = moves.inventory_of_copy(box)
+            names = edits.changed_in_copy(box.checkout, inventory)
+            names = [name for name in names if name in inventory.files or name.endswith(CODE_SUFFIXES)]
+        elif box.kind == "git":
             names = _changed_in_checkout(box.checkout, str(box.commit))
         elif box.kind != "path":
             names = edits.changed_files(box.checkout)
@@ -104,6 +110,8 @@ def _changes(box: Box, heads: dict[str, str]) -> dict[str, str]:
 
 def _pinned_hashes(box: Box, name: str, otherwise: str, *, has_moved: bool) -> list[str]:
     """The hashes that a file has without the user's edits. Gives `otherwise` if its pin is no longer at hand."""
+    if _is_plain_copy(box) and not box.patches:
+        return [otherwise] if has_moved else moves.inventory_of_copy(box).hashes_of(name)
     if box.kind == "git" and not box.patches:
         part, inner = box.part_with(name)
         blob = f"{box.commits[part]}:{inner}"
@@ -115,6 +123,10 @@ def _pinned_hashes(box: Box, name: str, otherwise: str, *, has_moved: bool) -> l
     if has_moved or box.kind == "path":
         return [otherwise]
     return edits.Inventory.read(box.overlay.folder if box.overlay else box.checkout).hashes_of(name)
+
+
+def _is_plain_copy(box: Box) -> bool:
+    return box.kind == "git" and not head_of(box.checkout) and bool(moves.inventory_of_copy(box).commits)
 
 
 def _hash_of(path: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vendorbox.project.lock import Pin
 from vendorbox.sources.archives import unpack
-from vendorbox.sources.git.worktree import Worktree
+from vendorbox.sources.git.contents import write_pinned_files
 from vendorbox.sources.release import archive_of
 
 
@@ -14,7 +14,5 @@ def pristine_tree(pin: Pin, checkout: Path, root: Path, scratch: Path, *, offlin
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if pin.file:
         return unpack(archive_of(pin, root, offline), pin.file.name, folder)
-    for path, commit in (("", str(pin.commit)), *((each.path, each.commit) for each in pin.submodules)):
-        if Worktree(checkout / path).has(commit):
-            Worktree(checkout / path).export(commit, folder / path)
+    write_pinned_files(pin, checkout, folder, offline=offline)
     return folder

@@ -11,6 +11,7 @@ from vendorbox.project.paths import Project
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.folder import UserFolder
 from vendorbox.sources.git.checkout import Checkout, pin_git
+from vendorbox.sources.git.plain_copy import PlainCopy
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.release import UnpackedRelease, pin_archive, pin_pypi
 from vendorbox.support.undo import Undo
@@ -56,5 +57,6 @@ def tree_of(
     """The `BoxTree` for a box from this kind of origin."""
     folder = project.box_folder(name, kind, path)
     if kind == "git":
-        return Checkout(folder, repository, known)
+        copy = PlainCopy(project, name)
+        return copy if copy.is_one() else Checkout(folder, repository, known)
     return UserFolder(folder, name) if kind == "path" else UnpackedRelease(folder, project.root)

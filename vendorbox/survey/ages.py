@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.history import History
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.survey.repo_files import RepoFiles
 
 _FIRST_BELIEVED = date(2016, 1, 2)  # reproducible builds date every file 1970, 1980 or the day before this
@@ -94,7 +95,7 @@ class Ages:
 
     def _find_repository(self, folder: Path) -> _Repository | None:
         """The repository that holds a folder. For a copy it is the lab's, which knows when the copy was committed."""
-        if (folder / ".git").exists():
+        if Worktree(folder).has_history():
             return _Repository(folder)
         is_unpacked = folder == self._repo.top and self._released
         return None if is_unpacked or folder == folder.parent else self._repository_at(folder.parent)

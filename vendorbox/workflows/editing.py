@@ -172,7 +172,8 @@ class _EditedBox:
         return [self.checkout, *(self.checkout / each.path for each in self._look().pin.submodules)]
 
     def _worktrees(self) -> list[Worktree]:
-        return [Worktree(folder) for folder in self._parts] if self.spec.origin.kind == "git" else []
+        trees = map(Worktree, self._parts) if self.spec.origin.kind == "git" else []
+        return [tree for tree in trees if tree.has_history()]
 
     def _look(self) -> BoxOnDisk:
         name = self.spec.name

@@ -82,7 +82,7 @@ def _change_source(change: Change, name: str, keys: dict[str, str]) -> Manifest:
 
 def _pin_checkout(box: BoxSpec, project: Project, options: Options) -> Pin:
     tree = Worktree(project.box_folder(box.name, "git"))
-    if not isinstance(box.origin, GitOrigin) or not tree.exists():
+    if not isinstance(box.origin, GitOrigin) or not tree.has_history():
         raise UsageError(
             f"box `{box.name}` has no git checkout", hint="--from-checkout is for a git box that is synced"
         )

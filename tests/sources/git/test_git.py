@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 
+from unittest.mock import ANY
+
 import pytest
 
 from tests.helpers.files import git, write_tree
@@ -14,7 +16,7 @@ def configure_git(*setting):
 
 def test_box_is_a_real_submodule(lab, flow, tmp_path):
     assert lab.git("submodule", "status").split()[:2] == [flow.first, "external/flow"]
-    assert lab.lock["boxes"]["flow"] == {"git": flow.url, "commit": flow.first}
+    assert lab.lock["boxes"]["flow"] == {"git": flow.url, "commit": flow.first, "contents": ANY}
     assert git(lab.root / "external/flow", "remote", "get-url", "origin") == flow.url
     lab.commit()
     assert lab.git("ls-files").split() == [".gitmodules", "external/flow", "vendorbox.lock", "vendorbox.toml"]

@@ -57,6 +57,8 @@ def _read_for(pyproject: Pyproject) -> list[Path]:
 def _head_of(checkout: Path) -> list[Path]:
     link = checkout / ".git"
     store = Path(layout.git_store(str(checkout)))
+    if not store.is_dir():  # a plain copy
+        return [link, store]
     branch = read_text(store / "HEAD").removeprefix("ref: ").strip()
     return [link, *(store / name for name in ("HEAD", "index", "packed-refs", "reftable", branch))]
 

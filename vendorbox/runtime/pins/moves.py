@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vendorbox.runtime.boxes import Box
+    from vendorbox.runtime.edits import Inventory
 
 _RESTART = (
     "start the job, or the notebook's kernel, again. A job that runs from a `vendorbox snapshot` is safe from this"
@@ -28,8 +29,20 @@ _states: dict[tuple[str, int], dict[str, Any]] = {}  # by file and time
 
 
 def heads_of(box: Box) -> dict[str, str]:
-    """The commit of a git box and of each of its submodules, by path. One with no history counts as at its pin."""
-    return {path: head_of(os.path.join(box.checkout, path)) or pinned for path, pinned in box.commits.items()}
+    """The commit of a git box and of each of its submodules, by path.
+
+    One with no history is where `sync` has found it, and otherwise counts as at its pin.
+    """
+    heads = {path: head_of(os.path.join(box.checkout, path)) for path in box.commits}
+    found = {} if all(heads.values()) else inventory_of_copy(box).commits
+    return {path: heads[path] or found.get(path, pinned) for path, pinned in box.commits.items()}
+
+
+def inventory_of_copy(box: Box) -> Inventory:
+    """What `sync` has found in a git box with no history."""
+    from vendorbox.runtime.edits import Inventory
+
+    return Inventory.read(layout.copy_record(os.path.dirname(box.state_file), box.name))
 
 
 def require_at_pin(box: Box) -> dict[str, str]:
@@ -110,6 +123,8 @@ def _came_with(box: Box, path: str) -> bool:
     name = os.path.relpath(path, top).replace(os.sep, "/")
     if box.kind != "git" or top != box.checkout:
         return name in _cached_json(inventory_path(top)).get("files", {})
+    if not head_of(top):
+        return name in inventory_of_copy(box).files
     part, name = box.part_with(name)
     return is_tracked(os.path.join(top, part), name)
 

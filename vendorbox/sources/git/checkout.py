@@ -50,7 +50,7 @@ class Checkout:
         moved = False
         edits = list[str]()
         at = None
-        for part in _parts(pin):
+        for part in parts_of(pin):
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
                 missing = True
@@ -63,7 +63,7 @@ class Checkout:
 
     def is_recorded(self, pin: Pin) -> bool:
         """Whether the lab's own git agrees with the lock."""
-        top = _parts(pin)[0]
+        top = parts_of(pin)[0]
         url = without_credentials(top.url)
         return self._repository is not None and self._repository.is_registered(self.folder, url, top.commit)
 
@@ -95,35 +95,37 @@ class Checkout:
     def fetch(self, pin: Pin, *, offline: bool) -> None:
         if self._repository:
             self._repository.require_can_link(self.folder, str(pin.commit))
-        for part in _parts(pin):
+        for part in parts_of(pin):
             if not Worktree(self.folder / part.path).has(part.commit):
-                _mirror(part, offline).provide(part.commit)
+                mirror_of(part, offline).provide(part.commit)
 
     def place(self, pin: Pin, undo: Undo, discards: Discards | None) -> None:
-        """Checks out the box and its submodules at their fetched commits."""
-        assert self._repository is not None
-        parts = _parts(pin)
+        """Checks out the box and its submodules at their fetched commits.
+
+        With no repository around it, the box must be a clone already.
+        """
+        parts = parts_of(pin)
         wanted = {self.folder / part.path for part in parts}
         if self._top.exists() and self._top.git.commit_of("HEAD") != pin.commit:
             for tree in reversed(self._top.submodule_trees()):
                 # Git would leave it behind, as untracked files.
                 if tree.folder not in wanted and not Checkout(tree.folder, None, self._known).unsaved_work():
-                    undo.set_aside(tree.folder, self._repository.git.git_path(PARKING))
+                    undo.set_aside(tree.folder, (self._repository or self._top).git.git_path(PARKING))
         for part in parts:
             tree = Worktree(self.folder / part.path)
             if not tree.exists():
                 store = self._store(part, parts, undo)
-                is_known = self._repository.knows(self.folder)
-                placing.create(tree, store, _mirror(part, offline=True), part.commit, undo, is_known=is_known)
+                is_known = self._repository is None or self._repository.knows(self.folder)
+                placing.create(tree, store, mirror_of(part, offline=True), part.commit, undo, is_known=is_known)
             elif discards or tree.git.commit_of("HEAD") != part.commit:
-                placing.move(tree, _mirror(part, offline=True), part.commit, undo, discards)
+                placing.move(tree, mirror_of(part, offline=True), part.commit, undo, discards)
         if self.condition(pin).state in ("missing", "moved"):
             raise VendorboxError(f"git did not bring {self.folder} to {pin}", hint="look at `git status` there")
 
     def record(self, pin: Pin, undo: Undo) -> None:
         """Registers the box as a submodule of the lab's repository, at its pin."""
         assert self._repository is not None
-        top = _parts(pin)[0]
+        top = parts_of(pin)[0]
         url = without_credentials(top.url)
         settings = ConfigFile(self._top.git.git_path("config"))
         if settings.values("remote.origin.url") == [self._repository.url_of(self.folder)]:  # or else it is a fork
@@ -177,8 +179,8 @@ class Checkout:
         return True
 
     def _store(self, part: Submodule, parts: list[Submodule], undo: Undo) -> Path:
-        assert self._repository is not None
         if not part.path:
+            assert self._repository is not None
             return self._repository.store_of(self.folder)
         above = max((p.path for p in parts if not p.path or part.path.startswith(p.path + "/")), key=len)
         parent = Git(self.folder / above)
@@ -191,13 +193,14 @@ class Checkout:
         return parent.git_path("modules") / name
 
 
-def _parts(pin: Pin) -> list[Submodule]:
+def parts_of(pin: Pin) -> list[Submodule]:
     """The box itself, with the path "", and then its submodules."""
     assert isinstance(pin.origin, GitOrigin)
     return [Submodule("", fetchable(pin.origin.url), str(pin.commit)), *pin.submodules]
 
 
-def _mirror(part: Submodule, offline: bool) -> Mirror:
+def mirror_of(part: Submodule, offline: bool) -> Mirror:
+    """The cache's copy of the remote of a box, or of one of its submodules."""
     return Mirror(part.url, trusted=not part.path, offline=offline)
 
 

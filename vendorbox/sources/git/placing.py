@@ -14,7 +14,7 @@ from vendorbox.sources.git.history import History
 from vendorbox.sources.git.mirror import PINS, Mirror
 from vendorbox.sources.git.submodules import GITLINK
 from vendorbox.sources.git.undo_steps import ConfigFile, ResetIndex, has_staged
-from vendorbox.sources.git.worktree import UPSTREAM, Worktree, has_loose_files, unsaved_history
+from vendorbox.sources.git.worktree import UPSTREAM, Worktree, export_commit, has_loose_files, unsaved_history
 from vendorbox.support.file_steps import MadeOwnFolder
 from vendorbox.support.files import bytes_of
 from vendorbox.support.journal import Step
@@ -228,7 +228,7 @@ def take_back_broken_move(tree: Worktree) -> None:
         with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
             sides = [Path(scratch, side) for side in "ab"]
             for commit, side in zip(commits, sides, strict=True):
-                tree.export(commit, side)
+                export_commit(tree.git, commit, side)
             for name in tree.status().edits:
                 found = _content(tree.folder / name)
                 versions = [_content(side / name) for side in sides]

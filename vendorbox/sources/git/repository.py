@@ -12,6 +12,7 @@ from vendorbox.sources.git.command import Git, object_format_of
 from vendorbox.sources.git.errors import GitError
 from vendorbox.sources.git.submodules import GITLINK, Declaration, declarations, staged_links, submodule_name
 from vendorbox.sources.git.undo_steps import ConfigFile, StartedRepository, stage, staged_entry
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.support.moving import remove_if_empty
 from vendorbox.support.undo import Undo
 
@@ -33,6 +34,8 @@ class Repository:
 
         A damaged one gives None too, where git would go on to one further up, such as that of a home folder.
         """
+        if not any(Worktree(folder).has_history() for folder in (root.resolve(), *root.resolve().parents)):
+            return None  # and git need not be installed
         try:
             answer = Git(root, exact=False)("rev-parse", "--show-object-format", "--show-toplevel")
         except GitError as error:
@@ -47,8 +50,7 @@ class Repository:
         """The repository that a project lies in, started there if there is none."""
         if found := cls.around(root):
             return found
-        if damaged := _damaged_store(root):
-            raise VendorboxError(f"{damaged} is there, and git cannot read it", hint=_how_to_mend(damaged))
+        _refuse_damaged(_damaged_store(root))
         remove_if_empty(root / ".git")
         undo.record(StartedRepository(root))
         Git(root)("init", "--quiet")
@@ -208,6 +210,17 @@ class Repository:
     def _forget_cached(self) -> None:
         vars(self).pop("_sections", None)
         vars(self).pop("_links", None)
+
+
+def require_undamaged(root: Path) -> None:
+    """Raises if a project with no repository has a git folder all the same. A `.git` that leads nowhere is none."""
+    if Worktree(root).has_history():
+        _refuse_damaged(_damaged_store(root))
+
+
+def _refuse_damaged(store: Path | None) -> None:
+    if store:
+        raise VendorboxError(f"{store} is there, and git cannot read it", hint=_how_to_mend(store))
 
 
 def _damaged_store(root: Path, below: Path | None = None) -> Path | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime.edits import is_bytecode
+from vendorbox.runtime.layout import git_store
 from vendorbox.sources.condition import NameFormatter
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.errors import GitError
@@ -46,9 +47,14 @@ class Worktree:
         """Whether the folder is a checkout."""
         return (self.folder / ".git").exists()
 
+    def has_history(self) -> bool:
+        """Whether it is a checkout whose `.git` leads somewhere. That of a copied submodule does not."""
+        store = git_store(str(self.folder))
+        return os.path.isdir(store) and (not os.access(store, os.R_OK) or bool(os.listdir(store)))
+
     def has(self, commit: str) -> bool:
         """Whether the checkout has a commit with all its objects."""
-        return self.exists() and self.git.has_whole(commit)
+        return self.has_history() and self.git.has_whole(commit)
 
     def status(self, *, with_ignored: bool = False) -> WorktreeStatus:
         """What `git status` reports, less bytecode and submodules."""
@@ -119,16 +125,17 @@ class Worktree:
         trees = [tree for link in staged_links(self.git) if (tree := Worktree(self.folder / link)).exists()]
         return [each for tree in trees for each in (tree, *tree.submodule_trees())]
 
-    def export(self, commit: str, folder: Path) -> None:
-        """Writes a commit's files into a folder.
 
-        It goes through an index of its own: `git archive` would leave out what .gitattributes tells it to.
-        """
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
-            index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-            self.git("read-tree", commit, env=index)
-            self.git("checkout-index", "--all", f"--prefix={folder}/", env=index)
+def export_commit(git: Git, commit: str, folder: Path, *settings: str) -> None:
+    """Writes a commit's files into a folder. `settings` are options for git itself.
+
+    It goes through an index of its own: `git archive` would leave out what .gitattributes tells it to.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
+        index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        git("read-tree", commit, env=index)
+        git(*settings, "checkout-index", "--all", f"--prefix={folder}/", env=index)
 
 
 def has_loose_files(folder: Path) -> bool:

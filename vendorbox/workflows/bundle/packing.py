@@ -34,6 +34,7 @@ from vendorbox.sources.archives import unpack
 from vendorbox.sources.download import cached, download, provide
 from vendorbox.sources.git.command import Git
 from vendorbox.sources.git.mirror import Mirror
+from vendorbox.sources.git.worktree import Worktree
 from vendorbox.sources.pinned_files import place_files
 from vendorbox.sources.release import archive_of
 from vendorbox.workflows.bundle.contents import BundledWheel, repos_of, wheels_of
@@ -122,6 +123,8 @@ class _Packing:
                 log.warning("%s is outside the project; the other machine needs it at the same path", folder)
         for repo in repos_of(self._lock):  # from the checkout, which outlives its upstream
             git = Git(project.box_folder(repo.box, "git") / repo.path)
+            if not Worktree(git.folder).has_history():
+                raise VendorboxError(f"{git.folder} has no history to pack", hint="make the bundle in a clone")
             if git("rev-parse", "--is-shallow-repository") == "true":
                 raise VendorboxError(f"{git.folder} is a shallow clone", hint="run `git fetch --unshallow` there")
             self.members[repo.member] = self._scratch / repo.commit

@@ -10,8 +10,10 @@ from vendorbox.environment.export_formats import file_in_project
 from vendorbox.errors import UsageError
 from vendorbox.project.lock import PackageSet
 from vendorbox.runtime import edits, layout
+from vendorbox.runtime.pins.moves import inventory_of_copy
 from vendorbox.runtime.privacy import has_secret_name
 from vendorbox.sources.git.listing import FolderListing, list_folder
+from vendorbox.sources.git.plain_copy import PlainCopy
 from vendorbox.sources.git.repository import Repository
 from vendorbox.sources.lab_files import LabFiles
 from vendorbox.sources.overlay.patches import patched_files
@@ -78,7 +80,9 @@ def _box(ready: ReadyProject, name: str) -> TreeToPublish:
     box = ready.boxes[name]
     spec = ready.manifest.boxes[name]
     checkout = Path(box.checkout)
-    if box.kind in ("git", "path"):
+    if PlainCopy(ready.project, name).is_known():
+        listing = FolderListing.of([checkout / each for each in inventory_of_copy(box).files])
+    elif box.kind in ("git", "path"):
         listing = list_folder(checkout)
     else:
         unpacked = edits.Inventory.read(box.checkout).files
