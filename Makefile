@@ -12,7 +12,7 @@ PINNED_TORCH := .dev/torch-$(TORCH_VERSION)
 NEWEST_TORCH := .dev/torch-newest
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-all test-gpu verify-recipes lint format bench pins clean other-pythons new-git slurm
+.PHONY: demo test test-all test-gpu verify-recipes lint format bench pins clean other-pythons new-git slurm containers
 
 demo: $(TOOLS)
 	$(BIN)/vendorbox demo $(DEMO)
@@ -21,8 +21,8 @@ test: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons new-git
 	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(PYTEST) -m "not slow"
 
 # The slow tests, and then the real-torch tests again on the release that a new user gets.
-test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons new-git slurm
-	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) VENDORBOX_TEST_REQUIRE="slurm $(VENDORBOX_TEST_REQUIRE)" $(PYTEST)
+test-all: $(TOOLS) $(PINNED_TORCH)/.ready other-pythons new-git slurm containers
+	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) VENDORBOX_TEST_REQUIRE="containers slurm $(VENDORBOX_TEST_REQUIRE)" $(PYTEST)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(NEWEST_TORCH)
 	$(UV) pip install --upgrade --compile-bytecode --python $(NEWEST_TORCH) torch torchvision -r tests/beside-torch.txt
 	VENDORBOX_TEST_TORCH=$(NEWEST_TORCH) $(PYTEST) -m torch
@@ -65,6 +65,12 @@ new-git: $(TOOLS)
 slurm:
 	test -x /usr/sbin/slurmd || $$(test $$(id -u) = 0 || echo sudo) sh -c \
 		'apt-get update && apt-get install --yes --no-install-recommends slurmctld slurmd slurm-client'
+
+# The tests build images on a base of their own. Apptainer and actionlint come from conda-forge, through micromamba.
+containers: $(TOOLS)
+	test -x /usr/bin/buildah -a -x /usr/sbin/debootstrap || $$(test $$(id -u) = 0 || echo sudo) sh -c \
+		'apt-get update && apt-get install --yes --no-install-recommends buildah debootstrap uidmap'
+	$(BIN)/python -m tests.helpers.containers
 
 $(UV):
 	$(PYTHON) -m venv .dev/uv

@@ -7,7 +7,17 @@ import os
 
 import pytest
 
-NAMES = {"gpu", "history", "landlock", "micromamba", "namespaces", "reftable", "second-file-system", "slurm"}
+NAMES = {
+    "containers",
+    "gpu",
+    "history",
+    "landlock",
+    "micromamba",
+    "namespaces",
+    "reftable",
+    "second-file-system",
+    "slurm",
+}
 
 
 def required():

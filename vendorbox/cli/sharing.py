@@ -1,5 +1,7 @@
 """Commands that take a project in from elsewhere, or hand it on."""
 
+import logging
+import os
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +17,8 @@ from vendorbox.support.text import format_count
 
 if TYPE_CHECKING:
     from vendorbox.survey.path_edits import WiringLine
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -130,6 +134,7 @@ def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) 
 
 
 _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
+_BUILDS = ("dockerfile", "apptainer", "github-actions")
 
 
 @click.command()
@@ -137,11 +142,12 @@ _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
     "--format",
     "form",
     metavar="FORMAT",
-    type=click.Choice([*_FORMATS.values(), *_FORMATS]),
-    help="pylock.toml or requirements.txt: the locked packages, with hashes.",
+    type=click.Choice([*_FORMATS.values(), *_FORMATS, *_BUILDS], case_sensitive=False),
+    help="pylock.toml or requirements.txt: the locked packages, with hashes. "
+    "dockerfile, apptainer or github-actions: an image, or a job that runs `smoke`.",
 )
 @click.option(
-    "-o", "--output", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write them here, not to stdout."
+    "-o", "--output", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write it here, not to stdout."
 )
 @click.option("--box", metavar="BOX", shell_complete=options.complete_box, help="The packages that this box alone has.")
 @click.option(
@@ -167,10 +173,14 @@ def export(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Write the locked packages for pip and uv, or a release for a paper."""
-    if included and not folder:
-        raise UsageError("--include applies only to --standalone", hint="see `vendorbox export --help`")
-    if form and not folder:
+    """Write the locked packages for pip and uv, the file for an image or for CI, or a release for a paper."""
+    if included and not (folder or form in ("dockerfile", "apptainer")):
+        raise UsageError("--include applies only to --standalone and to images", hint="see `vendorbox export --help`")
+    if form in _BUILDS and box:
+        raise UsageError(f"--box does not go with --format {form}", hint="leave it out: every box is included")
+    if form in _BUILDS and not folder:
+        _export_build(form, file, target, selection, included, as_json)
+    elif form and not folder:
         _export_packages(_FORMATS.get(form, form), file, target, box, selection, offline, as_json)
     elif folder and not (form or file or box):
         _export_standalone(folder, target, included, selection, as_json)
@@ -202,9 +212,27 @@ def _export_packages(
         output.show_file(exported.text)
 
 
-def _export_standalone(
-    folder: Path, target: str | None, included: tuple[Path, ...], selection: Selection, as_json: bool
+def _export_build(
+    form: str, file: Path | None, target: str | None, selection: Selection, included: tuple[Path, ...], as_json: bool
 ) -> None:
+    from vendorbox.project.paths import Project
+    from vendorbox.workflows.export.images.command import export_build
+
+    exported = export_build(Project.find(), form, file, target, selection, included)
+    if as_json:
+        output.show_json({"format": form, "file": file and file.resolve(), **asdict(exported)})
+        return
+    beside = " and ".join(map(os.path.relpath, exported.also_wrote))
+    if file:
+        output.say(f"Wrote {file} for target {exported.target}, with {beside}. Commit them together")
+        if exported.command:
+            output.say(f"Build it with: {exported.command}")
+    else:
+        log.info("Wrote %s, which this file needs", beside)
+        output.show_file(exported.text)
+
+
+def _export_standalone(folder: Path, target: str | None, included: tuple[Path, ...], selection: Selection, as_json: bool) -> None:
     from vendorbox.project.paths import Project
     from vendorbox.workflows.export.standalone import export_standalone
 

@@ -14,7 +14,7 @@ _SECRET_VARIABLE = re.compile(
 _LOGIN = re.compile(r"://([^/@\s:]*):?([^/\s]*)@")
 _SHORTEST = 6  # a shorter value is a switch or a number, and would be found all over any text
 
-_SECRET_FILES = (
+SECRET_FILES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", "_netrc", ".pypirc", ".npmrc", ".pgpass", ".git-credentials"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.pem", "*.key", "*.p12", "*.pfx", "*.token", "token", ".token"),
     *("credentials", "*credentials.json", "secret.*", "secrets.*", ".secrets*", "client_secret*.json", "kaggle.json"),
@@ -64,7 +64,7 @@ def is_secret_option(name: str, value: object) -> bool:
 def has_secret_name(path: str) -> bool:
     """Whether a file is named as those that hold keys or logins are. A template for one does not count."""
     name = os.path.basename(path).lower()
-    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES)
+    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in SECRET_FILES)
 
 
 def is_secret_file(path: str) -> bool:

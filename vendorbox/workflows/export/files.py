@@ -16,7 +16,7 @@ _NEVER_PUBLISHED = (".git", ".gitmodules", ".vendorbox", ".venv", "__pycache__")
 # Where there is no git to ask.
 _SOURCE_SUFFIXES = (*trees.CODE_SUFFIXES, ".pyi", ".sh", ".yaml", ".yml", ".toml", ".cfg")
 _SOURCE_PREFIXES = ("licence", "license", "unlicense", "copying", "notice", "readme", "requirements")
-_OUTPUT_FOLDERS = ("checkpoints", "lightning_logs", "logs", "mlruns", "multirun", "outputs", "runs", "wandb")
+OUTPUT_FOLDERS = ("checkpoints", "lightning_logs", "logs", "mlruns", "multirun", "outputs", "runs", "wandb")
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ def _is_source(path: Path) -> bool:
     if path.name.startswith("."):
         return path.name == ".gitignore"
     if path.is_dir():
-        is_output = path.name in _OUTPUT_FOLDERS and not (path / "__init__.py").exists()
+        is_output = path.name in OUTPUT_FOLDERS and not (path / "__init__.py").exists()
         is_environment = (path / "conda-meta").is_dir()
         return not (is_output or is_environment or is_project_copy(path) or trees.is_data(str(path)))
     return path.name.endswith(_SOURCE_SUFFIXES) or path.name.lower().startswith(_SOURCE_PREFIXES)

@@ -1,0 +1,1 @@
+"""`vendorbox export --format dockerfile`, `apptainer` and `github-actions`."""

@@ -1,0 +1,79 @@
+"""The files and folders on this machine from which a project is synced, and which a build must therefore get."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vendorbox.environment.export_formats import file_in_project
+from vendorbox.errors import VendorboxError
+from vendorbox.project.lock import Lock
+from vendorbox.project.manifest.document import Manifest
+from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin
+from vendorbox.project.paths import Project
+from vendorbox.runtime import layout
+from vendorbox.support.urls import is_url
+
+TOOL_FOLDER = "vendorbox-tool"
+
+_OF_PACKAGES = ("pyproject.toml", "uv.toml", "uv.lock", ".python-version")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a sync reads. `top` is the nearest folder that holds it all, and so the build's context."""
+
+    top: Path
+    trees: tuple[Path, ...]  # the project, `path` boxes, and packages that are folders
+    git_boxes: tuple[Path, ...]
+    files: tuple[Path, ...]  # taken whatever git makes of them
+    settings: tuple[Path, ...]  # those of the files that say which torch is installed, and from where
+    left_out: tuple[Path, ...]  # the project's state, outputs and data
+
+
+def inputs_of(project: Project, manifest: Manifest, lock: Lock) -> Inputs:
+    """Finds them. It raises for one that only this machine could find."""
+    root = project.root
+    named = {_require_portable(root, place, what) for place, what in _places(project, manifest, lock)}
+    homes = [root]
+    settings = [home / name for home in homes for name in _OF_PACKAGES if (home / name).is_file()]
+    settings = [project.manifest_path, project.lock_path, *settings]
+    trees = sorted({*homes, *(each for each in named if each.is_dir())})
+    files = [*settings, root / TOOL_FOLDER, *sorted(named.difference(trees))]
+    top = Path(os.path.commonpath([*trees, *(each.parent for each in files)]))
+    git_boxes = [project.checkout_of(box) for box in manifest.boxes.values() if box.origin.kind == "git"]
+    left_out = [each for each in [project.state_folder] if each.is_relative_to(top)]
+    return Inputs(top, tuple(trees), tuple(git_boxes), tuple(files), tuple(settings), tuple(left_out))
+
+
+def _places(project: Project, manifest: Manifest, lock: Lock) -> Iterator[tuple[str, str]]:
+    """Each path that the project names, as it is written, with what it is in words."""
+    for name, box in manifest.boxes.items():
+        if isinstance(box.origin, FolderOrigin):
+            yield box.origin.path, f"box `{name}`"
+        elif isinstance(box.origin, ArchiveOrigin) and _is_local(box.origin.location):
+            yield box.origin.location, f"box `{name}`"
+        yield from ((place, f"a patch of box `{name}`") for place in box.patch_places())
+        yield from ((file.url, f"the file `{file.name}`") for file in box.files if _is_local(file.url))
+    for package in (package for each in lock.sets for package in each.packages):
+        if package.url and package.url.startswith("file:"):
+            yield file_in_project(package) or package.url, f"the package {package.name}"
+
+
+def _is_local(location: str) -> bool:
+    return location.startswith("file:") or not is_url(location)
+
+
+def _require_portable(root: Path, place: str, what: str) -> Path:
+    path = Path(os.path.normpath(root / place))
+    if is_url(place) or place.startswith("~") or os.path.isabs(place):
+        raise VendorboxError(
+            f"{what} lies at {place}, which a build would not have",
+            hint=f"write it as a path from the folder of {layout.MANIFEST}, such as ../shared, or give it a URL",
+        )
+    if path.resolve() != path:
+        raise VendorboxError(
+            f"{what} is reached through a link, {place}, which a build would not follow",
+            hint=f"write {os.path.relpath(path.resolve(), root)} in its place",
+        )
+    return path
