@@ -232,7 +232,9 @@ def _export_build(
         output.show_file(exported.text)
 
 
-def _export_standalone(folder: Path, target: str | None, included: tuple[Path, ...], selection: Selection, as_json: bool) -> None:
+def _export_standalone(
+    folder: Path, target: str | None, included: tuple[Path, ...], selection: Selection, as_json: bool
+) -> None:
     from vendorbox.project.paths import Project
     from vendorbox.workflows.export.standalone import export_standalone
 

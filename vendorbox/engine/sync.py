@@ -198,7 +198,7 @@ def _sync_managed(
     compile_runtime(project.state_folder, environment.python, environment.version)
     fit.remember_target(project.state_folder, target)
     if not locked.manifest.joins_uv:
-        link_venv(project, environment.prefix, repository)
+        link_venv(project, environment.prefix, repository, locked=options.locked)
     if word := word_on_two_locks(project, locked.manifest, locked.lock):
         log.warning("%s", word)
     return environment, SyncResult(locked, environment.python, target, changes, torch=environment.locked.torch)

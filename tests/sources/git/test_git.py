@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-
 from unittest.mock import ANY
 
 import pytest

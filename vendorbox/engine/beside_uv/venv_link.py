@@ -13,7 +13,7 @@ from vendorbox.support.undo import Undo
 log = logging.getLogger(__name__)
 
 
-def link_venv(project: Project, environment: Path, repository: Repository | None) -> None:
+def link_venv(project: Project, environment: Path, repository: Repository | None, *, locked: bool) -> None:
     """Points `.venv` at the environment, and has git ignore it. A `.venv` of the user's or of uv's is left alone."""
     link = project.root / ".venv"
     wanted = Path(os.path.relpath(environment, project.root))
@@ -29,7 +29,7 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
     if link.is_symlink() and link.readlink() == wanted:
         if repository:
             repository.ignore(link)
-        else:
+        elif not locked:  # which changes no file of the user's
             append_line(project.root / ".gitignore", "/.venv")
 
 

@@ -25,6 +25,12 @@ def versions_in(lock: bytes | None) -> dict[str, set[str]]:
     return dict(found)
 
 
+def local_sources(lock: bytes | None) -> list[tuple[str, str]]:
+    """The packages that come from a file or a folder, each with its path from the lock's folder."""
+    sources = ((entry["name"], place) for entry in _entries(lock) for place in entry["source"].items())
+    return [(name, place) for name, (key, place) in sources if key != "subdirectory" and "://" not in place]
+
+
 def needed_by_the_lab(lock: bytes | None) -> set[str]:
     """The packages that the lab's own folders lead to, by any way but the boxes' group."""
     leads_to: dict[str, set[str]] = defaultdict(set)

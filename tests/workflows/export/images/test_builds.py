@@ -15,8 +15,8 @@ import yaml
 
 from tests.helpers.containers import HOST_SETTINGS, Apptainer, Buildah, program, run
 from tests.helpers.index import Server, Shelf
-from tests.helpers.lab import Lab
 from tests.helpers.native import add_built_box
+from tests.helpers.uv_lab import UvLab, folder_package
 
 pytestmark = [pytest.mark.slow, pytest.mark.index]
 
@@ -27,15 +27,25 @@ PYPROJECT = """
     name = "ours"
     version = "1"
     requires-python = "==3.11.*"
-    dependencies = ["torch==2.14.1", "rare-of-a-lab==1.0"]
+    dependencies = ["torch==2.14.1", "rare-of-a-lab==1.0", "helper"]
     [dependency-groups]
     dev = ["tool-of-a-lab"]
     [build-system]
     requires = ["hatchling"]
     build-backend = "hatchling.build"
+    [tool.uv.sources]
+    helper = { path = "libs/helper", editable = true }
+"""
+INDEXES = """
+    torch = {{ index = "cpu" }}
+    torchvision = {{ index = "cpu" }}
+    [[tool.uv.index]]
+    name = "cpu"
+    url = "{torch}/cpu"
+    explicit = true
 """
 TRAIN = """
-    import importlib.util, ours, rare_of_a_lab, torch, vendorbox
+    import importlib.util, helper, ours, rare_of_a_lab, torch, vendorbox
     weights = vendorbox.box("flow").file("net").read_text()
     has_tool = importlib.util.find_spec("tool_of_a_lab") is not None
     edited = vendorbox.provenance()["boxes"]["flow"]["edited"]
@@ -64,9 +74,10 @@ def repo(upstream):
     return upstream("flow", {"net.py": "from data import secrets\nWHO = 'flow'", "data/secrets.py": "", "token": "x"})
 
 
-@pytest.fixture(params=["own lock"])
+@pytest.fixture(params=["own", "uv"])
 def project(request, tmp_path, private, torch_index, server, repo):
-    lab = Lab(tmp_path / "my läb")
+    """With a lock of its own, or joined to uv.lock."""
+    lab = UvLab(tmp_path / "my läb")
     (server.folder / "net.pth").write_text("pinned")
     manifest = f"""
         [targets.laptop]
@@ -77,6 +88,12 @@ def project(request, tmp_path, private, torch_index, server, repo):
     """
     lab.write({"pyproject.toml": PYPROJECT, "vendorbox.toml": manifest, "train.py": TRAIN})
     lab.write({"src/ours/__init__.py": "WHO = 'ours'", ".gitignore": "data/\n*.ckpt\n"})
+    lab.write(folder_package("libs/helper", "helper"))
+    if request.param == "uv":
+        indexes = INDEXES.format(torch=torch_index.url)
+        lab.write({"pyproject.toml": PYPROJECT + indexes})
+        lab.edit("vendorbox.toml", "[targets.laptop]", '[project]\nenvironment = "uv"\n[targets.laptop]')
+        lab.uv("lock")
     lab("sync")
     lab.commit()
     return lab

@@ -13,14 +13,17 @@ import jinja2
 
 from vendorbox.engine.locking import read_current_lock
 from vendorbox.environment.export_formats import HEADER
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.errors import UsageError, VendorboxError
+from vendorbox.project.manifest.pyproject import parts_asked_for
 from vendorbox.project.paths import Project
 from vendorbox.project.selection import Selection
+from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository
 from vendorbox.support.files import bytes_of, read_text, write_atomically
 from vendorbox.workflows.export.images import copy_context, tool_wheel
 from vendorbox.workflows.export.images.context import Context, context_of
-from vendorbox.workflows.export.images.image import choose_target, image_for
+from vendorbox.workflows.export.images.image import choose_target, image_for, selection_for_build
 from vendorbox.workflows.export.images.inputs import TOOL_FOLDER, Inputs, inputs_of
 from vendorbox.workflows.export.images.written import marked, may_replace
 
@@ -51,22 +54,30 @@ def export_build(
     if file and not may_replace(file):
         raise UsageError(f"{file} exists, and is not an export as it was written", hint="move it, or name another file")
     manifest = project.read_manifest()
-    lock = read_current_lock(project, manifest, sources_only=False)
+    selection = selection_for_build(project, manifest, selection)
+    parts = [] if manifest.joins_uv else sorted(parts_asked_for(selection, manifest.pyproject))
+    lock = read_current_lock(project, manifest, sources_only=False, selection=selection)
     chosen = choose_target(project, lock, target, for_ci=is_for_ci)
     inputs = inputs_of(project, manifest, lock)
     top = _repository_top(project, inputs) if is_for_ci else inputs.top
     saved_as = Path(os.path.abspath(file or (top if is_for_ci else project.root) / _USUAL_NAMES[form]))
     in_image = _IN_IMAGE / project.root.relative_to(top)
+    for_target = f"--target={chosen.name}"
+    if manifest.joins_uv:
+        environment = Workspace.of(project.root).top / ".venv"
+    else:
+        environment = Path(layout.environment_folder(str(project.root / layout.DEFAULT_STATE_FOLDER), chosen.name))
     body = _template(form).render(
-        image=image_for(manifest, lock, chosen, inputs),
-        selection=selection.arguments(),
+        image=image_for(manifest, lock, chosen, parts, inputs),
+        choice=shlex.join([for_target, *selection.arguments()]),
+        torchs_choice=shlex.join([for_target, *(selection.arguments() if manifest.joins_uv else parts)]),
         project=_plain_path(project.root, top),
         tool=_plain_path(project.root / TOOL_FOLDER, top),
         settings=[_plain_path(each, top) for each in inputs.settings],
         locks=[os.path.relpath(each, project.root) for each in inputs.settings if each.suffix == ".lock"],
         wheel=tool_wheel.wheel_name(),
         lab=in_image.as_posix(),
-        environment=(in_image / ".vendorbox/envs" / chosen.name).as_posix(),
+        environment=(_IN_IMAGE / environment.relative_to(top)).as_posix(),
     )
     files = _tool_files(project.root / TOOL_FOLDER)
     if not is_for_ci:

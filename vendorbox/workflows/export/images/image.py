@@ -1,11 +1,13 @@
 """What an image or a CI job is for: its target, and what its system must have."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vendorbox.engine.environments import EnvironmentChoice
+from vendorbox.environment.uv_project.selections import with_choice
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.errors import UsageError
 from vendorbox.hardware.targets import capabilities_of
 from vendorbox.project.lock import Lock, PackageSet
@@ -13,6 +15,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
+from vendorbox.project.selection import Selection
 from vendorbox.project.systems import version_numbers
 from vendorbox.runtime.launch import named_target
 from vendorbox.support.files import parse_toml, read_text
@@ -83,12 +86,29 @@ def choose_target(project: Project, lock: Lock, flag: str | None, *, for_ci: boo
     return candidates[0]
 
 
-def image_for(manifest: Manifest, lock: Lock, target: Target, inputs: Inputs) -> Image:
+def selection_for_build(project: Project, manifest: Manifest, given: Selection) -> Selection:
+    """The groups and extras that were named. The default groups hold development tools, unless one gives torch."""
+    selection = replace(given, no_default_groups=True)
+    if not manifest.joins_uv:
+        return selection
+    workspace = Workspace.of(project.root)
+    choices = workspace.choices_of_torch()
+    if not choices or given.all_extras or given.all_groups or set(choices).intersection(given.arguments()):
+        return selection
+    for choice in (f"--group={name}" for name in workspace.default_groups()):
+        if choice in choices:
+            return with_choice(selection, choice)
+    if not workspace.always_has_torch():  # the one that this machine has may not be the target's
+        options = " or ".join(each.replace("=", " ") for each in choices)
+        raise UsageError("this project has torch only in an extra or a group", hint=f"choose one with {options}")
+    return selection
+
+
+def image_for(manifest: Manifest, lock: Lock, target: Target, parts: Collection[str], inputs: Inputs) -> Image:
     """Works out the base and the system's packages from the target's boxes and packages."""
-    sets = [each for each in lock.sets if each.key[0] == target.name]
-    main = lock.main_set(target.name)
-    assert main is not None
-    packages = [package for each in sets for package in each.packages]
+    sets = [each.with_parts(parts) for each in lock.sets if each.key[0] == target.name]
+    main = next(each for each in sets if each.kind == "main")
+    packages = [package for each in sets for package in each.packages if not package.folder]
     builds = [box for box in manifest.boxes.values() if box.build and box.is_for(target.name)]
     is_from_source = any(not any(file.name.endswith(".whl") for file in each.files) for each in packages)
     compiles = bool(builds) or is_from_source or any(map(_compiles, inputs.trees))

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from vendorbox.environment.export_formats import file_in_project
+from vendorbox.environment.uv_project.lock_file import local_sources
+from vendorbox.environment.uv_project.workspace import Workspace
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock
+from vendorbox.project.manifest.dependencies.following import LocalPackage
+from vendorbox.project.manifest.dependencies.places import path_in
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
+from vendorbox.support.files import bytes_of
 from vendorbox.support.urls import is_url
 
 TOOL_FOLDER = "vendorbox-tool"
@@ -35,10 +39,10 @@ def inputs_of(project: Project, manifest: Manifest, lock: Lock) -> Inputs:
     """Finds them. It raises for one that only this machine could find."""
     root = project.root
     named = {_require_portable(root, place, what) for place, what in _places(project, manifest, lock)}
-    homes = [root]
+    homes = list(dict.fromkeys([root, _workspace_of(project, manifest)]))
     settings = [home / name for home in homes for name in _OF_PACKAGES if (home / name).is_file()]
     settings = [project.manifest_path, project.lock_path, *settings]
-    trees = sorted({*homes, *(each for each in named if each.is_dir())})
+    trees = sorted({*homes, *(each for each in named if each.is_dir() and not _is_index(each))})
     files = [*settings, root / TOOL_FOLDER, *sorted(named.difference(trees))]
     top = Path(os.path.commonpath([*trees, *(each.parent for each in files)]))
     git_boxes = [project.checkout_of(box) for box in manifest.boxes.values() if box.origin.kind == "git"]
@@ -55,9 +59,31 @@ def _places(project: Project, manifest: Manifest, lock: Lock) -> Iterator[tuple[
             yield box.origin.location, f"box `{name}`"
         yield from ((place, f"a patch of box `{name}`") for place in box.patch_places())
         yield from ((file.url, f"the file `{file.name}`") for file in box.files if _is_local(file.url))
-    for package in (package for each in lock.sets for package in each.packages):
-        if package.url and package.url.startswith("file:"):
-            yield file_in_project(package) or package.url, f"the package {package.name}"
+    for package in (package for each in lock.sets if not each.is_uvs for package in each.every_package):
+        if place := package.folder or path_in(package.url or ":"):
+            yield place, f"the package {package.name}"
+    if manifest.joins_uv:
+        workspace = Workspace.of(project.root)
+        for name, place in local_sources(bytes_of(workspace.lock_path)):
+            yield os.path.join(os.path.relpath(workspace.top, project.root), place), f"the package {name}"
+    elif manifest.pyproject:  # the lock is stale without those of any group, or those that only have dependencies
+        dependencies = manifest.pyproject.dependencies
+        for each in (*dependencies.required, *dependencies.optional, *dependencies.spare):
+            if isinstance(each.source, LocalPackage) and each.source.is_there:
+                yield each.source.path, f"the package {each.requirement.name}"
+
+
+def _workspace_of(project: Project, manifest: Manifest) -> Path:
+    """The top of the uv workspace that the project is a member of, or else its own folder."""
+    if manifest.joins_uv:
+        return Workspace.of(project.root).top
+    workspace = manifest.pyproject and manifest.pyproject.dependencies.root.workspace
+    return workspace.path if workspace else project.root
+
+
+def _is_index(folder: Path) -> bool:
+    """Whether a folder only serves wheels, which git mostly ignores."""
+    return any(folder.glob("*.whl")) and not any(folder.glob("*.py")) and not (folder / "pyproject.toml").exists()
 
 
 def _is_local(location: str) -> bool:
