@@ -1,17 +1,20 @@
+import io
 import itertools
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 from tests.helpers import nvidia, pythons
 from tests.helpers.files import Upstream
 from tests.helpers.index import Index, Server, TorchIndex
-from tests.helpers.lab import Lab
+from tests.helpers.lab import REPOSITORY, Lab
 from tests.helpers.requirements import skip_without
 from tests.helpers.uv_lab import UvLab
 
+RELEASE = "4a7b4b0a98b183ce1651c2fa6cb05c0b2e6ed12a"
 _GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
 
@@ -147,3 +150,15 @@ def with_torch(tmp_path, monkeypatch):
     lab.append("[targets.laptop]")
     monkeypatch.setenv("VENDORBOX_TARGET", "laptop")
     return lab
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The folder with the earlier release's source."""
+    command = ["git", "archive", "--format=zip", RELEASE, "vendorbox", "recipes"]
+    archived = subprocess.run(command, cwd=REPOSITORY, capture_output=True)
+    if archived.returncode:
+        skip_without("history", f"git's history here lacks {RELEASE[:7]}: in a shallow clone, `git fetch --unshallow`")
+    folder = tmp_path_factory.mktemp("release")
+    zipfile.ZipFile(io.BytesIO(archived.stdout)).extractall(folder)
+    return folder

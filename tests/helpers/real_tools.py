@@ -12,3 +12,8 @@ def install_tool(folder, requirement):
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
     subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, requirement], check=True)
     return folder / "bin"
+
+
+def install_into(python, *packages):
+    """Installs real releases into an environment of the test's own."""
+    subprocess.run([find_uv_bin(), "pip", "install", "--quiet", "--python", python, *packages], check=True)

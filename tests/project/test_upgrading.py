@@ -3,32 +3,16 @@
 Both hold environments, which cannot be committed. So the earlier release is taken from git's history and run.
 """
 
-import io
 import shutil
 import subprocess
-import zipfile
 
 import pytest
 
 from tests.helpers.busy_lab import SEEN, make_busy
 from tests.helpers.lab import REPOSITORY, Lab, tool_in
 from tests.helpers.native import add_built_box, answer_of
-from tests.helpers.requirements import skip_without
 
-RELEASE = "4a7b4b0a98b183ce1651c2fa6cb05c0b2e6ed12a"
 ISOLATED = '[boxes.old]\npath = "old"\nisolation = "process"\ntorch = "==2.14.1"\nsmoke = [{ import = ["report"] }]'
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    """The folder with the earlier release's source."""
-    command = ["git", "archive", "--format=zip", RELEASE, "vendorbox", "recipes"]
-    archived = subprocess.run(command, cwd=REPOSITORY, capture_output=True)
-    if archived.returncode:
-        skip_without("history", f"git's history here lacks {RELEASE[:7]}: in a shallow clone, `git fetch --unshallow`")
-    folder = tmp_path_factory.mktemp("release")
-    zipfile.ZipFile(io.BytesIO(archived.stdout)).extractall(folder)
-    return folder
 
 
 @pytest.fixture

@@ -47,7 +47,8 @@ def run(arguments: list[str]) -> None:
             )
     existing = launch.existing_interpreter(options.get("--env")) or _remembered_interpreter(root)
     python = existing or _managed_interpreter(root, options.get("--target"))
-    os.environ.pop(layout.VERSIONS_VARIABLE, None)  # this is a new job, whichever one has started it
+    for inherited in (layout.VERSIONS_VARIABLE, layout.COPY_VARIABLE):
+        os.environ.pop(inherited, None)  # this is a new job, whichever one has started it
     if "--box" not in options and (owner := _box_of_script(root, command, python)):
         options = {"--cwd": os.getcwd(), **options, "--box": owner}
         command = [os.path.abspath(word) if word == _script_in(command) else word for word in command]
@@ -66,11 +67,17 @@ def run(arguments: list[str]) -> None:
         changes["VENDORBOX_ENV"] = existing  # for a nested `vendorbox smoke`
     folders = [os.getcwd()]
     if lab and box:
+        from vendorbox.runtime.outputs.command import folder_to_run_in, with_scripts_in_copy
+
         changes.update(lab.versions_variable(box.name))
         if box.device == "cpu":
             changes["CUDA_VISIBLE_DEVICES"] = ""
+        _require_named_paths(command, options.get("--cwd"), lab, box, python)
+        changes.update(_move_to_outputs(lab, box))
         folders.insert(0, box.folder)
-        command = [_in_overlay(word, box) for word in command]
+        command = with_scripts_in_copy(command, box)
+        if "--cwd" in options:
+            options["--cwd"] = folder_to_run_in(options["--cwd"], root, box)
         changes.update(launch.box_variables(root, options["--box"], {"PYTHONPATH": launch.pythonpath_with_shim()}))
     if "--box" in options or "--cwd" in options:
         command = _move_to(options.get("--cwd", folders[0]), command, folders)
@@ -121,12 +128,25 @@ def _box_of_script(root: str, command: list[str], python: str) -> str | None:
         if not layout.is_inside(root, box.checkout)
         and any(layout.is_inside(os.path.realpath(script), folder) for folder in (box.checkout, box.folder))
     ]
+    if not holders:
+        return _box_of_copy(lab, script)
     box = max(holders, key=lambda each: len(each.checkout), default=None)
     if box and (box.cures or box.overlay):
         return box.name
     if box:
         lab.box(box.name, any_environment=True)  # which raises if it has moved
     return None
+
+
+def _box_of_copy(lab: Lab, script: str) -> str | None:
+    """The box in whose outputs folder a script lies."""
+    from vendorbox.runtime.outputs.place import is_outputs_folder
+
+    folders = {name: lab.outputs_of(name) for name in lab.boxes}
+    real = os.path.realpath(script)
+    return next(
+        (name for name, each in folders.items() if layout.is_inside(real, each) and is_outputs_folder(each)), None
+    )
 
 
 def _lab_with(root: str, name: str, python: str) -> Lab:
@@ -141,17 +161,36 @@ def _lab_with(root: str, name: str, python: str) -> Lab:
     return lab
 
 
-def _in_overlay(word: str, box: "Box") -> str:
-    """A script that is named by its path in the checkout would run without its patches."""
-    if box.overlay and word.endswith(".py") and layout.is_inside(os.path.realpath(word), box.checkout):
-        return os.path.join(box.folder, os.path.relpath(os.path.realpath(word), box.checkout))
-    return word
+def _move_to_outputs(lab: Lab, box: "Box") -> dict[str, str]:
+    """Has the box run from its copy in its outputs folder, and gives the variable that tells its interpreters so."""
+    from vendorbox.runtime.outputs.preparing import prepare_outputs
+
+    folder = prepare_outputs(lab.root, lab.outputs, box, lambda line: print(line, file=sys.stderr))
+    box.folder = folder or box.folder
+    return {layout.COPY_VARIABLE: f"{box.name}={folder}"} if folder else {}
+
+
+def _require_named_paths(command: list[str], cwd: str | None, lab: Lab, box: "Box", python: str) -> None:
+    """Refuses a mistyped script or --cwd before the box is copied."""
+    outputs = lab.outputs_of(box.name)
+    folders = [os.getcwd(), box.folder, outputs]
+    if cwd is not None:
+        meant = [os.path.join(each, cwd) for each in folders]
+        if not any(os.path.isdir(each) or os.path.realpath(each) == outputs for each in meant):
+            raise _no_folder(cwd)
+        folders += meant
+    if not any(os.path.isfile(os.path.join(each, command[0])) for each in folders):
+        _require_script(command[0], python, box.checkout)
+
+
+def _no_folder(folder: str) -> UsageError:
+    return UsageError(f"there is no folder {folder}", hint="give --cwd a folder that exists")
 
 
 def _move_to(folder: str, command: list[str], script_folders: list[str]) -> list[str]:
     """Changes the working directory. The command's script is looked for in the box, then where the user stands."""
     if not os.path.isdir(folder):
-        raise UsageError(f"there is no folder {folder}", hint="give --cwd a folder that exists")
+        raise _no_folder(folder)
     os.chdir(folder)
     place = next((place for place, word in enumerate(command) if word.endswith(".py")), None)
     if place is None:
@@ -164,12 +203,16 @@ def _move_to(folder: str, command: list[str], script_folders: list[str]) -> list
 
 
 def _with_interpreter(command: list[str], python: str) -> list[str]:
-    if command[0].endswith(".py") and not os.path.isfile(command[0]):
+    _require_script(command[0], python, os.getcwd())
+    return launch.with_interpreter(command, python)
+
+
+def _require_script(program: str, python: str, looked_in: str) -> None:
+    if program.endswith(".py") and not os.path.isfile(program):
         import shutil
 
-        if not shutil.which(command[0], path=os.path.dirname(python)):
-            raise UsageError(f"there is no script {command[0]} in {os.getcwd()}", hint="check its path")
-    return launch.with_interpreter(command, python)
+        if not shutil.which(program, path=os.path.dirname(python)):
+            raise UsageError(f"there is no script {program} in {looked_in}", hint="check its path")
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:

@@ -31,6 +31,7 @@ from vendorbox.smoke.results import NEEDS_GPU, Result
 from vendorbox.smoke.saved_results import save_results
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.smoke.verdict import Outcome
+from vendorbox.sources.overlay.data import show_data
 from vendorbox.support.text import first_few
 
 log = logging.getLogger(__name__)
@@ -196,4 +197,6 @@ def prepare_for_checks(
     for box in Lab(str(project.root), str(found.environment.prefix)).boxes.values():
         if box.overlay:  # now, since a check may not write there
             show_new_files(box.name, box.overlay, box.checkout)
+    for spec in manifest.boxes.values():
+        show_data(project, spec)
     return found.environment, {box.name: box for box in found.boxes}

@@ -25,6 +25,7 @@ from vendorbox.runtime.boxes import Overlay
 from vendorbox.runtime.edits import Inventory, differs
 from vendorbox.runtime.native.protocol import COMPILER_VARIABLES
 from vendorbox.runtime.overlay_record import BuiltExtensions, OverlayRecord
+from vendorbox.sources.overlay.data import link_data, show_data
 from vendorbox.sources.overlay.files import OverlayFiles, Staged, staging
 from vendorbox.sources.overlay.live import LiveTree
 from vendorbox.sources.pinned_files import copies_by_place, rescue
@@ -98,6 +99,7 @@ class Overlays:
             needs_refresh = box.name in outdated or self._has_other_flags(box) or is_reset
             if needs_refresh and (failure := self._refresh(box, options, must_build=box.name in must_build)):
                 failures.append(failure)
+            show_data(self._project, box)
             folder = self._folder(box)
             if edited := overlays.edited_files(str(folder)):
                 log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, first_few(edited))
@@ -127,6 +129,7 @@ class Overlays:
             if failure and must_build:
                 raise failure
             outputs = [*(extensions.outputs if extensions else ()), *self._link_pinned_files(box, staged)]
+            outputs += link_data(self._project, box, staged)
             record = OverlayRecord(
                 plan=overlay.plan,
                 patches=patches,

@@ -67,6 +67,7 @@ def write_state(
             "env": str(env) if env else None,
             "uv": os.path.relpath(workspace, project.root) if workspace else None,
             "libraries": folders_for_boxes(manifest, lock.main_sets),
+            "outputs": manifest.outputs,
             "boxes": _box_records(manifest, lock),
             "downloads": download_records(manifest),
             "submodules": {
@@ -103,7 +104,7 @@ def overlay_plan(box: BoxSpec, pin: Pin) -> str | None:
         return None
     placed = [(file.to, file.content if file.is_tree else file.sha256) for file in box.files]
     deciding = (pin.commit, pin.submodules, pin.file, pin.patches, box.build, box.build and box.roots, placed)
-    described = hashed_form(deciding).encode("ascii", "backslashreplace")
+    described = hashed_form((*deciding, sorted(box.data)) if box.data else deciding).encode("ascii", "backslashreplace")
     return f"{zlib.crc32(described):08x}"
 
 
@@ -150,6 +151,7 @@ def box_record(box: BoxSpec, pin: Pin) -> dict[str, Any]:
         "cures": list(box.cures),
         # Only where a box has them: a snapshot's state cannot be written anew, and must still compare as equal.
         **{key: list(ids) for key, ids in (("inferred-cures", box.inferred_cures), ("uncured", box.uncured)) if ids},
+        **({"data": dict(box.data)} if box.data else {}),
         "stubs": list(box.stubs),
         "side-effects": box.side_effects,
         "targets": box.targets and list(box.targets),

@@ -63,6 +63,8 @@ class StateEntry(Enum):
     BUILDS = _Rules(layout.BUILDS, InSnapshot.AS_FILES, is_watched=True)
     # A folder for each box that is being edited.
     EDITING = _Rules(layout.EDITING, InSnapshot.AS_FILES, is_watched=True)
+    # The links through which overlays reach the lab's data on this machine.
+    DATA = _Rules(layout.DATA)
     # The pinned files, by hash.
     FILES = _Rules("files", InSnapshot.AS_FILES, is_watched=True)
     # The links to them that have been made in the project, for the files that belong to no box.

@@ -9,7 +9,7 @@ from vendorbox.runtime.errors import BoxError, nearest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Mapping, Sequence
     from pathlib import Path
     from typing import Any
 
@@ -49,6 +49,7 @@ class Box:
         self.checkout = os.path.realpath(folder)
         self.overlay = overlay
         self.folder = os.path.realpath(overlay.folder) if overlay and not overlay.is_live else self.checkout
+        self.home = self.folder  # which differ only where a copy of the box runs, as under `run --box`
         self.kind: str = record["kind"]
         self.source: str = record["source"]
         self.commit: str | None = record.get("commit")
@@ -56,6 +57,8 @@ class Box:
         self.patches: dict[str, str] = record.get("patches", {})  # their hashes, by file and in order
         self.files: dict[str, str] = {}  # the paths of its pinned files, by name
         self.pinned_copies: dict[str, PinnedCopy | PinnedTree] = {}  # what vouches for each; none in a release
+        self.data: dict[str, str] = record.get("data", {})  # by path in the box, as the manifest has it
+        self.find_outputs: Callable[[str], str] | None = None  # by a box's name; none in a release
         self.stubs: list[str] = record.get("stubs", [])
         self.uncured: tuple[str, ...] = tuple(record.get("uncured", ()))
         chosen = record.get("cures", [])
@@ -92,6 +95,13 @@ class Box:
         from pathlib import Path
 
         return Path(self.folder)
+
+    @property
+    def outputs(self) -> Path:
+        """The folder in which `run --box` leaves what the box writes. It may not exist yet."""
+        from pathlib import Path
+
+        return Path(self.find_outputs(self.name) if self.find_outputs else self.folder)
 
     @property
     def roots(self) -> tuple[Path, ...]:

@@ -14,6 +14,9 @@ LOCK = "vendorbox.lock"
 UV_LOCK = "uv.lock"
 
 DEFAULT_STATE_FOLDER = ".vendorbox"
+DEFAULT_OUTPUTS = "outputs"
+COPY_RECORDS = ".vendorbox-copy"  # in a box's outputs folder
+COPY_RECORD = "copied.json"  # there, it tells the box's files from the outputs
 
 # The state folder's entries that the runtime and the quickest commands use. project/state_folder.py has the table.
 GIT_IGNORE = ".gitignore"
@@ -26,6 +29,7 @@ OVERLAYS = "overlays"
 BUILDS = "builds"
 EDITING = "editing"
 COPIES = "copies"
+DATA = "data"
 MACHINES = "machines"
 BYTECODE = "bytecode"
 RUNTIME_COPY = "runtime"
@@ -36,6 +40,7 @@ PRIVATE_RECORD = ".vendorbox.json"
 
 CHECK_VARIABLE = "VENDORBOX_CHECK"  # names the job's file to every interpreter that a check starts
 VERSIONS_VARIABLE = "VENDORBOX_VERSIONS"  # tells a box's own interpreter which versions its parent has
+COPY_VARIABLE = "VENDORBOX_COPY"  # as BOX=FOLDER, it tells each interpreter of `run --box` where that runs the box
 LOG_SUFFIXES = (".log", ".out", ".err")
 NEVER = 1 << 63  # later than the time of any file
 

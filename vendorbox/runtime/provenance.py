@@ -13,6 +13,7 @@ from vendorbox.runtime.boxes import Box
 from vendorbox.runtime.errors import BoxError, BoxMoved
 from vendorbox.runtime.overlays import edited_files
 from vendorbox.runtime.pins import moves
+from vendorbox.runtime.pins.git_command import ask_git
 from vendorbox.runtime.pins.heads import head_of
 from vendorbox.runtime.state import Lab, current_lab, current_target, find_box
 from vendorbox.runtime.trees import CODE_SUFFIXES
@@ -97,7 +98,7 @@ def _changes(box: Box, heads: dict[str, str]) -> dict[str, str]:
             names = edits.changed_files(box.checkout)
         changed = {name: _hash_of(os.path.join(box.checkout, name)) for name in names}
         if box.overlay:
-            changed.update({name: _hash_of(os.path.join(box.folder, name)) for name in edited_files(box.folder)})
+            changed.update({name: _hash_of(os.path.join(box.home, name)) for name in edited_files(box.home)})
     for path, digest in list(box.loaded.items()):
         if layout.is_inside(path, box.folder) and (has_moved or _hash_of(os.path.realpath(path)) != digest):
             name = os.path.relpath(path, box.folder).replace(os.sep, "/")
@@ -116,7 +117,7 @@ def _pinned_hashes(box: Box, name: str, otherwise: str, *, has_moved: bool) -> l
         part, inner = box.part_with(name)
         blob = f"{box.commits[part]}:{inner}"
         try:
-            content = _git(os.path.join(box.checkout, part), "cat-file", "--filters", blob)
+            content = ask_git(os.path.join(box.checkout, part), "cat-file", "--filters", blob)
         except BoxError:  # the commit has no such file
             return []
         return [hashlib.sha256(os.fsencode(content)).hexdigest()]
@@ -134,13 +135,13 @@ def _hash_of(path: str) -> str:
 
 
 def _changed_in_checkout(folder: str, commit: str) -> list[str]:
-    tracked = _git(folder, "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", commit, "--")
-    new = _git(folder, "ls-files", "--others", "--exclude-standard", "-z")
+    tracked = ask_git(folder, "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", commit, "--")
+    new = ask_git(folder, "ls-files", "--others", "--exclude-standard", "-z")
     changed = []
     for name in sorted(filter(None, (tracked + new).split("\0"))):
         path = os.path.join(folder, name)
         if name in tracked.split("\0") and os.path.exists(os.path.join(path, ".git")):
-            pinned = _git(folder, "rev-parse", f"{commit}:{name}").strip()
+            pinned = ask_git(folder, "rev-parse", f"{commit}:{name}").strip()
             changed += [f"{name}/{inner}" for inner in _changed_in_checkout(path, pinned)]
         elif not edits.is_bytecode(name):
             changed.append(name)
@@ -152,14 +153,3 @@ def _hash_changes(changed: dict[str, str]) -> str:
     for name, content in sorted(changed.items()):
         digest.update(os.fsencode(f"{name}\0{content}\0"))
     return digest.hexdigest()
-
-
-def _git(folder: str, *arguments: str) -> str:
-    env = {key: value for key, value in os.environ.items() if key not in layout.GIT_REPOSITORY_VARIABLES}
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        return os.fsdecode(subprocess.check_output(command, cwd=folder, env=env, stderr=subprocess.PIPE))
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise BoxError(
-            f"git could not tell whether {folder} was edited", hint="see `vendorbox status`; git must be on PATH"
-        ) from error

@@ -65,6 +65,7 @@ class Lab:
         self.libraries = [os.path.join(root, folder) for folder in state.get("libraries", ())]
         # The pinned files that stand in for downloads, and the folder that their places start from.
         self.downloads: tuple[list[dict[str, Any]], str] = (state.get("downloads", []), self.state_folder)
+        self.outputs: str | None = state.get("outputs")  # project.outputs, as the manifest has it
         self.lock_fingerprint = layout.fingerprint(os.path.join(root, layout.LOCK))
         lock_matches = state.get("lock") == self.lock_fingerprint
         self.lock_sha256: str | None = state.get("lock-sha256") if lock_matches else None
@@ -108,6 +109,12 @@ class Lab:
             hint=nearest(str(name), known, f"{listing}add one with `vendorbox add SOURCE`"),
         )
 
+    def outputs_of(self, name: str) -> str:
+        """The folder for a box's outputs."""
+        from vendorbox.runtime.outputs.place import outputs_folder
+
+        return outputs_folder(self.root, self.outputs, name)
+
     def _make_box(
         self, name: str, table: dict[str, Any] | None, record: dict[str, Any] | None, lock_matches: bool
     ) -> Box:
@@ -132,6 +139,7 @@ class Lab:
         box = Box(name, os.path.join(base, os.path.expanduser(record["folder"])), record, overlay)
         box.commits.update(self._submodules.get(name, {}) if box.commit else {})
         box.state_file = self._state_file
+        box.find_outputs = self.outputs_of
         box.synced_at = box.unmoved_until = self._synced_at
         for label, (place, to) in record.get("files", {}).items():
             from vendorbox.runtime.pinned.copies import copy_at
@@ -184,8 +192,9 @@ class Lab:
         path = os.path.join(self.root, layout.MANIFEST)
         try:
             with open(path, encoding="utf-8-sig") as file:
-                tables = tomllib.loads(file.read()).get("boxes", {})
-            return {name: {**table} for name, table in tables.items()}
+                manifest = tomllib.loads(file.read())
+            self.outputs = str(manifest.get("project", {}).get("outputs") or "") or None
+            return {name: {**table} for name, table in manifest.get("boxes", {}).items()}
         except (ValueError, TypeError, AttributeError) as error:
             raise BoxError(f"{path} cannot be read: {error}", hint=_SYNC) from None
 
@@ -241,6 +250,11 @@ def _require_files(box: Box, project: str, *, any_environment: bool) -> None:
             copy.require_at(box.files[label], label, box.name)
         if copy.seen_at not in (None, box.files[label]):
             copy.require_not_hidden(label, box.name)
+    # A copy has its links already, and a check may not change any.
+    if box.data and not any_environment and box.folder == box.home and layout.CHECK_VARIABLE not in os.environ:
+        from vendorbox.runtime.outputs.data import show_data
+
+        show_data(project, box)
     for root in box.root_folders():
         if not os.path.isdir(root):
             raise BoxError(

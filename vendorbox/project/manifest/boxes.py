@@ -14,6 +14,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest import origins
 from vendorbox.project.manifest.builds import Build, Patch, parse_build, parse_patches
 from vendorbox.project.manifest.checks import Check, parse_checks
+from vendorbox.project.manifest.data import parse_data
 from vendorbox.project.manifest.origins import Origin, parse_origin
 from vendorbox.project.manifest.pinned_files import PinnedFile, parse_files
 from vendorbox.project.systems import flaw_in
@@ -41,6 +42,7 @@ KEYS = (
     "patches",
     "build",
     "files",
+    "data",
     "isolation",
     *_ISOLATION_KEYS,
 )
@@ -98,6 +100,7 @@ class BoxSpec:
     patches: tuple[Patch, ...]
     build: Build | None
     files: tuple[PinnedFile, ...]
+    data: Mapping[str, str]  # by path in the box, as written
     isolation: Isolation | None
     recipe: str | None = None
     licence: str | None = None
@@ -111,8 +114,8 @@ class BoxSpec:
 
     @property
     def has_overlay(self) -> bool:
-        """Whether the box has patches, a build or placed files, and so is imported from an overlay."""
-        return bool(self.patches or self.build or any(file.to for file in self.files))
+        """Whether the box has patches, a build, placed files or data, and so is imported from an overlay."""
+        return bool(self.patches or self.build or self.data or any(file.to for file in self.files))
 
     def patch_places(self) -> list[str]:
         """The paths of the box's patches, from the project's folder.
@@ -129,6 +132,7 @@ class BoxSpec:
 
 def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
     """Parses a box's table. `folder` is where the paths of its patches and scripts start from."""
+    files = parse_files(table)
     return BoxSpec(
         name=name,
         origin=parse_origin(table),
@@ -146,7 +150,8 @@ def parse_box(name: str, table: Table, folder: Path) -> BoxSpec:
         targets=_targets(table),
         patches=parse_patches(table, folder),
         build=parse_build(table),
-        files=parse_files(table),
+        files=files,
+        data=parse_data(table, [*_roots(table), *(file.to for file in files if file.to)]),
         isolation=_isolation(table),
         licence=table.get("licence", str),
         is_brought_along=table.get("brought-along", bool) or False,

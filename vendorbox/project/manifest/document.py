@@ -36,6 +36,7 @@ class Manifest:
     recipes: Mapping[str, Recipe]  # those in use
     pyproject: Pyproject | None  # None also where uv reads it
     environment: str | None = None  # who keeps it: "uv", or "own" beside a uv.lock
+    outputs: str | None = None  # the folder for the boxes' outputs, as written
 
     @property
     def joins_uv(self) -> bool:
@@ -99,7 +100,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
     document = Table(parse_toml(text, MANIFEST), MANIFEST)
     document.allow(["project", "targets", "boxes", "files"])
     project = document.table("project")
-    project.allow(["environment", "python", "torch", "torch-index", *boxes.REQUIREMENT_KEYS])
+    project.allow(["environment", "python", "torch", "torch-index", "outputs", *boxes.REQUIREMENT_KEYS])
     environment = _environment(project, document.table("targets"))
     pyproject = None if environment == "uv" else read_pyproject(root)
     in_use: dict[str, Recipe] = {}
@@ -120,6 +121,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         recipes=in_use,
         pyproject=pyproject,
         environment=environment,
+        outputs=project.get("outputs", str),
     )
     _check_targets(manifest, document)
     return manifest

@@ -121,6 +121,7 @@ def _came_with(box: Box, path: str) -> bool:
 
     top = box.folder if layout.is_inside(path, box.folder) else box.checkout
     name = os.path.relpath(path, top).replace(os.sep, "/")
+    top = box.home if top == box.folder else top
     if box.kind != "git" or top != box.checkout:
         return name in _cached_json(inventory_path(top)).get("files", {})
     if not head_of(top):

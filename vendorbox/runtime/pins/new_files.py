@@ -14,6 +14,8 @@ def link_new_files(box: str, overlay: str, checkout: str, names: list[str]) -> N
         link = os.path.join(overlay, name)
         if os.path.lexists(link):
             continue  # a job has written it there, or its folder has just been linked
+        if not layout.is_inside(os.path.realpath(os.path.dirname(link)), os.path.realpath(overlay)):
+            continue  # the lab's data stands in for that folder
         try:
             with open(layout.overlay_links(overlay), "ab") as listing:  # first, so that no link is taken for work
                 listing.write(os.fsencode(name) + b"\0")

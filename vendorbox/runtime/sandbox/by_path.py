@@ -53,7 +53,7 @@ def _loader_in_box(name: str, path: Any) -> BoxLoader | None:
     if isinstance(author, str) or file.endswith((".pyc", ".so", ".pyd")):
         return None
     box = current_lab().box(author.box.name)  # which may be its first use
-    if box.overlay and layout.is_inside(os.path.realpath(file), box.checkout):  # where the file has no patches
+    if box.folder != box.checkout and layout.is_inside(os.path.realpath(file), box.checkout):  # with no patches
         patched = os.path.join(box.folder, os.path.relpath(os.path.realpath(file), box.checkout))
         file = patched if os.path.isfile(patched) else file
     return BoxLoader(name, file, author)

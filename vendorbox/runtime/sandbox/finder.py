@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 
 from vendorbox.runtime import layout
 from vendorbox.runtime.boxes import identifier
 from vendorbox.runtime.import_locks import bootstrap
-from vendorbox.runtime.sandbox import authors
+from vendorbox.runtime.sandbox import authors, places, views
+from vendorbox.runtime.sandbox.dotted import spellings
+from vendorbox.runtime.sandbox.dotted.walking import WalkableLoader
 from vendorbox.runtime.sandbox.importlib_bootstrap import bound
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
 from vendorbox.runtime.sandbox.namespace import (
@@ -23,7 +26,7 @@ from vendorbox.runtime.sandbox.namespace import (
     planted,
     with_finders,
 )
-from vendorbox.runtime.state import current_lab, find_box, require_unmoved
+from vendorbox.runtime.state import find_box, require_unmoved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,17 +81,33 @@ class Finder:
 
     def _find_unique(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         box, _, plain = name[len(PACKAGE) + 1 :].partition(".")
-        import_real = bootstrap._gcd_import
         if name.startswith(OUTSIDE + "."):
-            return _alias(name, import_real, plain)
-        namespace = self._namespace(box) if box and name != OUTSIDE else None
-        if namespace is None or not plain:
+            return _alias(name, bootstrap._gcd_import, plain)
+        if name == OUTSIDE:
             return ModuleSpec(name, None, is_package=True)
+        return self._find_in_box(name, box, plain, path)
+
+    def _find_in_box(self, name: str, box: str, plain: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        below = name[len(PACKAGE) + 1 :]
+        respelt = spellings.respelt(below)
+        if respelt:
+            return _alias(name, _import_as, (f"{PACKAGE}.{respelt}", name))
+        namespace = self._namespace(box) if box and not spellings.is_part_of_a_name(below) else None
+        if namespace is None or not plain:
+            views.route_libraries()
+            return ModuleSpec(name, WalkableLoader(), is_package=True)  # type: ignore[arg-type]
+        if namespace.box.python:
+            from vendorbox.runtime.sandbox.dotted.isolated import WorkersModuleLoader
+
+            return ModuleSpec(name, WorkersModuleLoader(namespace, plain), is_package=True)  # type: ignore[arg-type]
         top = plain.partition(".")[0]
         if top in namespace.homes and namespace.real_name(plain) != name:
-            return _alias(name, import_real, namespace.real_name(plain))  # as in an old pickle
+            return _alias(name, _import_as, (namespace.real_name(plain), name))  # as in an old pickle
         if plain == bound.MODULE:
             return _alias(name, bound.bound_imports, namespace)
+        borrowed = None if top in namespace.homes else _name_if_borrowed(namespace, plain)
+        if borrowed not in (None, name):
+            return _alias(name, _import_as, (borrowed, name))
         spec = _find(namespace, name, plain, path)
         if spec is not None:
             namespace.claim(top, unique=True)
@@ -101,10 +120,29 @@ class Finder:
             box, _, label = wanted.partition(HUB_MARK)
             return repo_labelled(label, self._namespace(box))
         if wanted not in self._by_identifier:
-            lab = current_lab()
-            name = next((name for name in [*lab.boxes, *lab.unready] if identifier(name) == wanted), wanted)
+            name = next((name for name in spellings.box_names() if identifier(name) == wanted), wanted)
             self._by_identifier[wanted] = namespace_of(find_box(name))
         return self._by_identifier[wanted]
+
+
+def _name_if_borrowed(namespace: Namespace, plain: str) -> str | None:
+    """The real name of a module that a box gets from one that it needs, or from a library, and must not load again."""
+    top = plain.partition(".")[0]
+    if namespace.find_top_level(top):
+        return None
+    outside = None if top in plain_names else find_outside_boxes(top)
+    return namespace.real_name(plain) or (plain if outside and places.is_installed(outside) else None)
+
+
+def _import_as(names: tuple[str, str]) -> ModuleType:
+    """Imports a module by its real name. If there is none, the error has the name asked for, by which pydoc goes."""
+    real, asked = names
+    try:
+        module: ModuleType = bootstrap._gcd_import(real)
+    except ModuleNotFoundError as error:
+        error.name = asked if error.name == real else error.name
+        raise
+    return module
 
 
 def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | None) -> ModuleSpec | None:
@@ -127,8 +165,13 @@ def _find(namespace: Namespace, name: str, plain: str, path: Sequence[str] | Non
         for place in [spec.origin] if spec is not None and spec.origin else path or ():
             require_unmoved(namespace.box, layout.change_time(place))
     extensions = namespace.box.overlay and namespace.box.overlay.extensions
-    if extensions and extensions.links_torch and spec is not None and type(spec.loader) is ExtensionFileLoader:
-        spec.loader = _TorchFirstLoader(name, spec.loader.path)
+    if extensions and spec is not None and type(spec.loader) is ExtensionFileLoader:
+        in_box = os.path.relpath(spec.loader.path, namespace.box.folder)
+        if in_box in extensions.outputs and os.path.islink(spec.loader.path):
+            # Jobs on several targets share an outputs folder, whose link leads to the build of the last to start.
+            spec.origin = spec.loader.path = os.path.join(namespace.box.home, in_box)
+        if extensions.links_torch:
+            spec.loader = _TorchFirstLoader(name, spec.loader.path)
     return spec
 
 

@@ -86,7 +86,7 @@ def _owned_folders() -> dict[str, Box | str]:
         for folder in (os.path.dirname(os.__file__), os.path.dirname(layout.RUNTIME), lab.state_folder, *lab.libraries):
             owners[os.path.realpath(folder)] = LIBRARY
         for box in lab.boxes.values():
-            folders = [box.checkout, box.folder, os.path.realpath(box.private_folder or box.folder)]
+            folders = [box.checkout, box.home, box.folder, os.path.realpath(box.private_folder or box.folder)]
             owners.update(dict.fromkeys(folders, box))
         owners[lab.root] = LAB
         _known_owned_folders[len(lab.boxes)] = owners

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _thread
 
-from vendorbox.runtime import layout
+from vendorbox.runtime import debugging, layout
 from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.sandbox import authors, by_path, children, lookups, missing, places
 from vendorbox.runtime.sandbox.finder import Finder
@@ -55,6 +55,7 @@ def start() -> Finder:
                 finder.when_imported("torch.utils.data.datapipes.datapipe", _route_datapipes)
             finder.when_imported("torch.hub", _route_hub)
             _serve_downloads(finder)
+            debugging.install(finder.when_imported)
             _finder.append(finder)
     return _finder[0]
 

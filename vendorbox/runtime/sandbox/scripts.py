@@ -15,6 +15,7 @@ from vendorbox.runtime.sandbox import authors, router
 from vendorbox.runtime.sandbox.blocks import Block
 from vendorbox.runtime.sandbox.importlib_bootstrap.guard import guard
 from vendorbox.runtime.sandbox.importlib_bootstrap.loader import BoxLoader
+from vendorbox.runtime.state import current_lab
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 def take_interpreter(box: str) -> None:
     """Makes this interpreter the box's, before its script or its `-m` module has begun."""
+    _turn_to_copy()
     namespace = router.enter(box)
     namespace.owns_process = True
     guard.enabled = False  # there is no lab here whose settings could be disturbed
@@ -46,6 +48,8 @@ def take_interpreter(box: str) -> None:
             if claimed:
                 del sys.path_importer_cache[sys.path.pop(0)]
                 return _run_script(namespace, os.path.abspath(claimed[0]))
+            if not alter_argv and not layout.is_inside(os.path.realpath(sys.path[0]), namespace.box.folder):
+                return run_module(name, alter_argv)  # a tool that is started by its folder, as debugpy's adapter is
             if not getattr(sys.flags, "safe_path", False):
                 here = os.path.realpath(sys.path.pop(0))
                 namespace.add_script_folder(
@@ -58,6 +62,16 @@ def take_interpreter(box: str) -> None:
 
     sys.path_hooks.insert(0, claim_script)
     router.start().when_imported("runpy", route_runpy)
+
+
+def _turn_to_copy() -> None:
+    """Makes the box of `run --box` lie in its outputs folder, for this interpreter. A check has a copy of its own."""
+    name, _, folder = os.environ.get(layout.COPY_VARIABLE, "").partition("=")
+    box = current_lab().boxes.get(name)
+    if box and not os.environ.get(layout.CHECK_VARIABLE):
+        box.folder = folder
+        copied_at = layout.change_time(os.path.join(folder, layout.COPY_RECORDS, layout.COPY_RECORD))
+        box.unmoved_until = max(box.unmoved_until, copied_at if copied_at < layout.NEVER else 0)
 
 
 def _is_script_of(namespace: Namespace, path: str) -> bool:
@@ -80,9 +94,11 @@ def _run_script(namespace: Namespace, path: str) -> None:
     try:
         exec(loader.prepare(scope), scope)
     except Exception as error:
+        from vendorbox.runtime.debugging.tracebacks import show_error
+
         # Shown from the script's own first frame on, as Python would show it.
         entry = error.__traceback__
         while entry is not None and entry.tb_frame.f_globals is not scope:
             entry = entry.tb_next
-        sys.excepthook(type(error), error.with_traceback(entry), entry)
+        show_error(error.with_traceback(entry))
         sys.exit(1)

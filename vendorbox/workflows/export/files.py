@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vendorbox.runtime import trees
+from vendorbox.runtime.outputs.place import is_outputs_folder
 from vendorbox.runtime.privacy import is_secret_file
 from vendorbox.sources.git.listing import FolderListing, is_project_copy, list_folder
 from vendorbox.sources.git.worktree import Worktree
@@ -166,6 +167,7 @@ def _is_source(path: Path) -> bool:
         return path.name == ".gitignore"
     if path.is_dir():
         is_output = path.name in OUTPUT_FOLDERS and not (path / "__init__.py").exists()
+        is_output = is_output or is_outputs_folder(str(path))
         is_environment = (path / "conda-meta").is_dir()
         return not (is_output or is_environment or is_project_copy(path) or trees.is_data(str(path)))
     return path.name.endswith(_SOURCE_SUFFIXES) or path.name.lower().startswith(_SOURCE_PREFIXES)

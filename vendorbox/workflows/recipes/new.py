@@ -94,6 +94,7 @@ def _keys_as_written(manifest: Manifest, box: BoxSpec) -> dict[str, Any]:
     own: Any = tomlkit.parse(manifest.text.replace("\r\n", "\n"))["boxes"]
     base = tomlkit.parse(read_text(manifest.recipes[box.recipe].folder / RECIPE)) if box.recipe else {}
     keys: dict[str, Any] = {**base, **own[box.name]}
+    keys.pop("data", None)  # it names this lab's folders
     return {key: inline(value.unwrap()) if hasattr(value, "keys") else value for key, value in keys.items()}
 
 

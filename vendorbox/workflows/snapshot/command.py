@@ -32,6 +32,7 @@ from vendorbox.support.files import write_atomically, write_record
 from vendorbox.support.hard_links import copy_packages
 from vendorbox.support.urls import without_credentials
 from vendorbox.workflows.snapshot.files import Freezer, clone_history, freeze_list
+from vendorbox.workflows.snapshot.outputs import copy_outputs, data_folders, outputs_in
 from vendorbox.workflows.snapshot.packages import HardLinks
 from vendorbox.workflows.snapshot.path_packages import PathPackages
 from vendorbox.workflows.snapshot.surroundings import note_surroundings
@@ -90,6 +91,7 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
             clone_history(repository.top, copy.root, made, owner_only=True)
         if repository and copy.root.is_relative_to(repository.top):
             repository.ignore(copy.root)
+        copy_outputs(project, copy, ready.manifest, made)
         linked = [link.relative_to(copy.root).as_posix() for link in freezer.linked]
         outside = [each for each in (copy.state_folder, sharing.pool) if each and not each.is_relative_to(copy.root)]
         return Snapshot(copy.root, list(ready.manifest.boxes), targets, linked, outside)
@@ -151,7 +153,9 @@ def _freeze_files(
     if isinstance(ready.environment, UvEnvironment):
         left_out += [link, ready.environment.prefix]
         holders += [project.root / each.folder for each in ready.environment.locked.packages if each.folder]
-    freezer = Freezer(moves, inside | outside, left_out, made, holders, LabFiles(project, ready.manifest).paths)
+    left_out += outputs_in(project, ready.manifest)
+    data = data_folders(project, ready.manifest)
+    freezer = Freezer(moves, inside | outside, left_out, made, holders, LabFiles(project, ready.manifest).paths, data)
     for tree in [project.root, *outside, *packages.outside - outside]:
         freezer.freeze_own(tree)
     for entry in StateEntry:

@@ -31,7 +31,7 @@ class Freezer:
 
     `moves` give the copy of each tree. `boxes` are copied whatever they hold, and `left_out` never. The folders of
     `packages` are copied like the project itself, even where git ignores them. So are those with the lab's
-    `pinned` files, since a pin may move.
+    `pinned` files, since a pin may move. `data` is shared.
     """
 
     def __init__(
@@ -42,6 +42,7 @@ class Freezer:
         made: MadePaths,
         packages: Collection[Path] = (),
         pinned: Collection[Path] = (),
+        data: Collection[Path] = (),
     ) -> None:
         self._moves = dict(sorted(moves.items(), key=lambda move: -len(move[0].parts)))
         self._boxes = boxes
@@ -49,6 +50,7 @@ class Freezer:
         self._made = made
         self._ways_to_boxes = {folder for box in (*boxes, *packages) for folder in (box, *box.parents)}
         self._ways_to_pinned = {folder for path in pinned for folder in path.parents}
+        self._data = data
         self._ignored_names: set[str] = set()  # of small files in boxes, which overlays have copies of
         self.linked: list[Path] = []  # links in the copy that lead out of it
         self.turned: dict[Path, Path] = {}  # links whose text had to change, and their copies
@@ -96,6 +98,8 @@ class Freezer:
             elif path.is_symlink():
                 if not self._link(path, copied):
                     self.linked.append(copied)
+            elif path in self._data and not is_tracked:
+                self._share(path, copied)
             elif not os.access(path, os.R_OK):
                 self._unreadable(path, copied)
             elif path.is_file():

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import secrets
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -38,6 +39,7 @@ def note_surroundings(
     roots = [] if is_copied else [folder / "src" if (folder / "src").is_dir() else folder for folder in own]
     record = {
         "original": str(project.root),
+        "label": f"{copy.root.name}-{secrets.token_hex(3)}",  # for its outputs, apart from those of an earlier one here
         "prefix": None if is_copied else str(environment.prefix.resolve()),
         "own": [str(root.relative_to(project.root)) for root in roots],
         "outside": outside,

@@ -1,0 +1,57 @@
+"""Breakpoints in a checkout, for the debuggers that stand on bdb: pdb, ipdb and pudb."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+from types import FrameType, SimpleNamespace
+from typing import Any, Iterator
+
+from vendorbox.runtime.debugging.counterparts import as_it_runs, running_lines
+from vendorbox.runtime.state import current_lab
+
+_real_path = lru_cache(maxsize=None)(os.path.realpath)
+
+
+def adapt(bdb: Any) -> None:
+    """Has bdb look for a frame's breakpoints under the checkout's name too."""
+    break_anywhere = bdb.Bdb.break_anywhere
+    break_here = bdb.Bdb.break_here
+
+    def anywhere(debugger: Any, frame: FrameType) -> bool:
+        return bool(break_anywhere(debugger, frame) or any(_files_standing_for(frame, debugger)))
+
+    def here(debugger: Any, frame: FrameType) -> bool:
+        frames = (frame, *_as_if_in_checkout(frame, debugger))
+        return any(break_here(debugger, each) for each in frames)
+
+    bdb.Bdb.break_anywhere = anywhere
+    bdb.Bdb.break_here = here
+
+
+def adapt_lookup(pdb: Any) -> None:
+    """Lets `b external/BOX/model.py:12` find its file under `run --box`, which leaves the project's folder."""
+    original = pdb.Pdb.lookupmodule
+
+    def lookupmodule(debugger: Any, filename: str) -> str | None:
+        in_project = os.path.join(current_lab().root, filename)
+        found: str | None = original(debugger, filename)
+        return found or (in_project if os.path.isfile(in_project) else None)
+
+    pdb.Pdb.lookupmodule = lookupmodule
+
+
+def _files_standing_for(frame: FrameType, debugger: Any) -> Iterator[str]:
+    """The files with breakpoints in whose place a frame's file runs."""
+    running = debugger.canonic(frame.f_code.co_filename)
+    return (file for file in list(debugger.breaks) if as_it_runs(_real_path(file)) == running)
+
+
+def _as_if_in_checkout(frame: FrameType, debugger: Any) -> Iterator[SimpleNamespace]:
+    """What bdb reads of a frame, once for each of the checkout's breakpoints that stands for the frame's line."""
+    for file in _files_standing_for(frame, debugger):
+        lines = running_lines(file, debugger.canonic(frame.f_code.co_filename))
+        code = SimpleNamespace(co_filename=file, co_name=frame.f_code.co_name, co_firstlineno=0)
+        for line in debugger.breaks[file]:
+            if lines.get(line) == frame.f_lineno:
+                yield SimpleNamespace(f_code=code, f_lineno=line, f_globals=frame.f_globals, f_locals=frame.f_locals)
