@@ -21,6 +21,9 @@ def uv_interpreter(root: str, state: "dict[str, Any]", target: str | None) -> st
     record = read_json(os.path.join(prefix, layout.ENVIRONMENT_RECORD)) or {}
     if not os.path.exists(python) or layout.environment_name(layout.state_folder(root), prefix) != record.get("target"):
         raise VendorboxError(f"{prefix} has not been synced for this project's boxes", hint="run `vendorbox sync`")
+    if record["editable_in"] not in (None, root):
+        message = f"this project was synced in {record['editable_in']}, and would import its own package from there"
+        raise VendorboxError(message, hint="run `vendorbox sync`")
     if target not in (None, record["target"]):
         message = f"{prefix} was synced for target `{record['target']}`"
         raise VendorboxError(message, hint=f"run `vendorbox sync --target {target}`")

@@ -11,6 +11,7 @@ from vendorbox.hardware.machine import this_machine
 from vendorbox.project.manifest.document import parse_manifest
 from vendorbox.project.manifest.pyproject import read_pyproject
 from vendorbox.project.systems import DEFAULT_GLIBC, DEFAULT_MACOS, version_numbers
+from vendorbox.runtime.layout import UV_LOCK
 from vendorbox.sources.git.repository import Repository
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ def begin_project_if_new(change: Change) -> None:
         log.info("Joining uv.lock, which keeps the packages and .venv")
         settings = '\n[project]\nenvironment = "uv"\n'
     elif is_managed:
+        if above := next((each for each in root.parents if (each / UV_LOCK).is_file()), None):
+            log.warning("this project gets an environment of its own; one that is started in %s joins uv's", above)
         pyproject = read_pyproject(root)
         settings = f'\n[project]\npython = "{default_version(pyproject.python if pyproject else SpecifierSet())}"\n'
     change.manifest = parse_manifest(_HEADER + settings, root)

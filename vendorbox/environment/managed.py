@@ -270,9 +270,7 @@ class ManagedEnvironment(Environment):
 def _selection_in(prefix: Path) -> Selection:
     """The groups and extras that an environment was last synced with."""
     record = _read_record(prefix)
-    saved = record.selection if record else {}
-    given: dict[str, Any] = {key: value if value is True else tuple(value) for key, value in saved.items()}
-    return Selection(**given)
+    return Selection.from_json(record.selection if record else {})
 
 
 def _read_record(folder: Path) -> EnvironmentRecord | None:

@@ -1,6 +1,8 @@
 """Which dependency groups and extras of the lab's pyproject.toml a command was asked for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 DEV = "dev"
 
@@ -18,6 +20,12 @@ class Selection:
     all_groups: bool = False
     all_extras: bool = False
     no_default_groups: bool = False
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Selection":
+        """A selection from its fields, as an environment's record keeps them."""
+        given: dict[str, Any] = {key: tuple(each) if isinstance(each, list) else each for key, each in saved.items()}
+        return cls(**given)
 
     def arguments(self) -> list[str]:
         """The same choice as options for `uv sync`, `uv export` or `vendorbox sync`."""

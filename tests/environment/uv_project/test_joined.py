@@ -1,5 +1,7 @@
 """A project that has joined its uv.lock, from `add` to a colleague's clone."""
 
+import shutil
+
 import pytest
 
 from tests.helpers.uv_lab import UvLab, folder_package
@@ -162,3 +164,27 @@ def test_a_project_with_both_locks_is_told_and_can_join(uv_lab, flow, index):
     assert (uv_lab.root / ".vendorbox/envs/default").exists()
     assert uv_lab.uv("run", "python", "-c", USE) == uv_lab.python(USE) == "2.0 2.0"
     assert uv_lab("sync", "--locked").stderr == ""
+
+
+@pytest.mark.slow
+def test_a_package_with_no_wheel_for_this_machine_is_left_out(uv_lab, upstream, index):
+    index.wheel("extra", "1.0")
+    index.wheel("winonly", "1.0", tag="py3-none-win_amd64")
+    uv_lab.begin(["torch"])
+    repo = upstream(files={"net.py": "import extra, winonly\n", "requirements.txt": "extra\nwinonly\n"})
+    assert "winonly is left out, since it has no wheel" in uv_lab("add", repo.url, UV_FROZEN="1").stderr
+    assert uv_lab.pyproject["dependency-groups"]["vendorbox"] == ["extra", "torchvision"]
+    assert "extra" in uv_lab.installed
+    assert "winonly" not in uv_lab.uv_versions
+
+
+@pytest.mark.slow
+def test_a_copy_of_a_project_does_not_run_the_originals_package(uv_lab, flow, index, tmp_path):
+    index.wheel("devtool", "1.0")
+    uv_lab.write(folder_package("libs/labtools", "labtools"))
+    uv_lab.begin(["torch", "labtools"], SOURCES)
+    uv_lab("add", flow.url)
+    copy = UvLab(shutil.copytree(uv_lab.root, tmp_path / "copy", symlinks=True))
+    assert "would import its own package from there" in copy.refuses("run", "python")
+    copy("sync", "--locked")
+    assert copy.python("import labtools; print(labtools.__file__)").startswith(str(copy.root))

@@ -27,7 +27,9 @@ def take_in_lab_requirements(change: Change, listing: Path) -> None:
         requires.append("torchaudio")
     with change.editing_manifest() as text:
         if python := stated.versions.get("python"):
-            if flaw := flaw_in("python", python.value):
+            if change.manifest.joins_uv:
+                log.warning("its Python is left out, since uv chooses that; `uv python pin` sets one")
+            elif flaw := flaw_in("python", python.value):
                 log.warning("its Python is left out, since that %s", flaw.problem)
             else:
                 text.set_project_key("python", python.value)

@@ -70,6 +70,10 @@ class PackageTrial:
             said = " ".join(error.output.split())
             culprit = self._first_named(re.findall(r"(?:build|because) `([\w.-]+)", said))
             why = "it does not build"
+            # uv.lock is for every machine, so uv finds this out only as it installs.
+            if culprit is None and (unfit := re.search(r"Distribution `([\w.-]+)\S* .*? can't be installed", said)):
+                culprit = self._first_named([unfit[1]])
+                why = "it has no wheel for this machine"
             # Only an answer of "gone": a network that is down is no reason to leave a package out.
             if culprit is None and (gone := re.search(r"download `([\w.-]+) @ .*client error \(4(04|10)", said)):
                 culprit = self._first_named([gone[1]])

@@ -50,6 +50,8 @@ class UvEnvironment(Environment):
             return False
         if self._project.environment_name(self.prefix) != record.target or not Path(self.path[0], PTH).exists():
             return False
+        if record.editable_in not in (None, str(self._project.root)):
+            return False
         if is_as_recorded(vars(record), str(self.prefix), str(self._workspace.top)):
             return True
         return is_up_to_date(self._workspace, self.selection)
@@ -88,10 +90,15 @@ class UvEnvironment(Environment):
         is_beside = state.is_relative_to(self._workspace.top) and self.prefix.is_relative_to(self._workspace.top)
         place = os.path.relpath(state.resolve(), self.prefix.resolve()) if is_beside else str(state)
         link_to_state(Path(self.path[0]), place)
-        files = self._workspace.fingerprints()
-        listing = listing_of(str(self.prefix))
-        names = sorted({entry["name"] for entry in exported(self._workspace, self.selection)})
-        UvRecord(self.target.name, place, self.selection, names, files, listing).write(self.prefix)
+        UvRecord(
+            self.target.name,
+            place,
+            self.selection,
+            packages=sorted({entry["name"] for entry in exported(self._workspace, self.selection)}),
+            files=self._workspace.fingerprints(),
+            listing=listing_of(str(self.prefix)),
+            editable_in=str(self._project.root) if any(each.editable for each in self.locked.packages) else None,
+        ).write(self.prefix)
 
     def _all_names(self) -> list[str]:
         return names_in(bytes_of(self._workspace.lock_path))

@@ -1,7 +1,6 @@
 """Has uv lock the boxes' packages, and moves no version of uv.lock that can stay."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -13,11 +12,14 @@ from vendorbox.environment.uv_project.record import UvRecord
 from vendorbox.environment.uv_project.wishes import Wishes
 from vendorbox.environment.uv_project.workspace import Workspace, package_in
 from vendorbox.hardware.facts import COMPANIONS
+from vendorbox.process import Variables
 from vendorbox.project.manifest.dependencies.following import TORCHS_OWN
 from vendorbox.support.file_steps import put_bytes
 from vendorbox.support.files import bytes_of
 from vendorbox.support.text import one_line
 from vendorbox.support.undo import Undo
+
+_UNFROZEN = {"UV_FROZEN": None, "UV_LOCKED": None}  # with either, uv would leave uv.lock as it is
 
 
 class Relocking:
@@ -40,7 +42,7 @@ class Relocking:
 
     def lock_plainly(self, options: Sequence[str]) -> None:
         """Does what `uv lock` would with these options."""
-        self._undo.write(self._workspace.lock_path, self._lock(options))
+        self._undo.write(self._workspace.lock_path, self._lock(options, _UNFROZEN if options else {}))
 
     def take_in_wishes(self, preferred: Mapping[str, str], *, with_torchvision: bool) -> None:
         """Locks with as few moves as can be. A package that is new to uv.lock is `preferred` within its range."""
@@ -48,8 +50,11 @@ class Relocking:
         lock = None
         companions = {"torchvision"} if with_torchvision and self._wishes.lacks("torchvision") else set()
         if companions:
-            with suppress(Conflict):
+            try:
                 lock = self._with_fewest_moves(companions, preferred, firm=TORCHS_OWN)
+            except (Conflict, UvError) as error:
+                if isinstance(error, UvError) and not error.is_conflict:
+                    raise
         if lock is None or not _is_torchvision_of_its_torch(lock):
             companions = set()
             lock = self._with_fewest_moves(companions, preferred)
@@ -79,7 +84,7 @@ class Relocking:
         tried = set(held)
         while True:
             try:
-                lock = self._lock([f"--upgrade-package={name}{versions}" for name, versions in held.items()])
+                lock = self._lock([f"--upgrade-package={name}{versions}" for name, versions in held.items()], _UNFROZEN)
             except (Conflict, UvError) as error:
                 culprit = self._first_to_give_way([name for name in held if name not in firm], error)
                 if culprit is None:
@@ -96,6 +101,8 @@ class Relocking:
         """A preference goes before a locked version, and torch last. A hold can also lead to a release that fails."""
         if isinstance(error, Conflict):
             held = [name for name in held if name in error.packages]
+        elif error.is_conflict:  # with no network, where a release may only be missing from the cache
+            held = [name for name in held if name in error.reason]
         elif "Failed to build" not in error.output:
             return None
         return min(held, key=lambda name: (name in self._versions, name in TORCHS_OWN), default=None)
@@ -108,12 +115,12 @@ class Relocking:
         for path, data in (self._start | self._wishes.changes(companions)).items():
             self._undo.write(path, data)
 
-    def _lock(self, options: Sequence[str]) -> bytes:
+    def _lock(self, options: Sequence[str], variables: Variables) -> bytes:
         """What uv.lock would become. The file is put back, so that only the change's own steps alter it."""
         path = self._workspace.lock_path
         self._undo.require_unchanged(path)
         try:
-            self._workspace.run("lock", *options, doing="locking the packages", offline=self._offline)
+            self._workspace.run("lock", *options, doing="locking the packages", offline=self._offline, env=variables)
             return path.read_bytes()
         except UvError as error:
             if error.is_conflict and not self._offline:

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.environment.programs import uv
 from vendorbox.errors import VendorboxError
+from vendorbox.process import Variables
 from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.selection import DEV, Selection
 from vendorbox.runtime import layout
@@ -116,11 +117,11 @@ class Workspace:
         group = f"--group={GROUP}"
         return [*selection.arguments(), *([group] if group in self.optional_lists() else [])]
 
-    def run(self, *arguments: str, doing: str, offline: bool = False) -> str:
+    def run(self, *arguments: str, doing: str, offline: bool = False, env: Variables | None = None) -> str:
         """Runs one of uv's project commands, with the settings that the user's own would have."""
         variables = {name: os.environ.get(name) for name in _HONOURED}
         variables["UV_PROJECT_ENVIRONMENT"] = str(self.prefix)
-        return uv.run(arguments, cwd=self.folder, doing=doing, offline=offline, env=variables)
+        return uv.run(arguments, cwd=self.folder, doing=doing, offline=offline, env={**variables, **(env or {})})
 
 
 def package_in(entry: object) -> str:
