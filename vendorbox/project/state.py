@@ -118,9 +118,11 @@ def download_records(manifest: Manifest) -> list[dict[str, Any]]:
         record = {"box": box, "name": file.name, "sha256": file.sha256, "place": place}
         for url in filter(None, (file.url, file.serves)):
             if address := hub_address(url):
-                revisions = [address.revision or DEFAULT_REVISION]
-                if re.fullmatch("[0-9a-f]{40}", revisions[0]):  # a commit stands for the branch that it was on
-                    revisions.append(file.rev or DEFAULT_REVISION)
+                revision = address.revision or DEFAULT_REVISION
+                if re.fullmatch("[0-9a-f]{40}", revision):  # a commit stands for the branch that it was on
+                    revisions = [revision, file.rev or DEFAULT_REVISION]
+                else:  # huggingface_hub needs something like a commit, and that comes first
+                    revisions = [file.sha256[:40], revision]
                 hub = {"kind": address.kind, "repo": address.repo, "revisions": revisions, "path": address.path}
                 records.append({**record, "hub": hub})
             if url.startswith(("http://", "https://")) and not file.is_folder:

@@ -111,8 +111,8 @@ def _serve_downloads(finder: Finder) -> None:
         for module in ("torch.hub", "torch.utils.model_zoo"):
             finder.when_imported(module, _route_torchs_downloads)
     if any("hub" in record for record in records):
-        for module in ("huggingface_hub.file_download", "huggingface_hub._snapshot_download"):
-            finder.when_imported(module, _route_hugging_face)
+        for module in ("file_download", "_snapshot_download", "hf_api"):
+            finder.when_imported(f"huggingface_hub.{module}", _route_hugging_face)
 
 
 def _route_urllib(request: Any) -> None:

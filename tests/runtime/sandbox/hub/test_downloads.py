@@ -133,7 +133,7 @@ def test_a_check_that_is_refused_a_download_gives_the_command_that_pins_it(with_
 @pytest.mark.torch
 def test_huggingface_hub_is_served_a_pinned_repo(with_torch, tmp_path):
     net = """
-        from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+        from huggingface_hub import HfApi, hf_hub_download, snapshot_download, try_to_load_from_cache
 
         for path in (
             hf_hub_download("lab/net", "net.bin", subfolder="unet"),
@@ -143,6 +143,11 @@ def test_huggingface_hub_is_served_a_pinned_repo(with_torch, tmp_path):
             try_to_load_from_cache("lab/net", "unet/net.bin"),
         ):
             assert open(path).read() == "one"
+        assert HfApi().list_repo_files("lab/net") == ["config.json", "unet/net.bin"]
+        assert [each.path for each in HfApi().list_repo_tree("lab/net")] == ["unet", "config.json"]
+        if hasattr(HfApi, "resolve_revision"):
+            resolved = HfApi().resolve_revision("lab/net")
+            assert open(hf_hub_download("lab/net", "unet/net.bin", revision=resolved)).read() == "one"
         assert open(hf_hub_download("lab/net", "unet/net.bin", revision="v2")).read() == "two"
         try:
             hf_hub_download("lab/net", "later.json")
