@@ -102,4 +102,5 @@ def _fetch(url: str, part: Path, *, resume: bool) -> tuple[str, str]:
         hugging_face.fetch(address, part)
     else:
         stated = web.fetch(url, part)
-    return content_hash(str(part)), PureWindowsPath(stated or "").name.strip(".") or file_name(url)
+    name = PureWindowsPath(stated or file_name(url)).name.strip(".")
+    return content_hash(str(part)), "".join(filter(str.isprintable, name))

@@ -82,6 +82,9 @@ def test_names_places_and_pinning_anew(plain, pinned, server, tmp_path):
     assert "was another file" in plain("files", "add", f"{server.url}/b/net.pth", "--box", "flow").stderr
     assert plain.python("import vendorbox; print(vendorbox.box('flow').file('net-2').read_text())") == "b, mended"
 
+    plain("files", "add", f"{server.url}/a/net.pth", "--box", "flow")
+    assert entries(plain, "flow")["net"]["to"] == "ckpt/net.pth"
+
     plain.write({"runs/best.pth": "best"})
     plain("files", "add", "best.pth", "--to", "best.pth", cwd=plain.root / "runs")
     plain("files", "add", (server.folder / "a/net.pth").as_uri(), "--to", "deep/er/")

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,7 +17,7 @@ from vendorbox.errors import UsageError, VendorboxError
 from vendorbox.project.manifest.pinned_files import PinnedFile
 from vendorbox.project.paths import Project
 from vendorbox.sources import archives
-from vendorbox.sources.download import file_name
+from vendorbox.sources.download import address_of, file_name
 from vendorbox.sources.lab_files import LabFiles
 from vendorbox.sources.pinned_files import copies_by_place, place_files, remove_other_files
 from vendorbox.support.urls import holds_login
@@ -52,6 +52,10 @@ def add_file(project: Project, request: FileRequest, options: Options) -> tuple[
         others = files_of(before, request.box)
         top = project.checkout_of(before.box(request.box)) if request.box else project.root
         given = request.to and _from_top(request.to, top, is_box=bool(request.box))
+        earlier = None if given else _pinned_already(project, request, others)
+        if earlier and (earlier.unpack or not request.unpack):
+            request = _as_before(request, earlier)
+            given = earlier.to
         fetched = fetch(request.source, project.root, options.offline)
         _require_unpackable(request, fetched)
         to = _place(request, given, fetched, top)
@@ -66,10 +70,26 @@ def add_file(project: Project, request: FileRequest, options: Options) -> tuple[
             remove_other_files(project, (each for _, each in before.pinned_files()))
             raise
         synced = lock_and_sync(change)
-        for earlier in others:
-            if earlier.name == name and earlier.sha256 != file.sha256:
-                log.warning("`%s` was another file until now, with sha256 %s", name, earlier.sha256)
+        for replaced in (each for each in others if each.name == name and each.sha256 != file.sha256):
+            log.warning("`%s` was another file until now, with sha256 %s", name, replaced.sha256)
         return describe(project, request.box, file), synced
+
+
+def _pinned_already(project: Project, request: FileRequest, others: Sequence[PinnedFile]) -> PinnedFile | None:
+    address = address_of(request.source.location, Path.cwd())
+    same = (each for each in others if is_same_source(each.url, address, project.root))
+    return next((each for each in others if each.name == request.name) if request.name else same, None)
+
+
+def _as_before(request: FileRequest, earlier: PinnedFile) -> FileRequest:
+    """To pin a file anew takes no options. It would otherwise leave its place, and the box would read another."""
+    return replace(
+        request,
+        source=replace(request.source, only=request.source.only or earlier.only),
+        name=earlier.name,
+        unpack=earlier.unpack,
+        serves=request.serves or earlier.serves,
+    )
 
 
 def _from_top(to: str, top: Path, *, is_box: bool) -> str:
