@@ -24,7 +24,7 @@ def _address_in(frame: FrameType) -> str | None:
     if function in ("hf_hub_download", "snapshot_download") and "repo_id" in given:
         revision = given.get("revision") if given.get("revision") != "main" else None
         is_whole = _is_for_a_model(frame) or "/" not in given["repo_id"]
-        path = "" if is_whole else "/".join(filter(None, map(given.get, ("subfolder", "filename"))))
+        path = "" if is_whole else given.get("filename", "")  # which has its subfolder by now
         return str(HubAddress(given.get("repo_type") or "model", given["repo_id"], revision, path))
     if function == "open" and "req" in given and given["req"].get_method() == "GET":
         return str(given["req"].full_url)
