@@ -143,3 +143,16 @@ def test_a_folder_beside_the_project_widens_the_context_and_one_of_this_machine_
     odd.edit("vendorbox.toml", "../shared", str(top.root / "shared"))
     odd("lock")
     assert "a build would not have" in odd.refuses("export", "--format", "dockerfile")
+
+
+@slow
+def test_the_context_has_the_sources_of_the_labs_own_pinned_files(lab, tmp_path):
+    lab.write({".gitignore": "runs/\n", "runs/best.pth": "best", "runs/text/config.json": "{}", "runs/log.txt": ""})
+    lab("files", "add", "runs/best.pth")
+    lab("files", "add", "runs/text")
+    lab("export", "--format", "dockerfile")
+    taken = {name for name in copied(lab, tmp_path / "copy") if name.startswith(("runs/", "weights/"))}
+    assert taken == {"runs/best.pth", "runs/text/config.json"}
+    built = Lab(tmp_path / "copy")
+    built("sync", "--locked", VENDORBOX_CACHE_DIR=str(tmp_path / "empty cache"))
+    assert (built.read("weights/best.pth"), built.read("weights/text/config.json")) == ("best", "{}")

@@ -42,8 +42,10 @@ def inputs_of(project: Project, manifest: Manifest, lock: Lock) -> Inputs:
     homes = list(dict.fromkeys([root, _workspace_of(project, manifest)]))
     settings = [home / name for home in homes for name in _OF_PACKAGES if (home / name).is_file()]
     settings = [project.manifest_path, project.lock_path, *settings]
+    local = [file for _, file in manifest.pinned_files() if _is_local(file.url)]
+    pinned = {_require_portable(root, file.url, f"the file `{file.name}`") for file in local}  # a folder goes whole
     trees = sorted({*homes, *(each for each in named if each.is_dir() and not _is_index(each))})
-    files = [*settings, root / TOOL_FOLDER, *sorted(named.difference(trees))]
+    files = [*settings, root / TOOL_FOLDER, *sorted(named.difference(trees) | pinned)]
     top = Path(os.path.commonpath([*trees, *(each.parent for each in files)]))
     git_boxes = [project.checkout_of(box) for box in manifest.boxes.values() if box.origin.kind == "git"]
     left_out = [each for each in [project.state_folder] if each.is_relative_to(top)]
@@ -58,7 +60,6 @@ def _places(project: Project, manifest: Manifest, lock: Lock) -> Iterator[tuple[
         elif isinstance(box.origin, ArchiveOrigin) and _is_local(box.origin.location):
             yield box.origin.location, f"box `{name}`"
         yield from ((place, f"a patch of box `{name}`") for place in box.patch_places())
-        yield from ((file.url, f"the file `{file.name}`") for file in box.files if _is_local(file.url))
     for package in (package for each in lock.sets if not each.is_uvs for package in each.every_package):
         if place := package.folder or path_in(package.url or ":"):
             yield place, f"the package {package.name}"
