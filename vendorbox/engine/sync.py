@@ -25,6 +25,7 @@ from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
+from vendorbox.project.selection import Selection
 from vendorbox.project.state import remember_env, write_state
 from vendorbox.runtime import layout
 from vendorbox.sources.git.repository import Repository
@@ -71,6 +72,9 @@ def _if_synced(project: Project, options: Options) -> SyncResult | None:
         return None
     lock = found.lock or Lock()
     target = found.environment.target_name if options.environment.is_managed else None
+    asked = options.selection if options.selection != Selection() and not manifest.joins_uv else None
+    if target and asked and not managed_environment(project, manifest, lock, target, asked).matches_lock():
+        return None
     return SyncResult(LockResult(manifest, lock, lock), found.environment.python, target)
 
 

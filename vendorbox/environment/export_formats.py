@@ -53,7 +53,9 @@ def as_requirements(locked: PackageSet, root: Path, *, offline: bool = False) ->
     """
     unhashed = [package.name for package in locked.packages if not any(file.sha256 for file in package.files)]
     if unhashed:
-        log.warning("pip takes hashes for all or none, and %s has none, so there are none", ", ".join(unhashed))
+        log.warning(
+            "pip takes hashes for all or none, and there is none for %s, so the file has none", ", ".join(unhashed)
+        )
     if locked.request.exclude:
         log.warning("install it with --no-deps, which keeps out %s", ", ".join(locked.request.exclude))
     elif locked.request.overrides:

@@ -118,6 +118,27 @@ def test_extra_that_a_target_cannot_have_stops_nothing_else(lab, index):
 
 
 @pytest.mark.slow
+def test_cpu_and_cuda_extras_as_uvs_guide_writes_them(lab, torch_index):
+    lab.edit("vendorbox.toml", '"pypi"', '"pytorch"')
+    extras = """
+        [project.optional-dependencies]
+        cpu = ["torch>=2.7", "torchvision"]
+        cu128 = ["torch>=2.7", "torchvision"]
+        [tool.uv]
+        conflicts = [[{ extra = "cpu" }, { extra = "cu128" }]]
+        sources.torch = [{ index = "cpu", extra = "cpu" }, { index = "cu128", extra = "cu128" }]
+        index = [
+            { name = "cpu", url = "file:///nowhere/cpu", explicit = true },
+            { name = "cu128", url = "file:///nowhere/cu128", explicit = true },
+        ]
+    """
+    declare(lab, extras)
+    assert "gives torch is not used" in lab("sync", "--extra", "cpu").stderr
+    assert lab.installed["torch"] == "2.16.0+cpu"
+    assert lab.read("vendorbox.lock").count('name = "torch"') == 1
+
+
+@pytest.mark.slow
 def test_upgrade_moves_a_package_of_a_group_and_nothing_else_does(lab, index):
     declare(lab, '[dependency-groups]\ndev = ["linter"]')
     lab("lock")

@@ -129,8 +129,9 @@ def test_git_source_stays_at_its_commit_until_it_is_upgraded(lab, tmp_path, revi
 
 
 @pytest.mark.slow
-def test_index_source_is_never_taken_from_the_default_index(lab, index, server, tmp_path):
+def test_index_source_is_never_taken_from_the_default_index(lab, index, server, monkeypatch):
     """Not when a package of PyPI's needs it and the lab only lists its source, nor in an export."""
+    monkeypatch.delenv("UV_NO_CONFIG")
     private = Shelf(server.folder)
     private.wheel("ours", "9.0", ["helper"], files={"ours.py": "WHO = 'ours'"})
     private.wheel("core", "1.0", files={"core.py": "WHO = 'ours'"})
@@ -151,6 +152,30 @@ def test_index_source_is_never_taken_from_the_default_index(lab, index, server, 
     assert f"ours @ {server.url}/ours/ours-9.0-py3-none-any.whl" in text
     exported = tomllib.loads(lab("export", "--format", "pylock", **login).stdout)["packages"]
     assert next(each for each in exported if each["name"] == "core")["index"] == server.url
+
+
+@pytest.mark.slow
+def test_sources_of_a_folder_that_only_a_build_can_read(lab, monkeypatch):
+    monkeypatch.delenv("UV_NO_CONFIG")
+    (lab.root / "wheels").mkdir()
+    write_wheel(lab.root / "wheels", "ours", "1.0")
+    sources = f"""
+        [tool.uv.sources]
+        core = {{ path = "../core", editable = true }}
+        far.path = "../unused"
+        ours.index = "flat"
+        [[tool.uv.index]]
+        name = "flat"
+        url = "{(lab.root / "wheels").as_uri()}"
+        format = "flat"
+        explicit = true
+    """
+    lab.write(package_files("tools", "tools", None, sources) | {"tools/requirements.txt": "core\nours\n"})
+    lab.write(package_files("core", "core", ["helper"]))
+    depend_on(lab, ["tools"], 'tools.path = "tools"', '[dependency-groups]\ndev = ["checker"]')
+    lab("sync", "--no-dev")
+    assert lab.installed.items() > {("tools", "1.0"), ("core", "1.0"), ("ours", "1.0"), ("helper", "2.0")}
+    assert packages_of(lab)["core"]["editable"]
 
 
 @pytest.mark.slow

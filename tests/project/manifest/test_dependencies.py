@@ -129,7 +129,8 @@ def test_lines_of_a_requirements_file(tmp_path):
 
 
 def test_member_takes_its_siblings_and_the_sources_of_its_workspace(tmp_path):
-    top = '[tool.uv.workspace]\nmembers = ["p/*"]\nexclude = ["p/old"]\n[tool.uv.sources]\nb.path = "b"\na.workspace = true'
+    top = '[tool.uv.workspace]\nmembers = ["p/*"]\nexclude = ["p/old"]\n'
+    top += '[tool.uv.sources]\nb.path = "b"\na.workspace = true'
     write_tree(tmp_path, {"pyproject.toml": top, "b/setup.py": "", "p/old/pyproject.toml": project_table("old")})
     write_tree(tmp_path, {"p/a/pyproject.toml": project_table("a", ["b"])})
     asked = request(tmp_path / "p/lab", project_table("lab", ["a"]))

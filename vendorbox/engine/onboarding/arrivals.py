@@ -20,7 +20,7 @@ from vendorbox.engine.onboarding.git_dependencies import git_dependency, git_pro
 from vendorbox.engine.onboarding.naming import free_name_for, has_free_folder, is_still_placed
 from vendorbox.engine.onboarding.newcomers import Newcomer, check_out, pin_newcomer
 from vendorbox.engine.onboarding.torch_ties import TorchTies
-from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements
+from vendorbox.environment.resolving.request import excluded_packages, sourced_requirements, spare_requirements
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Pin
 from vendorbox.project.manifest.boxes import BoxSpec
@@ -106,6 +106,7 @@ class Arrivals:
 
     def _sort_packages(self, box: Addition, ties: TorchTies) -> None:
         asked = {each.package for each in sourced_requirements(self._change.manifest) if not each.is_constraint}
+        asked.update(each.package for each in spare_requirements(self._change.manifest) if each.has_source)
         if self._change.manifest.joins_uv:  # uv knows where the lab takes them from
             asked.update(locked_names(self._change.project, self._change.manifest))
         ties.look_up(each for each in box.wanted if each.name not in asked)

@@ -165,6 +165,8 @@ class Resolver:
     ) -> Packages:
         request = self.request
         platform = _uv_platform(request.target)
+        unsourced = sourcing.not_for_uv_to_source(from_role if role != indexes.PYPI else ())
+        options = [*options, *(f"--no-sources-package={name}" for name in unsourced)]
         if self.rereads_folders:  # --refresh-package would be refused beside --offline
             options = [*options, *(f"--upgrade-package={name}" for name in sourcing.to_be_built())]
         with indexes.reaching(role):

@@ -65,6 +65,16 @@ class Sourcing:
         local = {name: each.source for name, each in self._sourced.items() if isinstance(each.source, LocalPackage)}
         return [name for name, each in local.items() if each.folder and not _has_stand_in(each)]
 
+    def not_for_uv_to_source(self, from_role: Collection[str]) -> list[str]:
+        """The packages for which a folder that uv builds has sources, which are applied here instead.
+
+        Not so those that are tied to an index, such as `from_role`: uv would pass over that tie too.
+        """
+        local = [self._sourced[name].source for name in self.to_be_built()]
+        folders = [each.folder for each in local if isinstance(each, LocalPackage) and each.folder]
+        names = {name for folder in folders for name in sourced_names(folder)}
+        return sorted(name for name in names.difference(from_role) if not self._is_from_index(name))
+
     def requirements(self, role: str) -> list[str]:
         """The lines to resolve. `role` is the index of torch's own packages."""
         direct = [each for each in self._requirements if not each.is_constraint]

@@ -102,11 +102,17 @@ class Dependencies:
     @cached_property
     def spare(self) -> list[Dependency]:
         """The other packages that have a source. If a box or a package needs one, it is to come from there."""
-        taken = {
+        taken: set[str] = {
             canonicalize_name(each.requirement.name) for each in self.required if each.requirement.url or each.source
         }
-        declared = [Declared(Requirement(name)) for name in sourced_names(self.root) if name not in taken]
-        walked = _Walk(self.root, None).through(self.root, declared)
+        local = [each.source for each in (*self.required, *self.optional) if isinstance(each.source, LocalPackage)]
+        unstated = [each.folder for each in local if each.folder and not each.is_stated]  # which may need any of theirs
+        walk = _Walk(self.root, None)
+        walked: list[Dependency] = []
+        for folder in (self.root, *unstated):
+            names = [name for name in sourced_names(folder) if name not in taken]
+            taken.update(names)
+            walked += walk.through(folder, [Declared(Requirement(name)) for name in names], is_certain=False)
         return [each for each in walked if each.parent or each.source or each.requirement.url]
 
     @cached_property
@@ -155,10 +161,15 @@ class _Walk:
         declared: Iterable[Declared],
         conditions: Conditions = frozenset(),
         within: str | None = None,
+        *,
+        is_certain: bool = True,
     ) -> Iterator[Dependency]:
-        """What some lines of a folder's pyproject.toml come to. They stand `within` that part of it."""
+        """What some lines of a folder's pyproject.toml come to. They stand `within` that part of it.
+
+        Unless it `is_certain`, the folder only may need them.
+        """
         who = f"{in_words(within)} of {folder.file}" if within else folder.file
-        parent = None if within or folder is self._root else folder.name
+        parent = folder.name if is_certain and not within and folder is not self._root else None
         for requirement, editable in declared:
             name = canonicalize_name(requirement.name)
             plain = Dependency(who, requirement, None, conditions, self._part, parent)
