@@ -9,6 +9,7 @@ from typing import Any
 from vendorbox.project.manifest.checks import Check, ModelCheck
 from vendorbox.runtime import launch
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.native.store import writable_cache
 from vendorbox.smoke.config_forms import with_configs_read
 from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.support.user_folders import cache_folder
@@ -102,7 +103,7 @@ def check_variables(python: Path, root: Path, settings: SmokeSettings) -> dict[s
         **({"CUDA_VISIBLE_DEVICES": ""} if settings.device_type == "cpu" else {}),  # the same run on every machine
         protocol.JOB_VARIABLE: None,
         "VENDORBOX_PROJECT": str(root),
-        "VENDORBOX_CACHE_DIR": str(cache_folder()),  # for builds at import, since HOME is scratch
+        "VENDORBOX_CACHE_DIR": writable_cache(str(cache_folder())),  # for builds at import, since HOME is scratch
         "PYTHONHASHSEED": "0",
         "PYTHONOPTIMIZE": None,  # which would take out every `assert`
         "PYTHONUNBUFFERED": "1",

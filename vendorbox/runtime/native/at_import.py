@@ -17,7 +17,7 @@ from vendorbox.runtime.errors import BoxError
 from vendorbox.runtime.native.absent import NEEDS_GPU, stand_in_module
 from vendorbox.runtime.native.compiling import Compiler
 from vendorbox.runtime.native.extension import Extension
-from vendorbox.runtime.native.store import Store
+from vendorbox.runtime.native.store import Store, writable_cache
 from vendorbox.runtime.native.toolchain import Toolchain, version_of
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def load_for_box(
     def tell(text: str) -> None:
         print(f"vendorbox: box `{box.name}`: {text}", file=sys.stderr, flush=True)
 
-    store = Store(_cache_folder())
+    store = Store(writable_cache(_cache_folder()))
     log = os.path.join(store.notes, f"{box.name}+{extension.module}.log")
     (library,) = Compiler(box.name, extension.folder, toolchain, store, log, tell).build([extension])
     if not given["is_python_module"]:

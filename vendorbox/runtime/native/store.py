@@ -22,6 +22,21 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:40]
 
 
+def writable_cache(cache: str) -> str:
+    """The cache folder; or a temporary one of this user's alone, as for a user with no home in a container."""
+    nearest = os.path.join(cache, BUCKET)
+    while not os.path.exists(nearest) and nearest != os.path.dirname(nearest):
+        nearest = os.path.dirname(nearest)
+    if os.access(nearest, os.W_OK) or not hasattr(os, "getuid"):
+        return cache
+    folder = os.path.join(tempfile.gettempdir(), f"vendorbox-cache-{os.getuid()}")
+    with suppress(FileExistsError):
+        os.mkdir(folder, 0o700)
+    status = os.lstat(folder)
+    is_private = status.st_uid == os.getuid() and not status.st_mode & 0o077  # what lies there is loaded as code
+    return folder if is_private else tempfile.mkdtemp(prefix="vendorbox-cache-")
+
+
 class Store:
     """The cache of objects, libraries and whole builds. Several processes and users may share it."""
 

@@ -48,7 +48,8 @@ def inputs_of(project: Project, manifest: Manifest, lock: Lock) -> Inputs:
     files = [*settings, root / TOOL_FOLDER, *sorted(named.difference(trees) | pinned)]
     top = Path(os.path.commonpath([*trees, *(each.parent for each in files)]))
     git_boxes = [project.checkout_of(box) for box in manifest.boxes.values() if box.origin.kind == "git"]
-    left_out = [each for each in [project.state_folder] if each.is_relative_to(top)]
+    made = [project.state_folder, *(root / file.to for file in manifest.files if file.to)]
+    left_out = [each for each in made if top in each.parents and not any(tree.is_relative_to(each) for tree in trees)]
     return Inputs(top, tuple(trees), tuple(git_boxes), tuple(files), tuple(settings), tuple(left_out))
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import tomlkit
 
-from vendorbox import process
 from vendorbox.environment.bytecode import compile_packages
 from vendorbox.environment.copies import site_packages_of
 from vendorbox.environment.managed import ManagedEnvironment
@@ -56,12 +55,13 @@ def install_torch(project: Project, folder: Path) -> None:
     """Begins each environment that a folder of `list_torch` has. A sync then finds torch there, and adds the rest."""
     settings = folder / _UV_SETTINGS
     layout.make_state_folder(str(project.state_folder))
-    with process.exported({"UV_CONFIG_FILE": str(settings)} if settings.stat().st_size else {}):
-        for locked in (read_lock(folder / layout.LOCK) or Lock()).sets:
-            name = layout.isolated_name(locked.key[0], locked.box) if locked.box else ""
-            ManagedEnvironment(project, locked, None, name).sync(exact=False, offline=False)
-        if (folder / _PYLOCK).exists():
-            _install_uvs(project, folder)
+    if settings.stat().st_size:
+        os.environ["UV_CONFIG_FILE"] = str(settings)
+    for locked in (read_lock(folder / layout.LOCK) or Lock()).sets:
+        name = layout.isolated_name(locked.key[0], locked.box) if locked.box else ""
+        ManagedEnvironment(project, locked, None, name).sync(exact=False, offline=False)
+    if (folder / _PYLOCK).exists():
+        _install_uvs(project, folder)
 
 
 def _torch_alone(locked: PackageSet) -> PackageSet:
