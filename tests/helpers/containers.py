@@ -121,7 +121,7 @@ def _prepare():
         as_root = [] if os.geteuid() == 0 else ["sudo"]
         options = ["--variant=minbase", "--include=ca-certificates,git,python3-venv"]
         subprocess.run([*as_root, "/usr/sbin/debootstrap", *options, "bookworm", _BASE], check=True)
-        subprocess.run([*as_root, "chown", "-R", str(os.geteuid()), _BASE], check=True)
+        subprocess.run([*as_root, "chown", "-R", f"{os.geteuid()}:{os.getegid()}", _BASE], check=True)
         subprocess.run(["chmod", "-R", "a+rX", _BASE], check=True)
         for each in (*_BASE.glob("var/cache/apt/archives/*.deb"), *_BASE.glob("dev/*")):
             if not each.is_dir() or each.is_symlink():  # a user who is not root cannot copy a device

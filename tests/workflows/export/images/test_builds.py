@@ -195,8 +195,9 @@ def test_a_definition_builds_an_image_that_works_read_only_with_no_home(project,
             "flow": "passed"
         }
         assert apptainer("exec", "lab.sif", "python", "/lab/train.py").stdout.strip() == TRAINED
-        in_box = apptainer("exec", "lab.sif", "vendorbox", "run", "--box", "flow", "python", "-c", "import net")
-        assert "Traceback" not in in_box.stderr
+        saving = "import net; open('result.txt', 'w').write(net.WHO)"
+        apptainer("exec", "lab.sif", "vendorbox", "run", "--box", "flow", "python", "-c", saving)
+        assert (apptainer.folder / "outputs/flow/result.txt").read_text() == "flow"
         search = f"grep -rlF -e {KEY} -e {LOGIN} /lab /opt /run/secrets /.singularity.d; find /lab -name .git -type d"
         assert apptainer("exec", "lab.sif", "sh", "-c", search).stdout == ""
 

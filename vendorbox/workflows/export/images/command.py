@@ -75,6 +75,7 @@ def export_build(
         tool=_plain_path(project.root / TOOL_FOLDER, top),
         settings=[_plain_path(each, top) for each in inputs.settings],
         locks=[os.path.relpath(each, project.root) for each in inputs.settings if each.suffix == ".lock"],
+        has_outputs_inside=not (manifest.outputs or "").startswith(("/", "~", "$")),
         wheel=tool_wheel.wheel_name(),
         lab=in_image.as_posix(),
         environment=(_IN_IMAGE / environment.relative_to(top)).as_posix(),

@@ -15,6 +15,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.origins import ArchiveOrigin, FolderOrigin
 from vendorbox.project.paths import Project
 from vendorbox.runtime import layout
+from vendorbox.runtime.outputs.place import as_written, path_from
 from vendorbox.support.files import bytes_of
 from vendorbox.support.urls import is_url
 
@@ -32,7 +33,7 @@ class Inputs:
     git_boxes: tuple[Path, ...]
     files: tuple[Path, ...]  # taken whatever git makes of them
     settings: tuple[Path, ...]  # those of the files that say which torch is installed, and from where
-    left_out: tuple[Path, ...]  # the project's state, outputs and data
+    left_out: tuple[Path, ...]  # the project's state, its outputs, and what a sync links into it
 
 
 def inputs_of(project: Project, manifest: Manifest, lock: Lock) -> Inputs:
@@ -49,6 +50,8 @@ def inputs_of(project: Project, manifest: Manifest, lock: Lock) -> Inputs:
     top = Path(os.path.commonpath([*trees, *(each.parent for each in files)]))
     git_boxes = [project.checkout_of(box) for box in manifest.boxes.values() if box.origin.kind == "git"]
     made = [project.state_folder, *(root / file.to for file in manifest.files if file.to)]
+    written = [manifest.outputs or layout.DEFAULT_OUTPUTS, as_written(manifest.outputs)]
+    made += [Path(path_from(str(root), place)) for place in written]
     left_out = [each for each in made if top in each.parents and not any(tree.is_relative_to(each) for tree in trees)]
     return Inputs(top, tuple(trees), tuple(git_boxes), tuple(files), tuple(settings), tuple(left_out))
 
