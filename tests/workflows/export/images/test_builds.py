@@ -87,7 +87,7 @@ def project(request, tmp_path, private, torch_index, server, repo):
         files.net = {{ url = "{server.url}/net.pth", sha256 = "{hashlib.sha256(b"pinned").hexdigest()}" }}
     """
     lab.write({"pyproject.toml": PYPROJECT, "vendorbox.toml": manifest, "train.py": TRAIN})
-    lab.write({"src/ours/__init__.py": "WHO = 'ours'", ".gitignore": "data/\n*.ckpt\n"})
+    lab.write({"src/ours/__init__.py": "WHO = 'ours'", ".gitignore": "data/\n*.ckpt\n__pycache__\n"})
     lab.write(folder_package("libs/helper", "helper"))
     if request.param == "uv":
         indexes = INDEXES.format(torch=torch_index.url)
