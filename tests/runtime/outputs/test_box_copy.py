@@ -55,6 +55,13 @@ def test_the_copy_follows_the_box_and_keeps_all_that_runs_wrote(project):
     assert git(project.checkout, "status", "--porcelain", "--ignored") == ""
 
 
+def test_a_script_that_is_made_executable_is_so_in_the_copy(project):
+    project.prepare()
+    (project.checkout / "log.csv").chmod(0o555)
+    project.prepare()
+    assert (project.outputs / "log.csv").stat().st_mode & 0o777 == 0o755
+
+
 def test_code_that_was_changed_in_the_copy_never_runs_and_is_kept(project):
     project.prepare()
     for number in (1, 2):

@@ -133,6 +133,9 @@ class BoxCopy:
         if stamp and placed and placed["source"] == described and (stamp == placed["stamp"] or not is_code):
             return
         digest = edits.content_hash(source)
+        mode = os.stat(source).st_mode & 0o777 | 0o200  # the project may be read-only
+        if self.is_untouched(name) and not os.path.islink(path) and os.stat(path).st_mode & 0o777 != mode:
+            os.chmod(path, mode)
         if stamp and placed and placed["sha256"] == digest and not is_code:
             self.files[name] = {**placed, "source": described}
             return
@@ -140,7 +143,7 @@ class BoxCopy:
             import shutil
 
             shutil.copy2(source, self._staged)
-            os.chmod(self._staged, os.stat(self._staged).st_mode | 0o200)  # the project may be read-only
+            os.chmod(self._staged, mode)
             if not self.is_untouched(name):
                 self._move_aside(name)
             os.replace(self._staged, path)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vendorbox.runtime.boxes import Box
 
 _MOST_ENTRIES = 10_000  # in a folder of data that is still copied
-_NOT_COPIED = (*trees.LEFT_OUT, layout.COPY_RECORDS)
+_NOT_COPIED = (*trees.LEFT_OUT, layout.COPY_RECORDS, layout.MANIFEST)  # with a manifest, the copy would be a project
 
 
 class Contents:
@@ -48,9 +48,7 @@ class Contents:
     def _own_names(self) -> set[str]:
         if self._own is None:
             box = self._box
-            self._own = set(
-                _tracked_in(box.checkout) if box.kind == "git" else edits.Inventory.read(box.checkout).files
-            )
+            self._own = set(_pinned_names(box))
             if box.overlay:
                 inventory = edits.Inventory.read(box.overlay.folder)
                 self._own.update(inventory.files.keys() - inventory.sources.keys())
@@ -137,11 +135,14 @@ def is_large_data_set(folder: str) -> bool:
     return False
 
 
-def _tracked_in(checkout: str) -> list[str]:
-    """The files that git tracks. Where git or the history is missing there are none, and so none is ever deleted."""
+def _pinned_names(box: Box) -> Collection[str]:
+    """The files of a box's pin. A `path` box has none, nor has one that git cannot read, so none is taken for spare."""
     from vendorbox.runtime.pins.git_command import ask_git
+    from vendorbox.runtime.pins.moves import inventory_of_copy
 
+    if box.kind != "git":
+        return edits.Inventory.read(box.checkout).files
     try:
-        return ask_git(checkout, "--git-dir=.git", "ls-files", "-z", "--recurse-submodules").split("\0")
+        return ask_git(box.checkout, "--git-dir=.git", "ls-files", "-z", "--recurse-submodules").split("\0")
     except BoxError:
-        return []
+        return inventory_of_copy(box).files
