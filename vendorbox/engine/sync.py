@@ -72,7 +72,7 @@ def _if_synced(project: Project, options: Options) -> SyncResult | None:
         return None
     lock = found.lock or Lock()
     target = found.environment.target_name if options.environment.is_managed else None
-    asked = options.selection if options.selection != Selection() and not manifest.joins_uv else None
+    asked = options.selection if options.selection != Selection() else None
     if target and asked and not managed_environment(project, manifest, lock, target, asked).matches_lock():
         return None
     return SyncResult(LockResult(manifest, lock, lock), found.environment.python, target)

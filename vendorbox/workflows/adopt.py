@@ -73,7 +73,7 @@ def _begin(change: Change, listing: Path | None) -> None:
     if listing and not is_new:
         raise UsageError("--from is for a project with no manifest yet", hint="use `vendorbox add --package SPEC`")
     begin_project_if_new(change)
-    has_own_list = change.manifest.pyproject and change.manifest.pyproject.name
+    has_own_list = change.manifest.joins_uv or (change.manifest.pyproject and change.manifest.pyproject.name)
     if listing:
         take_in_lab_requirements(change, listing)
     elif is_new and change.options.environment.is_managed and not has_own_list:

@@ -1,5 +1,6 @@
 """A project that has joined its uv.lock, from `add` to a colleague's clone."""
 
+import re
 import shutil
 
 import pytest
@@ -188,3 +189,21 @@ def test_a_copy_of_a_project_does_not_run_the_originals_package(uv_lab, flow, in
     assert "would import its own package from there" in copy.refuses("run", "python")
     copy("sync", "--locked")
     assert copy.python("import labtools; print(labtools.__file__)").startswith(str(copy.root))
+
+
+@pytest.mark.slow
+@pytest.mark.index
+def test_setuptools_is_told_which_folder_is_the_labs_package(tmp_path, upstream):
+    lab = UvLab(tmp_path / "lab")
+    lab.write(
+        {
+            "depth/__init__.py": "",
+            "vendorbox.toml": '[project]\nenvironment = "uv"\nexclude = ["torch", "torchvision"]\n',
+        }
+    )
+    lab.begin([], '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n')
+    repo = upstream()
+    header, key = re.search(r"with (\[.*?\]) and (.*)", lab("add", repo.url, status=1).stderr).groups()
+    lab.write({"pyproject.toml": f"{lab.read('pyproject.toml')}{header}\n{key.replace('NAME', 'depth')}\n"})
+    lab("add", repo.url)
+    assert lab.python("import vendorbox; print(vendorbox.load('flow', 'utils').WHO)") == "flow"

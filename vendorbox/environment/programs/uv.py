@@ -90,6 +90,12 @@ def _diagnose(output: str, offline: bool) -> tuple[str | None, str]:
 
     if "Hash mismatch" in output:
         return None, "the index serves other bytes than were locked; check your mirror before you lock anew"
+    if "Multiple top-level packages discovered" in " ".join(output.split()):
+        lines = '[tool.setuptools.packages.find] and include = ["NAME*"]'
+        return (
+            None,
+            f"setuptools takes folders such as external/ for packages; name yours in pyproject.toml with {lines}",
+        )
     if offline:
         return None, "run it once without --offline, to fill the cache"
     finding = explain_text(output)

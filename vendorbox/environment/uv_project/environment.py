@@ -52,7 +52,9 @@ class UvEnvironment(Environment):
             return False
         if record.editable_in not in (None, str(self._project.root)):
             return False
-        if is_as_recorded(vars(record), str(self.prefix), str(self._workspace.top)):
+        if record.selection == self.selection and is_as_recorded(
+            vars(record), str(self.prefix), str(self._workspace.top)
+        ):
             return True
         return is_up_to_date(self._workspace, self.selection)
 
