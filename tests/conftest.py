@@ -13,6 +13,7 @@ from tests.helpers.index import Index, Server, TorchIndex
 from tests.helpers.lab import REPOSITORY, Lab
 from tests.helpers.requirements import skip_without
 from tests.helpers.uv_lab import UvLab
+from vendorbox.environment import bytecode
 
 RELEASE = "4a7b4b0a98b183ce1651c2fa6cb05c0b2e6ed12a"
 _GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
@@ -43,8 +44,16 @@ def isolated(request, tmp_path, monkeypatch):
         skip_without("gpu", "there is no CUDA device")
 
 
+@pytest.fixture(scope="session")
+def compiled_before(tmp_path_factory):
+    return tmp_path_factory.mktemp("bytecode")
+
+
 @pytest.fixture
-def index(tmp_path, monkeypatch):
+def index(tmp_path, monkeypatch, compiled_before):
+    # Or each test's first sync would compile the runtime again.
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    (tmp_path / "cache" / bytecode.BUCKET).symlink_to(compiled_before)
     served = Index(tmp_path / "index")
     monkeypatch.setenv("UV_DEFAULT_INDEX", served.url)
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv-cache"))

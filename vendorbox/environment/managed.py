@@ -32,7 +32,7 @@ from vendorbox.project.selection import Selection
 from vendorbox.runtime import layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
-from vendorbox.support.hard_links import unshare
+from vendorbox.support.hard_links import unshare, unshare_new
 from vendorbox.support.user_folders import cache_folder
 
 log = logging.getLogger(__name__)
@@ -153,7 +153,7 @@ class ManagedEnvironment(Environment):
             self._make_venv(base)
             made, changes = self._update(EnvironmentRecord(self.target.name, self._request.python), False, offline)
             (self.prefix / layout.ENVIRONMENT_RECORD).unlink()  # after a kill, the next sync begins anew
-            unshare(self.prefix, is_new=True)
+            unshare_new(self.prefix)
             self._write(made := replace(made, is_unshared=True))
         except BaseException:
             shutil.rmtree(self.prefix, ignore_errors=True)

@@ -18,7 +18,7 @@ from vendorbox.project.state import private_lines
 from vendorbox.runtime import layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
-from vendorbox.support.hard_links import unshare
+from vendorbox.support.hard_links import unshare, unshare_new
 from vendorbox.support.moving import IN_TRANSIT, delete_whole
 
 
@@ -66,7 +66,7 @@ class PrivateFolders:
         except CannotBePrivate:
             shutil.rmtree(staged, ignore_errors=True)
             raise
-        unshare(staged, is_new=True)
+        unshare_new(staged)
         record = self._record(box, locked) | {"is_unshared": True, "beside": beside}
         write_record(staged / layout.PRIVATE_RECORD, record)
         delete_whole(folder, ignore_errors=True)  # over NFS, a file that a job has open cannot go

@@ -3,20 +3,23 @@
 Only the large binaries may: they are most of the bytes, and nobody edits one.
 """
 
+import errno
 import os
 import re
 import shutil
 import stat
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from vendorbox.process import usable_cores
-from vendorbox.support.copying import STAGED, copy_file, copy_in_place, replace_with_copy
+from vendorbox import process
+from vendorbox.support import unsharing
+from vendorbox.support.copying import STAGED, copy_file, replace_with_copy
 from vendorbox.support.logins import copy_without_logins
+from vendorbox.support.unsharing import is_large_binary
 
-_LARGEST_COPY = 1 << 20
-_THREADS = 4  # more would wait for the interpreter's lock
+_MOST_PROCESSES = 8
 _IN_UVS_CACHE = re.compile(r"/archive-v\d+/")
 
 
@@ -26,42 +29,42 @@ def copy_packages(folder: Path, copy: Path) -> None:
     unshare(copy)
 
 
-def unshare(folder: Path, *, is_new: bool = False) -> None:
+def unshare(folder: Path) -> None:
     """Replaces the links in a folder of packages with copies, but for the large binaries.
 
-    uv links all that it installs to its cache, through which an edit would reach every other environment. It is quicker
-    for a folder that `is_new`: one that nobody reads yet, and that is made again if this is interrupted.
+    uv links all that it installs to its cache, through which an edit would reach every other environment.
     """
-    with ThreadPoolExecutor(min(usable_cores(), _THREADS)) as threads:
-        try:
-            jobs = [threads.submit(_unshare_files, parent, names, is_new) for parent, _, names in os.walk(folder)]
-            for job in jobs:
-                job.result()
-        finally:
-            threads.shutdown(cancel_futures=True)
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            file = os.path.join(parent, name)
+            if name != STAGED and _is_shared(file) and not is_large_binary(file):
+                replace_with_copy(file, file)
 
 
-def _unshare_files(folder: str, names: list[str], is_new: bool) -> None:
-    for name in names:
-        file = os.path.join(folder, name)
-        if name == STAGED or not _must_be_copied(file):
-            continue
-        if is_new:
-            copy_in_place(file)
-        else:
-            replace_with_copy(file, file)
+def unshare_new(folder: Path) -> None:
+    """As `unshare`, but much quicker, for a folder that nobody reads yet and that is made again after a failure."""
+    if sys.platform == "win32":  # where an open file cannot be deleted
+        unshare(folder)
+        return
+    parts = min(process.usable_cores(), _MOST_PROCESSES)
+    script = [sys.executable, "-I", "-S", unsharing.__file__, str(folder.resolve())]
+    with ThreadPoolExecutor(parts) as threads:
+        ends = list(threads.map(process.run, ([*script, str(part), str(parts)] for part in range(parts))))
+    for end in ends:
+        if not end.ok:
+            number = end.status if end.status > 0 else errno.EINTR  # or else a signal has ended it
+            raise OSError(number, os.strerror(number), str(folder))
 
 
-def _must_be_copied(file: str) -> bool:
+def _is_shared(file: str) -> bool:
     status = os.lstat(file)
     if stat.S_ISLNK(status.st_mode):  # by uv's `link-mode = "symlink"`, or else by the user
-        return bool(_IN_UVS_CACHE.search(os.readlink(file))) and os.path.isfile(file) and not _is_large_binary(file)
-    is_shared = stat.S_ISREG(status.st_mode) and status.st_nlink > 1
-    return is_shared and (status.st_size <= _LARGEST_COPY or not _is_large_binary(file))
+        return _IN_UVS_CACHE.search(os.readlink(file)) is not None and os.path.isfile(file)
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 1
 
 
 def _link_or_copy(file: str, copy: str) -> None:
-    if _is_large_binary(file):
+    if is_large_binary(file):
         with suppress(OSError):
             os.link(file, copy)
             return
@@ -69,10 +72,3 @@ def _link_or_copy(file: str, copy: str) -> None:
         copy_without_logins(Path(file), Path(copy))
     else:
         copy_file(file, copy)
-
-
-def _is_large_binary(file: str) -> bool:
-    if os.path.getsize(file) <= _LARGEST_COPY:
-        return False
-    with open(file, "rb") as opened:
-        return b"\0" in opened.read(8000)  # as git tells one
