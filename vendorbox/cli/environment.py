@@ -204,7 +204,7 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
 def run(command: tuple[str, ...], **given: object) -> None:
     """Run a command, a .py file or `-m MODULE` in the environment.
 
-    It never syncs, writes or uses the network.
+    It never syncs or uses the network.
     """
     from vendorbox.cli.run import run
 
