@@ -170,7 +170,7 @@ def test_a_dockerfile_builds_an_image_that_works_and_keeps_torchs_layer(
     buildah.build(project.root, *options)
     assert buildah.run_as_stranger("python", "/lab/train.py").startswith("changed later 2.0 2.14.1+cpu")
     assert set(with_torch) < set(buildah.layers())
-    assert [each for each in torch_index.requests if each.endswith(".whl")] == []
+    assert [each for each in torch_index.requests if "/torch-" in each] == []
 
     with_login = f"--build-arg=UV_DEFAULT_INDEX={os.environ['UV_INDEX']}"
     assert "holds a login" in buildah.build(project.root, with_login, status=None).stderr
@@ -188,7 +188,7 @@ def test_a_definition_builds_an_image_that_works_read_only_with_no_home(project,
         apptainer.build(context, "torch.sif", "--build-arg=ONLY_TORCH=yes", *options)
         torch_index.requests.clear()
         apptainer.build(context, "lab.sif", *options, base=apptainer.folder / "torch.sif")
-        assert [each for each in torch_index.requests if each.endswith(".whl")] == []
+        assert [each for each in torch_index.requests if "/torch-" in each] == []
 
         of_the_host = {"VENDORBOX_STATE_DIR": folder, "VENDORBOX_TARGET": "another"}
         assert statuses(apptainer("run", "lab.sif", "vendorbox", "smoke", "--json", **of_the_host).stdout) == {
