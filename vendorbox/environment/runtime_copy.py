@@ -1,6 +1,7 @@
 """Puts the runtime where a lab's interpreter finds it, without the tool or its dependencies."""
 
 import os
+import sys
 import zlib
 from pathlib import Path
 
@@ -66,7 +67,11 @@ def link_to_state(site_packages: Path, state_folder: str = os.path.join(os.pardi
     `state_folder` is best given from the environment's folder, so that a project can be moved. Where a box's shell
     script has replaced PYTHONPATH, the interpreter also gets the shim back, which hands it to the box.
     """
-    state = f"os.path.normpath(os.path.join(os.path.realpath(sys.prefix), {state_folder!a}))"
+    # Under `uv run --with`, sys.prefix is another environment, which has this one's packages later on its path.
+    this_file = f"list(filter(os.path.isfile, map({'{}' + os.sep + PTH!a}.format, sys.path)))[-1]"
+    upwards = os.path.join(*[os.pardir] * (3 if sys.platform == "win32" else 4))
+    prefix = f"os.path.realpath(os.path.normpath(os.path.join({this_file}, {upwards!a})))"
+    state = f"os.path.normpath(os.path.join({prefix}, {state_folder!a}))"
     line = f"import os, sys; sys.path.append(os.path.join({state}, {layout.RUNTIME_COPY!a}))"
     shim = f"os.path.join(sys.path[-1], 'vendorbox', *{Path(layout.SHIM).relative_to(_PACKAGE).parts!a})"
     is_for_box = "os.environ.get('VENDORBOX_BOX') and not sys.flags.ignore_environment"

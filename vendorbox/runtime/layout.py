@@ -124,6 +124,16 @@ def environment_folder(state: str, target: str) -> str:
     return os.path.join(state, ENVIRONMENTS, target)
 
 
+def own_prefix() -> str:
+    """The folder of this process's environment. `uv run --with` starts Python in a passing one that extends it."""
+    try:
+        with open(os.path.join(sys.prefix, "pyvenv.cfg"), "rb") as file:
+            _, found, rest = file.read().partition(b"\nextends-environment = ")
+    except OSError:
+        return sys.prefix
+    return os.fsdecode(rest.splitlines()[0]) if found else sys.prefix
+
+
 def environment_name(state: str, prefix: str) -> str:
     """The name under which builds and private packages are kept for the environment with this `sys.prefix`."""
     prefix = os.path.realpath(prefix)

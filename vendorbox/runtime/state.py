@@ -47,10 +47,10 @@ def table_checksum(table: Mapping[str, Any]) -> int:
 class Lab:
     """A project's boxes. One that cannot be used keeps its reason until someone asks for it."""
 
-    def __init__(self, root: str, prefix: str = sys.prefix) -> None:
+    def __init__(self, root: str, prefix: str | None = None) -> None:
         self.root = root
         self.state_folder = layout.state_folder(root)
-        self.environment = layout.environment_name(self.state_folder, prefix)
+        self.environment = layout.environment_name(self.state_folder, prefix or layout.own_prefix())
         self._owner = layout.owner_of(self.environment)
         self.boxes: dict[str, Box] = {}
         self.unready: dict[str, BoxError] = {}
@@ -221,7 +221,7 @@ def current_target() -> str | None:
 
     One that the user brought has none, unless VENDORBOX_TARGET gives it.
     """
-    record = read_json(os.path.join(sys.prefix, layout.ENVIRONMENT_RECORD)) or {}
+    record = read_json(os.path.join(layout.own_prefix(), layout.ENVIRONMENT_RECORD)) or {}
     return record.get("target") or os.environ.get("VENDORBOX_TARGET") or None
 
 

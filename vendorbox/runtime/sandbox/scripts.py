@@ -81,7 +81,8 @@ def _is_script_of(namespace: Namespace, path: str) -> bool:
         return False
     if layout.is_inside(path, namespace.box.folder):
         return True
-    installed = any(layout.is_inside(path, os.path.realpath(prefix)) for prefix in (sys.prefix, sys.base_prefix))
+    prefixes = (sys.prefix, sys.base_prefix, layout.own_prefix())
+    installed = any(layout.is_inside(path, os.path.realpath(prefix)) for prefix in prefixes)
     return path.endswith(".py") and not installed
 
 
