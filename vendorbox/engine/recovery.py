@@ -3,6 +3,7 @@
 import logging
 import shutil
 
+from vendorbox.environment.uv_project import trial_lock  # noqa: F401
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import leftovers_in
 from vendorbox.runtime import layout

@@ -1,7 +1,7 @@
 """`vendorbox join`: hands the packages of a project that has both locks over to uv."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from vendorbox.engine.change import Change
@@ -20,11 +20,13 @@ log = logging.getLogger(__name__)
 
 def join(project: Project, options: Options) -> SyncResult:
     """Makes uv.lock the lock of the packages. Its versions stay, and what it lacks keeps vendorbox.lock's."""
-    if Workspace.if_locked(project.root) is None:
+    workspace = Workspace.if_locked(project.root)
+    if workspace is None:
         hint = "run `uv lock` first, after `uv init` if there is no pyproject.toml"
         raise UsageError(f"{project.root} is not a project with a uv.lock", hint=hint)
     with changing_boxes(project, options) as change:
         before = project.read_lock().main_sets
+        _keep_python(change, workspace, {main.request.python for main in before})
         _write_key(change)
         known = {each.name: each.version for main in before for each in main.packages if each.index and each.version}
         synced = sync_to(change, lock_project(change, LockMoves(preferred=known)), choose_afresh=True)
@@ -32,6 +34,16 @@ def join(project: Project, options: Options) -> SyncResult:
         if folder.exists():
             log.info("The old environment stays, since a job may be using it. Delete it when none is: %s", folder)
     return synced
+
+
+def _keep_python(change: Change, workspace: Workspace, versions: Collection[str]) -> None:
+    """Where uv has not chosen a Python yet, it would take its newest, and not the one that the boxes ran on."""
+    pins = [folder / ".python-version" for folder in (workspace.folder, workspace.top)]
+    has_own_environment = workspace.prefix.exists() and not workspace.prefix.is_symlink()
+    if len(versions) == 1 and not has_own_environment and not any(pin.exists() for pin in pins):
+        (version,) = versions
+        log.info("Pinning Python %s in %s", version, pins[-1])
+        change.undo.write(pins[-1], f"{version}\n".encode())
 
 
 def _write_key(change: Change) -> None:

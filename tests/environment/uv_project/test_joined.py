@@ -157,6 +157,7 @@ def test_a_project_with_both_locks_is_told_and_can_join(uv_lab, flow, index):
     index.wheel("extra", "3.0")
     for command in ("sync", "status", "doctor"):
         assert "torch 2.16.0 (uv.lock: 2.14.1)" in uv_lab(command, status=None).stderr
+    assert "through the link" in uv_lab("status").stderr
     assert uv_lab.python(USE) == "2.0 2.0"
 
     uv_lab("join")

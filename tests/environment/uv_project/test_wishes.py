@@ -94,3 +94,26 @@ def test_torchvision_comes_from_where_torch_does_and_goes_with_its_source(tmp_pa
     sources = tomllib.loads(text)["tool"]["uv"]["sources"]
     assert sources["torchvision"] == sources["torch"]
     assert list(tomllib.loads(written(tmp_path, text, BOX))["tool"]["uv"]["sources"]) == ["torch"]
+
+
+def test_torchvision_keeps_its_source_once_the_user_names_it(tmp_path):
+    text = written(tmp_path, PROJECT + '[tool.uv.sources]\ntorch = { index = "cpu" }\n', BOX, ["torchvision"])
+    now = tomllib.loads(written(tmp_path, text.replace('["torch"]', '["torch", "torchvision>=0.2"]'), BOX))
+    assert now["tool"]["uv"]["sources"]["torchvision"] == {"index": "cpu"}
+    assert now["dependency-groups"]["vendorbox"] == ["scipy"]
+
+
+def test_a_version_that_uv_add_writes_into_a_line_beside_torch_stays(tmp_path):
+    extras = '[project.optional-dependencies]\ncpu = ["torch"]\ncuda = ["torch"]\n[tool.uv.sources]\n'
+    extras += 'torch = [{ index = "cpu", extra = "cpu" }, { index = "cuda", extra = "cuda" }]\n'
+    text = written(tmp_path, PROJECT + extras, BOX, ["torchvision"])
+    text = text.replace('"torchvision",', '"torchvision==0.29.1",', 1)
+    assert written(tmp_path, text, BOX, ["torchvision"]) == text
+    now = tomllib.loads(written(tmp_path, text, NOTHING))
+    lists = {"cpu": ["torch", "torchvision==0.29.1"], "cuda": ["torch", "torchvision"]}
+    assert now["project"]["optional-dependencies"] == lists
+
+
+def test_the_mark_that_uv_remove_leaves_goes_when_the_line_comes_back(tmp_path):
+    text = written(tmp_path, PROJECT, BOX)
+    assert written(tmp_path, text.replace('"scipy",  ', ""), BOX) == text

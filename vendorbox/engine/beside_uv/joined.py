@@ -80,7 +80,11 @@ def lock_in_uv(
     others = PackageSets(project.root, manifest, pinned, freed, offline)
     sets = others.beside(_shared_sets(workspace, manifest)) if _has_other_sets(manifest) else ()
     lock = with_uv_packages(project, manifest, replace(pinned, sets=sets), change.options.selection)
-    remarks = [f"{move}, since the boxes need that" for move in relocking.moves() if has_news and not upgrades]
+    remarks = [
+        f"{move}, since the requirements cannot be met otherwise"
+        for move in relocking.moves()
+        if has_news and not upgrades
+    ]
     if has_news or upgrades or decode(change.undo.at_start(project.manifest_path) or b"") != manifest.text:
         remarks += [
             f"{each.message}. `vendorbox doctor` says how to mend that" for each in misfits(workspace, manifest)

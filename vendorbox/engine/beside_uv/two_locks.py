@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from vendorbox.engine.beside_uv.venv_link import is_ours
 from vendorbox.errors import VendorboxError
 from vendorbox.project.lock import Lock
 from vendorbox.project.manifest.document import Manifest
@@ -27,6 +28,12 @@ def word_on_two_locks(project: Project, manifest: Manifest, lock: Lock) -> str |
         if workspace := Workspace.if_locked(project.root):
             differences = list(_differences(lock, versions_in(bytes_of(workspace.lock_path))))
             listed = f" {LOCK} has {first_few(differences, _SHOWN)}." if differences else ""
+            if workspace.prefix.is_symlink() and is_ours(workspace.prefix, project):
+                return (
+                    f"this project has both locks, and uv installs into vendorbox's environment through the link "
+                    f".venv, so each undoes the other's work.{listed} `vendorbox join` makes the locks one; to keep "
+                    'two environments, delete the link and write environment = "own" in [project]'
+                )
             return (
                 f"`uv run` and `vendorbox run` use two environments, since this project has both locks.{listed} "
                 '`vendorbox join` makes them one; environment = "own" in [project] keeps them apart'

@@ -19,7 +19,7 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
     wanted = Path(os.path.relpath(environment, project.root))
     if not os.access(project.root, os.W_OK):
         return
-    if link.is_symlink() and link.readlink() != wanted and _is_ours(link, project):
+    if link.is_symlink() and link.readlink() != wanted and is_ours(link, project):
         link.unlink()
     if not os.path.lexists(link) and not (project.root / layout.UV_LOCK).exists():
         try:
@@ -36,11 +36,11 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
 def unlink_venv(project: Project, undo: Undo) -> None:
     """Takes the link away, as a step. uv would install through it, into the environment of another lock."""
     link = project.root / ".venv"
-    if link.is_symlink() and _is_ours(link, project) and not project.state_entry(StateEntry.FROZEN).exists():
+    if link.is_symlink() and is_ours(link, project) and not project.state_entry(StateEntry.FROZEN).exists():
         undo.set_aside(link, project.state_entry(StateEntry.DISCARDED))
 
 
-def _is_ours(link: Path, project: Project) -> bool:
+def is_ours(link: Path, project: Project) -> bool:
     """Whether the link leads to `envs/TARGET` in the project's state folder, wherever that was."""
     *_, state, envs, _ = ("", "", *link.readlink().parts)
     return envs == layout.ENVIRONMENTS and state in (layout.DEFAULT_STATE_FOLDER, layout.state_name(str(project.root)))

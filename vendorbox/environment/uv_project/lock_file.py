@@ -54,6 +54,6 @@ def _entries(lock: bytes | None) -> list[dict[str, Any]]:
     try:
         entries: list[dict[str, Any]] = tomllib.loads(decode(lock or b"")).get("package", [])
     except tomllib.TOMLDecodeError as error:
-        hint = f"take the committed one with `git checkout HEAD -- {UV_LOCK}`, and run `vendorbox sync`"
+        hint = f"take the committed one with `git checkout HEAD -- {UV_LOCK}` in its folder, and run `vendorbox sync`"
         raise VendorboxError(f"{UV_LOCK} cannot be read: {error}", hint=hint) from None
     return entries

@@ -50,12 +50,17 @@ class MarkedText:
         if may_go and not (users or wanted):
             self._put(keys, None)
             return
-        kept = "\n".join(line for line in self._lines_of(keys) if not self._is_marked_entry(line)) or "[]"
+        kept = "\n".join(line for line in self._lines_of(keys) if not self._is_ours(line)) or "[]"
         added = [
             f"    {tomlkit.item(entry).as_string()},  {self._mark} {one_line(reason)}\n"
             for entry, reason in sorted(wanted.items())
         ]
         self._put(keys, tomlkit.array(opened_array(kept) + "".join(added) + "]" if users or added else "[]"))
+
+    def give_up_edited(self, reason: str) -> None:
+        """Takes the mark off each entry with this reason that is more than a name, which only the user writes."""
+        edited = rf'(?m)^(\s*"[\w.-]+[^\w.\-"].*",?)\s*{re.escape(f"{self._mark} {reason}")}$'
+        self._text = re.sub(edited, r"\1", self._text)
 
     def is_marked(self, keys: Keys) -> bool:
         """Whether a key is vendorbox's as a whole."""
@@ -86,6 +91,10 @@ class MarkedText:
     def _lines_of(self, keys: Keys) -> list[str]:
         array = _below(tomlkit.parse(self._text), keys)
         return [] if array is None else str(array.as_string()).split("\n")
+
+    def _is_ours(self, line: str) -> bool:
+        """`uv remove` takes an entry out, and leaves its mark on a line of its own."""
+        return self._is_marked_entry(line) or line.lstrip().startswith(self._mark)
 
     def _is_marked_entry(self, line: str) -> bool:
         string = r"""("([^"\\]|\\.)*"|'[^']*')"""

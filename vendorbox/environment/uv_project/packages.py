@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from packaging.markers import Marker
@@ -16,7 +17,7 @@ from vendorbox.environment.resolving import indexes
 from vendorbox.environment.resolving.pylock import read_entry, read_folder
 from vendorbox.environment.resolving.request import build_constraints, excluded_packages, markers_of
 from vendorbox.environment.torch_builds import label_on_pypi
-from vendorbox.environment.uv_project.workspace import Workspace
+from vendorbox.environment.uv_project.workspace import Workspace, plain_address
 from vendorbox.project.lock import FROM_UV, PackageSet, Request, Whereabouts
 from vendorbox.project.manifest.dependencies.following import TORCHS_OWN
 from vendorbox.project.manifest.document import Manifest
@@ -46,7 +47,7 @@ def _main_set(workspace: Workspace, request: Request, selection: Selection) -> P
         for entry in exported(workspace, selection)
         if "marker" not in entry or Marker(entry["marker"]).evaluate(markers)
     ]
-    named = {each["url"].rstrip("/"): each.get("name", "") for each in workspace.indexes() if not each.get("default")}
+    named = workspace.other_indexes()
     packages = []
     addresses: dict[str, str] = {}
     for entry in entries:
@@ -55,7 +56,7 @@ def _main_set(workspace: Workspace, request: Request, selection: Selection) -> P
             continue
         resolved = read_entry(entry, workspace.top, workspace.folder, may_lack_hashes=True)
         package = resolved.package
-        packages.append(replace(package, index=_role_of(entry, named)) if package.index else package)
+        packages.append(replace(package, index=_role_of(entry, named, workspace.top)) if package.index else package)
         addresses |= resolved.addresses
     torch = next((each.version for each in packages if each.name == "torch"), None)
     if torch and "+" not in torch:
@@ -64,9 +65,9 @@ def _main_set(workspace: Workspace, request: Request, selection: Selection) -> P
     return PackageSet(request, tuple(packages), torch, whereabouts=whereabouts)
 
 
-def _role_of(entry: dict[str, Any], named: Mapping[str, str]) -> str:
+def _role_of(entry: dict[str, Any], named: Mapping[str, str], top: Path) -> str:
     """Only what comes from the default index may be looked for on PyPI by its name."""
-    index = entry.get("index", "").rstrip("/")
+    index = plain_address(entry["index"], top) if "index" in entry else ""
     variant = re.search(r"/(cpu|xpu|cu\d+|rocm[\d.]+)$", index)
     if variant and entry["name"] in TORCHS_OWN:
         return indexes.role_of(variant[1])
@@ -92,8 +93,12 @@ def _export(workspace: Workspace, choice: tuple[str, ...], contents: object) -> 
 @cache
 def python_of(workspace: Workspace) -> str:
     """The version of Python that uv takes for the project here, such as 3.12."""
+    # `uv sync` keeps the project's environment if it can and takes no other; left alone, `find` might do either.
+    is_made = (workspace.prefix / "pyvenv.cfg").is_file()
+    options = ["--show-version", "--no-cache", *([] if is_made else ["--system"])]
+    variables = {"VIRTUAL_ENV": str(workspace.prefix) if is_made else None}
     try:
-        version = workspace.run("python", "find", "--show-version", "--no-cache", doing="finding Python")
+        version = workspace.run("python", "find", *options, doing="finding Python", env=variables)
     except UvError:  # uv is yet to fetch it
         pins = (each / ".python-version" for each in (workspace.folder, workspace.top))
         version = next((read_text(pin) for pin in pins if pin.is_file()), "")

@@ -1,5 +1,6 @@
 """Has uv lock the boxes' packages, and moves no version of uv.lock that can stay."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
@@ -8,7 +9,9 @@ from packaging.version import Version
 from vendorbox.environment.programs.uv import UvError
 from vendorbox.environment.resolving.resolver import Conflict
 from vendorbox.environment.uv_project.lock_file import names_in, versions_in
+from vendorbox.environment.uv_project.packages import python_of
 from vendorbox.environment.uv_project.record import UvRecord
+from vendorbox.environment.uv_project.trial_lock import TriedLock
 from vendorbox.environment.uv_project.wishes import Wishes
 from vendorbox.environment.uv_project.workspace import Workspace, package_in
 from vendorbox.hardware.facts import COMPANIONS
@@ -79,17 +82,20 @@ class Relocking:
 
         A hold that cannot be met gives way, unless it is `firm`.
         """
-        self._write_wishes(companions)
         held = dict(preferred)
         tried = set(held)
         while True:
+            self._write_wishes(companions)
             try:
-                lock = self._lock([f"--upgrade-package={name}{versions}" for name, versions in held.items()], _UNFROZEN)
+                lock = self._try_lock([f"--upgrade-package={name}{versions}" for name, versions in held.items()])
             except (Conflict, UvError) as error:
-                culprit = self._first_to_give_way([name for name in held if name not in firm], error)
-                if culprit is None:
+                if culprit := self._first_to_give_way([name for name in held if name not in firm], error):
+                    del held[culprit]
+                elif self._leave_out_old_pythons(error):
+                    held = dict(preferred)
+                    tried = set(held)
+                else:
                     raise
-                del held[culprit]
                 continue
             moved = [name for name in self._moved(lock) if name not in tried]
             if not moved:
@@ -107,6 +113,14 @@ class Relocking:
             return None
         return min(held, key=lambda name: (name in self._versions, name in TORCHS_OWN), default=None)
 
+    def _leave_out_old_pythons(self, error: Conflict | UvError) -> bool:
+        """uv.lock is for every Python that the lab allows. A box's package need not serve those older than uv's own."""
+        if not isinstance(error, Conflict):
+            return False
+        needed = re.findall(r"does not satisfy Python>=(3\.\d+)", error.message)
+        usable = [each for each in needed if Version(each) <= Version(python_of(self._workspace))]
+        return any(self._wishes.limit_to_python(error.packages, each) for each in sorted(usable, key=Version))
+
     def _moved(self, lock: bytes) -> list[str]:
         after = versions_in(lock)
         return sorted(name for name, versions in self._versions.items() if versions - after.get(name, versions))
@@ -114,6 +128,18 @@ class Relocking:
     def _write_wishes(self, companions: Collection[str]) -> None:
         for path, data in (self._start | self._wishes.changes(companions)).items():
             self._undo.write(path, data)
+
+    def _try_lock(self, options: Sequence[str]) -> bytes:
+        """Locks as `_lock` does, and has the next command put uv.lock back if this one is killed meanwhile."""
+        undo = self._undo
+        lock, pyproject = self._workspace.lock_path, self._workspace.pyproject_path
+        undo.require_unchanged(lock)
+        start = len(undo.steps)
+        undo.record(TriedLock(lock, undo.seen(lock), pyproject, undo.seen(pyproject)))
+        try:
+            return self._lock(options, _UNFROZEN)
+        finally:
+            undo.take_back(start)
 
     def _lock(self, options: Sequence[str], variables: Variables) -> bytes:
         """What uv.lock would become. The file is put back, so that only the change's own steps alter it."""
@@ -136,6 +162,7 @@ def why_outdated(workspace: Workspace, *, offline: bool) -> str | None:
     record = UvRecord.read(workspace.prefix) if offline else None
     if record and record.files == workspace.fingerprints():
         return None
+    names_in(bytes_of(workspace.lock_path))  # which has the right hint for the marks of a merge
     try:
         workspace.run("lock", "--check", doing="checking uv.lock", offline=offline)
     except UvError as error:
@@ -176,4 +203,6 @@ def _conflict(error: UvError, wishes: Wishes) -> Conflict:
     conflict.hint = "correct or loosen one of them in pyproject.toml"
     if named & conflict.packages:
         conflict.hint += " or vendorbox.toml; a box can have another version to itself with `private`"
+    if "does not satisfy Python" in conflict.message:
+        conflict.hint += ". Or take a newer Python with `uv python pin`, and raise `requires-python`"
     return conflict

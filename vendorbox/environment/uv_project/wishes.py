@@ -1,6 +1,7 @@
 """What the boxes ask of uv, and the lines of pyproject.toml that say it."""
 
 import codecs
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from vendorbox.environment.resolving.request import (
     SourcedRequirement,
@@ -29,6 +31,7 @@ from vendorbox.support.files import decode, parse_toml
 
 _GROUP = ("dependency-groups", GROUP)
 _UV = ("tool", "uv")
+_BESIDE_TORCH = "beside torch"
 
 
 class Wishes:
@@ -40,11 +43,46 @@ class Wishes:
         self._manifest = manifest
         self._files = {path: data or b"" for path, data in files.items() if path.name == PYPROJECT}
         self._lock = files[workspace.lock_path]
-        self._start = MarkedText(decode(self._files[workspace.pyproject_path]))
+        self._start = self._texts()[workspace.pyproject_path]
+        self._least_pythons = self._written_least_pythons()
 
-    @cached_property
+    @property
     def requirements(self) -> list[SourcedRequirement]:
         """The requirements and constraints of the manifest, on any target."""
+        return [_from_python(each, self._least_pythons.get(str(each.requirement))) for each in self._stated]
+
+    def limit_to_python(self, packages: Collection[str], least: str) -> bool:
+        """Asks for these packages only from this Python on, such as 3.10. False if that changes nothing."""
+        lines = [str(each.requirement) for each in self._stated if each.package in packages]
+        lines = [line for line in lines if Version(self._least_pythons.get(line, "0")) < Version(least)]
+        self._least_pythons |= dict.fromkeys(lines, least)
+        return bool(lines)
+
+    def _written_least_pythons(self) -> dict[str, str]:
+        """The limits that an earlier command has set, by the manifest's line. One lasts as long as its line."""
+        top = self._texts()[self._workspace.top / PYPROJECT]
+        written = [*self._start.marked(_GROUP), *top.marked((*_UV, "constraint-dependencies"))]
+        versions = set(re.findall(r'python_version >= "(3\.\d+)"', "\n".join(written)))
+        return {
+            str(each.requirement): version
+            for version in sorted(versions)
+            for each in self._stated
+            if str(_from_python(each, version).requirement) in written
+        }
+
+    def _texts(self) -> dict[Path, MarkedText]:
+        """The workspace's files as they were at the start, each ready to be edited."""
+        workspace = self._workspace
+        owner = workspace.folder.relative_to(workspace.top).as_posix()
+        texts = {
+            path: MarkedText(decode(data), "" if path == workspace.pyproject_path else owner)
+            for path, data in self._files.items()
+        }
+        texts[workspace.pyproject_path].give_up_edited(_BESIDE_TORCH)  # `uv add` keeps the comment of a line
+        return texts
+
+    @cached_property
+    def _stated(self) -> list[SourcedRequirement]:
         manifest = self._manifest
         platforms = defaultdict(set)
         for target in manifest.targets:
@@ -77,12 +115,8 @@ class Wishes:
     def changes(self, companions: Collection[str]) -> dict[Path, bytes]:
         """The files whose meaning must change, with their new contents. `companions` are wanted beside the rest."""
         workspace = self._workspace
-        own = MarkedText(decode(self._files[workspace.pyproject_path]))
-        texts = {workspace.pyproject_path: own}
-        if workspace.top != workspace.folder:
-            owner = workspace.folder.relative_to(workspace.top).as_posix()
-            texts[workspace.top / PYPROJECT] = MarkedText(decode(self._files[workspace.top / PYPROJECT]), owner)
-        self._write_group(own, companions)
+        texts = self._texts()
+        self._write_group(texts[workspace.pyproject_path], companions)
         self._write_bounds(texts[workspace.top / PYPROJECT])
         changed = {}
         for path, text in texts.items():
@@ -93,13 +127,16 @@ class Wishes:
 
     def _write_group(self, text: MarkedText, companions: Collection[str]) -> None:
         wanted = [each for each in self.requirements if not each.is_constraint]
-        wanted += [SourcedRequirement("beside torch", Requirement(name)) for name in companions if self.lacks(name)]
+        wanted += [SourcedRequirement(_BESIDE_TORCH, Requirement(name)) for name in companions if self.lacks(name)]
         like_torch = {each.package for each in wanted if not each.requirement.url}.intersection(COMPANIONS)
         like_torch -= self._declared
+        # One that the user has come to name keeps its source. From PyPI, it would be for another build of torch.
+        like_torch |= {name for name in self._declared & {*COMPANIONS} if text.is_marked((*_UV, "sources", name))}
         # A source that holds under one extra is valid only for a package that the extra names.
         scoped = self._lists_with_torch() if self._workspace.choices_of_torch() else []
         for keys in self._lists_with_torch():
-            text.keep_in_list(keys, dict.fromkeys(like_torch if keys in scoped else (), "beside torch"))
+            lacking = like_torch - self._users_lists[keys] if keys in scoped else ()
+            text.keep_in_list(keys, dict.fromkeys(lacking, _BESIDE_TORCH))
         plain = [Requirement(name) for name in like_torch if scoped]
         text.keep_in_list(_GROUP, _with_reasons([each for each in wanted if each.requirement not in plain]))
         sources = self._torch_sources
@@ -170,7 +207,14 @@ def _with_reasons(requirements: list[SourcedRequirement]) -> dict[str, str]:
 
 def _only_on(sourced: SourcedRequirement, platforms: Collection[str]) -> SourcedRequirement:
     """uv has one environment for all targets, and can tell them apart only by their platforms."""
+    return _only_where(sourced, " or ".join(f"({platform_marker(each)})" for each in sorted(platforms)))
+
+
+def _from_python(sourced: SourcedRequirement, least: str | None) -> SourcedRequirement:
+    return _only_where(sourced, f"python_version >= '{least}'") if least else sourced
+
+
+def _only_where(sourced: SourcedRequirement, marker: str) -> SourcedRequirement:
     requirement = Requirement(str(sourced.requirement))
-    marker = " or ".join(f"({platform_marker(each)})" for each in sorted(platforms))
     requirement.marker = Marker(f"({requirement.marker}) and ({marker})" if requirement.marker else marker)
     return SourcedRequirement(sourced.who, requirement, sourced.is_constraint)

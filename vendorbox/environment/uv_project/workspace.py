@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -16,8 +17,11 @@ from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.selection import DEV, Selection
 from vendorbox.runtime import layout
 from vendorbox.support.files import parse_toml, read_text
+from vendorbox.support.urls import is_url, without_credentials
 
 GROUP = "vendorbox"
+
+_UV_TOML = "uv.toml"
 
 # The user's own `uv run` goes by these, and the two must agree.
 _HONOURED = ("UV_PYTHON", "UV_NO_SOURCES")
@@ -42,9 +46,14 @@ class Workspace:
 
     @classmethod
     def if_locked(cls, folder: Path) -> "Workspace | None":
-        """The workspace, if the folder is a project of one that has a uv.lock."""
+        """The workspace, if the folder is a project that uv manages, in one that has a uv.lock."""
         has_lock_above = any((each / layout.UV_LOCK).is_file() for each in (folder, *folder.parents))
         if not (has_lock_above and (folder / PYPROJECT).is_file()):
+            return None
+        settings = cls(folder, folder).settings()
+        of_uv = settings.get("tool", {}).get("uv", {})
+        is_project = "project" in settings or "dependency-groups" in settings or "workspace" in of_uv
+        if not is_project or of_uv.get("managed") is False:
             return None
         found = cls.of(folder)
         return found if found.lock_path.is_file() else None
@@ -86,6 +95,18 @@ class Workspace:
         """The `tool.uv.index` entries that hold for the project."""
         tables = (self.settings(each).get("tool", {}).get("uv", {}) for each in (self.folder, self.top))
         return [index for table in tables for index in table.get("index", ())]
+
+    def other_indexes(self) -> dict[str, str]:
+        """The indexes beside the default one, by their addresses as uv gives them, each with its name if it has one."""
+        tables = [(each, self.settings(each).get("tool", {}).get("uv", {})) for each in (self.top, self.folder)]
+        if (self.top / _UV_TOML).is_file():
+            tables.insert(0, (self.top, parse_toml(read_text(self.top / _UV_TOML), _UV_TOML)))
+        found = {}
+        for folder, table in tables:
+            nameless = [{"url": url} for key in ("extra-index-url", "find-links") for url in table.get(key, ())]
+            for index in (each for each in (*nameless, *table.get("index", ())) if not each.get("default")):
+                found[plain_address(index["url"], folder)] = index.get("name", "")
+        return found
 
     def optional_lists(self) -> dict[str, list[Any]]:
         """The entries of each extra and each group, under the option that chooses it, such as `--extra=cpu`."""
@@ -130,6 +151,12 @@ def package_in(entry: object) -> str:
         return canonicalize_name(Requirement(entry).name) if isinstance(entry, str) else ""
     except InvalidRequirement:
         return ""
+
+
+def plain_address(index: str, folder: Path) -> str:
+    """One spelling for an index's URL or path, with no login, which uv.lock leaves out too."""
+    url = index if is_url(index) else Path(os.path.normpath(folder / index)).as_uri()
+    return unquote(without_credentials(url)).rstrip("/")
 
 
 def as_list(source: Any) -> list[dict[str, Any]]:

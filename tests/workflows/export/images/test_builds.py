@@ -156,7 +156,9 @@ def test_a_dockerfile_builds_an_image_that_works_and_keeps_torchs_layer(
     for data in (buildah.settings_and_history(), *pushed.values()):
         assert [each for each in (KEY, LOGIN, str(project.root)) if each.encode() in data] == []
     names = {layer: names_in(data) for layer, data in pushed.items()}
-    assert [name for each in names.values() for name in each if "/.cache" in name or "opt/vendorbox/scratch." in name] == []
+    assert [
+        name for each in names.values() for name in each if "/.cache" in name or "opt/vendorbox/scratch." in name
+    ] == []
     with_torch = [layer for layer in names if any("site-packages/torch/" in name for name in names[layer])]
     assert len(with_torch) == 2  # the lab's, and the isolated box's
     assert not any("rare_of" in name or "external" in name for layer in with_torch for name in names[layer])
