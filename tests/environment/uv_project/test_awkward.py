@@ -22,6 +22,18 @@ def test_what_uv_does_not_manage_joins_no_lock(tmp_path, text):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("members", "top"), [('"app"', "."), ("", "app")])
+def test_a_lock_in_the_projects_folder_counts_unless_it_is_a_member(tmp_path, members, top):
+    app = tmp_path / "app"
+    app.mkdir()
+    (app / "pyproject.toml").write_text('[project]\nname = "app"\nversion = "0"\n')
+    (tmp_path / "pyproject.toml").write_text(f"[tool.uv.workspace]\nmembers = [{members}]\n")
+    for folder in (tmp_path, app):
+        (folder / "uv.lock").touch()
+    assert Workspace.if_locked(app) == Workspace(app, tmp_path / top)
+
+
+@pytest.mark.slow
 def test_uv_run_with_another_package_has_the_boxes(uv_lab, index):
     index.wheel("notebook", "1.0")
     uv_lab.write({"a/net.py": "import helper\n"})

@@ -42,7 +42,9 @@ class Workspace:
                 f'{layout.MANIFEST} says environment = "uv", and there is no {PYPROJECT} beside it',
                 hint="restore that file; or take the key out, and vendorbox locks the packages itself",
             )
-        return cls(folder, folder if (folder / layout.UV_LOCK).is_file() else _top_of(folder))
+        # A member may still have the uv.lock from before it was one, which uv ignores.
+        has_only_lock = [each for each in (folder, *folder.parents) if (each / layout.UV_LOCK).is_file()] == [folder]
+        return cls(folder, folder if has_only_lock else _top_of(folder))
 
     @classmethod
     def if_locked(cls, folder: Path) -> "Workspace | None":
