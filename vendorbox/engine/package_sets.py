@@ -41,10 +41,18 @@ def _stale_for(target: Target, manifest: Manifest, lock: Lock) -> list[str]:
     main = lock.main_set(target.name)
     if main is None:
         return [f"no packages are locked for target `{target.name}`"]
-    request = vars(request_for(manifest, target, main))
+    request = vars(_as_locked(request_for(manifest, target, main), main, manifest))
     if changed := [key.replace("_", "-") for key, value in request.items() if value != vars(main.request)[key]]:
         return [f"what target `{target.name}` needs has changed: {', '.join(changed)}"]
     return stale_beside(target, manifest, lock, main)
+
+
+def _as_locked(request: Request, locked: PackageSet, manifest: Manifest) -> Request:
+    """What a set must answer. One that has no groups or extras may leave those to the uv.lock beside it."""
+    if not manifest.has_both_locks or locked.request.optional or locked.request.sources:
+        return request
+    has_sources = any(each.source for each in sourced_requirements(manifest, request.target))
+    return request if has_sources else replace(request, optional=(), conflicts=(), sources=())
 
 
 def stale_beside(target: Target, manifest: Manifest, lock: Lock, main: PackageSet) -> list[str]:
@@ -132,7 +140,7 @@ class PackageSets:
         return self.previous.main_set(target.name) or next(others, None)
 
     def _stays(self, locked: PackageSet, request: Request) -> bool:
-        return locked.request == request and not self.freed
+        return locked.request == _as_locked(request, locked, self.manifest) and not self.freed
 
     def _kept(self, locked: PackageSet | None) -> list[Package]:
         return [each for each in locked.every_package if each.name not in self.freed] if locked else []

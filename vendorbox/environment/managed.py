@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import sys
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from vendorbox.errors import VendorboxError
 from vendorbox.project.hashed_forms import hashed_form
 from vendorbox.project.lock import Package, PackageSet
 from vendorbox.project.manifest.boxes import BoxSpec
+from vendorbox.project.manifest.dependencies.parts import in_words
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject, parts_asked_for
 from vendorbox.project.manifest.targets import Target
@@ -92,6 +94,8 @@ class ManagedEnvironment(Environment):
         self._selection = selection or _selection_in(self.prefix)
         if selection:
             parts = parts_asked_for(selection, pyproject)
+            if pyproject and not self._request.optional:
+                _refuse_unlocked(parts - pyproject.dependencies.parts.defaults, pyproject)
         else:  # a group that has left pyproject.toml since is no error
             parts = pyproject.dependencies.parts.chosen(self._selection) if pyproject else frozenset()
         self.locked = packages.with_parts(parts)
@@ -265,6 +269,16 @@ class ManagedEnvironment(Environment):
 
     def _write(self, record: EnvironmentRecord) -> None:
         write_record(self.prefix / layout.ENVIRONMENT_RECORD, asdict(record))
+
+
+def _refuse_unlocked(parts: Collection[str], pyproject: Pyproject) -> None:
+    """Raises for a group or an extra that has packages, where the lock has left all of those to uv.lock."""
+    for each in pyproject.dependencies.optional:
+        if each.part in parts and each.requirement.marker is None and not each.conditions:
+            raise VendorboxError(
+                f"the {in_words(str(each.part))} is in uv.lock alone",
+                hint='run `vendorbox join`; or write environment = "own" in [project], to lock it here too',
+            )
 
 
 def _selection_in(prefix: Path) -> Selection:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.helpers.lab import Lab, tool_in
 from tests.helpers.uv_lab import UvLab, folder_package
 
 USE = "import helper, vendorbox; print(helper.__version__, vendorbox.load('flow', 'net').extra.__version__)"
@@ -208,3 +209,20 @@ def test_setuptools_is_told_which_folder_is_the_labs_package(tmp_path, upstream)
     lab.write({"pyproject.toml": f"{lab.read('pyproject.toml')}{header}\n{key.replace('NAME', 'depth')}\n"})
     lab("add", repo.url)
     assert lab.python("import vendorbox; print(vendorbox.load('flow', 'utils').WHO)") == "flow"
+
+
+@pytest.mark.slow
+def test_a_project_of_the_release_with_both_locks_works_as_it_did(uv_lab, flow, index, release):
+    for name in ("devtool", "plots"):
+        index.wheel(name, "1.0")
+    parts = '[project.optional-dependencies]\nplots = ["plots"]\n[dependency-groups]\ndev = ["devtool"]\n'
+    uv_lab.begin(["torch", "helper"], parts, "-Phelper==1.0")
+    Lab(uv_lab.root, tool_in(release))("add", flow.url)
+    lock = uv_lab.read("vendorbox.lock")
+    assert "helper 2.0 (uv.lock: 1.0)" in uv_lab("sync", "--locked").stderr
+    uv_lab("sync")
+    assert uv_lab.read("vendorbox.lock") == lock
+    assert uv_lab.python(USE) == "2.0 2.0"
+    assert "the extra `plots` is in uv.lock alone" in uv_lab.refuses("sync", "--extra", "plots")
+    uv_lab("join")
+    assert uv_lab.python(f"import devtool; {USE}") == "1.0 1.0"

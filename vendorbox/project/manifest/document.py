@@ -17,7 +17,7 @@ from vendorbox.project.manifest.recipes import Recipe, find_recipe
 from vendorbox.project.manifest.targets import Target, parse_targets, system_word
 from vendorbox.project.tables import Table
 from vendorbox.runtime.boxes import identifier, needed_by
-from vendorbox.runtime.layout import MANIFEST
+from vendorbox.runtime.layout import MANIFEST, UV_LOCK
 from vendorbox.support.files import parse_toml
 
 
@@ -37,6 +37,7 @@ class Manifest:
     pyproject: Pyproject | None  # None also where uv reads it
     environment: str | None = None  # who keeps it: "uv", or "own" beside a uv.lock
     outputs: str | None = None  # the folder for the boxes' outputs, as written
+    has_both_locks: bool = False  # a uv.lock lies beside it, and it does not say what to make of that
 
     @property
     def joins_uv(self) -> bool:
@@ -122,6 +123,7 @@ def parse_manifest(text: str, root: Path, recipes: Mapping[str, Recipe] | None =
         pyproject=pyproject,
         environment=environment,
         outputs=project.get("outputs", str),
+        has_both_locks=environment is None and (root / UV_LOCK).is_file(),
     )
     _check_targets(manifest, document)
     return manifest
