@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from tests.helpers.nvidia import A100, V100
+from tests.helpers.uv_lab import folder_package
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +19,8 @@ def indexes(torch_index, *variants):
 
 
 def test_doctors_lines_mend_a_torch_that_a_target_cannot_run(uv_lab, upstream, torch_index):
-    uv_lab.begin(["torch"])
+    uv_lab.write(folder_package("labtools", "labtools"))
+    uv_lab.begin(["torch", "labtools"], '[tool.uv.sources]\nlabtools = { path = "labtools" }\n')
     uv_lab("add", upstream().url)
     said = uv_lab("target", "add", "cluster", "--gpu", "V100", "--driver", "535.104.05").stderr
     assert said.count("is not for target `cluster`") == 1
@@ -29,7 +31,7 @@ def test_doctors_lines_mend_a_torch_that_a_target_cannot_run(uv_lab, upstream, t
     add, sync = map(shlex.split, re.findall("`(.*?)`", commands))
     uv_lab.uv(*add[1:])
     uv_lab(*sync[1:])
-    assert uv_lab.installed == {"torch": "2.14.1+cu126", "torchvision": "0.29.1+cu126"}
+    assert uv_lab.installed == {"torch": "2.14.1+cu126", "torchvision": "0.29.1+cu126", "labtools": "0"}
     assert not [each for each in uv_lab.machine()["problems"] if "cluster" in each["message"]]
 
 

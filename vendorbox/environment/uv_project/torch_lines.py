@@ -37,15 +37,23 @@ def for_build(workspace: Workspace, build: facts.TorchBuild, companions: Collect
     if is_on_pypi(build, platform) and not has_source:
         return f"run `{shlex.join(['uv', 'add', *pins])}`, and `vendorbox sync`"
     index, declaration = _index_for(workspace, build)
-    scope = "marker = \"sys_platform != 'darwin'\""  # PyTorch has no such builds for macOS
+    keys = [
+        f"index = {json.dumps(index)}",
+        "marker = \"sys_platform != 'darwin'\"",
+    ]  # there are no such builds for macOS
     options = []
-    where = "in pyproject.toml, write these lines" + " in place of those for the same packages" * has_source
+    where = "in pyproject.toml, write these lines in place of those for the same packages"
     if workspace.choices_of_torch():
-        scope = f'extra = "{build.variant}"'
+        keys[1] = f'extra = "{build.variant}"'
         options = ["--optional", build.variant]
         where = f"add these to the lists in pyproject.toml, and the extra `{build.variant}` to `tool.uv.conflicts`"
-    sources = [f"{name} = [{{ index = {json.dumps(index)}, {scope} }}]" for name in ("torch", *paired)]
-    lines = "".join(f"\n    {line}" if line else "\n" for line in ["[tool.uv.sources]", *sources, *declaration])
+    names = ["torch", *paired]
+    if has_source:
+        sources = ["[tool.uv.sources]", *(f"{name} = [{{ {', '.join(keys)} }}]" for name in names)]
+    else:  # in a form that can follow a [tool.uv.sources] that is there already
+        where = "add these lines at the end of pyproject.toml"
+        sources = [line for name in names for line in ("", f"[[tool.uv.sources.{name}]]", *keys)][1:]
+    lines = "".join(f"\n    {line}" if line else "\n" for line in [*sources, *declaration])
     sync = "vendorbox sync" + f" --extra {build.variant}" * bool(options)
     return f"{where}:\n{lines}\n\n  Then run `{shlex.join(['uv', 'add', *options, *pins])}`, and `{sync}`"
 
