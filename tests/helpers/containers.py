@@ -9,6 +9,7 @@ import os
 import shutil
 import ssl
 import subprocess
+from pathlib import Path
 
 from tests.helpers.lab import REPOSITORY
 from tests.helpers.requirements import skip_without
@@ -106,6 +107,12 @@ class Apptainer:
 
     def __call__(self, *arguments, cwd=None, **variables):
         return run(*self._command, *arguments, cwd=cwd or self.folder, env=self._variables | variables)
+
+    def inside(self, verb, image, *command, **variables):
+        """Runs a command in an image. Where only root may use FUSE, the file is unpacked and not mounted."""
+        fuse = Path("/dev/fuse")
+        unpacking = [] if fuse.exists() and fuse.stat().st_mode & 0o002 else ["--unsquash"]
+        return self(verb, *unpacking, image, *command, **variables)
 
     def build(self, context, image, *options, base=_BASE_FILE):
         from_file = ["--build-arg=BOOTSTRAP=localimage", f"--build-arg=BASE={base}"]

@@ -193,15 +193,16 @@ def test_a_definition_builds_an_image_that_works_read_only_with_no_home(project,
         assert [each for each in torch_index.requests if "/torch-" in each] == []
 
         of_the_host = {"VENDORBOX_STATE_DIR": folder, "VENDORBOX_TARGET": "another"}
-        assert statuses(apptainer("run", "lab.sif", "vendorbox", "smoke", "--json", **of_the_host).stdout) == {
+        assert statuses(apptainer.inside("run", "lab.sif", "vendorbox", "smoke", "--json", **of_the_host).stdout) == {
             "flow": "passed"
         }
-        assert apptainer("exec", "lab.sif", "python", "/lab/train.py").stdout.strip() == TRAINED
+        assert apptainer.inside("exec", "lab.sif", "python", "/lab/train.py").stdout.strip() == TRAINED
+        assert apptainer.inside("exec", "lab.sif", "sh", "-c", "touch /lab/new || echo refused").stdout == "refused\n"
         saving = "import net; open('result.txt', 'w').write(net.WHO)"
-        apptainer("exec", "lab.sif", "vendorbox", "run", "--box", "flow", "python", "-c", saving)
+        apptainer.inside("exec", "lab.sif", "vendorbox", "run", "--box", "flow", "python", "-c", saving)
         assert (apptainer.folder / "outputs/flow/result.txt").read_text() == "flow"
         search = f"grep -rlF -e {KEY} -e {LOGIN} /lab /opt /run/secrets /.singularity.d; find /lab -name .git -type d"
-        assert apptainer("exec", "lab.sif", "sh", "-c", search).stdout == ""
+        assert apptainer.inside("exec", "lab.sif", "sh", "-c", search).stdout == ""
 
 
 def test_a_workflow_passes_actionlint_and_its_steps_run(project, torch_index, tmp_path):
