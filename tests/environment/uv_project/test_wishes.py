@@ -6,6 +6,7 @@ import pytest
 
 from vendorbox.environment.uv_project.wishes import Wishes
 from vendorbox.environment.uv_project.workspace import Workspace
+from vendorbox.errors import VendorboxError
 from vendorbox.project.manifest.document import parse_manifest
 
 PROJECT = '[project]\nname = "depth"\ndependencies = ["torch"]\n'
@@ -62,6 +63,11 @@ def test_the_users_own_entries_are_neither_doubled_nor_removed(tmp_path):
     theirs += 'constraint-dependencies = ["numpy<2"]\n'
     assert written(tmp_path, PROJECT + theirs, BOX) == PROJECT + theirs
     assert written(tmp_path, PROJECT + theirs, NOTHING) == PROJECT + theirs
+
+
+def test_a_broken_file_is_refused_by_its_line(tmp_path):
+    with pytest.raises(VendorboxError, match=r"pyproject\.toml.*line 4"):
+        written(tmp_path, f"{PROJECT}<<<<<<< HEAD\n", BOX)
 
 
 def test_a_file_from_windows_stays_one(tmp_path):

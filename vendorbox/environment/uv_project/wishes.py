@@ -42,6 +42,8 @@ class Wishes:
         self._workspace = workspace
         self._manifest = manifest
         self._files = {path: data or b"" for path, data in files.items() if path.name == PYPROJECT}
+        for data in self._files.values():
+            parse_toml(decode(data), PYPROJECT)  # for its error, which names the line
         self._lock = files[workspace.lock_path]
         self._start = self._texts()[workspace.pyproject_path]
         self._least_pythons = self._written_least_pythons()
