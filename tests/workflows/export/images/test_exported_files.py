@@ -125,14 +125,14 @@ def test_the_target_decides_the_base_the_compiler_and_the_cards(lab, torch_index
 
 @slow
 def test_a_folder_beside_the_project_widens_the_context_and_one_of_this_machine_is_refused(index, tmp_path):
-    top = Lab(write_tree(tmp_path / "all", {"shared/net.py": "", "shared/.env": "", "unrelated/a.py": ""}))
+    top = Lab(write_tree(tmp_path / "all", {"common/net.py": "", "common/.env": "", "unrelated/a.py": ""}))
     top.git("init", "--quiet")
     lab = Lab(top.root / "my läb")
-    lab.append('[boxes.shared]\npath = "../shared"')
+    lab.append('[boxes.common]\npath = "../common"')
     lab("lock")
     assert lab.json("export", "--format", "dockerfile", "-o", "Dockerfile")["command"].endswith("--file Dockerfile ..")
     own = {f"my läb/{name}" for name in ("Dockerfile", "Dockerfile.dockerignore", "vendorbox.toml", "vendorbox.lock")}
-    assert copied(lab, tmp_path / "copy", top.root) == {"shared/net.py", *own}
+    assert copied(lab, tmp_path / "copy", top.root) == {"common/net.py", *own}
     assert f"COPY {json.dumps(['my läb/vendorbox.lock'], ensure_ascii=False)[:-1]}" in lab.read("Dockerfile")
     job = yaml.safe_load(lab("export", "--format", "github-actions").stdout)["jobs"]["smoke"]
     assert job["defaults"]["run"]["working-directory"] == "my läb"
@@ -140,7 +140,7 @@ def test_a_folder_beside_the_project_widens_the_context_and_one_of_this_machine_
     odd = Lab(lab.root.rename(top.root / "$(id) ${{ x }}"))
     for form in FORMATS:
         assert "cannot be written" in odd.refuses("export", "--format", form)
-    odd.edit("vendorbox.toml", "../shared", str(top.root / "shared"))
+    odd.edit("vendorbox.toml", "../common", str(top.root / "common"))
     odd("lock")
     assert "a build would not have" in odd.refuses("export", "--format", "dockerfile")
 
