@@ -58,7 +58,7 @@ class UvEnvironment(Environment):
             return True
         return is_up_to_date(self._workspace, self.selection)
 
-    def report_missing(self, manifest: Manifest, selection: Selection | None = None) -> list[str]:
+    def report_missing(self, manifest: Manifest) -> list[str]:
         return []
 
     def private_packages(
