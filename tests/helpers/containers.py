@@ -25,9 +25,13 @@ HOST_SETTINGS = {name: os.environ[name] for name in _OF_THE_NETWORK if name in o
 HOST_SETTINGS |= {"SSL_CERT_FILE": _CERTIFICATES, "PIP_CERT": _CERTIFICATES, "NO_PROXY": "127.0.0.1"}
 
 
+def _path_with_tools():
+    return f"{_TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
 def program(name):
     """The path of a program that `make test-all` provides. The test is skipped where there is none."""
-    found = shutil.which(name, path=f"{_TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    found = shutil.which(name, path=_path_with_tools())
     return found or skip_without("containers", f"there is no {name}")
 
 
@@ -134,7 +138,8 @@ def _prepare():
             if not each.is_dir() or each.is_symlink():  # a user who is not root cannot copy a device
                 each.unlink()
         shutil.copy(ssl.get_default_verify_paths().cafile, _BASE / _CERTIFICATES.lstrip("/"))
-        subprocess.run([program("apptainer"), "--quiet", "build", _BASE_FILE, _BASE], check=True)
+        variables = os.environ | {"PATH": _path_with_tools()}  # it looks there for mksquashfs
+        subprocess.run([program("apptainer"), "--quiet", "build", _BASE_FILE, _BASE], check=True, env=variables)
 
 
 if __name__ == "__main__":
