@@ -123,7 +123,8 @@ def test_each_hint_leads_to_the_environments_own_tool(lab, index, bare_python, t
     lab("init")
     lab("sync")
     assert "`vendorbox add --package pytest`" in lab.refuses("run", "pytest", **path)
-    assert f"`{bare_python} -m pip install pytest`" in lab.refuses("run", "--env", bare_python, "pytest", **path)
+    said = lab.refuses("run", "--env", bare_python, "pytest", **path)
+    assert f"uv pip install --python {bare_python} pytest`" in said
     assert lab("run", other, **path).stdout == "other\n"
     lab.write({"pyproject.toml": project_table("lab", [], '[dependency-groups]\ntest = ["pytest"]')})
     lab("sync")

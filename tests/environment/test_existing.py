@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from tests.helpers.files import git
+from tests.helpers.installers import pip_variables
 from tests.helpers.lab import TOOL
 
 WHO = "import vendorbox; print(vendorbox.load('flow', 'utils:WHO'))"
@@ -16,7 +17,7 @@ def listing(python):
 def test_nothing_is_installed_and_no_index_is_asked(lab, upstream, index, bare_python):
     before = listing(bare_python)
     said = lab("add", upstream().url, "--env", bare_python).stderr
-    assert f"{bare_python} -m pip install torch" in said
+    assert f"pip install --python {bare_python} torch" in said
     assert lab.python(WHO, VENDORBOX_ENV=str(bare_python)) == "flow"
     assert lab.json("smoke", "--env", bare_python.parents[1])["results"][0]["status"] == "passed"
     lab("sync", "--locked", "--env", bare_python)
@@ -26,6 +27,17 @@ def test_nothing_is_installed_and_no_index_is_asked(lab, upstream, index, bare_p
     assert (listing(bare_python), index.requests) == (before, [])
     assert "sets" not in lab.lock
     assert not (lab.root / ".venv").exists()
+
+
+@pytest.mark.parametrize("has_pip", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_command_for_a_missing_package_works_as_it_is_printed(lab, index, bare_python, has_pip):
+    if has_pip:
+        subprocess.run([bare_python, "-m", "ensurepip"], check=True)
+    lab.write({"vendorbox.toml": ""})
+    command = lab("sync", "--env", bare_python).stderr.partition("To install:\n")[2].splitlines()[0]
+    assert ("-m pip" in command) == has_pip
+    subprocess.run(command, shell=True, check=True, env=pip_variables())
+    assert "lacks" not in lab("sync", "--env", bare_python).stderr
 
 
 def test_package_sets_are_kept_and_not_enforced(lab, flow, bare_python):

@@ -9,6 +9,13 @@ from pathlib import Path
 from uv import find_uv_bin
 
 
+def pip_variables():
+    """An environment in which pip knows only the index that uv does."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
+    variables |= {"PIP_INDEX_URL": os.environ["UV_DEFAULT_INDEX"], "PIP_CONFIG_FILE": os.devnull}
+    return variables | {"PIP_NO_CACHE_DIR": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+
 class Reader:
     """`installer` is "uv", "pip" for the one that comes with Python, or a Python that has another pip."""
 
@@ -23,10 +30,8 @@ class Reader:
             self._install = [installer, "-m", "pip", "--python", self.python, "install"]
 
     def install(self, *arguments, cwd):
-        variables = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
-        variables |= {"PIP_INDEX_URL": os.environ["UV_DEFAULT_INDEX"], "PIP_CONFIG_FILE": os.devnull}
-        variables |= {"PIP_NO_CACHE_DIR": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-        return subprocess.run([*self._install, *arguments], cwd=cwd, env=variables, capture_output=True, text=True)
+        command = [*self._install, *arguments]
+        return subprocess.run(command, cwd=cwd, env=pip_variables(), capture_output=True, text=True)
 
     def must_install(self, *arguments, cwd):
         done = self.install(*arguments, cwd=cwd)

@@ -140,6 +140,9 @@ def _proposal(remedy: "Remedy", box: str, env: Path | None) -> str:
     if remedy.consent:
         command = ["vendorbox", "smoke", box, "--fix", "--allow", remedy.consent]
     else:
-        command = [str(env), "-m", "pip", "install", remedy.value]
+        from vendorbox.environment.missing_packages import pip_install
+
+        assert env is not None  # in an environment of its own, --fix installs the package
+        command = [*pip_install(env), remedy.value]
     risk = "; it lets a checkpoint run any code" if remedy.value == "torch-load-any" else ""
     return f"{remedy} may help{risk}: `{shlex.join(command)}`"

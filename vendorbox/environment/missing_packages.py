@@ -1,9 +1,12 @@
 """The commands that would give an environment of the user's what it lacks, each package from its own source."""
 
 import shlex
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from vendorbox import process
+from vendorbox.environment.programs import uv
 from vendorbox.environment.resolving.request import SourcedRequirement
 from vendorbox.project.manifest.dependencies.following import LocalPackage
 from vendorbox.project.manifest.dependencies.sources import NamedIndex
@@ -17,9 +20,16 @@ def in_short(missing: SourcedRequirement) -> str:
     return without_credentials(str(missing.requirement).partition(";")[0].strip())
 
 
+def pip_install(python: Path) -> list[str]:
+    """The start of a command that installs into an environment. One that uv has made has no pip."""
+    if process.run([python, "-B", "-c", "import pip"], cwd=python.parent).ok:
+        return [str(python), "-m", "pip", "install"]
+    return ["uv" if shutil.which("uv") else uv.program(), "pip", "install", "--python", str(python)]
+
+
 def install_commands(python: Path, missing: Sequence[SourcedRequirement]) -> list[str]:
     """Lines for a shell. What has a source comes first and alone, so that pip never looks for it on PyPI."""
-    pip = [str(python), "-m", "pip", "install"]
+    pip = pip_install(python)
     commands = []
     rest = set()
     for each in missing:

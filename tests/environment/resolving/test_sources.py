@@ -293,7 +293,7 @@ def test_existing_environment_is_told_to_install_from_the_sources(lab, bare_pyth
     groups = '[dependency-groups]\ndev = ["checker"]\nplots = ["plotter"]'
     depend_on(lab, ["tools", "ours"], 'tools = { path = "tools", editable = true }\nours.index = "lab"', entry + groups)
     said = lab("sync", "--env", bare_python, "--group", "plots").stderr
-    assert [line.partition(" install ")[2] for line in said.splitlines() if "-m pip" in line] == [
+    assert [line.partition(f"{bare_python} ")[2] for line in said.splitlines() if "pip install" in line] == [
         f"--no-deps -e '{lab.root}/tools'",
         "--no-deps --index-url https://lab.invalid/simple ours",
         "helper ours plotter torch",

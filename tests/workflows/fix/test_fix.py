@@ -1,3 +1,4 @@
+import re
 import sys
 import tomllib
 
@@ -93,7 +94,7 @@ def test_a_stub_needs_consent_and_nothing_is_guessed_or_put_into_the_users_envir
     arguments = ["smoke", "--fix", "--env", sys.executable]
     assert fixes(lab.json(*arguments, status=1)) == [("proposed", "mystery")]
     assert "stubs" not in box(lab)
-    assert "-m pip install visdom" in lab(*arguments, "--allow", "stub:mystery", status=1).stdout
+    assert re.search(r"pip install .*visdom`", lab(*arguments, "--allow", "stub:mystery", status=1).stdout)
     assert (box(lab)["stubs"], index.requests) == (["mystery"], [])
     assert "did you mean `torch-load-any`" in lab.refuses(*arguments, "--allow", "torch-load-all", status=2)
 

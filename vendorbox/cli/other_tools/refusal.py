@@ -19,7 +19,9 @@ def refusal(program: str, python: str, root: str, *, is_users_own: bool) -> Vend
     if is_interpreter(name):
         way = "write `python`, which is the environment's"
     elif is_users_own:
-        command = [python, "-m", "ensurepip"] if name == "pip" else [python, "-m", "pip", "install", package]
+        from vendorbox.environment.missing_packages import pip_install
+
+        command = [python, "-m", "ensurepip"] if name == "pip" else [*pip_install(Path(python)), package]
         way = f"install it with `{shlex.join(command)}`{whose}"
     elif name == "pip":
         way = f"add a package with `{'uv add' if is_uvs else 'vendorbox add --package'} NAME`"

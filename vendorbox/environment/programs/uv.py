@@ -51,7 +51,7 @@ def run(
     with ExitStack() as stack:
         options = stack.enter_context(without_bounds(cwd)) if arguments[0] == "pip" else []
         finished = process.run(
-            [_program(), "--color=never", *(["--offline"] if offline else []), *options, *arguments],
+            [program(), "--color=never", *(["--offline"] if offline else []), *options, *arguments],
             cwd=cwd,
             env={**dict.fromkeys(_OVERRULED), **(env or {})},
             activity=doing,
@@ -62,7 +62,8 @@ def run(
     return finished.stdout
 
 
-def _program() -> str:
+def program() -> str:
+    """The uv that came with vendorbox."""
     with _finding:  # it asks sysconfig, which gives a second thread half-filled answers before Python 3.12
         from uv import find_uv_bin
 
