@@ -161,6 +161,16 @@ def test_this_machines_gpu_counts_where_the_manifest_has_no_target_yet(lab, inde
     assert boxes(lab)["flow"]["needs"] == ["flash-attn"]
 
 
+def test_a_release_for_a_later_python_decides_nothing(lab, index, upstream):
+    index.wheel("torch-scatter", "1.0")
+    publish(index, "torch-scatter", "2.0")
+    page = index.folder / "torch-scatter/index.html"
+    page.write_text(page.read_text().replace(">torch_scatter-2.0", ' data-requires-python=">=3.99">torch_scatter-2.0'))
+    assert lab.json("add", model(upstream, "import torch_scatter"), "--no-sync")["added"] == ["flow"]
+    assert lab.locked_versions["torch-scatter"] == "1.0"
+    assert [path for path in index.requests if path.endswith(".tar.gz")] == []
+
+
 def test_a_wheel_for_another_torch_is_left_out(lab, index, upstream):
     index.wheel("torchtext", "0.18", ["torch>=2.3.0"], {"torchtext/lib.so": LINKED}, COMPILED)
     index.wheel("xformers", "1", ["torch==2.14.1"], tag=COMPILED)

@@ -158,7 +158,8 @@ class TorchTies:
 
     def _resolve(self, lines: list[str]) -> dict[str, ResolvedPackage]:
         options = ["--no-deps", "--universal", "--python", sys.executable]
-        options.append(f"--python-version={self._requests[0].python}")
+        # Or uv would add the releases that only a later Python gets, and the newest of those would count.
+        options += [f"--python-version={self._requests[0].python}", "--fork-strategy=fewest"]
         change = self._change
         with suppress(VendorboxError):
             return compile_requirements(
