@@ -1,4 +1,4 @@
-"""Lets a pickle name a box's module in a process that has not called `use`."""
+"""Serves a process that has not called `use`: a pickle that names a box's module, and pytest."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import FrameType
+    from typing import Any
 
 
 class PickleFinder:
@@ -26,6 +27,16 @@ class PickleFinder:
         if name == "vendorbox.boxes" or (path is None and _is_unpickling(sys._getframe(1))):
             return without_global_lock(lambda: _ask_router(name))
         return None
+
+    @staticmethod
+    def find_distributions(context: Any = None) -> list[object]:
+        """Offers pytest its plugin. No installer knows of the runtime, so it has no entry points of its own."""
+        has_its_hooks = hasattr(sys.modules.get("pytest"), "version_tuple")  # from pytest 7 on
+        if not has_its_hooks or context is None or context.name is not None or context.path is not sys.path:
+            return []
+        from vendorbox.runtime.pytest_plugin import as_distributions
+
+        return as_distributions()
 
 
 def _ask_router(name: str) -> ModuleSpec | None:
