@@ -48,13 +48,14 @@ def _main_set(workspace: Workspace, request: Request, selection: Selection) -> P
         if "marker" not in entry or Marker(entry["marker"]).evaluate(markers)
     ]
     named = workspace.other_indexes()
+    here = workspace.folder  # an export's paths start where uv was run, and not at uv.lock
     packages = []
     addresses: dict[str, str] = {}
     for entry in entries:
         if "directory" in entry:
-            packages.append(read_folder(entry, workspace.top, workspace.folder).package)
+            packages.append(read_folder(entry, here, here).package)
             continue
-        resolved = read_entry(entry, workspace.top, workspace.folder, may_lack_hashes=True)
+        resolved = read_entry(entry, here, here, may_lack_hashes=True)
         package = resolved.package
         packages.append(replace(package, index=_role_of(entry, named, workspace.top)) if package.index else package)
         addresses |= resolved.addresses
