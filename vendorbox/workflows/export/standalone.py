@@ -141,7 +141,7 @@ def _write_requirements(ready: ReadyProject, packages: PackageSet, top: Path) ->
     is_uvs_package = any(each.folder == "." for main in ready.lock.main_sets for each in main.packages)
     if is_uvs_package or (ready.manifest.pyproject and ready.manifest.pyproject.installable):
         install.append("pip install --no-deps -e .")
-        log.warning("a file with hashes cannot install your own package, so readers also run `%s`", install[-1])
+        log.warning("requirements.txt does not hold your own package, so readers also run `%s`", install[-1])
     return install
 
 
