@@ -71,6 +71,71 @@ def test_the_snapshot_of_a_member_runs_without_its_workspace(uv_lab, upstream, t
     assert job.json("status")["problems"] == []
 
 
+@pytest.fixture(params=["../common", "member", "."])
+def common(request, uv_lab, upstream):
+    """The project `app`, and the folder outside it of its editable package: a neighbour, or part of its workspace."""
+    place = request.param
+    uv_lab.write(folder_package(place, "common") | {".python-version": "3.11\n"})
+    if place == "../common":
+        app = uv_lab
+        uv_lab.begin(["torch", "common"], f'[tool.uv.sources]\ncommon = {{ path = "{place}", editable = true }}')
+    else:
+        app = UvLab(uv_lab.root / "app")
+        app.write(folder_package(".", "app"))
+        app.edit("pyproject.toml", "[build", 'dependencies = ["torch", "common"]\n[build')
+        with (app.root / "pyproject.toml").open("a") as file:
+            file.write("[tool.uv.sources]\ncommon.workspace = true\n")
+        with (uv_lab.root / "pyproject.toml").open("a") as file:
+            file.write(f'[tool.uv.workspace]\nmembers = ["app", "{place}"]\n')
+        uv_lab.write({".gitignore": "__pycache__\n"})
+        uv_lab.git("init", "--quiet")
+        uv_lab.uv("lock")
+    app("add", upstream().url)
+    uv_lab.commit()
+    return app, (uv_lab.root / place).resolve()
+
+
+def test_exports_lead_to_a_package_from_outside(common, tmp_path):
+    app, folder = common
+    listed = app("export", "--format", "requirements").stdout.splitlines()
+    assert [(app.root / line[3:]).resolve() for line in listed if line.startswith("-e ")] == [folder]
+    app("export", "--standalone", tmp_path / "release")
+    reader = UvLab(tmp_path / "release")
+    reader.uv("venv", "--no-project", str(tmp_path / "venv"))
+    python = tmp_path / "venv/bin/python"
+    reader.uv("pip", "install", "--no-config", "--no-deps", "--python", str(python), "-r", "requirements.txt")
+    found = subprocess.check_output([python, "-c", "import common; print(common.__file__)"], cwd=tmp_path, text=True)
+    assert found.startswith(str(reader.root))
+
+
+def test_a_bundle_serves_a_package_from_outside(common, uv_lab, index, tmp_path, monkeypatch):
+    app, _ = common
+    for name in ("wheel", "editables"):
+        index.wheel(name, "1.0")
+    app("bundle", tmp_path / "all.zip")
+    node = UvLab(uv_lab.clone(tmp_path / "node").root / app.root.relative_to(uv_lab.root))
+    shutil.rmtree(index.folder)
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty"))
+    node("sync", "--from", tmp_path / "all.zip")
+    assert node.python("import common; print(common.WHO)") == "lab"
+
+
+def test_a_snapshot_has_its_own_copy_of_a_package_from_outside(common, tmp_path):
+    app, folder = common
+    assert "not frozen" not in app("snapshot", tmp_path / "jobs/first").stderr
+    (folder / "common.py").write_text("WHO = 'later'\n")
+    use = "import common, vendorbox; vendorbox.load('flow', 'utils'); print(common.WHO)"
+    assert app.python(use) == "later"
+    job = UvLab(tmp_path / "jobs/first")
+    ran = job("run", "python", "-c", use)
+    assert (ran.stdout, ran.stderr) == ("lab\n", "")
+    assert job.json("status")["problems"] == []
+    assert job.json("smoke")["results"][0]["status"] == "passed"
+    job("snapshot", tmp_path / "jobs/second")
+    shutil.rmtree(job.root)
+    assert UvLab(tmp_path / "jobs/second").python(use) == "lab"
+
+
 def test_a_bundle_serves_a_machine_with_no_index(joined, index, tmp_path, monkeypatch):
     joined("bundle", tmp_path / "all.zip")
     joined("bundle", tmp_path / "lean.zip", "--no-dev")

@@ -67,7 +67,7 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
         _begin(project, copy, made)
         sharing = HardLinks(project, copy, change.undo)
         places = _places_in_copy(ready)
-        path_packages = PathPackages(project, copy, ready.manifest.pyproject)
+        path_packages = PathPackages(ready, copy)
         moves = path_packages.moves() | {project.root: copy.root, project.state_folder: copy.state_folder}
         moves |= {folder: copy.root / place for folder, place in places.values()}
 
@@ -75,14 +75,20 @@ def take_snapshot(project: Project, given: Path, choice: EnvironmentChoice) -> S
         freezer = _freeze_files(ready, copy, places, path_packages, moves, made)
         path_packages.copy_files()
         lock = _name_new_places(ready, copy, places)
-        note_surroundings(project, copy, ready.environment, list(moves), is_copied=choice.is_managed)
+        here = project.environment_name(ready.environment.prefix)
+        # The snapshot of a workspace's member names its own copy as --env would.
+        is_copied = choice.is_managed or project.environment(here).resolve() == ready.environment.prefix.resolve()
+        note_surroundings(project, copy, ready.environment, list(moves), is_copied=is_copied)
         targets = _synced_targets(ready, choice.target) if choice.is_managed else []
-        for name in targets or [project.environment_name(ready.environment.prefix)]:
+        for name in targets or [here]:
             _freeze_environments(ready, copy, name, moves, sharing, made)
         if isinstance(ready.environment, UvEnvironment):
             settle_uv_copy(ready.environment, copy, lock, made)
         else:
-            write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), choice.python)
+            python = choice.python
+            if python and is_copied:
+                python = Path(layout.interpreter_in(str(copy.environment(here))))
+            write_state(copy, copy.read_manifest(), lock, needs_by_target(lock), python)
             for name in targets:
                 managed_environment(copy, ready.manifest, lock, name).take_as_synced()
 
@@ -147,15 +153,14 @@ def _freeze_files(
     outside = {folder for folder, place in places.values() if project.root / place not in inside}
     is_our_link = link.is_symlink() and link.resolve().parent == project.state_entry(StateEntry.ENVIRONMENTS).resolve()
     left_out = [copy.root, project.root, project.state_folder, project.manifest_path, project.lock_path]
-    holders = packages.holders
     if is_our_link:
         left_out.append(link)
     if isinstance(ready.environment, UvEnvironment):
         left_out += [link, ready.environment.prefix]
-        holders += [project.root / each.folder for each in ready.environment.locked.packages if each.folder]
     left_out += outputs_in(project, ready.manifest)
     data = data_folders(project, ready.manifest)
-    freezer = Freezer(moves, inside | outside, left_out, made, holders, LabFiles(project, ready.manifest).paths, data)
+    pinned = LabFiles(project, ready.manifest).paths
+    freezer = Freezer(moves, inside | outside, left_out, made, packages.holders, pinned, data)
     for tree in [project.root, *outside, *packages.outside - outside]:
         freezer.freeze_own(tree)
     for entry in StateEntry:
@@ -248,7 +253,8 @@ def _freeze_environments(
         tie_to_project(copied, copy.root)
         if is_uvs:
             continue
-        shutil.copy(prefix / layout.ENVIRONMENT_RECORD, copied)
+        if (prefix / layout.ENVIRONMENT_RECORD).exists():
+            shutil.copy(prefix / layout.ENVIRONMENT_RECORD, copied)
         if (project.root / ".venv").is_symlink() and (project.root / ".venv").resolve() == prefix.resolve():
             (copy.root / ".venv").symlink_to(os.path.relpath(copied, copy.root), target_is_directory=True)
             made.add(copy.root / ".venv")

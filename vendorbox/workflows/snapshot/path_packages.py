@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from vendorbox.engine.ready import ReadyProject
+from vendorbox.environment.uv_project.environment import UvEnvironment
 from vendorbox.project.manifest.dependencies.places import ORIGINAL, Places
-from vendorbox.project.manifest.pyproject import Pyproject
 from vendorbox.project.paths import Project
 from vendorbox.support.copying import copy_file
 from vendorbox.support.files import write_atomically
@@ -14,13 +15,18 @@ from vendorbox.support.logins import copy_without_logins, lists_sources
 class PathPackages:
     """The folders and files behind the lab's dependencies, and their places in the snapshot."""
 
-    def __init__(self, project: Project, copy: Project, pyproject: Pyproject | None) -> None:
+    def __init__(self, ready: ReadyProject, copy: Project) -> None:
+        project = ready.project
+        pyproject = ready.manifest.pyproject
         self._root = project.root
         self._copy = Places(copy.root)
         self._packages = pyproject.dependencies.local_packages if pyproject else []
         self._places = pyproject.dependencies.root.places if pyproject else Places(project.root)
-        # What a snapshot has copied before comes along with its state folder.
         folders = [each.place for each in self._packages if each.folder]
+        if isinstance(ready.environment, UvEnvironment):  # then uv.lock names them
+            packages = ready.environment.locked.packages
+            folders += [self._places.locate(each.folder) for each in packages if each.folder and each.folder != "."]
+        # What a snapshot has copied before comes along with its state folder.
         self.folders = [each for each in folders if not each.is_relative_to(self._places.copies)]
 
     @property
