@@ -32,8 +32,12 @@ class EnvironmentChoice:
     @classmethod
     def of(cls, project: Project, env: Path | None, target: str | None = None) -> "EnvironmentChoice":
         """The choice that --env and --target make. Without --env, a project that was given it before keeps to it."""
-        python = env or remembered_interpreter(str(project.state_folder))
-        return cls(Path(python) if python else None, target)
+        remembered = None if env else remembered_interpreter(str(project.state_folder))
+        if remembered is None:
+            return cls(env, target)
+        # The snapshot of a uv workspace's member has no uv.lock, and keeps to its copy of a target's environment.
+        prefix = Path(remembered).parents[1]
+        return cls(Path(remembered), target or (prefix.name if prefix == project.environment(prefix.name) else None))
 
     @property
     def is_managed(self) -> bool:

@@ -94,4 +94,5 @@ class PrivateFolders:
 
     def _record(self, box: BoxSpec, locked: Sequence[Package]) -> dict[str, object]:
         digest = hashlib.sha256(hashed_form(tuple(locked)).encode()).hexdigest()
-        return {"requires": private_lines(box), "python": self._environment.version, "locked": digest}
+        python = ".".join(self._environment.version.split(".")[:2])  # wheels fit each release of it
+        return {"requires": private_lines(box), "python": python, "locked": digest}

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from tests.helpers.index import Server, Shelf
+from tests.helpers.native import add_built_box
 from tests.helpers.uv_lab import UvLab, folder_package
 
 pytestmark = pytest.mark.slow
@@ -166,3 +167,52 @@ def test_exports_have_uvs_versions_and_no_development_tools(joined, tmp_path):
     python = tmp_path / "venv/bin/python"
     reader.uv("pip", "install", "--no-config", "--no-deps", "--python", str(python), "-r", "requirements.txt")
     assert subprocess.check_output([python, "-c", USE], cwd=reader.root, text=True) == "1.0 lab\n"
+
+
+ALL_KINDS = """
+    import helper, vendorbox as v
+    built = v.load("ops", "layers._C:answer")()
+    print(built, v.load("old", "net:WHO"), v.load("apart", "net:who")(), helper.__version__)
+"""
+
+
+@pytest.fixture(params=[".", "app"])
+def with_all_kinds(request, uv_lab):
+    """A project, alone or in a workspace, with a box that is built, one with a private package and an isolated one."""
+    app = UvLab(uv_lab.root / request.param)
+    if request.param == ".":
+        uv_lab.begin(["torch", "helper"])
+    else:
+        app.write({"pyproject.toml": '[project]\nname = "app"\nversion = "0"\ndependencies = ["torch", "helper"]\n'})
+        uv_lab.begin([], '[tool.uv.workspace]\nmembers = ["app"]\n')
+    app("init")
+    add_built_box(app, answer=7)
+    net = "import helper\nWHO = helper.__version__\ndef who():\n    return WHO\n"
+    app.write({"old/net.py": net, "apart/net.py": net})
+    app.append('[boxes.old]\npath = "old"\nprivate = ["helper<2"]')
+    app.append('[boxes.apart]\npath = "apart"\ntorch = "==2.14.1"\nisolation = "process"\nrequires = ["helper<2"]')
+    app("sync")
+    uv_lab.commit()
+    assert app.python(ALL_KINDS) == "7 1.0 1.0 2.0"
+    return app
+
+
+def test_a_snapshot_has_builds_private_packages_and_isolated_boxes(with_all_kinds, uv_lab, index, tmp_path):
+    with_all_kinds("snapshot", tmp_path / "job")
+    shutil.rmtree(uv_lab.root)
+    index.requests.clear()
+    job = UvLab(tmp_path / "job")
+    assert job.json("status")["problems"] == []
+    assert job.python(ALL_KINDS) == "7 1.0 1.0 2.0"
+    assert job.json("smoke", "old")["results"][0]["status"] == "passed"
+    assert index.requests == []
+
+
+def test_a_bundle_has_builds_private_packages_and_isolated_boxes(with_all_kinds, uv_lab, index, tmp_path, monkeypatch):
+    with_all_kinds("bundle", tmp_path / "all.zip")
+    node = UvLab(uv_lab.clone(tmp_path / "node").root / with_all_kinds.root.relative_to(uv_lab.root))
+    shutil.rmtree(index.folder)
+    for name in ("UV_CACHE_DIR", "VENDORBOX_CACHE_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "empty" / name))
+    node("sync", "--from", tmp_path / "all.zip")
+    assert node.python(ALL_KINDS) == "7 1.0 1.0 2.0"
