@@ -130,7 +130,8 @@ def test_a_folder_beside_the_project_widens_the_context_and_one_of_this_machine_
     lab = Lab(top.root / "my läb")
     lab.append('[boxes.common]\npath = "../common"')
     lab("lock")
-    assert lab.json("export", "--format", "dockerfile", "-o", "Dockerfile")["command"].endswith("--file Dockerfile ..")
+    command = lab.json("export", "--format", "dockerfile", "-o", "Dockerfile")["command"]
+    assert command == "cd .. && docker build --tag lab --file 'my läb/Dockerfile' ."
     own = {f"my läb/{name}" for name in ("Dockerfile", "Dockerfile.dockerignore", "vendorbox.toml", "vendorbox.lock")}
     assert copied(lab, tmp_path / "copy", top.root) == {"common/net.py", *own}
     assert f"COPY {json.dumps(['my läb/vendorbox.lock'], ensure_ascii=False)[:-1]}" in lab.read("Dockerfile")

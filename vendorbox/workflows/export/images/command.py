@@ -175,10 +175,12 @@ def _ignore_file(project: Project, inputs: Inputs, context: Context, dockerfile:
 
 
 def _command(form: str, file: Path, top: Path) -> str | None:
+    """It starts in the context. From elsewhere, buildah and Podman miss the Dockerfile's own ignore file."""
+    move = "" if top == Path.cwd() else f"cd {shlex.quote(os.path.relpath(top))} && "
+    name = os.path.relpath(file, top)
     if form == "dockerfile":
-        where = [] if file == top / "Dockerfile" else ["--file", os.path.relpath(file)]
-        return shlex.join(["docker", "build", "--tag", "lab", *where, os.path.relpath(top)])
+        where = [] if name == "Dockerfile" else ["--file", name]
+        return move + shlex.join(["docker", "build", "--tag", "lab", *where, "."])
     if form == "apptainer":
-        move = "" if top == Path.cwd() else f"cd {shlex.quote(os.path.relpath(top))} && "
-        return move + shlex.join(["apptainer", "build", "lab.sif", os.path.relpath(file, top)])
+        return move + shlex.join(["apptainer", "build", "lab.sif", name])
     return None
