@@ -172,3 +172,17 @@ def test_huggingface_hub_is_served_a_pinned_repo(with_torch, tmp_path):
         assert with_torch("run", "--box", "flow", "net.py", **variables).stdout == "served\n"
         with_torch("smoke", **variables)
         assert not [each.route for each in hub.requests if "lab/net" in each.route]
+
+
+@pytest.mark.slow
+@pytest.mark.torch
+def test_a_name_with_no_owner_never_gets_the_labs_model_of_that_name(with_torch, tmp_path):
+    net = "from huggingface_hub import try_to_load_from_cache as find\nfile = find('gpt2', 'net.bin')\n"
+    with_torch.write({"flow/net.py": net + "print(file and open(file).read())"})
+    with_torch.append('[boxes.flow]\npath = "flow"')
+    with Host() as store, Hub(store) as hub:
+        variables = hub.variables(tmp_path / "hf")
+        for owner, served in (("lab", "None"), ("openai-community", "openai-community")):
+            hub.push(f"{owner}/gpt2", {"net.bin": owner.encode()})
+            with_torch("files", "add", f"hf://{owner}/gpt2", "--to", f"weights/{owner}", **variables)
+            assert with_torch("run", "--box", "flow", "net.py", **variables).stdout.strip() == served

@@ -14,6 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# In 2024 the Hub moved its models that had no owner to these. Their old names still lead there.
+_KEEPERS_OF_OLD_NAMES = (
+    *("albert", "almanach", "distilbert", "facebookai", "google-bert", "google-t5"),
+    *("openai-community", "salesforce", "transfo-xl", "xlnet"),
+)
+
 
 class Served:
     """One pinned file, by itself or from a folder."""
@@ -57,8 +63,9 @@ def files_of_repo(kind: str, repo: str, revision: str | None) -> dict[str, Serve
 
 
 def _is_named(pinned: str, asked: str) -> bool:
-    """The Hub minds no case, and its oldest models, such as gpt2, still go by a name with no owner."""
-    return asked.lower() in (pinned.lower(), pinned.lower().partition("/")[2])
+    """The Hub minds no case. A name with no owner, such as gpt2, never means somebody's own model of that name."""
+    owner, _, name = pinned.lower().partition("/")
+    return asked.lower() == pinned.lower() or (asked.lower() == name and owner in _KEEPERS_OF_OLD_NAMES)
 
 
 def _for_the_asker(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
