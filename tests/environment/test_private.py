@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import pytest
@@ -5,6 +6,7 @@ from uv import find_uv_bin
 
 from tests.helpers import pythons
 from tests.helpers.lab import Lab
+from vendorbox.runtime.layout import PRIVATE_RECORD
 
 TRAIN = "import timm, helper\ndef late():\n    import timm.layers\n    return timm.layers.VERSION, helper.__version__"
 VERSIONS = """
@@ -96,6 +98,19 @@ def test_with_an_existing_environment(project, index, bare_python):
     project("smoke", "--env", bare_python, status=1)  # it syncs, and then finds only scripts
     assert {path.split("/")[1] for path in index.requests} == {"timm", "helper"}  # whose version does not fit
     assert project.python(VERSIONS, VENDORBOX_ENV=str(bare_python)) == EXPECTED
+
+
+def test_a_record_with_the_whole_version_of_python_is_current(project, index, bare_python):
+    """The first release wrote it so with --env, and its snapshots hold such records."""
+    project("sync", "--env", bare_python)
+    (file,) = project.root.glob(f".vendorbox/**/old/{PRIVATE_RECORD}")
+    record = json.loads(file.read_text())
+    for python, is_current in ((f"{record['python']}.4", True), ("3.6.4", False)):
+        file.write_text(json.dumps(record | {"python": python}))
+        index.requests.clear()
+        project("sync", "--env", bare_python)
+        assert json.loads(file.read_text())["python"] == (python if is_current else record["python"])
+        assert (index.requests == []) == is_current
 
 
 KIT = {

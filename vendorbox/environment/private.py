@@ -15,6 +15,7 @@ from vendorbox.project.lock import Package
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.paths import Project
 from vendorbox.project.state import private_lines
+from vendorbox.project.systems import minor_version
 from vendorbox.runtime import layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
@@ -39,6 +40,7 @@ class PrivateFolders:
         record = read_json(str(self._top / box.name / layout.PRIVATE_RECORD)) or {}
         if (beside := record.get("beside")) and beside != self._copies_in_environment(beside):
             return False
+        record["python"] = minor_version(record.get("python", ""))  # a stored one may name the patch too
         return all(record.get(key) == value for key, value in self._record(box, locked).items())
 
     def fill(
@@ -94,5 +96,5 @@ class PrivateFolders:
 
     def _record(self, box: BoxSpec, locked: Sequence[Package]) -> dict[str, object]:
         digest = hashlib.sha256(hashed_form(tuple(locked)).encode()).hexdigest()
-        python = ".".join(self._environment.version.split(".")[:2])  # wheels fit each release of it
+        python = minor_version(self._environment.version)  # wheels fit each release of it
         return {"requires": private_lines(box), "python": python, "locked": digest}

@@ -31,6 +31,11 @@ def version_numbers(version: str) -> Numbers:
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
+def minor_version(version: str) -> str:
+    """A version without its patch: 3.11 for 3.11.9."""
+    return ".".join(version.split(".")[:2])
+
+
 def dotted(version: Numbers) -> str:
     """A version's numbers as text, the reverse of `version_numbers`."""
     return ".".join(map(str, version))
