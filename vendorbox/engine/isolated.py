@@ -17,6 +17,7 @@ from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target, parse_targets
 from vendorbox.project.paths import Project
 from vendorbox.project.state_folder import StateEntry
+from vendorbox.project.systems import minor_version
 from vendorbox.project.tables import Table
 from vendorbox.runtime import layout
 from vendorbox.support.files import write_atomically
@@ -80,7 +81,7 @@ class IsolatedEnvironment:
     def _wanted(self, index: str) -> IsolatedRequest:
         manifest = replace(self.manifest, torch_index=self.manifest.torch_index or index)
         main = self.lab_environment.target and self.lock.main_set(self.lab_environment.target.name)
-        python = main.request.python if main else ".".join(self.lab_environment.version.split(".")[:2])
+        python = main.request.python if main else minor_version(self.lab_environment.version)
         return IsolatedRequest.of(
             manifest, self.box, self.lab_environment.target or _this_machine(), python, self.instead
         )

@@ -31,6 +31,7 @@ from vendorbox.project.manifest.pyproject import PYPROJECT, Pyproject, parts_ask
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
 from vendorbox.project.selection import Selection
+from vendorbox.project.systems import minor_version
 from vendorbox.runtime import layout
 from vendorbox.runtime.stored_json import read_json
 from vendorbox.support.files import write_record
@@ -87,7 +88,7 @@ class ManagedEnvironment(Environment):
         self.target = self._request.target
         self.prefix = project.environment(name or self.target.name)
         self.python = Path(layout.interpreter_in(str(self.prefix)))
-        self.version = ".".join(self._request.python.split(".")[:2])
+        self.version = minor_version(self._request.python)
         library = "Lib" if sys.platform == "win32" else f"lib/python{self.version}"
         self._site_packages = self.prefix / library / "site-packages"
         self.path = [str(self._site_packages)]

@@ -9,7 +9,7 @@ from functools import cache
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware.devices import Driver, Gpu, visible_devices
 from vendorbox.hardware.facts import Card
-from vendorbox.project.systems import PLATFORMS, version_numbers
+from vendorbox.project.systems import PLATFORMS, minor_version, version_numbers
 
 _SYSTEMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 
@@ -81,7 +81,7 @@ def this_machine() -> Machine:
     library, version = platform.libc_ver()
     return Machine(
         f"{_SYSTEMS.get(sys.platform, sys.platform)}-{processor}",
-        ".".join(version.split(".")[:2]) if library == "glibc" else None,
+        minor_version(version) if library == "glibc" else None,
         platform.mac_ver()[0].partition(".")[0] or None,
         driver,
         tuple(visible) or driver.gpus,

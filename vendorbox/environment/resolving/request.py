@@ -19,6 +19,7 @@ from vendorbox.project.manifest.dependencies.sources import NamedIndex
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
+from vendorbox.project.systems import minor_version
 from vendorbox.support.urls import without_credentials, without_revision
 
 _SYSTEMS = {
@@ -94,7 +95,7 @@ def markers_of(request: Request) -> dict[str, str]:
         "platform_system": name,
         "os_name": os_name,
         "platform_machine": "AMD64" if system == "windows" else processor,
-        "python_version": ".".join(request.python.split(".")[:2]),
+        "python_version": minor_version(request.python),
         "python_full_version": ".".join(f"{request.python}.0".split(".")[:3]),
     }
 

@@ -16,7 +16,7 @@ from vendorbox.project.manifest.pyproject import PYPROJECT
 from vendorbox.project.manifest.targets import Target
 from vendorbox.project.paths import Project
 from vendorbox.project.selection import Selection
-from vendorbox.project.systems import version_numbers
+from vendorbox.project.systems import minor_version, version_numbers
 from vendorbox.runtime.launch import named_target
 from vendorbox.support.files import parse_toml, read_text
 from vendorbox.workflows.export.images.inputs import Inputs
@@ -113,7 +113,7 @@ def image_for(manifest: Manifest, lock: Lock, target: Target, parts: Collection[
     is_from_source = any(not any(file.name.endswith(".whl") for file in each.files) for each in packages)
     compiles = bool(builds) or is_from_source or any(map(_compiles, inputs.trees))
     libraries = [name for package in packages for name in _LIBRARIES.get(package.name, ())]
-    python = max(".".join(main.request.python.split(".")[:2]), TOOLS_PYTHON, key=version_numbers)
+    python = max(minor_version(main.request.python), TOOLS_PYTHON, key=version_numbers)
     builders = [lock.isolated_set(target.name, box.name) or main for box in builds]
     return Image(
         target=target.name,
