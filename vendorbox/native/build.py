@@ -21,6 +21,7 @@ from vendorbox.native.cuda import cuda_toolchain, require_kernels
 from vendorbox.native.failures import explain_failure
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.builds import Build
+from vendorbox.project.systems import minor_version
 from vendorbox.runtime import edits, launch, layout, trees
 from vendorbox.runtime.abi import abi_of
 from vendorbox.runtime.native import store
@@ -142,7 +143,7 @@ class BoxBuild:
         if not cuda:
             log.warning("this torch has no CUDA, so only the CPU parts of box `%s` are built", self._box.name)
             return Toolchain()
-        release = ".".join(cuda.split(".")[:2])
+        release = minor_version(cuda)
         return cuda_toolchain(release, cards, self._site.path, offline=self._offline, lasting=self._build.at_import)
 
     def _content_key(self) -> str:
