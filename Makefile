@@ -67,7 +67,7 @@ test-uvs: $(TOOLS) other-pythons
 		VENDORBOX_TEST_UV=$$end .dev/other-uv/bin/pytest -n 2 --dist worksteal -m "not torch and not index" $(UV_TESTS); \
 	done
 
-# Needs no index. PYTHON has torch; docs/gpu-tests.md says where the rest comes from.
+# Needs no index. PYTHON has torch; docs/maintainers/gpu-tests.md says where the rest comes from.
 test-gpu:
 	@$(PYTHON) -m tests.gpu $(GPU_OPTIONS)
 

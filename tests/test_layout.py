@@ -7,7 +7,7 @@ from tests.helpers.lab import REPOSITORY
 
 PACKAGE = REPOSITORY / "vendorbox"
 TESTS = REPOSITORY / "tests"
-MIRROR_NO_PACKAGE = {Path("benchmarks"), Path("gpu"), Path("helpers"), Path("recipes")}
+MIRROR_NO_PACKAGE = {Path("benchmarks"), Path("docs"), Path("gpu"), Path("helpers"), Path("recipes")}
 MOST_MODULES = 22
 
 

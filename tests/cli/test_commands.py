@@ -90,7 +90,7 @@ def options_of(command):
 
 def reference():
     """The opening of the page, and its sections."""
-    opening, *sections = (REPOSITORY / "docs/commands.md").read_text().split("\n## ")
+    opening, *sections = (REPOSITORY / "docs/reference/commands.md").read_text().split("\n## ")
     return opening, sections
 
 

@@ -93,6 +93,6 @@ def test_bytes_that_are_no_text():
 
 def test_rules_and_manual_cover_every_cause():
     assert {rule.cause for rule in RULES} == {*CAUSES, None}
-    manual = (REPOSITORY / "docs/explain.md").read_text("utf-8")
+    manual = (REPOSITORY / "docs/reference/causes.md").read_text("utf-8")
     listed = dict(re.findall(r"^\| `([a-z-]+)` \| ([A-Za-z].+\.) \|$", manual, re.MULTILINE))
     assert listed == {name: cause.meaning for name, cause in CAUSES.items()}

@@ -25,7 +25,7 @@ ABSENT = {
 def test_every_git_recipe_is_pinned_and_described_and_has_a_standin():
     from_git = [each for each in recipes.all_recipes(None) if each.box.origin.kind == "git"]
     assert {each.name for each in from_git} == STANDINS.keys()
-    read = (REPOSITORY / "docs/catalogue.md").read_text("utf-8")
+    read = (REPOSITORY / "docs/reference/catalogue.md").read_text("utf-8")
     for each in from_git:
         assert re.fullmatch("[0-9a-f]{40}", each.box.origin.rev), each.name
         assert each.box.origin.rev[:7] in read, each.name
@@ -110,12 +110,12 @@ def test_all_in_one_project_with_their_real_requirements(video_lab, served):
     assert set(lab.states.values()) == {"ok"}
     assert {command: lab("run", "--box", *command.split()).stdout.splitlines()[-1] for command in SCRIPTS} == SCRIPTS
 
-    how_to = (REPOSITORY / "docs/two-detectors.md").read_text("utf-8")
+    how_to = (REPOSITORY / "docs/how-to/use-two-detectors.md").read_text("utf-8")
     lab.write({"detect.py": re.search(r"```python\n(# detect.py.*?)```", how_to, re.DOTALL)[1]})
     assert lab("run", "detect.py").stdout.strip() == "kept 2 of 3 boxes"
     assert (lab.root / "frame.png").is_file()
 
-    nested_builds = re.search(r"\nbuild = .*", (REPOSITORY / "docs/catalogue.md").read_text("utf-8"))[0]
+    nested_builds = re.search(r"\nbuild = .*", (REPOSITORY / "docs/reference/catalogue.md").read_text("utf-8"))[0]
     lab.edit("vendorbox.toml", 'recipe = "pyvideoresearch"', f'recipe = "pyvideoresearch"{nested_builds}')
     lab("sync")
     assert lab("run", "--box", "pyvideoresearch", "models/wrappers/detectors.py").stdout.split() == ["nms", "nms"]

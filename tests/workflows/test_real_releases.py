@@ -39,7 +39,7 @@ def test_demo_and_a_clone_of_it(tmp_path):
 
 @pytest.mark.slow
 def test_tutorial(tmp_path):
-    commands = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL)
+    commands = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/tutorial/first-project.md").read_text(), re.DOTALL)
     env = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
     shown = subprocess.check_output(["bash", "-ec", "".join(commands)], cwd=tmp_path, env=env, text=True)
     assert "trained with flow at" in shown

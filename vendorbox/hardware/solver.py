@@ -1,4 +1,4 @@
-"""Chooses a build of torch for a machine. docs/targets.md gives the rules."""
+"""Chooses a build of torch for a machine. docs/reference/targets.md gives the rules."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""vendorbox.lock: exactly what the lab gets. docs/lock.md describes the format."""
+"""vendorbox.lock: exactly what the lab gets. docs/reference/lock.md describes the format."""
 
 import json
 import re

@@ -61,7 +61,9 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
     box = manifest.box(name)
     checks = [check for check in box.checks if isinstance(check, ModelCheck)]
     if not checks:
-        raise UsageError(f"box `{name}` has no `model` check to compare", hint="write one; docs/smoke.md shows how")
+        raise UsageError(
+            f"box `{name}` has no `model` check to compare", hint=f"`vendorbox smoke {name} --fix` looks for one"
+        )
     asked = _release(torch) if torch else None
     lab_environment, statuses = prepare_for_checks(project, manifest, options, [name])
     found = statuses[name]

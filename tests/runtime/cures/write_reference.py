@@ -1,4 +1,4 @@
-"""Writes the tables of docs/cures.md from the cures themselves: `python -m tests.runtime.cures.write_reference`."""
+"""Writes the tables of docs/reference/cures.md: `python -m tests.runtime.cures.write_reference`."""
 
 import re
 import tomllib
@@ -8,7 +8,7 @@ from vendorbox.runtime.cures import CURES
 from vendorbox.runtime.cures.catalogue.silent import CHANGES
 from vendorbox.runtime.cures.cure import BY_AGE
 
-PAGE = Path(__file__).parents[3] / "docs/cures.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/cures.md"
 
 
 def reference():

@@ -32,7 +32,7 @@ OWNERS = {"each": ["alpha", "beta"], "all": ["alpha", "beta", "host"]}
 # What a case `needs`: the first Python that has it, and the first that lacks it again.
 VERSIONS = {"py39": (9, 99), "py314": (14, 99), "py315": (15, 99), "imp": (0, 12)}
 
-# docs/sandbox.md gives this limit.
+# docs/reference/sandbox.md gives this limit.
 LIMITS = {
     "dunder-names": "a contested module's __name__ is its unique name",
 }

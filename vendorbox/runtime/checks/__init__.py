@@ -1,1 +1,1 @@
-"""Runs smoke checks inside a lab's environment. docs/architecture.md shows how the processes fit together."""
+"""Runs smoke checks inside a lab's environment. docs/maintainers/architecture.md shows the processes."""

@@ -1,1 +1,1 @@
-"""Builds a box's extensions in the environment that will load them. docs/native.md gives the method."""
+"""Builds a box's extensions in the environment that will load them. docs/reference/extensions.md gives the method."""

@@ -1,4 +1,4 @@
-"""The import router: each import goes to whoever wrote it. docs/sandbox.md gives the rules."""
+"""The import router: each import goes to whoever wrote it. docs/reference/sandbox.md gives the rules."""
 
 from vendorbox.runtime.pythons import is_known
 

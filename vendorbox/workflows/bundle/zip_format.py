@@ -1,4 +1,4 @@
-"""The format of a bundle: a zip file that is not compressed, with an index. docs/offline.md describes it."""
+"""The format of a bundle: a zip file that is not compressed, with an index. See docs/reference/bundle.md."""
 
 import hashlib
 import json
