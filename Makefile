@@ -28,7 +28,7 @@ GIT_TESTS := tests/sources/git tests/sources/overlay tests/engine/test_merging.p
 	--ignore tests/sources/git/test_git_formats.py
 
 .PHONY: test-oldest-git
-.PHONY: demo test test-all test-uvs test-pythons test-gpu gpu-wheels verify-recipes lint format bench pins clean other-pythons other-gits slurm containers
+.PHONY: demo test test-all test-uvs test-pythons test-gpu gpu-wheels verify-recipes lint format docs bench pins clean other-pythons other-gits slurm containers
 
 demo: $(TOOLS)
 	$(BIN)/vendorbox demo $(DEMO)
@@ -93,6 +93,11 @@ lint: $(TOOLS)
 format: $(TOOLS)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+# The pages that are written from the code.
+docs: $(TOOLS)
+	$(BIN)/python -m tests.docs.write_commands
+	$(BIN)/python -m tests.runtime.cures.write_reference
 
 bench: $(TOOLS) $(PINNED_TORCH)/.ready
 	VENDORBOX_TEST_TORCH=$(PINNED_TORCH) $(BIN)/python -m tests.benchmarks

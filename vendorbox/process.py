@@ -6,18 +6,17 @@ import os
 import shlex
 import subprocess
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from vendorbox import progress
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime.layout import GIT_REPOSITORY_VARIABLES
 
 log = logging.getLogger(__name__)
 
-_HEARTBEAT_SECONDS = 15
 _GRACE_SECONDS = 3
 
 Variables = Mapping[str, str | None]  # None takes an inherited variable away
@@ -52,7 +51,7 @@ def run(
 ) -> Finished:
     """Runs a command to its end.
 
-    `activity` is reported while it takes long. With `own_group`, whatever the command started is ended with
+    `activity` names the work for a progress bar. With `own_group`, whatever the command started is ended with
     it. Without, it keeps the terminal, where ssh may ask for a passphrase.
     """
     child = _start(argv, cwd, env, subprocess.DEVNULL, own_group)
@@ -60,7 +59,8 @@ def run(
     stdout = _Reader(child.stdout, None)
     stderr = _Reader(child.stderr, on_stderr)
     try:
-        in_time = _wait(child, timeout, activity)
+        with progress.task(activity) if activity else contextlib.nullcontext():
+            in_time = _wait(child, timeout)
     finally:
         _end(child, own_group)
         _running.discard(child)
@@ -156,21 +156,13 @@ def end_all() -> None:
         _end(child, own_group=False)
 
 
-def _wait(child: "subprocess.Popen[str]", timeout: float | None, activity: str | None) -> bool:
-    """Waits for a child, and reports on a slow one. False if the time ran out."""
+def _wait(child: "subprocess.Popen[str]", timeout: float | None) -> bool:
+    """Waits for a child. False if the time ran out."""
     # Popen.wait(timeout) polls, which adds milliseconds to every short command.
     waiter = threading.Thread(target=child.wait, daemon=True)
     waiter.start()
-    started = time.monotonic()
-    while True:
-        left = _HEARTBEAT_SECONDS if timeout is None else started + timeout - time.monotonic()
-        waiter.join(max(0, min(left, _HEARTBEAT_SECONDS)))
-        if not waiter.is_alive():
-            return True
-        if timeout is not None and left <= _HEARTBEAT_SECONDS:
-            return False
-        if activity:
-            log.info("  still %s (%d s)", activity, time.monotonic() - started)
+    waiter.join(timeout)
+    return not waiter.is_alive()
 
 
 def _end(child: "subprocess.Popen[str]", own_group: bool) -> None:

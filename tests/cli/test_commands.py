@@ -3,11 +3,9 @@ import re
 import signal
 import subprocess
 
-import click
 import pytest
 
-from tests.helpers.lab import REPOSITORY, TOOL
-from vendorbox.cli.app import vendorbox
+from tests.helpers.lab import TOOL
 
 
 def test_init_makes_a_project_once(lab):
@@ -70,45 +68,3 @@ def test_closed_pipe_is_no_error(lab):
     assert listing.stderr.read() == b""
     listing.stderr.close()
     listing.wait()
-
-
-def commands_in(group, prefix=""):
-    found = {}
-    for name, command in group.commands.items():
-        found[prefix + name] = command
-        if isinstance(command, click.Group):
-            found |= commands_in(command, f"{prefix}{name} ")
-    return found
-
-
-COMMANDS = commands_in(vendorbox)
-
-
-def options_of(command):
-    return [each.opts for each in command.params if isinstance(each, click.Option)]
-
-
-def reference():
-    """The opening of the page, and its sections."""
-    opening, *sections = (REPOSITORY / "docs/reference/commands.md").read_text().split("\n## ")
-    return opening, sections
-
-
-def shared_options():
-    """The commands that the opening's table lists for each flag."""
-    rows = re.findall(r"^\| `(--[\w-]+).*\| (`.*`) \|$", reference()[0], re.MULTILINE)
-    return {flag: set(re.findall(r"`(.+?)`", names)) for flag, names in rows}
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_reference_has_each_option_in_its_commands_section(name):
-    (section,) = [each for each in reference()[1] if re.match(rf"(`.*`, )?`{name.split()[0]}[` ]", each)]
-    assert f"`{name}" in section
-    described = {"--json", "--verbose", *shared_options(), *re.findall(r"(?<![\w-])--?[a-z][\w-]*", section)}
-    assert [flags for flags in options_of(COMMANDS[name]) if not described.intersection(flags)] == []
-
-
-def test_reference_lists_the_commands_that_take_each_shared_option():
-    assert shared_options()
-    for flag, listed in shared_options().items():
-        assert listed == {name for name, command in COMMANDS.items() if [flag] in options_of(command)}, flag

@@ -7,6 +7,7 @@ import logging
 import signal
 import sys
 import traceback
+from contextlib import nullcontext
 
 import click
 
@@ -28,14 +29,42 @@ from vendorbox.cli import (
     targets,
 )
 from vendorbox.cli.files.commands import files
+from vendorbox.cli.terminal import help_pages
+from vendorbox.cli.terminal.watching import watching
 from vendorbox.errors import UsageError, VendorboxError, nearest
 
 _INTERRUPTED = 130
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order in which they are first needed
+@help_pages.command(examples=['eval "$(vendorbox completion bash)"'])
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and box names.
+
+    For bash, put the example's line into ~/.bashrc.
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer is not None
+    print(completer(vendorbox, {}, "vendorbox", "_VENDORBOX_COMPLETE").source())
+
+
+SECTIONS: dict[str, list[help_pages.Command]] = {
+    "Every day": [boxes.add, checks.smoke, environment.run, environment.sync, environment.status],
+    "Change boxes": [boxes.update, boxes.remove, editing.edit, editing.patch, files, recipes.recipes],
+    "Set up a project": [boxes.init, sharing.adopt, environment.lock, targets.target, environment.join, sharing.ide],
+    "Find a fault": [doctor.doctor, explain.explain, inspect.inspect, compare.compare, solve.solve],
+    "Run it elsewhere": [sharing.snapshot, environment.bundle, sharing.export],
+    "Other": [checks.demo, cache.cache, completion],
+}
+
+
+class _Commands(help_pages.Group):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in SECTIONS.items():
+            help_pages.write_commands(formatter, heading, commands, width=max(map(len, self.commands)))
+        click.Command.format_options(self, ctx, formatter)  # a group's would list the commands again
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -46,44 +75,24 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    examples=["vendorbox add https://example.org/lab/flow.git --fix", "vendorbox run train.py"],
+    epilog="`vendorbox COMMAND --help` has a command's options, and examples of it.",
+)
 @click.version_option(package_name="vendorbox", message="vendorbox %(version)s")
 @options.verbose
 def vendorbox() -> None:
-    """Pin other people's PyTorch research code, import all of it in one process, and prove that it works."""
+    """Pin other people's PyTorch research code, import all of it in one process, and prove that it works.
 
-
-@click.command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-def completion(shell: str) -> None:
-    """Print the script that completes commands and box names.
-
-    In ~/.bashrc: eval "$(vendorbox completion bash)"
+    Each repo that you add to your project is called a box.
     """
-    from click.shell_completion import get_completion_class
-
-    completer = get_completion_class(shell)
-    assert completer is not None
-    print(completer(vendorbox, {}, "vendorbox", "_VENDORBOX_COMPLETE").source())
 
 
-for _command in (
-    *(boxes.init, boxes.add, boxes.remove, boxes.update, files),
-    *(environment.lock, environment.sync, environment.status, environment.run),
-    *(checks.smoke, compare.compare, targets.target, doctor.doctor, solve.solve, inspect.inspect, explain.explain),
-    *(
-        editing.edit,
-        editing.patch,
-        environment.bundle,
-        sharing.adopt,
-        environment.join,
-        sharing.ide,
-        sharing.snapshot,
-        sharing.export,
-    ),
-    *(recipes.recipes, cache.cache, checks.demo, completion),
-):
-    vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))
+for _section in SECTIONS.values():
+    for _command in _section:
+        vendorbox.add_command(_command if _command is environment.run else options.verbose(_command))
 
 
 def invoke(arguments: list[str]) -> int:
@@ -96,7 +105,9 @@ def invoke(arguments: list[str]) -> int:
         if ending and signal.getsignal(ending) is signal.SIG_DFL:  # not under nohup
             signal.signal(ending, signal.default_int_handler)  # so that the work is taken back, as after Ctrl-C
     try:
-        return int(vendorbox.main(arguments, prog_name="vendorbox", standalone_mode=False) or 0)
+        # A command that reads standard input waits for another program, which may need the terminal.
+        with nullcontext() if "-" in arguments else watching():
+            return int(vendorbox.main(arguments, prog_name="vendorbox", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from vendorbox import progress
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 
 if TYPE_CHECKING:
@@ -13,11 +15,15 @@ if TYPE_CHECKING:
     from vendorbox.project.paths import Project
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox init", "vendorbox init --from environment.yml"])
 @options.listing
 @options.as_json
 def init(listing: Path | None, as_json: bool) -> None:
-    """Write a manifest for this machine, here."""
+    """Start a project in this folder.
+
+    It writes a vendorbox.toml that describes this machine, and runs `git init` if the folder is in no repository. You
+    rarely need it, since `add` starts a project by itself.
+    """
     from vendorbox.project.paths import Project
     from vendorbox.workflows.init import init
 
@@ -29,18 +35,48 @@ def init(listing: Path | None, as_json: bool) -> None:
         output.say(f"Wrote {project.manifest_path}. Next: `vendorbox add SOURCE`")
 
 
-@click.command()
+@help_pages.command(
+    examples=[
+        "vendorbox add https://example.org/lab/flow.git --fix",
+        "vendorbox add pypi:lpips==0.1.4",
+        "vendorbox add --package einops",
+    ]
+)
 @click.argument("source", required=False)
-@click.option("--package", "packages", metavar="SPEC", multiple=True, help="Add an ordinary dependency instead.")
-@click.option("--script", "scripts", metavar="BOX:FILE", multiple=True, help="Add what a box's script imports instead.")
-@click.option("--name", metavar="NAME", help="The box's name.")
+@click.option(
+    "--fix",
+    is_flag=True,
+    help="Then find the repo's model, and repair what stops it from training a step. "
+    "If the check still fails, the box stays and the exit status is 1.",
+)
+@click.option(
+    "--package",
+    "packages",
+    metavar="SPEC",
+    multiple=True,
+    help="Add an ordinary package, in place of a box. Repeatable.",
+)
+@click.option(
+    "--script",
+    "scripts",
+    metavar="BOX:FILE",
+    multiple=True,
+    help="Add the packages that a box's script imports, in place of a box. Repeatable.",
+)
+@click.option("--name", metavar="NAME", help="The box's name. The default is the last part of SOURCE, in lower case.")
 @options.rev
 @options.roots
 @options.skipped
-@click.option("--lfs", metavar="PATTERN", multiple=True, help="Download the Git LFS files that match; '*' for all.")
-@click.option("--sha256", metavar="HASH", help="The hash that an archive must have.")
+@click.option(
+    "--lfs",
+    metavar="PATTERN",
+    multiple=True,
+    help="Download the repo's Git LFS files that match; '*' takes all. Repeatable.",
+)
+@click.option(
+    "--sha256", metavar="HASH", help="The hash that an archive must have. Without it, the hash found is recorded."
+)
 @click.option("--no-python", is_flag=True, help="Accept a box that has no Python file.")
-@click.option("--fix", is_flag=True, help="Then find a check and make it pass, as `smoke --fix` does.")
 @options.keep_going
 @options.no_sync
 @options.env
@@ -66,9 +102,13 @@ def add(
     offline: bool,
     as_json: bool,
 ) -> int:
-    """Pin a box, then lock and sync.
+    """Add a repo to the project, and install what it needs.
 
-    SOURCE is a recipe's name, a repo's URL or page, pypi:NAME==VERSION, an archive or a folder.
+    The repo becomes a box. `add` reads its code, writes what it found into vendorbox.toml, and then locks and syncs. If
+    any of that fails, the project is left as it was.
+
+    SOURCE is a git URL, the address of a repo's web page, `pypi:NAME==VERSION`, an archive, a folder, or the name of a
+    recipe.
     """
     from vendorbox.cli.files.named_weights import describe_weights
     from vendorbox.engine.environments import EnvironmentChoice
@@ -111,7 +151,7 @@ def add(
     from vendorbox.smoke.settings import SmokeSettings
     from vendorbox.workflows.fix import command as fixing
 
-    with output.never_silent():
+    with progress.task("working on a check"):
         repairs = fixing.fix(project, [name], chosen, SmokeSettings())
     results = [result for repair in repairs for result in repair.results]
     if as_json:
@@ -132,9 +172,15 @@ def _add_for_scripts(project: "Project", scripts: tuple[str, ...], chosen: "Opti
     show_project.show_synced(synced, [line], as_json, added=added, is_complete=is_complete)
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox remove flow"])
 @click.argument("names", metavar="BOX...", nargs=-1, shell_complete=options.complete_box)
-@click.option("--package", "packages", metavar="NAME", multiple=True, help="Remove an ordinary dependency instead.")
+@click.option(
+    "--package",
+    "packages",
+    metavar="NAME",
+    multiple=True,
+    help="Remove an ordinary package, in place of a box. Repeatable.",
+)
 @options.force
 @options.no_sync
 @options.env
@@ -151,7 +197,11 @@ def remove(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Take a box out, then lock and sync."""
+    """Remove boxes from the project.
+
+    It undoes `add`, and then locks and syncs. It refuses to remove a box that holds work of yours, such as edits or
+    unpushed commits.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
@@ -166,7 +216,7 @@ def remove(
     show_project.show_synced(synced, [f"Removed {', '.join(names or packages)}"], as_json, removed=names or packages)
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox update flow", "vendorbox update flow --rev v2.0"])
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @click.option("--git", metavar="URL", help="Take the box from this fork from now on.")
 @options.rev
@@ -189,7 +239,11 @@ def update(
     target: str | None,
     as_json: bool,
 ) -> None:
-    """Move the pins of boxes, and show what moved."""
+    """Move boxes to newer commits.
+
+    Each BOX, or else every box, moves to the commit that its branch or tag names now. Your patches are carried along,
+    and the project's copies of shipped recipes are refreshed.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -12,11 +13,14 @@ if TYPE_CHECKING:
     from vendorbox.workflows.cache import CacheEntry
 
 
-@click.group(invoke_without_command=True)
+@help_pages.group(invoke_without_command=True, examples=["vendorbox cache"])
 @options.as_json
 @click.pass_context
 def cache(context: click.Context, as_json: bool) -> None:
-    """Show the downloads, builds and bytecode that projects share."""
+    """Show or prune the cache that all your projects share.
+
+    The cache holds downloads, git mirrors, toolchains, builds and bytecode.
+    """
     from rich.filesize import decimal
 
     from vendorbox.support.user_folders import cache_folder
@@ -35,15 +39,22 @@ def cache(context: click.Context, as_json: bool) -> None:
     output.say(f"{decimal(total)} in {cache_folder()}")
 
 
-@cache.command()
+@cache.command(examples=["vendorbox cache prune --days 7"])
 @click.option(
-    "--days", type=click.FloatRange(0), default=30, metavar="N", help="Keep what was used since. Default: 30."
+    "--days",
+    type=click.FloatRange(0),
+    default=30,
+    metavar="N",
+    help="Keep what was used in the last N days. The default is 30.",
 )
-@click.option("--all", "everything", is_flag=True, help="Empty it, downloads and git mirrors included.")
+@click.option("--all", "everything", is_flag=True, help="Empty the cache, downloads and git mirrors included.")
 @options.as_json
 @options.verbose
 def prune(days: float, everything: bool, as_json: bool) -> None:
-    """Delete builds, toolchains and bytecode that have not been used."""
+    """Delete builds, toolchains and bytecode that are not in use.
+
+    A project that is synced keeps working.
+    """
     from rich.filesize import decimal
 
     from vendorbox.support.text import format_count

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from vendorbox import progress
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
 _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
-@click.command()
+@help_pages.command(
+    examples=["vendorbox smoke", "vendorbox smoke flow --fix", "vendorbox smoke --gpu --html report.html"]
+)
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
 @options.gpu
 @click.option("--device", metavar="NAME", help="Run on another torch device, such as mps or cuda:1.")
@@ -27,7 +31,9 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
     type=click.IntRange(min=1),
     help="Run N checks at a time. The default is one, or one for each GPU.",
 )
-@click.option("--fix", is_flag=True, help="Write a check for a box with none, and try remedies on what fails.")
+@click.option(
+    "--fix", is_flag=True, help="Write a check for a box that has none, and try repairs on a check that fails."
+)
 @click.option("--model", metavar="MODULE:NAME", help="With --fix: write a check for this model.")
 @click.option(
     "--allow",
@@ -35,7 +41,8 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
     metavar="WHAT",
     multiple=True,
     callback=options.split_at_commas,
-    help="With --fix: this may be applied too: an inexact cure, stub:MODULE or isolation.",
+    help="With --fix: allow a repair that needs your consent. "
+    "WHAT is the name of a cure, stub:MODULE, or isolation. Repeatable.",
 )
 @click.option("--profile", is_flag=True, help="Write a torch profiler trace of each check.")
 @click.option("--record", is_flag=True, help="Keep a fingerprint of each check's outputs, to report drift later.")
@@ -46,10 +53,10 @@ _REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
     metavar="A,B",
     multiple=True,
     callback=options.split_at_commas,
-    help="With --slurm: one job in each of these.",
+    help="With --slurm: run one job in each of these partitions.",
 )
-@click.option("--junit", metavar="FILE", type=_REPORT, help="Also write JUnit XML.")
-@click.option("--html", metavar="FILE", type=_REPORT, help="Also write one self-contained page.")
+@click.option("--junit", metavar="FILE", type=_REPORT, help="Also write a report in JUnit XML.")
+@click.option("--html", metavar="FILE", type=_REPORT, help="Also write a report as one self-contained web page.")
 @options.env
 @options.target
 @options.as_json
@@ -71,7 +78,11 @@ def smoke(
     target: str | None,
     as_json: bool,
 ) -> int:
-    """Prove on synthetic data that each box works."""
+    """Check that each box works, on synthetic data.
+
+    It runs the checks of each BOX, or else of every box, and exits with 1 if a check fails. The usual check trains a
+    model for one step. A box with no check is only imported.
+    """
     from vendorbox.cli.show_checks import describe_run, show_repairs, show_results
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
@@ -97,7 +108,7 @@ def smoke(
     if fix:
         from vendorbox.workflows.fix import command as fixing
 
-        with output.never_silent():
+        with progress.task("working on the checks"):
             repairs = fixing.fix(project, names, chosen, settings, allowed, model)
         results = [result for repair in repairs for result in repair.results]
     else:
@@ -122,14 +133,18 @@ def _write_reports(results: "list[Result]", title: str, junit: Path | None, html
         html.write_bytes(html_report(results, title))
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox demo demo-lab"])
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--torch", metavar="SPEC", help='Which torch, as in "==2.14.1". The default is the newest.')
 @options.gpu
 @options.env
 @options.as_json
 def demo(folder: Path, torch: str | None, gpu: bool, env: Path | None, as_json: bool) -> int:
-    """Build a small real project in DIR, and run it."""
+    """Build and run a small example project.
+
+    DIR is a new or empty folder. The project has five boxes. `demo` trains one step through them, and then runs
+    `smoke`.
+    """
     from vendorbox.cli.show_checks import show_results
     from vendorbox.workflows.demo.command import demo
 

@@ -6,16 +6,21 @@ from pathlib import Path
 import click
 
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox compare flow", "vendorbox compare flow --torch 1.13.1"])
 @click.argument("box", shell_complete=options.complete_box)
 @click.option("--torch", metavar="VERSION", help="The release to compare with. The default is that of the box's time.")
 @options.env
 @options.target
 @options.as_json
 def compare(box: str, torch: str | None, env: Path | None, target: str | None, as_json: bool) -> int:
-    """Run a box's models under their own torch and today's."""
+    """Compare a box's results under its old torch and yours.
+
+    It runs the box's model checks under both releases, names the first layer whose output differs, and exits with 1 if
+    there is such a layer.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project

@@ -3,21 +3,23 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 from vendorbox.support.text import format_count, format_size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.doctor import Examination
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox doctor", "vendorbox doctor --json > cluster.json"])
 @options.env
 @options.target
 @options.as_json
 def doctor(env: Path | None, target: str | None, as_json: bool) -> int:
-    """Check this machine and the environment against each other."""
+    """Check that the GPUs, the driver and torch fit together.
+
+    It also compares the environment with the lock, and exits with 1 if it finds a problem. It needs no project.
+    """
     from vendorbox.workflows.doctor import doctor
 
     found = doctor(env, target)

@@ -5,16 +5,21 @@ from pathlib import Path
 import click
 
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.terminal import help_pages
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox edit flow"])
 @click.argument("box", shell_complete=options.complete_box)
 @options.env
 @options.target
 @options.offline
 @options.as_json
 def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json: bool) -> None:
-    """Make a box's checkout live, with its patches applied."""
+    """Start changing a box's code.
+
+    It applies the box's patches to its checkout, and prints that folder. A change that you make there shows at the next
+    import. `vendorbox patch` keeps your changes.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
@@ -29,9 +34,13 @@ def edit(box: str, env: Path | None, target: str | None, offline: bool, as_json:
         output.say(str(folder))
 
 
-@click.command()
+@help_pages.command(examples=['vendorbox patch flow --name "fix the padding"'])
 @click.argument("box", shell_complete=options.complete_box)
-@click.option("--name", metavar="WORDS", help="For the patch's file name. The default is the first changed file's.")
+@click.option(
+    "--name",
+    metavar="WORDS",
+    help="Words for the patch's file name. The default is the name of the first changed file.",
+)
 @options.included
 @options.env
 @options.target
@@ -46,7 +55,10 @@ def patch(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Turn the changes in a box into a patch, and clean its checkout."""
+    """Keep your changes to a box as a patch.
+
+    The patch is a file in your project. The box's checkout is then clean again.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project

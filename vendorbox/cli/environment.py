@@ -8,15 +8,26 @@ import click
 
 from vendorbox.cli import options, output, show_project
 from vendorbox.cli.selection import selection_options
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 from vendorbox.project.selection import Selection
 from vendorbox.support.text import format_count
 
 
-@click.command()
-@click.option("--check", is_flag=True, help="Change nothing, and fail if the lock is stale.")
+@help_pages.command(examples=["vendorbox lock --check", "vendorbox lock --upgrade-package numpy"])
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Change nothing. Fail if the lock is out of date, or differs from a submodule's commit.",
+)
 @click.option("--upgrade", is_flag=True, help="Move every package to its newest allowed version.")
-@click.option("--upgrade-package", "freed", metavar="NAME", multiple=True, help="Move this package.")
+@click.option(
+    "--upgrade-package",
+    "freed",
+    metavar="NAME",
+    multiple=True,
+    help="Move this package to its newest allowed version. Repeatable.",
+)
 @options.env
 @options.managed
 @options.offline
@@ -24,7 +35,11 @@ from vendorbox.support.text import format_count
 def lock(
     check: bool, upgrade: bool, freed: tuple[str, ...], env: Path | None, managed: bool, offline: bool, as_json: bool
 ) -> None:
-    """Resolve the manifest into vendorbox.lock."""
+    """Write vendorbox.lock from vendorbox.toml.
+
+    It installs nothing, and changes no box's checkout. If a box's pin differs from the commit that git records for its
+    submodule, the pin is staged.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.locking import LockMoves
     from vendorbox.engine.options import Options
@@ -49,22 +64,30 @@ def _require_one_environment(env: Path | None, managed: bool) -> None:
         raise UsageError("--managed cannot go with --env", hint="leave one of them out, and unset VENDORBOX_ENV")
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox sync", "vendorbox sync --locked", "vendorbox sync --force flow"])
 @click.argument("names", metavar="[BOX]...", nargs=-1, shell_complete=options.complete_box)
-@click.option("--locked", is_flag=True, help="Fail if the lock is stale, rather than update it.")
-@click.option("--exact", is_flag=True, help="Also remove packages that were installed by hand.")
+@click.option("--locked", is_flag=True, help="Fail if the lock is out of date, rather than update it.")
+@click.option(
+    "--exact",
+    is_flag=True,
+    help="Also remove packages that were installed by hand. Without it, they are named and kept.",
+)
 @selection_options
 @click.option(
     "--from",
     "bundle",
     metavar="FILE",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Take everything from this bundle, and use no network.",
+    help="Take everything from this bundle. It implies --locked and --offline.",
 )
 @options.force
 @options.env
 @options.managed
-@click.option("--link", is_flag=True, help="With --env: let its plain `python` import vendorbox.")
+@click.option(
+    "--link",
+    is_flag=True,
+    help="With --env: write one .pth file there, so that its plain `python` can import vendorbox.",
+)
 @options.target
 @options.offline
 @options.as_json
@@ -84,7 +107,10 @@ def sync(
 ) -> None:
     """Make the boxes and the environment match the lock.
 
-    With --force, it resets each BOX that you name, or else all of them.
+    Run it after a clone, a pull, or an edit of vendorbox.toml. It updates the lock if need be, fetches the boxes,
+    installs the packages, applies patches and builds extensions.
+
+    BOX goes only with --force, which then resets the boxes that you name. --force alone resets every box.
     """
     from vendorbox.engine.change import is_read_only
     from vendorbox.engine.environments import EnvironmentChoice
@@ -126,12 +152,16 @@ def sync(
         leave_stamp(project, synced, sys.argv[1:], show_project.summary_of(synced), started)
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox join"])
 @options.target
 @options.offline
 @options.as_json
 def join(target: str | None, offline: bool, as_json: bool) -> None:
-    """Make uv's environment the only one, in a project with both locks."""
+    """Share one environment with uv.
+
+    It is for a project that has both uv.lock and packages in vendorbox.lock. Afterwards uv.lock holds all the packages,
+    and uv's environment is the only one.
+    """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
@@ -144,7 +174,7 @@ def join(target: str | None, offline: bool, as_json: bool) -> None:
     )
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox bundle lab.bundle --target cluster"])
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @selection_options
 @options.env
@@ -154,7 +184,13 @@ def join(target: str | None, offline: bool, as_json: bool) -> None:
 def bundle(
     file: Path, selection: Selection, env: Path | None, target: str | None, offline: bool, as_json: bool
 ) -> None:
-    """Pack all that a sync needs, for a machine with no network."""
+    """Pack the project's downloads for a machine with no network.
+
+    FILE gets all that `sync --from FILE` needs for one target. An existing FILE is replaced only if it is a bundle.
+
+    The bundle serves every dependency group and extra. If you choose among them, it serves only a `sync` with the same
+    options.
+    """
     from rich.filesize import decimal
 
     from vendorbox.engine.environments import EnvironmentChoice
@@ -176,12 +212,17 @@ def bundle(
         output.say(f"Wrote {file}, {decimal(made.bytes)}: {', '.join(held)}. Use it with `vendorbox sync --from FILE`")
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox status", "vendorbox status -v"])
 @options.env
 @options.target
 @options.as_json
 def status(env: Path | None, target: str | None, as_json: bool) -> None:
-    """Show each box's pin and state, and whether a sync is due."""
+    """Show each box's state, and whether a sync is due.
+
+    A box is `ok`, `missing`, `moved` (at another commit than its pin), `edited`, or `editing` (after `vendorbox edit`).
+    With -v it also shows each box's cures, licence and source. It exits with 0 whether or
+    not a sync is due.
+    """
     from vendorbox.engine.beside_uv.two_locks import word_on_two_locks
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.status import status
@@ -195,16 +236,33 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
         output.warn(word)
 
 
-@click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@help_pages.command(
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+    examples=[
+        "vendorbox run train.py --epochs 10",
+        "vendorbox run --box flow -m tools.evaluate",
+        "vendorbox run jupyter lab",
+    ],
+)
 @options.env
 @options.target
-@click.option("--box", metavar="BOX", shell_complete=options.complete_box, help="Run it as this box's own code.")
-@click.option("--cwd", metavar="DIR", help="The folder to run in. With --box, the default is the box's.")
+@click.option(
+    "--box",
+    metavar="BOX",
+    shell_complete=options.complete_box,
+    help="Run COMMAND as this box's own code. What it writes lands in outputs/BOX/.",
+)
+@click.option(
+    "--cwd", metavar="DIR", help="The folder to run in. With --box, the default is a copy of the box, in outputs/BOX/."
+)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def run(command: tuple[str, ...], **given: object) -> None:
-    """Run a command, a .py file or `-m MODULE` in the environment.
+    """Run a script or a command in the project's environment.
 
-    It never syncs or uses the network.
+    COMMAND is a program, a .py file, or `-m MODULE`, followed by its arguments. The options below go before COMMAND.
+    The exit status is that of COMMAND.
+
+    `run` never syncs, and never uses the network.
     """
     from vendorbox.cli.run import run
 

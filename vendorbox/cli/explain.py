@@ -8,18 +8,19 @@ from typing import BinaryIO
 import click
 
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 
 _HINT = "name the file that holds a command's output, or pipe that in: COMMAND 2>&1 | vendorbox explain -"
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox explain slurm-4242.out", "vendorbox run train.py 2>&1 | vendorbox explain -"])
 @click.argument("log", type=click.Path(allow_dash=True, readable=False))
 @options.as_json
 def explain(log: str, as_json: bool) -> None:
-    """Name the cause of the failure in LOG, and its fix.
+    """Find the cause of the failure in a log, and its fix.
 
-    LOG is a file, or - for standard input.
+    LOG is a file, or - for standard input. It exits with 0 whether or not it finds a cause.
     """
     from vendorbox.diagnosis import Finding, explain_stream
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 
 if TYPE_CHECKING:
     from vendorbox.survey.needs import Dependency
@@ -15,12 +16,15 @@ if TYPE_CHECKING:
 _LINES_SHOWN = 12
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox inspect external/flow"])
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @options.roots
 @options.as_json
 def inspect(folder: Path, roots: tuple[str, ...], as_json: bool) -> None:
-    """Say what a checkout holds and needs, without running it."""
+    """Show what a repo holds and needs, without running it.
+
+    DIR is any folder of Python code. It needs no project.
+    """
     from vendorbox.survey.weights.finding import find_weights
     from vendorbox.workflows.inspect import inspect
 

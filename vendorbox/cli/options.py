@@ -50,8 +50,13 @@ def machine(command: Command) -> Command:
         ("--driver", "VERSION", "NVIDIA's driver, such as 535.104.05."),
     ):
         click.option(name, metavar=metavar, callback=_check_system_word, help=about)(command)
-    about = "A card, by name or compute capability. Repeatable."
+    about = "A GPU, by name or compute capability. Repeatable, or with commas."
     return click.option("--gpu", "gpus", metavar="CARD", multiple=True, callback=split_at_commas, help=about)(command)
+
+
+def revision(about: str) -> Callable[[Command], Command]:
+    """The option --rev, with that help."""
+    return click.option("--rev", metavar="REV", callback=_check_rev, help=about)
 
 
 def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
@@ -65,32 +70,49 @@ def complete_box(context: click.Context, parameter: click.Parameter, typed: str)
 
 
 verbose = click.option(
-    "-v", "--verbose", is_flag=True, expose_value=False, callback=_be_verbose, help="Show commands and tracebacks."
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_be_verbose,
+    help="Show more: every column of a table, each program that is started, and tracebacks.",
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON document.")
 env = click.option(
     "--env",
     metavar="PYTHON",
     callback=_find_interpreter,
-    help="Use this existing environment, and install nothing into it.",
+    help="Use an environment of your own, and install nothing into it. Give its Python or its folder.",
 )
 managed = click.option(
-    "--managed", is_flag=True, help="Leave the environment that --env gave, for one that vendorbox locks and makes."
+    "--managed",
+    is_flag=True,
+    help="Stop using the environment that --env gave. Use one that vendorbox locks and makes.",
 )
-rev = click.option("--rev", metavar="REV", callback=_check_rev, help="The branch, tag or commit to follow.")
-roots = click.option("--root", "roots", metavar="DIR", multiple=True, help="A folder that its authors had on sys.path.")
+rev = revision("The branch, tag or commit to follow.")
+roots = click.option(
+    "--root",
+    "roots",
+    metavar="DIR",
+    multiple=True,
+    help="Import the repo's modules from this folder of it, in place of those that are found. Repeatable.",
+)
 skipped = click.option(
-    "--skip-submodule", "skipped", metavar="PATH", multiple=True, help="Leave out this submodule of the repo's."
+    "--skip-submodule",
+    "skipped",
+    metavar="PATH",
+    multiple=True,
+    help="Leave out this submodule of the repo. Repeatable.",
 )
-target = click.option("--target", metavar="NAME", help="The target to use.")
-offline = click.option("--offline", is_flag=True, help="Use only what is cached.")
-no_sync = click.option("--no-sync", is_flag=True, help="Leave the environment as it is.")
+target = click.option("--target", metavar="NAME", help="Use this target, in place of the one that fits this machine.")
+offline = click.option("--offline", is_flag=True, help="Use no network, only what is cached.")
+no_sync = click.option("--no-sync", is_flag=True, help="Put the boxes in place, but leave the environment as it is.")
 listing = click.option(
     "--from",
     "listing",
     metavar="FILE",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Start from your own conda or requirements file.",
+    help="Start from your conda or requirements file, and keep its Python, torch and pins.",
 )
 included = click.option(
     "--include",
@@ -98,8 +120,10 @@ included = click.option(
     metavar="PATH",
     multiple=True,
     type=click.Path(path_type=Path),
-    help="Take this file or folder too, which would be left out. Repeatable.",
+    help="Include a file or folder that would be left out. Repeatable.",
 )
-keep_going = click.option("--keep-going", is_flag=True, help="Keep a box whose build fails, to repair it.")
-force = click.option("--force", is_flag=True, help="Discard your work in a box if need be, and keep a copy.")
+keep_going = click.option("--keep-going", is_flag=True, help="Keep a box whose build fails, so that you can repair it.")
+force = click.option(
+    "--force", is_flag=True, help="Discard your work in a box if need be. A copy is kept in .vendorbox/discarded/."
+)
 gpu = click.option("--gpu", is_flag=True, help="Run on CUDA, and fail if there is no GPU.")

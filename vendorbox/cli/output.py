@@ -2,31 +2,21 @@
 
 import logging
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TextIO
 
+from vendorbox.cli.terminal.watching import printing
 from vendorbox.errors import VendorboxError
 from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.support.text import printable
 from vendorbox.support.urls import without_credentials
 
-_STYLES = {
-    **dict.fromkeys(("passed", "ok"), "green"),
-    **dict.fromkeys(("failed", "missing", "moved"), "red"),
-    **dict.fromkeys(("skipped", "edited"), "yellow"),
-}
-
-_LONGEST_SILENCE = 12  # seconds
-
 _warnings: list[str] = []
-_last_remark = 0.0  # its time
 
 
 def say(text: str = "") -> None:
     """Prints a result, to stdout."""
-    print(_shown(text), flush=True)
+    _print(_shown(text), sys.stdout)
 
 
 def show_file(text: str) -> None:
@@ -34,7 +24,7 @@ def show_file(text: str) -> None:
 
     Nothing in it is hidden: it has no credentials, and a short secret could be part of a package's name.
     """
-    print(printable(text.removesuffix("\n")), flush=True)
+    _print(printable(text.removesuffix("\n")), sys.stdout)
 
 
 def _shown(text: str) -> str:
@@ -43,34 +33,12 @@ def _shown(text: str) -> str:
 
 def remark(text: str) -> None:
     """Prints progress or an error, to stderr."""
-    global _last_remark
-    _last_remark = time.monotonic()
-    print(_shown(text), file=sys.stderr, flush=True)
+    _print(_shown(text), sys.stderr)
 
 
-@contextmanager
-def never_silent() -> Iterator[None]:
-    """Says that the work goes on, whenever nothing else has been said for a while."""
-    import threading
-
-    started = time.monotonic()
-    done = threading.Event()
-
-    def seconds_left() -> float:
-        return max(started, _last_remark) + _LONGEST_SILENCE - time.monotonic()
-
-    def keep_watch() -> None:
-        while not done.wait(seconds_left()):
-            if seconds_left() <= 0:
-                remark(f"  still working ({time.monotonic() - started:.0f} s in all)")
-
-    watcher = threading.Thread(target=keep_watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
+def _print(text: str, stream: TextIO) -> None:
+    with printing():
+        print(text, file=stream, flush=True)
 
 
 def warn(text: str) -> None:
@@ -93,7 +61,7 @@ def show_json(document: Mapping[str, Any]) -> None:
 def _print_json(document: Mapping[str, Any]) -> None:
     import json  # `--help` has no time for it
 
-    print(json.dumps(_without_credentials(document), indent=2))
+    _print(json.dumps(_without_credentials(document), indent=2), sys.stdout)
 
 
 def _without_credentials(value: Any) -> Any:
@@ -104,22 +72,19 @@ def _without_credentials(value: Any) -> Any:
     return value if isinstance(value, int | float | None) else without_credentials(hide_secrets(str(value)))
 
 
-def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Prints a table, without the columns that are empty in every row."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, detail: Collection[str] = ()) -> None:
+    """Prints a table, without the columns that are empty in every row. Those named in `detail` are for -v."""
+    from vendorbox.cli.terminal.tables import as_records, as_table
 
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    filled = [column for column in range(len(headings)) if any(row[column] for row in rows)]
-    for column in filled:
-        table.add_column(headings[column], overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_shown(row[column]), style=_STYLES.get(row[column], "")) for column in filled))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as rendered:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in rendered.get().splitlines()), flush=True)
+    is_verbose = logging.getLogger("vendorbox").isEnabledFor(logging.DEBUG)
+    shown = [
+        column
+        for column, heading in enumerate(headings)
+        if any(row[column] for row in rows) and (is_verbose or heading not in detail)
+    ]
+    cells = [{headings[column]: _shown(row[column]) for column in shown} for row in rows]
+    if cells:
+        _print(as_records(cells) if detail and is_verbose else as_table(cells), sys.stdout)
 
 
 def show_error(error: VendorboxError, *, as_json: bool) -> None:

@@ -11,6 +11,7 @@ import click
 
 from vendorbox.cli import options, output, show_project
 from vendorbox.cli.selection import selection_options
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 from vendorbox.project.selection import Selection
 from vendorbox.support.text import format_count
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox adopt", "vendorbox adopt third_party/flow --move"])
 @click.argument("folders", metavar="[DIR]...", nargs=-1, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--move", is_flag=True, help="Move a repo that lies elsewhere into external/, where it can be pinned.")
 @options.listing
@@ -42,9 +43,11 @@ def adopt(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Make boxes of the submodules and copied repos that are here.
+    """Turn the repos that your project has already into boxes.
 
-    They keep their commits and your edits. It lists the lines that `vendorbox.use` replaces, and changes none.
+    It takes each DIR, or else every submodule and every folder in external/, and then locks and syncs. The repos keep
+    their commits and your edits. It lists the lines of your code that `vendorbox.use` replaces, and changes none of
+    them.
     """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
@@ -85,12 +88,12 @@ def _change_for(line: "WiringLine") -> str:
     return "delete it" if line.kind == "tidy" else f"delete it; it reaches {', '.join(line.boxes)}"
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox ide"])
 @options.env
 @options.target
 @options.as_json
 def ide(env: Path | None, target: str | None, as_json: bool) -> None:
-    """Give Pyright and VS Code the roots of each box.
+    """Tell Pyright and VS Code where each box's modules are.
 
     Your other settings, and your comments, stay.
     """
@@ -109,15 +112,16 @@ def ide(env: Path | None, target: str | None, as_json: bool) -> None:
         output.say(f"Wrote {name}" if is_changed else f"{name} is up to date")
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox snapshot ../runs/baseline"])
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @options.env
 @click.option("--target", metavar="NAME", help="Take this target's environment alone.")
 @options.as_json
 def snapshot(folder: Path, env: Path | None, target: str | None, as_json: bool) -> None:
-    """Freeze the code, the boxes and the environment, to submit jobs from.
+    """Freeze a copy of the project, to submit jobs from.
 
-    DIR becomes a project that later work in this one does not change.
+    DIR is a new or empty folder. It gets the code, the boxes and the environment of every synced target, and later work
+    in this project does not change them. With --env, the packages are not frozen.
     """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.project.paths import Project
@@ -141,25 +145,40 @@ _FORMATS = {"pylock": "pylock.toml", "requirements": "requirements.txt"}
 _BUILDS = ("dockerfile", "apptainer", "github-actions")
 
 
-@click.command()
+@help_pages.command(
+    examples=[
+        "vendorbox export --format requirements.txt -o requirements.txt",
+        "vendorbox export --format dockerfile -o Dockerfile",
+        "vendorbox export --standalone ../release",
+    ]
+)
 @click.option(
     "--format",
     "form",
     metavar="FORMAT",
     type=click.Choice([*_FORMATS.values(), *_FORMATS, *_BUILDS], case_sensitive=False),
-    help="pylock.toml or requirements.txt: the locked packages, with hashes. "
-    "dockerfile, apptainer or github-actions: an image, or a job that runs `smoke`.",
+    help="pylock.toml or requirements.txt writes the locked packages, with hashes. "
+    "dockerfile or apptainer writes the definition of an image. github-actions writes a job that runs `smoke`.",
 )
 @click.option(
-    "-o", "--output", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write it here, not to stdout."
+    "-o",
+    "--output",
+    "file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="With --format: write to this file, not to stdout. It replaces only an earlier export.",
 )
-@click.option("--box", metavar="BOX", shell_complete=options.complete_box, help="The packages that this box alone has.")
+@click.option(
+    "--box",
+    metavar="BOX",
+    shell_complete=options.complete_box,
+    help="With --format: export the private or isolated packages of this box.",
+)
 @click.option(
     "--standalone",
     "folder",
     metavar="DIR",
     type=click.Path(path_type=Path),
-    help="A release of your code and its boxes that needs no vendorbox.",
+    help="Write a release of your code and its boxes that runs without vendorbox, into a new or empty folder.",
 )
 @options.included
 @selection_options
@@ -177,7 +196,10 @@ def export(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Write the locked packages for pip and uv, the file for an image or for CI, or a release for a paper."""
+    """Write a requirements file, a Dockerfile or a release.
+
+    Give either --format or --standalone. An export has no dependency groups or extras unless you ask for them.
+    """
     if included and not (folder or form in ("dockerfile", "apptainer")):
         raise UsageError("--include applies only to --standalone and to images", hint="see `vendorbox export --help`")
     if form in _BUILDS and box:

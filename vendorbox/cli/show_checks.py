@@ -26,7 +26,7 @@ _FATES = {
 
 
 def show_results(results: Sequence[Result]) -> None:
-    """Prints each failure in full, and then a table of all checks."""
+    """Prints each failure in full, then a table of all checks, and then the notes on its rows."""
     for result in results:
         if result.status == "failed":
             _show_failure(result)
@@ -40,13 +40,25 @@ def show_results(results: Sequence[Result]) -> None:
             each.card or each.device,
             f"{each.seconds:.1f} s",
             format_size(each.memory.peak) if each.memory and each.memory.peak else "",
-            "; ".join(filter(None, [_reason(each), *each.notes])),
         )
         for each in results
     ]
     if rows:
-        output.show_table(["Partition", "Box", "Check", "Result", "Proved", "Device", "Time", "Peak", "Note"], rows)
+        headings = ["Partition", "Box", "Check", "Result", "Proved", "Device", "Time", "Peak memory"]
+        output.show_table(headings, rows, detail=["Peak memory"])
+    notes = [
+        f"{each.box}: {each.check}{_where(each)}: {note}"
+        for each in results
+        for note in (_reason(each), *each.notes)
+        if note
+    ]
+    if notes:
+        output.say("\n".join(["", *notes]))
     output.say(f"\n{count_by_status(results)}")
+
+
+def _where(result: Result) -> str:
+    return f" on {result.partition}" if result.partition else ""
 
 
 def _reason(result: Result) -> str:
@@ -57,8 +69,7 @@ def _reason(result: Result) -> str:
 
 def _show_failure(result: Result) -> None:
     first, *later = (step for step in result.steps if step.status == "failed")
-    where = f" on {result.partition}" if result.partition else ""
-    output.say(f"{result.box}: {result.check} failed{where} in step `{first.name}`")
+    output.say(f"{result.box}: {result.check} failed{_where(result)} in step `{first.name}`")
     parts = [
         *(f"| {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]),
         result.traceback,

@@ -132,7 +132,8 @@ def show_status(status: "ProjectStatus", as_json: bool) -> None:
         for box in status.boxes
     ]
     if rows:
-        output.show_table(["Box", "Pin", "State", "Smoke", "Proved", "Cures", "Only on", "Licence", "Source"], rows)
+        headings = ["Box", "Pin", "State", "Smoke", "Proved", "Cures", "Only on", "Licence", "Source"]
+        output.show_table(headings, rows, detail=["Cures", "Licence", "Source"])
         output.say()
     if status.problems:
         output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))

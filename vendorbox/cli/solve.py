@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vendorbox.cli import options, output
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,12 +17,16 @@ if TYPE_CHECKING:
 _REASONS_SHOWN = 8
 
 
-@click.command()
+@help_pages.command(examples=["vendorbox solve --gpu A100,V100 --driver 535.104.05"])
 @options.machine
-@click.option("--python", metavar="VERSION", help="The default is the one that runs vendorbox.")
-@click.option("--torch", metavar="SPEC", default="", help='A version, or a range such as ">=2.4".')
+@click.option("--python", metavar="VERSION", help="The version of Python. The default is the one that runs vendorbox.")
+@click.option("--torch", metavar="SPEC", default="", help='A version of torch, or a range such as ">=2.4".')
 @click.option(
-    "--with", "companions", type=click.Choice(["torchvision", "torchaudio"]), multiple=True, help="It must fit too."
+    "--with",
+    "companions",
+    type=click.Choice(["torchvision", "torchaudio"]),
+    multiple=True,
+    help="This package must fit too. Repeatable.",
 )
 @click.option("--pypi-only", is_flag=True, help="Leave out the builds that only PyTorch's index has.")
 @options.as_json
@@ -36,7 +41,10 @@ def solve(
     pypi_only: bool,
     as_json: bool,
 ) -> int:
-    """Choose the build of torch for a machine, and say why."""
+    """Show which build of torch fits a machine, and why.
+
+    The options describe the machine, which has only a CPU unless you give --gpu. It exits with 1 if no build fits.
+    """
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     from vendorbox.hardware import solver

@@ -5,25 +5,38 @@ from typing import BinaryIO
 import click
 
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.terminal import help_pages
 from vendorbox.errors import UsageError
 
 
-@click.group()
+@help_pages.group(examples=["vendorbox target list"])
 def target() -> None:
-    """Add, remove or list the machines to lock for."""
+    """Add, remove or list the machines that the lock serves.
+
+    A target is a kind of machine. The lock has a build of torch for each target.
+    """
 
 
-@target.command()
+@target.command(
+    examples=["vendorbox target add laptop", "vendorbox target add cluster --gpu A100,V100 --driver 535.104.05"]
+)
 @click.argument("name")
 @click.option(
-    "--from", "report", metavar="FILE", type=click.File("rb"), help="Another machine's `doctor --json`, or -."
+    "--from",
+    "report",
+    metavar="FILE",
+    type=click.File("rb"),
+    help="A file with the output of `doctor --json` on the other machine, or - for standard input.",
 )
 @options.machine
 @options.offline
 @options.as_json
 @options.verbose
 def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **described: object) -> None:
-    """Add this machine, or a described one, and lock for it."""
+    """Add a target, and lock packages for it.
+
+    With no option, the target describes this machine. Nothing is installed.
+    """
     from vendorbox.engine.options import Options
     from vendorbox.hardware.cards import find_card, platform_for
     from vendorbox.hardware.descriptions import parse_description
@@ -45,13 +58,16 @@ def add(name: str, report: BinaryIO | None, offline: bool, as_json: bool, **desc
     show_project.show_locked(locked, f"Added target {name}. Locked", as_json, added=name)
 
 
-@target.command()
+@target.command(examples=["vendorbox target remove cluster"])
 @click.argument("name")
 @options.offline
 @options.as_json
 @options.verbose
 def remove(name: str, offline: bool, as_json: bool) -> None:
-    """Remove a target from the manifest and the lock."""
+    """Remove a target from the manifest and the lock.
+
+    Its environment stays on disk, since a job may be using it.
+    """
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
     from vendorbox.workflows.targets import remove_target
@@ -60,11 +76,11 @@ def remove(name: str, offline: bool, as_json: bool) -> None:
     show_project.show_locked(locked, f"Removed target {name}. Locked", as_json, removed=name)
 
 
-@target.command("list")
+@target.command("list", examples=["vendorbox target list"])
 @options.as_json
 @options.verbose
 def list_(as_json: bool) -> None:
-    """Show each locked target, and whether it fits this machine."""
+    """List the targets, and whether each fits this machine."""
     from vendorbox.engine.locking import read_whole_lock
     from vendorbox.hardware.fit import misfit
     from vendorbox.hardware.machine import this_machine

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
+from vendorbox import progress
 from vendorbox.process import usable_cores
 from vendorbox.smoke.cards.gpu_usage import observing
 from vendorbox.smoke.cards.slots import Slot, slots_for
@@ -37,12 +38,18 @@ def run_here(jobs: Sequence[Job], python: Path, root: Path) -> list[Outcome]:
         slot = free.get()
         if headings.index(headings[number]) == number:
             log.info("%s", headings[number])
+        task.detail = job.box
         try:
             return _run(job, launcher, reports / str(number), slot, threads)
         finally:
+            task.done += 1
             free.put(slot)
 
-    with _launching(python, root, jobs[0].settings) as (launcher, reports), ThreadPoolExecutor(len(slots)) as pool:
+    with (
+        progress.task("checking", len(jobs)) as task,
+        _launching(python, root, jobs[0].settings) as (launcher, reports),
+        ThreadPoolExecutor(len(slots)) as pool,
+    ):
         try:
             launcher.start_server(worth_preloading(jobs))
             return list(pool.map(run, range(len(jobs)), jobs))

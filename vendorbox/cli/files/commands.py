@@ -7,36 +7,53 @@ from typing import TYPE_CHECKING
 import click
 
 from vendorbox.cli import options, output, show_project
+from vendorbox.cli.terminal import help_pages
 from vendorbox.support.text import first_few, format_size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.files.listing import ListedFile
 
-_box = click.option("--box", metavar="NAME", shell_complete=options.complete_box, help="The box whose file it is.")
+_box = click.option(
+    "--box", metavar="NAME", shell_complete=options.complete_box, help="The box that the files belong to."
+)
 
 
-@click.group(invoke_without_command=True)
+@help_pages.group(invoke_without_command=True, examples=["vendorbox files"])
 @_box
 @options.as_json
 @click.pass_context
 def files(context: click.Context, box: str | None, as_json: bool) -> None:
-    """Pin, list or remove weights and other large files."""
+    """Pin, list or remove weights and other large files.
+
+    With no subcommand, it lists the pinned files.
+    """
     if context.invoked_subcommand is None:
         context.invoke(list_files, box=box, as_json=as_json)
     elif box or as_json:
         raise click.UsageError(f"options go after `{context.invoked_subcommand}`")
 
 
-@files.command()
+@files.command(examples=["vendorbox files add https://example.org/net.pth --box flow --to net.pth"])
 @click.argument("url")
-@click.option("--box", metavar="NAME", shell_complete=options.complete_box, help="Its box; or else it is the lab's.")
-@click.option("--to", metavar="PATH", help="Where it is seen, in the box or in the project.")
+@click.option(
+    "--box",
+    metavar="NAME",
+    shell_complete=options.complete_box,
+    help="The box that uses the file. Without it, the file is for your own code.",
+)
+@click.option("--to", metavar="PATH", help="The path at which the file appears, in the box or in the project.")
 @click.option("--unpack", is_flag=True, help="Unpack this zip or tar archive, into the folder that --to names.")
-@click.option("--name", metavar="NAME", help="For its entry. The default is the file's.")
-@click.option("--sha256", metavar="HASH", help="The hash that its authors state.")
-@options.rev
-@click.option("--only", metavar="PATTERN", multiple=True, help="Take only such files of a folder. Repeatable.")
-@click.option("--serves", metavar="URL", help="The address that the code downloads it from, if that is another.")
+@click.option(
+    "--name", metavar="NAME", help="The name of its entry in the manifest. The default comes from the file's name."
+)
+@click.option("--sha256", metavar="HASH", help="The hash that the file must have.")
+@options.revision("A branch, tag or commit on the Hugging Face Hub.")
+@click.option(
+    "--only", metavar="PATTERN", multiple=True, help="Take only the files of a folder that match. Repeatable."
+)
+@click.option(
+    "--serves", metavar="URL", help="The address from which the box's code downloads the file, if it differs from URL."
+)
 @options.no_sync
 @options.env
 @options.target
@@ -61,7 +78,7 @@ def add(
 ) -> None:
     """Download a file, pin it by its hash, and sync.
 
-    URL is a web address, a share link of Dropbox or Google Drive, hf://OWNER/REPO[@REVISION][/PATH], or a path.
+    URL is a web address, a share link of Dropbox or Google Drive, `hf://OWNER/REPO[@REVISION][/PATH]`, or a path.
     """
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
@@ -87,12 +104,15 @@ def _added_lines(file: "ListedFile") -> list[str]:
     return lines
 
 
-@files.command("list")
+@files.command("list", examples=["vendorbox files list --box flow"])
 @_box
 @options.as_json
 @options.verbose
 def list_files(box: str | None, as_json: bool) -> None:
-    """List the pinned files, as `vendorbox files` does."""
+    """List the pinned files.
+
+    With -v it also shows where each file comes from.
+    """
     from vendorbox.project.paths import Project
     from vendorbox.workflows.files.listing import list_files
 
@@ -113,10 +133,10 @@ def list_files(box: str | None, as_json: bool) -> None:
             )
             for each in found
         ]
-        output.show_table(["File", "Box", "State", "Size", "At", "Source"], rows)
+        output.show_table(["File", "Box", "State", "Size", "At", "Source"], rows, detail=["Source"])
 
 
-@files.command()
+@files.command(examples=["vendorbox files remove net --box flow"])
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @_box
 @options.no_sync

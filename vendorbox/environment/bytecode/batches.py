@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vendorbox import process
+from vendorbox import process, progress
 from vendorbox.support.user_folders import cache_folder
 
 log = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ def compile_sources(python: Path, root: Path, sources: Iterable[Sources]) -> set
         return set()
     files = sum(len(batch["files"]) for batch in batches)
     count = min(process.usable_cores(), 1 + files // (2 * _BATCH))
-    with ThreadPoolExecutor(count) as threads:
+    with progress.task("compiling files to bytecode", files) as task, ThreadPoolExecutor(count) as threads:
         try:
-            workers = [threads.submit(_work_off, python, root, batches) for _ in range(count)]
+            workers = [threads.submit(_work_off, python, root, batches, task) for _ in range(count)]
             if wait(workers, _QUIET_SECONDS).not_done:
                 log.info("Compiling %d files to bytecode, which is cached for the next environment", files)
             return {name for worker in workers for name in worker.result()}
@@ -64,7 +64,7 @@ def _batches_of(sources: Sources, root: Path) -> list[Batch]:
     return [common | {"files": files[start : start + _BATCH]} for start in range(0, len(files), _BATCH)]
 
 
-def _work_off(python: Path, root: Path, batches: deque[Batch]) -> set[str]:
+def _work_off(python: Path, root: Path, batches: deque[Batch], task: progress.Task) -> set[str]:
     """Takes batches until there are none. If a file crashes the compiler, a new worker takes the next batch."""
     failed = set()
     while batches:
@@ -80,4 +80,5 @@ def _work_off(python: Path, root: Path, batches: deque[Batch]) -> set[str]:
                 if (answer := answers.readline().strip()) != "done":
                     log.debug("no bytecode for a part of %s: %s", batch["name"], answer or "Python has crashed")
                     failed.add(batch["name"])
+                task.done += len(batch["files"])
     return failed

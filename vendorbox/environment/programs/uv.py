@@ -1,6 +1,5 @@
 """Runs uv. Its own settings name every index and mirror but PyTorch's."""
 
-import logging
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,11 +7,10 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from vendorbox import process
+from vendorbox import process, progress
+from vendorbox.environment.programs.uv_progress import UvProgress
 from vendorbox.environment.programs.uv_settings import without_bounds
 from vendorbox.errors import VendorboxError
-
-log = logging.getLogger(__name__)
 
 VERSIONS = ">=0.13,<0.15"  # as in pyproject.toml. uv saves its breaking changes for a new minor version
 
@@ -24,7 +22,6 @@ _OVERRULED = (
     "UV_NO_SOURCES",
 )
 _ON_ONE_LINE = {"UV_NO_WRAP": "1"}  # or the width of the terminal would decide how an error is read
-_PROGRESS = ("Downloading ", "Downloaded ", "Building ", "Built ", "Prepared ", "Installed ", "Bytecode ")
 _finding = threading.Lock()
 
 
@@ -79,8 +76,7 @@ def run(
             [program(), "--color=never", *(["--offline"] if offline else []), *options, *arguments],
             cwd=cwd,
             env={**dict.fromkeys(_OVERRULED), **_ON_ONE_LINE, **(env or {})},
-            activity=doing,
-            on_stderr=_relay,
+            on_stderr=UvProgress(stack.enter_context(progress.task(doing))).read,
         )
     if not finished.ok:
         error = UvError(doing, finished.stderr, finished.status, offline)
@@ -124,10 +120,6 @@ def list_options(scratch: Path, lists: Mapping[str, Iterable[str]]) -> list[str]
             file.write_text(text, "utf-8")
             options += [f"--{option}", file.as_uri()]  # uv splits some of these options at spaces
     return options
-
-
-def _relay(line: str) -> None:
-    log.log(logging.INFO if line.lstrip().startswith(_PROGRESS) else logging.DEBUG, "  %s", line.strip())
 
 
 def _diagnose(output: str, offline: bool, is_network_fault: bool) -> tuple[str | None, str]:

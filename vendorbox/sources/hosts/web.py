@@ -2,12 +2,12 @@
 
 import http.client
 import logging
-import time
 import urllib.error
 import urllib.request
 from http import HTTPStatus
 from pathlib import Path
 
+from vendorbox import progress
 from vendorbox.sources.hosts.refusals import Retries, page_in, refusal_of
 from vendorbox.sources.hosts.share_links import confirmed_address, direct_address
 from vendorbox.support.http_requests import request_for
@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 60
 UNPINNED = ".new.part"  # ends the name of a download with no hash yet, which no later run can go on with
-_PROGRESS_SECONDS = 5
 
 
 def fetch(url: str, part: Path) -> str | None:
@@ -78,13 +77,15 @@ class _Transfer:
         self._version = tag if tag.startswith('"') else headers.get("Last-Modified")  # a weak tag may not be used
         self.answered_at = response.url
         self.stated_name = headers.get_filename()
-        with response, self._part.open("ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
+        with (
+            response,
+            self._part.open("ab" if response.status == HTTPStatus.PARTIAL_CONTENT else "wb") as file,
+            progress.task("downloading", is_in_bytes=True) as task,
+        ):
             whole = file.tell() + int(headers.get("Content-Length") or 0)
-            reported = time.monotonic()
             while chunk := response.read1(1 << 20):
                 file.write(chunk)
-                if time.monotonic() - reported > _PROGRESS_SECONDS:
-                    reported = time.monotonic()
-                    log.info("  %d MiB%s", file.tell() >> 20, f" of {whole >> 20}" if whole >= file.tell() else "")
+                task.done = file.tell()
+                task.total = whole if whole >= task.done else None
             if file.tell() < whole:
                 raise OSError("the connection closed early")
