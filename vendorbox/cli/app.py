@@ -3,7 +3,6 @@
 Commands import their workflow when they run, which keeps `--help` and completion quick.
 """
 
-import logging
 import signal
 import sys
 import traceback
@@ -97,7 +96,7 @@ for _section in SECTIONS.values():
 
 def invoke(arguments: list[str]) -> int:
     """Runs one command, shows its error if it fails, and gives the exit status."""
-    logger = output.start_logging()
+    output.start_logging()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for name in ("SIGTERM", "SIGHUP"):
@@ -112,7 +111,7 @@ def invoke(arguments: list[str]) -> int:
         error.show()
         return error.exit_code
     except Exception as error:
-        if logger.isEnabledFor(logging.DEBUG):
+        if output.is_verbose():
             output.remark(traceback.format_exc())
         failure = _as_failure(error)
         output.show_error(failure, as_json="--json" in arguments)

@@ -147,7 +147,7 @@ def add(
         show_project.show_synced(synced, lines, as_json, **fields)
     if not fix:
         return 0
-    from vendorbox.cli.show_checks import describe_run, show_repairs, show_results
+    from vendorbox.cli.show_checks import describe_run, show_run
     from vendorbox.smoke.settings import SmokeSettings
     from vendorbox.workflows.fix import command as fixing
 
@@ -157,8 +157,7 @@ def add(
     if as_json:
         show_project.show_synced(synced, lines, as_json, **fields, **describe_run(results, repairs))
     else:
-        show_results(results)
-        show_repairs(repairs, chosen.environment.python)
+        show_run(results, repairs, chosen.environment.python)
     return any(result.status == "failed" for result in results)
 
 

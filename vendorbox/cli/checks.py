@@ -83,7 +83,7 @@ def smoke(
     It runs the checks of each BOX, or else of every box, and exits with 1 if a check fails. The usual check trains a
     model for one step. A box with no check is only imported.
     """
-    from vendorbox.cli.show_checks import describe_run, show_repairs, show_results
+    from vendorbox.cli.show_checks import describe_run, show_run
     from vendorbox.engine.environments import EnvironmentChoice
     from vendorbox.engine.options import Options
     from vendorbox.project.paths import Project
@@ -117,8 +117,7 @@ def smoke(
     if as_json:
         output.show_json(describe_run(results, repairs))
     else:
-        show_results(results)
-        show_repairs(repairs, chosen.environment.python)
+        show_run(results, repairs, chosen.environment.python)
     return any(result.status == "failed" for result in results)
 
 

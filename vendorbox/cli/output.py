@@ -48,6 +48,11 @@ def warn(text: str) -> None:
         remark(f"warning: {text}")
 
 
+def is_verbose() -> bool:
+    """Whether -v was given."""
+    return logging.getLogger("vendorbox").isEnabledFor(logging.DEBUG)
+
+
 def has_warned() -> bool:
     """Whether this command has printed a warning."""
     return bool(_warnings)
@@ -76,15 +81,14 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, detail
     """Prints a table, without the columns that are empty in every row. Those named in `detail` are for -v."""
     from vendorbox.cli.terminal.tables import as_records, as_table
 
-    is_verbose = logging.getLogger("vendorbox").isEnabledFor(logging.DEBUG)
     shown = [
         column
         for column, heading in enumerate(headings)
-        if any(row[column] for row in rows) and (is_verbose or heading not in detail)
+        if any(row[column] for row in rows) and (is_verbose() or heading not in detail)
     ]
     cells = [{headings[column]: _shown(row[column]) for column in shown} for row in rows]
     if cells:
-        _print(as_records(cells) if detail and is_verbose else as_table(cells), sys.stdout)
+        _print(as_records(cells) if detail and is_verbose() else as_table(cells), sys.stdout)
 
 
 def show_error(error: VendorboxError, *, as_json: bool) -> None:
@@ -103,9 +107,8 @@ class _Progress(logging.Handler):
             remark(record.getMessage())
 
 
-def start_logging() -> logging.Logger:
-    """Sends what the lower layers log to stderr, and gives their logger."""
+def start_logging() -> None:
+    """Sends what the lower layers log to stderr."""
     logger = logging.getLogger("vendorbox")
     logger.handlers = [_Progress()]
     logger.setLevel(logging.INFO)
-    return logger

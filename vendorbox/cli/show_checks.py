@@ -1,5 +1,6 @@
 """Smoke results, for the terminal."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Sequence
@@ -17,12 +18,25 @@ if TYPE_CHECKING:
 
 _OUTPUT_LINES = 25
 _CHECK_LINES = 40
+# A frame of a traceback, with its lines of source.
+_TORCH_FRAME = r' +File "[^"\n]*-packages[/\\]torch[/\\][^\n]*\n(?:    [^\n]*\n)*'
 _FATES = {
     "no-help": "did not help",
     "not-enough": "was not enough, and led to",
     "not-installed": "could not be installed:",
     "objected": "was taken back, since",
 }
+
+
+def show_run(results: Sequence[Result], repairs: "Sequence[Repair]", env: Path | None) -> None:
+    """Prints the outcome of `smoke`. It ends with the verdict, or else with what is left to try."""
+    told = ["\n  ".join([f"{repair.box}:", *lines]) for repair in repairs if (lines := _lines_of(repair, env))]
+    has_failed = any(result.status == "failed" for result in results)
+    if told and not has_failed:
+        output.say("\n" + "\n\n".join(told) + "\n")
+    show_results(results)
+    if told and has_failed:
+        output.say("\n" + "\n\n".join(told))
 
 
 def show_results(results: Sequence[Result]) -> None:
@@ -72,13 +86,23 @@ def _show_failure(result: Result) -> None:
     output.say(f"{result.box}: {result.check} failed{_where(result)} in step `{first.name}`")
     parts = [
         *(f"| {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]),
-        result.traceback,
+        result.traceback if output.is_verbose() else _with_torch_folded(result.traceback),
         *(line for line in result.message.splitlines() if line not in result.traceback),
         *(f"Step `{step.name}` failed too: {step.message}" for step in later),
     ]
     if result.hint:
         parts.append(f"fix: {result.hint}")
     output.say(textwrap.indent("\n".join(filter(None, parts)), "  ") + "\n")
+
+
+def _with_torch_folded(traceback: str) -> str:
+    """Of each long run of frames inside torch, keeps the last. The reader is looking for the box's own lines."""
+
+    def folded(run: re.Match[str]) -> str:
+        *hidden, last = re.findall(_TORCH_FRAME, run[0])
+        return f"  … {len(hidden)} frames inside torch, which -v shows\n{last}"
+
+    return re.sub(f"(?m)^(?:{_TORCH_FRAME}){{3,}}", folded, traceback)
 
 
 def describe_run(results: Sequence[Result], repairs: "Sequence[Repair]") -> dict[str, Any]:
@@ -125,26 +149,24 @@ def _fates(repair: "Repair") -> "list[tuple[Remedy, str, str]]":
     ]
 
 
-def show_repairs(repairs: "Sequence[Repair]", env: Path | None) -> None:
-    """Prints what `smoke --fix` kept, and for a box that still fails, what it tried and what it proposes."""
-    for repair in repairs:
-        lines = [f"kept {each} ({each.reason})" for each in repair.kept]
-        for check in repair.checks:
-            lines.append("wrote this check:" if check.is_written else "found no whole check. The best attempt:")
-            lines += [f"  {line}" for line in check.lines[:_CHECK_LINES]]
-            if len(check.lines) > _CHECK_LINES:
-                lines.append(f"  … and {len(check.lines) - _CHECK_LINES} more lines, which --json gives")
-        if any(result.status == "failed" for result in repair.results):
-            lines += [f"{each.remedy} {_FATES[each.status]} {each.detail}".rstrip() for each in repair.dropped]
-            lines += [_proposal(each, repair.box, env) for each in repair.proposed]
-            if not all(check.is_written for check in repair.checks):
-                lines.append(
-                    f"finish it under [[boxes.{repair.box}.smoke]], or choose another model with --model MODULE:NAME"
-                )
-            elif not repair.proposed:
-                lines.append("nothing is left to try for what still fails")
-        if lines:
-            output.say("\n  ".join([f"\n{repair.box}:", *lines]))
+def _lines_of(repair: "Repair", env: Path | None) -> list[str]:
+    """What `smoke --fix` kept, and for a box that still fails, what it tried and what it proposes."""
+    lines = [f"kept {each} ({each.reason})" for each in repair.kept]
+    for check in repair.checks:
+        lines.append("wrote this check:" if check.is_written else "found no whole check. The best attempt:")
+        lines += [f"  {line}" for line in check.lines[:_CHECK_LINES]]
+        if len(check.lines) > _CHECK_LINES:
+            lines.append(f"  … and {len(check.lines) - _CHECK_LINES} more lines, which --json gives")
+    if any(result.status == "failed" for result in repair.results):
+        lines += [f"{each.remedy} {_FATES[each.status]} {each.detail}".rstrip() for each in repair.dropped]
+        lines += [_proposal(each, repair.box, env) for each in repair.proposed]
+        if not all(check.is_written for check in repair.checks):
+            lines.append(
+                f"finish it under [[boxes.{repair.box}.smoke]], or choose another model with --model MODULE:NAME"
+            )
+        elif not repair.proposed:
+            lines.append("nothing is left to try for what still fails")
+    return lines
 
 
 def _proposal(remedy: "Remedy", box: str, env: Path | None) -> str:
