@@ -126,7 +126,7 @@ def test_add_and_update_keep_the_old_behaviour_to_the_old_lines(plain, tmp_path)
     train = {"train.py": "def step(optimizer): optimizer.zero_grad()"}
     repo = history(tmp_path / "flow", (OLD, {"m.py": WARP, **spy, **train}), (NEW, {"m.py": WARP + LATER}))
     said = plain("add", repo.url).stderr
-    assert "with: grid-corners, zero-grad\n" in said
+    assert "the cures: grid-corners, zero-grad\n" in said
     assert "align_corners=True" in said
     assert "zero_grad" not in said
     assert plain.python(SHOW) == "True False"

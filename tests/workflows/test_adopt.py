@@ -144,7 +144,7 @@ def test_package_that_cannot_be_had_gives_way_for_its_box_alone(lab, index):
     lab.write({"external/a/net.py": "import scipy, h5py\n", "external/b/net.py": "import scipy\n"})
     assert "h5py is left out" in lab("adopt", "--no-sync").stderr
     assert [box["requires"] for box in boxes_of(lab).values()] == [["scipy"], ["scipy"]]
-    assert lab.read("vendorbox.toml").count("Needed, and not installed") == 1
+    assert lab.read("vendorbox.toml").count("Needed, and left out") == 1
 
 
 def test_box_that_imported_its_neighbour_needs_it(lab, bare_python):

@@ -93,7 +93,8 @@ def place_boxes(change: Change, locked: LockResult) -> Repository | None:
         if box in pending and isinstance(box.tree, PlainCopy):  # which only now has been compared with its pin
             edits = box.tree.condition(box.pin).edits
         if edits:
-            log.warning("box `%s` is edited: %s", box.name, first_few(edits))
+            message = "box `%s` is edited: %s. `vendorbox patch %s` keeps the edits as a patch"
+            log.warning(message, box.name, first_few(edits), box.name)
         _require_roots(box, locked.manifest)
         if repository and isinstance(box.tree, Checkout) and not box.tree.is_recorded(box.pin):
             box.tree.record(box.pin, change.undo)

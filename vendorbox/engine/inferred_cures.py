@@ -56,12 +56,14 @@ class Inference:
     def tell(self, box: str) -> None:
         """Logs what was chosen, in a line for each thing that the user should know."""
         if self.cures:
-            log.info("Box `%s` computes as under the torch of its time, with: %s", box, ", ".join(self.cures))
+            log.info("Box `%s` predates silent changes in torch, so it gets the cures: %s", box, ", ".join(self.cures))
         if "grid-corners" in self.cures:
-            log.info("Where your own code samples with its grids or flows, give align_corners=True too")
+            log.info("Where your own code samples with grids or flows from box `%s`, give align_corners=True too", box)
         if self.conflicts:
             log.info(
-                "The evidence conflicts for %s (%s). The old behaviour was chosen, and `vendorbox smoke` tries both",
+                "The evidence conflicts on whether box `%s` needs %s (%s). "
+                "The old behaviour was chosen, and `vendorbox smoke` tries both",
+                box,
                 ", ".join(each.change.id for each in self.conflicts),
                 self.conflicts[0].evidence,
             )

@@ -7,6 +7,7 @@ from packaging.specifiers import SpecifierSet
 from vendorbox.engine.change import Change
 from vendorbox.environment.programs.interpreters import default_version
 from vendorbox.environment.uv_project.workspace import Workspace
+from vendorbox.hardware.fit import warn_of_driver
 from vendorbox.hardware.machine import this_machine
 from vendorbox.project.manifest.document import parse_manifest
 from vendorbox.project.manifest.pyproject import read_pyproject
@@ -32,7 +33,8 @@ def begin_project_if_new(change: Change) -> None:
         settings = '\n[project]\nenvironment = "uv"\n'
     elif is_managed:
         if above := next((each for each in root.parents if (each / UV_LOCK).is_file()), None):
-            log.warning("this project gets an environment of its own; one that is started in %s joins uv's", above)
+            message = "this project gets an environment of its own; to share uv's environment, start the project in %s"
+            log.warning(message, above)
         pyproject = read_pyproject(root)
         settings = f'\n[project]\npython = "{default_version(pyproject.python if pyproject else SpecifierSet())}"\n'
     change.manifest = parse_manifest(_HEADER + settings, root)
@@ -57,7 +59,8 @@ def _describe_this_machine(change: Change) -> None:
     machine = this_machine()
     log.info("Describing this machine as target `default`: %s", machine)
     if machine.driver.trouble and not machine.gpus:
-        log.warning("NVIDIA's driver does not answer (%s), so target `default` has no GPUs", machine.driver.trouble)
+        warn_of_driver(machine)
+        log.info("So target `default` has no GPUs; once the driver answers, write `gpus` in [targets.default]")
     keys = machine.target_keys()
     # A newer system is described by the defaults, so that its lock serves older machines too.
     for key, default in (("glibc", DEFAULT_GLIBC), ("macos", DEFAULT_MACOS)):

@@ -102,7 +102,8 @@ class Overlays:
             show_data(self._project, box)
             folder = self._folder(box)
             if edited := overlays.edited_files(str(folder)):
-                log.warning("box `%s` is edited in its overlay, %s: %s", box.name, folder, first_few(edited))
+                message = "box `%s` is edited in its overlay, %s: %s. `vendorbox patch %s` keeps the edits as a patch"
+                log.warning(message, box.name, folder, first_few(edited), box.name)
         return failures
 
     def _has_other_flags(self, box: BoxSpec) -> bool:

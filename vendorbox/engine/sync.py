@@ -195,6 +195,7 @@ def _sync_managed(
     if locked.manifest.joins_uv:
         unlink_venv(project, change.undo)
     environment = managed_environment(project, locked.manifest, locked.lock, target, options.selection)
+    is_new = not environment.prefix.exists()
     changes = environment.sync(exact=options.exact, offline=options.offline)
     if "torch" in changes.installed:
         warn_of_glibc(environment.locked)
@@ -202,7 +203,7 @@ def _sync_managed(
     compile_runtime(project.state_folder, environment.python, environment.version)
     fit.remember_target(project.state_folder, target)
     if not locked.manifest.joins_uv:
-        link_venv(project, environment.prefix, repository, locked=options.locked)
+        link_venv(project, environment.prefix, repository, locked=options.locked, is_new=is_new)
     if word := word_on_two_locks(project, locked.manifest, locked.lock):
         log.warning("%s", word)
     return environment, SyncResult(locked, environment.python, target, changes, torch=environment.locked.torch)

@@ -52,13 +52,12 @@ def as_requirements(locked: PackageSet, root: Path, *, offline: bool = False) ->
     locked = _with_all_hashes(locked, root, offline)
     hashless = [package.name for package in locked.packages if not any(file.sha256 for file in package.files)]
     if hashless:
-        log.warning(
-            "pip takes hashes for all or none, and there is none for %s, so the file has none", ", ".join(hashless)
-        )
+        message = "the exported file has no hashes, since pip needs one for every package and there is none for %s"
+        log.warning(message, ", ".join(hashless))
     if locked.request.exclude:
-        log.warning("install it with --no-deps, which keeps out %s", ", ".join(locked.request.exclude))
+        log.warning("install the exported file with --no-deps, which keeps out %s", ", ".join(locked.request.exclude))
     elif locked.request.overrides:
-        log.warning("install it with --no-deps, since pip knows nothing of the overrides")
+        log.warning("install the exported file with --no-deps, since pip knows nothing of the overrides")
     lines = [_header(locked), f"#   pip install {pip_options(locked)}-r requirements.txt"]
     for package in locked.packages:
         # With --extra-index-url, uv would take NumPy from there too.

@@ -126,6 +126,7 @@ class ManagedEnvironment(Environment):
     def sync(self, *, exact: bool, offline: bool) -> PackageChanges:
         """Makes the environment, or brings it up to the lock. With `exact`, what was installed by hand goes."""
         record = self._usable_record()
+        told = set(record.by_hand if record else ())
         if record is None:
             record, changes = self._create(offline)
         elif (record.packages, record.listing) != (self._fingerprints(), self._listing()) or (exact and record.by_hand):
@@ -138,8 +139,12 @@ class ManagedEnvironment(Environment):
         compile_packages(self.python, self._site_packages)
         link_to_state(self._site_packages)
         self._mark_as_synced(replace(record, is_unshared=True))
-        if record.by_hand:
-            log.warning("installed by hand, and kept until `sync --exact`: %s", ", ".join(record.by_hand))
+        if not told.issuperset(record.by_hand):
+            message = (
+                "these packages were installed by hand, and are kept until `sync --exact`: %s. "
+                "Other machines will lack them, unless you run `vendorbox add --package NAME`"
+            )
+            log.warning(message, ", ".join(record.by_hand))
         for first, second in record.overlaps:
             log.warning("%s and %s own the same files; keep one, and list the other in `exclude`", first, second)
         return replace(changes, by_hand=tuple(record.by_hand))

@@ -100,14 +100,19 @@ def target_in_use(state_folder: Path, targets: Targets, flag: str | None) -> str
     return _last_synced(state_folder, targets) or closest_fit(targets, this_machine()) or _refuse(targets)
 
 
+def warn_of_driver(machine: Machine) -> None:
+    """Warns of a driver that does not answer, in the same words from every step, so that a command shows it once."""
+    if machine.driver.trouble:
+        log.warning("NVIDIA's driver does not answer (%s); `vendorbox doctor` says more", machine.driver.trouble)
+
+
 def target_to_sync(state_folder: Path, targets: Targets, flag: str | None, *, afresh: bool) -> str:
     """The target to install on this machine.
 
     With `afresh`, a target that fits comes before the one that this machine synced last.
     """
     machine = this_machine()
-    if machine.driver.trouble:
-        log.warning("NVIDIA's driver does not answer (%s); `vendorbox doctor` says more", machine.driver.trouble)
+    warn_of_driver(machine)
     last = _last_synced(state_folder, targets)
     fitting = closest_fit(targets, machine)
     name = named_target(list(targets), flag) or ((fitting or last) if afresh else (last or fitting)) or _refuse(targets)

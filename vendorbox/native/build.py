@@ -118,8 +118,10 @@ class BoxBuild:
         if for_gpu:
             log.info("  left out, since there is no GPU to build for: %s", ", ".join(for_gpu))
         if self._build.compiles_nothing:
-            log.info("  nothing of %s is compiled until `deferred` leaves its `build`", name)
+            log.info("  nothing of %s is compiled until you take `deferred` out of the box's `build`", name)
         elif not answer["modules"] and (self._build.setups or self._build.listed):
+            if not answer["left_out"] and any("declares no extension" in each for each in answer["warnings"]):
+                return  # told above, with the remedy
             if not answer["left_out"]:
                 why = "it declares no extension"
             elif len(for_gpu) == len(answer["left_out"]):
@@ -141,7 +143,8 @@ class BoxBuild:
         if not cards or not has_kernels or self._build.compiles_nothing:
             return Toolchain()
         if not cuda:
-            log.warning("this torch has no CUDA, so only the CPU parts of box `%s` are built", self._box.name)
+            message = "this torch has no CUDA, so only the CPU parts of box `%s` are built; see `vendorbox doctor`"
+            log.warning(message, self._box.name)
             return Toolchain()
         release = minor_version(cuda)
         return cuda_toolchain(release, cards, self._site.path, offline=self._offline, lasting=self._build.at_import)

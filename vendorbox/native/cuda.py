@@ -124,7 +124,7 @@ def require_kernels(library: Path, toolchain: Toolchain, *, offline: bool) -> No
             )
             program = str(next(folder.glob("nvidia/*/bin/cuobjdump")))
     except VendorboxError:
-        log.warning("there is no cuobjdump, so the kernels in %s are not checked", library.name)
+        log.warning("there is no cuobjdump, so the built kernels are not checked against the cards; put one on PATH")
         return
     held = set(re.findall(r"sm_(\d+)", process.run([program, "--list-elf", library]).stdout))
     if absent := [each for each in toolchain.architectures if each.replace(".", "") not in held]:

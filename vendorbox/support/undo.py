@@ -219,7 +219,8 @@ class Undo:
 
         freed = None if before is None or after is None else without_change(before, after, found)
         if freed is None:
-            log.warning("%s was edited in what that command had written, so its change is not taken back", path)
+            message = "%s was edited where the unfinished command had written, so that command's change stays in it"
+            log.warning(message, path)
             return False
         put_bytes(path, freed)
         return True

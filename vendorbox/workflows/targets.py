@@ -56,5 +56,5 @@ def remove_target(project: Project, name: str, options: Options) -> LockResult:
             text.remove_target(name)
         locked = lock_project(change)
     if project.environment(name).exists():
-        log.info("Its environment stays, since a job may be using it: %s", project.environment(name))
+        log.info("The target's environment stays, since a job may be using it: %s", project.environment(name))
     return locked

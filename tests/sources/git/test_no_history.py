@@ -116,7 +116,7 @@ def test_a_box_that_is_there_in_part_is_completed_and_keeps_what_was_added(plain
     (box / "left-out.txt").unlink()
     (box / "data/names.txt").write_bytes(b"a\r\nb\r\n")
     copy.write({"external/flow/best.pth": "weights", "external/flow/notes.md": "mine"})
-    assert "box `flow` is edited: notes.md\n" in copy("sync", "--locked").stderr
+    assert "box `flow` is edited: notes.md. " in copy("sync", "--locked").stderr
     assert [(box / name).read_text() for name in ("best.pth", "left-out.txt")] == ["weights", "by git archive\n"]
     assert copy.python(USE) == "flow 1"
     assert "best.pth" in copy.refuses("remove", "flow")

@@ -34,7 +34,7 @@ def test_add_writes_and_installs_what_the_code_needs(lab, index, upstream):
     assert '"scipy",  # imported in core/net.py:1; requirements.txt says ==1.2.1' in lab.read("vendorbox.toml")
     assert (lab.installed["scipy"], lab.installed["torch"]) == ("1.17", "2.16.0")
     assert "(licence: MIT)" in done.stdout
-    assert all(text in done.stderr for text in ("einops is left out", "imports `mystery`", "with: grid-corners"))
+    assert all(text in done.stderr for text in ("einops is left out", "imports `mystery`", "the cures: grid-corners"))
     assert not [path for path in index.requests if "mystery" in path or "wandb" in path]
     lab("remove", "flow")
     assert lab.read("vendorbox.toml").replace('torch-index = "pypi"\n', "") == before

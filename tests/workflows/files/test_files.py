@@ -79,7 +79,7 @@ def test_names_places_and_pinning_anew(plain, pinned, server, tmp_path):
         "net-2": None,
     }
     (server.folder / "b/net.pth").write_text("b, mended")
-    assert "was another file" in plain("files", "add", f"{server.url}/b/net.pth", "--box", "flow").stderr
+    assert "is replaced" in plain("files", "add", f"{server.url}/b/net.pth", "--box", "flow").stderr
     assert plain.python("import vendorbox; print(vendorbox.box('flow').file('net-2').read_text())") == "b, mended"
 
     plain("files", "add", f"{server.url}/a/net.pth", "--box", "flow")

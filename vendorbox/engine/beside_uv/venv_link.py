@@ -13,7 +13,9 @@ from vendorbox.support.undo import Undo
 log = logging.getLogger(__name__)
 
 
-def link_venv(project: Project, environment: Path, repository: Repository | None, *, locked: bool) -> None:
+def link_venv(
+    project: Project, environment: Path, repository: Repository | None, *, locked: bool, is_new: bool
+) -> None:
     """Points `.venv` at the environment, and has git ignore it. A `.venv` of the user's or of uv's is left alone."""
     link = project.root / ".venv"
     wanted = Path(os.path.relpath(environment, project.root))
@@ -25,7 +27,8 @@ def link_venv(project: Project, environment: Path, repository: Repository | None
         try:
             link.symlink_to(wanted, target_is_directory=True)
         except OSError as error:  # Windows allows links only to some users
-            log.warning("there is no .venv link (%s); point your editor at %s", error.strerror, environment)
+            level = logging.WARNING if is_new else logging.DEBUG  # every sync tries again
+            log.log(level, "there is no .venv link (%s); point your editor at %s", error.strerror, environment)
     if link.is_symlink() and link.readlink() == wanted:
         if repository:
             repository.ignore(link)

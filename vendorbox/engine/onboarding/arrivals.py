@@ -15,7 +15,7 @@ from vendorbox.engine.change import Change
 from vendorbox.engine.inferred_cures import Inference, infer_cures
 from vendorbox.engine.locking import locked_names
 from vendorbox.engine.onboarding.as_a_library import as_a_library, imports_of
-from vendorbox.engine.onboarding.findings import present_packages, tell_findings, wanted_packages, warn_of_unknown
+from vendorbox.engine.onboarding.findings import present_packages, wanted_packages
 from vendorbox.engine.onboarding.git_dependencies import git_dependency, git_provider_of
 from vendorbox.engine.onboarding.naming import free_name_for, has_free_folder, is_still_placed
 from vendorbox.engine.onboarding.newcomers import Newcomer, check_out, pin_newcomer
@@ -79,10 +79,6 @@ class Arrivals:
             found = _with_git_providers(found, offline=change.options.offline)
         inferred = infer_cures(box.folder)
         inferred.tell(box.name)
-        if box.keys.get("brought-along"):
-            warn_of_unknown(found.unknown, box.name)
-        else:
-            tell_findings(found, box.name, change.project, change.manifest, box.folder)
         wanted = wanted_packages(found, self._present, excluded_packages(change.manifest))
         self._present += [requirement.name for requirement in wanted]
         reasons = dict.fromkeys(needs, "")
@@ -127,7 +123,7 @@ class Arrivals:
                 box.wanted[fit.requirement] = reason
             if why_not:
                 cure = ". The cure attention-sdpa stands in for its attention" * (requirement.name in _SERVED_BY_SDPA)
-                box.left_out.append(f"Needed, and not installed since {why_not}: {requirement.name}{cure}")
+                box.left_out.append(f"Needed, and left out of `requires` since {why_not}: {requirement.name}{cure}")
                 log.warning("%s is left out, since %s%s", requirement.name, why_not, cure)
         # No installed package sees a box. One that is built on it, as mmdet is on mmcv, must be of the same age too.
         for requirement in [each for each in box.wanted if boxed and not each.url and each.name not in asked]:

@@ -3,20 +3,18 @@
 import logging
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.inferred_cures import Inference
 from vendorbox.engine.locking import locked_names
-from vendorbox.engine.onboarding.neighbours import neighbours_of
+from vendorbox.engine.onboarding.provided import Provided
 from vendorbox.environment.resolving.request import sourced_requirements
-from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.manifest.editing import ManifestText
-from vendorbox.project.paths import Project
 from vendorbox.runtime.cures import CURES
 from vendorbox.support.text import first_few
+from vendorbox.survey import names
 from vendorbox.survey.needs import Dependency, Need
 from vendorbox.survey.survey import Survey
 
@@ -89,7 +87,7 @@ def _remarks(found: Survey) -> Iterator[str]:
     if found.era.torch:
         yield f"Written for torch {found.era.torch}: {found.era.evidence[0]}"
     lists = {
-        "Optional, and not installed": [each.providers[0] for each in found.with_need(Need.OPTIONAL)],
+        "Optional imports": [each.providers[0] for each in found.with_need(Need.OPTIONAL)],
         "Only other parts than the model import": [each.providers[0] for each in found.with_need(Need.OTHER_PARTS)],
         "Only its scripts import": [each.providers[0] for each in found.with_need(Need.SCRIPTS)],
         "Imports of no known package": [each.module for each in found.unknown],
@@ -103,27 +101,44 @@ def _likeliest_model(found: Survey) -> Iterator[str]:
         yield f"{LIKELIEST_MODEL} {model.model} ({model.evidence}); `vendorbox smoke --fix` writes its check"
 
 
-def warn_of_unknown(dependencies: Iterable[Dependency], box: str) -> None:
-    """Warns of each of these imports for which no package is known."""
+def warn_of_unknown(dependencies: Iterable[Dependency], box: str, provided: Provided) -> None:
+    """Warns of each of these imports for which no package is known, unless the environment has the module."""
     for each in dependencies:
-        if not each.providers:
-            message = "%s imports `%s`, which is in no known package; name it in boxes.%s.requires, or in `stubs`"
-            log.warning(message, each.place, each.module, box)
+        if not each.providers and not provided.has_module(each.module):
+            message = (
+                "%s of box `%s` imports `%s`, which is in no known package; "
+                "in [boxes.%s], add the package to `requires` or the module to `stubs`"
+            )
+            log.warning(message, each.place, box, each.module, box)
 
 
-def tell_findings(found: Survey, name: str, project: Project, manifest: Manifest, folder: Path) -> None:
-    """Logs what the user should know of a new box: clashes, unknown imports, and what no cure can undo."""
-    clashes = found.clashes(neighbours_of(folder, project, manifest))
-    if contested := [each for each, others in clashes.items() if others[0].startswith(("box", "the lab"))]:
-        log.info("It shares names with the project, and keeps its own: %s", first_few(contested))
-    warn_of_unknown([each for each in found.unknown if each.need == Need.REQUIRED], name)
-    if others := sorted(
-        each.providers[0] for need in (Need.OTHER_PARTS, Need.SCRIPTS) for each in found.with_need(need)
-    ):
+def tell_findings(found: Survey, name: str, neighbours: Mapping[str, Collection[str]], provided: Provided) -> None:
+    """Logs what the user should know of a new box: shared names, lacking imports, and what no cure can undo."""
+    if shared := list(_shared_names(found, neighbours, provided)):
+        log.info("Box `%s` shares module names with %s. Each keeps its own modules", name, first_few(shared))
+    warn_of_unknown([each for each in found.unknown if each.need == Need.REQUIRED], name, provided)
+    not_required = [*found.with_need(Need.OTHER_PARTS), *found.with_need(Need.SCRIPTS)]
+    if lacking := sorted({each.providers[0] for each in not_required if not provided.serves(each)}):
+        log.info(
+            "Not installed, since only scripts and side parts of box `%s` import them: %s", name, ", ".join(lacking)
+        )
         command = shlex.quote(f"{name}:{found.trainers[0] if found.trainers else 'FILE'}")
-        log.info("Not installed, since only its scripts and side parts import them: %s", ", ".join(others))
-        log.info("`vendorbox add --script %s` adds what that script needs", command)
-    if lasting := [each for each in found.silent if not each.change.can_be_undone]:
-        log.warning("%s: %s", first_few([str(each) for each in lasting]), lasting[0].message)
+        log.info("`vendorbox add --script %s` adds the packages that this script imports", command)
+    lasting: dict[str, list[str]] = {}
+    for use in found.silent:
+        if not use.change.can_be_undone:
+            lasting.setdefault(use.message, []).append(str(use))
+    for change, places in lasting.items():
+        message = "box `%s` may compute something else than it did for its authors: %s. No cure undoes that; check %s"
+        log.warning(message, name, change, first_few(places))
     for note in found.notes[:_WARNINGS_OF_A_KIND]:
-        log.info("Note: %s", note)
+        log.info("Note on box `%s`: %s", name, note)
+
+
+def _shared_names(found: Survey, neighbours: Mapping[str, Collection[str]], provided: Provided) -> Iterator[str]:
+    """Each owner who has some of the box's top-level names too, with those names."""
+    by_owner = {owner: [top for top in found.top_level if top in theirs] for owner, theirs in neighbours.items()}
+    for top in found.top_level:
+        for package in provided.packages.intersection(names.providers_of(top)):
+            by_owner.setdefault(f"the package {package}", []).append(top)
+    return (f"{owner} ({first_few(shared)})" for owner, shared in by_owner.items() if shared)

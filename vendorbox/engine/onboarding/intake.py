@@ -10,9 +10,11 @@ from packaging.requirements import Requirement
 from vendorbox.engine.change import Change
 from vendorbox.engine.locking import lock_project, package_names
 from vendorbox.engine.onboarding.arrivals import Addition, Arrival, Arrivals
-from vendorbox.engine.onboarding.findings import write_findings
+from vendorbox.engine.onboarding.findings import tell_findings, warn_of_unknown, write_findings
+from vendorbox.engine.onboarding.neighbours import neighbours_of
 from vendorbox.engine.onboarding.newcomers import Newcomer, moves_of
 from vendorbox.engine.onboarding.package_trial import PackageTrial
+from vendorbox.engine.onboarding.provided import Provided
 from vendorbox.engine.sync import SyncResult, sync_to
 from vendorbox.project.manifest.boxes import BoxSpec
 from vendorbox.project.manifest.editing import ManifestText
@@ -71,9 +73,24 @@ def settle(change: Change, arrivals: Arrivals, must_build: Collection[str] = ())
         return sync_to(change, locked, must_build=must_build)
 
     synced = trial.until_it_works(attempt)
+    _tell(change, boxes, synced)
     added = [*map(str, trial.standing_for(extra)), *(name for each in arrivals.additions for name in each.needs)]
     left_out = [*trial.left_out(extra), *(remark for each in arrivals.additions for remark in each.left_out)]
     return Settled(synced, added, left_out)
+
+
+def _tell(change: Change, boxes: Sequence[Arrival], synced: SyncResult) -> None:
+    """Only after the sync is it known that the boxes stay, and which packages others have brought."""
+    choice = change.options.environment
+    own = Provided.by_own_environment(choice, change.manifest) if boxes else Provided()
+    for number, box in enumerate(boxes):
+        provided = Provided.by_lock(synced, box.name) if choice.is_managed else own
+        if box.newcomer.keys.get("brought-along"):
+            warn_of_unknown(box.found.unknown, box.name, provided)
+            continue
+        later = [each.name for each in boxes[number + 1 :]]  # which tell of the names that they share with this one
+        neighbours = neighbours_of(box.newcomer.folder, change.project, change.manifest, without=later)
+        tell_findings(box.found, box.name, neighbours, provided)
 
 
 def _extend(text: ManifestText, box: BoxSpec, addition: Addition, trial: PackageTrial) -> None:

@@ -28,9 +28,11 @@ def take_in_lab_requirements(change: Change, listing: Path) -> None:
     with change.editing_manifest() as text:
         if python := stated.versions.get("python"):
             if change.manifest.joins_uv:
-                log.warning("its Python is left out, since uv chooses that; `uv python pin` sets one")
+                log.warning(
+                    "the Python of %s is left out, since uv chooses that; `uv python pin` sets one", listing.name
+                )
             elif flaw := flaw_in("python", python.value):
-                log.warning("its Python is left out, since that %s", flaw.problem)
+                log.warning("the Python of %s is left out, since that version %s", listing.name, flaw.problem)
             else:
                 text.set_project_key("python", python.value)
         if torch := stated.versions.get("torch"):

@@ -85,8 +85,10 @@ class PackageTrial:
             self._exchange(culprit, Requirement(culprit.name))
             return True
         for wanted in self._withdraw(culprit):
-            self._left_out[wanted] = f"Needed, and not installed since {why}: {culprit}"
-        log.warning("%s is left out, since %s; `vendorbox add --package %s` says more", culprit, why, culprit.name)
+            self._left_out[wanted] = f"Needed, and left out of `requires` since {why}: {culprit}"
+        log.warning(
+            "%s is left out, since %s; `vendorbox add --package %s` shows the error", culprit, why, culprit.name
+        )
         return True
 
     def _first_named(self, names: Collection[str]) -> Requirement | None:

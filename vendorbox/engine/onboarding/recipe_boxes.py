@@ -77,5 +77,8 @@ def _provide(change: Change, wanted: str, chain: tuple[str, ...]) -> str:
 def _warn_if_unverified(manifest: Manifest, box: str) -> None:
     recipe = manifest.recipes[str(manifest.boxes[box].recipe)]
     if not recipe.verified:
-        message = "recipe `%s` is not verified: it has never run against its real source. `vendorbox smoke %s` tells"
+        message = (
+            "recipe `%s` is not verified: it has never run against its real source. "
+            "`vendorbox smoke %s` shows whether the box works"
+        )
         log.warning(message, recipe.name, box)

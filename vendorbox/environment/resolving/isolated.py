@@ -75,7 +75,7 @@ class IsolatedRequest:
             if solve(on_cpu).best and not solve(replace(on_cpu, cards=cards_of(target), driver=target.driver)).best:
                 error.hint = f'write device = "cpu" in boxes.{self.box} to run it without the GPU, or {error.hint}'
             raise
-        warn_of_source_builds(found.packages)
+        warn_of_source_builds(found.packages, before.packages if before else ())
         return replace(found, kind="isolated", box=self.box)
 
 

@@ -120,7 +120,7 @@ class Resolver:
             for name, package in sorted(packages.items())
             if name in asked or name not in shared or package.version != shared[name].version
         ]
-        warn_of_source_builds(own)
+        warn_of_source_builds(own, self.keep)
         taken = [package for _, package in sorted(packages.items()) if package not in own]
         request = replace(self.request, constraints=pins_of(taken)) if main.is_uvs else self.request
         torch = None if main.is_uvs else main.torch
@@ -209,11 +209,16 @@ class Resolver:
         return interpreters.find_installed(self.request.python, self.root) or Path(sys.executable)
 
 
-def warn_of_source_builds(packages: Iterable[Package]) -> None:
-    """Warns of the packages that have no wheel, since installing one runs its code."""
-    published = [each for each in packages if not each.folder]
-    if names := {each.name for each in published if not any(file.name.endswith(".whl") for file in each.files)}:
-        log.warning("these have no wheel, so uv runs their build code: %s", ", ".join(sorted(names)))
+def warn_of_source_builds(packages: Iterable[Package], locked: Iterable[Package]) -> None:
+    """Warns of the packages that have no wheel, since installing one runs its code, unless they are `locked` so."""
+    told = _without_wheel(locked)
+    if names := {name for name, _ in _without_wheel(packages) - told}:
+        log.warning("these packages have no wheel, so uv runs their build code: %s", ", ".join(sorted(names)))
+
+
+def _without_wheel(packages: Iterable[Package]) -> set[tuple[str, str | None]]:
+    published = (each for each in packages if not each.folder)
+    return {(each.name, each.version) for each in published if not any(one.name.endswith(".whl") for one in each.files)}
 
 
 def _uv_platform(target: Target) -> str:

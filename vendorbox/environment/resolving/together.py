@@ -29,13 +29,17 @@ def resolve_together(searches: Sequence[TorchSearch], root: Path, offline: bool)
     with ThreadPoolExecutor(_AT_ONCE) as pool, nullcontext() if offline else index_probes.watching(roles, root):
         shared = _shared_release(agreeing, pool) if len(agreeing) > 1 else None
         sets = list(pool.map(lambda search: search.finish(shared if search in agreeing else None), searches))
-    warn_of_source_builds(package for each in sets for package in each.packages)
+    locked = [package for search in searches if search.locked for package in search.locked.every_package]
+    warn_of_source_builds((package for each in sets for package in each.packages), locked)
+    if not any(map(TorchSearch.is_news, searches, sets)):
+        return sets
     if shared and (held_back := [name for name, version in alone.items() if version and version > shared]):
         names = ", ".join(held_back)
         log.info("torch %s serves every target; a `torch` key on a target would let %s go newer", shared, names)
     elif shared is None and len(agreeing) > 1:
         builds = ", ".join(f"{each.key[0]} has {each.torch}" for each in sets if each.key[0] in alone)
-        log.warning("no one release of torch serves every target: %s", builds)
+        message = "no one release of torch serves every target: %s. Results may differ between these targets"
+        log.warning(message, builds)
     return sets
 
 

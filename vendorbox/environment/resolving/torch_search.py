@@ -43,6 +43,7 @@ class TorchSearch:
         self.uses_solver = "torch" in asked and not any(each.names_file_of("torch") for each in self._requirements)
         # Most research code imports torchvision and few repos say so. It is added wherever it fits.
         self._extras = [] if "torchvision" in (*asked, *self._request.exclude) else ["torchvision"]
+        self.locked = locked
         self._locked_build = locked.torch if locked else None
         self._kept = next((each.version for each in resolver.keep if each.name == "torch"), None)
         self._conflict: Conflict | None = None
@@ -96,13 +97,20 @@ class TorchSearch:
         if not self.uses_solver:
             return self._package_set(self._resolver.resolve(), None)
         found, verdict = self._found[version or self._first_that_works()]
-        if verdict and self._refused and _version(verdict) < self._refused[0]:
+        if verdict and self.is_news(found) and self._refused and _version(verdict) < self._refused[0]:
             message = "target `%s` gets torch %s, and not %s, since %s"
             log.warning(message, self.target.name, found.torch, *self._refused)
-        if verdict:
+        if verdict and self.is_news(found):
             for text in [*cautions(self._question), *(each.text for each in verdict.warnings)]:
                 log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)
         return found if found is self._current else replace(found, packages=unhashed.with_hashes(found.packages))
+
+    def is_news(self, found: PackageSet) -> bool:
+        """Whether the torch, or the machine that it is for, differs from the lock. If not, the user has been told."""
+        if self.locked is None:
+            return True
+        before = self.locked.request
+        return (self.locked.torch, before.target, before.python) != (found.torch, self.target, self._request.python)
 
     def obstacle(self) -> VendorboxError | None:
         """Why the packages resolve around no build. None if they do."""
@@ -126,9 +134,12 @@ class TorchSearch:
         self._conflict = None
         self._candidates = self._solve()
         version = self._first_that_works()
-        log.warning(
-            "target `%s`: torchvision is left out, since none fits torch %s and the rest", self.target.name, version
-        )
+        if self.locked is None or any(each.name == "torchvision" for each in self.locked.every_package):
+            message = (
+                "target `%s`: torchvision is left out, since no release of it fits torch %s and the other packages; "
+                "`vendorbox add --package torchvision` shows the conflict"
+            )
+            log.warning(message, self.target.name, version)
         return version
 
     def _ask_solver(self) -> Question:

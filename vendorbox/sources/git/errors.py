@@ -13,7 +13,8 @@ class GitError(VendorboxError):
     """A git command that failed, with git's own words as its `reason`."""
 
     def __init__(self, arguments: Sequence[str | Path], folder: Path, stderr: str) -> None:
-        self.reason = "\n  ".join(line for line in stderr.strip().splitlines() if line.strip())
+        lines = (line.rstrip("\0 ") for line in stderr.strip().splitlines())  # git pads what a remote says
+        self.reason = "\n  ".join(line for line in lines if line.strip())
         self.is_distrust = re.search("dubious ownership|unsafe repository", self.reason) is not None
         if self.is_distrust:
             top = _superproject(folder)

@@ -35,6 +35,8 @@ _DEFAULT_BRANCH = "refs/vendorbox/default"
 _DEFAULT_BRANCH_KEY = "vendorbox.defaultBranch"
 _BUSY = "vendorbox-busy"  # a file in the mirror, which a command that is killed leaves there
 _OTHER_FORMAT = re.compile("mismatched algorithms|does not support this repository's object format")
+# Both come only from a remote that has answered. The second is for a branch whose commit it has lost.
+_DAMAGED_REMOTE = re.compile("repository corruption on the remote side|upload-pack: not our ref")
 
 
 def fetchable(url: str) -> str:
@@ -75,7 +77,8 @@ class Mirror:
                     hint=nearest(str(rev).removeprefix("origin/"), self._names(), otherwise),
                 )
             if rev and not self._history.is_reached(commit, by=["--branches", "--tags"]):
-                log.warning("no branch or tag of %s leads to %s, so it may not stay there", self.url, commit[:12])
+                message = "no branch or tag of %s leads to %s, so the remote may drop that commit; a fork can keep it"
+                log.warning(message, self.url, commit[:12])
             self._git("update-ref", f"{PINS}/{commit}", commit)
         return commit
 
@@ -250,4 +253,13 @@ class Mirror:
             return "the repo is empty or has no default branch; name a branch with --rev"
         if _OTHER_FORMAT.search(error.reason):
             return f"the repo has changed between SHA-1 and SHA-256; move its old copy, {self.folder}, elsewhere"
+        if _DAMAGED_REMOTE.search(error.reason):
+            return (
+                "the remote answers, but its repository seems damaged. Try once more; "
+                "then ask its owner to run `git fsck` there, or use the address of a fork or another copy"
+            )
+        if "No space left on device" in error.reason or "Disk quota exceeded" in error.reason:
+            return f"make room on the disk of {self.folder.parent}, or set VENDORBOX_CACHE_DIR to another disk"
+        if str(self.folder) in error.reason and re.search("is corrupt|is empty", error.reason):
+            return f"the cache's copy of the repo is damaged; move {self.folder} elsewhere, and run the command again"
         return "check the address and the network; a private repo needs an ssh key or a git credential helper"

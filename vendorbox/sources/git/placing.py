@@ -182,7 +182,7 @@ class MovedCheckout(Step):
             return
         take_back_broken_move(tree)
         if tree.git.commit_of("HEAD") == self.commit and not _switch_back(tree, self.before):
-            log.warning("%s was edited at its new commit, so it stays there", self.folder)
+            log.warning("%s was edited at its new commit, so it stays at that commit", self.folder)
             return
         edits = tree.status().edits
         for name in set(tree.git.entries("ls-files", "-z")).intersection(self.cleared).difference(edits):

@@ -70,7 +70,8 @@ class LiveTree:
         for name in names:
             path = self._checkout / name
             if os.path.lexists(path):
-                log.warning("%s is in the way, so while the box is being edited it is used as it is", path)
+                message = "%s is in the way of a link; while you edit the box, that file is used and not the overlay's"
+                log.warning(message, path)
             else:
                 free.append(name)
         return free

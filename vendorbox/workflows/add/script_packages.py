@@ -13,6 +13,7 @@ from vendorbox.engine.change import Change, changing
 from vendorbox.engine.onboarding.arrivals import Arrivals
 from vendorbox.engine.onboarding.findings import packages_for, present_packages, warn_of_unknown
 from vendorbox.engine.onboarding.intake import settle
+from vendorbox.engine.onboarding.provided import Provided
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import SyncResult
 from vendorbox.environment.resolving.request import excluded_packages
@@ -52,9 +53,10 @@ def add_script_packages(project: Project, scripts: Sequence[str], options: Optio
         before = change.manifest
         lacking = {name: _lacking(change, before.box(name), paths[name]) for name in paths}
         present = present_packages(change)
+        provided = Provided.by_own_environment(options.environment, before)
         wanted: dict[str, dict[Requirement, str]] = {}
         for name, dependencies in lacking.items():
-            warn_of_unknown(dependencies, name)
+            warn_of_unknown(dependencies, name, provided)
             wanted[name] = packages_for(dependencies, present, excluded_packages(before))
             present += [each.name for each in wanted[name]]
         arrivals = Arrivals(change)
@@ -62,7 +64,8 @@ def add_script_packages(project: Project, scripts: Sequence[str], options: Optio
             if packages:
                 arrivals.extend(before.boxes[name], packages, lacking[name])
         synced, added, left_out = settle(change, arrivals)
-        is_complete = all(each.providers for found in lacking.values() for each in found) and not left_out
+        imports = [each for found in lacking.values() for each in found]
+        is_complete = all(each.providers or provided.has_module(each.module) for each in imports) and not left_out
         return ScriptPackages(added, is_complete, synced)
 
 

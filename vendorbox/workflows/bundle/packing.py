@@ -158,7 +158,11 @@ class _Packing:
                 hint = f"run `vendorbox patch {box.name}` first"
                 raise VendorboxError(f"box `{box.name}` is edited, so its build is not that of the lock", hint=hint)
             if box.build and box.build.at_import:
-                log.warning("box `%s` compiles when it is imported, and the bundle holds no compiler", box.name)
+                message = (
+                    "box `%s` compiles when it is imported, and the bundle holds no compiler; "
+                    "the other machine needs one"
+                )
+                log.warning(message, box.name)
             for overlay in self._project.state_entry(StateEntry.BUILDS).glob(f"*/{box.name}"):
                 if overlay.parent.name.partition("+")[0] == lab_name:
                     self._add_build(box.name, overlay)

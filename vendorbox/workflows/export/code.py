@@ -118,14 +118,15 @@ def tell_what_is_left_out(published: Published) -> list[str]:
     for place, each in published.items():
         if each.tree.listing is None:
             where = place.as_posix() if place.parts else "the project"
-            log.warning("git tracks nothing in %s, so its code and settings were told by their names", where)
+            message = "git tracks nothing in %s, so files were chosen by their names; check what the release holds"
+            log.warning(message, where)
     left_out = {place / name for place, each in published.items() for name in each.left_out}
     secrets = {place / name for place, each in published.items() for name in each.secrets}
     if left_out - secrets:
         reason = "as git does not track them, or they lead out of the release; `git add` or `--include PATH` adds one"
-        log.warning("left out, %s:\n  %s", reason, "\n  ".join(_sorted(left_out - secrets)))
+        log.warning("these files are left out, %s:\n  %s", reason, "\n  ".join(_sorted(left_out - secrets)))
     if secrets:
-        log.warning("left out, as they seem to hold a secret:\n  %s", "\n  ".join(_sorted(secrets)))
+        log.warning("these files are left out, as they seem to hold a secret:\n  %s", "\n  ".join(_sorted(secrets)))
     return _sorted(left_out)
 
 

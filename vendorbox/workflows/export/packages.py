@@ -84,8 +84,8 @@ def warn_of_what_pip_cannot_know(locked: PackageSet) -> None:
     built = [each.name for each in locked.packages if not any(file.name.endswith(".whl") for file in each.files)]
     if built and locked.request.build_constraints:
         bounds = ", ".join(locked.request.build_constraints)
-        log.warning("building %s may need %s, which the file cannot say", ", ".join(built), bounds)
+        log.warning("building %s may need %s, which the exported file cannot say", ", ".join(built), bounds)
     if os.environ.get("VENDORBOX_TORCH_INDEX") and any(
         indexes.address_of(each.index or "") for each in locked.packages
     ):
-        log.warning("it names your mirror of PyTorch's index; unset VENDORBOX_TORCH_INDEX for a file to publish")
+        log.warning("the export names your mirror of PyTorch's index; to publish it, unset VENDORBOX_TORCH_INDEX")

@@ -150,7 +150,7 @@ def _set_aside(file: Path) -> Path | None:
         return None
     kept = file.with_stem(f"{file.stem}-own")
     _set_aside(kept)
-    log.warning("your own %s is %s in the release", file.name, kept.name)
+    log.warning("your own %s is named %s in the release", file.name, kept.name)
     return file.rename(kept)
 
 
@@ -250,7 +250,8 @@ def _warn_of_git(top: Path) -> None:
     """Most releases go on into a repository."""
     if ignored := sorted(path.relative_to(top).as_posix() for path in list_folder(top).ignored):
         command = shlex.join(["git", "-C", str(top), "add", "--force", "."])
-        log.warning("its .gitignore files hide %s; commit it with `%s` before you run it", first_few(ignored), command)
+        message = "the release's .gitignore files hide %s; stage the release with `%s` before you run its code"
+        log.warning(message, first_few(ignored), command)
     for file in top.rglob("*"):
         if file.is_file() and file.stat().st_size > _LARGEST_FOR_GIT_HOSTS:
             log.warning(

@@ -71,7 +71,7 @@ def add_file(project: Project, request: FileRequest, options: Options) -> tuple[
             raise
         synced = lock_and_sync(change)
         for replaced in (each for each in others if each.name == name and each.sha256 != file.sha256):
-            log.warning("`%s` was another file until now, with sha256 %s", name, replaced.sha256)
+            log.warning("the pinned file `%s` is replaced; the earlier file had sha256 %s", name, replaced.sha256)
         return describe(project, request.box, file), synced
 
 
@@ -174,5 +174,5 @@ def _try_out(change: Change, box: str | None, file: PinnedFile) -> None:
     if file.is_tree and file.to:
         folder = PurePosixPath(file.to)
         if all(place.startswith(f"{folder}/{folder.name}/") for place in copies_by_place(project, [file])):
-            message = "its files lie in %s/%s; if the code looks in %s, add it again with --to %s"
+            message = "the archive's files lie in %s/%s; if the code looks in %s, add the archive again with --to %s"
             log.warning(message, folder, folder.name, folder, folder.parent)

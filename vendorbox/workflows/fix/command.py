@@ -131,7 +131,7 @@ def _find_checks(setting: Setting, repair: Repair, search: CheckSearch) -> list[
     log.info("Looking for a check for %s", repair.box)
     first = _find_check(setting, repair, search)
     if first is None:
-        log.info("Its networks are only parts of a model that is not its own; --model MODULE:NAME checks one of them")
+        log.info("The box's networks are only parts of a model from elsewhere; --model MODULE:NAME checks a part")
         return []
     attempts = [first]
     for model in search.other_halves(first) if first.result.status == "passed" else ():

@@ -150,7 +150,7 @@ class Mender:
         log.info("Trying %s on %s", remedy, repair.box)
         if error := self._error_in_applying([*self._kept, remedy]):
             why = self._applier.in_brief(remedy, error)
-            log.info("  It could not be installed: %s", why)
+            log.info("  That remedy could not be installed: %s", why)
             self._drop(Dropped(remedy, "not-installed", why), may_fall_back=not isinstance(error, UvError))
             return
         results = self._trial.run()

@@ -222,7 +222,8 @@ def _tell_pyright(merge: _Merge, places: _Places) -> None:
     values = merge.settings.values()
     source = merge.settings.path.with_name("src")
     if "extends" in values and not {_PATHS, _ENVIRONMENTS} <= values.keys():
-        log.warning("`%s` and `%s` now hide any in %s; copy those over", _PATHS, _ENVIRONMENTS, values["extends"])
+        message = "the new `%s` and `%s` settings hide any in %s; copy those entries into the new settings"
+        log.warning(message, _PATHS, _ENVIRONMENTS, values["extends"])
     if _PATHS not in values and source.is_dir() and not (source / "__init__.py").exists():
         merge.settings.add([_PATHS], ["src"])  # Pyright looks there only while it is given no paths
     merge.entries([_PATHS], places.for_lab)
@@ -243,5 +244,5 @@ def _contested(root: Path, boxes: Mapping[str, Box]) -> dict[str, list[str]]:
     contested = {name: who for name, who in sorted(holders.items()) if len(who) > 1}
     if contested:
         firsts = [f"{name} ({who[0]})" for name, who in contested.items()]
-        log.warning("in your own files, an editor shows only one module for each of these names: %s", first_few(firsts))
+        log.info("In your own files, an editor shows only one module for each of these names: %s", first_few(firsts))
     return contested

@@ -230,7 +230,10 @@ def _synced_targets(ready: ReadyProject, only: str | None) -> list[str]:
         if target == here or not status(ready.project, ready.manifest, EnvironmentChoice(target=target.name)).problems:
             targets.append(target.name)
         elif here and target.platform == here.platform:
-            log.warning("target `%s` is not synced, so the snapshot cannot run there", target.name)
+            message = (
+                "target `%s` is not synced, so the snapshot cannot run there; run `vendorbox sync --target %s` first"
+            )
+            log.warning(message, target.name, target.name)
     return targets
 
 

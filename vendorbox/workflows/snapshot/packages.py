@@ -32,7 +32,7 @@ class HardLinks:
             place = self._in_pool(copied)
             copied.symlink_to(place, target_is_directory=True)
         else:
-            log.warning("this file system has no hard links, so %s is copied", folder)
+            log.info("Copying %s, since this file system has no hard links", folder)
             place = copied
         copy_packages(folder, place)
 

@@ -164,7 +164,7 @@ def _ignore_file(project: Project, inputs: Inputs, context: Context, dockerfile:
     if users or inputs.top != project.root:
         file = dockerfile.with_name(f"{dockerfile.name}.dockerignore")
     if not may_replace(file):
-        log.warning("%s is yours, and stays. The build leaves out what it must all the same", file)
+        log.info("%s is yours, and stays. The Dockerfile still keeps secrets out of the image", file)
         return {}
     # The build applies the user's rules as they stand then. Here they only keep the context small.
     theirs = [line for each in users for line in read_text(each).splitlines()]

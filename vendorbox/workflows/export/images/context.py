@@ -117,7 +117,8 @@ class _Writer:
         self._drop([*copies, *secrets])
         if secrets:
             names = "\n  ".join(map(self._name, secrets))
-            log.warning("left out, as they seem to hold a secret; `--include PATH` takes one:\n  %s", names)
+            message = "these files are left out, as they seem to hold a secret; `--include PATH` takes one:\n  %s"
+            log.warning(message, names)
 
     def _is_copy(self, folder: Path) -> bool:
         if any(each.is_relative_to(folder) for each in (*self._inputs.trees, *self._inputs.git_boxes)):

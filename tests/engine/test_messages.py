@@ -1,0 +1,98 @@
+"""Each message is true, and a warning comes from the command that causes it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers.files import git
+
+NET = "import torch\nclass Net(torch.nn.Module):\n    def forward(self, x): return self.layer(x)\n"
+TRAIN = "import net, sys, tqdm, pandas\nif __name__ == '__main__':\n    net.Net()"
+SHARES = "shares module names with"
+
+
+def line_with(text, done):
+    (line,) = (each for each in done.stderr.splitlines() if text in each)
+    return line
+
+
+def test_shared_names_are_told_with_who_has_them(lab, index, upstream):
+    index.wheel("timm", "1.0")
+    assert SHARES not in lab("add", upstream(files={"net.py": "import timm", "utils.py": ""}).url).stderr
+    said = line_with(SHARES, lab("add", upstream("depth", files={"utils.py": "", "tqdm.py": ""}).url))
+    assert said.endswith("Box `depth` shares module names with box `flow` (utils). Each keeps its own modules")
+    lab.write({"losses.py": ""})
+    said = line_with(SHARES, lab("add", upstream("pose", files={"losses.py": "", "timm/__init__.py": ""}).url))
+    assert "with your code (losses), the package timm (timm)." in said
+
+
+def test_a_boxs_own_folder_is_not_the_labs_code(lab):
+    lab.write({"flow/flow.py": ""})
+    assert SHARES not in lab("add", "./flow", "--no-sync").stderr
+
+
+@pytest.mark.parametrize("options", [(), ("--no-sync",)])
+def test_a_package_that_a_dependency_brings_is_not_called_not_installed(lab, index, upstream, options):
+    index.wheel("tqdm", "1.0")
+    index.wheel("scipy", "1.0", ["tqdm"])
+    done = lab("add", upstream(files={"net.py": f"import scipy\n{NET}", "train.py": TRAIN}).url, *options)
+    assert line_with("Not installed", done).endswith("of box `flow` import them: pandas")
+
+
+def test_what_the_users_environment_has_is_not_called_lacking(lab, upstream, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
+    (packages,) = (tmp_path / "own").glob("lib/*/site-packages")
+    (packages / "mystery.py").touch()
+    (packages / "tqdm-1.0.dist-info").mkdir()
+    (packages / "tqdm-1.0.dist-info/METADATA").write_text("Name: tqdm\nVersion: 1.0\n")
+    repo = upstream(files={"net.py": f"import mystery, enigma\n{NET}", "train.py": TRAIN})
+    done = lab("add", repo.url, "--env", tmp_path / "own/bin/python")
+    assert line_with("Not installed", done).endswith(": pandas")
+    assert "net.py:1 of box `flow` imports `enigma`" in line_with("no known package", done)
+
+
+def test_warnings_about_torch_come_again_only_for_another_machine(lab, index):
+    index.wheel("scipy", "1.0")
+    lab.write({"vendorbox.toml": '[project]\nrequires = ["torch"]\n[targets.far]\ngpus = ["A100"]\n'})
+    assert "no driver is given" in lab("lock").stderr
+    lab.edit("vendorbox.toml", '["torch"]', '["torch", "scipy"]')
+    assert "warning" not in lab("lock").stderr
+    lab.edit("vendorbox.toml", "A100", "H100")
+    assert "no driver is given" in lab("lock").stderr
+
+
+def test_a_package_with_no_wheel_is_told_when_it_enters_the_lock(lab, index):
+    index.wheel("scipy", "1.0")
+    metadata = "Metadata-Version: 2.2\nName: plain\nVersion: 1.0\n"
+    index.sdist("plain", "1.0", {"PKG-INFO": metadata, "pyproject.toml": '[project]\nname="plain"\nversion="1.0"'})
+    lab("init")
+    assert "runs their build code: plain" in lab("add", "--package", "plain", "--no-sync").stderr
+    assert "no wheel" not in lab("add", "--package", "scipy", "--no-sync").stderr
+
+
+def test_a_package_installed_by_hand_is_told_once(lab, upstream):
+    lab("add", upstream().url)
+    (packages,) = lab.root.glob(".venv/lib/*/site-packages")
+    (packages / "extra-1.0.dist-info").mkdir()
+    (packages / "extra-1.0.dist-info/METADATA").write_text("Name: extra\nVersion: 1.0\n")
+    assert "installed by hand" in lab("sync").stderr
+    assert "installed by hand" not in lab("sync").stderr
+
+
+@pytest.mark.parametrize("lost", ["HEAD", "HEAD:net.py"])
+def test_a_damaged_remote_is_not_blamed_on_the_network(lab, upstream, lost):
+    repo = upstream(files={"net.py": NET})
+    name = git(repo.folder, "rev-parse", lost)
+    (repo.folder / ".git/objects" / name[:2] / name[2:]).unlink()
+    said = lab.refuses("add", repo.url)
+    assert "its repository seems damaged" in said
+    assert "network" not in said
+    assert "\0" not in said
+
+
+@pytest.mark.slow
+def test_a_setup_script_with_no_extension_gets_one_warning(plain):
+    plain.write({"ops/setup.py": "from setuptools import setup\nsetup(name='ops')", "ops/net.py": ""})
+    plain.append('[boxes.ops]\npath = "ops"\nbuild = "setup.py"')
+    assert "`args` or `env`" in line_with("no extension", plain("sync"))
