@@ -50,6 +50,7 @@ def start() -> Finder:
                 finder.when_imported("traceback", missing.adapt_traceback)
             extensions.install()
             lookups.install(finder)
+            finder.when_imported("warnings", _route_deprecations)
             by_path.install(finder)
             for module in _SPAWNERS:
                 finder.when_imported(module, _hand_over_on_spawn)
@@ -84,6 +85,12 @@ def find_for_pickle(top: str) -> ModuleSpec | None:
     if boxes:
         raise missing.not_found(top, None)
     return None
+
+
+def _route_deprecations(warnings: Any) -> None:
+    from vendorbox.runtime.sandbox import deprecations
+
+    deprecations.route(warnings)
 
 
 def _route_errands(module: Any) -> None:
@@ -160,6 +167,7 @@ def _hand_over_on_spawn(spawn: Any) -> None:
 
 def hand_over() -> object:
     """An object that gives the router, with the boxes as they stand here, to whichever process unpickles it."""
+    from vendorbox.runtime.sandbox.deprecations import shown
     from vendorbox.runtime.sandbox.side_effects import variables
 
     for owner in [each for each in namespaces.values() if each.owns_process]:
@@ -173,6 +181,7 @@ def hand_over() -> object:
         _CallWhenUnpickled(exec, code, {}),
         _CallWhenUnpickled(_take_over, current_lab(), places.script_folder(), boxes, holders, scripts),
         _CallWhenUnpickled(variables.take_over, *variables.for_child()),
+        _CallWhenUnpickled(shown.take_over, *shown.for_child()),
     ]
 
 

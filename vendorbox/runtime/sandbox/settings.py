@@ -41,7 +41,8 @@ class Setting:
 
     def revert(self, before: Any, after: Any) -> None:
         """Takes back the change from `before` to `after`."""
-        self.write(sys.modules[self.module], before)
+        with QuietThread():  # some of torch's setters are deprecated
+            self.write(sys.modules[self.module], before)
 
 
 class _ListSetting(Setting):
@@ -261,11 +262,21 @@ def _read(by_module: dict[str, list[Setting]]) -> dict[Setting, Any]:
     for name, settings in by_module.items():
         module = sys.modules.get(name)
         if module is not None and not is_loading(module):
-            for setting in settings:
-                try:
-                    values[setting] = setting.read(module)
-                except (AttributeError, AssertionError, RuntimeError, OSError):
-                    pass  # this release has no such setting. torch 2.1 says so with an AssertionError
+            if name == "torch":
+                with QuietThread():  # a release may warn when its older switches are so much as read
+                    values.update(_read_module(module, settings))
+            else:
+                values.update(_read_module(module, settings))
+    return values
+
+
+def _read_module(module: Any, settings: list[Setting]) -> dict[Setting, Any]:
+    values = {}
+    for setting in settings:
+        try:
+            values[setting] = setting.read(module)
+        except (AttributeError, AssertionError, RuntimeError, OSError):
+            pass  # this release has no such setting. torch 2.1 says so with an AssertionError
     return values
 
 

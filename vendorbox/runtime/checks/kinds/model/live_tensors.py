@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import gc
-import warnings
 import weakref
 from contextlib import contextmanager, nullcontext
 from typing import Any, Callable, ContextManager, Iterator
 
 import torch
+
+from vendorbox.runtime.quiet import QuietThread
 
 
 def can_watch_operations() -> bool:
@@ -76,8 +77,7 @@ class LiveTensors:
             key = id(storage)
             size = storage.nbytes()
         else:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # that typed storages are deprecated
+            with QuietThread():  # typed storages are deprecated
                 key = tensor.storage().data_ptr()
                 size = tensor.storage().size() * tensor.element_size()
         if key not in self._storages or self._storages[key][0] != size:
