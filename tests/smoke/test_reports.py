@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -6,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from vendorbox.smoke.page import html_report
-from vendorbox.smoke.results import Memory, Result
+from vendorbox.smoke.results import Memory, Result, StepResult
 
 MARKUP = "</pre><script>alert(1)</script>]]>&amp; {{ 7 * 7 }} [red]"
 HOSTILE = f"""
@@ -65,6 +66,48 @@ def test_page_has_boxes_by_targets_and_a_plot():
     assert [attributes["points"] for tag, attributes in page.tags if tag == "polyline"] == [
         "0.0,70.0 130.0,35.0 260.0,0.0"
     ]
+
+
+def test_page_leads_with_what_failed_and_why():
+    steps = (
+        StepResult("forward", "failed", "too big", "out-of-memory"),
+        StepResult("spawn", "failed", "a lambda", "not-picklable"),
+    )
+    failure = {"hint": "Run `less`.", "steps": steps, "traceback": "its frames", "output": "its log"}
+    results = [
+        Result("good", "step", "passed", proved="trained Net"),
+        Result("idle", "step", "skipped", message="no card"),
+        Result("bad", "step", "failed", "out-of-memory", "too big", **failure),
+    ]
+    body = html_report(results, "lab").decode().partition("<body>")[2]
+    text = Page(body).text
+    first = ["1 of 3 checks failed", "bad: step", "forward", "out-of-memory", "too big", "Run less.", "a lambda"]
+    places = [text.index(each) for each in (*first, "its frames", "its log", "no card", "trained Net")]
+    assert places == sorted(places)
+    with_no_click = Page(re.sub(r"(?s)<details>.*?</details>", "", body)).text
+    assert [each for each in (*first, "its frames", "no card", "trained Net") if each not in with_no_click] == []
+
+
+@pytest.mark.parametrize(
+    ("statuses", "verdict"),
+    [
+        (["passed", "passed"], '"passed">✓ All 2 checks passed'),
+        (["passed", "skipped"], "1 of 2 checks passed, 1 skipped"),
+        (["skipped"], "Nothing was proved: every check was skipped"),
+        ([], "Nothing was proved: there are no checks"),
+    ],
+)
+def test_verdict_is_green_only_if_every_check_ran(statuses, verdict):
+    page = html_report([Result("flow", "step", status) for status in statuses], "lab").decode()
+    assert f"{verdict}</h1>" in page
+    assert ('<h1 class="passed"' in page) == (set(statuses) == {"passed"})
+
+
+def test_a_fix_stays_text_and_keeps_its_order():
+    hint = f"Run `{MARKUP}` \u202eor `not"
+    page = Page(html_report([Result("flow", "step", "failed", hint=hint)], "lab").decode())
+    assert f"Run {MARKUP} \\u202eor `not" in page.text
+    assert "script" not in {tag for tag, _ in page.tags}
 
 
 @pytest.mark.parametrize(

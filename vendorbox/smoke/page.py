@@ -1,25 +1,28 @@
 """Results as one HTML page, with no script and nothing to fetch."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
-from vendorbox.smoke.results import Result, count_by_status
+from vendorbox.smoke.results import Result, Status, count_by_status
 from vendorbox.support.text import format_size, printable
 
 _PLOT_WIDTH = 260
 _PLOT_HEIGHT = 70
+# A browser obeys these, and would show the text after them backwards.
+_REORDERING = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 
 
 def html_report(results: Sequence[Result], project: str) -> bytes:
-    """The page of a run's results: a grid of boxes and machines, and the details of each check."""
+    """The page of a run's results: the verdict, then the failures, the skips and the passes."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: _as_text(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -30,14 +33,37 @@ def html_report(results: Sequence[Result], project: str) -> bytes:
     cards = {
         place: {each.card for each in results if each.card and _place(each) == place} for place in map(_place, results)
     }
+    groups = {
+        status: [(number, result) for number, result in enumerate(results) if result.status == status]
+        for status in ("failed", "skipped", "passed")
+    }
+    standing, verdict = _verdict(len(groups["failed"]), len(groups["skipped"]), len(results))
     fields = {
+        "standing": standing,
+        "verdict": verdict,
         "project": project,
         "summary": count_by_status(results),
-        "results": results,
+        "groups": groups,
         "grid": grid,
         "places": cards,
     }
     return environment.get_template("page.html").render(fields, width=_PLOT_WIDTH, height=_PLOT_HEIGHT).encode()
+
+
+def _as_text(text: str) -> str:
+    return _REORDERING.sub(lambda found: ascii(found[0])[1:-1], printable(text))
+
+
+def _verdict(failed: int, skipped: int, total: int) -> tuple[Status, str]:
+    """The page's first line, and its colour. It is green only if every check ran."""
+    checks = "1 check" if total == 1 else f"{total} checks"
+    if failed:
+        return "failed", f"{failed} of {checks} failed"
+    if skipped == total:
+        return "skipped", "Nothing was proved: " + ("every check was skipped" if total else "there are no checks")
+    if skipped:
+        return "skipped", f"{total - skipped} of {checks} passed, {skipped} skipped"
+    return "passed", f"{checks} passed" if total == 1 else f"All {checks} passed"
 
 
 def _place(result: Result) -> str:
