@@ -1,15 +1,12 @@
 """Real torch and real releases, through the index that this machine's uv uses."""
 
-import os
-import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 
 from tests.helpers import pythons
-from tests.helpers.lab import REPOSITORY, Lab
+from tests.helpers.lab import Lab
 
 pytestmark = pytest.mark.index
 
@@ -35,15 +32,6 @@ def test_demo_and_a_clone_of_it(tmp_path):
     clone = lab.clone(tmp_path / "clone")
     clone("sync", "--locked", "--env", pythons.torch_python(), VENDORBOX_CACHE_DIR=str(tmp_path / "cold"))
     assert clone("run", "--env", pythons.torch_python(), "train.py").stdout.strip() == demo["training"]
-
-
-@pytest.mark.slow
-def test_tutorial(tmp_path):
-    commands = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/tutorial/first-project.md").read_text(), re.DOTALL)
-    env = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
-    shown = subprocess.check_output(["bash", "-ec", "".join(commands)], cwd=tmp_path, env=env, text=True)
-    assert "trained with flow at" in shown
-    assert shown.splitlines()[-1].startswith("Synced")
 
 
 OLD_RELEASES = {

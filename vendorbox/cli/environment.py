@@ -70,7 +70,7 @@ def _require_one_environment(env: Path | None, managed: bool) -> None:
 @click.option(
     "--exact",
     is_flag=True,
-    help="Also remove packages that were installed by hand. Without it, they are named and kept.",
+    help="Also remove packages that were installed by hand. Without it, they are kept.",
 )
 @selection_options
 @click.option(

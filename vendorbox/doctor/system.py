@@ -34,6 +34,6 @@ def shared_memory_problems(size: int | None) -> Iterator[Problem]:
 def nvcc_problems(nvcc: Nvcc | None, torch: InstalledBuild | None) -> Iterator[Problem]:
     """Finds an nvcc of another major version of CUDA than torch's."""
     if nvcc and torch and torch.cuda and version_numbers(nvcc.version)[0] != torch.cuda[0]:
-        message = f"{nvcc.path} is CUDA {nvcc.version}, so extensions will not build for {torch}"
+        message = f"{nvcc.path} is CUDA {nvcc.version}, so it cannot build extensions for {torch}"
         hint = f"set CUDA_HOME to a toolkit of CUDA {dotted(torch.cuda)}, or of another {torch.cuda[0]}.x"
         yield Problem("nvcc-version-mismatch", message, hint)

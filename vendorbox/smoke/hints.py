@@ -9,7 +9,8 @@ _OWN = {
     "memory-leak": f"Keep `tensor.item()` in place of a tensor, or bound the list or cache that grows. {_SKIP}",
     "unpicklable-spawn": f"Move the function or class to the top of its module. {_SKIP}",
     "device-mismatch": "Make new tensors with `device=x.device`, and keep constant ones in `register_buffer`.",
-    "gpu-unused": "The check must compute on the `device` that it is given; a command gets it as {{device}}.",
+    "gpu-unused": "The code must compute on the GPU. Look for a hard-coded `.cpu()` or device. "
+    "A script gets the device as its argument `device`, and a command as {{device}}.",
     "device-disagreement": "Look at the code that runs only on a GPU, such as a custom kernel; or raise `tolerance`.",
     "device-side-assert": "A kernel was given a bad index or value. Check the ranges of the inputs and the target.",
     "reference-mismatch": "One of the two is wrong. If this much rounding is expected, raise `tolerance`.",

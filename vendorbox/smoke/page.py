@@ -1,6 +1,5 @@
 """Results as one HTML page, with no script and nothing to fetch."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +11,6 @@ from vendorbox.support.text import format_size, printable
 
 _PLOT_WIDTH = 260
 _PLOT_HEIGHT = 70
-# A browser obeys these, and would show the text after them backwards.
-_REORDERING = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 
 
 def html_report(results: Sequence[Result], project: str) -> bytes:
@@ -22,7 +19,7 @@ def html_report(results: Sequence[Result], project: str) -> bytes:
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: _as_text(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -48,10 +45,6 @@ def html_report(results: Sequence[Result], project: str) -> bytes:
         "places": cards,
     }
     return environment.get_template("page.html").render(fields, width=_PLOT_WIDTH, height=_PLOT_HEIGHT).encode()
-
-
-def _as_text(text: str) -> str:
-    return _REORDERING.sub(lambda found: ascii(found[0])[1:-1], printable(text))
 
 
 def _verdict(failed: int, skipped: int, total: int) -> tuple[Status, str]:

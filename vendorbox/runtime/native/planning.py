@@ -48,7 +48,10 @@ class BuildPlan:
         else:
             found, for_gpu = self._declared_without_gpu(declared)
         if not found:
-            self.warnings.append(f"{setup} declares no extension; it may want `args` or `env` in `build`")
+            self.warnings.append(
+                f"{setup} declares no extension. If it needs an option or a variable for that, "
+                "give it `args` or `env` in the box's `build`"
+            )
         for name in set(skip).difference(each.module for each in (*found, *for_gpu)):
             self.warnings.append(f"{setup} has no extension {name} to skip")
         for name in needed or ():

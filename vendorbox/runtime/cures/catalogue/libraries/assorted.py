@@ -211,7 +211,7 @@ CURES = (
     ),
     Cure(
         "librosa-keywords",
-        "librosa's arguments by place",
+        "Positional arguments that librosa now takes only by keyword",
         "librosa 0.10",
         EXACT,
         _librosa_by_place,
@@ -235,7 +235,7 @@ CURES = (
     ),
     Cure(
         "skimage-channels",
-        "`compare_ssim`, `multichannel=` of `structural_similarity`, `rescale` and their kin, and SSIM's `data_range` "
+        "`compare_ssim`, `multichannel=` of `structural_similarity`, `rescale` and the like, and SSIM's `data_range` "
         "of 2 for floats",
         "scikit-image 0.18 to 0.21",
         EXACT,

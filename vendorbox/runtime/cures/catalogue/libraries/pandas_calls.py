@@ -62,7 +62,7 @@ CURES = (
     ),
     Cure(
         "pandas-arguments",
-        "The axis of `drop` and `concat` by place, `fillna(method=…)`, and `read_csv`'s `delim_whitespace`, "
+        "A positional axis in `drop` and `concat`, `fillna(method=…)`, and `read_csv`'s `delim_whitespace`, "
         "`error_bad_lines` and `squeeze`",
         "pandas 2.0 and 3.0",
         EXACT,
