@@ -90,6 +90,17 @@ def test_inspect(lab, tmp_path):
         ),
         # The model gets the name by which its training script imports it.
         ({"run.py": "", "fit/train.py": "from net import Net\nNet()", "fit/net.py": NET}, [".", "fit"]),
+        # What a submodule puts on the path for itself does not hide the repo's own modules.
+        (
+            {
+                ".gitmodules": "path = other",
+                "train.py": "from net import Net\nNet()",
+                "net.py": NET,
+                "other/run.py": "import sys\nsys.path.insert(0, 'copy')",
+                "other/copy/net.py": NET,
+            },
+            ["."],
+        ),
         ({"net.py": NET, "prepare/frames.py": "import crop", "prepare/crop.py": ""}, ["."]),
         ({"kit/__init__.py": "", "kit/ops/triton/scan.py": "import triton"}, ["."]),
         (
@@ -194,13 +205,13 @@ def test_the_url_of_a_wheel_for_the_authors_machine_is_not_kept(tmp_path, tags, 
 
 def test_data_is_not_waded_through(tmp_path):
     found = survey(write_tree(tmp_path, {"net.py": "", **{f"data/{number}.jpg": "" for number in range(3100)}}))
-    assert found.notes == ["data/: the rest is skipped, since it looks like data"]
+    assert found.notes == ["data/: the rest of this folder is skipped, since the folder seems to hold data"]
 
 
 def test_a_model_in_a_file_that_cannot_be_imported_is_told_of(tmp_path):
     found = survey(write_tree(tmp_path, {"unet++.py": NET}))
     assert found.main_model is None
-    assert found.notes[0].startswith("unet++.py: defines the model Net, but no `import` can name this file")
+    assert found.notes[0].startswith("unet++.py: this file defines the model Net, but the file's name is not valid")
 
 
 @pytest.mark.parametrize(("own", "cures"), [({}, ["timm-moved"]), ({"timm/__init__.py": ""}, [])])

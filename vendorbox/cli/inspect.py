@@ -1,6 +1,7 @@
 """`vendorbox inspect`: what a checkout holds and needs."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,11 +30,27 @@ def inspect(folder: Path, roots: tuple[str, ...], as_json: bool) -> None:
     from vendorbox.workflows.inspect import inspect
 
     described = _describe(*inspect(folder, roots))
-    described["weights"] = [{**vars(each), "command": each.command("BOX")} for each in find_weights(folder)]
+    box = _box_in(folder) or "BOX"
+    described["weights"] = [{**vars(each), "command": each.command(box)} for each in find_weights(folder)]
     if as_json:
         output.show_json(described)
     else:
         _show(described)
+
+
+def _box_in(folder: Path) -> str | None:
+    """The name of the project's box whose checkout is this folder, if there is one."""
+    from vendorbox.errors import VendorboxError
+    from vendorbox.project.paths import Project
+    from vendorbox.runtime import layout
+
+    if root := layout.find_project(str(Path.cwd())):
+        project = Project(Path(root))
+        with suppress(VendorboxError):  # `inspect` needs no project, so a broken one is no obstacle
+            for box in project.read_manifest().boxes.values():
+                if project.checkout_of(box).resolve() == folder.resolve():
+                    return box.name
+    return None
 
 
 def _describe(found: "Survey", clashes: dict[str, list[str]]) -> dict[str, Any]:

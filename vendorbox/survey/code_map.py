@@ -53,8 +53,8 @@ def map_code(repo: RepoFiles, roots: Sequence[str], declared: Collection[str] = 
     scored = find_models(ranked, graph, layout, roots)
     first = next((each for each in ranked if not each.is_part), None)
     if first and not Path(first.path).stem.isidentifier():
-        why = "no `import` can name this file; rename it in a patch, or load it in a script check"
-        repo.note(first.path, f"defines the model {first.lineage[0].name}, but {why}")
+        why = "the file's name is not valid in an `import`. Rename the file in a patch, or load it in a script check"
+        repo.note(first.path, f"this file defines the model {first.lineage[0].name}, but {why}")
     best = max((score for model, score in scored.items() if not model.is_part), default=0)
     likeliest = [model for model, score in scored.items() if not model.is_part and score >= best - _NEAR]
     return CodeMap(modules, layout, roots, graph, list(scored), likeliest[:_MOST_RIVALS], trainers)

@@ -86,7 +86,7 @@ def read_module(repo: RepoFiles, path: str) -> Module | None:
     source = SourceText(repo.read(path))
     code = "\n" + source.code
     if not source.words.isdisjoint(("print", "exec", "except")) and (found := _PYTHON_2.search(code)):
-        repo.note(f"{path}:{source.line_of(found.end() - 1)}", "skipped, since it is Python 2")
+        repo.note(f"{path}:{source.line_of(found.end() - 1)}", "skipped, since the file is written in Python 2")
         return None
     classes = [
         ClassDefinition(name, tuple(base.strip().rpartition(".")[2] for base in bases.split(",")))

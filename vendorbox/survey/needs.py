@@ -80,7 +80,8 @@ def find_dependencies(code: CodeMap, stated: Declarations, built: Iterable[str])
     found |= {_key(each): each for each in dependencies_of(code.model_closure().outside, own, stated, imported)}
     for name in _MPI_WHEELS:
         if name in found and found[name].need == Need.REQUIRED:
-            stated.repo.notes.append(f"mpi4py gets its MPI from {name}; to use a cluster's own, list it in `exclude`")
+            remedy = f"To use a cluster's own MPI, list {name} in the box's `exclude`"
+            stated.repo.notes.append(f"mpi4py gets its MPI from the package {name}. {remedy}")
     return [found[key] for key in sorted(found)]
 
 

@@ -49,13 +49,13 @@ class RepoFiles:
         path = f"{self.top}/{name}"
         try:
             if os.path.getsize(path) > _LARGEST_FILE:
-                self.note(name, "skipped, since it is too large")
+                self.note(name, f"skipped, since the file is over {_LARGEST_FILE >> 20} MiB")
                 return ""
             if not name.endswith(".py"):
                 return "\n".join(read_text(Path(path)).splitlines())
             return decode(Path(path).read_bytes())
         except (OSError, SyntaxError, ValueError, LookupError) as error:
-            self.note(name, f"skipped, since it cannot be read: {getattr(error, 'strerror', None) or error}")
+            self.note(name, f"skipped, since the file cannot be read: {getattr(error, 'strerror', None) or error}")
             return ""
 
 
@@ -106,10 +106,10 @@ def _walk(repo: RepoFiles, folder: str, depth: int) -> int:
                 if len(repo.python) + len(repo.native) > code_so_far:
                     barren = 0
                 if barren > _MOST_BARREN_ENTRIES and depth and not os.path.exists(repo.top / folder / "__init__.py"):
-                    repo.note(folder, "the rest is skipped, since it looks like data")
+                    repo.note(folder, "the rest of this folder is skipped, since the folder seems to hold data")
                     return 0
     except OSError as error:
-        repo.note(folder, f"skipped, since it cannot be read: {error.strerror}")
+        repo.note(folder, f"skipped, since the folder cannot be read: {error.strerror}")
     return barren
 
 
@@ -118,7 +118,7 @@ def _visit(repo: RepoFiles, entry: os.DirEntry[str], name: str, depth: int) -> i
         return 0
     if entry.is_symlink() and not repo.holds(name):
         if depth <= 2:
-            repo.note(name, "skipped, since it is a link to a folder or out of the repo")
+            repo.note(name, "skipped, since this link does not lead to a file inside the repo")
     elif entry.is_dir():
         is_environment = any(os.path.exists(f"{entry.path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
         return 0 if is_environment or depth >= _DEEPEST else _walk(repo, f"{name}/", depth + 1)

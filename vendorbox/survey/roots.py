@@ -28,6 +28,7 @@ class RootFinder:
         edits = list(_on_search_path(layout, modules))
         self._stated = list(dict.fromkeys(folder for folder, _ in edits))
         self._stated_at_top = {folder for folder, editor in edits if "/" not in editor}
+        self._stated_by_own_code = {folder for folder, editor in edits if not repo.is_in_submodule(editor)}
         self._nested = list(self._nested_packages())
         known = [*self._stated, *self._nested]
         votes = Counter(_where_imports_resolve(layout, modules, [".", *known], declared))
@@ -42,8 +43,9 @@ class RootFinder:
         roots = self._for_models(graph, models, trainers) if models else self.first_guess
         for folder in self._others:
             if folder not in roots and (shared := self._shared_names(folder, roots)):
-                remedy = f"to import from it too, add a second box with --root {folder}"
-                self._repo.note(folder, f"it has its own `{shared[0]}`; {remedy}")
+                why = f"this folder is not a root of the box, because the box has another module named `{shared[0]}`"
+                remedy = f"If you need the folder's modules, add the repo again with `--name NAME --root {folder}`"
+                self._repo.note(f"{folder}/", f"{why}. {remedy}")
         return roots
 
     def _for_models(self, graph: ImportGraph, models: Sequence[str], trainers: Sequence[str]) -> list[str]:
@@ -80,7 +82,7 @@ class RootFinder:
                 continue
             if not self._shared_names(folder, found):
                 found.append(folder)
-            elif folder in self._stated:
+            elif folder in self._stated_by_own_code:
                 found.insert(0, folder)  # the authors put it there to win
         return found
 

@@ -1,5 +1,7 @@
 import shlex
 
+import pytest
+
 from tests.helpers.files import write_tree
 from vendorbox.survey.weights.finding import find_weights
 
@@ -58,3 +60,30 @@ def test_it_lists_weights_with_their_places_and_nothing_else(tmp_path):
     assert "is a folder" in found[-1].command("b")
     assert shlex.split(found[3].command("b"))[3:] == [found[3].url, "--box", "b", "--to", "pretrained", "--unpack"]
     assert "'https://example.org/a;id&b.pth'" in found[4].command("b")
+
+
+@pytest.mark.parametrize(
+    ("said", "to"),
+    [
+        ('--weights "SOME_WHERE/net.pth"', None),
+        ("--weights runs/RUN_NAME/net.pth", None),
+        ("--weights runs/your_run/net.pth", None),
+        ("--weights <the folder/net.pth>", None),
+        ("--weights $HOME/net.pth", None),
+        ("wget https://example.org/net.pth -O path/to/net.pth", None),
+        ("wget https://example.org/net.pth -P FOLDER", None),
+        ("--weights ZOO/net.pth", "ZOO/net.pth"),
+        ("--weights weights/KITTI/net.pth", "weights/KITTI/net.pth"),
+        ("--weights pathology/net.pth", "pathology/net.pth"),
+    ],
+)
+def test_a_placeholder_is_no_place_for_weights(tmp_path, said, to):
+    files = {"README.md": f"Get https://example.org/net.pth\n\n    {said}\n", "ZOO/list.txt": ""}
+    assert [each.to for each in find_weights(write_tree(tmp_path, files))] == [to]
+
+
+def test_inspect_names_the_box_whose_folder_it_is_given(lab):
+    readme = "Get https://example.org/net.pth"
+    lab.write({"vendorbox.toml": '[boxes.flow]\npath = "a"\n', "a/README.md": readme, "b/README.md": readme})
+    commands = [lab.json("inspect", folder)["weights"][0]["command"] for folder in ("a", "b")]
+    assert [each.rpartition(" ")[2] for each in commands] == ["flow", "BOX"]

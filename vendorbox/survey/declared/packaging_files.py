@@ -26,7 +26,7 @@ def read_setup_py(text: str, found: Declarations, lists: ListReader) -> None:
         found.state("python", ",".join(values.of("python_requires")))
         _read_optional(list(values.of("extras_require")), found, lists)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        found.note("it does not parse, so only a plain `install_requires` list is read")
+        found.note("this file has a syntax error, so only a plain `install_requires` list is read from it")
         listed = re.search(r"install_requires\s*=\s*\[([^\]]*)", text)
         if listed:
             one_a_line = listed[1].replace("',", "',\n").replace('",', '",\n')
@@ -125,7 +125,7 @@ def read_setup_cfg(text: str, found: Declarations, lists: ListReader) -> None:
     try:
         parser.read_string(text)
     except configparser.Error:
-        found.note("skipped, since it does not parse")
+        found.note("skipped, since the file has a syntax error")
         return
     for line in parser.get("options", "install_requires", fallback="").splitlines():
         _read_or_include(line.removeprefix("file:").strip(), found, lists)
@@ -151,7 +151,7 @@ def read_toml(text: str, found: Declarations, lists: ListReader) -> None:
             [line for lines in project.get("optional-dependencies", {}).values() for line in lines], found, lists
         )
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        found.note(f"not all of it is read: {error}")
+        found.note(f"some of the packages in this file may be missed, because of an error: {error}")
 
 
 def _read_table_entry(name: str, wanted: Any, found: Declarations, lists: ListReader) -> None:

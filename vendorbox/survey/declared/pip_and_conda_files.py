@@ -27,7 +27,7 @@ class ListReader:
         candidates = (join_within_repo(folder, written) for folder in (folder_of(asker), "."))
         name = next((each for each in candidates if each and found.repo.holds(each)), None)
         if name is None or len(self._seen) > _MOST_INCLUDES:
-            found.note(f"{written} is not read, since it is not a file of the repo's")
+            found.note(f"the included list {written} is not read, since the repo has no such file")
             return
         self.read(name)
         found.file = asker
@@ -75,7 +75,7 @@ class ListReader:
             ):
                 read_arguments(" ".join(words), found, self.include)
             else:
-                found.note(f"this line is not understood: {packages}")
+                found.note(f"a line is skipped, since it is not a valid requirement: {packages}")
 
     def _read_environment(self, text: str) -> None:
         for entry in self._dependencies(text):
@@ -93,11 +93,11 @@ class ListReader:
         text = text.expandtabs(2)
         try:
             if sum(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)) > _MOST_ALIASES:
-                self._found.note("skipped, since it has too many YAML aliases")
+                self._found.note("skipped, since the file has too many YAML aliases")
                 return []
             entries = yaml.load(text, yaml.BaseLoader)["dependencies"]  # which builds only strings, lists and dicts
         except (yaml.YAMLError, RecursionError, TypeError, KeyError):
-            self._found.note("it is not valid YAML, so it is read line by line")
+            self._found.note("this file is not valid YAML, so its packages are read line by line")
             return re.findall(
                 r"(?m)^\s*-\s*([^\s#][^#\r\n]*)", re.split(r"(?m)^\w+:", text.partition("dependencies")[2])[0]
             )

@@ -95,7 +95,7 @@ def _read_address(url: str, found: Declarations) -> bool:
         return _add(named[1], SpecifierSet(), found, _fetchable(url))
     if repo := _repo_at(url):
         return _add(repo, SpecifierSet(), found, _fetchable(url))
-    found.note(f"{url} does not say which package it is")
+    found.note(f"an address is skipped, since it names no package. If the box needs it, add it to `requires`: {url}")
     return True
 
 
@@ -113,7 +113,8 @@ def torch_in_address(url: str) -> str | None:
 
 def _note_torch_of(url: str, found: Declarations) -> None:
     if torch := torch_in_address(url):
-        found.note(f"its wheel of {_file_in(url).partition('-')[0]} is not taken, since it was made for torch {torch}")
+        package = _file_in(url).partition("-")[0]
+        found.note(f"the link to a wheel of {package} is ignored, since that wheel was built for torch {torch}")
 
 
 def _repo_at(url: str) -> str | None:

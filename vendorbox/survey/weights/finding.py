@@ -1,5 +1,6 @@
 """Lists the weights that a repo names, each with the command that pins it."""
 
+import os
 import posixpath
 import re
 import shlex
@@ -17,8 +18,11 @@ from vendorbox.survey.repo_files import RepoFiles, join_within_repo, list_repo_f
 from vendorbox.survey.weights.judging import WEIGHT_SUFFIXES, is_weights
 from vendorbox.survey.weights.links import Link, hub_calls_in, links_in
 
-_PATH_TO_WEIGHTS = re.compile(r"""[\s"'`=](?:\./)?((?:\w[\w.-]*/)+\w[\w.-]*\.(?:pth\.tar|pth?|ckpt|safetensors))\b""")
+_PATH_TO_WEIGHTS = re.compile(
+    r"""[\s"'`=](?:\./)?((?:\w[\w.-]*/)+\w[\w.-]*\.(?:pth\.tar|pth?|ckpt|safetensors))\b(?!>)"""
+)
 _IS_NO_REPO = re.compile(r"hf://((path|your|my|user|username|checkpoints?|models?|outputs?|weights)\b|[^/]*/to$)", re.I)
+_PLACEHOLDER_WORD = re.compile(r"(?i)(^|[_-])(path(to)?|your\w*|x{3,})([_.-]|$)")
 _MOST_CONFIGS = 300
 
 
@@ -50,14 +54,27 @@ def find_weights(folder: Path, roots: Sequence[str] = ()) -> list[NamedWeights]:
         for link in _weights_in(repo, name, text):
             key = download_key(link.url)
             found.setdefault(key, (name, link))
-            if link.saved_as:
+            if link.saved_as and not _is_placeholder(repo, link.saved_as):
                 saved_as.setdefault(key, link.saved_as)
         if found and (".pt" in text or ".ckpt" in text or ".safetensors" in text):
             for path in _PATH_TO_WEIGHTS.findall(text):
-                if not re.match("(?i)path|your", path):
+                if not _is_placeholder(repo, path):
                     paths.setdefault(posixpath.basename(path), path)
     named = [_named(name, link, saved_as.get(key), paths) for key, (name, link) in found.items()]
     return sorted(named, key=_is_a_page)
+
+
+def _is_placeholder(repo: RepoFiles, path: str) -> bool:
+    """Whether a path stands for one of the reader's choice, as `path/to/net.pth` and `SAVE_DIR/net.pth` do."""
+    parts = posixpath.normpath(path).split("/")
+    for depth, part in enumerate(parts):
+        # Further down, one word in capitals is mostly a name, as in `weights/KITTI`.
+        is_in_capitals = re.fullmatch(r"[A-Z]+([_-][A-Z]+)+" if depth else r"[A-Z]+([_-][A-Z]+)*", part)
+        if (is_in_capitals or _PLACEHOLDER_WORD.search(part)) and not os.path.isdir(
+            repo.top.joinpath(*parts[: depth + 1])
+        ):
+            return True
+    return False
 
 
 def _is_a_page(weights: NamedWeights) -> bool:

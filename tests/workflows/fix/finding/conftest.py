@@ -22,6 +22,11 @@ class Finding(Lab):
         return self.read("vendorbox.toml")
 
     @property
+    def unwrapped(self):
+        """The manifest, with each comment on one line."""
+        return self.text.replace("\n# ", " ")
+
+    @property
     def checks(self):
         return tomllib.loads(self.text)["boxes"]["repo"].get("smoke", [])
 

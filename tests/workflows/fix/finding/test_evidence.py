@@ -60,7 +60,7 @@ def test_the_arguments_come_from(finding, kind):
     result = finding.fix({"nets.py": NETS, **KINDS[kind]})
     assert (result["model"], result["parameters"]) == ("nets:Net", 280)
     assert finding.checks[0]["kwargs"] == ARGUMENTS
-    assert kind in finding.text
+    assert kind in finding.unwrapped
 
 
 TRANSLATOR = """
@@ -117,9 +117,11 @@ WRITTEN = """[[boxes.repo.smoke]]
 name = "train-step"
 # Model: train.py:13 builds it.
 model = "translator:Translator"
-# Arguments: from `train.py --width 6`, as README.md runs it. Guessed: vocab_size, pad_idx.
+# Arguments: from `train.py --width 6`, as
+# README.md runs it. Guessed: vocab_size, pad_idx.
 kwargs = { options = { _namespace_ = { width = 6, bands = 13 } }, vocab_size = 16, pad_idx = 0 }
-# Inputs: found by trial, from `forward`, the first layers and their errors.
+# Inputs: found by trial, from `forward`,
+# the first layers and their errors.
 kwinputs.tokens = { shape = [2, 40], dtype = "int64", low = 1, high = 16 }
 kwinputs.features = { shape = [2, 40, 13] }
 kwinputs.lengths = { shape = [2], dtype = "int64", low = 40, high = 41 }

@@ -86,7 +86,7 @@ def test_a_huge_model_is_shrunk_and_nothing_is_downloaded(finding):
     (check,) = finding.checks
     assert (check["kwargs"], check["attributes"]) == ({"depth": 2, "hidden_size": 2048}, {"rate": 0.25})
     assert check["random_weights"] is check["process_group"] is True
-    assert "Made smaller, from 811M parameters: depth, hidden_size." in finding.text
+    assert "Made smaller, from 811M parameters: depth, hidden_size." in finding.unwrapped
     assert not any("refused" in each for each in result["warnings"])
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from vendorbox.project.manifest.forms import is_form
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.privacy import is_secret_option
 from vendorbox.survey.code_map import CodeMap
 from vendorbox.survey.evidence.configs import TARGET, arguments_in, as_callable, described, sections
 from vendorbox.survey.models import FoundModel
@@ -16,6 +17,13 @@ Trace = Callable[[Lead], Mapping[str, Any]]
 
 _NAMING_KEYS = (TARGET, "target", "class_path", "type", "class", "class_name", "name", "model", "arch")
 _ARGUMENT_KEYS = ("params", "init_args", "model_args", "model_params", "args", "kwargs", "model_kwargs")
+
+
+class Option(NamedTuple):
+    """The value that the repo gives a name, for an argument of that name that is otherwise unknown."""
+
+    value: Any
+    source: str  # as in "configs/base.yaml"
 
 
 @dataclass(frozen=True)
@@ -50,8 +58,10 @@ class Candidates:
         self._wanted = wanted
         self._refuted: set[Identity] = set()  # seen as a small part of a model that is not the box's
         self._main: set[Identity] = {_identity(wanted)} if wanted else set()
-        # By name: those of the likeliest config, and then those of each script that has run.
-        self.options = _plain_values(next(iter(leads.configs.contents.values()), {}))
+        # By name. The likeliest config overrides what the code states, and each script that has run overrides both.
+        self.options: dict[str, Option] = {}
+        for path, values in [*reversed(list(leads.stated_options())), *list(leads.configs.contents.items())[:1]]:
+            self._learn(_plain_values(values), path)
 
     def __iter__(self) -> Iterator[Candidate]:
         for lead in self._leads.training_scripts():
@@ -65,6 +75,9 @@ class Candidates:
                 yield from self._from_run(lead, is_training=False)
             yield Candidate(model.model, model.path, model.evidence)
 
+    def _learn(self, values: Mapping[str, Any], source: str) -> None:
+        self.options.update({name: Option(value, source) for name, value in values.items()})
+
     def _still_possible(self) -> Sequence[FoundModel]:
         if self._main:
             return [each for each in self._known if _identity(each) in self._main]
@@ -72,7 +85,7 @@ class Candidates:
 
     def _from_run(self, lead: Lead, *, is_training: bool) -> Iterator[Candidate]:
         found = self._trace(lead)
-        self.options.update(found.get("options", {}))
+        self._learn(found.get("options", {}), f"the options of {lead.file}")
         sightings = found.get("sightings", ())
         self._refuted.update(identity_of(each) for each in sightings if is_training and each["is_in_foreign_model"])
         chosen = [] if self._main else self._judge.main_among(sightings, is_training=is_training)
@@ -129,9 +142,16 @@ def _everywhere(sightings: Sequence[Sighting]) -> Iterator[Sighting]:
 
 
 def _plain_values(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A config's values by their last keys. Of two with one key, the outer counts."""
+    """A config's values by their last keys. Of two with one key, the outer counts.
+
+    Secrets and absolute paths are left out, since a check is committed and runs on other machines.
+    """
     values = [pair for _, table in sections(config) for pair in table.items() if not isinstance(pair[1], dict)]
-    return {str(key): described(value, instantiate=False) for key, value in reversed(values)}
+    return {
+        str(key): described(value, instantiate=False)
+        for key, value in reversed(values)
+        if not is_secret_option(str(key), value) and not (isinstance(value, str) and value.startswith("/"))
+    }
 
 
 def _models_named(

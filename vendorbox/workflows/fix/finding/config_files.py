@@ -24,7 +24,8 @@ class ConfigFiles:
     def __init__(self, repo: RepoFiles, training: Sequence[Command], models: Sequence[FoundModel]) -> None:
         commands = " ".join(word for each in training for word in each.argv)
         readme = "".join(map(repo.read, documents(repo)[:1]))
-        mentions = {path: (*_place_in(commands, path), *_place_in(readme, path)) for path in _config_files(repo)}
+        own = [path for path in _config_files(repo) if path in commands or not is_of_another_repo(repo, path, models)]
+        mentions = {path: (*_place_in(commands, path), *_place_in(readme, path)) for path in own}
         searched = sorted(mentions, key=mentions.__getitem__)[:_MOST_SEARCHED]
         naming = {path: _naming(repo.read(path), models) for path in searched}
 
@@ -38,6 +39,14 @@ class ConfigFiles:
         for path in list(wanted)[:_MOST_READ]:
             with suppress(ValueError):
                 self.contents[path] = read_config(repo, path)
+
+
+def is_of_another_repo(repo: RepoFiles, path: str, models: Sequence[FoundModel]) -> bool:
+    """Whether a file lies in a submodule that does not hold the likeliest model. Its values are another model's."""
+    return any(
+        path.startswith(folder) and not any(each.path.startswith(folder) for each in models[:1])
+        for folder in repo.submodules
+    )
 
 
 def _config_files(repo: RepoFiles) -> list[str]:

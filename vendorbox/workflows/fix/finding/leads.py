@@ -6,14 +6,16 @@ import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from vendorbox.support.text import one_line
 from vendorbox.survey.code_map import CodeMap
 from vendorbox.survey.evidence.config_formats import SUFFIXES
 from vendorbox.survey.evidence.instructions import Command, as_code, find_commands, find_snippets
+from vendorbox.survey.evidence.option_calls import options_in_calls
 from vendorbox.survey.models import FoundModel
 from vendorbox.survey.repo_files import RepoFiles, folder_of, join_within_repo
-from vendorbox.workflows.fix.finding.config_files import SOUNDS_LIKE_CONFIG, ConfigFiles
+from vendorbox.workflows.fix.finding.config_files import SOUNDS_LIKE_CONFIG, ConfigFiles, is_of_another_repo
 
 _MOST_FACTORIES = 6
 _MOST_OF_A_KIND = 2
@@ -102,6 +104,13 @@ class Leads:
                 yield Lead(f"`{options}` in {home}", "example.py", code=code)
         if any(isinstance(each, ast.If) and "__main__" in ast.dump(each.test) for each in tree.body):
             yield Lead(f"`{model.path}`", model.path, module=module)
+
+    def stated_options(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Files that training or the model imports, the nearest first, each with the options in its calls."""
+        starts = [*self._code.trainers, *(each.path for each in self._likeliest[:1])]
+        for path in self._code.graph.closure(starts, lambda path: True).files:
+            if not is_of_another_repo(self._repo, path, self._likeliest):
+                yield path, options_in_calls(self._repo.read(path))
 
     def _options_in_code(self, model: FoundModel) -> Iterator[tuple[str, str, str]]:
         """Sets of options that the repo's modules hold or return: the module, the name, and `()` for a function."""

@@ -27,7 +27,7 @@ from vendorbox.survey.entry_modules import does_work, starts_a_run
 from vendorbox.survey.models import FoundModel
 from vendorbox.survey.ranking.roles import is_half_name
 from vendorbox.survey.repo_files import list_repo_files
-from vendorbox.workflows.fix.finding.candidates import Candidate, Candidates
+from vendorbox.workflows.fix.finding.candidates import Candidate, Candidates, Option
 from vendorbox.workflows.fix.finding.leads import Lead, Leads
 from vendorbox.workflows.fix.finding.main_model import class_name
 from vendorbox.workflows.fix.remedies import Remedy
@@ -51,6 +51,7 @@ class Attempt(NamedTuple):
     check: ModelCheck
     result: Result
     found: Mapping[str, Any]
+    options: Mapping[str, Option]  # those that were known by then
 
     @property
     def progress(self) -> int:
@@ -85,7 +86,7 @@ class CheckSearch:
         self._deadline = 0.0
         self._needs_redirect = False
         self._folder = folder
-        self._known_options: Mapping[str, Any] = {}
+        self._known_options: Mapping[str, Option] = {}
         self._attempts = []
 
     @property
@@ -209,13 +210,13 @@ class CheckSearch:
             is_redirected=self._needs_redirect,
             errand="fit",
             only_import=only_import,
-            options=self._known_options,
+            options={name: each.value for name, each in self._known_options.items()},
             **{key: getattr(candidate, key) for key in ("args", "kwargs", "inputs", "attributes", "argv")},
         )
         if not self._needs_redirect and re.search(CURES[REDIRECT].symptom, outcome.result.message):
             self._needs_redirect = True  # so many models do that it is not left to the remedies, which take longer
             return self._fit(candidate, only_import=only_import)
-        return Attempt(candidate, check, outcome.result, outcome.found or {})
+        return Attempt(candidate, check, outcome.result, outcome.found or {}, dict(self._known_options))
 
 
 def _is_beyond_arguments(attempt: Attempt) -> bool:

@@ -10,15 +10,17 @@ from vendorbox.project.manifest.editing import inline
 from vendorbox.project.manifest.forms import is_form
 from vendorbox.project.manifest.inputs import is_plain_dict
 from vendorbox.runtime.checks import protocol
+from vendorbox.runtime.checks.finding.descriptions import UNKNOWN
 from vendorbox.support.text import first_few, one_line
 from vendorbox.workflows.fix.finding.citing import citing_config
 from vendorbox.workflows.fix.finding.search import Attempt
 
 _WIDTH = 110
+_COMMENT_WIDTH = 73  # under 80 columns, with the `# ` and the indent of the output
+_LONGEST_COMMENT = 3000
 _NAMES_SHOWN = 8
 _USUAL_SHARE = 0.9  # of the parameters get a gradient
 _ORIGINS = {
-    "from-options": "From the repo's options",
     "guessed": "Guessed",
     "left-out": "Left out",
     "no-weights": "Turned off, so that nothing is downloaded",
@@ -59,17 +61,27 @@ def check_lines(attempt: Attempt, name: str, configs: Mapping[str, Mapping[str, 
 
 
 def _about_arguments(attempt: Attempt) -> Iterator[str]:
-    source, found = attempt.candidate.source, attempt.found
-    yield f"Arguments: from {source}." if source else "Arguments: nothing in the repo was found to state them."
+    candidate, found = attempt.candidate, attempt.found
     written = repr(found["keys"])
+    origins = {name: each for name, each in found["origins"].items() if (repr(name) in written) != (each == "left-out")}
+    by_source: dict[str, list[str]] = {}
+    for name, origin in origins.items():
+        if origin == "from-options" and name in attempt.options:
+            by_source.setdefault(attempt.options[name].source, []).append(name)
+    given = [*candidate.args, *candidate.kwargs.values()]
+    if candidate.source and not (given and all(each == UNKNOWN for each in given)):
+        yield f"Arguments: from {candidate.source}."
+    elif by_source:
+        yield "Arguments: matched by name to the repo's options."
+    else:
+        yield "Arguments: nothing in the repo was found to state them."
+    for source, names in by_source.items():
+        yield f"From {source}: {first_few(names, _NAMES_SHOWN)}."
     shrunk = f"Made smaller, from {found.get('full_size', 0) / 1e6:,.0f}M parameters"
     for origin, words in {**_ORIGINS, "shrunk": shrunk}.items():
-        if names := [
-            name
-            for name, each in found["origins"].items()
-            if each == origin and (repr(name) in written) != (origin == "left-out")
-        ]:
-            yield f"{words}: {first_few(names, _NAMES_SHOWN)}."
+        if names := [name for name, each in origins.items() if each == origin]:
+            # Every guess is named, or the reader would take the others for the authors' values.
+            yield f"{words}: {first_few(names, len(names) if origin == 'guessed' else _NAMES_SHOWN)}."
 
 
 def _about_inputs(attempt: Attempt) -> Iterator[str]:
@@ -84,10 +96,13 @@ def _about_inputs(attempt: Attempt) -> Iterator[str]:
 
 
 def _comment(text: str) -> list[str]:
-    return [
-        f"# {line}"
-        for line in textwrap.wrap(one_line(text, 600), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    """The fewest lines that hold a text, and of about one length, so that no word is left alone on the last."""
+    text = one_line(text, _LONGEST_COMMENT)
+    wrappings = [
+        textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+        for width in range(_COMMENT_WIDTH // 2, _COMMENT_WIDTH + 1)
     ]
+    return [f"# {line}" for line in min(wrappings, key=len)]
 
 
 def _key(key: str, value: Any, reason: str = "") -> list[str]:

@@ -93,8 +93,10 @@ def _value_for(draft: Draft, path: Path, options: Mapping[str, Any]) -> Any:
     """A value for the argument at a path: the repo's option of that name, or else a guess."""
     name = name_at(path)
     if holds_options(name):
-        draft.note(path, FROM_OPTIONS)
-        return {protocol.ATTRDICT: {key: value for key, value in options.items() if not has_unknown(value)}}
+        table = {key: value for key, value in options.items() if key != name and not has_unknown(value)}
+        for key in table:
+            draft.origins.setdefault(key, FROM_OPTIONS)
+        return {protocol.ATTRDICT: table}
     if options.get(name, NONE) not in (NONE, 0) and not has_unknown(options[name]):
         draft.note(path, FROM_OPTIONS)
         return options[name]

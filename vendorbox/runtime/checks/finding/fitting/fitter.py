@@ -33,6 +33,7 @@ from vendorbox.runtime.redaction import hide_secrets
 _LARGEST_UNSHRUNK = 400_000_000  # parameters, for a model that does not run once it is shrunk
 _SHARE_FOR_SEARCHING = 0.7  # of the time. The rest is for the passes with what was found
 _TOO_LARGE = 1_500_000_000
+_ATTRIBUTE_OR_KEY = r"""[."'](\w+)"""
 
 
 def fit(job: Job, device: Any, journal: CheckJournal) -> None:
@@ -80,6 +81,8 @@ class _Fitter:
                 step = self._find_step(draft.subject().build(), share_of_time=1)
             if step.error and enlarge_sizes_of_data(draft):
                 step = self._find_step(draft.subject().build(), share_of_time=1)
+            if step.error:
+                self._prune(factory, has_trained=False)
             if step.error and step.stopped_in == "forward":
                 raise step.error
         with self._journal.step("backward"):
@@ -107,12 +110,8 @@ class _Fitter:
 
     def _finish(self, factory: Any) -> None:
         """Leaves out the options that the model never reads, and the steps that it fails by design."""
-        draft = self._draft
-        named = {each.name for each in named_parameters_of(factory)}
-        has_tables = any(isinstance(part, dict) and len(part) > 1 for path, part in walk(draft.call) if len(path) > 1)
-        if has_tables or not named.issuperset(draft.call["kwargs"]):
-            self._prune(named)
-        subject = draft.subject()
+        self._prune(factory, has_trained=True)
+        subject = self._draft.subject()
         model = subject.construct()
         try:
             pickle.Pickler(_Nowhere()).dump(model)
@@ -120,17 +119,25 @@ class _Fitter:
             said = re.sub(r" at 0x\w+|^[\w.]+: ", "", hide_secrets(first_line(error)))
             self._facts["skip"]["spawn"] = f"the model cannot be pickled: {said}"
 
-    def _prune(self, named: set[str]) -> None:
+    def _prune(self, factory: Any, *, has_trained: bool) -> None:
         draft = self._draft
+        named = {each.name for each in named_parameters_of(factory)}
+        has_tables = any(isinstance(part, dict) and len(part) > 1 for path, part in walk(draft.call) if len(path) > 1)
+        if not has_tables and named.issuperset(draft.call["kwargs"]):
+            return
         watching = WatchingMaker(self._job["box"], draft.device)
         try:
             subject = draft.subject(maker=watching)
             model = subject.build()
             expected = _outline(model)
-            draft.subject().batch().through(model)
-            with suppress(Exception):  # the check itself will say so
-                draft.subject().evaluate(model)
-            call = {key: watching.pruned(part) for key, part in draft.call.items()}
+            spared: set[str] = set()
+            if has_trained:
+                draft.subject().batch().through(model)
+                with suppress(Exception):  # the check itself will say so
+                    draft.subject().evaluate(model)
+            else:  # a whole pass might read any option that the source names
+                spared = words_in_source_of(model, _ATTRIBUTE_OR_KEY)
+            call = {key: watching.pruned(part, spared) for key, part in draft.call.items()}
             known = named | words_in_source_of(model)
             call["kwargs"] = {name: each for name, each in call["kwargs"].items() if name in known}
             if call != draft.call and _outline(draft.subject(call).build()) == expected:

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from argparse import Namespace
-from typing import Any
+from typing import Any, Collection
 
 import torch
 
@@ -28,23 +28,24 @@ class WatchingMaker(Maker):
         read = self._read.setdefault(id(described), set())
         return _watched_namespace(read)(**values) if kind is Namespace else _watched_dict(kind, read)(values)
 
-    def pruned(self, described: Any) -> Any:
-        """A description without the keys that were not read."""
+    def pruned(self, described: Any, spared: Collection[str] = ()) -> Any:
+        """A description without the keys that were not read, unless they are `spared`."""
         if isinstance(described, list):
-            return [self.pruned(each) for each in described]
+            return [self.pruned(each, spared) for each in described]
         if not isinstance(described, dict):
             return described
         read = self._read.get(id(described), {_EVERYTHING})
-        return {key: self.pruned(each) for key, each in described.items() if key in read or _EVERYTHING in read}
+        kept = [key for key in described if key in read or key in spared or _EVERYTHING in read]
+        return {key: self.pruned(described[key], spared) for key in kept}
 
 
-def words_in_source_of(model: Any) -> set[str]:
+def words_in_source_of(model: Any, pattern: str = r"\w+") -> set[str]:
     """Every word in the files that define a model's classes. An argument of any other name cannot matter to it."""
     kinds = {base for each in model.modules() for base in type(each).__mro__}
     files = {getattr(sys.modules.get(each.__module__), "__file__", None) for each in kinds}
     torchs = os.path.join(os.path.dirname(torch.__file__), "")
     lines = (line for file in files if file and not file.startswith(torchs) for line in linecache.getlines(file))
-    return {word for line in lines for word in re.findall(r"\w+", line)}
+    return {word for line in lines for word in re.findall(pattern, line)}
 
 
 def _watched_namespace(read: set[Any]) -> type:
