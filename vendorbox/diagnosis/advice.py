@@ -43,7 +43,8 @@ def _about_dropped(dropped: Dropped) -> tuple[str, str]:
         return meaning, CAUSES["removed-python-api"].fix
     other_way = f"upgrade {dropped.asker}" if dropped.asker else "patch in the replacement"
     return meaning, (
-        f"For a box, run `vendorbox smoke --fix`, which finds the release of {library} that has it. "
+        f"If a box's check fails like this, `vendorbox smoke --fix` looks for a release of {library} that has it; "
+        "for a script, first add a check with its `command`. "
         f"Otherwise install such a release, or {other_way}."
     )
 

@@ -1,7 +1,13 @@
 """The fix for each cause of a failed check."""
 
+import re
 import shlex
+from collections.abc import Collection
 
+WITHOUT_REDIRECT = (
+    "The cure cpu-redirect does not reach this use of CUDA. Patch it, or give the check needs_gpu = true."
+)
+_NO_CUDA = re.compile(r"no NVIDIA driver|orch not compiled with CUDA|No CUDA GPUs|object on a CUDA device but")
 _SKIP = "If that is meant, add `{step}` to the check's `skip`."
 _OWN = {
     "no-gradient": f"Look for a detach, a no_grad, frozen weights, or layers that are kept in a plain list. {_SKIP}",
@@ -46,6 +52,21 @@ def hint_to_pin(url: str, box: str) -> str:
     """What to tell the user about a check that was refused this download."""
     command = shlex.join(["vendorbox", "files", "add", url, "--box", box])
     return f"It was refused a download. Pin that with `{command}`, or turn it off in the check's arguments."
+
+
+def lacks_cuda(message: str) -> bool:
+    """Whether an error is torch's answer to code that asks for CUDA where there is none."""
+    return _NO_CUDA.search(message) is not None
+
+
+def hint_for_cuda_on_a_cpu(cures: Collection[str]) -> str:
+    """What to tell the user about a check on the CPU that has asked for CUDA, and has run with these cures."""
+    if "cpu-redirect" in cures:
+        return WITHOUT_REDIRECT
+    return (
+        "The code asks for CUDA, and this check ran on the CPU. "
+        "Run `vendorbox smoke --fix`, which tries the cure cpu-redirect. On a machine with a GPU, give --gpu."
+    )
 
 
 def hint_for(cause: str | None, step: str, advice: str = "") -> str:

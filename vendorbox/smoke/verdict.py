@@ -11,7 +11,7 @@ from vendorbox.runtime.checks import protocol
 from vendorbox.runtime.redaction import hide_secrets
 from vendorbox.smoke.attempts import Attempt, Failure
 from vendorbox.smoke.cards.gpu_usage import GpuUsage
-from vendorbox.smoke.hints import hint_for, hint_to_pin
+from vendorbox.smoke.hints import hint_for, hint_for_cuda_on_a_cpu, hint_to_pin, lacks_cuda
 from vendorbox.smoke.jobs import Job
 from vendorbox.smoke.proof import what_was_proved
 from vendorbox.smoke.refusals import refusal_in
@@ -87,7 +87,9 @@ def read_outcome(
     result = replace(result, proved=what_was_proved(result))
     if first:
         hint = hint_for(first.cause, first.step, first.advice)
-        if first.cause in ("network-access", None) and "download" in attempt.facts:
+        if first.cause in ("cpu-only-torch", None) and result.device == "cpu" and lacks_cuda(first.message):
+            hint = hint_for_cuda_on_a_cpu(attempt.cures)
+        elif first.cause in ("network-access", None) and "download" in attempt.facts:
             hint = hint_to_pin(attempt.facts["download"], job.box)
         result = replace(
             result, cause=first.cause, message=first.message, hint=hint, traceback=first.traceback.rstrip()

@@ -67,7 +67,7 @@ def test_star_import():
 @in_lab
 def test_missing_names():
     with vendorbox.use("old"):
-        with pytest.raises(ModuleNotFoundError, match="Box `old` asked") as caught:
+        with pytest.raises(ModuleNotFoundError, match="Box `old` tried to import it") as caught:
             import nowhere  # noqa: F401
         assert caught.value.name == "nowhere"
         with pytest.raises(ImportError, match="cannot import name 'nothing'"):

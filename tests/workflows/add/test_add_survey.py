@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from tests.helpers import pythons
 from tests.helpers.files import git
 from tests.survey.test_survey import WARP
 
@@ -57,24 +58,86 @@ def test_add_installs_for_the_model_and_script_adds_the_rest(lab, index, upstrea
         "logs.py": "import tqdm",
         "train.py": "import logs, sys\nif sys.argv[1:]:\n    import pandas, einops, mystery, net\n    net.Net()",
     }
-    assert "`vendorbox add --script flow:train.py`" in lab("add", upstream(files=files).url).stderr
+    left_out = "Left out of `requires`, since the model does not need them: "
+    told = lab("add", upstream(files=files).url).stderr
+    assert f"{left_out}einops, pandas, tensorflow, tqdm\n`vendorbox add --script flow:train.py`" in told
     assert box(lab)["requires"] == ["scipy"]
     assert lab.read("vendorbox.toml").endswith(
-        "#: Only other parts than the model import: tensorflow, tqdm\n"
-        "#: Only its scripts import: einops, pandas\n"
+        f"#: {left_out}einops, pandas, tensorflow, tqdm\n"
         "#: Imports of no known package: mystery\n"
-        "#: The likeliest model is net:Net (train.py builds it); `vendorbox smoke --fix` writes its check\n"
+        "#: The likeliest model is net:Net (train.py builds it)\n"
     )
     failed = lab("run", "--box", "flow", "python", "train.py", status=1)
-    assert "`vendorbox add --script flow:train.py --script flow:logs.py`" in failed.stderr
+    assert "`vendorbox add --script flow:train.py`" in failed.stderr
+    searched = failed.stderr.partition("Searched ")[2].partition(" and the installed")[0].split(", ")
+    assert len(searched) == len(set(searched))
     assert "did you mean `flow:train.py`?" in lab.refuses("add", "--script", "flow:external/flow/train.py", status=2)
-    done = lab("add", "--script", "flow:train.py", "--script", "flow:logs.py")
+    done = lab("add", "--script", "flow:train.py")
+    assert f"#: {left_out}einops, tensorflow\n" in lab.read("vendorbox.toml")
     assert sorted(box(lab)["requires"]) == ["pandas", "scipy", "tqdm"]
     assert all(text in done.stderr for text in ("einops is left out", "imports `mystery`"))
     assert "still not provided" in done.stdout
     lab("run", "--box", "flow", "python", "train.py")
     again = lab.json("add", "--script", "flow:logs.py")
     assert (again["added"], again["is_complete"]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("train", "logs"),
+    [
+        ("import importlib\nimportlib.import_module('lo' + 'gs')", "import tqdm"),
+        ("import logs\nlogs.f()", "def f():\n    import tqdm"),
+    ],
+    ids=["by a computed name", "in a function"],
+)
+def test_the_hint_names_a_file_that_the_scripts_imports_do_not_lead_to(lab, train, logs):
+    lab.write({"vendorbox.toml": '[boxes.flow]\npath = "flow"', "flow/train.py": train, "flow/logs.py": logs})
+    lab("sync")
+    failed = lab("run", "--box", "flow", "python", "train.py", status=1)
+    assert "`vendorbox add --script flow:train.py --script flow:logs.py`" in failed.stderr
+
+
+NET = "import torch\nclass Net(torch.nn.Module):\n    def forward(self, x): return self.layer(x)\n"
+TRAIN = "import net\nif __name__ == '__main__':\n    net.Net()\n"
+
+
+def test_another_major_version_than_the_repo_states_is_told(lab, index, upstream):
+    for name in ("scipy", "tqdm", "pandas", "einops"):
+        index.wheel(name, "2.5")
+    files = {
+        "requirements.txt": "scipy>=1,<2\ntqdm==2.1\npandas==1.15.2\neinops>2.1,<2.3",
+        "net.py": f"import scipy, tqdm\n{NET}",
+        "train.py": f"import pandas, einops\n{TRAIN}",
+    }
+    told = "Box `flow` gets another major version than its repo states: {} 2.5 (requirements.txt says {})\n"
+    assert told.format("scipy", "<2,>=1") in lab("add", upstream(files=files).url).stderr
+    assert told.format("pandas", "==1.15.2") in lab("add", "--script", "flow:train.py").stderr
+    assert "Left out" not in lab.read("vendorbox.toml")
+
+
+def test_an_import_that_a_cure_serves_needs_no_package(lab, upstream):
+    files = {"net.py": f"from apex import amp\n{NET}", "train.py": TRAIN}
+    assert "no known package" not in lab("add", upstream(files=files).url).stderr + lab.read("vendorbox.toml")
+    assert box(lab)["cures"] == ["apex-amp"]
+    assert lab.json("add", "--script", "flow:train.py")["is_complete"]
+    lab.write({"external/flow/many.py": "from apex import amp\nfrom apex import parallel"})
+    assert "many.py:2 of box `flow` imports `apex`" in lab("add", "--script", "flow:many.py").stderr
+
+
+@pytest.mark.torch
+@pytest.mark.slow
+def test_the_remark_on_the_likeliest_model_goes_when_its_check_is_written(lab, upstream):
+    net = """
+        import torch
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(4, 4)
+            def forward(self, x): return self.layer(x) + torch.ones(4).cuda()
+    """
+    lab("add", upstream(files={"net.py": net, "train.py": TRAIN}).url, "--fix", "--env", pythons.torch_python())
+    assert box(lab)["smoke"]
+    assert "likeliest" not in lab.read("vendorbox.toml")
 
 
 def test_a_repo_with_no_python_is_refused(lab, upstream):

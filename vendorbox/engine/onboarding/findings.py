@@ -1,17 +1,22 @@
 """What the survey of a new box found, as keys and remarks in the manifest and as messages to the user."""
 
 import logging
+import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from vendorbox.engine.change import Change
 from vendorbox.engine.inferred_cures import Inference
 from vendorbox.engine.locking import locked_names
+from vendorbox.engine.onboarding.cured_imports import unknown_imports
 from vendorbox.engine.onboarding.provided import Provided
 from vendorbox.environment.resolving.request import sourced_requirements
-from vendorbox.project.manifest.editing import ManifestText
+from vendorbox.project.manifest.editing import LEFT_OUT, ManifestText
 from vendorbox.runtime.cures import CURES
 from vendorbox.support.text import first_few
 from vendorbox.survey import names
@@ -20,7 +25,7 @@ from vendorbox.survey.survey import Survey
 
 log = logging.getLogger(__name__)
 
-LIKELIEST_MODEL = "The likeliest model is"  # begins a remark that goes once the box has a check
+LIKELIEST_MODEL = "The likeliest model is"  # begins a remark that goes once `--fix` has written a check
 _WARNINGS_OF_A_KIND = 10
 
 
@@ -88,17 +93,24 @@ def _remarks(found: Survey) -> Iterator[str]:
         yield f"Written for torch {found.era.torch}: {found.era.evidence[0]}"
     lists = {
         "Optional imports": [each.providers[0] for each in found.with_need(Need.OPTIONAL)],
-        "Only other parts than the model import": [each.providers[0] for each in found.with_need(Need.OTHER_PARTS)],
-        "Only its scripts import": [each.providers[0] for each in found.with_need(Need.SCRIPTS)],
-        "Imports of no known package": [each.module for each in found.unknown],
+        _left_out_label(found): sorted({each.providers[0] for each in _not_required(found)}),
+        "Imports of no known package": [each.module for each in unknown_imports(found)],
     }
     yield from (f"{label}: {', '.join(items)}" for label, items in lists.items() if items)
     yield from found.builds.remarks
 
 
+def _not_required(found: Survey) -> list[Dependency]:
+    return [*found.with_need(Need.OTHER_PARTS), *found.with_need(Need.SCRIPTS)]
+
+
+def _left_out_label(found: Survey) -> str:
+    return f"{LEFT_OUT}, since the {'model' if found.main_model else 'library'} does not need them"
+
+
 def _likeliest_model(found: Survey) -> Iterator[str]:
     if model := found.main_model:
-        yield f"{LIKELIEST_MODEL} {model.model} ({model.evidence}); `vendorbox smoke --fix` writes its check"
+        yield f"{LIKELIEST_MODEL} {model.model} ({model.evidence})"
 
 
 def warn_of_unknown(dependencies: Iterable[Dependency], box: str, provided: Provided) -> None:
@@ -112,16 +124,34 @@ def warn_of_unknown(dependencies: Iterable[Dependency], box: str, provided: Prov
             log.warning(message, each.place, box, each.module, box)
 
 
+def tell_other_majors(box: str, dependencies: Iterable[Dependency], versions: Mapping[str, str]) -> None:
+    """Logs which of the packages that a box has just got, at these `versions`, are far from what its repo states."""
+    stated = {
+        canonicalize_name(each.declared.requirement.name): each.declared for each in dependencies if each.declared
+    }
+    far = [
+        f"{name} {versions[name]} ({said.file} says {said.requirement.specifier})"
+        for name, said in stated.items()
+        if name in versions and not _allows_major_of(said.requirement.specifier, Version(versions[name]))
+    ]
+    if far:
+        log.info("Box `%s` gets another major version than its repo states: %s", box, ", ".join(far))
+
+
+def _allows_major_of(stated: SpecifierSet, version: Version) -> bool:
+    """A range that reaches into a major version holds its start, or a release at or just above one of its bounds."""
+    bounds = [found[0] for each in stated if (found := re.match(rf"{version.major}\b(\.\d+)*", each.version))]
+    samples = [str(version), str(version.major), *bounds, *(f"{each}.0.1" for each in bounds)]
+    return any(stated.contains(each, prereleases=True) for each in samples)
+
+
 def tell_findings(found: Survey, name: str, neighbours: Mapping[str, Collection[str]], provided: Provided) -> None:
     """Logs what the user should know of a new box: shared names, lacking imports, and what no cure can undo."""
     if shared := list(_shared_names(found, neighbours, provided)):
         log.info("Box `%s` shares module names with %s. Each keeps its own modules", name, first_few(shared))
-    warn_of_unknown([each for each in found.unknown if each.need == Need.REQUIRED], name, provided)
-    not_required = [*found.with_need(Need.OTHER_PARTS), *found.with_need(Need.SCRIPTS)]
-    if lacking := sorted({each.providers[0] for each in not_required if not provided.serves(each)}):
-        log.info(
-            "Not installed, since only scripts and side parts of box `%s` import them: %s", name, ", ".join(lacking)
-        )
+    warn_of_unknown([each for each in unknown_imports(found) if each.need == Need.REQUIRED], name, provided)
+    if lacking := sorted({each.providers[0] for each in _not_required(found) if not provided.serves(each)}):
+        log.info("%s: %s", _left_out_label(found), ", ".join(lacking))
         command = shlex.quote(f"{name}:{found.trainers[0] if found.trainers else 'FILE'}")
         log.info("`vendorbox add --script %s` adds the packages that this script imports", command)
     lasting: dict[str, list[str]] = {}

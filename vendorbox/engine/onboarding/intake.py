@@ -10,7 +10,8 @@ from packaging.requirements import Requirement
 from vendorbox.engine.change import Change
 from vendorbox.engine.locking import lock_project, package_names
 from vendorbox.engine.onboarding.arrivals import Addition, Arrival, Arrivals
-from vendorbox.engine.onboarding.findings import tell_findings, warn_of_unknown, write_findings
+from vendorbox.engine.onboarding.cured_imports import unknown_imports
+from vendorbox.engine.onboarding.findings import tell_findings, tell_other_majors, warn_of_unknown, write_findings
 from vendorbox.engine.onboarding.neighbours import neighbours_of
 from vendorbox.engine.onboarding.newcomers import Newcomer, moves_of
 from vendorbox.engine.onboarding.package_trial import PackageTrial
@@ -74,9 +75,19 @@ def settle(change: Change, arrivals: Arrivals, must_build: Collection[str] = ())
 
     synced = trial.until_it_works(attempt)
     _tell(change, boxes, synced)
+    for each in (*arrivals.additions, *boxes) if change.options.environment.is_managed else ():
+        versions = _locked_versions(synced, each.name, {one.name for one in trial.standing_for(each.wanted)})
+        tell_other_majors(each.name, each.dependencies or each.found.dependencies, versions)
     added = [*map(str, trial.standing_for(extra)), *(name for each in arrivals.additions for name in each.needs)]
     left_out = [*trial.left_out(extra), *(remark for each in arrivals.additions for remark in each.left_out)]
     return Settled(synced, added, left_out)
+
+
+def _locked_versions(synced: SyncResult, box: str, packages: Collection[str]) -> dict[str, str]:
+    """The version that a box sees of each of some packages. Its own set outranks the project's."""
+    sets = [each for each in synced.locked.lock.sets if each.box in (None, box) and each.kind != "build"]
+    here = sorted((each for each in sets if synced.target in (None, each.key[0])), key=lambda each: each.box == box)
+    return {one.name: one.version for each in here for one in each.packages if one.version and one.name in packages}
 
 
 def _tell(change: Change, boxes: Sequence[Arrival], synced: SyncResult) -> None:
@@ -86,7 +97,7 @@ def _tell(change: Change, boxes: Sequence[Arrival], synced: SyncResult) -> None:
     for number, box in enumerate(boxes):
         provided = Provided.by_lock(synced, box.name) if choice.is_managed else own
         if box.newcomer.keys.get("brought-along"):
-            warn_of_unknown(box.found.unknown, box.name, provided)
+            warn_of_unknown(unknown_imports(box.found), box.name, provided)
             continue
         later = [each.name for each in boxes[number + 1 :]]  # which tell of the names that they share with this one
         neighbours = neighbours_of(box.newcomer.folder, change.project, change.manifest, without=later)
@@ -101,6 +112,10 @@ def _extend(text: ManifestText, box: BoxSpec, addition: Addition, trial: Package
     shared = _write_private(text, addition, trial, box.private)
     if reasons := {str(each): reason for each, reason in shared.items()}:
         text.add_to_list(box.name, "requires", reasons, [str(each) for each in box.requirements.requires])
+    # The remark names an import's usual package, and the box may have got another that serves as well.
+    got = {each.name for each in trial.standing_for(addition.wanted)}
+    served = (each.providers[0] for each in addition.dependencies if got.intersection(each.providers))
+    text.drop_from_left_out(box.name, list(served))
 
 
 def _write_private(

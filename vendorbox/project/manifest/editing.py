@@ -3,7 +3,7 @@
 import io
 import itertools
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,7 @@ from vendorbox.support.text import one_line
 _LONGEST_LIST = 100  # characters, on one line
 REMARK = "#:"  # begins a comment that is vendorbox's own, and goes when its box does
 NOT_COMPILED_YET = "Its extensions are not compiled yet"  # begins a remark that goes with `deferred`
+LEFT_OUT = "Left out of `requires`"  # begins a remark that lists packages, after a colon
 
 
 class ManifestText:
@@ -71,6 +72,8 @@ class ManifestText:
         lines = [f"    {tomlkit.item(value).as_string()},  # {one_line(reason)}\n" for value, reason in reasons.items()]
         with self._document() as document:
             document["boxes"][box][key] = tomlkit.array(opened_array(written) + "".join(lines) + "]")
+        if key in ("requires", "private"):
+            self.drop_from_left_out(box, [canonicalize_name(Requirement(value).name) for value in reasons])
 
     def values_of(self, box: str, key: str, inherited: Sequence[str] = ()) -> list[str]:
         """One of a box's lists as the text has it by now, or else what is `inherited`."""
@@ -141,6 +144,22 @@ class ManifestText:
             for keys, lines in _sections(self._text)
             for line in lines
             if keys[:2] != ["boxes", box] or not line.startswith(f"{REMARK} {beginning}")
+        )
+
+    def drop_from_left_out(self, box: str, packages: Collection[str]) -> None:
+        """Takes packages that a box now has out of the remark that calls them left out. An empty remark goes."""
+
+        def without_them(line: str) -> str:
+            if not line.startswith(f"{REMARK} {LEFT_OUT}"):
+                return line
+            label, _, listed = line.rstrip().rpartition(": ")
+            rest = [each for each in listed.split(", ") if canonicalize_name(each) not in packages]
+            return f"{label}: {', '.join(rest)}\n" if rest else ""
+
+        self._text = "".join(
+            without_them(line) if keys[:2] == ["boxes", box] else line
+            for keys, lines in _sections(self._text)
+            for line in lines
         )
 
     def has_comment_lines(self, box: str) -> bool:

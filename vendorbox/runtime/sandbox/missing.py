@@ -31,8 +31,9 @@ def explain(error: ModuleNotFoundError, namespace: Namespace | None) -> None:
         error.name = namespace.plain_name(error.name)
         lines = [error.msg.replace(namespace.package + ".", "")]
         ahead, behind = namespace.own_folders()
-        places = ", ".join([*ahead, *behind, *(f"box `{other.name}`" for other in namespace.needed)])
-        lines.append(f"Box `{box.name}` asked. Searched {places} and the installed packages.")
+        folders = dict.fromkeys(os.path.normpath(each) for each in (*ahead, *behind))
+        places = ", ".join([*folders, *(f"box `{other.name}`" for other in namespace.needed)])
+        lines.append(f"Box `{box.name}` tried to import it. Searched {places} and the installed packages.")
         for cure in _cures_for(error.name):
             lines.append(f'hint: a cure brings it back; add "{cure}" to boxes.{box.name}.cures')
         for root in _folders_holding(error.name, box.folder):
@@ -70,19 +71,33 @@ def adapt_traceback(traceback: Any) -> None:
 
 
 def _script_hint(box: str, folder: str) -> list[str]:
-    """Names the box's outermost file that is running, and the one that asked, which that may have loaded by name."""
-    files = []
+    """Names the box's outermost file that is running, and the one that asked unless plain imports lead to that."""
+    stack = []  # the box's files with their lines, the innermost first
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         path = frame.f_code.co_filename
         if path.startswith(folder + os.sep) and path.endswith(".py"):
-            files.append(path[len(folder) + 1 :])
+            stack.append((path, frame.f_lineno))
         frame = frame.f_back
-    named = [f"{box}:{path}" for path in dict.fromkeys(files[-1:] + files[:1])]
+    ends = stack[-1:] + ([] if _is_plain_chain(stack) else stack[:1])
+    named = list(dict.fromkeys(f"{box}:{path[len(folder) + 1 :]}" for path, _ in ends))
     if not named or not all(character.isalnum() or character in ":/._- " for character in "".join(named)):
         return []  # a hint is pasted into a shell
     options = " ".join(f"--script '{each}'" if " " in each else f"--script {each}" for each in named)
     return [f"hint: `vendorbox add {options}` adds the packages that this code imports"]
+
+
+def _is_plain_chain(stack: list[tuple[str, int]]) -> bool:
+    """Whether `add --script` follows these lines: any import of the script's, then only those at a file's top level."""
+    import linecache
+
+    for path, number in stack:
+        line = linecache.getline(path, number or 0)
+        if path == stack[-1][0]:
+            return line.lstrip().startswith(("import ", "from "))
+        if not line.startswith(("import ", "from ")):
+            break
+    return False
 
 
 def _cures_for(module: str) -> list[str]:

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from vendorbox.engine.change import Change, changing
 from vendorbox.engine.onboarding.arrivals import Arrivals
+from vendorbox.engine.onboarding.cured_imports import is_cured
 from vendorbox.engine.onboarding.findings import packages_for, present_packages, warn_of_unknown
 from vendorbox.engine.onboarding.intake import settle
 from vendorbox.engine.onboarding.provided import Provided
@@ -25,7 +26,7 @@ from vendorbox.survey.code_map import map_code
 from vendorbox.survey.declared.discovery import read_declared
 from vendorbox.survey.extensions import find_extensions
 from vendorbox.survey.imports.layout import ImportLayout
-from vendorbox.survey.needs import Dependency, dependencies_of
+from vendorbox.survey.needs import Dependency, dependencies_of, dependency_for
 from vendorbox.survey.repo_files import RepoFiles, join_within_repo, list_repo_files
 
 log = logging.getLogger(__name__)
@@ -84,7 +85,14 @@ def _lacking(change: Change, box: BoxSpec, paths: Sequence[str]) -> list[Depende
         own.update(ImportLayout(_files_of(change, boxes[name])).top_level(boxes[name].roots))
     imports = code.graph.closure(scripts, scripts.__contains__).outside
     stubbed = tuple(f"{stub}." for stub in box.stubs)
-    found = dependencies_of((each for each in imports if not f"{each.module}.".startswith(stubbed)), own, stated)
+
+    def is_served(module: str) -> bool:
+        """A cure for a known package mostly leads to another part of that package, which is then still needed."""
+        if f"{module}.".startswith(stubbed):
+            return True
+        return not dependency_for(module, stated).providers and is_cured(module, box.cures)
+
+    found = dependencies_of((each for each in imports if not is_served(each.module)), own, stated)
     asked = {canonicalize_name(each.name) for each in (*box.requirements.requires, *box.private)}
     return [each for each in found if asked.isdisjoint(each.providers)]
 

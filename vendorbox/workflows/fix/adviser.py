@@ -48,6 +48,7 @@ class Adviser:
         self._libraries = libraries
         self._releases = releases
         self._users_own = users_own
+        self.dead_ends: list[str] = []  # why its remedies hold no older release of some library
 
     def remedies(self, failure: Failure, allowed: Collection[str]) -> Iterator[Remedy]:
         """The remedies for one failure, in the order in which to try them. What is `allowed` is wanted."""
@@ -141,6 +142,8 @@ class Adviser:
                 yield from advice.suggested(may_guess=is_unexplained and not re.search(_WANTS_A_FILE, failure.said))
         except VendorboxError as error:
             log.warning("no older release could be looked for: %s", one_line(error.message))
+            self.dead_ends.append("The package index could not be asked for older releases.")
+        self.dead_ends += advice.dead_ends
 
 
 def _as_sources(files: Iterable[Path]) -> list[FileRepairs]:

@@ -40,6 +40,7 @@ class Advisers:
         self._readings: dict[tuple[Path, str, tuple[str, ...]], BoxReading] = {}
         self._releases: dict[Path, Releases] = {}
         self._untied: set[Remedy] = set()
+        self._dead_ends: dict[tuple[str, str], list[str]] = {}  # by box and error
 
     def releases_for(self, python: Path) -> Releases:
         """What the package index has for an interpreter."""
@@ -71,6 +72,11 @@ class Advisers:
                     if remedy.package:
                         remedy = self._with_ties(remedy, now, name, reading.survey.stated)
                     yield result, remedy if box.name == name else remedy.for_box(box.name)
+                self._dead_ends[name, failure.error_line] = adviser.dead_ends
+
+    def dead_ends(self, result: Result) -> list[str]:
+        """Why the advice on a failure had no older release of some library, in sentences."""
+        return list(dict.fromkeys(self._dead_ends.get((result.box, Failure(result).error_line), ())))
 
     def _with_ties(self, remedy: Remedy, now: Change, box: str, stated: Declarations) -> Remedy:
         if remedy in self._untied:

@@ -20,6 +20,7 @@ from vendorbox.smoke.settings import SmokeSettings
 from vendorbox.workflows.fix.advisers import Advisers
 from vendorbox.workflows.fix.finding.search import REDIRECT, Attempt, CheckSearch
 from vendorbox.workflows.fix.finding.writing import check_lines
+from vendorbox.workflows.fix.last_hints import with_last_hint
 from vendorbox.workflows.fix.mender import Mender, Setting
 from vendorbox.workflows.fix.objections import Objections
 from vendorbox.workflows.fix.progress import failures
@@ -67,7 +68,7 @@ def fix(
     results = run_checks(project, others, options, settings) if others or not boxes else []
     repairs = [Repair(box.name, [each for each in results if each.box == box.name]) for box in boxes]
     if not searches and not failures(results):
-        return repairs
+        return [replace(each, results=list(map(with_last_hint, each.results))) for each in repairs]
     # One change, so that other commands wait for it, and a kill leaves no remedy that has not been tried.
     with changing(project, replace(options, keep_moved=True)) as change:
         objections = Objections(project, change.options, settings)
@@ -84,6 +85,8 @@ def fix(
             if failures(repair.results):
                 _mend_checks(setting, repair, checks)
             repair.results += unfound or []
+    for repair in repairs:
+        repair.results = [with_last_hint(each, setting.advisers.dead_ends(each)) for each in repair.results]
     return repairs
 
 

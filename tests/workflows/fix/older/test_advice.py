@@ -218,3 +218,26 @@ class TestWhatCannotBePrivate:
         lab("smoke", "--fix", "--allow", "isolation")
         assert tomllib.loads(lab.read("vendorbox.toml"))["boxes"]["old"]["isolation"] == "process"
         assert lab.installed["lib"] == "2.0"
+
+
+def test_a_pin_with_wheels_for_an_older_python_only_is_told_with_what_is_left(lab, index):
+    release(index, "timm", "1.15.2", "contrib = 1", tag="cp37-cp37m-manylinux2010_x86_64")
+    release(index, "timm", "2.0")
+    project(lab, "import timm\ntimm.contrib", ["timm"], requirements_txt="timm==1.15.2\ntorch==1.4.0")
+    assert "If a box's check fails like this, `vendorbox smoke --fix`" in lab("smoke", status=1).stdout
+    shown = lab("smoke", "--fix", status=1).stdout
+    assert "smoke --fix" not in shown
+    assert "No older timm for this Python was found to have timm.contrib. What is left: patch" in shown
+    assert "timm==1.15.2 could not be installed: it has no wheel for this Python" in shown
+    assert "--allow isolation" in shown
+
+
+@pytest.mark.parametrize(
+    ("required", "why"),
+    [("timm", "The package index has no timm==1.0 that"), ("timm==2.0", "You have chosen the release of timm")],
+)
+def test_why_no_older_release_was_tried(lab, index, required, why):
+    release(index, "timm", "2.0")
+    project(lab, "import timm\ntimm.contrib", requires=[required], requirements_txt="timm==1.0")
+    (result,) = lab.json("smoke", "--fix", status=1)["results"]
+    assert why in result["hint"]

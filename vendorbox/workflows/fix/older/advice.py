@@ -40,6 +40,11 @@ class ReleaseAdvice:
         self._users_own = users_own
         self._evidence = Evidence(failure, code, survey, libraries, releases)
 
+    @property
+    def dead_ends(self) -> list[str]:
+        """Why the advice so far has no release of some library, in sentences."""
+        return self._evidence.dead_ends
+
     def demanded(self) -> Iterator[Remedy]:
         """For an assert that has failed, or an error that states a range."""
         for wanted in self._evidence.demands():
@@ -70,9 +75,15 @@ class ReleaseAdvice:
         elif anchor := self._releases.newest(name, str(wanted.versions)):
             nearest = None if wanted.is_binding else self._nearest(wanted, anchor)
             if nearest is None:
-                yield self._out_of_reach(wanted, anchor, reason)
+                obstacle = "it, or a package that it needs, has no wheel for this Python and would have to be compiled"
+                yield self._out_of_reach(wanted, anchor, reason, obstacle)
             elif nearest != wanted.library.version:
                 yield self._ladder(wanted, nearest, f"the nearest to {anchor} that compiles nothing, {reason}")
+        elif version := self._releases.newest_for_any_python(name, str(wanted.versions)):
+            yield self._out_of_reach(wanted, version, reason, "it has no wheel for this Python and platform")
+        else:
+            lack = f"The package index has no {name}{wanted.versions} that can be installed ({wanted.evidence})."
+            self._evidence.dead_ends.append(lack)
 
     def _nearest(self, wanted: Wanted, anchor: Version) -> Version | None:
         """A release is mostly too old for this Python, so the later ones come first."""
@@ -99,12 +110,11 @@ class ReleaseAdvice:
             return hold
         return replace(hold, key="private", value=f"{library.name}=={version}", also=importers, fallback=hold)
 
-    def _out_of_reach(self, wanted: Wanted, version: Version, reason: str) -> Remedy:
+    def _out_of_reach(self, wanted: Wanted, version: Version, reason: str, obstacle: str) -> Remedy:
         """The Python of the box's own time may have wheels of it."""
         pin = Remedy("constraints", f"{wanted.library.name}=={version}", reason, is_guess=wanted.is_guess)
         torch = self._survey.era.torch
         older = Remedy(ISOLATION, f"=={torch}.*", reason, consent=ISOLATION, is_guess=pin.is_guess, also=(pin,))
-        obstacle = "it, or a package that it needs, has no wheel for this Python and would have to be compiled"
         return replace(
             pin, key="private", obstacle=obstacle, fallback=older if torch and not self._box.isolation else None
         )

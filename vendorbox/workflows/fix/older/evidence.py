@@ -43,6 +43,7 @@ class Evidence:
         self._survey = survey
         self._libraries = libraries
         self._releases = releases
+        self.dead_ends: list[str] = []  # why a library has given no lead, in sentences
 
     def demands(self) -> list[Wanted]:
         """What the assert that has failed asks for, or else the error's words."""
@@ -60,8 +61,13 @@ class Evidence:
     def leads(self, untouchable: Collection[str], *, may_guess: bool) -> Iterator[Wanted]:
         """What the repo asserts or pins, and the last release with what is missed. Guesses come after all of those."""
         libraries = suspects(self._failure, self._libraries, self._code)
-        libraries = [each for each in libraries if each.name not in (*TORCH_FAMILY, *untouchable)]
         losses = losses_in(self._failure.said, self._code.with_bases)
+        for library in libraries:
+            if library.name in untouchable:
+                self.dead_ends.append(f"You have chosen the release of {library.name}, so no other was tried.")
+            elif library.name in TORCH_FAMILY and self._named_in(library, losses):
+                self.dead_ends.append(f"A process has only one {library.name}, so no older one was tried here.")
+        libraries = [each for each in libraries if each.name not in (*TORCH_FAMILY, *untouchable)]
         guesses: list[Wanted] = []
         for library in libraries[:_MOST_SUSPECTS]:
             # A repo's NumPy is mostly far older than it needs to be, and the whole project would get it.
@@ -71,8 +77,11 @@ class Evidence:
             yield from proven
             if loss and (newest := self._newest_with(loss, library)):
                 yield Wanted(library, SpecifierSet(f"=={newest}"), f"the last with {loss}", loss=loss)
-            elif may_guess and not proven and library.name not in ALWAYS_SHARED:
-                guesses += stated[:1] or filter(_is_news, self._as_of_its_date(library))
+            elif not proven:
+                if missed := loss or self._named_in(library, losses):
+                    self.dead_ends.append(self._why_none_has(missed, library, was_searched=loss is not None))
+                if may_guess and library.name not in ALWAYS_SHARED:
+                    guesses += stated[:1] or filter(_is_news, self._as_of_its_date(library))
         yield from (each._replace(is_guess=True) for each in guesses)
         for each in guesses[:1]:  # the release of its time may be too old to run at all
             yield from self._before_its_last_break(each.library)
@@ -114,6 +123,17 @@ class Evidence:
         if not own or self._libraries.size_of(library) > _LARGEST_LIBRARY:
             return None
         return next((each for each in own if self._releases.has_lost(library.name, library.version, each)), None)
+
+    def _named_in(self, library: Library, losses: Sequence[Loss]) -> Loss | None:
+        """What the error itself says that the library lacks."""
+        return next((each for each in losses if self._libraries.of_module(each.module) == library), None)
+
+    def _why_none_has(self, loss: Loss, library: Library, *, was_searched: bool) -> str:
+        if was_searched:
+            return f"No older {library.name} for this Python was found to have {loss}."
+        if self._libraries.size_of(library) > _LARGEST_LIBRARY:
+            return f"The releases of {library.name} are too large to search for {loss}."
+        return f"The source of {library.name} does not show which releases have {loss}."
 
     def _has(self, wanted: Wanted, loss: Loss) -> bool:
         version = self._releases.newest(wanted.library.name, str(wanted.versions))

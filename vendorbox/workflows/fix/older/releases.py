@@ -21,6 +21,7 @@ from vendorbox.workflows.fix.older.losses import Loss
 
 log = logging.getLogger(__name__)
 
+_OLDEST_PYTHON = "3.7"
 _MOST_SOURCE_ARCHIVES = 8  # among one release and all that it depends on
 
 
@@ -38,6 +39,11 @@ class Releases:
     def newest(self, name: str, within: str = "", *, as_of: date | None = None) -> Version | None:
         """The newest release in a range, or by a date, whether or not it can be installed."""
         found = self._look_up(name + within, *([f"--exclude-newer={as_of}"] if as_of else []))
+        return Version(str(found.package.version)) if found else None
+
+    def newest_for_any_python(self, name: str, within: str) -> Version | None:
+        """The newest release in a range that has a wheel for some Python that an isolated box can have."""
+        found = self._look_up(name + within, "--universal", f"--python-version={_OLDEST_PYTHON}", "--only-binary=:all:")
         return Version(str(found.package.version)) if found else None
 
     def installable(self, name: str, within: str, installed: Libraries, *, oldest: bool = False) -> Version | None:
