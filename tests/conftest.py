@@ -37,7 +37,7 @@ def isolated(request, tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(prefixes) and not name.startswith("VENDORBOX_TEST"):
             monkeypatch.delenv(name)
-    for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "CUDA_DEVICE_ORDER"):
+    for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "CUDA_DEVICE_ORDER", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "gitconfig").write_text(_GIT_CONFIG)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))

@@ -105,3 +105,13 @@ def test_real_torch_with_a_driver_that_is_only_a_stub(lab, gpus):
     assert found["environment"]["kernel_ran_on"] == []
     assert "+cu13" in found["environment"]["packages"]["torch"]
     assert "gpu-unusable" in [each["cause"] for each in found["problems"]]
+
+
+def test_nvcc_does_not_matter_to_a_project_that_builds_nothing(lab, examine, gpus, tmp_path):
+    write_tree(tmp_path, {"bin/nvcc": "#!/bin/sh\necho 'Cuda compilation tools, release 11.8, V11.8.89'"})
+    (tmp_path / "bin/nvcc").chmod(0o755)
+    lab.write({"ops/setup.py": ""})
+    lab.append('[boxes.ops]\npath = "ops"')
+    assert "nvcc-version-mismatch" not in examine("torch-2.14.1+cu126", **gpus())
+    lab.append('build = { setup = "setup.py" }')
+    assert "nvcc-version-mismatch" in examine(**gpus())

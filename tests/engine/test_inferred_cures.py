@@ -185,7 +185,7 @@ def results_of(lab, status):
 @pytest.mark.torch
 def test_a_conflict_fails_only_the_check_whose_outputs_differ(lab, tmp_path):
     repo = history(tmp_path / "flow", (NEW, {"m.py": NETS, "requirements.txt": "torch==1.1.0"}))
-    assert "conflicts for grid-corners" in lab("add", repo.url).stderr
+    assert "needs grid-corners" in lab("add", repo.url).stderr
     lab.append(CHECKS["warping"] + CHECKS["unaffected"])
     done = lab("smoke", "--json", status=1)
     assert done.stderr.count("warping, to compare both ways") == 1

@@ -37,7 +37,7 @@ def test_a_package_that_a_dependency_brings_is_not_called_not_installed(lab, ind
     index.wheel("tqdm", "1.0")
     index.wheel("scipy", "1.0", ["tqdm"])
     done = lab("add", upstream(files={"net.py": f"import scipy\n{NET}", "train.py": TRAIN}).url, *options)
-    assert line_with("Not installed", done).endswith("of box `flow` import them: pandas")
+    assert line_with("Left out of", done).endswith("does not need them: pandas")
 
 
 def test_what_the_users_environment_has_is_not_called_lacking(lab, upstream, tmp_path):
@@ -48,7 +48,7 @@ def test_what_the_users_environment_has_is_not_called_lacking(lab, upstream, tmp
     (packages / "tqdm-1.0.dist-info/METADATA").write_text("Name: tqdm\nVersion: 1.0\n")
     repo = upstream(files={"net.py": f"import mystery, enigma\n{NET}", "train.py": TRAIN})
     done = lab("add", repo.url, "--env", tmp_path / "own/bin/python")
-    assert line_with("Not installed", done).endswith(": pandas")
+    assert line_with("Left out of", done).endswith(": pandas")
     assert "net.py:1 of box `flow` imports `enigma`" in line_with("no known package", done)
 
 
@@ -96,3 +96,24 @@ def test_a_setup_script_with_no_extension_gets_one_warning(plain):
     plain.write({"ops/setup.py": "from setuptools import setup\nsetup(name='ops')", "ops/net.py": ""})
     plain.append('[boxes.ops]\npath = "ops"\nbuild = "setup.py"')
     assert "`args` or `env`" in line_with("no extension", plain("sync"))
+
+
+def test_edit_does_not_take_a_patch_for_unsaved_work(lab, flow):
+    lab.write({"external/flow/utils.py": "WHO = 'patched'\n"})
+    lab("patch", "flow")
+    assert "warning" not in lab("edit", "flow").stderr
+    lab.write({"external/flow/utils.py": "WHO = 'second thoughts'\n"})
+    lab("sync", "--force", "flow")
+    assert lab.json("status")["boxes"][0]["editing"] is False
+    assert lab.python("import vendorbox; print(vendorbox.load('flow', 'utils:WHO'))") == "patched"
+
+
+def test_a_new_target_tells_of_the_sync_and_of_what_pypi_costs(lab, flow, index):
+    index.wheel("torch", "2.10.0")
+    index.wheel("torchvision", "0.25.0", ["torch==2.10.0"])
+    done = lab("target", "add", "cluster", "--gpu", "A100", "--driver", "535.104.05")
+    assert "Run `vendorbox sync`" in done.stderr
+    assert 'write torch-index = "pytorch"' in done.stderr
+    assert "runs on this driver" in done.stderr
+    assert "warning: target `cluster`" not in done.stderr
+    assert lab("lock").stderr == ""

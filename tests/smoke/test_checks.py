@@ -44,7 +44,8 @@ def test_script_runs_inside_the_box_and_leaves_no_trace(script, tmp_path, monkey
     assert lab.read("flow/utils.py") == "WHO = 'flow'"
     assert not list(lab.root.rglob("out.log"))
     assert not os.path.exists(result["output"].strip())
-    assert lab.json("status")["boxes"][0]["smoke"] == {"status": "passed", "device": "cpu", "proved": "ran the script"}
+    outcome = lab.json("status")["boxes"][0]["smoke"]
+    assert outcome == {"status": "passed", "device": "cpu", "proved": "ran the script", "outdated": None}
 
 
 @pytest.mark.parametrize(

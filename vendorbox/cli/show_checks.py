@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from vendorbox.cli import output
 from vendorbox.smoke.results import Result, count_by_status
-from vendorbox.support.text import format_size
+from vendorbox.support.text import format_count, format_size
 
 if TYPE_CHECKING:
     from vendorbox.workflows.fix.remedies import Remedy
@@ -77,8 +77,9 @@ def _where(result: Result) -> str:
 
 def _reason(result: Result) -> str:
     """Why a check did not pass. A failure has been shown in full above the table, and a skip has not."""
-    said = result.message.partition("\n")[0]
-    return f"{result.cause}: {said}" if result.cause and result.status == "skipped" else result.cause or said
+    if result.status == "failed":
+        return result.cause or ""
+    return ": ".join(filter(None, [result.cause, result.message.partition("\n")[0]]))
 
 
 def _show_failure(result: Result) -> None:
@@ -96,13 +97,14 @@ def _show_failure(result: Result) -> None:
 
 
 def _with_torch_folded(traceback: str) -> str:
-    """Of each long run of frames inside torch, keeps the last. The reader is looking for the box's own lines."""
+    """Hides torch's frames, but for the one that raised. The reader is looking for the box's own lines."""
 
     def folded(run: re.Match[str]) -> str:
-        *hidden, last = re.findall(_TORCH_FRAME, run[0])
-        return f"  … {len(hidden)} frames inside torch, which -v shows\n{last}"
+        hidden = re.findall(_TORCH_FRAME, run[0])
+        raising = "" if traceback.startswith('  File "', run.end()) else hidden.pop()
+        return f"  … {format_count(len(hidden), 'frame', 'frames')} inside torch, which -v shows\n{raising}"
 
-    return re.sub(f"(?m)^(?:{_TORCH_FRAME}){{3,}}", folded, traceback)
+    return re.sub(f"(?m)^(?:{_TORCH_FRAME}){{2,}}", folded, traceback)
 
 
 def describe_run(results: Sequence[Result], repairs: "Sequence[Repair]") -> dict[str, Any]:
@@ -153,10 +155,11 @@ def _lines_of(repair: "Repair", env: Path | None) -> list[str]:
     """What `smoke --fix` kept, and for a box that still fails, what it tried and what it proposes."""
     lines = [f"kept {each} ({each.reason})" for each in repair.kept]
     for check in repair.checks:
-        lines.append("wrote this check:" if check.is_written else "found no whole check. The best attempt:")
-        lines += [f"  {line}" for line in check.lines[:_CHECK_LINES]]
-        if len(check.lines) > _CHECK_LINES:
-            lines.append(f"  … and {len(check.lines) - _CHECK_LINES} more lines, which --json gives")
+        lines.append("wrote this check:" if check.is_written else "found no check that passes. The best attempt:")
+        shown = check.lines[:_CHECK_LINES] if check.is_written else check.lines  # an attempt is nowhere else
+        lines += [f"  {line}" for line in shown]
+        if len(shown) < len(check.lines):
+            lines.append(f"  … and {len(check.lines) - len(shown)} more lines, in vendorbox.toml")
     if any(result.status == "failed" for result in repair.results):
         lines += [f"{each.remedy} {_FATES[each.status]} {each.detail}".rstrip() for each in repair.dropped]
         lines += [_proposal(each, repair.box, env) for each in repair.proposed]

@@ -58,6 +58,8 @@ def show_locked(
     parts = ["no packages, since the environment is your own"] if sources_only else targets
     separator = "\n  " if len(parts) > 1 else "; "
     output.say(separator.join([f"{lead} {format_count(len(described['boxes']), 'box', 'boxes')}", *parts]))
+    if locked.lock != locked.previous:
+        output.remark("The lock has changed. Run `vendorbox sync` before you next run anything on this machine")
 
 
 def _exact(pin: "Pin") -> str | None:
@@ -106,7 +108,7 @@ def summary_of(synced: "SyncResult") -> str:
 
 def _smoke_cell(box: "BoxStatus") -> str:
     if box.smoke:
-        return "{status} on {device}".format(**box.smoke)
+        return "out of date" if box.smoke["outdated"] else "{status} on {device}".format(**box.smoke)
     return f"through {', '.join(box.brought_for)}" if box.brought_for else "not run"
 
 
@@ -123,7 +125,7 @@ def show_status(status: "ProjectStatus", as_json: bool) -> None:
             box.pin,
             "editing" if box.editing else box.state,
             _smoke_cell(box),
-            box.smoke["proved"] if box.smoke else "",
+            box.smoke["proved"] if box.smoke and not box.smoke["outdated"] else "",
             ", ".join(box.cures),
             ", ".join(box.targets or ()),
             box.licence or "",
@@ -135,6 +137,10 @@ def show_status(status: "ProjectStatus", as_json: bool) -> None:
         headings = ["Box", "Pin", "State", "Smoke", "Proved", "Cures", "Only on", "Licence", "Source"]
         output.show_table(headings, rows, detail=["Cures", "Licence", "Source"])
         output.say()
+    for box in status.boxes:
+        if box.smoke and box.smoke["outdated"]:
+            last = "{status} on {device}, but {outdated} since".format(**box.smoke)
+            output.say(f"{box.name}: its checks {last}; run `vendorbox smoke {box.name}`")
     if status.problems:
         output.say("\n  ".join(["Not synced; run `vendorbox sync`:", *status.problems]))
     else:

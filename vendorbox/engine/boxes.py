@@ -92,7 +92,7 @@ def place_boxes(change: Change, locked: LockResult) -> Repository | None:
         edits = box.condition.edits if not (box in pending and box.name in forced) else ()
         if box in pending and isinstance(box.tree, PlainCopy):  # which only now has been compared with its pin
             edits = box.tree.condition(box.pin).edits
-        if edits:
+        if edits and box.name != change.options.editing:
             message = "box `%s` is edited: %s. `vendorbox patch %s` keeps the edits as a patch"
             log.warning(message, box.name, first_few(edits), box.name)
         _require_roots(box, locked.manifest)

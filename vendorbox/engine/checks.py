@@ -11,7 +11,7 @@ from pathlib import Path
 from vendorbox.engine.change import is_read_only
 from vendorbox.engine.deferred_builds import deferred_build_behind
 from vendorbox.engine.options import Options
-from vendorbox.engine.status import BoxStatus, status
+from vendorbox.engine.status import BoxStatus, ProjectStatus, status
 from vendorbox.engine.sync import sync
 from vendorbox.environment.base import Environment
 from vendorbox.errors import VendorboxError
@@ -71,7 +71,10 @@ class CheckPlan:
         self._settings = settings
         self._partition = partition
         specs = manifest.boxes_to_check(names)
-        self.environment, self.boxes = prepare_for_checks(project, manifest, options, [spec.name for spec in specs])
+        self.environment, found = _prepared(project, manifest, options, [spec.name for spec in specs])
+        self.boxes = {box.name: box for box in found.boxes}
+        now = found.circumstances(manifest)
+        self._bases = {spec.name: now.basis_of(spec.name) for spec in specs}
         self._specs = {spec.name: spec for spec in specs}
         self.target = self.environment.target_name
         self._fingerprints = {spec.name: Fingerprints(project, spec.name, replacing=settings.record) for spec in specs}
@@ -98,7 +101,8 @@ class CheckPlan:
         if is_read_only(self.project):
             return
         for name in {result.box for result in results}:
-            save_results(self.project, name, self.boxes[name].pin, [each for each in results if each.box == name])
+            own = [each for each in results if each.box == name]
+            save_results(self.project, name, self.boxes[name].pin, self._bases[name], own)
 
     def _folder(self, box: str) -> Path:
         return self.boxes[box].overlay or self.boxes[box].path
@@ -181,6 +185,13 @@ def prepare_for_checks(
 
     Only a project with an environment of the user's is synced here. A box that was moved or edited is checked as it is.
     """
+    environment, found = _prepared(project, manifest, options, names)
+    return environment, {box.name: box for box in found.boxes}
+
+
+def _prepared(
+    project: Project, manifest: Manifest, options: Options, names: Sequence[str]
+) -> tuple[Environment, ProjectStatus]:
     found = status(project, manifest, options.environment)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
     needs += [f"box `{name}` is not ready: {why}" for name, why in found.unready.items() if name in names]
@@ -199,4 +210,4 @@ def prepare_for_checks(
             show_new_files(box.name, box.overlay, box.checkout)
     for spec in manifest.boxes.values():
         show_data(project, spec)
-    return found.environment, {box.name: box for box in found.boxes}
+    return found.environment, found

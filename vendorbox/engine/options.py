@@ -23,5 +23,6 @@ class Options:
     # For the boxes.
     keep_going: bool = False  # keeps a box whose build has failed
     keep_moved: bool = False  # leaves a git box at another commit that the user has checked out
+    editing: str | None = None  # the box that `edit` or `patch` is about, whose edits are no news
     force: frozenset[str] = frozenset()  # boxes in which the user's work may be discarded
     reset: bool = False  # discard it even in those of them that are at their pin

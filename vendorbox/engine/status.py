@@ -11,6 +11,7 @@ from vendorbox.engine.isolated import isolated_environments
 from vendorbox.engine.locking import judge_lock
 from vendorbox.engine.overlays import Overlays
 from vendorbox.engine.private import PrivatePackages
+from vendorbox.engine.result_basis import Circumstances
 from vendorbox.environment.base import Environment
 from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.hardware.fit import NoTarget
@@ -70,9 +71,24 @@ class ProjectStatus:
         stale = [f"box `{name}` is not ready: {reason}" for name, reason in self.unready.items()]
         return [*self.outdated, *displaced, *stale]
 
+    def circumstances(self, manifest: Manifest) -> Circumstances:
+        """All that the results of checks depend on."""
+        edited = {
+            box.name: [folder / name for name in box.edits for folder in (box.path, box.overlay) if folder]
+            for box in self.boxes
+        }
+        return Circumstances(manifest, self.lock or Lock(), self.environment, edited)
+
 
 def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
     """Compares the manifest, the lock, the boxes and the chosen environment with each other."""
+    found = _without_results(project, manifest, choice)
+    now = found.circumstances(manifest)
+    boxes = [replace(box, smoke=last_outcome(project, box.name, box.pin, now.change_since)) for box in found.boxes]
+    return replace(found, boxes=tuple(boxes))
+
+
+def _without_results(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
     lock, stale_lock = judge_lock(project, manifest, sources_only=not choice.is_managed)
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []
@@ -96,7 +112,7 @@ def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> P
                 targets=box.targets,
                 editing=LiveTree(project, name, folder).is_on(),
                 patches=tuple(patch.name for patch in box.patches),
-                smoke=last_outcome(project, name, pin),
+                smoke=None,
                 brought_for=tuple(
                     each.name for each in manifest.boxes.values() if box.is_brought_along and name in each.needs
                 ),

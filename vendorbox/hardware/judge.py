@@ -140,7 +140,10 @@ def _driver(build: TorchBuild, question: Question) -> Iterator[Remark]:
         if version_numbers(question.driver) < version_numbers(toolkit.driver_min):
             yield Remark("driver", f"CUDA {cuda} needs driver {toolkit.driver_min}")
         elif version_numbers(question.driver) < version_numbers(toolkit.driver_full):
-            text = f"CUDA {cuda} runs on this driver, but compiling PTX at run time needs {toolkit.driver_full}"
+            text = (
+                f"CUDA {cuda} runs on this driver. Only code that has the driver compile its kernels (PTX) "
+                f"needs driver {toolkit.driver_full}"
+            )
             yield Remark("minor-compat", text, rejects=False)
 
 

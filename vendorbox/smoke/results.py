@@ -94,7 +94,7 @@ class Result:
         """What a reader should know, whether or not the check passed."""
         left_out = [step.name for step in self.steps if step.message == LEFT_OUT]
         notes = [
-            f"ran with {', '.join(self.cures)}" if self.cures else "",
+            f"used the cures: {', '.join(self.cures)}" if self.cures else "",
             f"ran without {', '.join(left_out)}" if left_out else "",
             str(self.reference or ""),
             f"trace in {self.profile}" if self.profile else "",

@@ -78,7 +78,7 @@ def doctor(env: Path | None, target: str | None) -> Examination:
         found.examined = ExaminedEnvironment(
             found.machine, python, environment.version, Installed(environment.path), env is None
         )
-        _examine(found, found.examined)
+        _examine(found, found.examined, manifest)
         if locked:
             _compare_with_lock(found, found.examined, locked)
     return found
@@ -110,7 +110,7 @@ def _examine_uv_project(found: Examination, project: Project, manifest: Manifest
         found.examined = ExaminedUvEnvironment(
             found.machine, python, environment.version, installed, True, workspace, questions
         )
-        _examine(found, found.examined)
+        _examine(found, found.examined, manifest)
     here = fit.closest_fit(needs_by_target(standing.lock or Lock()), found.machine)
     told = {(here, each.cause) for each in found.problems}
     for each in unfit:
@@ -154,7 +154,7 @@ def _managed_python(project: Project, found: Examination) -> Path | None:
     return None
 
 
-def _examine(found: Examination, examined: ExaminedEnvironment) -> None:
+def _examine(found: Examination, examined: ExaminedEnvironment, manifest: Manifest | None) -> None:
     torch = examined.builds.get("torch")
     of_torch = list(packages.torch_problems(examined))
     if torch and torch.cuda != () and visible_devices(found.machine.driver) and not packages.would_hang(examined):
@@ -164,7 +164,8 @@ def _examine(found: Examination, examined: ExaminedEnvironment) -> None:
         elif not of_torch:
             of_torch = [problem]
     found.problems += [*of_torch, *packages.companion_problems(examined), *packages.numpy_problems(examined)]
-    found.problems += system.nvcc_problems(found.nvcc, torch)
+    if manifest is None or any(box.build for box in manifest.boxes.values()):
+        found.problems += system.nvcc_problems(found.nvcc, torch)
 
 
 def _compare_with_lock(found: Examination, examined: ExaminedEnvironment, locked: PackageSet) -> None:

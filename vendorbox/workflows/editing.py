@@ -62,7 +62,7 @@ def patch(project: Project, name: str, title: str | None, included: Sequence[Pat
 
 @contextmanager
 def _editing(project: Project, name: str, options: Options) -> Iterator["_EditedBox"]:
-    options = replace(options, keep_moved=True)
+    options = replace(options, keep_moved=True, editing=name)
     with changing(project, options) as change, tempfile.TemporaryDirectory(prefix="vendorbox-") as scratch:
         yield _EditedBox(change, name, Path(scratch))
 

@@ -93,5 +93,6 @@ def test_downloads_of_real_uv_fill_the_bar(index, tmp_path):
     for line in said.splitlines():
         reader.read(line)
         states.append((task.detail, task.done, task.total))
-    assert task.done == task.total > 2**20
-    assert ("large", 0, task.total) in states
+    assert task.done > 2**20
+    assert ("large", 0, task.done) in states
+    assert task.total is None

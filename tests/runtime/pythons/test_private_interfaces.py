@@ -65,6 +65,11 @@ PRIVATE = {
     "logging:Handler()._closed": {7: None, 11: THERE},
     # It would import a box's package from outside the box, as an error is shown.
     "traceback:_find_incompatible_extension_module": {7: None, 15: "module_name"},
+    # Showing a box's deprecation once. `showwarning` is the user's to replace.
+    "warnings:_showwarnmsg": "msg",
+    "warnings:_showwarnmsg_impl": "msg",
+    "warnings:_get_context": {7: None, 14: THERE},
+    "warnings:_get_filters": {7: None, 14: THERE},
     # Confining a check, and finding one.
     "pathlib:_NormalAccessor": {7: THERE, 11: None},
     "tarfile:bltn_open": {7: THERE, 8: None},

@@ -30,5 +30,6 @@ class UvProgress:
             self._under_way[started["name"]] = int(float(started["size"]) * _BYTES[started["prefix"]])
         elif finished := _FINISHED.fullmatch(line):
             self._task.done += self._under_way.pop(finished["name"], 0)
-        self._task.total = self._task.done + sum(self._under_way.values())
+        # With none under way, more may yet begin, so a full bar would mislead.
+        self._task.total = self._task.done + sum(self._under_way.values()) if self._under_way else None
         self._task.detail = first_few(sorted(self._under_way, key=self._under_way.__getitem__, reverse=True), 1)

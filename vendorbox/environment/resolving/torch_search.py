@@ -101,9 +101,25 @@ class TorchSearch:
             message = "target `%s` gets torch %s, and not %s, since %s"
             log.warning(message, self.target.name, found.torch, *self._refused)
         if verdict and self.is_news(found):
-            for text in [*cautions(self._question), *(each.text for each in verdict.warnings)]:
-                log.warning("target `%s`, torch %s: %s", self.target.name, found.torch, text)
+            self._tell_of(verdict, str(found.torch))
         return found if found is self._current else replace(found, packages=unhashed.with_hashes(found.packages))
+
+    def _tell_of(self, verdict: Verdict, torch: str) -> None:
+        for text in cautions(self._question):
+            log.warning("target `%s`, torch %s: %s", self.target.name, torch, text)
+        for remark in verdict.warnings:
+            if remark.id == "minor-compat":  # as on most clusters, where the user can do nothing about the driver
+                log.info("Target `%s`, torch %s: %s", self.target.name, torch, remark.text)
+            else:
+                log.warning("target `%s`, torch %s: %s", self.target.name, torch, remark.text)
+        if self._question.pypi_only:
+            on_pypi, anywhere = (solve(replace(self._question, pypi_only=each)).best for each in (True, False))
+            if on_pypi and anywhere and _version(anywhere) > _version(on_pypi) >= _version(verdict):
+                message = (
+                    "PyTorch's index has torch %s for target `%s`, which is newer than any on PyPI that fits. "
+                    'If your machines reach that index, write torch-index = "pytorch" in [project]'
+                )
+                log.info(message, anywhere.build, self.target.name)
 
     def is_news(self, found: PackageSet) -> bool:
         """Whether the torch, or the machine that it is for, differs from the lock. If not, the user has been told."""
