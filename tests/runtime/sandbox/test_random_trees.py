@@ -48,6 +48,13 @@ def ask(owner, module, results):
         results[owner + ":" + module] = found.describe()
     except ImportError:
         results[owner + ":" + module] = "absent"
+    except KeyError as error:
+        # Python takes a package out of sys.modules for an instant as its import ends, and an import of its submodule
+        # in another thread then fails. That happens without vendorbox too.
+        trace = error.__traceback__
+        while trace.tb_next: trace = trace.tb_next
+        if owner != "lab" or trace.tb_frame.f_code.co_name != "_find_and_load_unlocked": raise
+        ask(owner, module, results)
 def ask_all(questions, results):
     for owner, module in questions:
         ask(owner, module, results)
