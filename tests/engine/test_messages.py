@@ -117,3 +117,24 @@ def test_a_new_target_tells_of_the_sync_and_of_what_pypi_costs(lab, flow, index)
     assert "runs on this driver" in done.stderr
     assert "warning: target `cluster`" not in done.stderr
     assert lab("lock").stderr == ""
+
+
+def test_a_driver_that_does_not_answer_gets_one_warning(lab, upstream, gpus):
+    said = lab("add", upstream().url, **gpus(start=18)).stderr
+    assert said.count("NVIDIA's driver does not answer") == 1
+    assert "write `gpus` in [targets.default]" in said
+
+
+def test_only_the_command_that_leaves_torchvision_out_warns_of_that(lab, index):
+    index.wheel("torch", "2.10.0")
+    index.wheel("helper", "1.0")
+    lab.append('[project]\ntorch = "==2.10.0"')
+    assert "torchvision is left out" in lab("lock").stderr
+    assert "torchvision" not in lab("add", "--package", "helper").stderr
+
+
+def test_a_change_that_no_cure_undoes_is_told_with_its_place(lab, upstream):
+    repo = upstream(files={"net.py": "from torch.autograd import Variable\nx = Variable(0, volatile=True)\n"})
+    (warning,) = lab.json("add", repo.url)["warnings"]
+    assert "`volatile=True` is ignored" in warning
+    assert warning.endswith("so patch net.py:2")

@@ -159,7 +159,7 @@ def tell_findings(found: Survey, name: str, neighbours: Mapping[str, Collection[
         if not use.change.can_be_undone:
             lasting.setdefault(use.message, []).append(str(use))
     for change, places in lasting.items():
-        message = "box `%s` may compute something else than it did for its authors: %s. No cure undoes that; check %s"
+        message = "box `%s` behaves differently under newer torch: %s. No cure undoes that, so patch %s"
         log.warning(message, name, change, first_few(places))
     for note in found.notes[:_WARNINGS_OF_A_KIND]:
         log.info("Note on box `%s`: %s", name, note)
