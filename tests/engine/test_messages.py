@@ -134,7 +134,8 @@ def test_only_the_command_that_leaves_torchvision_out_warns_of_that(lab, index):
 
 
 def test_a_change_that_no_cure_undoes_is_told_with_its_place(lab, upstream):
-    repo = upstream(files={"net.py": "from torch.autograd import Variable\nx = Variable(0, volatile=True)\n"})
+    code = "from torch.autograd import Variable\nx = Variable(0, volatile=True)\n"
+    repo = upstream(files={"net.py": code, "requirements.txt": "torch==0.3.1"})
     (warning,) = lab.json("add", repo.url)["warnings"]
     assert "`volatile=True` is ignored" in warning
     assert warning.endswith("so patch net.py:2")
