@@ -9,7 +9,6 @@ import os
 import shutil
 import ssl
 import subprocess
-from pathlib import Path
 
 from tests.helpers.lab import REPOSITORY
 from tests.helpers.requirements import skip_without
@@ -113,10 +112,8 @@ class Apptainer:
         return run(*self._command, *arguments, cwd=cwd or self.folder, env=self._variables | variables)
 
     def inside(self, verb, image, *command, **variables):
-        """Runs a command in an image. Where only root may use FUSE, the file is unpacked and not mounted."""
-        fuse = Path("/dev/fuse")
-        unpacking = [] if fuse.exists() and fuse.stat().st_mode & 0o002 else ["--unsquash"]
-        return self(verb, *unpacking, image, *command, **variables)
+        """Runs a command in an image. The file is unpacked: a mount needs FUSE, and can hang for good in it."""
+        return self(verb, "--unsquash", image, *command, **variables)
 
     def build(self, context, image, *options, base=_BASE_FILE):
         from_file = ["--build-arg=BOOTSTRAP=localimage", f"--build-arg=BASE={base}"]
