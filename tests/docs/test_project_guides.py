@@ -106,7 +106,7 @@ def test_adopt_a_project(lab, upstream, index):
 def mapped_entries():
     """Each entry on the map of the state folder, with the answer to whether it is safe to delete."""
     page = (DOCS / "reference/state-folder.md").read_text("utf-8")
-    return re.findall(r"^\| `([\w.-]+)/?` \|.*\| (Yes|No)\b[^|]*\|$", page, re.MULTILINE)
+    return re.findall(r"^\| `([\w.-]+)/?` \|.*\| (Yes|No|Look first|Only)\b[^|]*\|$", page, re.MULTILINE)
 
 
 def test_the_map_of_the_state_folder_has_each_entry_once():

@@ -11,7 +11,6 @@ from vendorbox.engine.isolated import isolated_environments
 from vendorbox.engine.locking import judge_lock
 from vendorbox.engine.overlays import Overlays
 from vendorbox.engine.private import PrivatePackages
-from vendorbox.engine.result_basis import Circumstances
 from vendorbox.environment.base import Environment
 from vendorbox.environment.runtime_copy import has_runtime
 from vendorbox.hardware.fit import NoTarget
@@ -24,6 +23,7 @@ from vendorbox.runtime import layout
 from vendorbox.runtime.overlays import edited_files
 from vendorbox.runtime.pinned.copies import title_of
 from vendorbox.runtime.state import HALF_CHANGED
+from vendorbox.smoke.result_basis import Circumstances
 from vendorbox.smoke.saved_results import last_outcome
 from vendorbox.sources.condition import Condition
 from vendorbox.sources.lab_files import LabFiles
