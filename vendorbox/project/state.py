@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -65,6 +66,7 @@ def write_state(
             "manifest": layout.fingerprint_of(read(project.manifest_path) or b""),
             "targets": targets,
             "env": str(env) if env else None,
+            "tool-python": os.path.realpath(sys.executable),  # reads the manifest for a Python that cannot
             "uv": os.path.relpath(workspace, project.root) if workspace else None,
             "libraries": folders_for_boxes(manifest, lock.main_sets),
             "outputs": manifest.outputs,

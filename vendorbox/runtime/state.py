@@ -33,6 +33,7 @@ _PLAIN_FOLDER_KEYS = {
     "targets",
 }
 _SYNC = "run `vendorbox sync`"
+_SYNC_OR_TOMLI = f"{_SYNC}, or install tomli"
 
 
 def table_checksum(table: Mapping[str, Any]) -> int:
@@ -54,7 +55,6 @@ class Lab:
         self._owner = layout.owner_of(self.environment)
         self.boxes: dict[str, Box] = {}
         self.unready: dict[str, BoxError] = {}
-        self._manifest_unread = False
 
         self._state_file = os.path.join(self.state_folder, layout.STATE)
         self._synced_at = layout.change_time(self._state_file)
@@ -70,7 +70,8 @@ class Lab:
         lock_matches = state.get("lock") == self.lock_fingerprint
         self.lock_sha256: str | None = state.get("lock-sha256") if lock_matches else None
         is_current = lock_matches and state.get("manifest") == layout.fingerprint(os.path.join(root, layout.MANIFEST))
-        tables = None if is_current else self._read_manifest()
+        tables = None if is_current else self._read_manifest(state.get("tool-python"))
+        self._manifest_unread = not is_current and tables is None
         is_half_changed = layout.is_half_changed(self.state_folder)
         for name in records if tables is None else tables:
             if is_half_changed:
@@ -100,7 +101,7 @@ class Lab:
         if self._manifest_unread:
             raise BoxError(
                 f"box `{name}` has not been synced, and this Python cannot read {layout.MANIFEST} by itself",
-                hint=f"{_SYNC}, or install tomli",
+                hint=_SYNC_OR_TOMLI,
             )
         known = sorted([*self.boxes, *self.unready])
         listing = f"its boxes are {', '.join(known)}; " if known else ""
@@ -128,6 +129,9 @@ class Lab:
             raise BoxError(f"box `{name}` has not been synced", hint=_SYNC)
         elif not lock_matches:
             raise BoxError(f"{layout.LOCK} has changed since box `{name}` was synced", hint=_SYNC)
+        elif self._manifest_unread:
+            problem = f"{layout.MANIFEST} has changed since the last sync, and this Python cannot read it by itself"
+            raise BoxError(problem, hint=_SYNC_OR_TOMLI)
         elif table is not None and table_checksum(table) != record["table"]:
             raise BoxError(f"box `{name}` has changed in {layout.MANIFEST} since it was synced", hint=_SYNC)
         base = self.root if record["kind"] in ("git", "path") else self.state_folder
@@ -180,19 +184,14 @@ class Lab:
         names = [each for each in (name, *self.needed_boxes(name)) if each in self.boxes]
         return {layout.VERSIONS_VARIABLE: " ".join(self.boxes[each].version_word(self.root) for each in names)}
 
-    def _read_manifest(self) -> dict[str, dict[str, Any]] | None:
-        if sys.version_info >= (3, 11):
-            import tomllib
-        else:
-            try:
-                import tomli as tomllib
-            except ImportError:
-                self._manifest_unread = True
-                return None
+    def _read_manifest(self, tool_python: str | None) -> dict[str, dict[str, Any]] | None:
+        from vendorbox.runtime.pythons.toml_files import read_toml
+
         path = os.path.join(self.root, layout.MANIFEST)
         try:
-            with open(path, encoding="utf-8-sig") as file:
-                manifest = tomllib.loads(file.read())
+            manifest = read_toml(path, tool_python)
+            if manifest is None:
+                return None
             self.outputs = str(manifest.get("project", {}).get("outputs") or "") or None
             return {name: {**table} for name, table in manifest.get("boxes", {}).items()}
         except (ValueError, TypeError, AttributeError) as error:
