@@ -59,6 +59,11 @@ def revision(about: str) -> Callable[[Command], Command]:
     return click.option("--rev", metavar="REV", callback=_check_rev, help=about)
 
 
+def box(about: str) -> Callable[[Command], Command]:
+    """The option --box, with that help."""
+    return click.option("--box", metavar="BOX", shell_complete=complete_box, help=about)
+
+
 def complete_box(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     """The names of the project's boxes that a shell may complete a word to."""
     from vendorbox.project.paths import Project

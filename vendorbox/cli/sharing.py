@@ -167,12 +167,7 @@ _BUILDS = ("dockerfile", "apptainer", "github-actions")
     type=click.Path(dir_okay=False, path_type=Path),
     help="With --format: write to this file, not to stdout. It replaces only an earlier export.",
 )
-@click.option(
-    "--box",
-    metavar="BOX",
-    shell_complete=options.complete_box,
-    help="With --format: export the private or isolated packages of this box.",
-)
+@options.box("With --format: export the private or isolated packages of this box.")
 @click.option(
     "--standalone",
     "folder",

@@ -22,7 +22,7 @@ from vendorbox.environment.runtime_copy import compile_runtime, copy_runtime
 from vendorbox.errors import VendorboxError
 from vendorbox.hardware import fit
 from vendorbox.hardware.targets import needs_by_target, warn_of_glibc
-from vendorbox.project.lock import Lock
+from vendorbox.project.lock import Lock, PackageSet
 from vendorbox.project.manifest.document import Manifest
 from vendorbox.project.paths import Project
 from vendorbox.project.selection import Selection
@@ -46,6 +46,11 @@ class SyncResult:
     missing: tuple[str, ...] = ()  # from an existing environment
     failures: tuple[VendorboxError, ...] = ()  # of builds; all else is in place
     torch: str | None = None  # the build in an environment of vendorbox's
+
+    def sets_seen_by(self, box: str) -> list[PackageSet]:
+        """The locked sets that a box imports from, for the synced target or else for any. Its own come last."""
+        sets = [each for each in self.locked.lock.sets if each.box in (None, box) and each.kind != "build"]
+        return sorted((each for each in sets if self.target in (None, each.key[0])), key=lambda each: each.box == box)
 
     def raise_failures(self) -> None:
         """Raises the first failed build's error, after a warning for each other one."""

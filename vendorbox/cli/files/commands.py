@@ -13,9 +13,7 @@ from vendorbox.support.text import first_few, format_size
 if TYPE_CHECKING:
     from vendorbox.workflows.files.listing import ListedFile
 
-_box = click.option(
-    "--box", metavar="NAME", shell_complete=options.complete_box, help="The box that the files belong to."
-)
+_box = options.box("The box that the files belong to.")
 
 
 @help_pages.group(invoke_without_command=True, examples=["vendorbox files"])
@@ -35,12 +33,7 @@ def files(context: click.Context, box: str | None, as_json: bool) -> None:
 
 @files.command(examples=["vendorbox files add https://example.org/net.pth --box flow --to net.pth"])
 @click.argument("url")
-@click.option(
-    "--box",
-    metavar="NAME",
-    shell_complete=options.complete_box,
-    help="The box that uses the file. Without it, the file is for your own code.",
-)
+@options.box("The box that uses the file. Without it, the file is for your own code.")
 @click.option("--to", metavar="PATH", help="The path at which the file appears, in the box or in the project.")
 @click.option("--unpack", is_flag=True, help="Unpack this zip or tar archive, into the folder that --to names.")
 @click.option(

@@ -85,9 +85,8 @@ def settle(change: Change, arrivals: Arrivals, must_build: Collection[str] = ())
 
 def _locked_versions(synced: SyncResult, box: str, packages: Collection[str]) -> dict[str, str]:
     """The version that a box sees of each of some packages. Its own set outranks the project's."""
-    sets = [each for each in synced.locked.lock.sets if each.box in (None, box) and each.kind != "build"]
-    here = sorted((each for each in sets if synced.target in (None, each.key[0])), key=lambda each: each.box == box)
-    return {one.name: one.version for each in here for one in each.packages if one.version and one.name in packages}
+    seen = (one for each in synced.sets_seen_by(box) for one in each.packages)
+    return {one.name: one.version for one in seen if one.version and one.name in packages}
 
 
 def _tell(change: Change, boxes: Sequence[Arrival], synced: SyncResult) -> None:

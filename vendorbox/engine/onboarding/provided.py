@@ -33,8 +33,7 @@ class Provided:
     @classmethod
     def by_lock(cls, synced: SyncResult, box: str) -> "Provided":
         """What a box gets from the lock, for the synced target or else for any, and what was installed by hand."""
-        sets = [each for each in synced.locked.lock.sets if each.box in (None, box) and each.kind != "build"]
-        locked = (one.name for each in sets if synced.target in (None, each.key[0]) for one in each.every_package)
+        locked = (one.name for each in synced.sets_seen_by(box) for one in each.every_package)
         return cls(frozenset([*locked, *(each.partition("==")[0] for each in synced.changes.by_hand)]))
 
     def has_module(self, module: str) -> bool:
