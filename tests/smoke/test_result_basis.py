@@ -55,3 +55,34 @@ def test_result_of_an_earlier_release_is_read_and_not_trusted(checked):
     del saved["basis"]
     checked.write({".vendorbox/reports/flow.json": json.dumps(saved)})
     assert outdated(checked) == "vendorbox has been upgraded"
+
+
+@pytest.fixture
+def plain_folders(lab, bare_python):
+    manifest = """
+        [boxes.net]
+        path = "net"
+        needs = ["base"]
+        [[boxes.net.smoke]]
+        import = ["model"]
+        [boxes.base]
+        path = "base"
+    """
+    files = {"net/model.py": "import layers", "net/configs/small.yaml": "width: 1", "base/layers.py": ""}
+    lab.write({"vendorbox.toml": manifest, **files})
+    lab("smoke", "net", "--env", bare_python)
+    assert outdated(lab) is None
+    return lab
+
+
+@pytest.mark.parametrize("name", ["net/model.py", "net/configs/small.yaml", "base/layers.py"])
+def test_an_edit_in_a_path_box_outdates_a_result(plain_folders, name):
+    plain_folders.write({name: "raise SystemExit"})
+    assert outdated(plain_folders) == "the box has changed"
+
+
+def test_a_deleted_file_of_a_path_box_outdates_a_result_and_the_files_of_a_run_do_not(plain_folders):
+    plain_folders.write({"net/runs/1/config.yaml": "width: 1", "net/runs/1/log.txt": "loss 1"})
+    assert outdated(plain_folders) is None
+    (plain_folders.root / "net/model.py").unlink()
+    assert outdated(plain_folders) == "the box has changed"

@@ -225,13 +225,13 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
     """
     from vendorbox.engine.beside_uv.two_locks import word_on_two_locks
     from vendorbox.engine.environments import EnvironmentChoice
-    from vendorbox.engine.status import status
+    from vendorbox.engine.status import status, with_last_results
     from vendorbox.project.paths import Project
 
     project = Project.find()
     manifest = project.read_manifest()
     found = status(project, manifest, EnvironmentChoice.of(project, env, target))
-    show_project.show_status(found, as_json)
+    show_project.show_status(with_last_results(found, project, manifest), as_json)
     if found.lock and (word := word_on_two_locks(project, manifest, found.lock)):
         output.warn(word)
 
@@ -246,12 +246,7 @@ def status(env: Path | None, target: str | None, as_json: bool) -> None:
 )
 @options.env
 @options.target
-@click.option(
-    "--box",
-    metavar="BOX",
-    shell_complete=options.complete_box,
-    help="Run COMMAND as this box's own code. What it writes lands in outputs/BOX/.",
-)
+@options.box("Run COMMAND as this box's own code. What it writes lands in outputs/BOX/.")
 @click.option(
     "--cwd", metavar="DIR", help="The folder to run in. With --box, the default is a copy of the box, in outputs/BOX/."
 )

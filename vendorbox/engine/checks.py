@@ -11,7 +11,7 @@ from pathlib import Path
 from vendorbox.engine.change import is_read_only
 from vendorbox.engine.deferred_builds import deferred_build_behind
 from vendorbox.engine.options import Options
-from vendorbox.engine.status import BoxStatus, ProjectStatus, status
+from vendorbox.engine.status import ProjectStatus, status
 from vendorbox.engine.sync import sync
 from vendorbox.environment.base import Environment
 from vendorbox.errors import VendorboxError
@@ -71,7 +71,7 @@ class CheckPlan:
         self._settings = settings
         self._partition = partition
         specs = manifest.boxes_to_check(names)
-        self.environment, found = _prepared(project, manifest, options, [spec.name for spec in specs])
+        self.environment, found = prepare_for_checks(project, manifest, options, [spec.name for spec in specs])
         self.boxes = {box.name: box for box in found.boxes}
         now = found.circumstances(manifest)
         self._bases = {spec.name: now.basis_of(spec.name) for spec in specs}
@@ -180,18 +180,11 @@ class CheckPlan:
 
 def prepare_for_checks(
     project: Project, manifest: Manifest, options: Options, names: Sequence[str]
-) -> tuple[Environment, dict[str, BoxStatus]]:
+) -> tuple[Environment, ProjectStatus]:
     """Gives the environment and the boxes' states, once the named boxes can be checked.
 
     Only a project with an environment of the user's is synced here. A box that was moved or edited is checked as it is.
     """
-    environment, found = _prepared(project, manifest, options, names)
-    return environment, {box.name: box for box in found.boxes}
-
-
-def _prepared(
-    project: Project, manifest: Manifest, options: Options, names: Sequence[str]
-) -> tuple[Environment, ProjectStatus]:
     found = status(project, manifest, options.environment)
     needs = [*found.outdated, *(f"box `{box.name}` is missing" for box in found.boxes if box.state == "missing")]
     needs += [f"box `{name}` is not ready: {why}" for name, why in found.unready.items() if name in names]

@@ -45,7 +45,7 @@ class BoxStatus:
     path: Path
     cures: tuple[str, ...]
     licence: str | None
-    smoke: dict[str, Any] | None
+    smoke: dict[str, Any] | None  # filled in by `with_last_results`
     targets: tuple[str, ...] | None
     patches: tuple[str, ...]
     overlay: Path | None = None  # what is imported in place of `path`
@@ -71,24 +71,29 @@ class ProjectStatus:
         stale = [f"box `{name}` is not ready: {reason}" for name, reason in self.unready.items()]
         return [*self.outdated, *displaced, *stale]
 
+    def box(self, name: str) -> BoxStatus:
+        """How the box of that name stands."""
+        return next(each for each in self.boxes if each.name == name)
+
     def circumstances(self, manifest: Manifest) -> Circumstances:
         """All that the results of checks depend on."""
         edited = {
             box.name: [folder / name for name in box.edits for folder in (box.path, box.overlay) if folder]
             for box in self.boxes
         }
-        return Circumstances(manifest, self.lock or Lock(), self.environment, edited)
+        unpinned = {box.name: box.path for box in self.boxes if manifest.boxes[box.name].origin.kind == "path"}
+        return Circumstances(manifest, self.lock or Lock(), self.environment, edited, unpinned)
 
 
-def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
-    """Compares the manifest, the lock, the boxes and the chosen environment with each other."""
-    found = _without_results(project, manifest, choice)
+def with_last_results(found: ProjectStatus, project: Project, manifest: Manifest) -> ProjectStatus:
+    """Adds what each box's checks gave in their last run, and whether that still holds."""
     now = found.circumstances(manifest)
     boxes = [replace(box, smoke=last_outcome(project, box.name, box.pin, now.change_since)) for box in found.boxes]
     return replace(found, boxes=tuple(boxes))
 
 
-def _without_results(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
+def status(project: Project, manifest: Manifest, choice: EnvironmentChoice) -> ProjectStatus:
+    """Compares the manifest, the lock, the boxes and the chosen environment with each other."""
     lock, stale_lock = judge_lock(project, manifest, sources_only=not choice.is_managed)
     placed = {box.name: box for box in look_at_boxes(project, lock or Lock(), None)}
     boxes = []

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +18,49 @@ Basis = dict[str, Any]  # as it is saved with the results
 
 
 class Circumstances:
-    """The project as it stands. `edited` gives each box's edited files."""
+    """The project as it stands. `edited` gives each box's edited files, and `unpinned` each `path` box's folder."""
 
     def __init__(
-        self, manifest: Manifest, lock: Lock, environment: Environment | None, edited: Mapping[str, Iterable[Path]]
+        self,
+        manifest: Manifest,
+        lock: Lock,
+        environment: Environment | None,
+        edited: Mapping[str, Iterable[Path]],
+        unpinned: Mapping[str, Path],
     ) -> None:
         self._manifest = manifest
         self._lock = lock
         self._environment = environment
         self._edited = edited
-        folders = environment.path if environment else []
-        # The name of such a folder holds a package's version.
-        self._installed = [info.name for folder in folders for info in Path(folder).glob("*.*-info")]
+        self._unpinned = unpinned
 
     def basis_of(self, name: str) -> Basis:
         """What a run of that box's checks would rest on now."""
+        folders = [self._unpinned[box] for box in self._with_needed(name) if box in self._unpinned]
+        files = [file for folder in folders for file in _code_and_configs(folder)]
+        return {**self._apart_from_files(name), "files": _signs_of(files)}
+
+    def change_since(self, name: str, then: Basis) -> str | None:
+        """In words, what has changed since results with that basis. An added package or file does not count."""
+        now = self._apart_from_files(name)
+        files = then.get("files", {})
+        if now["code"] != then["code"] or _signs_of(map(Path, files)) != files:
+            return "the box has changed"
+        if now["checks"] != then["checks"]:
+            return "the box's checks have changed"
+        if self._environment is None:
+            return None
+        if now["python"] != then["python"]:
+            return "the project has moved to another environment"
+        return None if set(now["packages"]).issuperset(then["packages"]) else "the packages have changed"
+
+    @cached_property
+    def _installed(self) -> list[str]:
+        folders = self._environment.path if self._environment else []
+        # The name of such a folder holds a package's version.
+        return [info.name for folder in folders for info in Path(folder).glob("*.*-info")]
+
+    def _apart_from_files(self, name: str) -> Basis:
         checks = self._manifest.boxes[name].checks
         scripts = [each.script for each in checks if isinstance(each, ScriptCheck)]
         scripts += [each.file for each in checks if isinstance(each, ModelCheck) and each.file]
@@ -45,19 +74,6 @@ class Circumstances:
             "packages": sorted({*self._installed, *own_packages}),
         }
 
-    def change_since(self, name: str, then: Basis) -> str | None:
-        """In words, what has changed since results with that basis. A package that was only added does not count."""
-        now = self.basis_of(name)
-        if now["code"] != then["code"]:
-            return "the box has changed"
-        if now["checks"] != then["checks"]:
-            return "the box's checks have changed"
-        if self._environment is None:
-            return None
-        if now["python"] != then["python"]:
-            return "the project has moved to another environment"
-        return None if set(now["packages"]).issuperset(then["packages"]) else "the packages have changed"
-
     def _with_needed(self, name: str) -> list[str]:
         names = [name]
         for each in names:
@@ -69,6 +85,13 @@ class Circumstances:
         return [pin and box_record(self._manifest.boxes[name], pin), _signs_of(self._edited[name])]
 
 
+def _code_and_configs(folder: Path) -> list[Path]:
+    from vendorbox.survey.repo_files import list_repo_files  # slow to load, and most boxes are pinned
+
+    found = list_repo_files(folder)
+    return [folder / name for name in (*found.python, *found.native, *found.configs)]
+
+
 def _signs_of(files: Iterable[Path]) -> dict[str, object]:
     """The size and time of each file. An edited file may be too large to read."""
     signs: dict[str, object] = {}
@@ -76,7 +99,7 @@ def _signs_of(files: Iterable[Path]) -> dict[str, object]:
         signs[str(file)] = None
         with suppress(OSError):
             found = file.stat()
-            signs[str(file)] = (found.st_size, found.st_mtime_ns)
+            signs[str(file)] = [found.st_size, found.st_mtime_ns]  # a list, as JSON gives it back
     return signs
 
 

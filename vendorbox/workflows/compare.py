@@ -65,8 +65,8 @@ def compare(project: Project, name: str, torch: str | None, options: Options) ->
             f"box `{name}` has no `model` check to compare", hint=f"`vendorbox smoke {name} --fix` looks for one"
         )
     asked = _release(torch) if torch else None
-    lab_environment, statuses = prepare_for_checks(project, manifest, options, [name])
-    found = statuses[name]
+    lab_environment, standing = prepare_for_checks(project, manifest, options, [name])
+    found = standing.box(name)
     todays = abi_of(lab_environment.path, lab_environment.version)["torch"]
     if todays is None:
         raise VendorboxError(f"{lab_environment.python} has no torch", hint="install it, or leave out --env")

@@ -111,14 +111,13 @@ def _searches(
     """A search for each of the boxes that can run here and defines a model."""
     if not boxes:
         return {}
-    environment, placed = prepare_for_checks(project, project.read_manifest(), options, [box.name for box in boxes])
+    environment, found = prepare_for_checks(project, project.read_manifest(), options, [box.name for box in boxes])
     searches = {}
     for box in boxes:
         is_elsewhere = box.isolation and box.isolation.device == "cpu" and settings.device_type != "cpu"
         if box.is_for(environment.target_name) and not is_elsewhere:
-            search = CheckSearch(
-                project, box, placed[box.name].overlay or placed[box.name].path, options, settings, model
-            )
+            placed = found.box(box.name)
+            search = CheckSearch(project, box, placed.overlay or placed.path, options, settings, model)
             if search.has_a_model:
                 searches[box.name] = search
             else:

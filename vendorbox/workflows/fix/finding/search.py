@@ -124,10 +124,10 @@ class CheckSearch:
 
         The one result passes if a whole check was found. There is none if every network turns out to be a part.
         """
-        environment, boxes = prepare_for_checks(
+        environment, found = prepare_for_checks(
             self._project, self._project.read_manifest(), self._options, [self._name]
         )
-        box = boxes[self._name]
+        box = found.box(self._name)
         self._deadline = time.monotonic() + self._seconds_left
         self._folder = box.overlay or box.path
         with one_by_one(box.python or environment.python, self._project.root, self._settings) as self._run_job:
