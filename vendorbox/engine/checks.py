@@ -54,6 +54,13 @@ def run_checks(
     return results
 
 
+def save_search_results(project: Project, name: str, options: Options, results: Sequence[Result]) -> None:
+    """Keeps for `status` what a search for a box's first check has ended with, since no check was written."""
+    manifest = project.read_manifest()
+    found = status(project, manifest, options.environment)
+    save_results(project, name, found.box(name).pin, found.circumstances(manifest).basis_of(name), results)
+
+
 class CheckPlan:
     """The checks to run in one environment."""
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from vendorbox.engine.change import changing
-from vendorbox.engine.checks import prepare_for_checks, run_checks
+from vendorbox.engine.checks import prepare_for_checks, run_checks, save_search_results
 from vendorbox.engine.onboarding.findings import LIKELIEST_MODEL
 from vendorbox.engine.options import Options
 from vendorbox.engine.sync import lock_and_sync
@@ -78,6 +78,8 @@ def fix(
             unfound = _find_checks(setting, repair, searches[repair.box]) if repair.box in searches else None
             if unfound and not any(each.is_written for each in repair.checks):
                 repair.results = unfound
+                if not manifest.boxes[repair.box].checks:
+                    save_search_results(project, repair.box, change.options, unfound)
                 continue
             if unfound is not None:
                 change.undo.settle()  # an interruption from here on does not lose the check

@@ -39,6 +39,9 @@ def test_a_model_that_cannot_run_is_not_replaced_by_a_part(finding):
     assert finding.checks == []
     (attempt,) = finding.report["fixes"]
     assert (attempt["status"], 'model = "nets:Net"' in attempt["value"]) == ("no-help", True)
+    last = finding.json("status")["boxes"][0]["smoke"]
+    assert (last["status"], last["outdated"]) == ("failed", None)
+    assert last["proved"].startswith("built nets:Net")
 
 
 def test_the_user_chooses_a_model_and_then_a_second(finding):
