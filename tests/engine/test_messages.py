@@ -1,11 +1,17 @@
 """Each message is true, and a warning comes from the command that causes it."""
 
+import errno
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.helpers.files import git
+from tests.helpers.requirements import skip_without
+from vendorbox.engine.beside_uv.venv_link import link_venv
+from vendorbox.project.paths import Project
 
 NET = "import torch\nclass Net(torch.nn.Module):\n    def forward(self, x): return self.layer(x)\n"
 TRAIN = "import net, sys, tqdm, pandas\nif __name__ == '__main__':\n    net.Net()"
@@ -89,6 +95,46 @@ def test_a_damaged_remote_is_not_blamed_on_the_network(lab, upstream, lost):
     assert "its repository seems damaged" in said
     assert "network" not in said
     assert "\0" not in said
+
+
+@pytest.mark.parametrize("left", [b"", b"not an object"])
+def test_a_damaged_copy_in_the_cache_is_named_and_its_hint_works(lab, flow, tmp_path, left):
+    name = git(flow.folder, "rev-parse", "HEAD")
+    (copy,) = (tmp_path / "cache").rglob(f"objects/{name[:2]}/{name[2:]}")
+    copy.unlink()
+    copy.write_bytes(left)
+    flow.commit({"utils.py": "WHO = 'newer'"})
+    mirror = copy.parents[2]
+    assert f"the cache's copy of the repo is damaged; move {mirror} elsewhere" in lab.refuses("update")
+    mirror.rename(tmp_path / "elsewhere")
+    lab("update")
+    assert lab.read("external/flow/utils.py") == "WHO = 'newer'"
+
+
+def test_a_full_disk_is_not_blamed_on_the_network(lab, upstream, tmp_path):
+    def with_small_cache(*arguments):
+        script = 'mkdir -p "$0" && mount -t tmpfs -o size=256k tmpfs "$0" && exec "$@"'
+        command = ["unshare", "--mount", "--map-root-user", "sh", "-c", script, tmp_path / "cache", *arguments]
+        return subprocess.run(command, cwd=lab.root, capture_output=True, text=True)
+
+    if sys.platform != "linux" or with_small_cache("true").returncode:
+        skip_without("namespaces", "this machine allows no mount namespace")
+    repo = upstream(files={"net.py": NET, "table.txt": os.urandom(1 << 20).hex()})
+    done = with_small_cache(*lab.tool, "add", repo.url)
+    assert done.returncode == 1
+    assert f"make room on the disk of {tmp_path / 'cache'}" in done.stderr
+
+
+def test_a_venv_link_that_is_not_allowed_is_told_of_once(tmp_path, monkeypatch, caplog):
+    def refuse(*arguments, **options):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    environment = tmp_path / ".vendorbox/envs/default"
+    for is_new in (True, False):
+        link_venv(Project(tmp_path), environment, None, locked=False, is_new=is_new)
+    warnings = [each.message for each in caplog.records if each.levelname == "WARNING"]
+    assert warnings == [f"there is no .venv link (Operation not permitted); point your editor at {environment}"]
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -47,6 +48,14 @@ def test_kernels_are_for_the_targets_cards_and_follow_them(cluster):
     said = cluster("sync").stderr
     assert ("kernel.cu" in said, "module.cpp" in said) == (True, False)
     cuda.require_kernels(library, toolchain, offline=False)
+
+
+def test_kernels_that_cannot_be_looked_at_get_a_warning(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty"))
+    toolchain = SimpleNamespace(cuda_home=tmp_path, architectures=["9.0"])
+    cuda.require_kernels(tmp_path / "ops.so", toolchain, offline=True)
+    assert "there is no cuobjdump, so the built kernels are not checked" in caplog.text
 
 
 @pytest.mark.parametrize(
