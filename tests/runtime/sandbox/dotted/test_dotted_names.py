@@ -9,8 +9,9 @@ from tests.helpers.lab import Lab
 from tests.helpers.real_tools import install_into
 
 NET = """
+    import abc
     import utils
-    class Net:
+    class Net(abc.ABC):
         def __init__(self, width: int = 1):
             self.said = utils.WHO, width
 """
@@ -110,13 +111,13 @@ def test_an_isolated_box(tmp_path):
 
 
 CONFIGURED = """
-    import sys, hydra, jsonargparse, vendorbox
+    import abc, sys, hydra, jsonargparse, vendorbox
     name = sys.argv[1]
     if sys.argv[2] == "hydra":
         net = hydra.utils.instantiate({"_target_": name, "width": 5})
     else:
         parser = jsonargparse.ArgumentParser(exit_on_error=False)
-        parser.add_argument("--net", type=object)
+        parser.add_argument("--net", type=abc.ABC)  # jsonargparse builds only a subclass of a declared class
         config = parser.parse_object({"net": {"class_path": name, "init_args": {"width": 5}}})
         config = parser.parse_string(parser.dump(config))
         net = (getattr(parser, "instantiate", None) or parser.instantiate_classes)(config).net
